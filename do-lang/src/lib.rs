@@ -1,0 +1,1 @@
+//! The Do language on the Braid runtime.

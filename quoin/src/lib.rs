@@ -1,0 +1,1 @@
+//! The Quoin language on the Braid runtime.

@@ -1,0 +1,71 @@
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+use std::{fs, io};
+
+/// The largest source file, so that every offset fits a [`Span`](super::Span).
+const MAX_BYTES: usize = 1 << 30;
+
+/// The text of one file, without a byte-order mark and with `\n` line ends.
+#[derive(Debug)]
+pub struct Source {
+    name: String,
+    text: String,
+    line_starts: OnceLock<Vec<u32>>,
+}
+
+/// A line and a column, both counted from 1. Columns count characters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Position {
+    pub line: usize,
+    pub column: usize,
+}
+
+impl Source {
+    pub fn new(name: impl Into<String>, text: &str) -> Arc<Source> {
+        let text = text.strip_prefix('\u{feff}').unwrap_or(text).replace("\r\n", "\n");
+        Arc::new(Source { name: name.into(), text, line_starts: OnceLock::new() })
+    }
+
+    pub fn read(path: &Path) -> io::Result<Arc<Source>> {
+        let text = fs::read_to_string(path)?;
+        if text.len() > MAX_BYTES {
+            return Err(io::Error::new(io::ErrorKind::FileTooLarge, "a source file may hold at most 1 GiB"));
+        }
+        Ok(Source::new(path.display().to_string(), &text))
+    }
+
+    /// The path as it was given, or a label such as `<eval>`.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    pub fn position(&self, offset: u32) -> Position {
+        let starts = self.line_starts.get_or_init(|| {
+            let after_newlines = memchr::memchr_iter(b'\n', self.text.as_bytes()).map(|at| at as u32 + 1);
+            std::iter::once(0).chain(after_newlines).collect()
+        });
+        let line = starts.partition_point(|&start| start <= offset);
+        let before = &self.text[starts[line - 1] as usize..self.text.floor_char_boundary(offset as usize)];
+        Position { line, column: before.chars().count() + 1 }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_windows_file_reads_like_a_clean_one() {
+        assert_eq!(Source::new("a", "\u{feff}one\r\ntwo").text(), "one\ntwo");
+    }
+
+    #[test]
+    fn columns_count_characters() {
+        let source = Source::new("a", "x\néé y");
+        assert_eq!(source.position(7), Position { line: 2, column: 4 });
+    }
+}

@@ -1,0 +1,10 @@
+//! Source files, places in them, and the diagnostics that point at those places.
+
+mod diagnostic;
+mod file;
+pub mod parse;
+mod span;
+
+pub use diagnostic::{Diagnostic, Severity};
+pub use file::{Position, Source};
+pub use span::Span;

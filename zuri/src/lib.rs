@@ -1,0 +1,1 @@
+//! The Zuri language on the Braid runtime.
