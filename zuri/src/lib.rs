@@ -1,1 +1,3 @@
 //! The Zuri language on the Braid runtime.
+
+pub mod syntax;

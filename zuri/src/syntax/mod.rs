@@ -1,0 +1,32 @@
+//! Source text to a syntax tree.
+
+mod expression;
+mod grammar;
+mod lexer;
+mod statement;
+#[cfg(test)]
+mod tests;
+mod token;
+pub mod tree;
+
+use chumsky::prelude::*;
+use shared_runtime::source::parse::diagnose;
+use shared_runtime::source::{Diagnostic, Span};
+
+use grammar::Progress;
+use tree::Stmt;
+
+/// Parses a file, or reports its first error.
+///
+/// Parsing recurses, as does dropping the tree: call this on the compiler's stack.
+pub fn parse(text: &str) -> Result<Vec<Stmt<'_>>, Diagnostic> {
+    let tokens = lexer::lex(text)?;
+    let end = text.trim_end().len();
+    let input = grammar::input(&tokens, Span::new(end, end));
+    let mut progress = extra::SimpleState(Progress::default());
+    let parsed = statement::program().parse_with_state(input, &mut progress).into_result();
+    match progress.0.failure {
+        Some(failure) => Err(failure),
+        None => parsed.map_err(|errors| diagnose(&errors[0])),
+    }
+}
