@@ -1,1 +1,3 @@
 //! The Quoin language on the Braid runtime.
+
+pub mod syntax;
