@@ -1,1 +1,3 @@
 //! The Do language on the Braid runtime.
+
+pub mod syntax;
