@@ -1,3 +1,6 @@
 //! The runtime that Braid's languages share. It knows none of them.
 
+pub mod code;
+pub mod heap;
 pub mod source;
+pub mod vm;

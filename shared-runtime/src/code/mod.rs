@@ -1,0 +1,20 @@
+//! From a front end's tree to register bytecode.
+//!
+//! A front end lowers its syntax to the small [`Expr`] tree, through [`At`]. [`compile`] then decides
+//! which variables need cells, allocates registers and picks instructions, once for every language.
+
+mod build;
+mod captures;
+mod emit;
+mod function;
+mod names;
+mod op;
+mod tree;
+
+pub use build::At;
+pub use emit::{compile, compile_within};
+pub(crate) use function::{CaptureFrom, Handler, HandlerKind};
+pub use function::{Captured, Function, Signature};
+pub use names::{ClassId, Global, Symbol};
+pub(crate) use op::{Comparison, FieldCache, KEYED, Linked, Op, Reg};
+pub use tree::{Constant, Expr, Label, Lambda, Node, Operator, Param, Rest, Truth, Var};

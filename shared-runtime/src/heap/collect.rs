@@ -1,0 +1,377 @@
+//! The collector: generational mark and sweep, with sticky marks.
+//!
+//! An object stays marked once it survives, and is then *old*. A minor collection stops at marked objects,
+//! so it relies on this invariant: **an old object that may point at a young one is in `remembered`.** The
+//! write barrier keeps it, and `BRAID_GC_STRESS` checks it.
+
+#![allow(unsafe_code)]
+
+use std::collections::VecDeque;
+use std::ptr::NonNull;
+use std::sync::LazyLock;
+
+use super::class::ClassTable;
+use super::object::body_of;
+use super::{Gc, Header, Heap, Kind, Value, record, text};
+use crate::code::ClassId;
+
+/// The least allocation between collections. It fits a core's own cache.
+const NURSERY_BYTES: usize = 512 * 1024;
+/// The least growth of the old generation between major collections.
+const MAJOR_BYTES: usize = 4 * 1024 * 1024;
+/// Under stress, one more safepoint passes between collections for each this many live bytes.
+const STRESS_BYTES: usize = 2048;
+/// Under stress, a heap below this size is collected at every safepoint.
+const STRESS_SMALL_BYTES: usize = 32 * 1024;
+
+static STRESS: LazyLock<bool> =
+    LazyLock::new(|| std::env::var_os("BRAID_GC_STRESS").is_some_and(|v| v != "0"));
+
+/// Shows the collector every value that something holds.
+pub trait Trace {
+    fn trace(&self, tracer: &mut Tracer);
+}
+
+/// Implements [`Trace`] and `Object` for a struct, given the fields that hold values.
+#[macro_export]
+macro_rules! object {
+    ($type:ty $(: $($field:tt),+)?) => {
+        impl $crate::heap::Trace for $type {
+            fn trace(&self, _tracer: &mut $crate::heap::Tracer) {
+                $($($crate::heap::Trace::trace(&self.$field, _tracer);)+)?
+            }
+        }
+        impl $crate::heap::Object for $type {}
+    };
+}
+
+pub struct Tracer<'heap> {
+    colour: u8,
+    /// Marked, but not yet scanned.
+    pending: Vec<NonNull<Header>>,
+    classes: &'heap ClassTable,
+    /// How many values have been looked at, as a measure of work.
+    visits: usize,
+}
+
+impl Tracer<'_> {
+    #[inline(always)]
+    fn mark(&mut self, value: Value) {
+        self.visits += 1;
+        let Some(object) = value.header() else { return };
+        // SAFETY: reachable objects are alive. Immortal ones have both colours, so they are only read.
+        unsafe {
+            let flags = &raw mut (*object.as_ptr()).flags;
+            if *flags & self.colour == 0 {
+                *flags = *flags & !Header::COLOURS | self.colour | Header::CLEAN;
+                self.pending.push(object);
+            }
+        }
+    }
+
+    /// Marks what an object holds, and gives its size.
+    #[inline(always)]
+    fn scan(&mut self, object: NonNull<Header>) -> usize {
+        // SAFETY: the object is alive, its kind says how it is laid out, and nothing else is running.
+        unsafe {
+            let header = object.read();
+            header.class.trace(self);
+            match header.kind {
+                Kind::Free => panic!("the collector met a freed object"),
+                Kind::Str => text::size(object),
+                Kind::Cell | Kind::Closure | Kind::Instance => {
+                    let values = record::values(object).as_ref();
+                    values.trace(self);
+                    size_of::<Header>() * 2 + size_of_val(values)
+                }
+                Kind::List | Kind::Dict | Kind::Boxed => {
+                    let body = body_of(object).as_ref();
+                    body.trace(self);
+                    size_of::<Header>() * 2 + size_of_val(body) + body.footprint()
+                }
+            }
+        }
+    }
+
+    /// Scans until nothing is pending, and gives the size of all that it scanned.
+    fn drain(&mut self) -> usize {
+        let mut bytes = 0;
+        while let Some(object) = self.pending.pop() {
+            bytes += self.scan(object);
+        }
+        bytes
+    }
+}
+
+pub struct Collector {
+    colour: u8,
+    remembered: Vec<NonNull<Header>>,
+    pending: Vec<NonNull<Header>>,
+    /// Bytes that may yet be allocated before the next collection.
+    allowance: isize,
+    old_bytes: usize,
+    major_at: usize,
+    /// Fuel set aside while the counter is being used to ask for a collection.
+    banked_fuel: i32,
+    stress: bool,
+    collections: u32,
+    /// How many bytes have come into use since `collect_everything`.
+    growth: usize,
+}
+
+impl Collector {
+    pub(super) fn new() -> Collector {
+        Collector {
+            colour: 1,
+            remembered: Vec::new(),
+            pending: Vec::new(),
+            allowance: NURSERY_BYTES as isize,
+            old_bytes: 0,
+            major_at: MAJOR_BYTES,
+            banked_fuel: 0,
+            stress: *STRESS,
+            collections: 0,
+            growth: 0,
+        }
+    }
+}
+
+impl Heap {
+    #[inline(always)]
+    pub(super) fn allocate(&mut self, bytes: usize) -> NonNull<Header> {
+        self.space.take(bytes).unwrap_or_else(|| self.allocate_slowly(bytes))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn allocate_slowly(&mut self, bytes: usize) -> NonNull<Header> {
+        let (cell, gained) = self.space.refill(bytes);
+        self.charge(gained);
+        cell
+    }
+
+    /// Counts memory towards the next collection.
+    #[inline(always)]
+    pub fn charge(&mut self, bytes: usize) {
+        if bytes > 0 {
+            self.collector.growth += bytes;
+            self.collector.allowance -= bytes as isize;
+            if self.collector.allowance < 0 {
+                self.collector.banked_fuel += std::mem::take(&mut self.fuel).max(0);
+            }
+        }
+    }
+
+    /// Makes the next safepoint collect everything, as when descriptors have run out.
+    pub fn request_major_collection(&mut self) {
+        self.collector.major_at = 0;
+        self.charge(self.collector.allowance.max(0) as usize + 1);
+    }
+
+    #[inline(always)]
+    pub(super) fn barrier(&mut self, object: NonNull<Header>) {
+        // SAFETY: the object is alive, by rules 1 and 2.
+        if unsafe { object.read() }.flags & Header::CLEAN != 0 {
+            self.remember(object);
+        }
+    }
+
+    /// The barrier for storing one known value.
+    #[inline(always)]
+    pub(super) fn barrier_for(&mut self, object: NonNull<Header>, stored: Value) {
+        if stored.is_object() {
+            self.barrier(object);
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn remember(&mut self, mut object: NonNull<Header>) {
+        // SAFETY: the object is alive, and ours, as immortal ones are never `CLEAN`.
+        unsafe { object.as_mut() }.flags &= !Header::CLEAN;
+        self.collector.remembered.push(object);
+    }
+
+    /// Lets this many safepoints pass before the running coroutine is interrupted.
+    #[inline(always)]
+    pub(crate) fn refuel(&mut self, fuel: i32) {
+        (self.fuel, self.collector.banked_fuel) = if self.collector.stress { (0, fuel) } else { (fuel, 0) };
+    }
+
+    /// After a collection, takes back fuel that was set aside. False if there is none.
+    pub(crate) fn withdraw_fuel(&mut self) -> bool {
+        let collector = &mut self.collector;
+        let banked = collector.banked_fuel;
+        self.fuel = if collector.stress { 0 } else { banked };
+        collector.banked_fuel -= self.fuel.max(1).min(banked);
+        banked > 0
+    }
+
+    /// Called once at each safepoint that stops.
+    #[inline(always)]
+    pub(crate) fn wants_collection(&mut self) -> bool {
+        if self.collector.stress {
+            self.add_stress();
+        }
+        self.collector.allowance < 0
+    }
+
+    #[cold]
+    fn add_stress(&mut self) {
+        if self.space.has_young() || !self.collector.remembered.is_empty() {
+            let interval = self.collector.old_bytes.saturating_sub(STRESS_SMALL_BYTES) / STRESS_BYTES + 1;
+            self.collector.allowance -= (NURSERY_BYTES / interval) as isize + 1;
+        }
+    }
+
+    pub(crate) fn growth(&self) -> usize {
+        self.collector.growth
+    }
+
+    /// A major collection, which also starts `growth` afresh.
+    pub(crate) fn collect_everything(&mut self, roots: &dyn Trace) {
+        self.collector.major_at = 0;
+        self.collect(roots);
+        self.collector.growth = 0;
+        (self.collector.pending, self.collector.remembered) = (Vec::new(), Vec::new());
+    }
+
+    /// Only for a safepoint, as rule 2 says.
+    pub(crate) fn collect(&mut self, roots: &dyn Trace) {
+        let collector = &mut self.collector;
+        collector.collections = collector.collections.wrapping_add(1);
+        let major = collector.old_bytes >= collector.major_at
+            || collector.stress && collector.collections.is_multiple_of(8);
+        if major {
+            collector.colour ^= Header::COLOURS;
+            collector.remembered.clear();
+            collector.old_bytes = 0;
+        }
+
+        let pending = std::mem::take(&mut collector.pending);
+        let mut tracer = Tracer { colour: collector.colour, pending, classes: &self.classes, visits: 0 };
+        roots.trace(&mut tracer);
+        self.classes.trace_built_in(&mut tracer);
+        for mut object in collector.remembered.drain(..) {
+            // SAFETY: an old object lives at least until the next major collection.
+            unsafe { object.as_mut() }.flags |= Header::CLEAN;
+            tracer.scan(object);
+        }
+        let overhead = tracer.visits * size_of::<Value>();
+        collector.old_bytes += tracer.drain();
+        if collector.stress {
+            verify(&mut tracer, self.space.cells());
+        }
+        collector.pending = tracer.pending;
+
+        let colour = collector.colour;
+        self.classes.forget(|class| class.head().is_some_and(|header| header.flags & colour == 0));
+        self.space.sweep(colour, major);
+
+        if major {
+            collector.major_at = collector.old_bytes + collector.old_bytes.max(MAJOR_BYTES);
+        }
+        // Roots and remembered objects are scanned every time, so allocation must pay for them.
+        collector.allowance =
+            if collector.stress { NURSERY_BYTES } else { NURSERY_BYTES.max(overhead * 2) } as isize;
+    }
+}
+
+/// Checks that marking is complete: a missing barrier leaves a marked object holding an unmarked one.
+fn verify(tracer: &mut Tracer, cells: impl Iterator<Item = NonNull<Header>>) {
+    for cell in cells {
+        // SAFETY: every cell starts with a header.
+        let header = unsafe { cell.read() };
+        if header.flags & tracer.colour != 0 {
+            tracer.scan(cell);
+            assert!(
+                tracer.pending.is_empty(),
+                "a {:?} of {:?} was written with no barrier",
+                header.kind,
+                header.class
+            );
+        }
+    }
+}
+
+impl Trace for Value {
+    #[inline(always)]
+    fn trace(&self, tracer: &mut Tracer) {
+        tracer.mark(*self);
+    }
+}
+
+impl<T> Trace for Gc<T> {
+    #[inline(always)]
+    fn trace(&self, tracer: &mut Tracer) {
+        tracer.mark(self.value());
+    }
+}
+
+/// An id keeps its class alive.
+impl Trace for ClassId {
+    #[inline(always)]
+    fn trace(&self, tracer: &mut Tracer) {
+        tracer.classes.dynamic(*self).trace(tracer);
+    }
+}
+
+impl<T: Trace> Trace for Option<T> {
+    #[inline(always)]
+    fn trace(&self, tracer: &mut Tracer) {
+        if let Some(held) = self {
+            held.trace(tracer);
+        }
+    }
+}
+
+impl<T: Trace + ?Sized> Trace for Box<T> {
+    fn trace(&self, tracer: &mut Tracer) {
+        (**self).trace(tracer);
+    }
+}
+
+impl<T: Trace + ?Sized> Trace for &T {
+    fn trace(&self, tracer: &mut Tracer) {
+        (**self).trace(tracer);
+    }
+}
+
+impl<A: Trace, B: Trace> Trace for (A, B) {
+    fn trace(&self, tracer: &mut Tracer) {
+        self.0.trace(tracer);
+        self.1.trace(tracer);
+    }
+}
+
+impl<T: Trace> Trace for [T] {
+    #[inline(always)]
+    fn trace(&self, tracer: &mut Tracer) {
+        self.iter().for_each(|held| held.trace(tracer));
+    }
+}
+
+impl<T: Trace, const N: usize> Trace for [T; N] {
+    fn trace(&self, tracer: &mut Tracer) {
+        self.as_slice().trace(tracer);
+    }
+}
+
+impl<T: Trace> Trace for Vec<T> {
+    fn trace(&self, tracer: &mut Tracer) {
+        self.as_slice().trace(tracer);
+    }
+}
+
+impl<T: Trace> Trace for VecDeque<T> {
+    fn trace(&self, tracer: &mut Tracer) {
+        self.as_slices().trace(tracer);
+    }
+}
+
+/// Keys are not traced, and `Send` shows that they hold no values.
+impl<K: Send, V: Trace, S> Trace for std::collections::HashMap<K, V, S> {
+    fn trace(&self, tracer: &mut Tracer) {
+        self.values().for_each(|held| held.trace(tracer));
+    }
+}

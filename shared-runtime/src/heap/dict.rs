@@ -1,0 +1,368 @@
+//! The ordered hash table.
+//!
+//! A *simple* key is a string, or anything held wholly in its value except a float. All languages hash and
+//! compare those alike, with [`Value::simple_hash`], so the interpreter handles them itself. For other keys
+//! the language supplies the hash and the comparison.
+//!
+//! An entry keeps its *position* until a later insertion closes the gaps that removals left.
+
+use hashbrown::HashTable;
+use smallvec::SmallVec;
+
+use super::{Immortal, Object, Trace, Tracer, Value};
+
+/// Up to this many keys are searched in order, with no index.
+const SCAN_LIMIT: usize = 8;
+
+impl Value {
+    /// The hash of a simple key.
+    #[inline(always)]
+    pub fn simple_hash(self) -> Option<u32> {
+        match self.as_string() {
+            Some(string) => Some(string.hash()),
+            None => (!self.is_object() && self.as_float().is_none()).then(|| self.identity_hash()),
+        }
+    }
+
+    #[inline(always)]
+    pub fn identity_hash(self) -> u32 {
+        let product = u128::from(self.bits()) * 0x9E37_79B9_7F4A_7C15;
+        let folded = product as u64 ^ (product >> 64) as u64;
+        (folded ^ folded >> 32) as u32
+    }
+
+    /// Whether they are the very same, or strings with the same text.
+    #[inline(always)]
+    pub fn simply_equals(self, other: Value) -> bool {
+        self == other || matches!((self.as_str(), other.as_str()), (Some(a), Some(b)) if a == b)
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Slot {
+    /// `ABSENT` once removed.
+    key: Value,
+    hash: u32,
+}
+
+#[derive(Clone)]
+struct Keys {
+    slots: Vec<Slot>,
+    /// Positions, by hash. Empty until there are more than `SCAN_LIMIT` slots.
+    index: HashTable<u32>,
+    removed: usize,
+    /// No entry lies before this position.
+    first: usize,
+    /// Whether every key is simple and appears once.
+    plain: bool,
+}
+
+/// The keys of a literal, shared by every dict that it makes, in any isolate.
+pub struct KeyTable(Keys);
+
+// SAFETY: a key table holds only immortal values, and is never written after `new`.
+#[allow(unsafe_code)]
+unsafe impl Sync for KeyTable {}
+
+static NO_KEYS: KeyTable =
+    KeyTable(Keys { slots: Vec::new(), index: HashTable::new(), removed: 0, first: 0, plain: true });
+
+impl KeyTable {
+    /// The keys must be simple and distinct. The table is never freed.
+    pub fn new(keys: impl IntoIterator<Item = Immortal>) -> &'static KeyTable {
+        let mut table = NO_KEYS.0.clone();
+        keys.into_iter().for_each(|key| table.push(key.get(), key.get().simple_hash().unwrap_or_default()));
+        Box::leak(Box::new(KeyTable(table)))
+    }
+
+    #[inline(always)]
+    pub(crate) fn len(&self) -> usize {
+        self.0.slots.len()
+    }
+}
+
+/// The index wants 64 bits, and takes its tags from the top ones.
+#[inline(always)]
+fn widen(hash: u32) -> u64 {
+    u64::from(hash) << 32 | u64::from(hash)
+}
+
+impl Keys {
+    fn push(&mut self, key: Value, hash: u32) {
+        self.slots.push(Slot { key, hash });
+        if !self.index.is_empty() {
+            self.enter(self.slots.len() - 1);
+        } else if self.slots.len() > SCAN_LIMIT {
+            self.reindex();
+        }
+    }
+
+    fn enter(&mut self, position: usize) {
+        let Keys { slots, index, .. } = self;
+        index.insert_unique(widen(slots[position].hash), position as u32, |&at| {
+            widen(slots[at as usize].hash)
+        });
+    }
+
+    fn reindex(&mut self) {
+        self.index.clear();
+        for position in 0..self.slots.len() {
+            if self.slots[position].key != Value::ABSENT {
+                self.enter(position);
+            }
+        }
+    }
+}
+
+#[derive(Clone)]
+enum Held {
+    Shared(&'static KeyTable),
+    Own(Box<Keys>),
+}
+
+#[derive(Clone)]
+pub struct Dict {
+    keys: Held,
+    values: SmallVec<[Value; 4]>,
+}
+
+impl Default for Dict {
+    fn default() -> Dict {
+        Dict { keys: Held::Shared(&NO_KEYS), values: SmallVec::new() }
+    }
+}
+
+impl Dict {
+    /// One value for each key of the table.
+    #[inline]
+    pub fn with_keys(keys: &'static KeyTable, value_at: impl FnMut(usize) -> Value) -> Dict {
+        Dict { keys: Held::Shared(keys), values: (0..keys.len()).map(value_at).collect() }
+    }
+
+    #[inline(always)]
+    fn keys(&self) -> &Keys {
+        match &self.keys {
+            Held::Shared(KeyTable(keys)) => keys,
+            Held::Own(keys) => keys,
+        }
+    }
+
+    fn keys_mut(&mut self) -> &mut Keys {
+        if let Held::Shared(KeyTable(keys)) = self.keys {
+            self.keys = Held::Own(Box::new(keys.clone()));
+        }
+        match &mut self.keys {
+            Held::Own(keys) => keys,
+            Held::Shared(_) => unreachable!("the keys were just copied"),
+        }
+    }
+
+    /// The shared key table and the values, if no key has been added or removed.
+    #[inline]
+    pub(crate) fn as_record(&self) -> Option<(&'static KeyTable, &[Value])> {
+        match self.keys {
+            Held::Shared(keys) => Some((keys, &self.values)),
+            Held::Own(_) => None,
+        }
+    }
+
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.values.len() - self.keys().removed
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Whether every key is simple and appears once.
+    #[inline(always)]
+    pub fn is_plain(&self) -> bool {
+        self.keys().plain
+    }
+
+    /// The positions of the keys that have this hash, in no order, for the caller to compare.
+    pub fn candidates(&self, hash: u32) -> impl Iterator<Item = usize> {
+        let Keys { slots, index, .. } = self.keys();
+        let scanned = 0..if index.is_empty() { slots.len() } else { 0 };
+        let positions = scanned.chain(index.iter_hash(widen(hash)).map(|&at| at as usize));
+        positions.filter(move |&at| slots[at].hash == hash && slots[at].key != Value::ABSENT)
+    }
+
+    /// The position of the last key that has this hash and `matches`.
+    #[inline(always)]
+    pub fn find(&self, hash: u32, mut matches: impl FnMut(Value) -> bool) -> Option<usize> {
+        let Keys { slots, index, plain, .. } = self.keys();
+        let mut fits = |slot: &Slot| slot.hash == hash && slot.key != Value::ABSENT && matches(slot.key);
+        if index.is_empty() {
+            slots.iter().rposition(fits)
+        } else if *plain {
+            index.find(widen(hash), |&at| fits(&slots[at as usize])).map(|&at| at as usize)
+        } else {
+            self.candidates(hash).filter(|&at| fits(&slots[at])).max()
+        }
+    }
+
+    /// The position of a simple key. Any other key is never found.
+    #[inline(always)]
+    pub fn position(&self, key: Value) -> Option<usize> {
+        self.find(key.simple_hash()?, |held| held.simply_equals(key))
+    }
+
+    /// The value for a simple key.
+    #[inline(always)]
+    pub fn get(&self, key: Value) -> Option<Value> {
+        self.position(key).map(|at| self.values[at])
+    }
+
+    /// The value for a string key.
+    pub fn get_str(&self, key: &str) -> Option<Value> {
+        self.find(super::hash_text(key), |held| held.as_str() == Some(key)).map(|at| self.values[at])
+    }
+
+    /// Sets the value for a simple key. Any other key goes by its identity.
+    #[inline]
+    pub fn set(&mut self, key: Value, value: Value) {
+        let hash = key.simple_hash().unwrap_or_else(|| key.identity_hash());
+        match self.find(hash, |held| held.simply_equals(key)) {
+            Some(at) => self.values[at] = value,
+            None => self.push(hash, key, value),
+        }
+    }
+
+    /// Adds an entry whose key the caller did not `find`.
+    pub fn push(&mut self, hash: u32, key: Value, value: Value) {
+        if self.keys().removed * 2 > self.values.len() {
+            self.compact();
+        }
+        let keys = self.keys_mut();
+        keys.plain &= key.simple_hash().is_some();
+        keys.push(key, hash);
+        self.values.push(value);
+    }
+
+    /// Adds an entry whose key is there already.
+    pub fn push_duplicate(&mut self, hash: u32, key: Value, value: Value) {
+        self.push(hash, key, value);
+        self.keys_mut().plain = false;
+    }
+
+    /// The key and value at a position, unless that entry was removed.
+    #[inline]
+    pub fn entry_at(&self, position: usize) -> Option<(Value, Value)> {
+        Some((self.keys().slots.get(position)?.key.present()?, self.values[position]))
+    }
+
+    pub fn hash_at(&self, position: usize) -> Option<u32> {
+        self.keys().slots.get(position).map(|slot| slot.hash)
+    }
+
+    #[inline]
+    pub fn value_at_mut(&mut self, position: usize) -> Option<&mut Value> {
+        self.values.get_mut(position)
+    }
+
+    pub fn remove_at(&mut self, position: usize) -> Option<(Value, Value)> {
+        let entry = self.entry_at(position)?;
+        self.values[position] = Value::NIL;
+        let keys = self.keys_mut();
+        if let Ok(found) =
+            keys.index.find_entry(widen(keys.slots[position].hash), |&at| at as usize == position)
+        {
+            found.remove();
+        }
+        keys.slots[position].key = Value::ABSENT;
+        keys.removed += 1;
+        // Trimming both ends keeps a dict that serves as a queue or a stack quick.
+        while keys.slots.pop_if(|slot| slot.key == Value::ABSENT).is_some() {
+            keys.removed -= 1;
+        }
+        let len = keys.slots.len();
+        keys.first = (keys.first..len).find(|&at| keys.slots[at].key != Value::ABSENT).unwrap_or(len);
+        self.values.truncate(len);
+        Some(entry)
+    }
+
+    /// The first position, from this one on, that holds an entry.
+    #[inline]
+    pub fn next_position(&self, from: usize) -> Option<usize> {
+        let keys = self.keys();
+        (from.max(keys.first)..keys.slots.len()).find(|&at| keys.slots[at].key != Value::ABSENT)
+    }
+
+    pub fn last_position(&self) -> Option<usize> {
+        self.values.len().checked_sub(1)
+    }
+
+    /// Keys and values, in order.
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = (Value, Value)> {
+        (self.keys().first..self.values.len()).filter_map(|at| self.entry_at(at))
+    }
+
+    fn compact(&mut self) {
+        self.values = self.iter().map(|(_, value)| value).collect();
+        let keys = self.keys_mut();
+        keys.slots.retain(|slot| slot.key != Value::ABSENT);
+        (keys.removed, keys.first, keys.index) = (0, 0, HashTable::new());
+        if keys.slots.len() > SCAN_LIMIT {
+            keys.reindex();
+        }
+    }
+}
+
+impl Trace for Dict {
+    fn trace(&self, tracer: &mut Tracer) {
+        if let Held::Own(keys) = &self.keys {
+            keys.slots.iter().for_each(|slot| slot.key.trace(tracer));
+        }
+        self.values.trace(tracer);
+    }
+}
+
+impl Object for Dict {
+    #[inline(always)]
+    fn footprint(&self) -> usize {
+        match &self.keys {
+            Held::Own(keys) => {
+                size_of::<Keys>() + keys.slots.capacity() * (size_of::<Slot>() + 2 * size_of::<Value>())
+            }
+            Held::Shared(keys) => keys.len() * size_of::<Value>(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_dict_agrees_with_a_list_of_pairs() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for spread in [4, 12, 200] {
+            let (mut dict, mut model) = (Dict::default(), Vec::<(Value, Value)>::new());
+            for step in 0..5000 {
+                let (key, value) = (Value::int(random.i32(0..spread)), Value::int(step));
+                let known = model.iter().position(|&(held, _)| held == key);
+                assert_eq!(dict.get(key), known.map(|at| model[at].1));
+                match (known, random.u8(0..5) < 3) {
+                    (Some(at), true) => {
+                        assert_eq!(dict.remove_at(dict.position(key).unwrap()), Some(model.remove(at)))
+                    }
+                    (Some(at), false) => (model[at].1, ()) = (value, dict.set(key, value)),
+                    (None, _) => ((), ()) = (model.push((key, value)), dict.set(key, value)),
+                }
+                assert_eq!((dict.len(), dict.iter().collect::<Vec<_>>()), (model.len(), model.clone()));
+            }
+        }
+    }
+
+    #[test]
+    fn the_last_of_several_equal_keys_is_found() {
+        let (mut dict, key) = (Dict::default(), Value::int(7));
+        dict.set(key, Value::int(0));
+        for n in 1..20 {
+            dict.push_duplicate(key.identity_hash(), key, Value::int(n));
+            assert_eq!(dict.get(key), Some(Value::int(n)));
+        }
+    }
+}

@@ -1,0 +1,195 @@
+//! Memory for objects: blocks of equal cells, each with a free list.
+//!
+//! A block is *fresh* once it has been allocated from, and only fresh blocks can hold young objects, so
+//! a minor collection sweeps nothing else. After a sweep a block is *open* or *full*.
+
+#![allow(unsafe_code)]
+
+use std::alloc::{self, Layout};
+use std::ptr::NonNull;
+
+use super::object::body_of;
+use super::{Header, Kind, text};
+use crate::code::ClassId;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Gives this thread's unused pages back to the system.
+pub fn release_free_memory() {
+    // SAFETY: the call has no preconditions.
+    unsafe { libmimalloc_sys::mi_collect(true) }
+}
+
+const WORD: usize = size_of::<Header>();
+/// A larger object has a block to itself.
+const LARGEST_CELL: usize = 256;
+const SIZES: usize = LARGEST_CELL / WORD + 1;
+/// Blocks grow with the heap, so that a small isolate stays small.
+const BLOCK_BYTES: std::ops::RangeInclusive<usize> = 512..=16 * 1024;
+
+#[repr(C)]
+struct FreeCell {
+    header: Header,
+    next: Option<NonNull<FreeCell>>,
+}
+
+struct Block {
+    start: NonNull<Header>,
+    cell_bytes: usize,
+    cells: usize,
+    free: Option<NonNull<FreeCell>>,
+    free_cells: usize,
+}
+
+impl Block {
+    fn new(cell_bytes: usize, cells: usize) -> Block {
+        let layout = Block::layout(cell_bytes * cells);
+        // SAFETY: the size is not zero.
+        let start = NonNull::new(unsafe { alloc::alloc(layout) })
+            .unwrap_or_else(|| alloc::handle_alloc_error(layout));
+        let mut block = Block { start: start.cast(), cell_bytes, cells, free: None, free_cells: 0 };
+        for index in (0..cells).rev() {
+            block.release(block.cell(index));
+        }
+        block
+    }
+
+    fn layout(bytes: usize) -> Layout {
+        Layout::array::<Header>(bytes / WORD).expect("objects are at most a few megabytes")
+    }
+
+    #[inline(always)]
+    fn cell(&self, index: usize) -> NonNull<Header> {
+        // SAFETY: callers stay below `cells`.
+        unsafe { self.start.byte_add(index * self.cell_bytes) }
+    }
+
+    #[inline(always)]
+    fn release(&mut self, cell: NonNull<Header>) {
+        let header = Header::new(Kind::Free, ClassId::INTERNAL, 0);
+        // SAFETY: the cell is ours, holds nothing, and is at least two words long.
+        unsafe { cell.cast().write(FreeCell { header, next: self.free }) };
+        self.free = Some(cell.cast());
+        self.free_cells += 1;
+    }
+
+    /// Frees every object that lacks this colour.
+    fn sweep(&mut self, colour: u8) {
+        (self.free, self.free_cells) = (None, 0);
+        for index in (0..self.cells).rev() {
+            let cell = self.cell(index);
+            // SAFETY: every cell starts with a header. An unmarked object is unreachable, and is dropped once.
+            unsafe {
+                let header = cell.read();
+                if header.flags & colour != 0 {
+                    continue;
+                }
+                match header.kind {
+                    _ if header.flags & Header::OWNS == 0 => {}
+                    Kind::Str => text::drop_long(cell),
+                    _ => body_of(cell).drop_in_place(),
+                }
+            }
+            self.release(cell);
+        }
+    }
+
+    fn bytes(&self) -> usize {
+        self.cell_bytes * self.cells
+    }
+}
+
+impl Drop for Block {
+    fn drop(&mut self) {
+        if self.free_cells < self.cells {
+            self.sweep(0);
+        }
+        // SAFETY: this is the allocation that `new` made.
+        unsafe { alloc::dealloc(self.start.as_ptr().cast(), Block::layout(self.bytes())) }
+    }
+}
+
+pub struct Space {
+    /// By size in words, the cells that are being allocated from.
+    free: [Option<NonNull<FreeCell>>; SIZES],
+    fresh: Vec<Block>,
+    /// By size in words.
+    open: Vec<Vec<Block>>,
+    full: Vec<Block>,
+    committed: usize,
+}
+
+impl Space {
+    pub fn new() -> Space {
+        Space { free: [None; SIZES], fresh: Vec::new(), open: Vec::new(), full: Vec::new(), committed: 0 }
+    }
+
+    #[inline(always)]
+    fn words(bytes: usize) -> usize {
+        bytes.max(size_of::<FreeCell>()).div_ceil(WORD)
+    }
+
+    /// A cell of at least this size, if one is at hand. The caller must write a header into it.
+    #[inline(always)]
+    pub fn take(&mut self, bytes: usize) -> Option<NonNull<Header>> {
+        let list = self.free.get_mut(Space::words(bytes))?;
+        let cell = (*list)?;
+        // SAFETY: a cell on a free list is a `FreeCell`.
+        *list = unsafe { cell.as_ref() }.next;
+        Some(cell.cast())
+    }
+
+    /// Starts on another block. Gives a cell, and how many bytes the block has put at our disposal.
+    pub fn refill(&mut self, bytes: usize) -> (NonNull<Header>, usize) {
+        let words = Space::words(bytes);
+        let mut block = self.open.get_mut(words).and_then(Vec::pop).unwrap_or_else(|| {
+            let wanted = (self.committed / 8).clamp(*BLOCK_BYTES.start(), *BLOCK_BYTES.end());
+            let block = Block::new(words * WORD, if words < SIZES { wanted / (words * WORD) } else { 1 });
+            self.committed += block.bytes();
+            block
+        });
+        let cell = block.free.take().expect("an open block has a free cell");
+        if let Some(list) = self.free.get_mut(words) {
+            // SAFETY: as in `take`.
+            *list = unsafe { cell.as_ref() }.next;
+        }
+        let gained = std::mem::take(&mut block.free_cells) * block.cell_bytes;
+        self.fresh.push(block);
+        (cell.cast(), gained)
+    }
+
+    /// Frees unmarked objects: in every block if `major`, and then returns empty blocks too.
+    pub fn sweep(&mut self, colour: u8, major: bool) {
+        self.free = [None; SIZES];
+        self.open.resize_with(SIZES, Vec::new);
+        let mut blocks = std::mem::take(&mut self.fresh);
+        if major {
+            blocks.append(&mut self.full);
+            self.open.iter_mut().for_each(|open| blocks.append(open));
+        }
+        for mut block in blocks.drain(..) {
+            block.sweep(colour);
+            let open = self.open.get_mut(block.cell_bytes / WORD);
+            if block.free_cells == block.cells && (major || open.is_none()) {
+                self.committed -= block.bytes();
+            } else if let Some(open) = open.filter(|_| block.free_cells * 4 >= block.cells) {
+                open.push(block);
+            } else {
+                // Sweeping it again would cost more than its few free cells are worth.
+                self.full.push(block);
+            }
+        }
+        self.fresh = blocks;
+    }
+
+    pub fn has_young(&self) -> bool {
+        !self.fresh.is_empty()
+    }
+
+    /// Every cell, free ones included.
+    pub fn cells(&self) -> impl Iterator<Item = NonNull<Header>> {
+        let blocks = self.fresh.iter().chain(self.open.iter().flatten()).chain(&self.full);
+        blocks.flat_map(|block| (0..block.cells).map(|index| block.cell(index)))
+    }
+}

@@ -1,0 +1,272 @@
+//! Immutable UTF-8 strings.
+//!
+//! A short string's bytes follow its header. A long one is a prefix of a shared buffer, so it crosses to
+//! another isolate by reference. Appending to the longest prefix fills the buffer's spare room, which makes
+//! `s = s + x` in a loop linear.
+
+#![allow(unsafe_code)]
+
+use std::alloc::{self, Layout};
+use std::cell::UnsafeCell;
+use std::hash::{BuildHasher, Hasher};
+use std::mem::MaybeUninit;
+use std::ops::Deref;
+use std::ptr::NonNull;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, LazyLock};
+
+use foldhash::HashMap;
+use foldhash::fast::RandomState;
+use parking_lot::Mutex;
+
+use super::{Gc, Header, Heap, Immortal, Kind, Value};
+use crate::code::ClassId;
+
+const LONGEST_INLINE: usize = 240;
+
+/// Never zero. It is seeded at random, so that input cannot be crafted to collide.
+pub fn hash_text(text: &str) -> u32 {
+    static STATE: LazyLock<RandomState> = LazyLock::new(RandomState::default);
+    let mut hasher = STATE.build_hasher();
+    hasher.write(text.as_bytes());
+    (hasher.finish() as u32).max(1)
+}
+
+/// Followed by `len` bytes or, if the header says `OWNS`, by a [`SharedText`].
+#[repr(C)]
+pub struct Str {
+    header: Header,
+    len: u32,
+    /// Zero until it is first wanted.
+    hash: u32,
+}
+
+/// Bytes below `used` never change again. Those above belong to whoever raises `used` over them.
+struct Buffer {
+    used: AtomicUsize,
+    bytes: Box<[MaybeUninit<UnsafeCell<u8>>]>,
+}
+
+// SAFETY: by the rule above, no byte is written while another thread can read it.
+unsafe impl Sync for Buffer {}
+
+/// A long string's text, which is cheap to clone and can be sent.
+#[derive(Clone)]
+pub struct SharedText {
+    buffer: Arc<Buffer>,
+    len: usize,
+    ascii: bool,
+}
+
+impl SharedText {
+    fn with_capacity(capacity: usize) -> SharedText {
+        let buffer = Buffer { used: AtomicUsize::new(0), bytes: Box::new_uninit_slice(capacity) };
+        SharedText { buffer: Arc::new(buffer), len: 0, ascii: true }
+    }
+
+    /// Appends in place, if this is the buffer's longest prefix and there is room.
+    fn append(&mut self, parts: &[&str], added: usize) -> bool {
+        let (Buffer { used, bytes }, end) = (&*self.buffer, self.len + added);
+        if end > bytes.len()
+            || used.compare_exchange(self.len, end, Ordering::Relaxed, Ordering::Relaxed).is_err()
+        {
+            return false;
+        }
+        // SAFETY: we have just claimed these bytes.
+        unsafe { write_parts(bytes.as_ptr().cast::<u8>().cast_mut().add(self.len), parts) };
+        self.ascii &= parts.iter().all(|part| part.is_ascii());
+        self.len = end;
+        true
+    }
+}
+
+/// # Safety
+/// `to` must have room for all the parts, and overlap none.
+#[inline(always)]
+unsafe fn write_parts(mut to: *mut u8, parts: &[&str]) {
+    for part in parts {
+        // SAFETY: as the caller says.
+        unsafe {
+            to.copy_from_nonoverlapping(part.as_ptr(), part.len());
+            to = to.add(part.len());
+        }
+    }
+}
+
+impl Gc<Str> {
+    /// The longest string that joining may make.
+    pub const MAX_BYTES: usize = u32::MAX as usize;
+
+    #[inline(always)]
+    fn raw(self) -> *mut Str {
+        self.header().cast().as_ptr()
+    }
+
+    #[inline(always)]
+    fn flags(self) -> u8 {
+        // SAFETY: alive by rules 1 and 2.
+        unsafe { (*self.raw()).header.flags }
+    }
+
+    #[inline(always)]
+    pub(crate) fn shared(&self) -> Option<&SharedText> {
+        // SAFETY: the flag says what follows.
+        (self.flags() & Header::OWNS != 0).then(|| unsafe { &*self.raw().add(1).cast() })
+    }
+
+    /// Takes constant time.
+    #[inline(always)]
+    pub fn is_ascii(self) -> bool {
+        self.flags() & Header::ASCII != 0
+    }
+
+    /// Takes constant time for ASCII.
+    #[inline]
+    pub fn char_count(self) -> usize {
+        if self.is_ascii() { self.len() } else { self.chars().count() }
+    }
+
+    #[inline(always)]
+    pub fn hash(self) -> u32 {
+        // SAFETY: alive by rules 1 and 2. An immortal string is made with its hash, so it is only read.
+        unsafe {
+            if (*self.raw()).hash == 0 {
+                (*self.raw()).hash = hash_text(&self);
+            }
+            (*self.raw()).hash
+        }
+    }
+}
+
+impl Deref for Gc<Str> {
+    type Target = str;
+
+    #[inline(always)]
+    fn deref(&self) -> &str {
+        // SAFETY: alive by rules 1 and 2. The bytes were copied from whole `str`s, and never change.
+        unsafe {
+            let (start, len) = match self.shared() {
+                Some(text) => (text.buffer.bytes.as_ptr().cast::<u8>(), text.len),
+                None => (self.raw().add(1).cast::<u8>().cast_const(), (*self.raw()).len as usize),
+            };
+            str::from_utf8_unchecked(std::slice::from_raw_parts(start, len))
+        }
+    }
+}
+
+impl Value {
+    #[inline(always)]
+    pub fn as_string(self) -> Option<Gc<Str>> {
+        self.of_kind(Kind::Str)
+    }
+
+    /// Borrows the value, not the heap, so the text can be used while allocating.
+    #[inline(always)]
+    pub fn as_str(&self) -> Option<&str> {
+        // SAFETY: the text lives as long as the string does, and `self` is that string.
+        self.as_string().map(|string| unsafe { &*std::ptr::from_ref::<str>(&string) })
+    }
+}
+
+fn string_header(ascii: bool, flags: u8) -> Header {
+    Header::new(Kind::Str, ClassId::STRING, if ascii { flags | Header::ASCII } else { flags })
+}
+
+/// # Safety
+/// The place must be free, with room for a `Str` and then `len` bytes, which is what the parts hold.
+#[inline(always)]
+unsafe fn write_inline(place: NonNull<Header>, header: Header, parts: &[&str], len: usize) -> Gc<Str> {
+    let string = Gc::new(place);
+    // SAFETY: as the caller says.
+    unsafe {
+        string.raw().write(Str { header, len: len as u32, hash: 0 });
+        write_parts(string.raw().add(1).cast(), parts);
+    }
+    string
+}
+
+impl Heap {
+    #[inline]
+    pub fn string(&mut self, text: &str) -> Value {
+        self.joined(&[text], text.len(), text.len(), text.is_ascii())
+    }
+
+    /// `first` followed by `rest`, or `None` if that would be too long.
+    #[inline]
+    pub fn concat(&mut self, first: Gc<Str>, rest: &str) -> Option<Value> {
+        let len = first.len().checked_add(rest.len()).filter(|&len| len <= Gc::MAX_BYTES)?;
+        let Some(mut text) = first.shared().cloned() else {
+            return Some(self.joined(&[&first, rest], len, len, first.is_ascii() && rest.is_ascii()));
+        };
+        Some(match text.append(&[rest], rest.len()) {
+            true => self.shared_string(text, 0),
+            false => self.joined(&[&first, rest], len, len + len / 2, false),
+        })
+    }
+
+    /// `ascii` matters only to a short string, and `capacity` only to a long one.
+    #[inline(always)]
+    fn joined(&mut self, parts: &[&str], len: usize, capacity: usize, ascii: bool) -> Value {
+        if len > LONGEST_INLINE {
+            let mut text = SharedText::with_capacity(capacity);
+            text.append(parts, len);
+            return self.shared_string(text, capacity);
+        }
+        let place = self.allocate(size_of::<Str>() + len);
+        // SAFETY: the place has just been allocated with that much room.
+        unsafe { write_inline(place, string_header(ascii, 0), parts, len) }.value()
+    }
+
+    /// A string that another isolate sent by reference.
+    pub(crate) fn adopt_string(&mut self, text: SharedText) -> Value {
+        let len = text.len;
+        self.shared_string(text, len)
+    }
+
+    fn shared_string(&mut self, text: SharedText, new_bytes: usize) -> Value {
+        self.charge(new_bytes);
+        let place = self.allocate(size_of::<Str>() + size_of::<SharedText>());
+        // SAFETY: the place has just been allocated with room for both.
+        unsafe {
+            let string = write_inline(place, string_header(text.ascii, Header::OWNS), &[], 0);
+            string.raw().add(1).cast::<SharedText>().write(text);
+            string.value()
+        }
+    }
+}
+
+impl Immortal {
+    /// A string constant. Equal texts give the very same string, which is never freed.
+    pub fn string(text: &str) -> Immortal {
+        static CONSTANTS: LazyLock<Mutex<HashMap<&str, Immortal>>> = LazyLock::new(Mutex::default);
+        let mut constants = CONSTANTS.lock();
+        if let Some(&constant) = constants.get(text) {
+            return constant;
+        }
+        let len = u32::try_from(text.len()).expect("a source file is at most 1 GiB") as usize;
+        let layout = Layout::new::<Str>().extend(Layout::for_value(text)).expect("as above").0;
+        // SAFETY: the place has room for the string, and is never freed, so its text is static.
+        unsafe {
+            let place =
+                NonNull::new(alloc::alloc(layout)).unwrap_or_else(|| alloc::handle_alloc_error(layout));
+            let string =
+                write_inline(place.cast(), string_header(text.is_ascii(), 0).immortal(), &[text], len);
+            string.hash();
+            constants.insert(&*std::ptr::from_ref::<str>(&string), Immortal::from_header(place.cast()));
+            Immortal::from_header(place.cast())
+        }
+    }
+}
+
+/// How much memory a live string accounts for. Strings that share a buffer share its size.
+pub(super) fn size(object: NonNull<Header>) -> usize {
+    let string = Gc::<Str>::new(object);
+    size_of::<Str>() + string.shared().map_or(string.len(), |text| text.len / Arc::strong_count(&text.buffer))
+}
+
+/// # Safety
+/// The object must be a long string that is never used again.
+pub(super) unsafe fn drop_long(object: NonNull<Header>) {
+    // SAFETY: as the caller says.
+    unsafe { object.cast::<Str>().add(1).cast::<SharedText>().drop_in_place() }
+}

@@ -1,0 +1,173 @@
+//! Runs bytecode: frames, calls, unwinding, fibers, and the interface for natives.
+//!
+//! No Rust frame ever lies beneath a guest frame. A guest call pushes onto the coroutine's heap stack. A
+//! native that wants guest code to run says so in its [`Outcome`], and if it must then carry on, it waits
+//! on a native stack of its own ([`Scope`]). So to suspend a coroutine is to put its stack aside.
+
+mod call;
+mod fiber;
+mod flow;
+mod interpreter;
+mod language;
+mod link;
+mod lookup;
+mod native;
+mod operators;
+mod run;
+mod scope;
+mod slow;
+mod stack;
+mod trace;
+mod unwind;
+
+use std::any::{Any, TypeId};
+use std::ops::{Deref, DerefMut};
+
+pub(crate) use fiber::Coroutine;
+pub use fiber::{Fiber, FiberState};
+pub use flow::{Fault, Flow, Mismatch, Outcome};
+pub use language::{ClassDef, Language};
+pub use link::link;
+pub use native::{Native, split_keys};
+pub(crate) use run::Stop;
+pub use scope::{Root, Scope};
+pub(crate) use stack::Stack;
+pub use trace::{Backtrace, TraceFrame};
+pub use unwind::{Cause, Unwind};
+
+use crate::code::{ClassId, Global};
+use crate::heap::{Gc, Heap, Object, Trace, Tracer, Value};
+
+/// One isolate's machine. It derefs to its [`Heap`].
+pub struct Vm {
+    heap: Heap,
+    roots: Roots,
+    language: &'static dyn Language,
+    staged: call::Staged,
+    native_stacks: scope::NativeStacks,
+}
+
+/// Where the collector starts.
+struct Roots {
+    running: Coroutine,
+    /// By slot. `ABSENT`, or beyond the end, until it is set.
+    globals: Vec<Value>,
+    /// What a `Flow` that raises is about.
+    unwinding: Option<Gc<Unwind>>,
+    /// The roots of the scoped native that is running.
+    held: Vec<Value>,
+    states: Vec<(TypeId, Box<dyn Object>)>,
+}
+
+impl Trace for Roots {
+    fn trace(&self, tracer: &mut Tracer) {
+        self.running.trace(tracer);
+        self.globals.trace(tracer);
+        self.unwinding.trace(tracer);
+        self.held.trace(tracer);
+        self.states.iter().for_each(|(_, state)| state.trace(tracer));
+    }
+}
+
+// SAFETY: values are not `Send` so that none leaves its isolate. A `Vm` holds all of its own, and moves
+// only as a whole. The pool does not move one that `is_pinned`.
+#[allow(unsafe_code)]
+unsafe impl Send for Vm {}
+
+impl Vm {
+    pub(crate) fn new(language: &'static dyn Language) -> Vm {
+        let built_in = language.classes().iter().map(|class| class.id).chain([ClassId::INTERNAL]);
+        let first_dynamic = ClassId::nth(built_in.map(ClassId::index).max().unwrap_or(0) as u32 + 1);
+        let roots = Roots {
+            running: Coroutine::default(),
+            globals: Vec::new(),
+            unwinding: None,
+            held: Vec::new(),
+            states: Vec::new(),
+        };
+        Vm {
+            heap: Heap::new(first_dynamic),
+            roots,
+            language,
+            staged: Default::default(),
+            native_stacks: Default::default(),
+        }
+    }
+
+    pub fn language(&self) -> &'static dyn Language {
+        self.language
+    }
+
+    /// This isolate's one `T`, made on first use. It is a root, so it needs no write barrier.
+    #[inline(always)]
+    pub fn state<T: Object + Default>(&mut self) -> &mut T {
+        let known = self.roots.states.iter().position(|(id, _)| *id == TypeId::of::<T>());
+        let index = known.unwrap_or_else(|| self.add_state::<T>());
+        let state: *mut dyn Any = &raw mut *self.roots.states[index].1;
+        // SAFETY: the entry under a type's id holds that type. This is too hot for a checked downcast.
+        #[allow(unsafe_code)]
+        unsafe {
+            &mut *state.cast()
+        }
+    }
+
+    #[cold]
+    fn add_state<T: Object + Default>(&mut self) -> usize {
+        self.roots.states.push((TypeId::of::<T>(), Box::new(T::default())));
+        self.roots.states.len() - 1
+    }
+
+    #[inline(always)]
+    pub fn global(&self, global: Global) -> Option<Value> {
+        self.roots.globals.get(global.0 as usize)?.present()
+    }
+
+    /// Setting `ABSENT` unsets it.
+    #[inline]
+    pub fn set_global(&mut self, global: Global, value: Value) {
+        let (globals, slot) = (&mut self.roots.globals, global.0 as usize);
+        if slot >= globals.len() {
+            globals.resize(slot + 1, Value::ABSENT);
+        }
+        globals[slot] = value;
+    }
+
+    /// Every global that has a value.
+    pub fn globals(&self) -> impl Iterator<Item = (Global, Value)> {
+        (0..).zip(&self.roots.globals).filter_map(|(slot, value)| Some((Global(slot), value.present()?)))
+    }
+
+    pub fn clear_globals(&mut self) {
+        self.roots.globals.clear();
+    }
+
+    /// Only for a safepoint: between turns, or from the run loop.
+    #[inline(always)]
+    pub(crate) fn collect_if_due(&mut self) {
+        if self.heap.wants_collection() {
+            self.heap.collect(&self.roots);
+        }
+    }
+
+    /// Only for a safepoint.
+    pub(crate) fn collect_everything(&mut self) {
+        self.native_stacks.release_spares();
+        self.heap.collect_everything(&self.roots);
+    }
+}
+
+impl Deref for Vm {
+    type Target = Heap;
+
+    #[inline(always)]
+    fn deref(&self) -> &Heap {
+        &self.heap
+    }
+}
+
+impl DerefMut for Vm {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut Heap {
+        &mut self.heap
+    }
+}

@@ -1,0 +1,116 @@
+//! Functions written in Rust.
+
+use super::{Fault, Mismatch, Outcome, Root, Scope, Vm};
+use crate::code::Symbol;
+use crate::heap::Value;
+
+/// A native lives in a static table, so it costs an isolate nothing.
+///
+/// The VM checks the argument count, receiver included, so a body may index its arguments freely.
+#[repr(align(8))]
+pub struct Native {
+    pub name: &'static str,
+    least: u32,
+    /// How many more than `least` it takes.
+    spare: u32,
+    keyed: bool,
+    body: Body,
+}
+
+#[derive(Clone, Copy)]
+enum Body {
+    Plain(fn(&mut Vm, &[Value]) -> Outcome),
+    Scoped(fn(&mut Scope) -> Outcome<Root>),
+}
+
+const UNLIMITED: u32 = u32::MAX >> 2;
+
+impl Native {
+    /// A native that runs to its end without a collection, and so needs no rooting.
+    pub const fn new(name: &'static str, args: u32, body: fn(&mut Vm, &[Value]) -> Outcome) -> Native {
+        Native { name, least: args, spare: 0, keyed: false, body: Body::Plain(body) }
+    }
+
+    /// A native that carries on after calling guest code or waiting. See [`Scope`].
+    pub const fn scoped(name: &'static str, args: u32, body: fn(&mut Scope) -> Outcome<Root>) -> Native {
+        Native { name, least: args, spare: 0, keyed: false, body: Body::Scoped(body) }
+    }
+
+    /// Takes up to this many more arguments.
+    pub const fn optional(self, spare: u32) -> Native {
+        Native { spare, ..self }
+    }
+
+    pub const fn variadic(self) -> Native {
+        self.optional(UNLIMITED)
+    }
+
+    /// Takes keyed arguments too, each as a `Value::key` and then its value. Only positional ones are
+    /// counted. See [`split_keys`].
+    pub const fn keyed(self) -> Native {
+        Native { keyed: true, ..self }
+    }
+
+    pub fn least_args(&self) -> usize {
+        self.least as usize
+    }
+
+    #[allow(unsafe_code)]
+    pub fn value(&'static self) -> Value {
+        // SAFETY: it is static.
+        unsafe { Value::from_native_address(std::ptr::from_ref(self).expose_provenance()) }
+    }
+
+    /// The body, if it can be called directly with this count.
+    #[inline(always)]
+    pub(super) fn direct(&self, count: u32) -> Option<fn(&mut Vm, &[Value]) -> Outcome> {
+        match self.body {
+            Body::Plain(body) if count.wrapping_sub(self.least) <= self.spare => Some(body),
+            _ => None,
+        }
+    }
+
+    pub(super) fn call(&self, vm: &mut Vm, args: &[Value], keyed: bool) -> Outcome {
+        if let Some(mismatch) = self.mismatch(args, keyed) {
+            return Err(vm.fault(Fault::Arguments { function: self.name, mismatch }));
+        }
+        match self.body {
+            Body::Plain(body) => body(vm, args),
+            Body::Scoped(body) => vm.start_scope(body, args),
+        }
+    }
+
+    fn mismatch(&self, args: &[Value], keyed: bool) -> Option<Mismatch> {
+        let mut keys = args.iter().take(if keyed { args.len() } else { 0 }).filter_map(|arg| arg.as_key());
+        if !self.keyed
+            && let Some(key) = keys.next()
+        {
+            return Some(Mismatch::UnexpectedKey(key));
+        }
+        let (least, given) = (self.least as usize, args.len().saturating_sub(keys.count() * 2));
+        let most = (self.spare < UNLIMITED).then_some(least + self.spare as usize);
+        (given < least || most.is_some_and(|most| given > most)).then_some(Mismatch::Count {
+            least,
+            most,
+            given,
+        })
+    }
+}
+
+impl Value {
+    #[inline(always)]
+    #[allow(unsafe_code)]
+    pub fn as_native(self) -> Option<&'static Native> {
+        // SAFETY: only `Native::value` makes a value with this tag.
+        self.native_address().map(|address| unsafe { &*std::ptr::with_exposed_provenance(address) })
+    }
+}
+
+/// Arguments in order, each with its key if it has one.
+pub fn split_keys(args: &[Value]) -> impl Iterator<Item = (Option<Symbol>, Value)> {
+    let mut args = args.iter().copied();
+    std::iter::from_fn(move || {
+        let first = args.next()?;
+        Some(first.as_key().map_or((None, first), |key| (Some(key), args.next().unwrap_or_default())))
+    })
+}

@@ -1,0 +1,86 @@
+//! The run loop, which acts on each [`Flow`] until the coroutine cannot go on.
+
+use super::flow::Signal;
+use super::interpreter::interpret;
+use super::{Coroutine, Flow, Outcome, Unwind, Vm};
+use crate::heap::{Gc, Value};
+
+pub enum Stop {
+    /// It waits at an instruction, for the outcome that `run` is next given.
+    Parked,
+    /// It ran out of fuel. Carry on with `retry`, or with a raise.
+    Interrupted,
+    Ended(Result<Value, Gc<Unwind>>),
+}
+
+impl Vm {
+    #[inline(always)]
+    pub(crate) fn running(&mut self) -> &mut Coroutine {
+        &mut self.roots.running
+    }
+
+    /// Whether the running coroutine is inside a cleanup.
+    pub fn is_shielded(&self) -> bool {
+        self.roots.running.is_shielded(self)
+    }
+
+    /// Makes `callee` the function of a running stack that is empty.
+    #[inline]
+    pub(crate) fn start(&mut self, callee: Value, args: &[Value]) -> Outcome {
+        let registers = callee.as_closure().map_or(0, |closure| closure.routine().registers.into());
+        self.roots.running.stack.prepare(args.len().max(registers));
+        self.tail_call(callee, args)
+    }
+
+    /// The outcome that carries on after [`Stop::Interrupted`].
+    #[inline]
+    pub(crate) fn retry(&mut self) -> Outcome {
+        self.roots.running.stack.step(-1);
+        Err(Flow::CONTINUE)
+    }
+
+    /// Gives the running coroutine the outcome that it is waiting for, and runs it.
+    #[inline]
+    pub(crate) fn run(&mut self, mut outcome: Outcome) -> Stop {
+        loop {
+            let Flow(signal) = match outcome {
+                Ok(value) => {
+                    self.roots.running.stack.deliver(value);
+                    interpret(self)
+                }
+                Err(Flow::CONTINUE) => interpret(self),
+                Err(flow) => flow,
+            };
+            let ending = match signal {
+                Signal::Park => return Stop::Parked,
+                Signal::Continue => unreachable!("the interpreter acts on this itself"),
+                Signal::Call => {
+                    outcome = self.call_staged();
+                    continue;
+                }
+                Signal::Refuel => {
+                    self.roots.running.stack.shrink();
+                    self.collect_if_due();
+                    if !self.withdraw_fuel() {
+                        return Stop::Interrupted;
+                    }
+                    outcome = self.retry();
+                    continue;
+                }
+                Signal::Raise => {
+                    let record = self.take_unwinding();
+                    if self.find_handler(record) {
+                        outcome = Err(Flow::CONTINUE);
+                        continue;
+                    }
+                    Err(record)
+                }
+                Signal::Finish => Ok(self.register(0)),
+            };
+            match self.current_fiber() {
+                Some(fiber) => outcome = self.end_fiber(fiber, ending),
+                None => return Stop::Ended(ending),
+            }
+        }
+    }
+}
