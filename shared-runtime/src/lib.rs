@@ -2,5 +2,6 @@
 
 pub mod code;
 pub mod heap;
+pub mod library;
 pub mod source;
 pub mod vm;

@@ -1,0 +1,3 @@
+//! Logic that more than one language needs.
+
+pub mod sort;
