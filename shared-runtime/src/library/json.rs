@@ -1,0 +1,146 @@
+//! JSON, read straight into values and written straight from them.
+//!
+//! [`Reader`] and [`Writer`] speak serde, so they serve any other self-describing format too.
+
+use std::fmt;
+
+use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde::ser::{self, Serialize, Serializer};
+pub use serde_json::Value as Plain;
+use serde_json::ser::PrettyFormatter;
+
+use crate::code::ClassId;
+use crate::heap::{Dict, Heap, List, Value};
+
+/// How deeply lists and dicts may nest. It is serde_json's own limit for reading.
+pub const MAX_DEPTH: usize = 127;
+
+/// Reads null, booleans, numbers, strings, lists and dicts. `integer` makes the language's whole numbers.
+pub fn decode(heap: &mut Heap, text: &str, integer: fn(&mut Heap, i128) -> Value) -> Result<Value, String> {
+    let mut input = serde_json::Deserializer::from_str(text);
+    let value = Reader { heap, integer }.deserialize(&mut input);
+    value.and_then(|value| input.end().map(|()| value)).map_err(|error| error.to_string())
+}
+
+/// With an `indent`, each item gets a line of its own.
+pub fn encode(writer: Writer, indent: Option<&str>) -> Result<String, String> {
+    let mut text = Vec::new();
+    let written = match indent.map(|indent| PrettyFormatter::with_indent(indent.as_bytes())) {
+        Some(pretty) => writer.serialize(&mut serde_json::Serializer::with_formatter(&mut text, pretty)),
+        None => serde_json::to_writer(&mut text, &writer),
+    };
+    written.map_err(|error| error.to_string())?;
+    String::from_utf8(text).map_err(|error| error.to_string())
+}
+
+pub struct Reader<'a> {
+    pub heap: &'a mut Heap,
+    pub integer: fn(&mut Heap, i128) -> Value,
+}
+
+impl Reader<'_> {
+    fn inner(&mut self) -> Reader<'_> {
+        Reader { heap: self.heap, integer: self.integer }
+    }
+}
+
+impl<'de> DeserializeSeed<'de> for Reader<'_> {
+    type Value = Value;
+
+    fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<Value, D::Error> {
+        input.deserialize_any(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Reader<'_> {
+    type Value = Value;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("plain data")
+    }
+
+    fn visit_unit<E: de::Error>(self) -> Result<Value, E> {
+        Ok(Value::NIL)
+    }
+
+    fn visit_bool<E: de::Error>(self, value: bool) -> Result<Value, E> {
+        Ok(Value::bool(value))
+    }
+
+    fn visit_i64<E: de::Error>(self, value: i64) -> Result<Value, E> {
+        Ok((self.integer)(self.heap, value.into()))
+    }
+
+    fn visit_u64<E: de::Error>(self, value: u64) -> Result<Value, E> {
+        Ok((self.integer)(self.heap, value.into()))
+    }
+
+    fn visit_f64<E: de::Error>(self, value: f64) -> Result<Value, E> {
+        Ok(Value::float(value))
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Value, E> {
+        Ok(self.heap.string(text))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(mut self, mut input: A) -> Result<Value, A::Error> {
+        let mut items = Vec::new();
+        while let Some(item) = input.next_element_seed(self.inner())? {
+            items.push(item);
+        }
+        Ok(self.heap.list(items).value())
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut input: A) -> Result<Value, A::Error> {
+        let mut dict = Dict::default();
+        while let Some(key) = input.next_key_seed(self.inner())? {
+            dict.set(key, input.next_value_seed(self.inner())?);
+        }
+        Ok(self.heap.alloc(ClassId::DICT, dict).value())
+    }
+}
+
+/// A language's own way of writing a value, or `None` for the usual one. It is asked first, for keys too.
+pub type Special = fn(&Heap, Value) -> Result<Option<Plain>, String>;
+
+#[derive(Clone, Copy)]
+pub struct Writer<'a> {
+    pub heap: &'a Heap,
+    pub value: Value,
+    pub special: Special,
+    /// How many more levels of lists and dicts may follow, up to [`MAX_DEPTH`].
+    pub depth: usize,
+}
+
+impl Serialize for Writer<'_> {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        let Writer { heap, value, special, depth } = *self;
+        if let Some(plain) = special(heap, value).map_err(ser::Error::custom)? {
+            return plain.serialize(out);
+        }
+        let inner = |value| Writer { value, depth: depth.min(MAX_DEPTH) - 1, ..*self };
+        if value.is_nil() {
+            out.serialize_unit()
+        } else if let Some(value) = value.as_bool() {
+            out.serialize_bool(value)
+        } else if let Some(integer) = heap.as_integer(value) {
+            // Not every format has wider integers.
+            match i64::try_from(integer) {
+                Ok(narrow) => out.serialize_i64(narrow),
+                Err(_) => out.serialize_i128(integer),
+            }
+        } else if let Some(float) = value.as_float() {
+            out.serialize_f64(float)
+        } else if let Some(text) = value.as_str().or(value.as_symbol().map(|symbol| symbol.name())) {
+            out.serialize_str(text)
+        } else if depth == 0 {
+            Err(ser::Error::custom("the value is nested too deeply, or contains itself"))
+        } else if let Some(list) = heap.get::<List>(value) {
+            out.collect_seq(list.iter().copied().map(inner))
+        } else if let Some(dict) = heap.get::<Dict>(value) {
+            out.collect_map(dict.iter().map(|(key, value)| (inner(key), inner(value))))
+        } else {
+            Err(ser::Error::custom("the value is not plain data"))
+        }
+    }
+}

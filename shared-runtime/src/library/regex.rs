@@ -1,0 +1,86 @@
+//! Regular expressions, with look-around and back-references, and a cache of compiled ones.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+pub use fancy_regex::{Regex, escape};
+use foldhash::HashMap;
+
+use crate::object;
+use crate::vm::Vm;
+
+/// A program that makes patterns without end must not keep them all.
+const MAX_CACHED: usize = 256;
+
+#[derive(Default)]
+struct Cache(HashMap<Box<str>, Arc<Regex>>);
+
+object!(Cache);
+
+/// The regex that a language spells as `spelling`. `translate` gives it in `fancy_regex`'s syntax, flags
+/// included, and runs only if the isolate has not compiled it lately.
+pub fn compile(
+    vm: &mut Vm,
+    spelling: &str,
+    translate: impl FnOnce() -> String,
+) -> Result<Arc<Regex>, String> {
+    let Cache(cache) = vm.state();
+    if let Some(regex) = cache.get(spelling) {
+        return Ok(regex.clone());
+    }
+    let regex = Arc::new(Regex::new(&translate()).map_err(|error| error.to_string())?);
+    if cache.len() == MAX_CACHED {
+        cache.clear();
+    }
+    cache.insert(spelling.into(), regex.clone());
+    Ok(regex)
+}
+
+/// The bytes that one match covers, and then those of each group, if it took part.
+pub struct Found {
+    pub whole: Range<usize>,
+    pub groups: Vec<Option<Range<usize>>>,
+}
+
+impl Found {
+    /// Group 0 is the whole match.
+    pub fn group<'t>(&self, text: &'t str, number: usize) -> Option<&'t str> {
+        let range = number.checked_sub(1).map_or(Some(&self.whole), |at| self.groups.get(at)?.as_ref());
+        text.get(range?.clone())
+    }
+}
+
+/// The first match that starts at or after a byte offset. An error says that backtracking ran too long.
+pub fn find_from(regex: &Regex, text: &str, start: usize) -> Result<Option<Found>, String> {
+    let captures = regex.captures_from_pos(text, start).map_err(|error| error.to_string())?;
+    Ok(captures.and_then(|captures| {
+        let mut ranges = captures.iter().map(|group| group.map(|group| group.range()));
+        Some(Found { whole: ranges.next()??, groups: ranges.collect() })
+    }))
+}
+
+/// Every match from a byte offset on, without overlaps.
+pub fn find_all(regex: &Regex, text: &str, mut start: usize) -> Result<Vec<Found>, String> {
+    let mut all = Vec::new();
+    while let Some(found) = find_from(regex, text, start)? {
+        let (end, empty) = (found.whole.end, found.whole.is_empty());
+        all.push(found);
+        if empty && end == text.len() {
+            break;
+        }
+        start = text.ceil_char_boundary(end + usize::from(empty));
+    }
+    Ok(all)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn empty_matches_advance_by_whole_characters() {
+        let found = find_all(&Regex::new("(a)?").unwrap(), "éa", 0).unwrap();
+        let groups: Vec<_> = found.iter().map(|found| (found.whole.clone(), found.group("éa", 1))).collect();
+        assert_eq!(groups, [(0..0, None), (2..3, Some("a")), (3..3, None)]);
+    }
+}
