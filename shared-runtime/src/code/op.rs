@@ -59,6 +59,7 @@ impl FieldCache {
 ///
 /// A call's `window` is two registers for the callee's frame header, followed by its arguments.
 #[derive(Debug)]
+#[allow(dead_code, reason = "a result finds `dst` by its offset, not its name")]
 #[repr(u16)]
 #[rustfmt::skip]
 pub enum Op {

@@ -115,8 +115,11 @@ pub struct Collector {
     banked_fuel: i32,
     stress: bool,
     collections: u32,
-    /// How many bytes have come into use since `collect_everything`.
-    growth: usize,
+    /// Bytes allocated since the last collection.
+    young_bytes: usize,
+    /// The most bytes in use since `collect_everything`, and how many that left.
+    peak_bytes: usize,
+    settled_bytes: usize,
 }
 
 impl Collector {
@@ -131,7 +134,9 @@ impl Collector {
             banked_fuel: 0,
             stress: *STRESS,
             collections: 0,
-            growth: 0,
+            young_bytes: 0,
+            peak_bytes: 0,
+            settled_bytes: 0,
         }
     }
 }
@@ -154,7 +159,7 @@ impl Heap {
     #[inline(always)]
     pub fn charge(&mut self, bytes: usize) {
         if bytes > 0 {
-            self.collector.growth += bytes;
+            self.collector.young_bytes += bytes;
             self.collector.allowance -= bytes as isize;
             if self.collector.allowance < 0 {
                 self.collector.banked_fuel += std::mem::take(&mut self.fuel).max(0);
@@ -224,21 +229,26 @@ impl Heap {
         }
     }
 
+    /// The most that the heap has grown by since `collect_everything`.
+    #[inline]
     pub(crate) fn growth(&self) -> usize {
-        self.collector.growth
+        let Collector { old_bytes, young_bytes, peak_bytes, settled_bytes, .. } = self.collector;
+        peak_bytes.max(old_bytes + young_bytes).saturating_sub(settled_bytes)
     }
 
     /// A major collection, which also starts `growth` afresh.
     pub(crate) fn collect_everything(&mut self, roots: &dyn Trace) {
         self.collector.major_at = 0;
         self.collect(roots);
-        self.collector.growth = 0;
+        (self.collector.peak_bytes, self.collector.settled_bytes) = (0, self.collector.old_bytes);
         (self.collector.pending, self.collector.remembered) = (Vec::new(), Vec::new());
     }
 
     /// Only for a safepoint, as rule 2 says.
     pub(crate) fn collect(&mut self, roots: &dyn Trace) {
         let collector = &mut self.collector;
+        collector.peak_bytes =
+            collector.peak_bytes.max(collector.old_bytes + std::mem::take(&mut collector.young_bytes));
         collector.collections = collector.collections.wrapping_add(1);
         let major = collector.old_bytes >= collector.major_at
             || collector.stress && collector.collections.is_multiple_of(8);

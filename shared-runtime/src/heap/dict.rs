@@ -262,6 +262,12 @@ impl Dict {
         self.values.get_mut(position)
     }
 
+    /// By position, gaps included.
+    #[inline]
+    pub(crate) fn values_mut(&mut self) -> &mut [Value] {
+        &mut self.values
+    }
+
     pub fn remove_at(&mut self, position: usize) -> Option<(Value, Value)> {
         let entry = self.entry_at(position)?;
         self.values[position] = Value::NIL;

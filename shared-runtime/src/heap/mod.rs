@@ -24,6 +24,7 @@ mod routine;
 mod space;
 mod text;
 mod value;
+mod visits;
 
 pub use class::Class;
 pub use collect::{Trace, Tracer};
@@ -35,10 +36,10 @@ pub use object::{Edit, Gc, Object};
 pub(crate) use object::{Header, Kind};
 pub use record::{Cell, Closure, Instance};
 pub use routine::Routine;
-pub(crate) use space::release_free_memory;
 pub(crate) use text::SharedText;
 pub use text::{Str, hash_text};
 pub use value::{Immortal, Value};
+pub(crate) use visits::Visits;
 
 use crate::code::ClassId;
 

@@ -12,15 +12,6 @@ use super::object::body_of;
 use super::{Header, Kind, text};
 use crate::code::ClassId;
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
-/// Gives this thread's unused pages back to the system.
-pub fn release_free_memory() {
-    // SAFETY: the call has no preconditions.
-    unsafe { libmimalloc_sys::mi_collect(true) }
-}
-
 const WORD: usize = size_of::<Header>();
 /// A larger object has a block to itself.
 const LARGEST_CELL: usize = 256;

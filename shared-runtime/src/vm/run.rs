@@ -3,7 +3,7 @@
 use super::flow::Signal;
 use super::interpreter::interpret;
 use super::{Coroutine, Flow, Outcome, Unwind, Vm};
-use crate::heap::{Gc, Value};
+use crate::heap::{Gc, Heap, Value};
 
 pub enum Stop {
     /// It waits at an instruction, for the outcome that `run` is next given.
@@ -17,6 +17,11 @@ impl Vm {
     #[inline(always)]
     pub(crate) fn running(&mut self) -> &mut Coroutine {
         &mut self.roots.running
+    }
+
+    #[inline(always)]
+    pub(crate) fn running_and_heap(&mut self) -> (&mut Coroutine, &mut Heap) {
+        (&mut self.roots.running, &mut self.heap)
     }
 
     /// Whether the running coroutine is inside a cleanup.

@@ -1,0 +1,109 @@
+//! What the command lines share: compiling a file, running it, and the exit status.
+
+use std::path::Path;
+use std::sync::{Arc, LazyLock};
+
+use crate::code::{self, Lambda};
+use crate::heap::Routine;
+use crate::io::output;
+use crate::isolate::{self, Dialect, ParentLink, Report, Work, admission};
+use crate::pool;
+use crate::source::parse::on_compiler_stack;
+use crate::source::{Diagnostic, Source};
+use crate::task::Ending;
+use crate::vm::{Cause, Outcome, Vm, link};
+
+const DEADLOCK: &str = "deadlock: every task is parked with no I/O in flight (e.g. a receive with no sender, or a join cycle); \
+    the program cannot make progress\n";
+/// `EX_SOFTWARE`: the fault is ours, not the program's.
+const PANIC_STATUS: i32 = 70;
+
+static LIST_BYTECODE: LazyLock<bool> =
+    LazyLock::new(|| std::env::var_os("BRAID_BYTECODE").is_some_and(|v| v != "0"));
+
+/// Prints a complaint, and exits with status 1.
+pub fn fail(message: &str) -> ! {
+    output::print_error(format!("{}\n", message.trim_end()));
+    output::exit(1)
+}
+
+/// Reads a source file. An error is worded for the user.
+pub fn read(path: &Path) -> Result<Arc<Source>, String> {
+    Source::read(path).map_err(|error| format!("error: cannot read {}: {error}", path.display()))
+}
+
+/// Runs a front end's parser and lowering, and the back end, on a stack that is large enough for them.
+/// An error is rendered with its place and an excerpt.
+pub fn compile(
+    source: &Arc<Source>,
+    lower: impl FnOnce() -> Result<Lambda, Diagnostic>,
+) -> Result<&'static Routine, String> {
+    let compiled = on_compiler_stack(|| {
+        let function = code::compile(&lower()?, source)?;
+        if *LIST_BYTECODE {
+            output::print_error(function.to_string());
+        }
+        Ok(link(function))
+    });
+    match compiled {
+        Ok(compiled) => compiled.map_err(|diagnostic: Diagnostic| diagnostic.render(source)),
+        Err(error) => Err(format!("error: cannot compile {}: {error}", source.name())),
+    }
+}
+
+/// Runs the main program, and exits when it ends. `start` is like a native, and usually makes a tail call.
+pub fn run(dialect: &'static Dialect, start: impl FnOnce(&mut Vm) -> Outcome + Send + 'static) -> ! {
+    run_main(dialect, Box::new(Program(Some(start))))
+}
+
+/// Runs a child process's work, reports to its parent, and exits.
+pub fn serve_parent(dialect: &'static Dialect, link: ParentLink, work: Box<dyn Work>) -> ! {
+    run_main(dialect, Box::new(Child { link, work }))
+}
+
+fn run_main(dialect: &'static Dialect, work: Box<dyn Work>) -> ! {
+    // Otherwise a panic would end one thread, and leave the others waiting for it.
+    let report = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        output::try_flush();
+        report(panic);
+        std::process::exit(PANIC_STATUS);
+    }));
+    pool::run(isolate::main_job(dialect, work), || {
+        if !admission::relieve() {
+            fail(DEADLOCK);
+        }
+    })
+}
+
+struct Program<F>(Option<F>);
+
+impl<F: FnOnce(&mut Vm) -> Outcome + Send> Work for Program<F> {
+    fn start(&mut self, vm: &mut Vm) -> Outcome {
+        self.0.take().expect("a program starts once")(vm)
+    }
+
+    fn finish(self: Box<Self>, vm: &mut Vm, ending: Ending) -> Report {
+        match ending.map_err(|record| (record, vm[record].cause)) {
+            Ok(_) => output::exit(0),
+            Err((_, Cause::Exit(status))) => output::exit(status),
+            Err((record, _)) => fail(&vm.report(record)),
+        }
+    }
+}
+
+struct Child {
+    link: ParentLink,
+    work: Box<dyn Work>,
+}
+
+impl Work for Child {
+    fn start(&mut self, vm: &mut Vm) -> Outcome {
+        self.work.start(vm)
+    }
+
+    fn finish(self: Box<Self>, vm: &mut Vm, ending: Ending) -> Report {
+        let reported = self.link.report(self.work.finish(vm, ending));
+        output::exit(reported.is_err().into())
+    }
+}

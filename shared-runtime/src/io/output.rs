@@ -1,0 +1,96 @@
+//! Standard output and error, for every isolate. What one call writes is never interleaved with another's.
+//!
+//! Output is buffered, and is flushed before the process sleeps, starts a child, writes to standard error
+//! or exits. A busy program flushes it within a few milliseconds.
+
+use std::io::{self, IsTerminal, Write};
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+const CAPACITY: usize = 32 * 1024;
+const LONGEST_DELAY: Duration = Duration::from_millis(10);
+/// What a shell reports for a program that `SIGPIPE` ended.
+const CLOSED_PIPE_STATUS: i32 = 141;
+
+struct Buffer {
+    bytes: Vec<u8>,
+    /// When the oldest of the bytes was written.
+    since: Option<Instant>,
+}
+
+static BUFFER: Mutex<Buffer> = Mutex::new(Buffer { bytes: Vec::new(), since: None });
+/// Whether the buffer holds anything, readable without its lock.
+static PENDING: AtomicBool = AtomicBool::new(false);
+static INTERACTIVE: LazyLock<bool> = LazyLock::new(|| io::stdout().is_terminal());
+
+impl Buffer {
+    fn flush(&mut self) {
+        if self.since.take().is_some() {
+            PENDING.store(false, Ordering::Relaxed);
+            let mut stdout = io::stdout().lock();
+            check(stdout.write_all(&self.bytes).and_then(|()| stdout.flush()));
+            self.bytes.clear();
+            self.bytes.shrink_to(2 * CAPACITY);
+        }
+    }
+}
+
+/// A program whose output cannot be written has nothing useful left to do.
+fn check(written: io::Result<()>) {
+    match written {
+        Ok(()) => {}
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => std::process::exit(CLOSED_PIPE_STATUS),
+        Err(error) => {
+            let _ = writeln!(io::stderr(), "error: cannot write output: {error}");
+            std::process::exit(1);
+        }
+    }
+}
+
+pub fn print(bytes: impl AsRef<[u8]>) {
+    let mut buffer = BUFFER.lock();
+    buffer.bytes.extend_from_slice(bytes.as_ref());
+    buffer.since.get_or_insert_with(Instant::now);
+    PENDING.store(true, Ordering::Relaxed);
+    if buffer.bytes.len() >= CAPACITY || *INTERACTIVE {
+        buffer.flush();
+    }
+}
+
+/// Writes to standard error, after all that was printed before.
+pub fn print_error(bytes: impl AsRef<[u8]>) {
+    let mut buffer = BUFFER.lock();
+    buffer.flush();
+    check(io::stderr().write_all(bytes.as_ref()));
+}
+
+pub fn flush() {
+    if PENDING.load(Ordering::Relaxed) {
+        BUFFER.lock().flush();
+    }
+}
+
+#[inline]
+pub(crate) fn flush_if_late() {
+    if PENDING.load(Ordering::Relaxed) {
+        let mut buffer = BUFFER.lock();
+        if buffer.since.is_some_and(|since| since.elapsed() > LONGEST_DELAY) {
+            buffer.flush();
+        }
+    }
+}
+
+/// Flushes, and ends the process before any other isolate can print more.
+pub fn exit(status: i32) -> ! {
+    let mut buffer = BUFFER.lock();
+    buffer.flush();
+    std::process::exit(status)
+}
+
+/// For a panic, which may have happened with the buffer locked.
+pub(crate) fn try_flush() {
+    BUFFER.try_lock().iter_mut().for_each(|buffer| buffer.flush());
+}

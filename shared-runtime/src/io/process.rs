@@ -1,0 +1,58 @@
+use std::process::{Command, ExitStatus};
+use std::sync::Arc;
+use std::{io, thread};
+
+use shared_child::SharedChild;
+use shared_child::unix::SharedChildExt;
+
+use super::output;
+use crate::wake::{Latch, Outside};
+
+/// A child process. It is reaped when it ends, whether or not anyone waits. Clones share it.
+///
+/// For its standard streams, give the command one end of a `std::io::pipe`, and `Stream::polled` the other.
+#[derive(Clone)]
+pub struct Process(Arc<Shared>);
+
+struct Shared {
+    child: SharedChild,
+    status: Latch<io::Result<ExitStatus>>,
+}
+
+impl Process {
+    /// Takes the command, so that our copies of the child's pipe ends are closed.
+    pub fn spawn(mut command: Command) -> io::Result<Process> {
+        output::flush();
+        let shared = Arc::new(Shared { child: SharedChild::spawn(&mut command)?, status: Latch::default() });
+        let process = Process(shared.clone());
+        let reaper = thread::Builder::new().name("reaper".into()).stack_size(64 * 1024);
+        match reaper.spawn(move || shared.status.set(shared.child.wait())) {
+            Ok(_) => Ok(process),
+            Err(error) => process.kill().and_then(|()| process.0.child.wait()).and(Err(error)),
+        }
+    }
+
+    pub fn id(&self) -> u32 {
+        self.0.child.id()
+    }
+
+    pub async fn wait(&self) -> io::Result<ExitStatus> {
+        let _outside = Outside::awaited();
+        self.0
+            .status
+            .wait()
+            .await
+            .as_ref()
+            .copied()
+            .map_err(|error| io::Error::new(error.kind(), error.to_string()))
+    }
+
+    /// Asks it to end, with `SIGTERM`. Like `kill`, this does nothing once it has been reaped.
+    pub fn terminate(&self) -> io::Result<()> {
+        self.0.child.send_signal(libc::SIGTERM)
+    }
+
+    pub fn kill(&self) -> io::Result<()> {
+        self.0.child.kill()
+    }
+}

@@ -1,0 +1,89 @@
+//! What the rest of the program holds of an isolate.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+
+use super::{Dialect, Work, job};
+use crate::io::Process;
+use crate::lane::{Message, first_ready};
+use crate::task::Doorbell;
+use crate::wake::Latch;
+
+pub type Report = Result<Message, Failure>;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Failure {
+    pub kind: FailureKind,
+    pub text: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum FailureKind {
+    Error,
+    Cancelled,
+    /// Its process ended without reporting.
+    Died,
+}
+
+#[derive(Default)]
+pub struct Handle {
+    pub(super) report: Latch<Report>,
+    pub(super) doorbell: Arc<Doorbell>,
+    /// Taken by whoever starts it.
+    pub(super) unstarted: Mutex<Option<(&'static Dialect, Box<dyn Work>)>>,
+    /// Rises whenever it runs or stops. It is odd while the isolate waits on anything but a sleep.
+    pub(super) activity: AtomicU64,
+    pub(super) process: OnceLock<Process>,
+}
+
+impl Handle {
+    /// Starts an isolate on the pool at once. See `admission` for one that may have to queue.
+    pub fn spawn(dialect: &'static Dialect, work: Box<dyn Work>) -> Arc<Handle> {
+        let handle = Arc::new(Handle::default());
+        job::start(dialect, work, handle.clone(), job::Standing::Free);
+        handle
+    }
+
+    /// `None` until it has ended.
+    #[inline]
+    pub fn report(&self) -> Option<&Report> {
+        self.report.get()
+    }
+
+    pub async fn ended(&self) -> &Report {
+        self.report.wait().await
+    }
+
+    /// Asks it to stop: `Vm::is_interrupted` turns true in it, and its interruptible waits fail.
+    pub fn cancel(&self) {
+        self.doorbell.interrupt();
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        self.doorbell.is_interrupted()
+    }
+
+    /// The child process that it runs in, if it does.
+    pub fn process(&self) -> Option<&Process> {
+        self.process.get()
+    }
+
+    /// Only the isolate itself calls this.
+    pub(super) fn note_activity(&self, blocked: bool) {
+        self.activity
+            .store((self.activity.load(Ordering::Relaxed) | 1) + 1 + u64::from(blocked), Ordering::Relaxed);
+    }
+
+    /// If it is blocked, a number that stays the same for as long as it remains so.
+    pub(super) fn blocked_stamp(&self) -> Option<u64> {
+        Some(self.activity.load(Ordering::Relaxed)).filter(|stamp| stamp % 2 == 1)
+    }
+}
+
+/// The index of the first of these to have ended.
+pub async fn any_ended(handles: &[Arc<Handle>]) -> usize {
+    first_ready(handles.iter().map(|handle| handle.ended())).await.0
+}

@@ -1,0 +1,160 @@
+//! Runs an isolate's tasks on the pool, and keeps its VM for the next isolate.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+
+use super::{Dialect, Handle, Work, admission};
+use crate::lane::Arrivals;
+use crate::object;
+use crate::pool::{self, Job, Rest, Time, Turn, Wakeup};
+use crate::task::{Ending, Pause};
+use crate::vm::{Native, Vm};
+
+/// A heap that has grown this much is collected, and its pages returned, once it has waited `TRIM_DELAY`.
+const TRIM_BYTES: usize = 4 << 20;
+const TRIM_DELAY: Duration = Duration::from_secs(1);
+const MAX_SPARES: usize = 64;
+
+/// VMs whose isolates have ended. Their heaps are small, and their caches warm.
+#[allow(clippy::vec_box, reason = "a VM is large, and is passed from job to job")]
+static SPARES: Mutex<Vec<Box<Vm>>> = Mutex::new(Vec::new());
+
+/// How an isolate stands with `admission`.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Standing {
+    Free,
+    /// It has one of the places.
+    Placed,
+    /// It runs in the place of one that is waiting for it.
+    Borrowing,
+}
+
+/// The running isolate's own particulars.
+#[derive(Default)]
+pub struct Own {
+    work: Option<Box<dyn Work>>,
+    pub admitted: bool,
+}
+
+object!(Own);
+
+struct Isolate {
+    dialect: &'static Dialect,
+    handle: Arc<Handle>,
+    standing: Standing,
+    /// The work waits here until the first run, and is then in the VM.
+    work: Option<Box<dyn Work>>,
+    vm: Option<Box<Vm>>,
+    trim_at: Option<Time>,
+}
+
+pub fn start(dialect: &'static Dialect, work: Box<dyn Work>, handle: Arc<Handle>, standing: Standing) {
+    pool::spawn(Box::new(Isolate { dialect, handle, standing, work: Some(work), vm: None, trim_at: None }));
+}
+
+pub fn main_job(dialect: &'static Dialect, work: Box<dyn Work>) -> Box<dyn Job> {
+    Box::new(Isolate {
+        dialect,
+        handle: Arc::default(),
+        standing: Standing::Free,
+        work: Some(work),
+        vm: None,
+        trim_at: None,
+    })
+}
+
+static START: Native = Native::new("start", 0, |vm, _| {
+    let mut work = vm.state::<Own>().work.take().expect("an isolate starts with its work");
+    let outcome = work.start(vm);
+    vm.state::<Own>().work = Some(work);
+    outcome
+});
+
+impl Isolate {
+    fn boot(&mut self, turn: &Turn) -> Box<Vm> {
+        let mut vm = SPARES.lock().pop().unwrap_or_else(|| Box::new(Vm::new(self.dialect.language)));
+        *vm.state() = Own { work: self.work.take(), admitted: self.standing != Standing::Free };
+        self.handle.doorbell.attach(|| turn.waker());
+        vm.begin_tasks(self.dialect.manners, self.handle.doorbell.clone(), START.value());
+        vm
+    }
+
+    /// `worked` is whether any task has run since the isolate was last idle.
+    fn idle(&mut self, vm: &mut Vm, worked: bool) -> Rest {
+        self.handle.note_activity(vm.awaits_future());
+        if worked {
+            self.trim_at = (vm.growth() >= TRIM_BYTES).then(|| Time::now() + TRIM_DELAY);
+        } else if self.trim_at.take_if(|at| *at <= Time::now()).is_some() {
+            vm.collect_everything();
+            pool::release_memory();
+        }
+        // A deadline must stay firm, or the pool might think that nothing can ever run again.
+        let deadline = vm.next_deadline();
+        let at = deadline.into_iter().chain(self.trim_at).min();
+        Rest::Idle(at.map(|at| Wakeup { at, weak: deadline.is_none() }))
+    }
+
+    fn end(&mut self, mut vm: Box<Vm>, ending: Ending) {
+        let work = vm.state::<Own>().work.take().expect("`START` put the work back");
+        let report = work.finish(&mut vm, ending);
+        vm.end_tasks();
+        if vm.growth() >= TRIM_BYTES {
+            drop(vm);
+            pool::spawn(Box::new(Release(Time::now() + TRIM_DELAY)));
+        } else if !vm.classes.built_in_changed && !vm.is_pinned() {
+            Arrivals::forget(&mut vm);
+            if !self.dialect.keeps_globals {
+                vm.clear_globals();
+            }
+            (self.dialect.reset)(&mut vm);
+            let mut spares = SPARES.lock();
+            if spares.len() < MAX_SPARES {
+                spares.push(vm);
+            }
+        }
+        match self.standing {
+            Standing::Free => self.handle.report.set(report),
+            standing => admission::leave(&self.handle, report, standing),
+        }
+    }
+}
+
+impl Job for Isolate {
+    fn run(&mut self, turn: &mut Turn) -> Rest {
+        let mut vm = self.vm.take().unwrap_or_else(|| self.boot(turn));
+        self.handle.note_activity(false);
+        let mut worked = false;
+        let rest = loop {
+            match vm.run_tasks() {
+                Pause::Busy if turn.is_over() => break Rest::Yield,
+                Pause::Busy => worked = true,
+                Pause::Idle { turns } => break self.idle(&mut vm, worked || turns > 0),
+                Pause::Ended(ending) => {
+                    self.end(vm, ending);
+                    return Rest::Done;
+                }
+            }
+        };
+        self.vm = Some(vm);
+        rest
+    }
+
+    fn is_pinned(&self) -> bool {
+        self.vm.as_ref().is_some_and(|vm| vm.is_pinned())
+    }
+}
+
+/// Returns a large isolate's memory to the system, once others have had a chance to reuse it.
+struct Release(Time);
+
+impl Job for Release {
+    fn run(&mut self, _: &mut Turn) -> Rest {
+        if Time::now() < self.0 {
+            return Rest::Idle(Some(Wakeup { at: self.0, weak: true }));
+        }
+        pool::release_memory();
+        Rest::Done
+    }
+}

@@ -1,0 +1,13 @@
+//! Messages between isolates: the deep copy, the queue that carries it, and its form on the wire.
+
+mod message;
+mod pack;
+mod queue;
+mod unpack;
+pub(crate) mod wire;
+
+pub use message::{Message, Traveller};
+pub use pack::{Crossing, Policy, Refused};
+pub(crate) use queue::first_ready;
+pub use queue::{Lane, SendError, select};
+pub(crate) use unpack::Arrivals;

@@ -1,0 +1,118 @@
+//! A queue of messages that any isolate may send to or receive from.
+
+use std::collections::VecDeque;
+use std::future::poll_fn;
+use std::sync::Arc;
+use std::task::Poll;
+
+use super::Message;
+use crate::wake::{Guarded, Monitor, Queue};
+
+pub struct Lane {
+    capacity: usize,
+    state: Monitor<State>,
+}
+
+#[derive(Default)]
+struct State {
+    messages: VecDeque<Message>,
+    closed: bool,
+}
+
+/// Either way, the message was not sent.
+pub enum SendError {
+    Full(Message),
+    Closed,
+}
+
+impl Lane {
+    /// Holds up to `capacity` messages, which is at least one, or else any number.
+    pub fn new(capacity: Option<usize>) -> Arc<Lane> {
+        Arc::new(Lane { capacity: capacity.map_or(usize::MAX, |n| n.max(1)), state: Monitor::default() })
+    }
+
+    #[inline]
+    pub fn try_send(&self, message: Message) -> Result<(), SendError> {
+        self.put(&mut self.state.lock(), message)
+    }
+
+    /// Waits for room. False if the lane is closed first.
+    pub async fn send(&self, message: Message) -> bool {
+        let mut unsent = Some(message);
+        let sent = self.state.until(Queue::Writers, |state| match self.put(state, unsent.take()?) {
+            Err(SendError::Full(message)) => unsent.replace(message).and(None),
+            result => Some(result.is_ok()),
+        });
+        sent.await
+    }
+
+    #[inline]
+    fn put(&self, state: &mut Guarded<State>, message: Message) -> Result<(), SendError> {
+        if state.closed {
+            return Err(SendError::Closed);
+        }
+        if state.messages.len() >= self.capacity {
+            return Err(SendError::Full(message));
+        }
+        state.messages.push_back(message);
+        state.wake_one(Queue::Readers);
+        Ok(())
+    }
+
+    /// `None` if a receive would wait, and `Some(None)` once the lane is closed and drained.
+    #[inline]
+    pub fn try_receive(&self) -> Option<Option<Message>> {
+        take(&mut self.state.lock())
+    }
+
+    /// `None` once the lane is closed and drained.
+    pub async fn receive(&self) -> Option<Message> {
+        self.state.until(Queue::Readers, take).await
+    }
+
+    /// Ends every wait on it. What it holds can still be received.
+    pub fn close(&self) {
+        let mut state = self.state.lock();
+        state.closed = true;
+        state.wake_everyone();
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.state.lock().closed
+    }
+
+    pub fn queued(&self) -> usize {
+        self.state.lock().messages.len()
+    }
+}
+
+#[inline]
+fn take(state: &mut Guarded<State>) -> Option<Option<Message>> {
+    let message = state.messages.pop_front();
+    if message.is_some() {
+        state.wake_one(Queue::Writers);
+    }
+    (message.is_some() || state.closed).then_some(message)
+}
+
+/// Receives from the first of these lanes that is ready, and from no other. Gives its index too.
+pub async fn select(lanes: Vec<Arc<Lane>>) -> (usize, Option<Message>) {
+    if let Some(ready) = lanes.iter().enumerate().find_map(|(index, lane)| Some((index, lane.try_receive()?)))
+    {
+        return ready;
+    }
+    first_ready(lanes.iter().map(|lane| lane.receive())).await
+}
+
+/// The index and output of the first of these futures to finish. The others are dropped.
+pub(crate) async fn first_ready<F: Future>(futures: impl Iterator<Item = F>) -> (usize, F::Output) {
+    let mut futures: Vec<_> = futures.map(Box::pin).collect();
+    poll_fn(|context| {
+        let mut polls = futures
+            .iter_mut()
+            .enumerate()
+            .map(|(index, f)| f.as_mut().poll(context).map(|output| (index, output)));
+        polls.find(Poll::is_ready).unwrap_or(Poll::Pending)
+    })
+    .await
+}

@@ -1,0 +1,111 @@
+//! A job's life: idle, then queued, then running, and round again.
+//!
+//! 1. A wake sets `NOTIFIED`. Only the one that finds the job idle queues it, so it is queued once.
+//! 2. A thread clears `NOTIFIED` as it starts the job. It lets the job go idle only if the flag is still
+//!    clear, so a wake during a run is never lost.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU8, AtomicUsize, Ordering};
+use std::task::Wake;
+
+use parking_lot::Mutex;
+
+use super::timers::TimerKey;
+use super::{POOL, Time, Turn, thread};
+
+const IDLE: u8 = 0;
+const RUNNING: u8 = 1;
+const NOTIFIED: u8 = 2;
+const UNPINNED: usize = usize::MAX;
+
+pub trait Job: Send {
+    /// Runs until it has nothing to do, or until [`Turn::is_over`]. It may be run for no reason.
+    fn run(&mut self, turn: &mut Turn) -> Rest;
+
+    /// Whether its next run must be on the same thread.
+    fn is_pinned(&self) -> bool {
+        false
+    }
+}
+
+pub enum Rest {
+    /// It has more to do, once others have had a turn.
+    Yield,
+    /// It has nothing to do until it is woken, or until a time.
+    Idle(Option<Wakeup>),
+    Done,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct Wakeup {
+    pub at: Time,
+    /// Mere housekeeping, which does not keep the pool from being stalled.
+    pub weak: bool,
+}
+
+pub struct JobCell {
+    state: AtomicU8,
+    pinned_to: AtomicUsize,
+    /// Locked only by the thread that runs it.
+    body: Mutex<Option<Body>>,
+}
+
+struct Body {
+    job: Box<dyn Job>,
+    timer: Option<TimerKey>,
+}
+
+impl JobCell {
+    pub fn new(job: Box<dyn Job>) -> Arc<JobCell> {
+        let body = Mutex::new(Some(Body { job, timer: None }));
+        Arc::new(JobCell { state: AtomicU8::new(IDLE), pinned_to: AtomicUsize::new(UNPINNED), body })
+    }
+
+    pub fn queued(job: Box<dyn Job>) -> Arc<JobCell> {
+        let cell = JobCell::new(job);
+        cell.state.store(NOTIFIED, Ordering::Relaxed);
+        cell
+    }
+
+    pub fn pinned_to(&self) -> Option<usize> {
+        Some(self.pinned_to.load(Ordering::Relaxed)).filter(|&seat| seat != UNPINNED)
+    }
+
+    /// Gives the job one turn. True if it must be queued again.
+    pub fn run(self: &Arc<JobCell>, turn: &mut Turn) -> bool {
+        self.state.swap(RUNNING, Ordering::AcqRel);
+        let mut guard = self.body.lock();
+        let Some(body) = &mut *guard else { return false };
+        let rest = body.job.run(turn);
+        self.pinned_to.store(if body.job.is_pinned() { turn.seat() } else { UNPINNED }, Ordering::Relaxed);
+        let wakeup = match rest {
+            Rest::Yield => return true,
+            Rest::Idle(wakeup) => wakeup,
+            Rest::Done => None,
+        };
+        if (wakeup.is_some() || body.timer.is_some()) && POOL.timers.reset(&mut body.timer, wakeup, self) {
+            turn.note_new_timer();
+        }
+        if matches!(rest, Rest::Done) {
+            // It stays `RUNNING`, so no wake queues it again.
+            *guard = None;
+            return false;
+        }
+        drop(guard);
+        self.state.compare_exchange(RUNNING, IDLE, Ordering::AcqRel, Ordering::Acquire).is_err()
+    }
+}
+
+impl Wake for JobCell {
+    fn wake(self: Arc<JobCell>) {
+        if self.state.fetch_or(NOTIFIED, Ordering::AcqRel) == IDLE {
+            thread::schedule(self);
+        }
+    }
+
+    fn wake_by_ref(self: &Arc<JobCell>) {
+        if self.state.fetch_or(NOTIFIED, Ordering::AcqRel) == IDLE {
+            thread::schedule(self.clone());
+        }
+    }
+}

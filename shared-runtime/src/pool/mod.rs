@@ -1,0 +1,66 @@
+//! Work-stealing threads that run opaque jobs. `README.md`, beside this file, explains how they sleep and wake.
+
+mod clock;
+mod job;
+mod memory;
+mod sleep;
+mod thread;
+mod timers;
+
+use std::sync::atomic::AtomicUsize;
+use std::sync::{Arc, LazyLock, OnceLock};
+
+use crossbeam_deque::Injector;
+
+pub use clock::Time;
+use job::JobCell;
+pub use job::{Job, Rest, Wakeup};
+pub use thread::{Turn, release_memory};
+
+use crate::wake::Outside;
+
+/// How many threads the pool may start, the main one included.
+pub fn cpu_count() -> usize {
+    static COUNT: LazyLock<usize> =
+        LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
+    *COUNT
+}
+
+struct Pool {
+    /// By thread. Each appears as its thread starts.
+    seats: boxcar::Vec<thread::Seat>,
+    /// Jobs woken from outside the pool.
+    injector: Injector<Arc<JobCell>>,
+    timers: timers::Timers,
+    sleep: sleep::Sleep,
+    /// How many times `release_memory` has been asked for.
+    releases: AtomicUsize,
+    on_stall: OnceLock<fn()>,
+}
+
+static POOL: LazyLock<Pool> = LazyLock::new(|| Pool {
+    seats: boxcar::Vec::new(),
+    injector: Injector::new(),
+    timers: timers::Timers::default(),
+    sleep: sleep::Sleep::default(),
+    releases: AtomicUsize::new(0),
+    on_stall: OnceLock::new(),
+});
+
+/// Schedules a new job. It lives until it is done, or until nothing holds its waker.
+pub fn spawn(job: Box<dyn Job>) {
+    std::task::Wake::wake(JobCell::new(job));
+}
+
+/// Makes this thread the pool's first. A job ends the process.
+///
+/// `on_stall` is called when no job can ever run again. It must start one, or end the process.
+pub fn run(first: Box<dyn Job>, on_stall: fn()) -> ! {
+    POOL.on_stall.get_or_init(|| on_stall);
+    Outside::on_none_left(|| {
+        if !thread::is_pool_thread() {
+            POOL.sleep.wake_any();
+        }
+    });
+    thread::work(Some(JobCell::queued(first)))
+}

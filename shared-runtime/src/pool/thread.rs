@@ -1,0 +1,273 @@
+//! One pool thread: its queues, and how it finds its next job.
+
+use std::cell::OnceCell;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::task::Waker;
+use std::time::Duration;
+
+use crossbeam_deque::{Injector, Steal, Stealer, Worker};
+use parking_lot::{Condvar, Mutex};
+
+use super::{JobCell, POOL, Time};
+use crate::io::output;
+
+/// How long a job may run while others wait.
+const TIME_SLICE: Duration = Duration::from_micros(400);
+/// How long a thread looks for work before it sleeps. Waking it again costs about this much.
+const SEARCH_TIME: Duration = Duration::from_micros(30);
+/// Once in this many picks the queues go before `next`, so that two jobs in a rally starve nobody.
+const FAIR_EVERY: u32 = 32;
+/// Natives may recurse a little. Guest code never does.
+const STACK_BYTES: usize = 16 << 20;
+
+/// The part of a thread that others can see.
+pub struct Seat {
+    /// The job that the running one woke last. It runs next, while its message is still in this core's cache.
+    next: Mutex<Option<Arc<JobCell>>>,
+    /// Whether `next` may be filled, readable without its lock.
+    has_next: AtomicBool,
+    /// Counts the times that `next` was filled.
+    pub stamp: AtomicU32,
+    stealer: Stealer<Arc<JobCell>>,
+    /// Jobs that only this thread may run.
+    pinned: Injector<Arc<JobCell>>,
+    pub alarm: Condvar,
+}
+
+impl Seat {
+    pub fn take_next(&self) -> Option<Arc<JobCell>> {
+        let mut next = self.has_next.load(Ordering::Relaxed).then(|| self.next.lock())?;
+        self.has_next.store(false, Ordering::Relaxed);
+        next.take()
+    }
+
+    pub fn holds_next(&self) -> bool {
+        self.next.lock().is_some()
+    }
+}
+
+struct Local {
+    index: usize,
+    seat: &'static Seat,
+    queue: Worker<Arc<JobCell>>,
+}
+
+thread_local! {
+    /// This is about the thread, not the job, so it stays right when a job moves.
+    static LOCAL: OnceCell<&'static Local> = const { OnceCell::new() };
+}
+
+fn local() -> Option<&'static Local> {
+    LOCAL.with(|local| local.get().copied())
+}
+
+pub fn is_pool_thread() -> bool {
+    local().is_some()
+}
+
+/// Queues a job that has just been woken.
+pub fn schedule(job: Arc<JobCell>) {
+    match local() {
+        Some(local) if job.pinned_to().is_none_or(|seat| seat == local.index) => {
+            let displaced = {
+                let mut next = local.seat.next.lock();
+                local.seat.has_next.store(true, Ordering::Relaxed);
+                local
+                    .seat
+                    .stamp
+                    .store(local.seat.stamp.load(Ordering::Relaxed).wrapping_add(1), Ordering::Relaxed);
+                next.replace(job)
+            };
+            match displaced {
+                Some(job) => share(job),
+                None => POOL.sleep.ensure_watcher(),
+            }
+        }
+        _ => share(job),
+    }
+}
+
+/// Queues a job where any thread that may run it will find it.
+pub fn share(job: Arc<JobCell>) {
+    match (job.pinned_to(), local()) {
+        (Some(seat), _) => {
+            POOL.seats[seat].pinned.push(job);
+            return POOL.sleep.wake(seat);
+        }
+        (None, Some(local)) => local.queue.push(job),
+        (None, None) => POOL.injector.push(job),
+    }
+    POOL.sleep.announce_work();
+}
+
+/// Whether this thread could find a job, apart from in some thread's `next`.
+pub fn work_is_visible(index: usize) -> bool {
+    !POOL.seats[index].pinned.is_empty()
+        || !POOL.injector.is_empty()
+        || POOL.seats.iter().any(|(_, seat)| !seat.stealer.is_empty())
+}
+
+/// Has every thread give the memory that it has freed back to the system.
+pub fn release_memory() {
+    POOL.releases.fetch_add(1, Ordering::Relaxed);
+    POOL.seats.iter().for_each(|(index, _)| POOL.sleep.wake(index));
+}
+
+/// False if the system refuses a thread. The pool then makes do with those that it has.
+pub fn start() -> bool {
+    std::thread::Builder::new().name("pool".into()).stack_size(STACK_BYTES).spawn(|| work(None)).is_ok()
+}
+
+pub fn work(first: Option<Arc<JobCell>>) -> ! {
+    let queue = Worker::new_fifo();
+    let index = POOL.seats.push(Seat {
+        next: Mutex::new(None),
+        has_next: AtomicBool::new(false),
+        stamp: AtomicU32::new(0),
+        stealer: queue.stealer(),
+        pinned: Injector::new(),
+        alarm: Condvar::new(),
+    });
+    let local = LOCAL.with(|cell| {
+        *cell.get_or_init(|| Box::leak(Box::new(Local { index, seat: &POOL.seats[index], queue })))
+    });
+    let mut thread = Thread { local, picks: 0, releases: 0, new_timer: false };
+    let mut job = first.unwrap_or_else(|| thread.search());
+    loop {
+        let mut turn = Turn { thread: &mut thread, job: &job, crowded_since: None };
+        if job.run(&mut turn) {
+            thread.requeue(job);
+        }
+        job = thread.pick().unwrap_or_else(|| {
+            POOL.sleep.begin_search();
+            thread.search()
+        });
+        if std::mem::take(&mut thread.new_timer) {
+            POOL.sleep.ensure_watcher();
+        }
+    }
+}
+
+struct Thread {
+    local: &'static Local,
+    picks: u32,
+    releases: usize,
+    /// Whether sleeping threads may not know of the earliest timer.
+    new_timer: bool,
+}
+
+impl Thread {
+    fn requeue(&self, job: Arc<JobCell>) {
+        // With nothing else to run we take it straight back, so no other thread need hear of it.
+        match self.local.seat.has_next.load(Ordering::Relaxed) || self.is_crowded() {
+            true => share(job),
+            false => {
+                *self.local.seat.next.lock() = Some(job);
+                self.local.seat.has_next.store(true, Ordering::Relaxed);
+            }
+        }
+    }
+
+    fn is_crowded(&self) -> bool {
+        !self.local.queue.is_empty() || !self.local.seat.pinned.is_empty() || !POOL.injector.is_empty()
+    }
+
+    fn pick(&mut self) -> Option<Arc<JobCell>> {
+        self.picks = self.picks.wrapping_add(1);
+        if self.picks.is_multiple_of(FAIR_EVERY) {
+            POOL.timers.fire();
+            output::flush_if_late();
+            if let Some(job) = self.pick_queued(self.picks / FAIR_EVERY) {
+                return Some(job);
+            }
+        }
+        self.local.seat.take_next().or_else(|| self.pick_queued(self.picks))
+    }
+
+    /// The three queues take it in turns to go first.
+    fn pick_queued(&self, rotation: u32) -> Option<Arc<JobCell>> {
+        (0..3).find_map(|offset| match (rotation % 3 + offset) % 3 {
+            0 => self.local.queue.pop(),
+            1 => insist(|| self.local.seat.pinned.steal()),
+            _ => insist(|| POOL.injector.steal()),
+        })
+    }
+
+    fn steal(&self) -> Option<Arc<JobCell>> {
+        let others =
+            POOL.seats.iter().filter(|&(index, seat)| index != self.local.index && !seat.stealer.is_empty());
+        others
+            .into_iter()
+            .find_map(|(_, seat)| insist(|| seat.stealer.steal_batch_and_pop(&self.local.queue)))
+    }
+
+    /// The caller counts as searching, and stops counting when this returns.
+    fn search(&mut self) -> Arc<JobCell> {
+        loop {
+            let start = Time::now();
+            loop {
+                POOL.timers.fire();
+                if let Some(job) =
+                    self.local.seat.take_next().or_else(|| self.pick_queued(0)).or_else(|| self.steal())
+                {
+                    POOL.sleep.end_search(self.local.index);
+                    return job;
+                }
+                if POOL.seats.count() == 1 || Time::now().since(start) > SEARCH_TIME {
+                    break;
+                }
+                (0..32).for_each(|_| std::hint::spin_loop());
+            }
+            output::flush();
+            let releases = POOL.releases.load(Ordering::Relaxed);
+            if std::mem::replace(&mut self.releases, releases) != releases {
+                super::memory::release();
+            }
+            self.new_timer = false;
+            POOL.sleep.sleep(self.local.index);
+        }
+    }
+}
+
+fn insist<T>(mut steal: impl FnMut() -> Steal<T>) -> Option<T> {
+    std::iter::repeat_with(&mut steal).find(|attempt| !attempt.is_retry())?.success()
+}
+
+/// A job's view of the thread that is running it.
+pub struct Turn<'a> {
+    thread: &'a mut Thread,
+    job: &'a Arc<JobCell>,
+    crowded_since: Option<Time>,
+}
+
+impl Turn<'_> {
+    /// Wakes this job, from anywhere.
+    pub fn waker(&self) -> Waker {
+        self.job.clone().into()
+    }
+
+    /// A busy job asks this every few microseconds. A job that it woke is then offered to other threads.
+    #[inline]
+    pub fn is_over(&mut self) -> bool {
+        POOL.timers.fire();
+        output::flush_if_late();
+        if let Some(job) = self.thread.local.seat.take_next() {
+            share(job);
+        }
+        if !self.thread.is_crowded() {
+            self.crowded_since = None;
+            return false;
+        }
+        let now = Time::now();
+        now.since(*self.crowded_since.get_or_insert(now)) > TIME_SLICE
+    }
+
+    pub(super) fn seat(&self) -> usize {
+        self.thread.local.index
+    }
+
+    pub(super) fn note_new_timer(&mut self) {
+        self.thread.new_timer = true;
+    }
+}

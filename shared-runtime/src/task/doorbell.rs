@@ -1,0 +1,74 @@
+//! The only part of a scheduler that other threads touch.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::task::{Wake, Waker};
+
+use parking_lot::Mutex;
+use smallvec::SmallVec;
+
+#[derive(Default)]
+pub struct Doorbell {
+    /// Wakes the isolate. It is set before the isolate first waits.
+    job: OnceLock<Waker>,
+    /// The slots whose futures want polling.
+    slots: Mutex<SmallVec<[u32; 4]>>,
+    rung: AtomicBool,
+    interrupted: AtomicBool,
+}
+
+impl Doorbell {
+    pub fn attach(&self, job: impl FnOnce() -> Waker) {
+        self.job.get_or_init(job);
+    }
+
+    /// From now on, interruptible waits fail.
+    pub fn interrupt(&self) {
+        self.interrupted.store(true, Ordering::SeqCst);
+        self.ring(Doorbell::EVERY_SLOT);
+    }
+
+    #[inline]
+    pub fn is_interrupted(&self) -> bool {
+        self.interrupted.load(Ordering::SeqCst)
+    }
+
+    pub(super) const EVERY_SLOT: u32 = u32::MAX;
+
+    fn ring(&self, slot: u32) {
+        let mut slots = self.slots.lock();
+        slots.push(slot);
+        self.rung.store(true, Ordering::Relaxed);
+        drop(slots);
+        if let Some(job) = self.job.get() {
+            job.wake_by_ref();
+        }
+    }
+
+    /// The slots that have rung. One that this misses has also woken the job, which will ask again.
+    #[inline]
+    pub(super) fn answer(&self) -> Option<SmallVec<[u32; 4]>> {
+        let mut slots = self.rung.load(Ordering::Relaxed).then(|| self.slots.lock())?;
+        self.rung.store(false, Ordering::Relaxed);
+        Some(std::mem::take(&mut slots))
+    }
+
+    pub(super) fn waker(self: &Arc<Doorbell>, slot: u32) -> Waker {
+        Arc::new(Button { doorbell: self.clone(), slot }).into()
+    }
+}
+
+struct Button {
+    doorbell: Arc<Doorbell>,
+    slot: u32,
+}
+
+impl Wake for Button {
+    fn wake(self: Arc<Button>) {
+        self.wake_by_ref();
+    }
+
+    fn wake_by_ref(self: &Arc<Button>) {
+        self.doorbell.ring(self.slot);
+    }
+}

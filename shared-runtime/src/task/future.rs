@@ -1,0 +1,196 @@
+//! Parks a task on a Rust future: I/O, a lane, another isolate.
+//!
+//! The future is polled only in its task's turn, so it takes nothing unless the task then gets it.
+
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, Waker};
+use std::time::Duration;
+
+use pin_project_lite::pin_project;
+
+use super::record::State;
+use super::{Doorbell, Task};
+use crate::heap::{Gc, Trace, Tracer, Value};
+use crate::pool::Time;
+use crate::vm::{Fault, Flow, Outcome, Vm};
+
+/// How to wait. By default, for as long as it takes, unless the task is cancelled.
+#[derive(Clone, Copy, Default)]
+pub struct Wait {
+    /// Then fails with `Fault::TimedOut`. Zero tries once.
+    pub timeout: Option<Duration>,
+    /// Whether cancelling the whole isolate fails it, with `Fault::Cancelled`.
+    pub interruptible: bool,
+    /// Kept alive, and given back when the wait ends.
+    pub keep: Value,
+}
+
+trait Pending {
+    fn poll(self: Pin<&mut Self>, vm: &mut Vm, context: &mut Context, kept: Value) -> Poll<Outcome>;
+}
+
+pin_project! {
+    struct Chain<F, T> {
+        #[pin]
+        future: F,
+        then: Option<T>,
+    }
+}
+
+impl<F: Future, T: FnOnce(&mut Vm, F::Output, Value) -> Outcome> Pending for Chain<F, T> {
+    fn poll(self: Pin<&mut Self>, vm: &mut Vm, context: &mut Context, kept: Value) -> Poll<Outcome> {
+        let this = self.project();
+        this.future.poll(context).map(|output| this.then.take().expect("a wait ends once")(vm, output, kept))
+    }
+}
+
+struct Waiting {
+    task: Gc<Task>,
+    pending: Pin<Box<dyn Pending + Send>>,
+    how: Wait,
+    timed_out: bool,
+}
+
+/// A slot's waker is reused. A late wake from an earlier wait only causes a needless poll.
+struct Slot {
+    waker: Option<Waker>,
+    waiting: Option<Waiting>,
+}
+
+#[derive(Default)]
+pub struct Futures {
+    pub doorbell: Option<Arc<Doorbell>>,
+    slots: Vec<Slot>,
+    vacant: Vec<u32>,
+}
+
+impl Futures {
+    fn acquire(&mut self) -> u32 {
+        self.vacant.pop().unwrap_or_else(|| {
+            let slot = self.slots.len() as u32;
+            self.slots
+                .push(Slot { waker: Some(self.doorbell.get_or_insert_default().waker(slot)), waiting: None });
+            slot
+        })
+    }
+
+    /// Drops the slot's future, which aborts it.
+    pub fn release(&mut self, slot: u32) {
+        self.slots[slot as usize].waiting = None;
+        self.vacant.push(slot);
+    }
+
+    pub fn any(&self) -> bool {
+        self.slots.len() > self.vacant.len()
+    }
+}
+
+impl Trace for Futures {
+    fn trace(&self, tracer: &mut Tracer) {
+        self.slots.iter().flat_map(|slot| &slot.waiting).for_each(|waiting| waiting.how.keep.trace(tracer));
+    }
+}
+
+impl Vm {
+    /// Waits for a future, and gives `then` its output and `how.keep`. One that is ready at once succeeds
+    /// even in a cancelled task. Both must be `Send`, which shows that they hold no values.
+    #[inline]
+    pub fn wait<F, T>(&mut self, how: Wait, future: F, then: T) -> Outcome
+    where
+        F: Future + Send + 'static,
+        T: FnOnce(&mut Vm, F::Output, Value) -> Outcome + Send + 'static,
+    {
+        self.wait_for(how, Box::pin(Chain { future, then: Some(then) }))
+    }
+
+    fn wait_for(&mut self, how: Wait, pending: Pin<Box<dyn Pending + Send>>) -> Outcome {
+        let (task, slot) = (self.current_task(), self.scheduler().futures.acquire());
+        let waiting =
+            Waiting { task, pending, how, timed_out: how.timeout.is_some_and(|timeout| timeout.is_zero()) };
+        self.attempt(slot, waiting).unwrap_or_else(|| {
+            let ticket = self.begin_wait(State::Awaiting(slot));
+            if let Some(timeout) = how.timeout {
+                self.set_timer(ticket, Time::now() + timeout);
+            }
+            Err(Flow::PARK)
+        })
+    }
+
+    /// The turn of a task in `State::Polling`.
+    pub(super) fn poll_again(&mut self, task: Gc<Task>, slot: u32) -> Outcome {
+        let waiting =
+            self.scheduler().futures.slots[slot as usize].waiting.take().expect("its task is polling");
+        // `then` may start another wait, which must have a ticket of its own.
+        let serial = self[task].serial;
+        self.expire_ticket(task, State::Running);
+        self.attempt(slot, waiting).unwrap_or_else(|| {
+            let mut edit = self.edit(task);
+            (edit.state, edit.serial) = (State::Awaiting(slot), serial);
+            Err(Flow::PARK)
+        })
+    }
+
+    /// Ends the wait and frees the slot, or else leaves the future in it.
+    fn attempt(&mut self, slot: u32, mut waiting: Waiting) -> Option<Outcome> {
+        let waker =
+            self.scheduler().futures.slots[slot as usize].waker.take().expect("only we use this slot");
+        let polled = waiting.pending.as_mut().poll(self, &mut Context::from_waker(&waker), waiting.how.keep);
+        self.scheduler().futures.slots[slot as usize].waker = Some(waker);
+        let outcome = match polled {
+            Poll::Ready(outcome) => outcome,
+            Poll::Pending => match self.reason_to_stop(&waiting) {
+                Some(fault) => Err(self.fault(fault)),
+                None => {
+                    self.scheduler().futures.slots[slot as usize].waiting = Some(waiting);
+                    return None;
+                }
+            },
+        };
+        self.scheduler().futures.release(slot);
+        Some(outcome)
+    }
+
+    fn reason_to_stop(&mut self, waiting: &Waiting) -> Option<Fault> {
+        let interrupted = waiting.how.interruptible && self.is_interrupted();
+        let cancelled = self.cancellation().or(interrupted.then_some(false));
+        cancelled
+            .map(|timed_out| Fault::Cancelled { timed_out })
+            .or(waiting.timed_out.then_some(Fault::TimedOut))
+    }
+
+    /// Whether this isolate has been asked to stop.
+    #[inline]
+    pub fn is_interrupted(&mut self) -> bool {
+        self.scheduler().futures.doorbell.as_ref().is_some_and(|doorbell| doorbell.is_interrupted())
+    }
+
+    pub(super) fn time_out_future(&mut self, slot: u32) {
+        if let Some(waiting) = &mut self.scheduler().futures.slots[slot as usize].waiting {
+            waiting.timed_out = true;
+        }
+        self.queue_poll(slot);
+    }
+
+    #[inline]
+    pub(super) fn answer_doorbell(&mut self) {
+        let futures = &self.scheduler().futures;
+        let count = futures.slots.len() as u32;
+        for slot in futures.doorbell.as_ref().and_then(|doorbell| doorbell.answer()).into_iter().flatten() {
+            match slot {
+                Doorbell::EVERY_SLOT => (0..count).for_each(|slot| self.queue_poll(slot)),
+                _ => self.queue_poll(slot),
+            }
+        }
+    }
+
+    fn queue_poll(&mut self, slot: u32) {
+        let Some(Waiting { task, .. }) = self.scheduler().futures.slots[slot as usize].waiting else {
+            return;
+        };
+        if matches!(self[task].state, State::Awaiting(_)) {
+            self.edit(task).state = State::Polling(slot);
+            self.scheduler().ready.push_back(task);
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! Structured concurrency: a task starts some children, and goes on only when all have ended.
+
+use std::time::Duration;
+
+use super::record::State;
+use super::{Task, Then};
+use crate::code::ClassId;
+use crate::heap::{Gc, Value};
+use crate::object;
+use crate::pool::Time;
+use crate::vm::{Flow, Outcome, Vm};
+
+#[derive(Clone, Copy)]
+pub struct Rule {
+    /// Called as each child ends, outside any task. If it says so, the others are cancelled.
+    pub decides: fn(&mut Vm, Gc<Group>, Gc<Task>) -> bool,
+    /// After this long, the children are cancelled.
+    pub timeout: Option<Duration>,
+    /// Whether the children start ahead of the tasks that are ready already.
+    pub eager: bool,
+    /// Given the group, once all have ended. If the parent was cancelled, so were they.
+    pub then: Then,
+}
+
+impl Rule {
+    /// Waits for every child, whatever becomes of each.
+    pub const fn new(then: Then) -> Rule {
+        Rule { decides: |_, _, _| false, timeout: None, eager: false, then }
+    }
+}
+
+pub struct Group {
+    pub tasks: Vec<Gc<Task>>,
+    pub parent: Gc<Task>,
+    /// The first child for which `decides` was true.
+    pub decider: Option<Gc<Task>>,
+    /// Whether the timeout passed before they had all ended.
+    pub timed_out: bool,
+    /// Whatever the front end gave to `supervise`.
+    pub context: Value,
+    rule: Rule,
+    running: usize,
+}
+
+object!(Group: tasks, parent, decider, context);
+
+impl Vm {
+    /// Starts these new tasks, in order, and waits for them. A cancelled parent's children start cancelled.
+    pub fn supervise(&mut self, mut tasks: Vec<Gc<Task>>, rule: Rule, context: Value) -> Outcome {
+        tasks.retain(|&task| self.enlist(task));
+        let (parent, cancelled) = (self.current_task(), self.cancellation());
+        let ready = &mut self.scheduler().ready;
+        match rule.eager {
+            true => tasks.iter().rev().for_each(|&task| ready.push_front(task)),
+            false => ready.extend(&tasks),
+        }
+        let group =
+            Group { running: tasks.len(), tasks, parent, decider: None, timed_out: false, context, rule };
+        let group = self.alloc(ClassId::INTERNAL, group);
+        if self[group].running == 0 {
+            return (rule.then)(self, group.value());
+        }
+        for index in 0..self[group].running {
+            let task = self[group].tasks[index];
+            let mut edit = self.edit(task);
+            (edit.group, edit.cancelled) = (Some(group), cancelled);
+        }
+        let ticket = self.begin_wait(State::Supervising(group));
+        if let Some(timeout) = rule.timeout {
+            self.set_timer(ticket, Time::now() + timeout);
+        }
+        Err(Flow::PARK)
+    }
+
+    pub(super) fn leave_group(&mut self, group: Gc<Group>, task: Gc<Task>) {
+        let Group { rule, parent, decider, .. } = self[group];
+        if (rule.decides)(self, group, task) && decider.is_none() {
+            self.edit(group).decider = Some(task);
+            self.cancel_all(self[group].tasks.clone(), false);
+        }
+        self.edit(group).running -= 1;
+        if self[group].running == 0 {
+            self.end_wait(parent, State::Notified(rule.then, group.value()));
+        }
+    }
+
+    pub(super) fn time_out_group(&mut self, group: Gc<Group>) {
+        self.edit(group).timed_out = true;
+        self.cancel_all(self[group].tasks.clone(), true);
+    }
+}

@@ -1,0 +1,36 @@
+//! The cooperative scheduler of one isolate.
+//!
+//! Every wait is the same three steps. The task *parks* and leaves a ticket somewhere. Then either
+//! somebody *wakes* it with that ticket, or a cancellation *aborts* the wait. Whichever comes first makes
+//! the ticket stale, so exactly one wins, and whoever holds a stale ticket just drops it.
+//!
+//! Channels, joins, sleeps, groups and futures are all built on that. The languages differ only in their
+//! [`Manners`], and in what `Language::fault` makes of a cancellation.
+
+mod cancel;
+mod channel;
+mod doorbell;
+mod future;
+mod group;
+mod park;
+mod record;
+mod scheduler;
+mod timers;
+
+pub use channel::Channel;
+pub(crate) use doorbell::Doorbell;
+pub use future::Wait;
+pub use group::{Group, Rule};
+pub use park::{Then, Ticket};
+pub use record::{Ending, Task};
+pub(crate) use scheduler::Pause;
+
+#[derive(Clone, Copy, Default)]
+pub struct Manners {
+    /// Whether busy tasks take turns and can be cancelled, rather than only at waits.
+    pub preemptive: bool,
+    /// Whether the main task's end cancels the others and waits for them, rather than abandoning them.
+    pub drains: bool,
+    /// Whether `Cause::Exit` in any task ends the isolate, rather than only that task.
+    pub any_task_exits: bool,
+}

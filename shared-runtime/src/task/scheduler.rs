@@ -1,0 +1,208 @@
+//! Takes ready tasks in turn, and runs each until it parks, ends or is preempted.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use super::future::Futures;
+use super::record::State;
+use super::timers::Timers;
+use super::{Doorbell, Ending, Manners, Task};
+use crate::code::ClassId;
+use crate::heap::{Gc, Value};
+use crate::object;
+use crate::vm::{Cause, Outcome, Stack, Stop, Vm};
+
+/// How many safepoints pass between looks at timers and the pool: a few microseconds' worth.
+const FUEL: i32 = 1024;
+/// A preemptive turn, in safepoints, while other tasks are ready.
+const SHARED_FUEL: i32 = 200;
+/// Tasks that only ever park still look at timers and the pool once in this many turns.
+const TURNS: usize = 64;
+const SPARE_STACKS: usize = 64;
+const SPARE_STACK_SLOTS: usize = 64;
+
+#[derive(Default)]
+pub struct Scheduler {
+    manners: Manners,
+    /// Live tasks are reachable from `newest`, so this need not be traced.
+    pub(super) ready: VecDeque<Gc<Task>>,
+    /// Its coroutine is in the VM. Between calls of `run_tasks`, it is one that ran out of fuel.
+    pub(super) current: Option<Gc<Task>>,
+    pub(super) newest: Option<Gc<Task>>,
+    /// Stays set after it ends, while the others drain.
+    main: Option<Gc<Task>>,
+    pub(super) timers: Timers,
+    pub(super) futures: Futures,
+    /// Whether others were ready when the current task was last refuelled.
+    contested: bool,
+    /// How many times running the current task has been let off preemption.
+    reprieves: i32,
+    spare_stacks: Vec<Stack>,
+}
+
+object!(Scheduler: newest, main, timers, futures);
+
+pub enum Pause {
+    /// There is more to do, after a look at the pool.
+    Busy,
+    /// Every task is waiting, after this many turns.
+    Idle { turns: usize },
+    /// The main task has ended, or some task has exited.
+    Ended(Ending),
+}
+
+impl Vm {
+    /// Starts a main task that calls `callee`. Any tasks from before are abandoned.
+    pub(crate) fn begin_tasks(&mut self, manners: Manners, doorbell: Arc<Doorbell>, callee: Value) {
+        let main = self.new_task(ClassId::INTERNAL, callee, &[]);
+        let scheduler = self.scheduler();
+        (scheduler.manners, scheduler.main, scheduler.futures.doorbell) =
+            (manners, Some(main), Some(doorbell));
+        self.spawn(main);
+    }
+
+    /// Abandons every task, and aborts what they wait for.
+    pub(crate) fn end_tasks(&mut self) {
+        let scheduler = self.scheduler();
+        scheduler.ready.clear();
+        (scheduler.newest, scheduler.main) = (None, None);
+        (scheduler.timers, scheduler.futures) = Default::default();
+    }
+
+    pub fn main_task(&mut self) -> Option<Gc<Task>> {
+        self.scheduler().main
+    }
+
+    /// Whether a task waits on something outside this isolate.
+    pub(crate) fn awaits_future(&mut self) -> bool {
+        self.scheduler().futures.any()
+    }
+
+    pub(crate) fn run_tasks(&mut self) -> Pause {
+        self.answer_doorbell();
+        self.fire_timers();
+        let mut carried_on = self.scheduler().current.and_then(|task| self.carry_on(task));
+        for turns in 0..TURNS {
+            let Some((task, outcome)) = carried_on.take().or_else(|| self.next_turn()) else {
+                return Pause::Idle { turns };
+            };
+            match self.run(outcome) {
+                Stop::Parked => self.set_aside(task),
+                Stop::Interrupted => return Pause::Busy,
+                Stop::Ended(ending) => {
+                    if let Some(ending) = self.finish(task, ending) {
+                        return Pause::Ended(ending);
+                    }
+                }
+            }
+        }
+        Pause::Busy
+    }
+
+    #[inline(always)]
+    fn next_turn(&mut self) -> Option<(Gc<Task>, Outcome)> {
+        self.collect_if_due();
+        let scheduler = self.scheduler();
+        let task = scheduler.ready.pop_front()?;
+        scheduler.current = Some(task);
+        self.refuel_turn();
+        self.swap_coroutines(task);
+        let state = std::mem::replace(&mut self.edit(task).state, State::Running);
+        let outcome = match state {
+            State::Woken(value) => Ok(value),
+            State::Notified(then, value) => then(self, value),
+            State::Polling(slot) => self.poll_again(task, slot),
+            State::Interrupted => self.checkpoint().and_then(|()| self.retry()),
+            State::Starting { callee, argument } => {
+                self.running().stack = self.scheduler().spare_stacks.pop().unwrap_or_default();
+                let call = self.start(callee, argument.as_slice());
+                self.checkpoint().and(call)
+            }
+            _ => unreachable!("only a ready task is queued"),
+        };
+        Some((task, outcome))
+    }
+
+    /// Deals with a task that ran out of fuel. `None` if it is preempted.
+    fn carry_on(&mut self, task: Gc<Task>) -> Option<(Gc<Task>, Outcome)> {
+        let scheduler = self.scheduler();
+        if !scheduler.contested || scheduler.ready.is_empty() {
+            self.refuel_turn();
+        } else if self.routines().next().is_some_and(|routine| routine.library) {
+            // Try again soon, after a varying count, so as not to fall in step with a loop.
+            let reprieves = &mut self.scheduler().reprieves;
+            *reprieves = (*reprieves + 1) % FUEL;
+            let fuel = *reprieves;
+            self.refuel(fuel);
+        } else {
+            self.set_aside(task);
+            self.edit(task).state = State::Interrupted;
+            let scheduler = self.scheduler();
+            scheduler.ready.push_back(task);
+            scheduler.reprieves = 0;
+            return None;
+        }
+        Some((task, self.checkpoint().and_then(|()| self.retry())))
+    }
+
+    /// A task is preempted only after a whole short turn with others waiting, so one that has just
+    /// spawned or woken another always gets a little further first.
+    #[inline(always)]
+    fn refuel_turn(&mut self) {
+        let scheduler = self.scheduler();
+        scheduler.contested = scheduler.manners.preemptive && !scheduler.ready.is_empty();
+        let fuel = if scheduler.contested { SHARED_FUEL } else { FUEL };
+        self.refuel(fuel);
+    }
+
+    #[inline]
+    fn checkpoint(&mut self) -> Outcome<()> {
+        if self.scheduler().manners.preemptive { self.check_cancelled() } else { Ok(()) }
+    }
+
+    #[inline(always)]
+    fn set_aside(&mut self, task: Gc<Task>) {
+        self.swap_coroutines(task);
+        self.scheduler().current = None;
+    }
+
+    #[inline(always)]
+    fn swap_coroutines(&mut self, task: Gc<Task>) {
+        let (running, heap) = self.running_and_heap();
+        std::mem::swap(running, &mut heap.edit(task).coroutine);
+    }
+
+    /// Gives the isolate's ending, if this is it.
+    fn finish(&mut self, task: Gc<Task>, ending: Ending) -> Option<Ending> {
+        let mut stack = std::mem::take(&mut self.running().stack);
+        let scheduler = self.scheduler();
+        scheduler.current = None;
+        if stack.capacity() <= SPARE_STACK_SLOTS && scheduler.spare_stacks.len() < SPARE_STACKS {
+            stack.clear();
+            scheduler.spare_stacks.push(stack);
+        }
+        let (manners, main) = (scheduler.manners, scheduler.main?);
+        self.retire(task, ending);
+
+        if manners.any_task_exits && ending.is_err_and(|record| matches!(self[record].cause, Cause::Exit(_)))
+        {
+            return Some(ending);
+        }
+        let ending = self[main].ending()?;
+        if !manners.drains || self.scheduler().newest.is_none() {
+            return Some(ending);
+        }
+        if task == main {
+            let background =
+                self.live_tasks().into_iter().filter(|&task| self[task].group.is_none()).collect();
+            self.cancel_all(background, false);
+        }
+        None
+    }
+
+    /// Whether the main task has ended, and the others are being waited for.
+    #[inline]
+    pub(super) fn is_draining(&mut self) -> bool {
+        self.scheduler().main.is_some_and(|main| self[main].ending().is_some())
+    }
+}

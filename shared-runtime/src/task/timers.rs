@@ -1,0 +1,99 @@
+//! Sleeps and deadlines. A timer is just a ticket, so one whose wait has ended needs no removing.
+
+use std::cmp::Ordering;
+use std::collections::BinaryHeap;
+use std::time::Duration;
+
+use super::Ticket;
+use super::park::give;
+use super::record::State;
+use crate::heap::{Trace, Tracer, Value};
+use crate::pool::Time;
+use crate::vm::{Outcome, Vm};
+
+#[derive(Default)]
+pub struct Timers {
+    heap: BinaryHeap<Timer>,
+    set: u64,
+}
+
+struct Timer {
+    /// When it is due, and then the order in which it was set.
+    key: (Time, u64),
+    ticket: Ticket,
+}
+
+/// The earliest is the greatest, as the heap gives that first.
+impl Ord for Timer {
+    fn cmp(&self, other: &Timer) -> Ordering {
+        other.key.cmp(&self.key)
+    }
+}
+
+impl PartialOrd for Timer {
+    fn partial_cmp(&self, other: &Timer) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Timer {
+    fn eq(&self, other: &Timer) -> bool {
+        self.key == other.key
+    }
+}
+
+impl Eq for Timer {}
+
+impl Trace for Timers {
+    fn trace(&self, tracer: &mut Tracer) {
+        self.heap.iter().for_each(|timer| timer.ticket.trace(tracer));
+    }
+}
+
+impl Vm {
+    /// Parks the running task for at least this long. Gives nil.
+    pub fn sleep(&mut self, duration: Duration) -> Outcome {
+        if duration.is_zero() {
+            return self.yield_now();
+        }
+        self.park(give, |vm, ticket| vm.set_timer(ticket, Time::now() + duration))
+    }
+
+    pub(super) fn set_timer(&mut self, ticket: Ticket, due: Time) {
+        let heap = &mut self.scheduler().timers.heap;
+        if heap.len() == heap.capacity() {
+            let mut heap = std::mem::take(heap);
+            heap.retain(|timer| self.is_valid(timer.ticket));
+            heap.reserve(heap.len());
+            self.scheduler().timers.heap = heap;
+        }
+        let timers = &mut self.scheduler().timers;
+        timers.set += 1;
+        timers.heap.push(Timer { key: (due, timers.set), ticket });
+    }
+
+    /// When the first timer that still matters is due.
+    #[inline]
+    pub(crate) fn next_deadline(&mut self) -> Option<Time> {
+        loop {
+            let &Timer { key: (due, _), ticket } = self.scheduler().timers.heap.peek()?;
+            if self.is_valid(ticket) {
+                return Some(due);
+            }
+            self.scheduler().timers.heap.pop();
+        }
+    }
+
+    #[inline]
+    pub(super) fn fire_timers(&mut self) {
+        let mut now = None;
+        while self.next_deadline().is_some_and(|due| due <= *now.get_or_insert_with(Time::now)) {
+            let Some(Timer { ticket, .. }) = self.scheduler().timers.heap.pop() else { break };
+            match self[ticket.task].state {
+                State::Awaiting(slot) | State::Polling(slot) => self.time_out_future(slot),
+                State::Supervising(group) => self.time_out_group(group),
+                _ => _ = self.wake(ticket, Value::NIL),
+            }
+        }
+    }
+}

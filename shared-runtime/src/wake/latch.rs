@@ -1,0 +1,36 @@
+use std::sync::OnceLock;
+
+use super::{Monitor, Queue};
+
+/// A value that is set once, and that any number of tasks may wait for.
+pub struct Latch<T> {
+    value: OnceLock<T>,
+    waiters: Monitor<()>,
+}
+
+impl<T> Default for Latch<T> {
+    fn default() -> Latch<T> {
+        Latch { value: OnceLock::new(), waiters: Monitor::new(()) }
+    }
+}
+
+impl<T> Latch<T> {
+    /// Only the first value counts.
+    pub fn set(&self, value: T) {
+        if self.value.set(value).is_ok() {
+            self.waiters.lock().wake_all(Queue::Readers);
+        }
+    }
+
+    #[inline]
+    pub fn get(&self) -> Option<&T> {
+        self.value.get()
+    }
+
+    pub async fn wait(&self) -> &T {
+        match self.get() {
+            Some(value) => value,
+            None => self.waiters.until(Queue::Readers, |_| self.get()).await,
+        }
+    }
+}

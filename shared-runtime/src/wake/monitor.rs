@@ -1,0 +1,147 @@
+use std::collections::VecDeque;
+use std::future::poll_fn;
+use std::ops::{Deref, DerefMut};
+use std::task::{Poll, Waker};
+
+use parking_lot::{Mutex, MutexGuard};
+
+/// Data under a lock, with two queues of tasks that are waiting for it to change.
+#[derive(Default)]
+pub struct Monitor<T>(Mutex<Guarded<T>>);
+
+#[derive(Clone, Copy)]
+pub enum Queue {
+    Readers,
+    Writers,
+}
+
+#[derive(Default)]
+pub struct Guarded<T> {
+    data: T,
+    /// Each in order of ticket.
+    queues: [VecDeque<(u64, Waker)>; 2],
+    tickets: u64,
+}
+
+impl<T> Guarded<T> {
+    #[inline]
+    pub fn wake_one(&mut self, queue: Queue) {
+        if let Some((_, waker)) = self.queues[queue as usize].pop_front() {
+            waker.wake();
+        }
+    }
+
+    pub fn wake_all(&mut self, queue: Queue) {
+        self.queues[queue as usize].drain(..).for_each(|(_, waker)| waker.wake());
+    }
+
+    pub fn wake_everyone(&mut self) {
+        self.wake_all(Queue::Readers);
+        self.wake_all(Queue::Writers);
+    }
+
+    /// False if the ticket's holder has been woken already.
+    fn withdraw(&mut self, queue: Queue, ticket: u64) -> bool {
+        let queue = &mut self.queues[queue as usize];
+        queue.binary_search_by_key(&ticket, |entry| entry.0).is_ok_and(|at| queue.remove(at).is_some())
+    }
+}
+
+impl<T> Deref for Guarded<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.data
+    }
+}
+
+impl<T> DerefMut for Guarded<T> {
+    fn deref_mut(&mut self) -> &mut T {
+        &mut self.data
+    }
+}
+
+impl<T> Monitor<T> {
+    pub const fn new(data: T) -> Monitor<T> {
+        Monitor(Mutex::new(Guarded { data, queues: [VecDeque::new(), VecDeque::new()], tickets: 0 }))
+    }
+
+    #[inline]
+    pub fn lock(&self) -> MutexGuard<'_, Guarded<T>> {
+        self.0.lock()
+    }
+
+    /// Waits in a queue until `attempt` succeeds. Trying and queueing are one step, so no change is missed.
+    pub async fn until<R>(&self, queue: Queue, mut attempt: impl FnMut(&mut Guarded<T>) -> Option<R>) -> R {
+        let mut place = Place { monitor: self, queue, ticket: None };
+        poll_fn(|context| {
+            let mut guarded = self.lock();
+            if let Some(ticket) = place.ticket.take() {
+                guarded.withdraw(queue, ticket);
+            }
+            if let Some(result) = attempt(&mut guarded) {
+                return Poll::Ready(result);
+            }
+            guarded.tickets += 1;
+            let ticket = *place.ticket.insert(guarded.tickets);
+            guarded.queues[queue as usize].push_back((ticket, context.waker().clone()));
+            Poll::Pending
+        })
+        .await
+    }
+}
+
+struct Place<'a, T> {
+    monitor: &'a Monitor<T>,
+    queue: Queue,
+    ticket: Option<u64>,
+}
+
+/// A waiter that gives up after it was woken passes the wake-up on.
+impl<T> Drop for Place<'_, T> {
+    fn drop(&mut self) {
+        if let Some(ticket) = self.ticket {
+            let mut guarded = self.monitor.lock();
+            if !guarded.withdraw(self.queue, ticket) {
+                guarded.wake_one(self.queue);
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+    use std::sync::atomic::{AtomicUsize, Ordering};
+    use std::task::{Context, Wake};
+
+    use super::*;
+
+    #[derive(Default)]
+    struct Count(AtomicUsize);
+
+    impl Wake for Count {
+        fn wake(self: Arc<Self>) {
+            self.0.fetch_add(1, Ordering::Relaxed);
+        }
+    }
+
+    #[test]
+    fn a_waiter_that_gives_up_passes_its_wake_up_on() {
+        let monitor = Monitor::new(None::<u8>);
+        let wait = |count: &Arc<Count>| {
+            let mut future = Box::pin(monitor.until(Queue::Readers, |slot| slot.take()));
+            assert!(future.as_mut().poll(&mut Context::from_waker(&count.clone().into())).is_pending());
+            future
+        };
+        let counts: [Arc<Count>; 3] = Default::default();
+        let woken = || counts.each_ref().map(|count| count.0.load(Ordering::Relaxed));
+        let [first, second, _third] = counts.each_ref().map(wait);
+
+        drop(second);
+        monitor.lock().wake_one(Queue::Readers);
+        assert_eq!(woken(), [1, 0, 0]);
+        drop(first);
+        assert_eq!(woken(), [1, 0, 1]);
+    }
+}
