@@ -17,6 +17,8 @@ mod run;
 mod scope;
 mod slow;
 mod stack;
+#[cfg(test)]
+mod tests;
 mod trace;
 mod unwind;
 
