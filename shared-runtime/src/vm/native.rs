@@ -55,6 +55,10 @@ impl Native {
         self.least as usize
     }
 
+    pub fn is_variadic(&self) -> bool {
+        self.spare == UNLIMITED
+    }
+
     #[allow(unsafe_code)]
     pub fn value(&'static self) -> Value {
         // SAFETY: it is static.
