@@ -180,7 +180,7 @@ impl<'s> Lexer<'s> {
         let digits = self.take_while(|c| c.is_digit(radix) || (radix == 10 && c == '_'));
         let whole_end = self.at;
         if radix == 10 {
-            self.skip_fraction_and_exponent();
+            self.at += fraction_and_exponent(self.rest(), |c| c.is_ascii_digit() || c == '_');
         }
         let token = if digits.is_empty() {
             None
@@ -194,16 +194,6 @@ impl<'s> Lexer<'s> {
         };
         let trailing = self.take_while(continues_name);
         token.filter(|_| trailing.is_empty()).ok_or_else(|| self.error(start, "this is not a valid number"))
-    }
-
-    fn skip_fraction_and_exponent(&mut self) {
-        for introductions in [&["."][..], &["e", "E", "e-", "E-", "e+", "E+"]] {
-            let mut after = introductions.iter().filter_map(|prefix| self.rest().strip_prefix(prefix));
-            if let Some(digits) = after.find(|rest| rest.starts_with(|c: char| c.is_ascii_digit())) {
-                self.at = self.text.len() - digits.len();
-                self.take_while(|c| c.is_ascii_digit() || c == '_');
-            }
-        }
     }
 
     /// Reads as far as the closing quote, giving `closed`, or a `${`, giving `interrupted`.
@@ -332,6 +322,18 @@ impl<'s> Lexer<'s> {
         chain.deepest = chain.deepest.max(chain.links + chain.inner);
         if chain.deepest > MAX_CHAIN { Err(too_long(span)) } else { Ok(()) }
     }
+}
+
+/// The length of the `.5` and `e-3` that may follow a number's whole part at the start of `text`.
+pub fn fraction_and_exponent(text: &str, is_digit: fn(char) -> bool) -> usize {
+    let mut rest = text;
+    for introductions in [&["."][..], &["e", "E", "e-", "E-", "e+", "E+"]] {
+        let mut after = introductions.iter().filter_map(|prefix| rest.strip_prefix(prefix));
+        if let Some(digits) = after.find(|tail| tail.starts_with(|c: char| c.is_ascii_digit())) {
+            rest = digits.trim_start_matches(is_digit);
+        }
+    }
+    text.len() - rest.len()
 }
 
 fn starts_name(c: char) -> bool {

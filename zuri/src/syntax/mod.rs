@@ -14,6 +14,7 @@ use shared_runtime::source::parse::diagnose;
 use shared_runtime::source::{Diagnostic, Span};
 
 use grammar::Progress;
+pub(crate) use lexer::fraction_and_exponent;
 use tree::Stmt;
 
 /// Parses a file, or reports its first error.

@@ -1,0 +1,96 @@
+//! A bus that copies each value into every subscriber's channel.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use shared_runtime::heap::{Gc, Value};
+use shared_runtime::lane::{Lane, SendError, Traveller};
+use shared_runtime::object;
+use shared_runtime::vm::{Native, Outcome, Vm};
+
+use super::channel::{Channel, limit};
+use super::crossing::pack;
+use super::wait;
+use crate::library::BROADCAST;
+use crate::library::error::{ISOLATE_ERROR, Raise};
+use crate::library::native::{arguments, function, method};
+
+/// Every isolate that holds it sees the same subscribers.
+#[derive(Clone)]
+pub struct Broadcast {
+    capacity: Option<usize>,
+    bus: Arc<Mutex<Bus>>,
+}
+
+#[derive(Default)]
+struct Bus {
+    subscribers: Vec<Arc<Lane>>,
+    closed: bool,
+}
+
+object!(Broadcast);
+
+arguments! { Gc<Broadcast>, "a Broadcast", Value::cast; }
+
+impl Traveller for Broadcast {
+    fn arrive(&self, vm: &mut Vm) -> Outcome {
+        Ok(vm.alloc(BROADCAST, self.clone()).value())
+    }
+}
+
+pub static FUNCTIONS: [Native; 1] = [function!(broadcast)];
+pub static MAKE: [Native; 1] = [function!("<make>", broadcast)];
+pub static METHODS: [Native; 6] = [
+    method!(subscribe),
+    method!(unsubscribe),
+    method!(send),
+    method!(close),
+    method!("is_closed", |vm: &mut Vm, it: Gc<Broadcast>| vm[it].bus.lock().closed),
+    method!("subscriber_count", |vm: &mut Vm, it: Gc<Broadcast>| vm[it].bus.lock().subscribers.len()),
+];
+
+fn broadcast(vm: &mut Vm, capacity: Option<i64>) -> Outcome {
+    Broadcast { capacity: limit(vm, capacity)?, bus: Arc::default() }.arrive(vm)
+}
+
+fn subscribe(vm: &mut Vm, broadcast: Gc<Broadcast>) -> Outcome<Channel> {
+    let (lane, mut bus) = (Lane::new(vm[broadcast].capacity), vm[broadcast].bus.lock());
+    if bus.closed {
+        drop(bus);
+        return vm.fail(ISOLATE_ERROR, "cannot subscribe to a closed broadcast");
+    }
+    bus.subscribers.push(lane.clone());
+    Ok(Channel(lane))
+}
+
+fn unsubscribe(vm: &mut Vm, broadcast: Gc<Broadcast>, channel: Gc<Channel>) {
+    vm[broadcast].bus.lock().subscribers.retain(|lane| !Arc::ptr_eq(lane, &vm[channel].0));
+}
+
+/// Subscribers with room get the value at once. A subscriber that has closed its channel is passed over.
+fn send(vm: &mut Vm, broadcast: Gc<Broadcast>, value: Value) -> Outcome {
+    let (message, shared) = (pack(vm, value)?, vm[broadcast].bus.clone());
+    let bus = shared.lock();
+    if bus.closed {
+        return vm.fail(ISOLATE_ERROR, "cannot send on a closed broadcast");
+    }
+    let is_full = |lane: &&Arc<Lane>| matches!(lane.try_send(message.clone()), Err(SendError::Full(_)));
+    let full: Vec<_> = bus.subscribers.iter().filter(is_full).cloned().collect();
+    drop(bus);
+    if full.is_empty() {
+        return Ok(Value::NIL);
+    }
+    let how = wait::interruptible(vm, "send", None)?;
+    let delivered = async move {
+        for lane in full {
+            lane.send(message.clone()).await;
+        }
+    };
+    vm.wait(how, delivered, |_, (), _| Ok(Value::NIL))
+}
+
+fn close(vm: &mut Vm, broadcast: Gc<Broadcast>) {
+    let mut bus = vm[broadcast].bus.lock();
+    bus.closed = true;
+    bus.subscribers.drain(..).for_each(|lane| lane.close());
+}

@@ -1,0 +1,101 @@
+//! Channels, and `select`.
+
+use std::sync::Arc;
+
+use shared_runtime::heap::{Gc, List, Value};
+use shared_runtime::lane::{self, Lane, Message, SendError, Traveller};
+use shared_runtime::object;
+use shared_runtime::task::Wait;
+use shared_runtime::vm::{Native, Outcome, Vm};
+
+use super::crossing::pack;
+use super::wait;
+use crate::library::CHANNEL;
+use crate::library::error::{ISOLATE_ERROR, Raise, VALUE_ERROR};
+use crate::library::native::{Answer, arguments, each_of, function, method};
+
+#[derive(Clone)]
+pub struct Channel(pub Arc<Lane>);
+
+object!(Channel);
+
+arguments! { Gc<Channel>, "a Channel", Value::cast; }
+
+impl Traveller for Channel {
+    fn arrive(&self, vm: &mut Vm) -> Outcome {
+        self.clone().answer(vm)
+    }
+}
+
+impl Answer for Channel {
+    fn answer(self, vm: &mut Vm) -> Outcome {
+        Ok(vm.alloc(CHANNEL, self).value())
+    }
+}
+
+pub static FUNCTIONS: [Native; 2] = [function!(channel), function!(select)];
+pub static MAKE: [Native; 1] = [function!("<make>", channel)];
+pub static METHODS: [Native; 6] = [
+    method!(send),
+    method!(recv),
+    method!("try_recv", |vm: &mut Vm, it: Gc<Channel>| received(vm, vm[it].0.try_receive().flatten())),
+    method!("close", |vm: &mut Vm, it: Gc<Channel>| vm[it].0.close()),
+    method!("is_closed", |vm: &mut Vm, it: Gc<Channel>| vm[it].0.is_closed()),
+    method!("length", |vm: &mut Vm, it: Gc<Channel>| vm[it].0.queued()),
+];
+
+/// Zero, like none, means no limit.
+pub fn limit(vm: &mut Vm, capacity: Option<i64>) -> Outcome<Option<usize>> {
+    match capacity.unwrap_or(0) {
+        negative @ ..0 => vm.fail(VALUE_ERROR, format!("a capacity cannot be negative, got {negative}")),
+        capacity => Ok((capacity > 0).then_some(capacity as usize)),
+    }
+}
+
+fn channel(vm: &mut Vm, capacity: Option<i64>) -> Outcome<Channel> {
+    Ok(Channel(Lane::new(limit(vm, capacity)?)))
+}
+
+fn send(vm: &mut Vm, channel: Gc<Channel>, value: Value, timeout: Option<f64>) -> Outcome {
+    wait::timeout(vm, "send", timeout)?;
+    let message = pack(vm, value)?;
+    match vm[channel].0.try_send(message) {
+        Ok(()) => sent(vm, true),
+        Err(SendError::Closed) => sent(vm, false),
+        Err(SendError::Full(message)) => {
+            let (how, lane) = (wait::interruptible(vm, "send", timeout)?, vm[channel].0.clone());
+            vm.wait(how, async move { lane.send(message).await }, |vm, was_open, _| sent(vm, was_open))
+        }
+    }
+}
+
+fn sent(vm: &mut Vm, was_open: bool) -> Outcome {
+    if was_open { Ok(Value::NIL) } else { vm.fail(ISOLATE_ERROR, "cannot send on a closed channel") }
+}
+
+fn recv(vm: &mut Vm, channel: Gc<Channel>, timeout: Option<f64>) -> Outcome {
+    wait::timeout(vm, "recv", timeout)?;
+    if let Some(message) = vm[channel].0.try_receive() {
+        return received(vm, message);
+    }
+    let (how, lane) = (wait::interruptible(vm, "recv", timeout)?, vm[channel].0.clone());
+    vm.wait(how, async move { lane.receive().await }, |vm, message, _| received(vm, message))
+}
+
+#[inline]
+fn received(vm: &mut Vm, message: Option<Message>) -> Outcome {
+    message.map_or(Ok(Value::NIL), |message| vm.unpack(&message))
+}
+
+/// Gives the channel, and what it gave.
+fn select(vm: &mut Vm, channels: Gc<List>, timeout: Option<f64>) -> Outcome {
+    let lanes: Vec<_> =
+        each_of::<Gc<Channel>>(vm, "select", channels)?.iter().map(|&it| vm[it].0.clone()).collect();
+    if lanes.is_empty() {
+        return vm.fail(VALUE_ERROR, "select() expects at least one channel");
+    }
+    let how = Wait { keep: channels.value(), ..wait::interruptible(vm, "select", timeout)? };
+    vm.wait(how, lane::select(lanes), |vm, (index, message), channels| {
+        vec![super::task::item(vm, channels, index), received(vm, message)?].answer(vm)
+    })
+}

@@ -1,0 +1,55 @@
+//! What may pass between isolates, and how.
+
+use shared_runtime::code::Global;
+use shared_runtime::heap::Value;
+use shared_runtime::lane::{Crossing, Message, Policy, Refused, Traveller};
+use shared_runtime::vm::{Outcome, Vm};
+
+use super::broadcast::Broadcast;
+use super::channel::Channel;
+use super::task::Isolate;
+use crate::library::error::{ISOLATE_ERROR, Raise};
+use crate::library::modules::net::Socket;
+use crate::library::{BROADCAST, CHANNEL, FILE, ISOLATE, SCOPE, TCP_STREAM, module, show};
+
+struct Faithful;
+
+impl Policy for Faithful {
+    #[inline]
+    fn crossing(&self, vm: &Vm, value: Value) -> Crossing {
+        let traveller = match value.class() {
+            CHANNEL => vm.get::<Channel>(value).cloned().map(boxed),
+            BROADCAST => vm.get::<Broadcast>(value).cloned().map(boxed),
+            ISOLATE => vm.get::<Isolate>(value).map(Isolate::shared).map(boxed),
+            TCP_STREAM => vm.get::<Socket>(value).map(Socket::moving).map(boxed),
+            FILE | SCOPE => None,
+            _ => return Crossing::Copy,
+        };
+        traveller.map_or(Crossing::Refuse, |traveller| Crossing::Travel(traveller, Vec::new()))
+    }
+
+    fn carries(&self, global: Global) -> bool {
+        module::is_entry_global(global)
+    }
+}
+
+fn boxed(traveller: impl Traveller + 'static) -> Box<dyn Traveller> {
+    Box::new(traveller)
+}
+
+/// An error is the message of the `IsolateError` to raise.
+#[inline]
+pub fn try_pack(vm: &mut Vm, value: Value) -> Result<Message, String> {
+    vm.pack(value, &Faithful).map_err(|Refused(part)| {
+        format!(
+            "cannot send a {} across isolates; only nil, bool, number, string, bytes, bigint, range, list, dict, \
+             instance, class, bound method, function, module, and native-pointer values can cross",
+            show::type_name(vm, part)
+        )
+    })
+}
+
+#[inline]
+pub fn pack(vm: &mut Vm, value: Value) -> Outcome<Message> {
+    try_pack(vm, value).map_err(|why| vm.raise(ISOLATE_ERROR, why))
+}

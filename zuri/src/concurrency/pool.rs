@@ -1,0 +1,35 @@
+//! The pool, as a program sees it: a number of places, which the runtime's admission keeps.
+
+use shared_runtime::heap::Value;
+use shared_runtime::isolate::admission;
+use shared_runtime::pool;
+use shared_runtime::task::Wait;
+use shared_runtime::vm::{Native, Outcome, Vm};
+
+use super::wait;
+use crate::library::error::{Raise, VALUE_ERROR};
+use crate::library::native::function;
+
+pub static FUNCTIONS: [Native; 8] = [
+    function!(configure),
+    function!(shutdown),
+    function!("pool_size", |_: &mut Vm| admission::size()),
+    function!("cpu_count", |_: &mut Vm| pool::cpu_count()),
+    function!("started_count", |_: &mut Vm| admission::counts().started),
+    function!("active_count", |_: &mut Vm| admission::counts().active),
+    function!("queued_count", |_: &mut Vm| admission::counts().queued),
+    function!("is_shutdown", |_: &mut Vm| admission::is_shut_down()),
+];
+
+fn configure(vm: &mut Vm, threads: i64) -> Outcome<bool> {
+    if threads < 1 {
+        return vm.fail(VALUE_ERROR, format!("configure() expects threads to be at least 1, got {threads}"));
+    }
+    Ok(admission::configure(threads as usize))
+}
+
+fn shutdown(vm: &mut Vm, timeout: Option<f64>) -> Outcome {
+    let how = Wait { interruptible: false, ..wait::interruptible(vm, "shutdown", timeout)? };
+    admission::shut_down();
+    vm.wait(how, admission::drained(), |_, (), _| Ok(Value::NIL))
+}

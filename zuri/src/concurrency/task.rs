@@ -1,0 +1,249 @@
+//! Spawning a function in another isolate, and waiting for what it gives.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use shared_runtime::heap::{Gc, List, Value};
+use shared_runtime::io::output;
+use shared_runtime::isolate::{Failure, FailureKind, Handle, Report, Work, admission};
+use shared_runtime::lane::{Message, Traveller};
+use shared_runtime::object;
+use shared_runtime::task::{Ending, Wait};
+use shared_runtime::vm::{Native, Outcome, Vm};
+
+use super::crossing::{pack, try_pack};
+use super::scope::Group;
+use super::wait;
+use crate::language::DIALECT;
+use crate::library::ISOLATE;
+use crate::library::error::{self, ISOLATE_CANCELLED_ERROR, ISOLATE_ERROR, Raise, VALUE_ERROR};
+use crate::library::native::{Answer, Callback, Rest, Text, arguments, each_of, function, method};
+
+/// One isolate's handle on a task.
+pub struct Isolate {
+    task: Shared,
+    /// The result, once this handle has copied it.
+    result: Option<Value>,
+}
+
+object!(Isolate: result);
+
+arguments! { Gc<Isolate>, "an Isolate", Value::cast; }
+
+#[derive(Clone)]
+pub struct Shared(Arc<Spawned>);
+
+struct Spawned {
+    handle: Arc<Handle>,
+    name: Option<String>,
+    /// Whether anyone has been told of a failure, or will be.
+    observed: AtomicBool,
+}
+
+impl Drop for Spawned {
+    fn drop(&mut self) {
+        if let Some(Err(Failure { kind: FailureKind::Error, text })) = self.handle.report()
+            && !*self.observed.get_mut()
+        {
+            let name = self.name.as_ref().map_or(String::new(), |name| format!(" '{name}'"));
+            output::print_error(format!("warning: the isolate{name} failed and was never joined: {text}\n"));
+        }
+    }
+}
+
+impl Traveller for Shared {
+    fn arrive(&self, vm: &mut Vm) -> Outcome {
+        Ok(vm.alloc(ISOLATE, Isolate { task: self.clone(), result: None }).value())
+    }
+}
+
+impl Isolate {
+    pub fn shared(&self) -> Shared {
+        self.task.clone()
+    }
+
+    fn handle(&self) -> &Arc<Handle> {
+        &self.task.0.handle
+    }
+}
+
+pub static FUNCTIONS: [Native; 6] = [
+    function!("spawn", |vm: &mut Vm, function: Callback, arguments: Rest| spawn(
+        vm, None, None, function, arguments
+    )),
+    function!("spawn_named", |vm: &mut Vm, name: Text, function: Callback, arguments: Rest| {
+        spawn(vm, None, Some(name), function, arguments)
+    }),
+    function!(map),
+    function!(wait_all),
+    function!(wait_any),
+    function!("is_cancelled", Vm::is_interrupted),
+];
+
+pub static METHODS: [Native; 7] = [
+    method!(join),
+    method!(try_join),
+    method!(status),
+    method!("is_done", |vm: &mut Vm, it: Gc<Isolate>| vm[it].handle().report().is_some()),
+    method!("name", |vm: &mut Vm, it: Gc<Isolate>| vm[it].task.0.name.clone()),
+    method!("cancel", |vm: &mut Vm, it: Gc<Isolate>| vm[it].handle().cancel()),
+    method!("is_cancelled", |vm: &mut Vm, it: Gc<Isolate>| vm[it].handle().is_cancelled()),
+];
+
+/// A call, as the isolate that makes it sees it.
+struct Call {
+    /// A list of the function and its arguments, until it starts.
+    message: Message,
+    group: Option<Arc<Group>>,
+}
+
+impl Work for Call {
+    fn start(&mut self, vm: &mut Vm) -> Outcome {
+        let call = vm.unpack(&std::mem::replace(&mut self.message, Message::NIL))?;
+        let call = call.as_list().map(|call| std::mem::take(&mut vm.edit(call).0)).unwrap_or_default();
+        vm.tail_call(call[0], &call[1..])
+    }
+
+    fn finish(self: Box<Self>, vm: &mut Vm, ending: Ending) -> Report {
+        let report = match ending {
+            Ok(value) => try_pack(vm, value).map_err(|text| Failure { kind: FailureKind::Error, text }),
+            Err(record) => {
+                let error = vm[record].error().unwrap_or_default();
+                let cancelled = vm.inherits(error.class(), ISOLATE_CANCELLED_ERROR);
+                let (headline, trace) = (error::headline(vm, error), &vm[record].trace);
+                let text = format!("{headline}\n{}{trace}", trace.excerpt()).trim_end().to_owned();
+                Err(Failure {
+                    kind: if cancelled { FailureKind::Cancelled } else { FailureKind::Error },
+                    text,
+                })
+            }
+        };
+        if let (Some(group), Err(Failure { kind: FailureKind::Error, text })) = (&self.group, &report) {
+            group.fail(text);
+        }
+        report
+    }
+}
+
+fn pack_call(vm: &mut Vm, Callback(function): Callback, mut arguments: Vec<Value>) -> Outcome<Message> {
+    if let Some(native) = function.as_native() {
+        let name = native.name;
+        return vm.fail(
+            ISOLATE_ERROR,
+            format!("cannot spawn the native function {name}(); wrap it in a function"),
+        );
+    }
+    arguments.insert(0, function);
+    let call = vm.list(arguments).value();
+    pack(vm, call)
+}
+
+fn submit(vm: &mut Vm, message: Message, group: Option<Arc<Group>>) -> Outcome<Arc<Handle>> {
+    let handle = admission::submit(&DIALECT, Box::new(Call { message, group }));
+    handle.ok_or_else(|| vm.raise(ISOLATE_ERROR, "cannot spawn: the pool has been shut down"))
+}
+
+pub fn spawn(
+    vm: &mut Vm,
+    group: Option<&Arc<Group>>,
+    name: Option<Text>,
+    function: Callback,
+    Rest(arguments): Rest,
+) -> Outcome {
+    let message = pack_call(vm, function, arguments)?;
+    let handle = submit(vm, message, group.cloned())?;
+    group.into_iter().for_each(|group| group.add(&handle));
+    let task = Spawned { handle, name: name.map(|name| name.to_string()), observed: group.is_some().into() };
+    Ok(vm.alloc(ISOLATE, Isolate { task: Shared(Arc::new(task)), result: None }).value())
+}
+
+/// A copy of what a task gave, or nil if it has not ended.
+fn outcome(vm: &mut Vm, handle: &Handle) -> Outcome {
+    match handle.report() {
+        Some(Ok(message)) => vm.unpack(message),
+        Some(Err(failure)) => vm.fail(ISOLATE_ERROR, &failure.text),
+        None => Ok(Value::NIL),
+    }
+}
+
+fn try_join(vm: &mut Vm, isolate: Gc<Isolate>) -> Outcome {
+    let Isolate { task: Shared(task), result } = &vm[isolate];
+    if result.is_some() || task.handle.report().is_none() {
+        return Ok(result.unwrap_or_default());
+    }
+    task.observed.store(true, Ordering::Relaxed);
+    let result = outcome(vm, &task.handle.clone())?;
+    vm.edit(isolate).result = Some(result);
+    Ok(result)
+}
+
+/// `try_join`, for a value that a wait kept.
+fn result_of(vm: &mut Vm, isolate: Value) -> Outcome {
+    isolate.cast().map_or(Ok(Value::NIL), |isolate| try_join(vm, isolate))
+}
+
+fn status(vm: &mut Vm, isolate: Gc<Isolate>) -> &'static str {
+    vm[isolate].handle().report().map_or("pending", |report| if report.is_ok() { "done" } else { "error" })
+}
+
+/// Waits for all of these to end, and then gives them back with `how.keep`.
+pub fn after_all(
+    vm: &mut Vm,
+    how: Wait,
+    handles: Vec<Arc<Handle>>,
+    then: fn(&mut Vm, Vec<Arc<Handle>>, Value) -> Outcome,
+) -> Outcome {
+    let lend = admission::lends(vm, how.timeout);
+    let ended = async move {
+        admission::join_all(&handles, lend).await;
+        handles
+    };
+    vm.wait(how, ended, then)
+}
+
+fn join(vm: &mut Vm, isolate: Gc<Isolate>, timeout: Option<f64>) -> Outcome {
+    let how = Wait { keep: isolate.value(), ..wait::interruptible(vm, "join", timeout)? };
+    if vm[isolate].handle().report().is_some() {
+        return try_join(vm, isolate);
+    }
+    after_all(vm, how, vec![vm[isolate].handle().clone()], |vm, _, isolate| result_of(vm, isolate))
+}
+
+fn handles(vm: &mut Vm, call: &str, isolates: Gc<List>) -> Outcome<Vec<Arc<Handle>>> {
+    Ok(each_of::<Gc<Isolate>>(vm, call, isolates)?.into_iter().map(|it| vm[it].handle().clone()).collect())
+}
+
+fn wait_all(vm: &mut Vm, isolates: Gc<List>, timeout: Option<f64>) -> Outcome {
+    let how = Wait { keep: isolates.value(), ..wait::interruptible(vm, "wait_all", timeout)? };
+    let handles = handles(vm, "wait_all", isolates)?;
+    after_all(vm, how, handles, |vm, handles, isolates| {
+        let results = (0..handles.len()).map(|index| result_of(vm, item(vm, isolates, index)));
+        results.collect::<Outcome<Vec<Value>>>().answer(vm)
+    })
+}
+
+fn wait_any(vm: &mut Vm, isolates: Gc<List>, timeout: Option<f64>) -> Outcome {
+    let how = Wait { keep: isolates.value(), ..wait::interruptible(vm, "wait_any", timeout)? };
+    let (handles, lend) = (handles(vm, "wait_any", isolates)?, admission::lends(vm, how.timeout));
+    if handles.is_empty() {
+        return vm.fail(VALUE_ERROR, "wait_any() expects at least one isolate");
+    }
+    let first = async move { admission::join_any(&handles, lend).await };
+    vm.wait(how, first, |vm, index, isolates| Ok(item(vm, isolates, index)))
+}
+
+/// An item of a list that a wait kept.
+pub fn item(vm: &Vm, list: Value, index: usize) -> Value {
+    vm.get::<List>(list).and_then(|list| list.get(index).copied()).unwrap_or_default()
+}
+
+/// Nothing starts unless every call can cross.
+fn map(vm: &mut Vm, function: Callback, items: Gc<List>, timeout: Option<f64>) -> Outcome {
+    let how = wait::interruptible(vm, "map", timeout)?;
+    let calls = (0..vm[items].len()).map(|index| pack_call(vm, function, vec![vm[items][index]]));
+    let calls: Vec<Message> = calls.collect::<Outcome<_>>()?;
+    let handles = calls.into_iter().map(|call| submit(vm, call, None)).collect::<Outcome<_>>()?;
+    after_all(vm, how, handles, |vm, handles, _| {
+        handles.iter().map(|handle| outcome(vm, handle)).collect::<Outcome<Vec<Value>>>().answer(vm)
+    })
+}

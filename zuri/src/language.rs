@@ -1,0 +1,60 @@
+//! The runtime's questions, each passed to the part of the library that answers it.
+
+use shared_runtime::code::{ClassId, Global, Operator, Symbol};
+use shared_runtime::heap::{Member, Value};
+use shared_runtime::isolate::Dialect;
+use shared_runtime::task::Manners;
+use shared_runtime::vm::{ClassDef, Fault, Flow, Language, Outcome, Vm};
+
+use crate::library::{self, compare, error, import, member, operator};
+
+pub static DIALECT: Dialect = Dialect {
+    language: &Zuri,
+    manners: Manners { preemptive: false, drains: false, any_task_exits: false },
+    keeps_globals: true,
+    reset: error::forget_latest,
+};
+
+struct Zuri;
+
+impl Language for Zuri {
+    fn classes(&self) -> &'static [ClassDef] {
+        &library::CLASSES
+    }
+
+    fn find_member(&self, vm: &mut Vm, class: ClassId, name: Symbol) -> Member {
+        member::find(vm, class, name)
+    }
+
+    fn missing_member(&self, vm: &mut Vm, name: Symbol, args: &[Value]) -> Outcome {
+        member::missing(vm, name, args)
+    }
+
+    fn operator(&self, vm: &mut Vm, operator: Operator, operands: &[Value]) -> Outcome {
+        operator::apply(vm, operator, operands)
+    }
+
+    fn get_field(&self, vm: &mut Vm, object: Value, name: Symbol) -> Outcome {
+        member::get(vm, object, name)
+    }
+
+    fn set_field(&self, vm: &mut Vm, object: Value, name: Symbol, value: Value) -> Outcome {
+        member::set(vm, object, name, value)
+    }
+
+    fn missing_global(&self, vm: &mut Vm, global: Global) -> Outcome {
+        import::missing_global(vm, global)
+    }
+
+    fn fault(&self, vm: &mut Vm, fault: Fault) -> Flow {
+        error::for_fault(vm, fault)
+    }
+
+    fn describe_error(&self, vm: &mut Vm, error: Value) -> String {
+        format!("Unhandled {}", error::headline(vm, error))
+    }
+
+    fn hash_key(&self, vm: &Vm, key: Value) -> u32 {
+        compare::hash(vm, key)
+    }
+}

@@ -1,0 +1,126 @@
+//! The functions that every file has.
+
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use shared_runtime::code::{ClassId, Symbol};
+use shared_runtime::heap::{Class, Gc, Value};
+use shared_runtime::vm::{Native, Outcome, Vm};
+
+use super::annotation::{is_class, is_instance, is_int};
+use super::error::{RANGE_ERROR, Raise};
+use super::iteration::is_iterable;
+use super::native::{Rest, Text, arguments, function, wrong_type};
+use super::{FILE, MAX_ITEMS, bytes, callable, file, show};
+
+macro_rules! class_test {
+    ($name:literal, $classes:pat) => {
+        Native::new($name, 1, |_, args| Ok(Value::bool(matches!(args[0].class(), $classes))))
+    };
+}
+
+pub static FUNCTIONS: [Native; 28] = [
+    function!(time),
+    function!(sum),
+    function!(rand),
+    function!(id),
+    function!("bytes", bytes::new),
+    function!("file", file::new),
+    function!("typeof", show::type_name),
+    function!(instance_of),
+    function!(getprop),
+    function!(hasprop),
+    function!(setprop),
+    function!(delprop),
+    function!(is_int),
+    function!(is_class),
+    function!(is_instance),
+    function!(is_iterable),
+    function!(is_callable),
+    function!(is_object),
+    class_test!("is_bigint", ClassId::BIGINT),
+    class_test!("is_bool", ClassId::BOOL),
+    class_test!("is_bytes", ClassId::BYTES),
+    class_test!("is_dict", ClassId::DICT),
+    class_test!("is_file", FILE),
+    class_test!("is_function", ClassId::FUNCTION),
+    class_test!("is_list", ClassId::LIST),
+    class_test!("is_number", ClassId::INT | ClassId::FLOAT),
+    class_test!("is_string", ClassId::STRING),
+    function!("_apply", callable::apply),
+];
+
+fn time(_: &mut Vm) -> f64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_micros() as f64 / 1e6
+}
+
+/// Adds numbers, and those in lists at any depth.
+fn sum(vm: &mut Vm, Rest(values): Rest) -> Outcome<f64> {
+    let (mut total, mut seen) = (0.0, 0);
+    for (position, &argument) in (1..).zip(&values) {
+        let mut pending = vec![argument];
+        while let Some(value) = pending.pop() {
+            match (value.as_number(), value.as_list()) {
+                (Some(number), _) => total += number,
+                (_, Some(list)) => {
+                    seen += vm[list].len();
+                    pending.extend(vm[list].iter().rev());
+                }
+                _ => return wrong_type(vm, "sum", position, "a number or a list of numbers", value),
+            }
+            if seen > MAX_ITEMS {
+                return vm
+                    .fail(RANGE_ERROR, "sum() was given too many numbers, or a list that contains itself");
+            }
+        }
+    }
+    Ok(total)
+}
+
+/// Between whole bounds the result is whole, and may be either bound.
+fn rand(_: &mut Vm, first: Option<f64>, second: Option<f64>) -> f64 {
+    let Some(first) = first else { return fastrand::f64() };
+    let (low, high) = (first.min(second.unwrap_or(0.0)), first.max(second.unwrap_or(0.0)));
+    if low.fract() == 0.0 && high.fract() == 0.0 {
+        fastrand::i64(low as i64..=high as i64) as f64
+    } else {
+        low + fastrand::f64() * (high - low)
+    }
+}
+
+fn id(_: &mut Vm, value: Value) -> f64 {
+    if value.is_object() { value.bits() as f64 } else { value.identity_hash().into() }
+}
+
+fn instance_of(vm: &mut Vm, value: Value, class: Gc<Class>) -> bool {
+    vm.inherits(value.class(), vm[class].id())
+}
+
+fn is_callable(vm: &mut Vm, value: Value) -> bool {
+    value.class() == ClassId::FUNCTION || is_class(vm, value)
+}
+
+fn is_object(_: &mut Vm, value: Value) -> bool {
+    !matches!(value.class(), ClassId::NIL | ClassId::BOOL | ClassId::INT | ClassId::FLOAT)
+}
+
+struct Instance(Value);
+
+arguments! {
+    Instance, "an instance", |value| value.as_instance().map(|_| Instance(value));
+}
+
+fn getprop(vm: &mut Vm, Instance(object): Instance, name: Text) -> Option<Value> {
+    vm.field(object, Symbol::existing(&name)?)
+}
+
+fn hasprop(vm: &mut Vm, object: Instance, name: Text) -> bool {
+    getprop(vm, object, name).is_some()
+}
+
+fn setprop(vm: &mut Vm, Instance(object): Instance, name: Text, value: Value) -> bool {
+    Symbol::existing(&name).is_some_and(|name| vm.set_field(object, name, value))
+}
+
+fn delprop(vm: &mut Vm, object: Instance, name: Text) -> bool {
+    setprop(vm, object, name, Value::NIL)
+}

@@ -1,0 +1,104 @@
+//! The methods of byte buffers.
+
+use shared_runtime::heap::{Bytes, Gc, Value};
+use shared_runtime::vm::{Native, Outcome, Vm};
+
+use super::list::{checked, leading, search, search_back};
+use super::native::{Argument, method, wrong_type};
+use super::{check_count, index, number};
+
+type Buffer = Gc<Bytes>;
+
+/// A method that says whether there are bytes, and all pass a test.
+macro_rules! all {
+    ($name:literal, $test:expr) => {
+        method!($name, |vm: &mut Vm, bytes: Buffer| !vm[bytes].0.is_empty() && vm[bytes].0.iter().all($test))
+    };
+}
+
+pub static METHODS: [Native; 24] = [
+    method!("length", |vm: &mut Vm, bytes: Buffer| vm[bytes].0.len()),
+    method!("is_empty", |vm: &mut Vm, bytes: Buffer| vm[bytes].0.is_empty()),
+    method!("first", |vm: &mut Vm, bytes: Buffer| vm[bytes].0.first().copied()),
+    method!("last", |vm: &mut Vm, bytes: Buffer| vm[bytes].0.last().copied()),
+    method!("clone", |vm: &mut Vm, bytes: Buffer| vm[bytes].0.clone()),
+    method!("pop", |vm: &mut Vm, bytes: Buffer| vm.edit(bytes).0.pop()),
+    method!("dispose", |vm: &mut Vm, bytes: Buffer| vm.edit(bytes).0 = Vec::new()),
+    method!("take", |vm: &mut Vm, bytes: Buffer, count: i64| leading(&vm[bytes].0, count)),
+    method!("to_string", |vm: &mut Vm, bytes: Buffer| String::from_utf8_lossy(&vm[bytes].0).into_owned()),
+    all!("is_alpha", u8::is_ascii_alphabetic),
+    all!("is_alnum", u8::is_ascii_alphanumeric),
+    all!("is_number", u8::is_ascii_digit),
+    all!("is_lower", u8::is_ascii_lowercase),
+    all!("is_upper", u8::is_ascii_uppercase),
+    all!("is_space", u8::is_ascii_whitespace),
+    method!(append),
+    method!(extend),
+    method!(remove),
+    method!(reverse),
+    method!(get),
+    method!(index_of),
+    method!(last_index_of),
+    method!(split),
+    method!(to_list),
+];
+
+/// That many zeros, or the numbers of a list, each wrapped to a byte.
+pub fn new(vm: &mut Vm, source: Value) -> Outcome<Vec<u8>> {
+    if let Some(length) = usize::read(source) {
+        check_count(vm, length / size_of::<Value>())?;
+        return Ok(vec![0; length]);
+    }
+    let byte = |item: &Value| item.as_number().map(|number| number::bits(number) as u8);
+    let bytes = source.as_list().and_then(|list| vm[list].iter().map(byte).collect());
+    bytes.map_or_else(|| wrong_type(vm, "bytes", 1, "a length or a list of numbers", source), Ok)
+}
+
+fn append(vm: &mut Vm, bytes: Buffer, byte: Value) -> Outcome<Buffer> {
+    index::byte(vm, byte).map(|byte| vm.edit(bytes).0.push(byte))?;
+    Ok(bytes)
+}
+
+fn extend(vm: &mut Vm, bytes: Buffer, other: Buffer) -> Outcome<Buffer> {
+    check_count(vm, (vm[bytes].0.len() + vm[other].0.len()) / size_of::<Value>())?;
+    let added = vm[other].0.clone();
+    vm.edit(bytes).0.extend(added);
+    Ok(bytes)
+}
+
+fn remove(vm: &mut Vm, bytes: Buffer, index: i64) -> Outcome<u8> {
+    checked(vm, "bytes", "remove", index, vm[bytes].0.len()).map(|at| vm.edit(bytes).0.remove(at))
+}
+
+fn reverse(vm: &mut Vm, bytes: Buffer) -> Buffer {
+    vm.edit(bytes).0.reverse();
+    bytes
+}
+
+fn get(vm: &mut Vm, bytes: Buffer, index: i64) -> Outcome<u8> {
+    checked(vm, "bytes", "get", index, vm[bytes].0.len()).map(|at| vm[bytes].0[at])
+}
+
+fn index_of(vm: &mut Vm, bytes: Buffer, byte: i64, start: Option<i64>) -> i64 {
+    search(&vm[bytes].0, start, |&held| i64::from(held) == byte)
+}
+
+fn last_index_of(vm: &mut Vm, bytes: Buffer, byte: i64, end: Option<i64>) -> i64 {
+    search_back(&vm[bytes].0, end, |&held| i64::from(held) == byte)
+}
+
+fn split(vm: &mut Vm, bytes: Buffer, delimiter: Buffer) -> Vec<Value> {
+    let (all, delimiter) = (&vm[bytes].0, &vm[delimiter].0);
+    let parts: Vec<Vec<u8>> = if all.is_empty() || delimiter.is_empty() {
+        all.iter().map(|&byte| vec![byte]).collect()
+    } else {
+        let mut start = 0;
+        let ends = memchr::memmem::find_iter(all, delimiter).chain([all.len()]);
+        ends.map(|end| all[std::mem::replace(&mut start, end + delimiter.len())..end].to_vec()).collect()
+    };
+    parts.into_iter().map(|part| vm.bytes(part)).collect()
+}
+
+fn to_list(vm: &mut Vm, bytes: Buffer) -> Vec<Value> {
+    vm[bytes].0.iter().map(|&byte| Value::int(byte.into())).collect()
+}

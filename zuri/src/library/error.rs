@@ -1,0 +1,172 @@
+//! The error classes, and raising and catching their instances.
+
+use std::fmt::Display;
+use std::io;
+
+use shared_runtime::code::ClassId;
+use shared_runtime::heap::{Gc, Value};
+use shared_runtime::vm::{ClassDef, Fault, Flow, Mismatch, Native, Outcome, Unwind, Vm};
+use shared_runtime::{object, symbol};
+
+use super::native::{Answer, Rest, function, method};
+use super::show;
+use crate::concurrency::wait;
+
+pub const ERROR: ClassId = ClassId::own(0);
+pub const TYPE_ERROR: ClassId = ClassId::own(1);
+pub const VALUE_ERROR: ClassId = ClassId::own(2);
+pub const NUMERIC_ERROR: ClassId = ClassId::own(3);
+pub const ARGUMENT_ERROR: ClassId = ClassId::own(4);
+pub const NOT_IMPLEMENTED_ERROR: ClassId = ClassId::own(5);
+pub const RANGE_ERROR: ClassId = ClassId::own(6);
+pub const ACCESS_ERROR: ClassId = ClassId::own(7);
+pub const ASSERT_ERROR: ClassId = ClassId::own(8);
+pub const PROPERTY_ERROR: ClassId = ClassId::own(9);
+pub const UNDEFINED_ERROR: ClassId = ClassId::own(10);
+pub const MODULE_NOT_FOUND_ERROR: ClassId = ClassId::own(11);
+pub const ISOLATE_ERROR: ClassId = ClassId::own(12);
+pub const ISOLATE_TIMEOUT_ERROR: ClassId = ClassId::own(13);
+pub const ISOLATE_CANCELLED_ERROR: ClassId = ClassId::own(14);
+
+/// All but the last three, which belong to the `isolate` module.
+pub const GLOBAL_CLASSES: [ClassId; 12] = [
+    ERROR,
+    TYPE_ERROR,
+    VALUE_ERROR,
+    NUMERIC_ERROR,
+    ARGUMENT_ERROR,
+    NOT_IMPLEMENTED_ERROR,
+    RANGE_ERROR,
+    ACCESS_ERROR,
+    ASSERT_ERROR,
+    PROPERTY_ERROR,
+    UNDEFINED_ERROR,
+    MODULE_NOT_FOUND_ERROR,
+];
+
+static METHODS: [&[Native]; 1] = [&[method!("@new", initialise)]];
+
+pub const fn error_class(id: ClassId, name: &'static str, parents: &'static [ClassId]) -> ClassDef {
+    ClassDef::new(id, name).parents(parents).fields(&["message", "type", "stacktrace"]).methods(&METHODS)
+}
+
+pub static RAISE: Native = function!(raise);
+pub static CAUGHT: Native = function!(caught);
+pub static FAIL_ASSERTION: Native = function!(fail_assertion);
+
+pub trait Raise {
+    /// Raises a new error of a built-in class.
+    fn raise(&mut self, class: ClassId, message: impl AsRef<str>) -> Flow;
+
+    /// Gives the result of a system call, or raises its failure as "cannot `action`: why".
+    fn check<T>(&mut self, result: io::Result<T>, action: impl Display) -> Outcome<T> {
+        result.map_err(|error| self.raise(ERROR, format!("cannot {action}: {error}")))
+    }
+
+    fn fail<T>(&mut self, class: ClassId, message: impl AsRef<str>) -> Outcome<T> {
+        Err(self.raise(class, message))
+    }
+}
+
+impl Raise for Vm {
+    #[cold]
+    fn raise(&mut self, class: ClassId, message: impl AsRef<str>) -> Flow {
+        raise_text(self, class, message.as_ref())
+    }
+}
+
+fn raise_text(vm: &mut Vm, class: ClassId, message: &str) -> Flow {
+    let class = vm.class(class);
+    let (error, message) = (vm.instance(class).value(), vm.string(message));
+    initialise(vm, error, Rest(vec![message]));
+    vm.throw(error)
+}
+
+fn initialise(vm: &mut Vm, error: Value, Rest(arguments): Rest) -> Value {
+    let message = arguments.first().copied().filter(|message| !message.is_nil());
+    let message = message.unwrap_or_else(|| vm.string("An unexpected error has occurred"));
+    vm.set_field(error, symbol!("message"), message);
+    if vm.field(error, symbol!("type")).is_some_and(Value::is_nil) {
+        let name = show::type_name(vm, error);
+        let name = vm.string(name);
+        vm.set_field(error, symbol!("type"), name);
+    }
+    let frames = vm.list(Vec::new()).value();
+    vm.set_field(error, symbol!("stacktrace"), frames);
+    error
+}
+
+/// The latest error that was given a name, so that raising it again reports where it first came from.
+#[derive(Default)]
+struct Latest(Option<Gc<Unwind>>);
+
+object!(Latest: 0);
+
+pub fn forget_latest(vm: &mut Vm) {
+    vm.state::<Latest>().0 = None;
+}
+
+fn raise(vm: &mut Vm, error: Value) -> Outcome {
+    if !vm.inherits(error.class(), ERROR) {
+        let given = show::type_name(vm, error);
+        return vm.fail(TYPE_ERROR, format!("can only raise an Error or subclass, got a {given}"));
+    }
+    match vm.state::<Latest>().0.filter(|&record| vm[record].error() == Some(error)) {
+        Some(record) => Err(vm.rethrow(record)),
+        None => Err(vm.throw(error)),
+    }
+}
+
+/// Gives the error of an unwinding, with its `stacktrace` filled in unless it has one already.
+fn caught(vm: &mut Vm, record: Value) -> Outcome {
+    let Some(record) = record.cast::<Unwind>() else { return Ok(Value::NIL) };
+    vm.state::<Latest>().0 = Some(record);
+    let error = vm[record].error().unwrap_or_default();
+    let frames = vm.field(error, symbol!("stacktrace")).unwrap_or_default();
+    if frames.is_nil() || frames.as_list().is_some_and(|frames| vm[frames].is_empty()) {
+        let frames = vm[record].trace.frames().to_vec().into_iter().map(|frame| {
+            let (file, line) = (frame.routine.source.name(), frame.position().line);
+            vm.string(&format!("{file}:{line} -> {}()", frame.routine.name))
+        });
+        let frames = frames.collect::<Vec<_>>().answer(vm)?;
+        vm.set_field(error, symbol!("stacktrace"), frames);
+    }
+    Ok(error)
+}
+
+fn fail_assertion(vm: &mut Vm, message: Option<Value>) -> Outcome {
+    let message = message.map_or(Ok("assertion failed".to_owned()), |message| show::text(vm, message))?;
+    vm.fail(ASSERT_ERROR, message)
+}
+
+/// `Type: message`.
+pub fn headline(vm: &mut Vm, error: Value) -> String {
+    let [kind, message] = [symbol!("type"), symbol!("message")].map(|name| {
+        let field = vm.field(error, name).unwrap_or_default();
+        show::text(vm, field).unwrap_or_else(|too_large| {
+            vm.intercept(too_large);
+            "(too long to show)".to_owned()
+        })
+    });
+    format!("{kind}: {message}")
+}
+
+pub fn for_fault(vm: &mut Vm, fault: Fault) -> Flow {
+    match fault {
+        Fault::Arguments { function, mismatch: Mismatch::Count { least, most, given } } => {
+            // The counts include any receiver, so only their difference means something to the caller.
+            let (off_by, way) =
+                if given < least { (least - given, "few") } else { (given - most.unwrap_or(0), "many") };
+            let plural = if off_by == 1 { "" } else { "s" };
+            vm.raise(ARGUMENT_ERROR, format!("{function}() was given {off_by} argument{plural} too {way}"))
+        }
+        Fault::NotCallable(value) => {
+            let given = show::type_name(vm, value);
+            vm.raise(TYPE_ERROR, format!("cannot call a value of type {given}"))
+        }
+        Fault::StackOverflow | Fault::TooLarge => vm.raise(RANGE_ERROR, fault.to_string()),
+        Fault::Cancelled { .. } => wait::cancelled(vm),
+        Fault::TimedOut => wait::timed_out(vm),
+        _ => vm.raise(ERROR, fault.to_string()),
+    }
+}

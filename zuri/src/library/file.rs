@@ -1,0 +1,302 @@
+//! File handles. One names a path and a mode, and holds a stream only between `open()` and `close()`.
+
+use std::fmt;
+use std::fs::{self, FileTimes, OpenOptions, Permissions};
+use std::io::{self, IsTerminal, Seek, SeekFrom};
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, UNIX_EPOCH};
+
+use shared_runtime::heap::{Dict, Gc, Value};
+use shared_runtime::io::{Stream, output};
+use shared_runtime::object;
+use shared_runtime::task::Wait;
+use shared_runtime::vm::{Native, Outcome, Vm};
+
+use super::error::{ERROR, Raise, VALUE_ERROR};
+use super::native::{Answer, Data, Text, arguments, method};
+use super::{FILE, dict, number};
+
+#[derive(Clone)]
+pub struct File {
+    path: PathBuf,
+    mode: String,
+    stream: Option<Stream>,
+    standard: Option<Standard>,
+}
+
+/// These are always open.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Standard {
+    Input,
+    Output,
+    Error,
+}
+
+object!(File);
+
+type Handle = Gc<File>;
+
+arguments! { Handle, "a file", Value::cast; }
+
+impl fmt::Display for File {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "<file at {} in mode {}>", self.path.display(), self.mode)
+    }
+}
+
+/// A method that makes one quick call about the path, and gives true.
+macro_rules! on_path {
+    ($name:literal, |$path:ident $(, $argument:ident: $type:ty)*| $call:expr) => {
+        method!($name, |vm: &mut Vm, file: Handle $(, $argument: $type)*| {
+            let $path = vm[file].path.as_path();
+            checked(vm, file, $name, $call.map(|_| true))
+        })
+    };
+}
+
+pub static METHODS: [Native; 26] = [
+    method!("exists", |vm: &mut Vm, file: Handle| vm[file].standard.is_some() || vm[file].path.exists()),
+    method!("path", |vm: &mut Vm, file: Handle| text_of(&vm[file].path)),
+    method!("name", |vm: &mut Vm, file: Handle| vm[file].path.file_name().map(text_of)),
+    method!("mode", |vm: &mut Vm, file: Handle| vm[file].mode.clone()),
+    method!("is_open", |vm: &mut Vm, file: Handle| vm[file].is_open()),
+    method!("is_closed", |vm: &mut Vm, file: Handle| !vm[file].is_open()),
+    method!("flush", |_: &mut Vm, _: Handle| output::flush()),
+    on_path!("delete", |path| fs::remove_file(path)),
+    on_path!("rename", |path, to: Text| fs::rename(path, &*to)),
+    on_path!("copy", |path, to: Text| fs::copy(path, &*to)),
+    on_path!("symlink", |path, link: Text| std::os::unix::fs::symlink(path, &*link)),
+    on_path!("chmod", |path, mode: usize| fs::set_permissions(path, Permissions::from_mode(mode as u32))),
+    on_path!("truncate", |path, length: Option<usize>| truncate(path, length.unwrap_or(0))),
+    on_path!("set_times", |path, accessed: f64, modified: f64| set_times(path, accessed, modified)),
+    method!(abs_path),
+    method!(stats),
+    method!(open),
+    method!(close),
+    method!(read),
+    method!(gets),
+    method!(write),
+    method!(puts),
+    method!(seek),
+    method!("tell", |vm: &mut Vm, file: Handle| with_open(vm, file, "tell", |mut it| Ok(it
+        .stream_position()?
+        as usize))),
+    method!(number),
+    method!(is_tty),
+];
+
+pub fn text_of(path: impl AsRef<Path>) -> String {
+    path.as_ref().to_string_lossy().into_owned()
+}
+
+pub fn new(vm: &mut Vm, path: Text, mode: Option<Text>) -> Outcome<Handle> {
+    let mode = mode.as_deref().unwrap_or("r").to_owned();
+    if !matches!(&*mode.replacen('b', "", 1), "r" | "w" | "a" | "x" | "r+" | "w+" | "a+" | "x+") {
+        return vm.fail(VALUE_ERROR, format!("'{mode}' is not a file mode"));
+    }
+    Ok(vm.alloc(FILE, File { path: PathBuf::from(&*path), mode, stream: None, standard: None }))
+}
+
+pub fn standard(vm: &mut Vm, which: Standard) -> Value {
+    let (path, mode) = match which {
+        Standard::Input => ("<stdin>", "rb"),
+        Standard::Output => ("<stdout>", "wb"),
+        Standard::Error => ("<stderr>", "wb"),
+    };
+    vm.alloc(FILE, File { path: path.into(), mode: mode.into(), stream: None, standard: Some(which) }).value()
+}
+
+impl File {
+    fn is_open(&self) -> bool {
+        self.stream.is_some() || self.standard.is_some()
+    }
+
+    /// Its stream, which is opened for the occasion if need be.
+    async fn stream(self) -> io::Result<Stream> {
+        match (self.stream, self.standard) {
+            (Some(stream), _) => Ok(stream),
+            (_, Some(Standard::Input)) => Stream::stdin(),
+            (_, Some(_)) => Err(io::ErrorKind::Unsupported.into()),
+            _ => {
+                let (has, mut options) = (|letter| self.mode.contains(letter), OpenOptions::new());
+                options.read(has('r') || has('+')).write(!has('r') || has('+')).append(has('a'));
+                options.create(!has('r')).create_new(has('x')).truncate(has('w') && !has('+'));
+                Stream::open(self.path, options).await
+            }
+        }
+    }
+}
+
+fn checked<T>(vm: &mut Vm, file: Handle, action: &str, result: io::Result<T>) -> Outcome<T> {
+    result.or_else(|error| vm.check(Err(error), format!("{action} '{}'", text_of(&vm[file].path))))
+}
+
+/// Waits for some work on the file's stream, and gives `then` the stream too.
+fn with_stream<T: Send + 'static, F: Future<Output = io::Result<T>> + Send>(
+    vm: &mut Vm,
+    file: Handle,
+    action: &'static str,
+    work: impl FnOnce(Stream) -> F + Send + 'static,
+    then: impl FnOnce(&mut Vm, Handle, Stream, T) -> Outcome + Send + 'static,
+) -> Outcome {
+    let stream = vm[file].clone().stream();
+    let done = async move {
+        let stream = stream.await?;
+        Ok((stream.clone(), work(stream).await?))
+    };
+    vm.wait(Wait { keep: file.value(), ..Wait::default() }, done, move |vm, done, file| {
+        let file = file.cast().expect("the wait kept the file");
+        checked(vm, file, action, done).and_then(|(stream, result)| then(vm, file, stream, result))
+    })
+}
+
+fn open(vm: &mut Vm, file: Handle) -> Outcome {
+    if vm[file].is_open() {
+        return Ok(Value::NIL);
+    }
+    with_stream(
+        vm,
+        file,
+        "open",
+        |_| async { Ok(()) },
+        |vm, file, stream, ()| {
+            vm.edit(file).stream = Some(stream);
+            Ok(Value::NIL)
+        },
+    )
+}
+
+fn close(vm: &mut Vm, file: Handle) {
+    vm.edit(file).stream.take().iter().for_each(Stream::close);
+}
+
+fn require_open(vm: &mut Vm, file: Handle, method: &str) -> Outcome<()> {
+    if vm[file].is_open() {
+        return Ok(());
+    }
+    vm.fail(ERROR, format!("{method}() needs an open file, and '{}' is closed", text_of(&vm[file].path)))
+}
+
+/// Reading a part leaves the file open, for the next part.
+fn read(vm: &mut Vm, file: Handle, length: Option<usize>) -> Outcome {
+    let work = move |stream: Stream| async move { stream.read_exactly(length.unwrap_or(usize::MAX)).await };
+    with_stream(vm, file, "read", work, move |vm, file, stream, bytes| {
+        if length.is_some() && !vm[file].is_open() {
+            vm.edit(file).stream = Some(stream);
+        }
+        if vm[file].mode.contains('b') {
+            return bytes.answer(vm);
+        }
+        checked(vm, file, "read", String::from_utf8(bytes).map_err(io::Error::other)).answer(vm)
+    })
+}
+
+fn gets(vm: &mut Vm, file: Handle, length: Option<usize>) -> Outcome {
+    require_open(vm, file, "gets").and_then(|()| read(vm, file, length))
+}
+
+fn write(vm: &mut Vm, file: Handle, data: Data) -> Outcome {
+    match vm[file].standard {
+        Some(Standard::Output) => output::print(data.bytes(vm)),
+        Some(Standard::Error) => output::print_error(data.bytes(vm)),
+        _ => {
+            let bytes = data.bytes(vm).to_vec();
+            let work = |stream: Stream| async move { stream.write_all(bytes).await };
+            return with_stream(vm, file, "write to", work, |_, _, _, ()| Ok(Value::TRUE));
+        }
+    }
+    Ok(Value::TRUE)
+}
+
+fn puts(vm: &mut Vm, file: Handle, data: Data) -> Outcome {
+    require_open(vm, file, "puts").and_then(|()| write(vm, file, data))
+}
+
+fn with_open<T>(
+    vm: &mut Vm,
+    file: Handle,
+    method: &str,
+    call: impl FnOnce(&fs::File) -> io::Result<T>,
+) -> Outcome<T> {
+    require_open(vm, file, method)?;
+    let result =
+        vm[file].stream.as_ref().map_or(Err(io::ErrorKind::NotSeekable.into()), |it| it.with_file(call));
+    checked(vm, file, &format!("{method} in"), result)
+}
+
+/// Like a partial read, this opens the file and leaves it open.
+fn seek(vm: &mut Vm, file: Handle, offset: i64, whence: Option<i64>) -> Outcome {
+    let position = match (whence.unwrap_or(0), u64::try_from(offset)) {
+        (0, Ok(offset)) => SeekFrom::Start(offset),
+        (1, _) => SeekFrom::Current(offset),
+        (2, _) => SeekFrom::End(offset),
+        (whence, _) => return vm.fail(VALUE_ERROR, format!("cannot seek to {offset} from origin {whence}")),
+    };
+    let work = move |stream: Stream| async move { stream.with_file(|mut it| it.seek(position)) };
+    with_stream(vm, file, "seek in", work, |vm, file, stream, _| {
+        vm.edit(file).stream = Some(stream);
+        Ok(Value::TRUE)
+    })
+}
+
+/// -1 if it is closed.
+fn number(vm: &mut Vm, file: Handle) -> i64 {
+    let descriptor =
+        vm[file].stream.as_ref().and_then(|stream| stream.with_file(|it| Ok(it.as_raw_fd())).ok());
+    vm[file].standard.map_or(descriptor.unwrap_or(-1).into(), |standard| standard as i64)
+}
+
+fn is_tty(vm: &mut Vm, file: Handle) -> bool {
+    match (vm[file].standard, &vm[file].stream) {
+        (Some(Standard::Input), _) => io::stdin().is_terminal(),
+        (Some(Standard::Output), _) => io::stdout().is_terminal(),
+        (Some(Standard::Error), _) => io::stderr().is_terminal(),
+        (None, stream) => {
+            stream.as_ref().is_some_and(|it| it.with_file(|it| Ok(it.is_terminal())).unwrap_or(false))
+        }
+    }
+}
+
+fn abs_path(vm: &mut Vm, file: Handle) -> Outcome<String> {
+    checked(vm, file, "resolve", std::path::absolute(&vm[file].path)).map(text_of)
+}
+
+fn truncate(path: &Path, length: usize) -> io::Result<()> {
+    OpenOptions::new().write(true).open(path)?.set_len(length as u64)
+}
+
+/// A negative time is left as it is.
+fn set_times(path: &Path, accessed: f64, modified: f64) -> io::Result<()> {
+    let (file, moment) =
+        (fs::File::open(path)?, |at| UNIX_EPOCH.checked_add(Duration::try_from_secs_f64(at).ok()?));
+    let times = moment(accessed).map_or(FileTimes::new(), |at| FileTimes::new().set_accessed(at));
+    file.set_times(moment(modified).map_or(times, |at| times.set_modified(at)))
+}
+
+fn stats(vm: &mut Vm, file: Handle) -> Outcome<Dict> {
+    let it = checked(vm, file, "examine", fs::metadata(&vm[file].path))?;
+    let flags = [
+        ("is_readable", it.mode() & 0o444 != 0),
+        ("is_writable", it.mode() & 0o222 != 0),
+        ("is_executable", it.mode() & 0o111 != 0),
+        ("is_symbolic", vm[file].path.is_symlink()),
+    ];
+    let numbers = [
+        ("size", it.size() as i64),
+        ("mode", it.mode().into()),
+        ("dev", it.dev() as i64),
+        ("ino", it.ino() as i64),
+        ("nlink", it.nlink() as i64),
+        ("uid", it.uid().into()),
+        ("gid", it.gid().into()),
+        ("mtime", it.mtime()),
+        ("atime", it.atime()),
+        ("ctime", it.ctime()),
+        ("blocks", it.blocks() as i64),
+        ("blksize", it.blksize() as i64),
+    ];
+    let flags = flags.map(|(name, flag)| (name, Value::bool(flag)));
+    Ok(dict::record(vm, flags.into_iter().chain(numbers.map(|(name, n)| (name, number::from_integer(n))))))
+}

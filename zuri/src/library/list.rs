@@ -1,0 +1,235 @@
+//! The methods of lists. Those that take a callback are in `list.zu`.
+
+use foldhash::HashSet;
+use shared_runtime::heap::{Dict, Gc, List, Value};
+use shared_runtime::library::sort::{natural_order, order_by};
+use shared_runtime::vm::{Native, Outcome, Root, Scope, Vm};
+
+use super::compare::{self, equal};
+use super::error::{RANGE_ERROR, Raise, TYPE_ERROR};
+use super::native::{Callback, Given, Rest, method, position, wrong_type};
+use super::{check_count, dict, show};
+
+type Items = Gc<List>;
+
+pub static METHODS: [Native; 27] = [
+    method!("length", |vm: &mut Vm, list: Items| vm[list].len()),
+    method!("is_empty", |vm: &mut Vm, list: Items| vm[list].is_empty()),
+    method!("first", |vm: &mut Vm, list: Items| vm[list].first().copied()),
+    method!("last", |vm: &mut Vm, list: Items| vm[list].last().copied()),
+    method!("clone", |vm: &mut Vm, list: Items| vm[list].to_vec()),
+    method!("clear", |vm: &mut Vm, list: Items| vm.edit(list).clear()),
+    method!("pop", |vm: &mut Vm, list: Items| vm.edit(list).pop()),
+    method!(append),
+    method!(extend),
+    method!(insert),
+    method!(shift),
+    method!(remove),
+    method!(remove_at),
+    method!(delete),
+    method!(get),
+    method!(take),
+    method!(contains),
+    method!(count),
+    method!(index_of),
+    method!(last_index_of),
+    method!(reverse),
+    method!(compact),
+    method!(unique),
+    method!(zip),
+    method!(zip_from),
+    method!(to_dict),
+    method!(sort),
+];
+
+static SORT_BY: Native = Native::scoped("sort", 3, sort_by);
+
+fn append(vm: &mut Vm, list: Items, item: Value) -> Items {
+    vm.edit(list).push(item);
+    list
+}
+
+fn extend(vm: &mut Vm, list: Items, other: Items) -> Outcome<Items> {
+    check_count(vm, vm[list].len() + vm[other].len())?;
+    let items = vm[other].to_vec();
+    vm.edit(list).extend(items);
+    Ok(list)
+}
+
+/// An index past the end pads the list with nil.
+fn insert(vm: &mut Vm, list: Items, item: Value, index: usize) -> Outcome<Items> {
+    check_count(vm, index)?;
+    let mut items = vm.edit(list);
+    let length = items.len().max(index);
+    items.resize(length, Value::NIL);
+    items.insert(index, item);
+    Ok(list)
+}
+
+/// Asking for more than there are empties the list, and gives nil.
+fn shift(vm: &mut Vm, list: Items, count: Option<usize>) -> Option<Value> {
+    let (count, mut items) = (count.unwrap_or(1), vm.edit(list));
+    if count > items.len() {
+        items.clear();
+        return None;
+    }
+    if count == 1 {
+        return Some(items.remove(0));
+    }
+    let taken = items.drain(..count).collect();
+    drop(items);
+    Some(vm.list(taken).value())
+}
+
+fn remove(vm: &mut Vm, list: Items, item: Value) {
+    if let Ok(at) = usize::try_from(index_of(vm, list, item, None)) {
+        vm.edit(list).remove(at);
+    }
+}
+
+/// A method's index into a list or bytes, which may not be negative.
+pub fn checked(vm: &mut Vm, kind: &str, method: &str, index: i64, length: usize) -> Outcome<usize> {
+    let at = usize::try_from(index).ok().filter(|&at| at < length);
+    at.ok_or_else(|| vm.raise(RANGE_ERROR, format!("{kind} index {index} out of range at {method}()")))
+}
+
+fn remove_at(vm: &mut Vm, list: Items, index: i64) -> Outcome {
+    checked(vm, "list", "remove_at", index, vm[list].len()).map(|at| vm.edit(list).remove(at))
+}
+
+/// Both ends are included.
+fn delete(vm: &mut Vm, list: Items, first: i64, last: Option<i64>) -> Outcome<usize> {
+    let start = checked(vm, "list", "delete", first, vm[list].len())?;
+    let end = checked(vm, "list", "delete", last.unwrap_or(first), vm[list].len())? + 1;
+    Ok(vm.edit(list).drain(start..end.max(start)).len())
+}
+
+fn get(vm: &mut Vm, list: Items, index: i64, Given(fallback): Given) -> Outcome {
+    let length = vm[list].len();
+    match fallback {
+        Some(fallback) if !(0..length as i64).contains(&index) => Ok(fallback),
+        _ => checked(vm, "list", "get", index, length).map(|at| vm[list][at]),
+    }
+}
+
+/// The first `count`, or for a negative count all but that many.
+pub fn leading<T: Copy>(items: &[T], count: i64) -> Vec<T> {
+    let count = if count < 0 { count.saturating_add(items.len() as i64) } else { count };
+    items[..count.clamp(0, items.len() as i64) as usize].to_vec()
+}
+
+fn take(vm: &mut Vm, list: Items, count: i64) -> Vec<Value> {
+    leading(&vm[list], count)
+}
+
+fn contains(vm: &mut Vm, list: Items, item: Value) -> bool {
+    index_of(vm, list, item, None) >= 0
+}
+
+fn count(vm: &mut Vm, list: Items, item: Value) -> usize {
+    vm[list].iter().filter(|&&held| equal(vm, held, item)).count()
+}
+
+/// The first match at or after `start`.
+pub fn search<T>(items: &[T], start: Option<i64>, matches: impl FnMut(&T) -> bool) -> i64 {
+    let start = start.unwrap_or(0).max(0) as usize;
+    position(items.iter().skip(start).position(matches).map(|at| at + start))
+}
+
+/// The last match at or before `end`.
+pub fn search_back<T>(items: &[T], end: Option<i64>, matches: impl FnMut(&T) -> bool) -> i64 {
+    let count = end.map_or(items.len(), |end| end.saturating_add(1).max(0) as usize);
+    position(items.iter().take(count).rposition(matches))
+}
+
+fn index_of(vm: &mut Vm, list: Items, item: Value, start: Option<i64>) -> i64 {
+    search(&vm[list], start, |&held| equal(vm, held, item))
+}
+
+fn last_index_of(vm: &mut Vm, list: Items, item: Value, end: Option<i64>) -> i64 {
+    search_back(&vm[list], end, |&held| equal(vm, held, item))
+}
+
+fn reverse(vm: &mut Vm, list: Items) -> Vec<Value> {
+    vm[list].iter().rev().copied().collect()
+}
+
+fn compact(vm: &mut Vm, list: Items) -> Vec<Value> {
+    vm[list].iter().copied().filter(|item| !item.is_nil()).collect()
+}
+
+fn unique(vm: &mut Vm, list: Items) -> Vec<Value> {
+    let seen = dict::from_entries(vm, vm[list].iter().map(|&item| (item, Value::NIL)));
+    seen.iter().map(|(item, _)| item).collect()
+}
+
+fn zip(vm: &mut Vm, list: Items, Rest(others): Rest) -> Outcome<Vec<Value>> {
+    let mut columns = vec![list];
+    for other in others {
+        columns
+            .push(other.as_list().map_or_else(|| wrong_type(vm, "zip", columns.len(), "a list", other), Ok)?);
+    }
+    check_count(vm, vm[list].len().saturating_mul(columns.len()))?;
+    let rows = (0..vm[list].len()).map(|at| {
+        let row = columns.iter().map(|&column| vm[column].get(at).copied().unwrap_or_default()).collect();
+        vm.list(row).value()
+    });
+    Ok(rows.collect())
+}
+
+fn zip_from(vm: &mut Vm, list: Items, others: Items) -> Outcome<Vec<Value>> {
+    zip(vm, list, Rest(vm[others].to_vec()))
+}
+
+fn to_dict(vm: &mut Vm, list: Items) -> Dict {
+    dict::from_entries(vm, (0..).map(Value::count).zip(vm[list].iter().copied()))
+}
+
+/// Without a comparator, the lists inside it are sorted first.
+fn sort(vm: &mut Vm, list: Items, comparator: Option<Callback>) -> Outcome {
+    if let Some(Callback(comparator)) = comparator {
+        // The comparator may change the list, so it is a copy that is put in order.
+        let copy = vm[list].to_vec();
+        let copy = vm.list(copy).value();
+        return vm.tail_call(SORT_BY.value(), &[list.value(), copy, comparator]);
+    }
+    let (mut lists, mut seen, mut visited) = (vec![list], HashSet::default(), 0);
+    while let Some(&outer) = lists.get(visited) {
+        lists.extend(vm[outer].iter().filter_map(|item| item.as_list().filter(|_| seen.insert(item.bits()))));
+        visited += 1;
+    }
+    for &list in lists.iter().rev() {
+        let items = &vm[list];
+        let in_general = || order_by(items.len(), |a, b| Ok(compare::order(vm, items[a], items[b]).is_gt()));
+        let order: Outcome<_> = natural_order(items).map_or_else(in_general, Ok);
+        arrange(vm, list, list, &order?);
+    }
+    Ok(list.value())
+}
+
+fn arrange(vm: &mut Vm, list: Items, source: Items, order: &[usize]) {
+    vm.edit(list).0 = order.iter().map(|&at| vm[source][at]).collect();
+}
+
+/// Takes the list, a copy of it and the comparator.
+fn sort_by(scope: &mut Scope) -> Outcome<Root> {
+    let [list, copy, comparator] = [0, 1, 2].map(|index| scope.arg(index));
+    let items = |vm: &Vm, root| vm.at(root).as_list().expect("`sort` passes lists");
+    let length = scope.with(|vm| vm[items(vm, copy)].len());
+    let order = order_by(length, |a, b| {
+        scope.step_then(
+            |vm| vm.tail_call(vm.at(comparator), &[a, b].map(|at| vm[items(vm, copy)][at])),
+            is_positive,
+        )
+    })?;
+    scope.with(|vm| arrange(vm, items(vm, list), items(vm, copy), &order));
+    Ok(list)
+}
+
+fn is_positive(vm: &mut Vm, verdict: Value) -> Outcome<bool> {
+    if let Some(number) = verdict.as_number() {
+        return Ok(number > 0.0);
+    }
+    let given = show::type_name(vm, verdict);
+    vm.fail(TYPE_ERROR, format!("sort() expects its comparator to return a number, got {given}"))
+}

@@ -1,0 +1,284 @@
+//! Turns an ordinary Rust function into a native. Its parameter types say how many arguments it takes and
+//! check each one, and its result becomes a value.
+
+use num_bigint::BigInt;
+use shared_runtime::code::{ClassId, Symbol};
+use shared_runtime::heap::{Big, Bytes, Class, Dict, Gc, List, Str, Value};
+use shared_runtime::library::number::exact_integer;
+use shared_runtime::vm::{Native, Outcome, Vm};
+
+use super::error::{Raise, TYPE_ERROR};
+use super::{number, show};
+
+/// A native for a function, under the function's own name unless another is given.
+macro_rules! function {
+    ($function:ident) => {
+        $crate::library::native::function!(stringify!($function), $function)
+    };
+    ($name:expr, $function:expr) => {
+        $crate::library::native::function!(1, $name, $function)
+    };
+    ($first:literal, $name:expr, $function:expr) => {
+        $crate::library::native::native($name, &$function, |vm, args| {
+            $crate::library::native::Signature::call(&$function, vm, args, $name, $first)
+        })
+    };
+}
+
+/// Likewise for a method, whose first parameter is its receiver.
+macro_rules! method {
+    ($function:ident) => {
+        $crate::library::native::method!(stringify!($function), $function)
+    };
+    ($name:expr, $function:expr) => {
+        $crate::library::native::function!(0, $name, $function)
+    };
+}
+
+pub(crate) use {function, method};
+
+pub const fn native<P, F: Signature<P>>(
+    name: &'static str,
+    _: &F,
+    body: fn(&mut Vm, &[Value]) -> Outcome,
+) -> Native {
+    let native = Native::new(name, F::REQUIRED, body);
+    if F::VARIADIC { native.variadic() } else { native.optional(F::OPTIONAL) }
+}
+
+pub trait Signature<Parameters> {
+    const REQUIRED: u32;
+    const OPTIONAL: u32;
+    const VARIADIC: bool;
+
+    /// An error calls `args[0]` argument number `first`.
+    fn call(&self, vm: &mut Vm, args: &[Value], name: &str, first: usize) -> Outcome;
+}
+
+macro_rules! signature {
+    ($($parameter:ident $index:literal),*) => {
+        impl<F, R: Answer, $($parameter: Argument),*> Signature<($($parameter,)*)> for F
+        where
+            F: Fn(&mut Vm, $($parameter),*) -> R,
+        {
+            const REQUIRED: u32 = 0 $(+ matches!($parameter::PRESENCE, Presence::Required) as u32)*;
+            const OPTIONAL: u32 = 0 $(+ matches!($parameter::PRESENCE, Presence::Optional) as u32)*;
+            const VARIADIC: bool = false $(|| matches!($parameter::PRESENCE, Presence::Rest))*;
+
+            #[inline(always)]
+            #[allow(non_snake_case, unused_variables)]
+            fn call(&self, vm: &mut Vm, args: &[Value], name: &str, first: usize) -> Outcome {
+                $(let Some($parameter) = $parameter::take(args, $index) else {
+                    return wrong_type(vm, name, first + $index, $parameter::EXPECTED, args[$index]);
+                };)*
+                self(vm, $($parameter),*).answer(vm)
+            }
+        }
+    };
+}
+
+signature!();
+signature!(A 0);
+signature!(A 0, B 1);
+signature!(A 0, B 1, C 2);
+signature!(A 0, B 1, C 2, D 3);
+signature!(A 0, B 1, C 2, D 3, E 4);
+signature!(A 0, B 1, C 2, D 3, E 4, G 5);
+
+#[cold]
+pub fn wrong_type<T>(
+    vm: &mut Vm,
+    function: &str,
+    position: usize,
+    expected: &str,
+    given: Value,
+) -> Outcome<T> {
+    let given = show::type_name(vm, given);
+    vm.fail(TYPE_ERROR, format!("{function}() expects argument {position} to be {expected}, got {given}"))
+}
+
+pub enum Presence {
+    Required,
+    Optional,
+    Rest,
+}
+
+pub trait Argument: Sized {
+    /// What to call this type in an error.
+    const EXPECTED: &'static str;
+    const PRESENCE: Presence = Presence::Required;
+
+    fn read(value: Value) -> Option<Self>;
+
+    #[inline(always)]
+    fn take(args: &[Value], index: usize) -> Option<Self> {
+        Self::read(args[index])
+    }
+}
+
+macro_rules! arguments {
+    ($($type:ty, $expected:literal, $read:expr;)*) => {$(
+        impl $crate::library::native::Argument for $type {
+            const EXPECTED: &'static str = $expected;
+
+            #[inline(always)]
+            fn read(value: Value) -> Option<Self> {
+                let read: fn(Value) -> Option<Self> = $read;
+                read(value)
+            }
+        }
+    )*};
+}
+pub(crate) use arguments;
+
+pub type Text = Gc<Str>;
+
+/// A closure, a native or a bound method.
+#[derive(Clone, Copy)]
+pub struct Callback(pub Value);
+
+/// A string or bytes.
+#[derive(Clone, Copy)]
+pub struct Data(Value);
+
+impl Data {
+    pub fn bytes<'a>(&'a self, vm: &'a Vm) -> &'a [u8] {
+        self.0
+            .as_str()
+            .map(str::as_bytes)
+            .or_else(|| vm.get::<Bytes>(self.0).map(|it| &it.0[..]))
+            .unwrap_or(&[])
+    }
+}
+
+arguments! {
+    Value, "a value", Some;
+    bool, "a bool", Value::as_bool;
+    f64, "a number", Value::as_number;
+    i64, "an int", |value| value.as_small().or_else(|| exact_integer(value.as_float()?));
+    usize, "an int that is not negative", |value| i64::read(value)?.try_into().ok();
+    Symbol, "a module", Value::as_symbol;
+    Text, "a string", Value::as_string;
+    Gc<List>, "a list", Value::as_list;
+    Gc<Dict>, "a dict", Value::as_dict;
+    Gc<Bytes>, "bytes", Value::cast;
+    Gc<Big>, "a bigint", Value::cast;
+    Gc<Class>, "a class", Value::cast;
+    Callback, "a function", |value| (value.class() == ClassId::FUNCTION).then_some(Callback(value));
+    Data, "a string or bytes", |value| matches!(value.class(), ClassId::STRING | ClassId::BYTES).then_some(Data(value));
+}
+
+/// Omitted, or nil.
+impl<T: Argument> Argument for Option<T> {
+    const EXPECTED: &'static str = T::EXPECTED;
+    const PRESENCE: Presence = Presence::Optional;
+
+    #[inline(always)]
+    fn read(value: Value) -> Option<Self> {
+        if value.is_nil() { Some(None) } else { T::read(value).map(Some) }
+    }
+
+    #[inline(always)]
+    fn take(args: &[Value], index: usize) -> Option<Self> {
+        Self::read(args.get(index).copied().unwrap_or_default())
+    }
+}
+
+/// An optional argument for which nil is a value like any other.
+pub struct Given(pub Option<Value>);
+
+impl Argument for Given {
+    const EXPECTED: &'static str = Value::EXPECTED;
+    const PRESENCE: Presence = Presence::Optional;
+
+    fn read(value: Value) -> Option<Self> {
+        Some(Given(Some(value)))
+    }
+
+    fn take(args: &[Value], index: usize) -> Option<Self> {
+        Some(Given(args.get(index).copied()))
+    }
+}
+
+/// All the remaining arguments.
+pub struct Rest(pub Vec<Value>);
+
+impl Argument for Rest {
+    const EXPECTED: &'static str = Value::EXPECTED;
+    const PRESENCE: Presence = Presence::Rest;
+
+    fn read(value: Value) -> Option<Self> {
+        Some(Rest(vec![value]))
+    }
+
+    fn take(args: &[Value], index: usize) -> Option<Self> {
+        Some(Rest(args.get(index..).unwrap_or_default().to_vec()))
+    }
+}
+
+/// What a native may return.
+pub trait Answer {
+    fn answer(self, vm: &mut Vm) -> Outcome;
+}
+
+macro_rules! answers {
+    ($($type:ty, $answer:expr;)*) => {$(
+        impl Answer for $type {
+            #[inline(always)]
+            fn answer(self, vm: &mut Vm) -> Outcome {
+                let answer: fn(&mut Vm, Self) -> Value = $answer;
+                Ok(answer(vm, self))
+            }
+        }
+    )*};
+}
+
+answers! {
+    Value, |_, value| value;
+    (), |_, ()| Value::NIL;
+    bool, |_, value| Value::bool(value);
+    u8, |_, byte| Value::int(byte.into());
+    usize, |_, count| Value::count(count);
+    i64, |_, integer| number::from_integer(integer);
+    f64, |_, float| number::from_float(float);
+    &str, |vm, text| vm.string(text);
+    String, |vm, text| vm.string(&text);
+    Vec<Value>, |vm, items| vm.list(items).value();
+    Vec<u8>, |vm, bytes| vm.bytes(bytes);
+    Dict, |vm, dict| vm.alloc(ClassId::DICT, dict).value();
+    BigInt, |vm, integer| vm.big(integer);
+}
+
+impl<T> Answer for Gc<T> {
+    #[inline(always)]
+    fn answer(self, _: &mut Vm) -> Outcome {
+        Ok(self.value())
+    }
+}
+
+impl<T: Answer> Answer for Option<T> {
+    #[inline(always)]
+    fn answer(self, vm: &mut Vm) -> Outcome {
+        self.map_or(Ok(Value::NIL), |value| value.answer(vm))
+    }
+}
+
+impl<T: Answer> Answer for Outcome<T> {
+    #[inline(always)]
+    fn answer(self, vm: &mut Vm) -> Outcome {
+        self?.answer(vm)
+    }
+}
+
+/// A position that a search found, which is -1 if it found none.
+pub fn position(found: Option<usize>) -> i64 {
+    found.map_or(-1, |at| at as i64)
+}
+
+/// The items of a function's first argument, which must all be of one type.
+pub fn each_of<T: Argument>(vm: &mut Vm, function: &str, list: Gc<List>) -> Outcome<Vec<T>> {
+    let items: Result<_, _> = vm[list].iter().map(|&item| T::read(item).ok_or(item)).collect();
+    items.or_else(|item| {
+        wrong_type(vm, function, 1, &format!("a list in which each item is {}", T::EXPECTED), item)
+    })
+}

@@ -1,0 +1,160 @@
+//! Numbers. All are floats to the program, but a whole one is held as an integer where that is cheap.
+
+use num_bigint::BigInt;
+use num_traits::FromPrimitive;
+use shared_runtime::heap::Value;
+use shared_runtime::library::number::{exact_integer, round_to};
+use shared_runtime::library::text;
+use shared_runtime::vm::{Native, Outcome, Vm};
+
+use super::error::{RANGE_ERROR, Raise, VALUE_ERROR};
+use super::native::method;
+use crate::syntax::tree::BinaryOp;
+
+/// A method that is a function of the number alone.
+macro_rules! pure {
+    ($name:ident) => {
+        pure!(stringify!($name), f64::$name)
+    };
+    ($name:expr, $function:expr) => {
+        method!($name, |_: &mut Vm, x: f64| $function(x))
+    };
+}
+
+pub static METHODS: [Native; 42] = [
+    pure!(abs),
+    pure!(ceil),
+    pure!(floor),
+    pure!(round),
+    pure!(trunc),
+    pure!(sqrt),
+    pure!(cbrt),
+    pure!(exp),
+    pure!(log2),
+    pure!(log10),
+    pure!(sin),
+    pure!(cos),
+    pure!(tan),
+    pure!(sinh),
+    pure!(cosh),
+    pure!(tanh),
+    pure!(asin),
+    pure!(acos),
+    pure!(atan),
+    pure!(asinh),
+    pure!(acosh),
+    pure!(atanh),
+    pure!(is_nan),
+    pure!(is_finite),
+    pure!("is_inf", f64::is_infinite),
+    pure!("log", f64::ln),
+    pure!("log1p", f64::ln_1p),
+    pure!("expm1", f64::exp_m1),
+    method!("int", |_: &mut Vm, x: f64| x as i64),
+    method!("sign", |_: &mut Vm, x: f64| if x == 0.0 { x } else { x.signum() }),
+    method!("to_bool", |_: &mut Vm, x: f64| x != 0.0 && !x.is_nan()),
+    method!("bin", |_: &mut Vm, x: f64| format!("{:b}", x as u64)),
+    method!("oct", |_: &mut Vm, x: f64| format!("{:o}", x as u64)),
+    method!("hex", |_: &mut Vm, x: f64| format!("{:x}", x as u64)),
+    method!("atan2", |_: &mut Vm, y: f64, x: f64| y.atan2(x)),
+    method!("fixed", |_: &mut Vm, x: f64, places: i64| round_to(x, places.clamp(0, 17) as i32)),
+    method!(max),
+    method!(min),
+    method!(chr),
+    method!(factorial),
+    method!(fraction),
+    method!(to_bigint),
+];
+
+#[inline]
+pub fn from_float(x: f64) -> Value {
+    let whole = exact_integer(x).filter(|&integer| integer != 0 || x.is_sign_positive());
+    whole.and_then(Value::small).unwrap_or(Value::float(x))
+}
+
+#[inline]
+pub fn from_integer(integer: i64) -> Value {
+    Value::small(integer).unwrap_or(Value::float(integer as f64))
+}
+
+/// The operand of a bitwise operator: the whole part, wrapped to 64 bits.
+pub fn bits(x: f64) -> i64 {
+    (x % 2_f64.powi(64)) as i128 as i64
+}
+
+pub fn binary(op: BinaryOp, a: f64, b: f64) -> Value {
+    let distance = || bits(b) as u32;
+    match op {
+        BinaryOp::Add => from_float(a + b),
+        BinaryOp::Subtract => from_float(a - b),
+        BinaryOp::Multiply => from_float(a * b),
+        BinaryOp::Divide => from_float(a / b),
+        BinaryOp::FloorDivide => from_float((a / b).floor()),
+        BinaryOp::Remainder => from_float(a % b),
+        BinaryOp::Power => from_float(a.powf(b)),
+        BinaryOp::BitAnd => from_integer(bits(a) & bits(b)),
+        BinaryOp::BitOr => from_integer(bits(a) | bits(b)),
+        BinaryOp::BitXor => from_integer(bits(a) ^ bits(b)),
+        BinaryOp::ShiftLeft => from_integer(bits(a).checked_shl(distance()).unwrap_or(0)),
+        BinaryOp::ShiftRight => from_integer(bits(a).checked_shr(distance()).unwrap_or(0)),
+        BinaryOp::ShiftRightUnsigned => {
+            from_integer((bits(a) as u32).checked_shr(distance()).unwrap_or(0).into())
+        }
+        comparison => Value::bool(holds(comparison, &a, &b)),
+    }
+}
+
+/// Whether a comparison holds.
+pub fn holds<T: PartialOrd>(comparison: BinaryOp, a: &T, b: &T) -> bool {
+    match comparison {
+        BinaryOp::Less => a < b,
+        BinaryOp::LessEqual => a <= b,
+        BinaryOp::Greater => a > b,
+        BinaryOp::GreaterEqual => a >= b,
+        BinaryOp::NotEqual => a != b,
+        _ => a == b,
+    }
+}
+
+/// NaN never wins, and zero is larger than minus zero.
+fn max(_: &mut Vm, a: f64, b: f64) -> f64 {
+    if a == b && a.is_sign_negative() {
+        b
+    } else if a == b {
+        a
+    } else {
+        a.max(b)
+    }
+}
+
+fn min(vm: &mut Vm, a: f64, b: f64) -> f64 {
+    -max(vm, -a, -b)
+}
+
+fn chr(vm: &mut Vm, code: f64) -> Outcome {
+    match exact_integer(code).and_then(|code| char::from_u32(code.try_into().ok()?)) {
+        Some(c) => Ok(text::from_char(vm, c)),
+        None => vm.fail(RANGE_ERROR, format!("{code} is not the code point of a character")),
+    }
+}
+
+fn factorial(vm: &mut Vm, n: f64) -> Outcome<f64> {
+    /// The first factorial that is infinite as a float.
+    const OVERFLOWS: f64 = 171.0;
+    if n < 0.0 || n.fract() != 0.0 {
+        return vm
+            .fail(VALUE_ERROR, format!("factorial() expects a whole number that is not negative, got {n}"));
+    }
+    Ok((1..=n.min(OVERFLOWS) as u32).map(f64::from).product())
+}
+
+/// The digits after the point, as a whole number.
+fn fraction(_: &mut Vm, x: f64) -> f64 {
+    x.to_string().split_once('.').and_then(|(_, digits)| digits.parse().ok()).unwrap_or(0.0)
+}
+
+fn to_bigint(vm: &mut Vm, x: f64) -> Outcome<BigInt> {
+    let whole = BigInt::from_f64(x).filter(|_| x.fract() == 0.0);
+    whole
+        .ok_or_else(|| vm.raise(RANGE_ERROR, format!("cannot convert {x} to a bigint, it is not an integer")))
+}

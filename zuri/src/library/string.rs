@@ -1,0 +1,153 @@
+//! The methods of strings. Those that take a pattern are in `pattern`, and a callback in `string.zu`.
+
+use num_bigint::BigInt;
+use num_traits::ToPrimitive;
+use shared_runtime::heap::Value;
+use shared_runtime::library::text::{self, byte_offset, char_count, char_index};
+use shared_runtime::vm::{Native, Outcome, Vm};
+
+use super::error::{Raise, VALUE_ERROR};
+use super::native::{Text, method, position, wrong_type};
+use super::{bigint, show};
+use crate::syntax::fraction_and_exponent;
+
+/// A method that needs only the strings.
+macro_rules! pure {
+    ($name:literal, |$($text:ident),+| $body:expr) => { method!($name, |_: &mut Vm, $($text: Text),+| $body) };
+}
+
+pub static METHODS: [Native; 34] = [
+    method!("length", char_count),
+    pure!("is_empty", |text| text.is_empty()),
+    pure!("to_string", |text| text),
+    pure!("to_bytes", |text| text.as_bytes().to_vec()),
+    pure!("upper", |text| text.to_uppercase()),
+    pure!("lower", |text| text.to_lowercase()),
+    pure!("capitalize", |text| text::capitalize(&text)),
+    pure!("title", |text| text::title_case(&text)),
+    pure!("case_fold", |text| caseless::default_case_fold_str(&text)),
+    pure!("ascii", |text| text.bytes().map(char::from).collect::<String>()),
+    pure!("is_alpha", |text| consists_of(&text, char::is_alphabetic)),
+    pure!("is_alnum", |text| consists_of(&text, char::is_alphanumeric)),
+    pure!("is_number", |text| consists_of(&text, |c| c.is_ascii_digit())),
+    pure!("is_space", |text| consists_of(&text, char::is_whitespace)),
+    pure!("is_lower", |text| text.contains(char::is_lowercase) && !text.contains(char::is_uppercase)),
+    pure!("is_upper", |text| text.contains(char::is_uppercase) && !text.contains(char::is_lowercase)),
+    pure!("contains", |text, part| text.contains(&*part)),
+    pure!("starts_with", |text, part| text.starts_with(&*part)),
+    pure!("ends_with", |text, part| text.ends_with(&*part)),
+    pure!("count", |text, part| if part.is_empty() { 0 } else { text.matches(&*part).count() }),
+    pure!("compare", |text, other| str::cmp(&text, &other) as i64),
+    method!("to_list", |vm: &mut Vm, text: Text| text::list(vm, text::characters(&text))),
+    method!("lines", |vm: &mut Vm, text: Text| text::list(vm, text.lines())),
+    method!(ord),
+    method!(trim),
+    method!(ltrim),
+    method!(rtrim),
+    method!(lpad),
+    method!(rpad),
+    method!(join),
+    method!(index_of),
+    method!(last_index_of),
+    method!(to_number),
+    method!(to_bigint),
+];
+
+fn consists_of(text: &str, test: impl Fn(char) -> bool) -> bool {
+    !text.is_empty() && text.chars().all(test)
+}
+
+fn ord(vm: &mut Vm, text: Text) -> Outcome<i64> {
+    match text.parse::<char>() {
+        Ok(only) => Ok(u32::from(only).into()),
+        Err(_) => vm.fail(VALUE_ERROR, format!("ord() must be called on a single character, got {}", &*text)),
+    }
+}
+
+fn trimmed(chars: Option<Text>) -> impl Fn(char) -> bool {
+    move |c| chars.as_deref().unwrap_or(" \t\n\x0b\x0c\r").contains(c)
+}
+
+fn trim(vm: &mut Vm, text: Text, chars: Option<Text>) -> Value {
+    vm.string(text.trim_matches(trimmed(chars)))
+}
+
+fn ltrim(vm: &mut Vm, text: Text, chars: Option<Text>) -> Value {
+    vm.string(text.trim_start_matches(trimmed(chars)))
+}
+
+fn rtrim(vm: &mut Vm, text: Text, chars: Option<Text>) -> Value {
+    vm.string(text.trim_end_matches(trimmed(chars)))
+}
+
+fn padding(vm: &mut Vm, text: Text, width: f64, fill: Option<Text>) -> Outcome<String> {
+    let missing = (width as usize).saturating_sub(char_count(vm, text));
+    text::padding(vm, fill.as_deref().unwrap_or(" "), missing)
+}
+
+fn lpad(vm: &mut Vm, text: Text, width: f64, fill: Option<Text>) -> Outcome<String> {
+    Ok(padding(vm, text, width, fill)? + &text)
+}
+
+fn rpad(vm: &mut Vm, text: Text, width: f64, fill: Option<Text>) -> Outcome<String> {
+    Ok([&*text, &padding(vm, text, width, fill)?].concat())
+}
+
+fn join(vm: &mut Vm, separator: Text, items: Value) -> Outcome<String> {
+    let items: Vec<Value> = match (items.as_list(), items.as_dict(), items.as_str()) {
+        (Some(list), ..) => vm[list].to_vec(),
+        (_, Some(dict), _) => vm[dict].iter().map(|(_, value)| value).collect(),
+        (.., Some(text)) => text.chars().map(|c| text::from_char(vm, c)).collect(),
+        _ => return wrong_type(vm, "join", 1, "a list, a dict or a string", items),
+    };
+    let known = items.iter().map(|item| item.as_str().map_or(0, str::len) + separator.len()).sum();
+    text::check_size(vm, known)?;
+    let mut joined = String::with_capacity(known);
+    for (index, item) in items.into_iter().enumerate() {
+        joined.push_str(if index == 0 { "" } else { &separator });
+        match item.as_str() {
+            Some(text) => joined.push_str(text),
+            None => show::append(vm, &mut joined, item)?,
+        }
+    }
+    Ok(joined)
+}
+
+fn index_of(vm: &mut Vm, text: Text, part: Text, start: Option<i64>) -> i64 {
+    let start = byte_offset(vm, text, start.unwrap_or(0).max(0) as usize);
+    let found = text[start..].find(&*part).filter(|_| !part.is_empty());
+    position(found.map(|offset| char_index(vm, text, start + offset)))
+}
+
+/// `end` bounds where a match may start.
+fn last_index_of(vm: &mut Vm, text: Text, part: Text, end: Option<i64>) -> i64 {
+    let Ok(last_start) = usize::try_from(end.unwrap_or(i64::MAX)) else { return -1 };
+    let reach = text.floor_char_boundary(byte_offset(vm, text, last_start) + part.len());
+    let found = text[..reach].rfind(&*part).filter(|_| !part.is_empty());
+    position(found.map(|offset| char_index(vm, text, offset)))
+}
+
+/// The first run of digits with any minus sign before it, and the text from that sign on.
+fn first_integer(text: &str, radix: u32) -> Option<(&str, &str)> {
+    let first_digit = text.find(|c: char| c.is_digit(radix))?;
+    let end =
+        text[first_digit..].find(|c: char| !c.is_digit(radix)).map_or(text.len(), |at| first_digit + at);
+    let start = first_digit - usize::from(text[..first_digit].ends_with('-'));
+    Some((&text[start..end], &text[start..]))
+}
+
+fn to_bigint(vm: &mut Vm, text: Text, base: Option<i64>) -> Outcome<BigInt> {
+    let radix = bigint::radix(vm, base)?;
+    let found =
+        first_integer(&text, radix).and_then(|(digits, _)| BigInt::parse_bytes(digits.as_bytes(), radix));
+    Ok(found.unwrap_or_default())
+}
+
+fn to_number(vm: &mut Vm, text: Text, base: Option<i64>) -> Outcome<f64> {
+    if base.is_some_and(|base| base != 10) {
+        return Ok(to_bigint(vm, text, base)?.to_f64().unwrap_or(0.0));
+    }
+    let Some((whole, rest)) = first_integer(&text, 10) else { return Ok(0.0) };
+    let end = whole.len() + fraction_and_exponent(&rest[whole.len()..], |c| c.is_ascii_digit());
+    Ok(rest[..end].parse().unwrap_or(0.0))
+}
