@@ -1,8 +1,3 @@
 //! The Quoin language on the Braid runtime.
 
-mod concurrency;
-mod language;
-mod library;
-mod lower;
-pub mod program;
 pub mod syntax;

@@ -1,10 +1,17 @@
 //! The runtime that Braid's languages share. It knows none of them.
 
+#![cfg_attr(
+    not(feature = "jit"),
+    allow(dead_code, unused_imports, reason = "much is there for the compiler")
+)]
+
 pub mod code;
 pub mod driver;
 pub mod heap;
 pub mod io;
 pub mod isolate;
+#[cfg(feature = "jit")]
+mod jit;
 pub mod lane;
 pub mod library;
 pub mod pool;

@@ -151,14 +151,10 @@ pub enum Op {
 
 const _: () = assert!(size_of::<Op>() == 16);
 
-impl Op {
-    /// The `jump` of the instruction at index `from` that lands on index `to`.
-    pub const fn distance(from: usize, to: usize) -> i32 {
-        (to as i32 - from as i32 - 1) * size_of::<Op>() as i32
-    }
-
-    pub(super) fn jump_mut(&mut self) -> Option<&mut i32> {
-        match self {
+/// A reference to an instruction's `jump`, as mutable as the one to the instruction.
+macro_rules! jump_of {
+    ($op:expr) => {
+        match $op {
             Op::Jump { jump }
             | Op::Loop { jump }
             | Op::JumpIfSame { jump, .. }
@@ -182,5 +178,63 @@ impl Op {
             | Op::Next { jump, .. } => Some(jump),
             _ => None,
         }
+    };
+}
+
+impl Op {
+    /// The `jump` of the instruction at index `from` that lands on index `to`.
+    pub const fn distance(from: usize, to: usize) -> i32 {
+        (to as i32 - from as i32 - 1) * size_of::<Op>() as i32
+    }
+
+    pub fn jump(&self) -> Option<i32> {
+        jump_of!(self).copied()
+    }
+
+    pub(super) fn jump_mut(&mut self) -> Option<&mut i32> {
+        jump_of!(self)
+    }
+
+    /// How many instructions its fast path skips.
+    pub fn tail(&self) -> u32 {
+        match self {
+            Op::Jump { .. } | Op::Loop { .. } | Op::CountUp { .. } => 0,
+            Op::JumpIfSame { .. } | Op::JumpUnlessSame { .. } | Op::JumpIfClass { .. } => 0,
+            Op::Test { .. } => 1,
+            Op::LoopLess { .. } => 3,
+            _ if self.jump().is_some() => 2,
+            _ => 0,
+        }
+    }
+
+    /// The register for its result, if it has one.
+    #[allow(unsafe_code)]
+    pub fn dst(&self) -> Option<Reg> {
+        match self {
+            Op::SetGlobal { .. } | Op::SetCaptureCell { .. } | Op::SetCell { .. } | Op::Extend { .. } => None,
+            Op::JumpIfSame { .. } | Op::JumpUnlessSame { .. } | Op::JumpIfClass { .. } => None,
+            Op::Jump { .. } | Op::Loop { .. } | Op::Return { .. } | Op::Finish => None,
+            // SAFETY: every other variant starts with `dst`, which follows the two-byte tag.
+            _ => Some(unsafe { std::ptr::from_ref(self).cast::<Reg>().add(1).read() }),
+        }
+    }
+
+    /// For a call, the register at which the callee's frame begins.
+    pub fn window(&self) -> Option<Reg> {
+        match *self {
+            Op::Call { window, .. }
+            | Op::CallGlobal { window, .. }
+            | Op::CallConstant { window, .. }
+            | Op::Send { window, .. } => Some(window),
+            _ => None,
+        }
+    }
+
+    pub fn has_keys(&self) -> bool {
+        matches!(self, Op::Call { count, .. } | Op::CallGlobal { count, .. } | Op::Send { count, .. } if count & KEYED != 0)
+    }
+
+    pub fn never_returns(&self) -> bool {
+        matches!(self, Op::Throw { .. } | Op::Exit { .. })
     }
 }

@@ -69,6 +69,9 @@ fn run_main(dialect: &'static Dialect, work: Box<dyn Work>) -> ! {
         report(panic);
         std::process::exit(PANIC_STATUS);
     }));
+    #[cfg(feature = "jit")]
+    crate::jit::enable(&std::env::var_os("BRAID_JIT").unwrap_or_default())
+        .unwrap_or_else(|complaint| fail(&complaint));
     pool::run(isolate::main_job(dialect, work), || {
         if !admission::relieve() {
             fail(DEADLOCK);

@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 
 use super::members::MemberCache;
-use super::{Dict, Edit, Gc, Heap, Layout, Member, Trace, Tracer, Value};
+use super::{Dict, Edit, Gc, Heap, Layout, Member, SendCache, Trace, Tracer, Value};
 use crate::code::{ClassId, Symbol};
 use crate::object;
 
@@ -19,10 +19,10 @@ pub struct Class {
     pub extra: Value,
     /// Makes `Operator::New` ask the language.
     pub guarded: bool,
-    id: ClassId,
+    pub(super) id: ClassId,
     identity: Option<u64>,
-    layout: &'static Layout,
-    defaults: Vec<Value>,
+    pub(super) layout: &'static Layout,
+    pub(super) defaults: Vec<Value>,
     caches: [MemberCache; 2],
 }
 
@@ -69,6 +69,7 @@ pub struct ClassTable {
     by_identity: HashMap<u64, Gc<Class>>,
     /// The classes whose caches hold anything.
     cached: Vec<ClassId>,
+    pub(super) sends: SendCache,
     pub(crate) built_in_changed: bool,
 }
 
@@ -80,6 +81,7 @@ impl ClassTable {
             vacant: Vec::new(),
             by_identity: HashMap::default(),
             cached: Vec::new(),
+            sends: SendCache::new(),
             built_in_changed: false,
         }
     }
@@ -106,6 +108,7 @@ impl ClassTable {
             }
         }
         if self.vacant.len() > vacant {
+            self.sends.clear();
             self.by_identity.retain(|_, class| !is_dead(class.value()));
             self.cached.retain(|id| self.entries[id.index()].is_some());
         }
@@ -149,11 +152,6 @@ impl Heap {
         id.index() < self.classes.first_dynamic
     }
 
-    /// Like `Vm::class`, but `None` for a built-in class that this isolate has not yet wanted.
-    pub fn existing_class(&self, id: ClassId) -> Option<Gc<Class>> {
-        self.classes.get(id)
-    }
-
     pub fn class_by_identity(&self, identity: u64) -> Option<Gc<Class>> {
         self.classes.by_identity.get(&identity).copied()
     }
@@ -166,6 +164,7 @@ impl Heap {
     /// Write access for a change that affects lookup. Every cached member is forgotten.
     pub fn edit_class(&mut self, class: Gc<Class>) -> Edit<'_, Class> {
         self.classes.built_in_changed |= self.is_built_in(self[class].id);
+        self.classes.sends.clear();
         while let Some(id) = self.classes.cached.pop() {
             if let Some(cached) = self.classes.get(id) {
                 self.edit(cached).caches = Default::default();

@@ -84,7 +84,7 @@ impl Tracer<'_> {
                     values.trace(self);
                     size_of::<Header>() * 2 + size_of_val(values)
                 }
-                Kind::List | Kind::Dict | Kind::Boxed => {
+                Kind::List | Kind::Dict | Kind::Class | Kind::Boxed => {
                     let body = body_of(object).as_ref();
                     body.trace(self);
                     size_of::<Header>() * 2 + size_of_val(body) + body.footprint()
@@ -143,7 +143,7 @@ impl Collector {
 
 impl Heap {
     #[inline(always)]
-    pub(super) fn allocate(&mut self, bytes: usize) -> NonNull<Header> {
+    pub(crate) fn allocate(&mut self, bytes: usize) -> NonNull<Header> {
         self.space.take(bytes).unwrap_or_else(|| self.allocate_slowly(bytes))
     }
 
@@ -174,7 +174,7 @@ impl Heap {
     }
 
     #[inline(always)]
-    pub(super) fn barrier(&mut self, object: NonNull<Header>) {
+    pub(crate) fn barrier(&mut self, object: NonNull<Header>) {
         // SAFETY: the object is alive, by rules 1 and 2.
         if unsafe { object.read() }.flags & Header::CLEAN != 0 {
             self.remember(object);

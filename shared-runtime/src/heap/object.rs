@@ -7,7 +7,7 @@ use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut, Index};
 use std::ptr::NonNull;
 
-use super::{Dict, Heap, Immortal, List, Trace, Value};
+use super::{Class, Dict, Heap, Immortal, List, Trace, Value};
 use crate::code::ClassId;
 
 /// How an object is laid out after its header.
@@ -23,6 +23,8 @@ pub enum Kind {
     List,
     /// Likewise a [`Dict`] of the class `DICT`.
     Dict,
+    /// A boxed [`Class`].
+    Class,
     /// Any other [`Object`].
     Boxed,
 }
@@ -48,7 +50,7 @@ impl Header {
     /// The copier has seen it, and borrowed `class` to say where the copy is.
     pub const VISITED: u8 = 1 << 5;
 
-    pub(super) const fn new(kind: Kind, class: ClassId, flags: u8) -> Header {
+    pub(crate) const fn new(kind: Kind, class: ClassId, flags: u8) -> Header {
         Header { class, layout: 0, kind, flags }
     }
 
@@ -82,7 +84,7 @@ pub(super) struct Type {
 pub(super) struct Boxed<T> {
     header: Header,
     of: &'static Type,
-    body: T,
+    pub(super) body: T,
 }
 
 impl<T: Object> Boxed<T> {
@@ -102,6 +104,7 @@ fn boxed_kind(id: TypeId, class: ClassId) -> Kind {
     match class {
         ClassId::LIST if id == TypeId::of::<List>() => Kind::List,
         ClassId::DICT if id == TypeId::of::<Dict>() => Kind::Dict,
+        _ if id == TypeId::of::<Class>() => Kind::Class,
         _ => Kind::Boxed,
     }
 }
@@ -178,6 +181,7 @@ impl Value {
         let matches = match self.head()?.kind {
             Kind::List => id == TypeId::of::<List>(),
             Kind::Dict => id == TypeId::of::<Dict>(),
+            Kind::Class => id == TypeId::of::<Class>(),
             // SAFETY: the kind says that it is a `Boxed`, and it is alive by rules 1 and 2.
             Kind::Boxed => unsafe { type_of(header) }.id == id,
             _ => false,

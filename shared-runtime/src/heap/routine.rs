@@ -1,14 +1,22 @@
 use std::ops::Deref;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 
-use super::{Immortal, Value};
+use super::{Immortal, Site, Value};
 use crate::code::{Function, Op};
 
 /// A function that is linked and ready to run. It lasts as long as the process, and every isolate shares it.
 pub struct Routine {
     /// A call needs no binding if its count is `least_args`, or at most `spare_args` more.
-    least_args: u32,
-    spare_args: u32,
+    pub(super) least_args: u32,
+    pub(super) spare_args: u32,
+    /// A copy of the first site's code, which is one load nearer.
+    pub(super) entry_code: AtomicUsize,
+    /// How many requests to compile it are unanswered.
+    pub(crate) requests: AtomicU32,
+    makes_calls: bool,
+    /// One for each instruction.
+    sites: Box<[Site]>,
     function: Function,
     closure: OnceLock<Immortal>,
 }
@@ -20,6 +28,10 @@ impl Routine {
         Box::leak(Box::new(Routine {
             least_args: if plain { signature.params.len() as u32 } else { u32::MAX },
             spare_args: if plain && !signature.strict { u16::MAX.into() } else { 0 },
+            entry_code: AtomicUsize::new(0),
+            requests: AtomicU32::new(0),
+            makes_calls: function.ops.iter().any(|op| op.window().is_some()),
+            sites: function.ops.iter().map(|_| Site::default()).collect(),
             function,
             closure: OnceLock::new(),
         }))
@@ -34,6 +46,42 @@ impl Routine {
     #[inline(always)]
     pub(crate) fn entry(&self) -> *const Op {
         self.function.ops.as_ptr()
+    }
+
+    /// If not, it cannot recurse by itself, and compiled code needs no safepoint on entry.
+    #[inline(always)]
+    pub(crate) fn makes_calls(&self) -> bool {
+        self.makes_calls
+    }
+
+    /// The index of one of its instructions.
+    #[inline(always)]
+    pub(crate) fn index_of(&self, op: *const Op) -> u32 {
+        ((op.addr() - self.entry().addr()) / size_of::<Op>()) as u32
+    }
+
+    #[inline(always)]
+    pub(crate) fn site(&self, at: u32) -> &Site {
+        &self.sites[at as usize]
+    }
+
+    /// The interpreter watches a routine, except while the compiler has it.
+    #[inline(always)]
+    pub(crate) fn wants_feedback(&self) -> bool {
+        self.requests.load(Ordering::Relaxed) == 0
+    }
+
+    #[inline(always)]
+    pub(crate) fn entry_code(&self) -> Option<usize> {
+        Some(self.entry_code.load(Ordering::Acquire)).filter(|&address| address != 0)
+    }
+
+    /// Zero discards the code.
+    pub(crate) fn set_code(&self, at: u32, address: usize) {
+        self.site(at).set_code(address);
+        if at == 0 {
+            self.entry_code.store(address, Ordering::Release);
+        }
     }
 
     /// The routine as a value that can be called. It must come from `compile`, and so capture nothing.

@@ -121,6 +121,12 @@ impl Space {
         bytes.max(size_of::<FreeCell>()).div_ceil(WORD)
     }
 
+    /// The offset of the free list for this size, if it has one.
+    pub fn free_list(bytes: usize) -> Option<usize> {
+        let words = Space::words(bytes);
+        (words < SIZES).then_some(std::mem::offset_of!(Space, free) + words * size_of::<usize>())
+    }
+
     /// A cell of at least this size, if one is at hand. The caller must write a header into it.
     #[inline(always)]
     pub fn take(&mut self, bytes: usize) -> Option<NonNull<Header>> {

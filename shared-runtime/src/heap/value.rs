@@ -17,11 +17,11 @@ use std::ptr::NonNull;
 use super::Header;
 use crate::code::{ClassId, Symbol};
 
-const INT_TAG: u64 = 0xFFFC << 48;
-const INT_SHIFT: u32 = 14;
-const FLOAT_OFFSET: u64 = 1 << 49;
+pub const INT_TAG: u64 = 0xFFFC << 48;
+pub const INT_SHIFT: u32 = 14;
+pub const FLOAT_OFFSET: u64 = 1 << 49;
 /// None of these is set in an object's address.
-const NOT_OBJECT: u64 = !(FLOAT_OFFSET - 1) | 0b111;
+pub const NOT_OBJECT: u64 = !(FLOAT_OFFSET - 1) | 0b111;
 
 // The low three bits of a small constant. The stack uses 0b001 for its frame links.
 const SPECIAL: u64 = 0b010;

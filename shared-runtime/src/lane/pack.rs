@@ -44,6 +44,7 @@ type Packed<T> = Result<T, Refused>;
 impl Vm {
     #[inline]
     pub fn pack(&mut self, value: Value, policy: &impl Policy) -> Packed<Message> {
+        self.hurry();
         match scalar(value) {
             Some(root) => Ok(Message { root, graph: None }),
             None => self.pack_graph(value, policy),

@@ -34,6 +34,7 @@ impl Vm {
     /// knows already is used as it is. This raises only if a `Traveller` does.
     #[inline]
     pub fn unpack(&mut self, message: &Message) -> Outcome {
+        self.hurry();
         match (&message.graph, message.root) {
             (Some(graph), root) => {
                 Unpacker { vm: self, graph, objects: SmallVec::new(), known: Vec::new() }.run(root)

@@ -91,6 +91,7 @@ impl Vm {
     pub(super) fn end_wait(&mut self, task: Gc<Task>, state: State) {
         self.expire_ticket(task, state);
         self.scheduler().ready.push_back(task);
+        self.hurry();
     }
 
     #[inline(always)]

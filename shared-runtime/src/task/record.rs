@@ -140,6 +140,7 @@ impl Vm {
     pub fn spawn(&mut self, task: Gc<Task>) {
         if self.enlist(task) {
             self.scheduler().ready.push_back(task);
+            self.hurry();
             if self.is_draining() {
                 self.cancel(task);
             }

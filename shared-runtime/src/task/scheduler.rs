@@ -14,6 +14,8 @@ use crate::vm::{Cause, Outcome, Stack, Stop, Vm};
 
 /// How many safepoints pass between looks at timers and the pool: a few microseconds' worth.
 const FUEL: i32 = 1024;
+/// A task that keeps to itself earns turns up to this long, as leaving compiled code is not free.
+const LONG_FUEL: i32 = 16 * 1024;
 /// A preemptive turn, in safepoints, while other tasks are ready.
 const SHARED_FUEL: i32 = 200;
 /// Tasks that only ever park still look at timers and the pool once in this many turns.
@@ -35,6 +37,8 @@ pub struct Scheduler {
     pub(super) futures: Futures,
     /// Whether others were ready when the current task was last refuelled.
     contested: bool,
+    /// The length of the current task's next uncontested stretch.
+    stretch: i32,
     /// How many times running the current task has been let off preemption.
     reprieves: i32,
     spare_stacks: Vec<Stack>,
@@ -104,7 +108,7 @@ impl Vm {
         self.collect_if_due();
         let scheduler = self.scheduler();
         let task = scheduler.ready.pop_front()?;
-        scheduler.current = Some(task);
+        (scheduler.current, scheduler.stretch) = (Some(task), FUEL);
         self.refuel_turn();
         self.swap_coroutines(task);
         let state = std::mem::replace(&mut self.edit(task).state, State::Running);
@@ -127,13 +131,16 @@ impl Vm {
     fn carry_on(&mut self, task: Gc<Task>) -> Option<(Gc<Task>, Outcome)> {
         let scheduler = self.scheduler();
         if !scheduler.contested || scheduler.ready.is_empty() {
+            scheduler.stretch = LONG_FUEL.min(scheduler.stretch * 2);
             self.refuel_turn();
         } else if self.routines().next().is_some_and(|routine| routine.library) {
             // Try again soon, after a varying count, so as not to fall in step with a loop.
             let reprieves = &mut self.scheduler().reprieves;
             *reprieves = (*reprieves + 1) % FUEL;
-            let fuel = *reprieves;
+            let fuel = *reprieves / 4;
             self.refuel(fuel);
+            // Compiled code may have no safepoint outside the library.
+            self.linger();
         } else {
             self.set_aside(task);
             self.edit(task).state = State::Interrupted;
@@ -151,8 +158,16 @@ impl Vm {
     fn refuel_turn(&mut self) {
         let scheduler = self.scheduler();
         scheduler.contested = scheduler.manners.preemptive && !scheduler.ready.is_empty();
-        let fuel = if scheduler.contested { SHARED_FUEL } else { FUEL };
+        let fuel = if scheduler.contested { SHARED_FUEL } else { scheduler.stretch };
         self.refuel(fuel);
+    }
+
+    /// Ends a long stretch early, because the running task has given another something to do.
+    #[inline(always)]
+    pub(crate) fn hurry(&mut self) {
+        if self.fuel > FUEL {
+            (self.fuel, self.scheduler().stretch) = (FUEL, FUEL / 2);
+        }
     }
 
     #[inline]

@@ -58,9 +58,12 @@ impl Vm {
 
     pub(super) fn call_staged(&mut self) -> Outcome {
         let stack = &mut self.roots.running.stack;
-        let registers = stack.frames().next().map_or(0, |frame| frame.routine.registers);
+        let registers = stack.routine().registers;
         let keyed = self.staged.args.iter().any(|arg| arg.as_key().is_some());
         let args = Args { first: stack.slot_of(registers) + HEADER, count: self.staged.args.len(), keyed };
+        if self.must_defer(args.slots().end) {
+            return Err(Flow(Signal::Call));
+        }
         self.reserve(args.slots().end)?;
         self.roots.running.stack.slots_mut()[args.slots()].copy_from_slice(&self.staged.args);
         match self.staged.name {
@@ -78,13 +81,14 @@ impl Vm {
             if let Some(native) = callee.as_native() {
                 return self.with_slots(args.slots(), |vm, slots| native.call(vm, slots, args.keyed));
             }
+            self.make_room(args.slots().end + 1, callee, args)?;
             if let Some(&Bound { function, receiver }) = self.get(callee) {
-                self.prepend(&mut args, receiver)?;
+                self.prepend(&mut args, receiver);
                 callee = function;
                 continue;
             }
             let member = self.member(callee.class(), Symbol::CALL);
-            self.prepend(&mut args, callee)?;
+            self.prepend(&mut args, callee);
             callee =
                 self.callee_for(member, &mut args).ok_or_else(|| self.fault(Fault::NotCallable(callee)))?;
         }
@@ -141,14 +145,29 @@ impl Vm {
         if self.roots.running.stack.reserve(len) { Ok(()) } else { Err(self.fault(Fault::StackOverflow)) }
     }
 
+    /// Whether the stack would have to grow, but cannot until its compiled frames have left.
     #[inline(always)]
-    fn prepend(&mut self, args: &mut Args, mut value: Value) -> Outcome<()> {
+    fn must_defer(&mut self, len: usize) -> bool {
+        let slots = self.roots.running.stack.slots();
+        self.tier.call_deferred = len > slots.len() && slots.as_ptr() == self.tier.pinned_stack;
+        self.tier.call_deferred
+    }
+
+    /// Grows the stack for a call, or else hands the call back to the run loop.
+    #[inline(always)]
+    fn make_room(&mut self, len: usize, callee: Value, args: Args) -> Outcome<()> {
+        match self.must_defer(len) {
+            true => self.with_slots(args.slots(), |vm, args| vm.tail_call(callee, args)).map(drop),
+            false => self.reserve(len),
+        }
+    }
+
+    #[inline(always)]
+    fn prepend(&mut self, args: &mut Args, mut value: Value) {
         args.count += 1;
-        self.reserve(args.slots().end)?;
         self.roots.running.stack.slots_mut()[args.slots()]
             .iter_mut()
             .for_each(|slot| std::mem::swap(slot, &mut value));
-        Ok(())
     }
 
     fn drop_receiver(&mut self, args: &mut Args) {
@@ -158,7 +177,7 @@ impl Vm {
 
     #[inline(always)]
     fn enter(&mut self, closure: Value, routine: &'static Routine, args: Args) -> Outcome {
-        self.reserve(args.first + usize::from(routine.registers))?;
+        self.make_room(args.first + usize::from(routine.registers), closure, args)?;
         if args.keyed || !u32::try_from(args.count).is_ok_and(|count| routine.takes_as_is(count)) {
             self.bind_parameters(routine, args)?;
         }

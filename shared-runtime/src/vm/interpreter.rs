@@ -19,14 +19,15 @@ use std::ptr::with_exposed_provenance;
 
 use super::flow::Signal;
 use super::stack::{HEADER, follow_link, make_link, store_result};
-use super::{Flow, Vm, operators};
+use super::{Flow, Vm, operators, tier};
 use crate::code::{CaptureFrom, ClassId, Op};
 use crate::heap::{Class, Dict, KeyTable, Member, Routine, Value};
 
-/// Runs until something needs the run loop.
+/// Runs until something needs the run loop. If `TIERED`, it also profiles, and enters compiled code.
 #[rustfmt::skip]
 #[inline(never)]
-pub fn interpret(vm: &mut Vm) -> Flow {
+pub fn interpret<const TIERED: bool>(vm: &mut Vm) -> Flow {
+    let mut arrived = true;
     // SAFETY: by the three rules above, and the stack's invariant.
     unsafe { loop {
         let (mut pc, mut base) = (vm.roots.running.stack.pc, vm.roots.running.stack.base);
@@ -39,13 +40,24 @@ pub fn interpret(vm: &mut Vm) -> Flow {
         macro_rules! cell { ($value:expr) => { $value.as_cell().unwrap_unchecked() }; }
         macro_rules! jump { ($bytes:expr) => { pc = pc.byte_offset($bytes as isize) }; }
         macro_rules! save { ($pc:expr) => { (vm.roots.running.stack.pc, vm.roots.running.stack.base) = ($pc, base) }; }
-        // The instruction at `pc` counts as the running one, and is retried afterwards.
-        macro_rules! safepoint { () => {{
-            vm.heap.fuel -= 1;
-            if vm.heap.fuel < 0 { cold_path(); save!(pc.add(1)); return Flow(Signal::Refuel); }
-        }}; }
 
         let outcome = 'native: {
+            let mut watching = TIERED && closure!().routine().wants_feedback();
+            // Every safepoint, and every place that a frame resumes at, may have compiled code.
+            macro_rules! visit { () => { if TIERED {
+                let routine = closure!().routine();
+                let at = routine.index_of(pc);
+                if let Some(code) = routine.site(at).code() { save!(pc); break 'native vm.enter_compiled(code) }
+                watching = tier::heat_up(routine, at);
+            } }; }
+            // The instruction at `pc` counts as the running one, and is retried afterwards.
+            macro_rules! safepoint { () => {{
+                vm.heap.fuel -= 1;
+                if vm.heap.fuel < 0 { cold_path(); save!(pc.add(1)); return Flow(Signal::Refuel); }
+                visit!();
+            }}; }
+            if TIERED && arrived && !std::mem::take(&mut vm.tier.lingers) { visit!() }
+
             'fast: loop {
                 macro_rules! or_slow {
                     ($option:expr) => { match $option { Some(value) => value, None => { cold_path(); break 'fast } } };
@@ -81,6 +93,10 @@ pub fn interpret(vm: &mut Vm) -> Flow {
                 }}; }
 
                 let op = &*pc;
+                if watching {
+                    let (routine, frame) = (closure!().routine(), base);
+                    vm.observe(op, routine.site(routine.index_of(pc)), |register| *frame.add(register.into()));
+                }
                 pc = pc.add(1);
                 match *op {
                     Op::Move { dst, src } => reg!(dst) = reg!(src),
@@ -207,6 +223,7 @@ pub fn interpret(vm: &mut Vm) -> Flow {
                         let value = reg!(src);
                         (pc, base) = follow_link(base);
                         store_result(pc, base, value);
+                        watching = TIERED && closure!().routine().wants_feedback();
                     }
                     Op::Rethrow { record, .. } => if reg!(record).is_object() { break 'fast },
                     Op::Throw { .. } | Op::Caught { .. } | Op::Exit { .. } | Op::Continue { .. } | Op::Finish => break 'fast,
@@ -215,6 +232,7 @@ pub fn interpret(vm: &mut Vm) -> Flow {
             save!(pc);
             vm.slow_path()
         };
+        arrived = outcome.is_err();
         match outcome {
             Ok(value) => vm.roots.running.stack.deliver(value),
             Err(Flow::CONTINUE) => {}

@@ -7,11 +7,13 @@
 mod call;
 mod fiber;
 mod flow;
+pub(crate) mod helpers;
 mod interpreter;
 mod language;
 mod link;
 mod lookup;
 mod native;
+mod observe;
 mod operators;
 mod run;
 mod scope;
@@ -19,6 +21,7 @@ mod slow;
 mod stack;
 #[cfg(test)]
 mod tests;
+pub(crate) mod tier;
 mod trace;
 mod unwind;
 
@@ -46,6 +49,7 @@ pub struct Vm {
     roots: Roots,
     language: &'static dyn Language,
     staged: call::Staged,
+    tier: tier::Tier,
     native_stacks: scope::NativeStacks,
 }
 
@@ -92,6 +96,7 @@ impl Vm {
             roots,
             language,
             staged: Default::default(),
+            tier: Default::default(),
             native_stacks: Default::default(),
         }
     }

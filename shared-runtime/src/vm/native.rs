@@ -67,7 +67,7 @@ impl Native {
 
     /// The body, if it can be called directly with this count.
     #[inline(always)]
-    pub(super) fn direct(&self, count: u32) -> Option<fn(&mut Vm, &[Value]) -> Outcome> {
+    pub(crate) fn direct(&self, count: u32) -> Option<fn(&mut Vm, &[Value]) -> Outcome> {
         match self.body {
             Body::Plain(body) if count.wrapping_sub(self.least) <= self.spare => Some(body),
             _ => None,

@@ -2,7 +2,7 @@
 
 use super::Vm;
 use crate::code::{Comparison, Operator, Truth};
-use crate::heap::{Heap, Value};
+use crate::heap::{Class, Heap, Value};
 
 #[inline(always)]
 fn floats(left: Value, right: Value, combine: impl FnOnce(f64, f64) -> f64) -> Option<Value> {
@@ -172,7 +172,7 @@ pub fn set_index(heap: &mut Heap, container: Value, key: Value, value: Value) ->
 }
 
 #[inline(never)]
-fn set_key(heap: &mut Heap, container: Value, key: Value, value: Value) -> Option<()> {
+pub fn set_key(heap: &mut Heap, container: Value, key: Value, value: Value) -> Option<()> {
     let dict = container.as_dict().filter(|&dict| heap[dict].is_plain())?;
     key.simple_hash()?;
     heap.edit(dict).set(key, value);
@@ -194,5 +194,35 @@ pub fn concat(vm: &mut Vm, parts: &[Value]) -> Option<Value> {
     match first {
         Some(first) => vm.concat(first, text),
         None => Some(vm.string(text)),
+    }
+}
+
+/// The fast path of whichever operator this is.
+#[inline]
+pub fn any(vm: &mut Vm, operator: Operator, operands: &[Value]) -> Option<Value> {
+    match (operator, operands) {
+        (Operator::Add, &[left, right]) => add(left, right),
+        (Operator::Subtract, &[left, right]) => subtract(left, right),
+        (Operator::Multiply, &[left, right]) => multiply(left, right),
+        (Operator::Divide, &[left, right]) => divide(left, right),
+        (Operator::Quotient, &[left, right]) => quotient(left, right),
+        (Operator::Remainder, &[left, right]) => remainder(left, right),
+        (Operator::GetIndex, &[container, key]) => get_index(vm, container, key),
+        (Operator::SetIndex, &[container, key, value]) => {
+            set_index(vm, container, key, value).and(Some(value))
+        }
+        (Operator::Append, &[list, value]) => {
+            list.as_list().map(|list| vm.edit(list).push(value)).and(Some(list))
+        }
+        (Operator::Count | Operator::Length, &[value]) => size(vm, operator, value),
+        (Operator::New, &[class]) => {
+            class.cast::<Class>().filter(|&class| !vm[class].guarded).map(|class| vm.instance(class).value())
+        }
+        (Operator::Next, &[source, index]) => {
+            Some(vm[source.as_list()?].get(index.as_index()?).copied().unwrap_or(Value::ABSENT))
+        }
+        (_, &[value]) => unary(operator, value),
+        (_, &[left, right]) => binary(operator, left, right),
+        _ => None,
     }
 }

@@ -5,6 +5,9 @@ use super::interpreter::interpret;
 use super::{Coroutine, Flow, Outcome, Unwind, Vm};
 use crate::heap::{Gc, Heap, Value};
 
+/// Roughly how many safepoints lie between one `Signal::Refuel` and the next.
+const REFUEL_WORK: u32 = 1000;
+
 pub enum Stop {
     /// It waits at an instruction, for the outcome that `run` is next given.
     Parked,
@@ -44,6 +47,15 @@ impl Vm {
         Err(Flow::CONTINUE)
     }
 
+    #[inline(always)]
+    fn interpret(&mut self) -> Flow {
+        if self.tier.on {
+            return interpret::<true>(self);
+        }
+        self.tier.warm_up(1);
+        interpret::<false>(self)
+    }
+
     /// Gives the running coroutine the outcome that it is waiting for, and runs it.
     #[inline]
     pub(crate) fn run(&mut self, mut outcome: Outcome) -> Stop {
@@ -51,9 +63,9 @@ impl Vm {
             let Flow(signal) = match outcome {
                 Ok(value) => {
                     self.roots.running.stack.deliver(value);
-                    interpret(self)
+                    self.interpret()
                 }
-                Err(Flow::CONTINUE) => interpret(self),
+                Err(Flow::CONTINUE) => self.interpret(),
                 Err(flow) => flow,
             };
             let ending = match signal {
@@ -64,6 +76,7 @@ impl Vm {
                     continue;
                 }
                 Signal::Refuel => {
+                    self.tier.warm_up(REFUEL_WORK);
                     self.roots.running.stack.shrink();
                     self.collect_if_due();
                     if !self.withdraw_fuel() {

@@ -56,6 +56,10 @@ impl Vm {
             }
             ref other => return self.slow_non_operator(other),
         };
+        if self.tier.on {
+            let (routine, op) = (stack.routine(), stack.current_op());
+            routine.site(routine.index_of(op)).note_slow();
+        }
         self.language.operator(self, operator, &operands[..count])
     }
 
@@ -78,6 +82,7 @@ impl Vm {
             Op::GetGlobal { global, .. } => self.language.missing_global(self, global),
             Op::SetGlobal { src, global } => {
                 self.set_global(global, self.register(src));
+                self.linger();
                 Err(Flow::CONTINUE)
             }
             Op::GetField { object, name, ref cache, .. } => {

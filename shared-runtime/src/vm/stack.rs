@@ -49,7 +49,7 @@ pub struct Frame {
 
 /// The link that returns to `pc`, in a frame whose base is this many slots lower.
 #[inline(always)]
-pub(super) fn make_link(pc: *const Op, distance: usize) -> Value {
+pub fn make_link(pc: *const Op, distance: usize) -> Value {
     // SAFETY: with the tag, these bits spell neither an object nor a native.
     unsafe {
         Value::from_bits(pc.expose_provenance() as u64 | LINK_TAG | (distance as u64) << DISTANCE_SHIFT)
@@ -182,6 +182,13 @@ impl Stack {
         self.slots_mut()[window..window + HEADER].copy_from_slice(&header);
         // SAFETY: asserted above.
         (self.base, self.pc) = (unsafe { self.base.add(distance) }, routine.entry());
+    }
+
+    /// The routine of the running frame.
+    #[inline(always)]
+    pub(super) fn routine(&self) -> &'static Routine {
+        // SAFETY: every frame has a closure.
+        unsafe { self.base.sub(1).read().as_closure().unwrap_unchecked().routine() }
     }
 
     /// The instruction that the running frame is at.

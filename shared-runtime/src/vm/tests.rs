@@ -221,17 +221,20 @@ impl Walker {
     }
 }
 
-/// Stops at every safepoint, and collects at many.
-fn run(vm: &mut Vm, body: Expr) -> Result<i64, i64> {
-    let routine = link(compile(&Lambda::new(Symbol::CALL, [], body), &Source::new("test", "")).unwrap());
+fn routine(body: Expr) -> &'static crate::heap::Routine {
+    link(compile(&Lambda::new(Symbol::CALL, [], body), &Source::new("test", "")).unwrap())
+}
+
+/// Stops whenever the fuel runs out, and often collects.
+fn run(vm: &mut Vm, routine: &'static crate::heap::Routine, fuel: i32) -> Result<i64, i64> {
     let mut outcome = vm.start(routine.value(), &[]);
-    for safepoints in 0.. {
-        vm.refuel(0);
+    for stops in 0.. {
+        vm.refuel(fuel);
         match vm.run(outcome) {
             Stop::Ended(ending) => {
                 return ending.map(number).map_err(|record| number(vm[record].error().unwrap()));
             }
-            Stop::Interrupted if safepoints % 3 == 0 => vm.heap.collect_everything(&vm.roots),
+            Stop::Interrupted if stops % 3 == 0 => vm.heap.collect_everything(&vm.roots),
             _ => {}
         }
         outcome = vm.retry();
@@ -239,24 +242,41 @@ fn run(vm: &mut Vm, body: Expr) -> Result<i64, i64> {
     unreachable!()
 }
 
-#[test]
-fn compiled_trees_do_what_they_say() {
-    let mut vm = Vm::new(&Numbers);
-    for seed in 0..5000 {
+fn check_random_trees(vm: &mut Vm, seeds: std::ops::Range<u64>, fuels: &[i32]) {
+    for seed in seeds {
         let tree = Generator { random: fastrand::Rng::with_seed(seed), vars: Vec::new(), labels: Vec::new() }
             .expr(7);
         let mut walker = Walker::default();
         let expected = walker
             .walk(&tree)
             .map_err(|escape| if let Escape::Error(value) = escape { value } else { unreachable!() });
-        let actual = run(&mut vm, tree);
-        assert_eq!((actual, std::mem::take(&mut vm.state::<Log>().0)), (expected, walker.log), "seed {seed}");
+        let routine = routine(tree);
+        for &fuel in fuels {
+            let actual = run(vm, routine, fuel);
+            assert_eq!(
+                (actual, &std::mem::take(&mut vm.state::<Log>().0)),
+                (expected, &walker.log),
+                "seed {seed}"
+            );
+        }
     }
+}
+
+#[test]
+fn bytecode_does_what_its_tree_says() {
+    check_random_trees(&mut Vm::new(&Numbers), 0..5000, &[0]);
+}
+
+#[cfg(feature = "jit")]
+#[test]
+fn machine_code_does_what_its_tree_says() {
+    crate::jit::enable("eager".as_ref()).unwrap();
+    check_random_trees(&mut Vm::new(&Numbers), 5000..5600, &[1000, 1000, 1000, 0, 1, 2, 1000]);
 }
 
 #[test]
 fn an_exit_faults_once_its_block_has_ended() {
     let (at, label) = (At::default(), Label::fresh());
     let escaped = at.block(label, at.function(Lambda::new(Symbol::CALL, [], at.leave(label, at.int(1)))));
-    assert_eq!(run(&mut Vm::new(&Numbers), at.call(escaped, [])), Err(EXPIRED));
+    assert_eq!(run(&mut Vm::new(&Numbers), routine(at.call(escaped, [])), 0), Err(EXPIRED));
 }

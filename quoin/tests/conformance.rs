@@ -1,5 +1,0 @@
-use std::process::ExitCode;
-
-fn main() -> ExitCode {
-    conformance::main(env!("CARGO_BIN_EXE_qn"), "qn")
-}

@@ -1,0 +1,213 @@
+//! Guards, and leaving compiled code.
+//!
+//! To leave, the innermost frame writes its live registers to the guest stack and jumps to its `unwind`
+//! block, which does the same for the frame beneath. The unit then returns zero, and so does each compiled
+//! caller in turn.
+
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::types::I32;
+use cranelift_codegen::ir::{Block, InstBuilder};
+
+use super::assembler::{Ssa, TRUSTED};
+use super::graph::uses;
+use super::translate::{Step, Translator, Unreachable};
+use super::values::Val;
+use crate::code::{Operator, Reg};
+use crate::heap::{Kinds, Value, offsets};
+use crate::vm::helpers::{self, HEADER};
+use crate::vm::tier::{Exit, Reason};
+
+impl Translator<'_> {
+    /// Runs `fast`. If any of its guards fails, `missed` takes over, with the registers as they were.
+    pub fn guarded<T>(
+        &mut self,
+        fast: impl FnOnce(&mut Self) -> Step<T>,
+        missed: impl FnOnce(&mut Self) -> Step,
+    ) -> Step<T> {
+        let (outer, before) = (self.miss.take(), self.state.clone());
+        let result = fast(self);
+        if let Some(miss) = std::mem::replace(&mut self.miss, outer) {
+            let (block, after) = (self.current(), std::mem::replace(&mut self.state, before));
+            self.switch_to(miss);
+            let _ = missed(self);
+            self.switch_to(block);
+            self.state = after;
+        }
+        result
+    }
+
+    /// Runs `fast`, which covers what the instruction has been seen to do. Anything else goes to `slow` if
+    /// that is `expected`, and is otherwise a failed guess.
+    pub fn speculate(
+        &mut self,
+        expected: bool,
+        fast: impl FnOnce(&mut Self) -> Step,
+        slow: impl FnOnce(&mut Self) -> Step,
+    ) -> Step {
+        let expected = expected || self.site().was_slow();
+        if !expected && self.site().operand(0) == Kinds::NONE && self.needs_feedback() {
+            return Err(self.wrong_guess());
+        }
+        self.guarded(fast, |this| if expected { slow(this) } else { Err(this.wrong_guess()) })
+    }
+
+    /// Whether the instruction must have run for us to know what to do. Cold code is left out this way.
+    fn needs_feedback(&self) -> bool {
+        use crate::code::Op;
+        let (routine, at) = (self.frame().routine, self.frame().at);
+        !matches!(routine.ops[at as usize], Op::Test { .. } | Op::LoopLess { .. } | Op::GetGlobal { .. })
+    }
+
+    pub fn wrong_guess(&mut self) -> Unreachable {
+        self.exit(self.frame().at, Reason::Guess(self.unit, None))
+    }
+
+    pub fn miss_block(&mut self) -> Block {
+        let block = self.miss.unwrap_or_else(|| self.cold_block());
+        *self.miss.insert(block)
+    }
+
+    pub fn guard(&mut self, condition: Ssa, sense: bool) {
+        let miss = self.miss_block();
+        self.stay_if(condition, sense, miss);
+    }
+
+    /// A guard that always fails. If it is the only one, what follows is no colder than this is.
+    pub fn miss(&mut self) -> Unreachable {
+        let miss = self.miss.unwrap_or_else(|| self.block());
+        self.miss = Some(miss);
+        self.jump(miss, &[]);
+        Unreachable
+    }
+
+    /// Leaves before the instruction at `target`, if the fuel has run out.
+    pub fn safepoint(&mut self, target: u32) {
+        let (vm, offset) = (self.vm, (helpers::HEAP + offsets::HEAP_FUEL) as i32);
+        let fuel = self.ins().load(I32, TRUSTED, vm, offset);
+        let fuel = self.ins().iadd_imm_s(fuel, -1);
+        self.ins().store(TRUSTED, fuel, vm, offset);
+        let (empty, out) = (self.ins().icmp_imm_s(IntCC::SignedLessThan, fuel, 0), self.cold_block());
+        self.stay_if(empty, false, out);
+        let here = self.current();
+        self.switch_to(out);
+        self.exit(target, Reason::Refuel);
+        self.switch_to(here);
+    }
+
+    /// Hands the instruction at `at` to the interpreter.
+    pub fn exit(&mut self, at: u32, reason: Reason) -> Unreachable {
+        let (block, graph) = (self.current(), self.frame().graph.clone());
+        if self.cursor.func.layout.entry_block() != Some(block)
+            && self.cursor.func.layout.first_inst(block).is_none()
+        {
+            self.cursor.func.layout.set_cold(block);
+        }
+        self.write_registers(graph.live_at(at).ones());
+        self.record_exit(at, reason);
+        self.unwind()
+    }
+
+    pub fn record_exit(&mut self, at: u32, reason: Reason) {
+        let exit = self.known.keep(Exit { at, reason });
+        let (vm, base, exit) = (self.vm, self.slot_address(0), self.address(exit));
+        self.store(base, vm, helpers::STACK_BASE);
+        self.store(exit, vm, helpers::EXIT);
+    }
+
+    /// Writes back what must outlast the current instruction, and then the frames beneath.
+    pub fn leave(&mut self) -> Unreachable {
+        self.write_registers(self.frame().graph.live_after(self.frame().at).ones());
+        self.unwind()
+    }
+
+    fn unwind(&mut self) -> Unreachable {
+        let unwind = self.frame().unwind.unwrap_or_else(|| self.cold_block());
+        self.frame_mut().unwind = Some(unwind);
+        self.jump(unwind, &[]);
+        Unreachable
+    }
+
+    /// The address of a slot, counted from the innermost frame's base.
+    pub fn slot_address(&mut self, slot: usize) -> Ssa {
+        let (base, bytes) = (self.base, (self.frame().offset + slot) * size_of::<Value>());
+        self.ins().iadd_imm_s(base, bytes as i64)
+    }
+
+    pub fn write_slot(&mut self, slot: usize, val: Val) {
+        let (base, slot, boxed) = (self.base, self.frame().offset + slot, self.boxed(val));
+        self.slots = self.slots.max(slot + 1);
+        self.store(boxed, base, slot * size_of::<Value>());
+    }
+
+    pub fn write_registers(&mut self, registers: impl IntoIterator<Item = usize>) {
+        registers.into_iter().for_each(|register| self.write_slot(register, self.state.registers[register]));
+    }
+
+    /// Writes the header of a frame whose base is this many slots from the unit's.
+    pub fn write_header(&mut self, offset: usize, link: Value, closure: Val) {
+        let (base, header) = (self.base, [Val::Constant(link), closure].map(|val| self.boxed(val)));
+        (offset - HEADER..)
+            .zip(header)
+            .for_each(|(slot, word)| self.store(word, base, slot * size_of::<Value>()));
+    }
+
+    /// Makes the guest stack walkable, as it must be for a trace or a switch. Registers can wait.
+    pub fn link_frames(&mut self) {
+        if !std::mem::replace(&mut self.state.linked, true) {
+            let headers: Vec<_> =
+                self.frames.iter().filter_map(|f| Some((f.offset, f.link?, f.closure))).collect();
+            headers.into_iter().for_each(|(offset, link, closure)| self.write_header(offset, link, closure));
+        }
+    }
+
+    /// Calls a helper that cannot raise, call or park.
+    pub fn help(&mut self, helper: *const (), args: &[Ssa]) -> Ssa {
+        let (helper, args) = (self.address(helper), [&[self.vm], args].concat());
+        self.call(helper, &args)
+    }
+
+    /// Calls a helper that can, and ends the instruction with its result.
+    pub fn finish_with_helper(&mut self, dst: Reg, helper: *const (), args: &[Ssa]) -> Step {
+        self.link_frames();
+        let (vm, base) = (self.vm, self.slot_address(0));
+        let pc = self.next_pc();
+        let pc = self.address(pc);
+        self.store(base, vm, helpers::STACK_BASE);
+        self.store(pc, vm, helpers::STACK_PC);
+        let result = self.help(helper, args);
+        self.finish_or_leave(dst, result)
+    }
+
+    pub fn next_pc(&self) -> *const crate::code::Op {
+        self.frame().routine.entry().wrapping_add(self.frame().at as usize + 1)
+    }
+
+    /// Zero means that whatever was called has left, and so must we.
+    pub fn finish_or_leave(&mut self, dst: Reg, result: Ssa) -> Step {
+        let left = self.cold_block();
+        self.stay_if(result, true, left);
+        let here = self.current();
+        self.switch_to(left);
+        self.leave();
+        self.switch_to(here);
+        if self.frame().routine.ops[self.frame().at as usize].never_returns() {
+            return Err(self.exit(self.frame().at, Reason::Interpret));
+        }
+        self.finish(dst, Val::unknown(result))
+    }
+
+    /// Has the VM run an instruction that is not an operator.
+    pub fn slow_path(&mut self, dst: Reg) -> Step {
+        self.write_registers(
+            uses(&self.frame().routine.ops[self.frame().at as usize]).into_iter().map(usize::from),
+        );
+        self.finish_with_helper(dst, helpers::slow_path as _, &[])
+    }
+
+    /// Has the VM apply an operator.
+    pub fn operate(&mut self, dst: Reg, operator: Operator, operands: &[Val]) -> Step {
+        let mut args = vec![self.word(operator as u64), self.word(operands.len() as u64)];
+        args.extend((0..3).map(|index| self.boxed(operands.get(index).copied().unwrap_or(Val::NIL))));
+        self.finish_with_helper(dst, helpers::operate as _, &args)
+    }
+}

@@ -1,0 +1,131 @@
+//! Compiles hot bytecode to machine code with Cranelift. `README.md`, beside this file, explains how.
+
+#![allow(unsafe_code)]
+
+mod arithmetic;
+mod assembler;
+mod calls;
+mod collections;
+mod exits;
+mod graph;
+mod loops;
+mod objects;
+mod translate;
+mod values;
+
+use std::sync::{LazyLock, OnceLock};
+use std::thread;
+
+use cranelift_codegen::settings::{self, Configurable};
+use cranelift_jit::{ArenaMemoryProvider, JITBuilder, JITModule};
+use cranelift_module::{Module, default_libcall_names};
+use parking_lot::Mutex;
+
+use crate::vm::tier::{self, Code, Compiler, Unit};
+
+/// All code comes from one arena of this size. Once it is full, the rest is interpreted.
+const ARENA_BYTES: usize = 128 << 20;
+
+/// Takes the value of `BRAID_JIT`. Nothing else is set up until something is hot.
+pub fn enable(mode: &std::ffi::OsStr) -> Result<(), String> {
+    match mode.to_str() {
+        Some("off") => {}
+        Some("eager") => tier::set_compiler(&Eager),
+        Some("" | "on") => tier::set_compiler(&Background),
+        _ => return Err(format!("error: BRAID_JIT must be on, off or eager, not {}", mode.display())),
+    }
+    Ok(())
+}
+
+struct Eager;
+
+impl Compiler for Eager {
+    fn is_eager(&self) -> bool {
+        true
+    }
+
+    fn request(&self, unit: &'static Unit) {
+        compile(unit);
+    }
+}
+
+/// Compiles on a thread of its own, while the program runs on.
+struct Background;
+
+impl Compiler for Background {
+    fn is_eager(&self) -> bool {
+        false
+    }
+
+    fn request(&self, unit: &'static Unit) {
+        static QUEUE: OnceLock<flume::Sender<&'static Unit>> = OnceLock::new();
+        let queue = QUEUE.get_or_init(|| {
+            let (sender, units) = flume::unbounded();
+            // With no thread the queue is closed, and everything is interpreted.
+            let _ = thread::Builder::new()
+                .name("compiler".into())
+                .spawn(move || units.into_iter().for_each(compile));
+            sender
+        });
+        let _ = queue.send(unit);
+    }
+}
+
+struct Backend {
+    module: JITModule,
+    context: cranelift_codegen::Context,
+}
+
+/// `None` where the processor is not supported, or once executable memory has been refused.
+static BACKEND: LazyLock<Mutex<Option<Backend>>> = LazyLock::new(|| Mutex::new(Backend::new()));
+
+fn compile(unit: &'static Unit) {
+    let mut backend = BACKEND.lock();
+    let Some(working) = backend.as_mut().filter(|_| graph::is_compilable(unit.routine)) else { return };
+    match working.compile(unit) {
+        Ok(code) => unit.install(code),
+        Err(Failure::Unstable) => {}
+        // The arena is left as it is, since code in it may be running.
+        Err(Failure::NoMemory) => std::mem::forget(backend.take()),
+    }
+}
+
+enum Failure {
+    /// The types in its loops did not settle.
+    Unstable,
+    NoMemory,
+}
+
+impl Backend {
+    fn new() -> Option<Backend> {
+        let mut flags = settings::builder();
+        let verify = if cfg!(debug_assertions) { "true" } else { "false" };
+        for (name, value) in [("opt_level", "speed"), ("enable_verifier", verify), ("unwind_info", "false")] {
+            flags.set(name, value).expect("Cranelift has these settings");
+        }
+        let isa = cranelift_native::builder().ok()?.finish(settings::Flags::new(flags)).ok()?;
+        let mut builder = JITBuilder::with_isa(isa, default_libcall_names());
+        builder.memory_provider(Box::new(ArenaMemoryProvider::new_with_size(ARENA_BYTES).ok()?));
+        let module = JITModule::new(builder);
+        Some(Backend { context: module.make_context(), module })
+    }
+
+    fn compile(&mut self, unit: &'static Unit) -> Result<Code, Failure> {
+        self.context.clear();
+        self.context.func =
+            translate::translate(unit, self.module.isa().default_call_conv()).ok_or(Failure::Unstable)?;
+        let id = self
+            .module
+            .declare_anonymous_function(&self.context.func.signature)
+            .map_err(|_| Failure::NoMemory)?;
+        match self.module.define_function(id, &mut self.context) {
+            Err(cranelift_module::ModuleError::Compilation(error)) => {
+                panic!("we made invalid code: {error:?}")
+            }
+            defined => defined.map_err(|_| Failure::NoMemory)?,
+        }
+        self.module.finalize_definitions().map_err(|_| Failure::NoMemory)?;
+        // SAFETY: the function was built with this signature, and the arena is never freed.
+        Ok(unsafe { std::mem::transmute::<*const u8, Code>(self.module.get_finalized_function(id)) })
+    }
+}

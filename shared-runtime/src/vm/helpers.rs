@@ -1,0 +1,183 @@
+//! What compiled code calls, and where it finds the parts of the machine.
+//!
+//! A helper that gives a `u64` gives a value's bits, or zero. From one that can call or raise, zero means
+//! that the compiled frames must leave; from the others, that their fast path did not apply.
+
+#![allow(unsafe_code)]
+
+use std::mem::offset_of;
+
+use super::flow::Signal;
+use super::tier::{Exit, REGISTER_ARGS};
+use super::{Flow, Native, Outcome, Vm, operators};
+use crate::code::{ClassId, Comparison, Global, Operator, Symbol};
+use crate::heap::{Dict, Header, KeyTable, SendEntry, Value};
+
+pub const HEAP: usize = offset_of!(Vm, heap);
+pub const GLOBALS: usize = offset_of!(Vm, roots.globals);
+pub const STACK_END: usize = offset_of!(Vm, roots.running.stack.end);
+pub const STACK_BASE: usize = offset_of!(Vm, roots.running.stack.base);
+pub const STACK_PC: usize = offset_of!(Vm, roots.running.stack.pc);
+pub const NATIVE_LIMIT: usize = offset_of!(Vm, tier.native_limit);
+pub const EXIT: usize = offset_of!(Vm, tier.exit);
+
+pub use super::stack::{HEADER, make_link};
+
+fn bits(value: Option<Value>) -> u64 {
+    value.map_or(0, Value::bits)
+}
+
+impl Vm {
+    /// Sees an instruction of the compiled frame at `base` through to its value, if that can be done
+    /// without the interpreter.
+    #[inline(always)]
+    fn settle(&mut self, base: *mut Value, outcome: Outcome) -> u64 {
+        match outcome {
+            Ok(value) => value.bits(),
+            Err(flow) => self.follow(base, flow),
+        }
+    }
+
+    #[inline(never)]
+    fn follow(&mut self, base: *mut Value, mut flow: Flow) -> u64 {
+        while self.roots.running.stack.slots().as_ptr() == self.tier.pinned_stack {
+            let stack = &self.roots.running.stack;
+            match flow.0 {
+                Signal::Call if !std::mem::take(&mut self.tier.call_deferred) => match self.call_staged() {
+                    Ok(value) => return value.bits(),
+                    Err(next) => flow = next,
+                },
+                Signal::Continue if stack.base > base => match stack.routine().entry_code() {
+                    Some(code) => return bits(self.run_compiled(code)),
+                    None => break,
+                },
+                _ => break,
+            }
+        }
+        self.tier.flow = flow;
+        0
+    }
+}
+
+/// Stands in for the code of a routine that has none.
+pub extern "C" fn uncompiled(vm: &mut Vm, base: *mut Value, a: Value, b: Value, c: Value, d: Value) -> u64 {
+    let stack = &mut vm.roots.running.stack;
+    stack.base = base;
+    let routine = stack.routine();
+    let given: [Value; REGISTER_ARGS] = [a, b, c, d];
+    (0..)
+        .zip(given)
+        .take(routine.signature.params.len())
+        .for_each(|(register, arg)| stack.set_register(register, arg));
+    vm.tier.exit = Some(&Exit::UNCOMPILED);
+    0
+}
+
+/// Runs the current instruction, which is not an operator. Its operands are in the frame.
+pub extern "C" fn slow_path(vm: &mut Vm) -> u64 {
+    let (base, outcome) = (vm.roots.running.stack.base, vm.slow_path());
+    vm.settle(base, outcome)
+}
+
+/// Any operator, with any operands.
+pub extern "C" fn operate(
+    vm: &mut Vm,
+    operator: Operator,
+    count: usize,
+    a: Value,
+    b: Value,
+    c: Value,
+) -> u64 {
+    let (base, operands) = (vm.roots.running.stack.base, &[a, b, c][..count]);
+    let outcome = operators::any(vm, operator, operands)
+        .map_or_else(|| vm.language.operator(vm, operator, operands), Ok);
+    vm.settle(base, outcome)
+}
+
+/// # Safety
+/// `args` must point at `count` values, a number that the native takes directly.
+pub unsafe extern "C" fn call_native(vm: &mut Vm, native: &Native, args: *const Value, count: u32) -> u64 {
+    let base = vm.roots.running.stack.base;
+    // SAFETY: as the caller says.
+    let outcome = unsafe {
+        native.direct(count).unwrap_unchecked()(vm, std::slice::from_raw_parts(args, count as usize))
+    };
+    vm.settle(base, outcome)
+}
+
+pub extern "C" fn look_up(vm: &mut Vm, class: u32, name: u32) -> *const SendEntry {
+    let member = vm.member(ClassId(class), Symbol(name));
+    vm.cache_send(ClassId(class), Symbol(name), member)
+}
+
+pub extern "C" fn class_of(_: &mut Vm, value: Value) -> u64 {
+    value.class().0.into()
+}
+
+pub extern "C" fn compare(_: &mut Vm, operator: Operator, left: Value, right: Value) -> u64 {
+    bits(operators::jumps(Comparison { operator, sense: true }, left, right).map(Value::bool))
+}
+
+pub extern "C" fn size(vm: &mut Vm, operator: Operator, value: Value) -> u64 {
+    bits(operators::size(vm, operator, value))
+}
+
+pub extern "C" fn get_key(vm: &mut Vm, container: Value, key: Value) -> u64 {
+    bits(container.as_dict().and_then(|dict| vm[dict].get(key)))
+}
+
+pub extern "C" fn set_key(vm: &mut Vm, container: Value, key: Value, value: Value) -> u64 {
+    bits(operators::set_key(vm, container, key, value).and(Some(value)))
+}
+
+pub extern "C" fn append(vm: &mut Vm, list: Value, value: Value) -> u64 {
+    bits(list.as_list().map(|list| vm.edit(list).push(value)).and(Some(list)))
+}
+
+pub extern "C" fn set_global(vm: &mut Vm, global: u32, value: Value) -> u64 {
+    vm.set_global(Global(global), value);
+    value.bits()
+}
+
+pub extern "C" fn instance(vm: &mut Vm, class: Value) -> u64 {
+    bits(class.cast().map(|class| vm.instance(class).value()))
+}
+
+/// Gives a cell into which the caller must write an object.
+pub extern "C" fn allocate(vm: &mut Vm, bytes: usize) -> *mut Header {
+    vm.allocate(bytes).as_ptr()
+}
+
+pub extern "C" fn remember(vm: &mut Vm, object: Value) -> u64 {
+    bits(object.header().map(|header| vm.barrier(header)).and(Some(object)))
+}
+
+/// The helpers that make an object from `count` values in the frame.
+pub type Maker = unsafe extern "C" fn(vm: &mut Vm, values: *const Value, count: usize, extra: u64) -> u64;
+
+/// # Safety
+/// `values` must point at `count` values. So for the other makers.
+pub unsafe extern "C" fn new_list(vm: &mut Vm, values: *const Value, count: usize, _: u64) -> u64 {
+    // SAFETY: as the caller says.
+    vm.list(unsafe { std::slice::from_raw_parts(values, count) }.to_vec()).value().bits()
+}
+
+/// # Safety
+/// `keys` must be the address of a key table, with `count` keys.
+pub unsafe extern "C" fn new_record(vm: &mut Vm, values: *const Value, count: usize, keys: u64) -> u64 {
+    // SAFETY: as the caller says.
+    let (values, keys) = unsafe {
+        (
+            std::slice::from_raw_parts(values, count),
+            &*std::ptr::with_exposed_provenance::<KeyTable>(keys as usize),
+        )
+    };
+    vm.alloc(ClassId::DICT, Dict::with_keys(keys, |index| values[index])).value().bits()
+}
+
+/// # Safety
+/// As for `new_list`.
+pub unsafe extern "C" fn concat(vm: &mut Vm, values: *const Value, count: usize, _: u64) -> u64 {
+    // SAFETY: as the caller says.
+    bits(operators::concat(vm, unsafe { std::slice::from_raw_parts(values, count) }))
+}
