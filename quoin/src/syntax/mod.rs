@@ -12,8 +12,6 @@ pub mod tree;
 
 use shared_runtime::source::{Diagnostic, Source, Span};
 
-pub use escape::{Piece, split_template};
-
 /// Parses a whole file. The tree may be deep, so build, use and drop it on the compiler's stack.
 pub fn parse(source: &Source) -> Result<Vec<tree::Expr>, Diagnostic> {
     parse_part(source, Span::new(0, source.text().len()))

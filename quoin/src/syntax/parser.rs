@@ -271,17 +271,21 @@ fn collection<'t>(expression: Rule<'t, Expr>, statements: Rule<'t, Vec<Expr>>) -
 }
 
 fn definition<'t>(operand: Rule<'t, Expr>, block: Rule<'t, Arc<Block>>) -> Rule<'t, Kind> {
-    // Type parameters, as in `Stack(T) <- { … }`, mean nothing at run time.
-    let type_parameters =
-        word().repeated().at_least(1).delimited_by(mark(Mark::OpenParen), mark(Mark::CloseParen));
-    let class = global_name()
-        .then_ignore(type_parameters.or_not().then(mark(Mark::Define)).labelled("an operator"))
-        .then(block.clone());
+    let variables =
+        word().repeated().at_least(1).collect().delimited_by(mark(Mark::OpenParen), mark(Mark::CloseParen));
+    let variables = variables.or_not().map(Option::unwrap_or_default).then_ignore(mark(Mark::Define));
+    let class = group((global_name(), variables.labelled("an operator"), block.clone()));
     let defined = global_name().then_ignore(mark(Mark::Define).labelled("an operator"));
     let arrow = mark(Mark::Method).to(false).or(mark(Mark::Override).to(true));
     choice((
-        class.clone().map(|(name, body)| Kind::DefineClass { name, parent: None, body }),
-        defined.clone().then(class).map(|(parent, (name, body))| Kind::DefineClass {
+        class.clone().map(|(name, type_variables, body)| Kind::DefineClass {
+            name,
+            parent: None,
+            type_variables,
+            body,
+        }),
+        defined.clone().then(class).map(|(parent, (name, type_variables, body))| Kind::DefineClass {
+            type_variables,
             name,
             parent: Some(parent),
             body,

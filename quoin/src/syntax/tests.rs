@@ -1,8 +1,8 @@
 use shared_runtime::source::Source;
 use shared_runtime::source::parse::{MAX_CHAIN, MAX_NESTING, on_compiler_stack};
 
+use super::escape::{Piece, split_template};
 use super::tree::{Block, Expr, Kind, Name, Target, Type};
-use super::{Piece, split_template};
 
 /// The tree as S-expressions, or the error as `line:column message`.
 fn parsed(text: &str) -> String {

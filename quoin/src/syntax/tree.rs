@@ -43,6 +43,8 @@ pub enum Kind {
     DefineClass {
         name: Text,
         parent: Option<Text>,
+        /// As in `Stack(T) <- { … }`.
+        type_variables: Vec<Text>,
         body: Arc<Block>,
     },
     /// `Name <- value`.

@@ -152,6 +152,11 @@ impl Heap {
         id.index() < self.classes.first_dynamic
     }
 
+    /// Like `Vm::class`, but `None` for a built-in class that this isolate has not yet wanted.
+    pub fn existing_class(&self, id: ClassId) -> Option<Gc<Class>> {
+        self.classes.get(id)
+    }
+
     pub fn class_by_identity(&self, identity: u64) -> Option<Gc<Class>> {
         self.classes.by_identity.get(&identity).copied()
     }

@@ -1,8 +1,13 @@
 //! Logic that more than one language needs.
 
+pub mod codec;
+pub mod csv;
+pub mod digest;
 pub mod json;
 pub mod nested;
 pub mod number;
 pub mod regex;
 pub mod sort;
 pub mod text;
+pub mod toml;
+pub mod yaml;

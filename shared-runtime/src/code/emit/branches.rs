@@ -165,10 +165,13 @@ impl Emitter<'_> {
 
     pub(super) fn repeat(&mut self, truth: Truth, test: &Expr, body: &Expr, dest: Dest) -> Emit {
         let (head, end) = (self.mark(), self.mark());
+        let is_shared = |expr: &Expr| matches!(expr.node, Node::Get(var) if self.usages.in_cell(var));
         if let Node::Operate(Operator::Less, operands) = &test.node
             && let [left, right] = operands.as_slice()
+            && !operands.iter().any(is_shared)
         {
-            // The commonest loop tests at the bottom, where one instruction also closes it.
+            // The commonest loop tests at the bottom, where one instruction also closes it. That puts the
+            // safepoint between the test and the body, where another task must not change what was tested.
             let limit = matches!(right.node, Node::Constant(_)).then(|| self.operand(right)).transpose()?;
             let bottom = self.mark();
             self.jump(bottom);

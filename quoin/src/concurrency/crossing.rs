@@ -1,0 +1,97 @@
+//! What may be copied to a worker: plain data, and within a process, portable blocks.
+
+use shared_runtime::code::ClassId;
+use shared_runtime::heap::{Dict, Gc, List, Value};
+use shared_runtime::lane::{Crossing, Message, Policy, Refused};
+use shared_runtime::vm::{Flow, Native, Outcome, Vm};
+
+use crate::library::errors::{fail, raise};
+use crate::library::{blocks, classes, id, maps};
+
+pub static BLOCK_METHODS: &[Native] =
+    &[Native::new("portable!", 1, |vm, args| require_portable(vm, args, 0))];
+pub static PRIMITIVES: &[Native] = &[
+    Native::new("copies:toProcess:", 2, |vm, args| {
+        Ok(vm.pack(args[0], &Data(args[1] == Value::TRUE)).is_ok().into())
+    }),
+    Native::new("refuse:", 1, |vm, args| Err(refusal(vm, args[0]))),
+    // Objects never move, so an address serves for as long as its object is held.
+    Native::new("identityOf:", 1, |vm, args| Ok(vm.integer(args[0].bits() as i64))),
+    Native::new("capturesOf:", 1, captures),
+    Native::new("envelope:", 1, |vm, args| Ok(vm.alloc(id::ENVELOPE, List(args.to_vec())).value())),
+];
+
+/// Holds whether the message is for another process.
+pub struct Data(pub bool);
+
+impl Policy for Data {
+    fn to_process(&self) -> bool {
+        self.0
+    }
+
+    #[inline]
+    fn crossing(&self, vm: &Vm, value: Value) -> Crossing {
+        let copies = match value.class() {
+            ClassId::LIST
+            | ClassId::DICT
+            | ClassId::BYTES
+            | ClassId::INT
+            | ClassId::BIGINT
+            | id::ENVELOPE => true,
+            ClassId::FUNCTION => value
+                .as_closure()
+                .and_then(blocks::info_of_closure)
+                .is_some_and(|info| info.obstacle.is_none()),
+            // A checked List or Map arrives as a plain one.
+            class => value.cast::<List>().is_some() || value.cast::<Dict>().is_some() && !is_set(vm, class),
+        };
+        if copies { Crossing::Copy } else { Crossing::Refuse }
+    }
+}
+
+fn is_set(vm: &Vm, class: ClassId) -> bool {
+    std::iter::successors(vm.existing_class(class), |&class| {
+        vm[class].parents.last().copied().filter(|&parent| parent != class)
+    })
+    .any(|class| vm[class].id() == id::SET)
+        || class == id::SET
+}
+
+#[inline]
+pub fn pack(vm: &mut Vm, value: Value, to_process: bool) -> Outcome<Message> {
+    vm.pack(value, &Data(to_process)).map_err(|Refused(part)| refusal(vm, part))
+}
+
+#[cold]
+pub fn refusal(vm: &mut Vm, part: Value) -> Flow {
+    match blocks::info_of(vm, part).map(|info| &info.obstacle) {
+        Some(Some(obstacle)) => fail(vm, format!("the block is not portable: it {obstacle}")),
+        Some(None) => raise(vm, id::TYPE_ERROR, "cannot send a Block to another process"),
+        None => {
+            let class = classes::name_of(vm, part);
+            raise(
+                vm,
+                id::TYPE_ERROR,
+                format!("cannot send a {class} to another isolate: it is not plain data"),
+            )
+        }
+    }
+}
+
+fn require_portable(vm: &mut Vm, args: &[Value], index: usize) -> Outcome {
+    let is_portable = blocks::info_in(vm, args, index)?.obstacle.is_none();
+    if is_portable { Ok(args[index]) } else { Err(refusal(vm, args[index])) }
+}
+
+/// The variables that a portable block reads, by name.
+fn captures(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let (info, Some(closure)) = (blocks::info_in(vm, args, 0)?, require_portable(vm, args, 0)?.as_closure())
+    else {
+        return Err(refusal(vm, args[0]));
+    };
+    let held = closure.routine().captured.iter().zip(vm.captures(closure).to_vec());
+    let named = held.filter_map(|(captured, value)| {
+        Some((&**info.name_of(captured.var)?, value.as_cell().map_or(value, Gc::get)))
+    });
+    Ok(maps::from_entries(vm, named))
+}

@@ -1,0 +1,52 @@
+//! Fibers.
+
+use shared_runtime::heap::{Gc, Value};
+use shared_runtime::vm::{Fiber, FiberState, Native, Outcome, Vm};
+
+use crate::library::{Arguments, blocks, id};
+
+pub static CLASS_METHODS: &[Native] = &[
+    Native::new("yield:", 2, |vm, args| vm.yield_fiber(args[1])),
+    Native::new("yield", 1, |vm, _| vm.yield_fiber(Value::NIL)),
+    Native::new("new:", 2, new),
+    Native::new("current", 1, |vm, _| Ok(vm.current_fiber().map_or(Value::NIL, Gc::value))),
+];
+pub static METHODS: &[Native] = &[
+    Native::new("resume", 1, |vm, args| fiber(vm, args).and_then(|fiber| vm.resume_fiber(fiber, Value::NIL))),
+    Native::new("resume:", 2, |vm, args| fiber(vm, args).and_then(|fiber| vm.resume_fiber(fiber, args[1]))),
+    Native::new("alive?", 1, |vm, args| fiber(vm, args).map(|fiber| vm[fiber].ending().is_none().into())),
+    Native::new("done?", 1, |vm, args| Ok(ending(vm, args, FiberState::Done)?.is_some().into())),
+    Native::new("failed?", 1, |vm, args| Ok(ending(vm, args, FiberState::Failed)?.is_some().into())),
+    Native::new("result", 1, |vm, args| Ok(ending(vm, args, FiberState::Done)?.unwrap_or_default())),
+    Native::new("error", 1, |vm, args| Ok(ending(vm, args, FiberState::Failed)?.unwrap_or_default())),
+    Native::new("status", 1, status),
+];
+pub static PRIMITIVES: &[Native] =
+    &[Native::new("closeFiber:", 1, |vm, args| fiber(vm, args).and_then(|fiber| vm.close_fiber(fiber)))];
+
+#[inline]
+fn fiber(vm: &mut Vm, args: &[Value]) -> Outcome<Gc<Fiber>> {
+    args.object(vm, 0, "Fiber")
+}
+
+fn new(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let block = blocks::block_in(vm, args, 1)?;
+    let body = vm.bind(block, Value::ABSENT);
+    Ok(vm.alloc(id::FIBER, Fiber::new(body)).value())
+}
+
+/// What it ended with, if it ended this way.
+fn ending(vm: &mut Vm, args: &[Value], state: FiberState) -> Outcome<Option<Value>> {
+    fiber(vm, args).map(|fiber| vm[fiber].ending().filter(|_| vm[fiber].state() == state))
+}
+
+fn status(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let state = fiber(vm, args).map(|fiber| vm[fiber].state())?;
+    Ok(vm.string(match state {
+        FiberState::Created => "created",
+        FiberState::Suspended => "suspended",
+        FiberState::Running => "running",
+        FiberState::Done => "done",
+        FiberState::Failed => "failed",
+    }))
+}

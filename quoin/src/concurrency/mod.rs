@@ -1,0 +1,8 @@
+//! The concurrency chapter, on the runtime's primitives. The layers above workers are Quoin, in `source/`.
+
+pub mod channels;
+pub mod crossing;
+pub mod fibers;
+pub mod inspect;
+pub mod tasks;
+pub mod workers;

@@ -1,0 +1,167 @@
+//! Tasks, and the scopes that `Async` and `Plan` run them in.
+
+use std::time::Duration;
+
+use shared_runtime::code::ClassId;
+use shared_runtime::heap::{Gc, Value};
+use shared_runtime::symbol;
+use shared_runtime::task::{Group, Rule, Task};
+use shared_runtime::vm::{Cause, Native, Outcome, Unwind, Vm};
+
+use crate::library::errors::fail;
+use crate::library::{Arguments, blocks, id, numbers};
+
+/// Any longer wait is as good as for ever, and might overflow the clock.
+const LONGEST_WAIT: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
+
+pub static CLASS_METHODS: &[Native] =
+    &[Native::new("spawn:", 2, |vm, args| spawn(vm, args, 1, id::TASK)), Native::new("running", 1, running)];
+pub static METHODS: &[Native] = &[
+    Native::new("join", 1, join),
+    Native::new("cancel", 1, |vm, args| task(vm, args).map(|task| vm.cancel(task)).map(|()| Value::NIL)),
+    Native::new("status", 1, |vm, args| status(vm, args).map(|status| vm.string(status))),
+    Native::new("done?", 1, |vm, args| status(vm, args).map(|status| (status == "done").into())),
+];
+pub static ASYNC_CLASS_METHODS: &[Native] = &[
+    Native::new("sleep:", 2, |vm, args| duration(vm, args, 1).and_then(|length| vm.sleep(length))),
+    Native::new("gather:", 2, |vm, args| supervise(vm, args, 1, GATHER)),
+];
+pub static PRIMITIVES: &[Native] = &[
+    Native::new("race:", 1, |vm, args| supervise(vm, args, 0, RACE)),
+    Native::new("within:run:", 2, within),
+    Native::new("spawnHelper:", 1, |vm, args| spawn(vm, args, 0, id::HELPER)),
+    Native::new("taskContext", 0, |vm, _| Ok(vm.current_task()).map(|task| vm[task].context)),
+    Native::new("taskContext:", 1, |vm, args| {
+        Ok(vm.current_task()).map(|task| std::mem::replace(&mut vm.edit(task).context, args[0]))
+    }),
+];
+
+/// The first failure cancels the rest.
+const GATHER: Rule = Rule { decides: |vm, _, task| ended(vm, task).is_err(), ..Rule::new(gathered) };
+/// The first success cancels the rest.
+const RACE: Rule = Rule { decides: |vm, _, task| ended(vm, task).is_ok(), ..Rule::new(raced) };
+
+#[inline]
+fn task(vm: &mut Vm, args: &[Value]) -> Outcome<Gc<Task>> {
+    args.object(vm, 0, "Task")
+}
+
+#[inline]
+fn spawn(vm: &mut Vm, args: &[Value], index: usize, class: ClassId) -> Outcome {
+    let block = blocks::block_in(vm, args, index)?;
+    let task = vm.new_task(class, block, &[Value::ABSENT]);
+    vm.spawn(task);
+    Ok(task.value())
+}
+
+fn running(vm: &mut Vm, _: &[Value]) -> Outcome {
+    let handles =
+        vm.live_tasks().into_iter().map(Gc::value).filter(|task| task.class() == id::TASK).collect();
+    Ok(vm.list(handles).value())
+}
+
+/// How a task that has ended did so. `^^` ends only the task's own block.
+#[inline]
+fn ended(vm: &Vm, task: Gc<Task>) -> Result<Value, Gc<Unwind>> {
+    vm[task].ending().unwrap_or(Ok(Value::NIL)).or_else(|record| match vm[record].cause {
+        Cause::Jump { value, .. } => Ok(value),
+        _ => Err(record),
+    })
+}
+
+/// Its value, or its error raised here.
+#[inline]
+fn result(vm: &mut Vm, task: Gc<Task>) -> Outcome {
+    ended(vm, task).map_err(|record| match vm[record].error() {
+        Some(_) => vm.rethrow(record),
+        None => fail(vm, "joined task was cancelled"),
+    })
+}
+
+fn join(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let target = task(vm, args)?;
+    if target == vm.current_task() {
+        return Err(fail(vm, "a task cannot join itself"));
+    }
+    vm.join(target, |vm, target| task(vm, &[target]).and_then(|target| result(vm, target)))
+}
+
+fn status(vm: &mut Vm, args: &[Value]) -> Outcome<&'static str> {
+    let task = task(vm, args)?;
+    Ok(match ended(vm, task).map_err(|record| vm[record].error()) {
+        _ if vm[task].ending().is_none() => "running",
+        Ok(_) => "done",
+        Err(Some(_)) => "failed",
+        Err(None) => "cancelled",
+    })
+}
+
+/// Milliseconds or a `Duration`. A negative one is zero.
+fn duration(vm: &mut Vm, args: &[Value], index: usize) -> Outcome<Duration> {
+    let read = |value, unit: fn(u64) -> Duration| {
+        Some(unit(numbers::as_integer(vm, value)?.try_into().unwrap_or(0)))
+    };
+    let length =
+        match vm.field(args[index], symbol!("nanoseconds")).filter(|_| args[index].class() == id::DURATION) {
+            Some(nanoseconds) => read(nanoseconds, Duration::from_nanos),
+            None => read(args[index], Duration::from_millis),
+        };
+    length
+        .map(|length| length.min(LONGEST_WAIT))
+        .ok_or_else(|| args.expected(vm, index, "Integer milliseconds or a Duration"))
+}
+
+/// Runs blocks as the children of this task, which carry on its conversation with any service.
+fn run_children(vm: &mut Vm, bodies: &[Value], rule: Rule) -> Outcome {
+    let parent = vm.current_task();
+    let context = vm[parent].context;
+    let mut children = Vec::with_capacity(bodies.len());
+    for index in 0..bodies.len() {
+        let block = blocks::block_in(vm, bodies, index)?;
+        let child = vm.new_task(ClassId::INTERNAL, block, &[Value::ABSENT]);
+        vm.edit(child).context = context;
+        children.push(child);
+    }
+    vm.supervise(children, rule, Value::NIL)
+}
+
+fn supervise(vm: &mut Vm, args: &[Value], index: usize, rule: Rule) -> Outcome {
+    let bodies = args.list(vm, index).map(|list| vm[list].to_vec())?;
+    run_children(vm, &bodies, rule)
+}
+
+/// A group that has ended. The parent's own cancellation comes before whatever its children did.
+fn finished(vm: &mut Vm, group: Value) -> Outcome<Gc<Group>> {
+    vm.check_cancelled()?;
+    [group].object(vm, 0, "a group of tasks")
+}
+
+fn gathered(vm: &mut Vm, group: Value) -> Outcome {
+    let group = finished(vm, group)?;
+    if let Some(failed) = vm[group].decider {
+        return result(vm, failed);
+    }
+    let results = vm[group].tasks.iter().map(|&task| ended(vm, task).unwrap_or_default()).collect();
+    Ok(vm.list(results).value())
+}
+
+/// The winner's value, or else the last child's error.
+fn raced(vm: &mut Vm, group: Value) -> Outcome {
+    let group = finished(vm, group)?;
+    vm[group].decider.or(vm[group].tasks.last().copied()).map_or(Ok(Value::NIL), |task| result(vm, task))
+}
+
+/// Gives a List of the block's value, or nil if the deadline cancelled it.
+fn within(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let timeout = Some(duration(vm, args, 0)?);
+    run_children(vm, &args[1..], Rule { timeout, eager: true, ..Rule::new(timed) })
+}
+
+fn timed(vm: &mut Vm, group: Value) -> Outcome {
+    let group = finished(vm, group)?;
+    match ended(vm, vm[group].tasks[0]) {
+        Ok(value) => Ok(vm.list(vec![value]).value()),
+        Err(record) if vm[record].error().is_some() => Err(vm.rethrow(record)),
+        Err(_) => Ok(Value::NIL),
+    }
+}

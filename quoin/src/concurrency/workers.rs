@@ -1,0 +1,365 @@
+//! Workers: isolates on the pool or in a child process, and the lanes to them.
+//!
+//! Plain data between threads goes straight down the data lanes. Everything else is the business of a
+//! `[Core]Link`, which speaks over a second pair of lanes, made when first needed. A process has only one
+//! pair, so its link carries the data as well.
+
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
+use shared_runtime::code::{ClassId, Symbol};
+use shared_runtime::heap::{Gc, List, Value};
+use shared_runtime::io::output;
+use shared_runtime::isolate::{Failure, FailureKind, Handle, ParentLink, Report, Work, spawn_process};
+use shared_runtime::lane::{Lane, Message, Refused};
+use shared_runtime::task::{Ending, Wait};
+use shared_runtime::vm::{Cause, Flow, Native, Outcome, Vm};
+use shared_runtime::{driver, object, pool, symbol};
+
+use super::crossing::{self, Data};
+use super::inspect;
+use crate::language::DIALECT;
+use crate::library::errors::{self, fail, raise_with};
+use crate::library::{Arguments, blocks, classes, id};
+use crate::program::Program;
+
+pub static CLASS_METHODS: &[Native] = &[
+    Native::new("send:", 2, |vm, args| parent(vm).and_then(|parent| send(vm, parent, args[1]))),
+    Native::new("receive", 1, |vm, _| parent(vm).and_then(|parent| receive(vm, parent))),
+    Native::new("start:", 2, start_block),
+    Native::new("worker?", 1, |vm, _| Ok(vm.state::<Parent>().0.is_some().into())),
+];
+pub static METHODS: &[Native] = &[
+    Native::new("send:", 2, |vm, args| peer(vm, args).and_then(|peer| send(vm, peer, args[1]))),
+    Native::new("receive", 1, |vm, args| peer(vm, args).and_then(|peer| receive(vm, peer))),
+    Native::new("join", 1, join),
+    Native::new("label:", 2, label),
+    Native::new("terminate", 1, terminate),
+];
+pub static PRIMITIVES: &[Native] = &[
+    Native::new("startWorker:inProcess:", 2, start_empty),
+    Native::new("parent", 0, |vm, _| parent(vm).map(Gc::value)),
+    Native::new("isProcess:", 1, |vm, args| peer(vm, args).map(|peer| vm[peer].wires.is_process.into())),
+    Native::new("unitOf:", 1, |vm, args| {
+        peer(vm, args).map(|peer| vm[peer].wires.clone()).map(|wires| vm.string(&wires.unit))
+    }),
+    Native::new("linkOf:", 1, |vm, args| peer(vm, args).map(|peer| vm[peer].link)),
+    Native::new("linkOf:put:", 2, |vm, args| {
+        peer(vm, args).map(|peer| vm.edit(peer).link = args[1]).map(|()| args[1])
+    }),
+    Native::new("post:message:", 2, post),
+    Native::new("nextPost:", 1, next_post),
+    Native::new("endOf:", 1, end_of),
+    Native::new("hangUp:", 1, |vm, args| {
+        peer(vm, args).map(|peer| vm[peer].wires.close()).map(|()| Value::NIL)
+    }),
+    Native::new("adoptProgram:arguments:", 2, adopt_program),
+    Native::new("processors", 0, |_, _| Ok(Value::count(pool::cpu_count()))),
+];
+
+/// Indexed by the side that receives.
+type Pair = [Arc<Lane>; 2];
+
+const CHILD: usize = 0;
+const PARENT: usize = 1;
+
+fn pair() -> Pair {
+    [Lane::new(None), Lane::new(None)]
+}
+
+/// What the two sides share.
+pub struct Wires {
+    data: Pair,
+    control: OnceLock<Pair>,
+    pub is_process: bool,
+    pub unit: String,
+    pub label: Mutex<Option<String>>,
+}
+
+impl Wires {
+    fn new(data: Pair, is_process: bool, unit: &str) -> Arc<Wires> {
+        Arc::new(Wires {
+            data,
+            control: OnceLock::new(),
+            is_process,
+            unit: unit.to_owned(),
+            label: Mutex::default(),
+        })
+    }
+
+    fn control(&self) -> &Pair {
+        if self.is_process {
+            return &self.data;
+        }
+        let control = self.control.get_or_init(pair);
+        // `close` may have looked for these just before they were made.
+        if self.data[CHILD].is_closed() {
+            control.iter().for_each(|lane| lane.close());
+        }
+        control
+    }
+
+    pub fn close(&self) {
+        self.data.iter().for_each(|lane| lane.close());
+        self.control.get().into_iter().flatten().for_each(|lane| lane.close());
+    }
+
+    /// How many messages wait for the worker, and for its parent.
+    pub fn queued(&self) -> [usize; 2] {
+        self.data.each_ref().map(|lane| lane.queued())
+    }
+}
+
+/// The other side: a `Worker` to its parent, or the parent to its worker.
+pub struct Peer {
+    pub wires: Arc<Wires>,
+    /// The worker's isolate. `None` on the worker's own side.
+    pub handle: Option<Arc<Handle>>,
+    joined: bool,
+    link: Value,
+}
+
+object!(Peer: link);
+
+impl Peer {
+    fn new(wires: Arc<Wires>, handle: Option<Arc<Handle>>) -> Peer {
+        Peer { wires, handle, joined: false, link: Value::NIL }
+    }
+
+    /// Our own side.
+    fn side(&self) -> usize {
+        if self.handle.is_some() { PARENT } else { CHILD }
+    }
+}
+
+#[derive(Default)]
+struct Parent(Option<Gc<Peer>>);
+
+object!(Parent: 0);
+
+pub fn reset(vm: &mut Vm) {
+    vm.state::<Parent>().0 = None;
+}
+
+#[inline]
+fn peer(vm: &mut Vm, args: &[Value]) -> Outcome<Gc<Peer>> {
+    args.object(vm, 0, "Worker")
+}
+
+#[inline]
+fn parent(vm: &mut Vm) -> Outcome<Gc<Peer>> {
+    vm.state::<Parent>().0.ok_or_else(|| fail(vm, "not inside a worker"))
+}
+
+struct Job {
+    wires: Arc<Wires>,
+    /// Without one, the worker asks its link what to do.
+    block: Option<Message>,
+}
+
+/// Waits for a link to be wanted, so that a worker that needs none pays only for this task.
+static LISTEN: Native = Native::new("listen", 1, |vm, args| {
+    let lane = peer(vm, args).map(|parent| vm[parent].wires.control()[CHILD].clone())?;
+    vm.wait(
+        Wait { keep: args[0], ..Wait::default() },
+        async move { lane.receive().await },
+        |vm, first, parent| {
+            let first = unpack(vm, first)?;
+            vm.tail_send(symbol!("listenFrom:"), &[parent, first])
+        },
+    )
+});
+
+impl Work for Job {
+    fn start(&mut self, vm: &mut Vm) -> Outcome {
+        let parent = vm.alloc(id::WORKER, Peer::new(self.wires.clone(), None));
+        vm.state::<Parent>().0 = Some(parent);
+        let Some(block) = self.block.take() else { return vm.tail_send(symbol!("boot"), &[parent.value()]) };
+        let listener = vm.new_task(id::HELPER, LISTEN.value(), &[parent.value()]);
+        vm.spawn(listener);
+        let block = vm.unpack(&block)?;
+        vm.tail_call(block, &[Value::ABSENT])
+    }
+
+    fn finish(self: Box<Self>, vm: &mut Vm, ending: Ending) -> Report {
+        inspect::abandon_workers(vm);
+        if !self.wires.is_process {
+            self.wires.close();
+        }
+        let text = match ending.map_err(|record| (record, vm[record].cause)) {
+            Ok(value) => match vm.pack(value, &Data(self.wires.is_process)) {
+                Ok(message) => return Ok(message),
+                Err(Refused(part)) => {
+                    format!("its result holds a {}, which is not plain data", classes::name_of(vm, part))
+                }
+            },
+            Err((_, Cause::Exit(status))) => output::exit(status),
+            Err((record, Cause::Error(error))) => {
+                format!("{}\n{}", errors::describe(vm, error), vm[record].trace)
+            }
+            Err(_) => "it was cancelled".to_owned(),
+        };
+        Err(Failure { kind: FailureKind::Error, text: text.trim_end().to_owned() })
+    }
+}
+
+pub fn serve_parent(link: ParentLink) -> ! {
+    let wires = Wires::new([link.from_parent.clone(), link.to_parent.clone()], true, "");
+    driver::serve_parent(&DIALECT, link, Box::new(Job { wires, block: None }))
+}
+
+fn adopt_program(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let arguments = args.list(vm, 1)?;
+    let arguments = vm[arguments].iter().filter_map(|word| word.as_str().map(str::to_owned)).collect();
+    Program::begin(args[0].as_str().map(Into::into), arguments);
+    Ok(Value::NIL)
+}
+
+fn enrol(vm: &mut Vm, wires: Arc<Wires>, handle: Arc<Handle>) -> Outcome {
+    let worker = vm.alloc(id::WORKER, Peer::new(wires, Some(handle)));
+    inspect::note_worker(vm, worker);
+    Ok(worker.value())
+}
+
+fn start_block(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let block = blocks::block_in(vm, args, 1)?;
+    let (block, wires) = (Some(crossing::pack(vm, block, false)?), Wires::new(pair(), false, "<block>"));
+    enrol(vm, wires.clone(), Handle::spawn(&DIALECT, Box::new(Job { wires, block })))
+}
+
+/// A worker that waits for its link to say what to run.
+fn start_empty(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let wires = Wires::new(pair(), args[1] == Value::TRUE, args.text(vm, 0)?);
+    let handle = if wires.is_process {
+        spawn_process(wires.data[CHILD].clone(), wires.data[PARENT].clone()).map_err(|error| {
+            peer_error(vm, id::BOOT_ERROR, &wires, "spawn", &format!("cannot start a process: {error}"))
+        })?
+    } else {
+        Handle::spawn(&DIALECT, Box::new(Job { wires: wires.clone(), block: None }))
+    };
+    enrol(vm, wires, handle)
+}
+
+#[cold]
+fn peer_error(vm: &mut Vm, class: ClassId, wires: &Wires, reason: &str, message: &str) -> Flow {
+    let reason = Value::symbol(Symbol::new(reason));
+    let fields = [(symbol!("reason"), reason), (symbol!("peer"), vm.string(&wires.unit))];
+    raise_with(vm, class, message, &fields)
+}
+
+#[inline]
+fn deliver(vm: &mut Vm, peer: Gc<Peer>, lanes: fn(&Wires) -> &Pair, message: Message) -> Outcome {
+    let to = &vm[peer];
+    if lanes(&to.wires)[1 - to.side()].try_send(message).is_ok() {
+        return Ok(Value::NIL);
+    }
+    let (wires, who) = (to.wires.clone(), if to.side() == PARENT { "worker" } else { "parent" });
+    Err(peer_error(vm, id::PEER_DIED_ERROR, &wires, "exited", &format!("cannot send: the {who} has exited")))
+}
+
+fn send(vm: &mut Vm, peer: Gc<Peer>, value: Value) -> Outcome {
+    match (!vm[peer].wires.is_process).then(|| vm.pack(value, &Data(false))) {
+        Some(Ok(message)) => deliver(vm, peer, |wires| &wires.data, message),
+        _ => vm.tail_send(symbol!("sendByLink:"), &[peer.value(), value]),
+    }
+}
+
+/// Nil once the lane has ended.
+#[inline]
+fn unpack(vm: &mut Vm, message: Option<Message>) -> Outcome {
+    message.map_or(Ok(Value::NIL), |message| vm.unpack(&message))
+}
+
+#[inline]
+fn received(vm: &mut Vm, message: Option<Message>, peer: Value) -> Outcome {
+    let value = unpack(vm, message)?;
+    match vm.get::<List>(value).filter(|_| value.class() == id::ENVELOPE).and_then(|inside| inside.first()) {
+        Some(&encoded) => vm.tail_send(symbol!("openEnvelope:"), &[peer, encoded]),
+        None => Ok(value),
+    }
+}
+
+fn receive(vm: &mut Vm, peer: Gc<Peer>) -> Outcome {
+    if vm[peer].wires.is_process {
+        return vm.tail_send(symbol!("receiveByLink"), &[peer.value()]);
+    }
+    let lane = &vm[peer].wires.data[vm[peer].side()];
+    if let Some(message) = lane.try_receive() {
+        return received(vm, message, peer.value());
+    }
+    let lane = lane.clone();
+    vm.wait(Wait { keep: peer.value(), ..Wait::default() }, async move { lane.receive().await }, received)
+}
+
+fn post(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let peer = peer(vm, args)?;
+    let message = crossing::pack(vm, args[1], vm[peer].wires.is_process)?;
+    deliver(vm, peer, Wires::control, message)
+}
+
+fn next_post(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let lane = peer(vm, args).map(|peer| vm[peer].wires.control()[vm[peer].side()].clone())?;
+    vm.wait(Wait::default(), async move { lane.receive().await }, |vm, message, _| unpack(vm, message))
+}
+
+fn worker(vm: &mut Vm, args: &[Value]) -> Outcome<(Gc<Peer>, Arc<Handle>)> {
+    let peer = peer(vm, args)?;
+    vm[peer]
+        .handle
+        .clone()
+        .map(|handle| (peer, handle))
+        .ok_or_else(|| args.expected(vm, 0, "a worker's handle"))
+}
+
+/// Waits for the worker's end, and then calls `then` with it and its report.
+#[inline]
+fn after_end(vm: &mut Vm, args: &[Value], then: fn(&mut Vm, Gc<Peer>, &Report) -> Outcome) -> Outcome {
+    let (worker, handle) = worker(vm, args)?;
+    if let Some(report) = handle.report() {
+        return then(vm, worker, report);
+    }
+    let ended = async move { handle.ended().await.clone() };
+    vm.wait(Wait { keep: args[0], ..Wait::default() }, ended, move |vm, report, kept| {
+        peer(vm, &[kept]).and_then(|worker| then(vm, worker, &report))
+    })
+}
+
+/// A join that is cancelled does not count as the one.
+fn join(vm: &mut Vm, args: &[Value]) -> Outcome {
+    after_end(vm, args, |vm, worker, report| {
+        if std::mem::replace(&mut vm.edit(worker).joined, true) {
+            return Err(fail(vm, "Worker.join: already joined"));
+        }
+        let wires = vm[worker].wires.clone();
+        match report {
+            Ok(message) => vm.unpack(message),
+            Err(Failure { kind: FailureKind::Died, text }) => {
+                Err(peer_error(vm, id::PEER_DIED_ERROR, &wires, "exited", text))
+            }
+            Err(Failure { text, .. }) => Err(fail(vm, format!("worker {}: {text}", wires.unit))),
+        }
+    })
+}
+
+/// Waits for the end. Gives whether the process died, and what went wrong if anything did.
+fn end_of(vm: &mut Vm, args: &[Value]) -> Outcome {
+    after_end(vm, args, |vm, _, report| {
+        let failure = report.as_ref().err();
+        let died = failure.is_some_and(|failure| failure.kind == FailureKind::Died);
+        let text = failure.map_or(Value::NIL, |failure| vm.string(&failure.text));
+        Ok(vm.list(vec![died.into(), text]).value())
+    })
+}
+
+fn label(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let (worker, label) = (peer(vm, args)?, args.text(vm, 1)?);
+    *vm[worker].wires.label.lock() = Some(label.to_owned());
+    Ok(args[0])
+}
+
+fn terminate(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let (_, handle) = worker(vm, args)?;
+    let process =
+        handle.process().ok_or_else(|| fail(vm, "terminate: only a process-backed worker can be killed"))?;
+    process.kill().map(|()| Value::NIL).map_err(|error| fail(vm, format!("terminate: {error}")))
+}

@@ -1,0 +1,89 @@
+//! Quoin's answers to what the runtime asks of a language.
+
+use shared_runtime::code::{ClassId, Global, Operator, Symbol};
+use shared_runtime::heap::{Member, Value};
+use shared_runtime::isolate::Dialect;
+use shared_runtime::symbol;
+use shared_runtime::task::Manners;
+use shared_runtime::vm::{ClassDef, Fault, Flow, Language, Outcome, Vm};
+
+use crate::concurrency::{self, channels};
+use crate::library::errors::{self, fail, not_understood, raise};
+use crate::library::{CLASSES, classes, dispatch, globals, id, keys, lists, numbers, strings, units};
+use crate::lower::selector_for;
+
+pub static DIALECT: Dialect = Dialect {
+    language: &Quoin,
+    manners: Manners { preemptive: true, drains: false, any_task_exits: true },
+    keeps_globals: false,
+    reset: |vm| {
+        concurrency::workers::reset(vm);
+        units::reset(vm);
+    },
+};
+
+struct Quoin;
+
+impl Language for Quoin {
+    fn classes(&self) -> &'static [ClassDef] {
+        CLASSES
+    }
+
+    fn find_member(&self, vm: &mut Vm, class: ClassId, name: Symbol) -> Member {
+        dispatch::find_member(vm, class, name)
+    }
+
+    fn missing_member(&self, vm: &mut Vm, name: Symbol, args: &[Value]) -> Outcome {
+        dispatch::missing_member(vm, name, args)
+    }
+
+    fn operator(&self, vm: &mut Vm, operator: Operator, operands: &[Value]) -> Outcome {
+        let direct = match (operator, operands) {
+            (Operator::Add, &[left, right]) if left.as_string().is_some() => strings::append(vm, left, right),
+            (Operator::Concat, parts) => return strings::concatenate(vm, parts),
+            (Operator::GetIndex | Operator::SetIndex | Operator::Append, _) => {
+                lists::operate(vm, operator, operands)
+            }
+            (Operator::Next, _) => return channels::next(vm, operands),
+            (Operator::Truth, &[value]) => return Err(not_understood(vm, value, "if:")),
+            (Operator::New, &[class]) => {
+                return Ok(class.cast().map_or(Value::NIL, |class| vm.instance(class).value()));
+            }
+            (_, &[left, right]) => numbers::operate(vm, operator, left, right),
+            _ => None,
+        };
+        direct
+            .unwrap_or_else(|| vm.tail_send(selector_for(operator).unwrap_or(symbol!("operator")), operands))
+    }
+
+    fn get_field(&self, _: &mut Vm, _: Value, _: Symbol) -> Outcome {
+        Ok(Value::NIL)
+    }
+
+    fn set_field(&self, vm: &mut Vm, object: Value, name: Symbol, _: Value) -> Outcome {
+        let class = classes::name_of(vm, object);
+        Err(fail(vm, format!("No instance variable '@{name}' declared on '{class}'")))
+    }
+
+    fn missing_global(&self, vm: &mut Vm, global: Global) -> Outcome {
+        globals::lookup(vm, global).ok_or_else(|| {
+            raise(
+                vm,
+                id::NAME_ERROR,
+                format!("undefined name `{}` — nothing with that name is in scope", global.name()),
+            )
+        })
+    }
+
+    fn fault(&self, vm: &mut Vm, fault: Fault) -> Flow {
+        errors::from_fault(vm, fault)
+    }
+
+    fn describe_error(&self, vm: &mut Vm, error: Value) -> String {
+        format!("error: {}", errors::describe(vm, error))
+    }
+
+    fn hash_key(&self, vm: &Vm, key: Value) -> u32 {
+        keys::built_in_hash(vm, key)
+    }
+}

@@ -1,0 +1,84 @@
+//! Bytes, which are immutable.
+
+use std::fmt::Write;
+
+use shared_runtime::heap::{Bytes, Gc, Value};
+use shared_runtime::vm::{Native, Outcome, Vm};
+
+use super::errors::{not_understood, out_of_range, raise};
+use super::{Arguments, id, strings};
+
+/// How many bytes `s` shows.
+const PREVIEW: usize = 16;
+
+pub static METHODS: &[Native] = &[
+    Native::new("count", 1, |vm, args| bytes_in(vm, args, 0).map(|bytes| Value::count(vm[bytes].0.len()))),
+    Native::new("at:", 2, at),
+    Native::new("from:to:", 3, slice),
+    Native::new("+:", 2, join),
+    Native::new("asString", 1, as_string),
+    Native::new("asStringLossy", 1, as_string_lossy),
+];
+pub static CLASS_METHODS: &[Native] = &[Native::new("of:", 2, from_list)];
+
+pub fn bytes_in(vm: &mut Vm, args: &[Value], index: usize) -> Outcome<Gc<Bytes>> {
+    args.object(vm, index, "Bytes")
+}
+
+pub fn preview(bytes: &[u8]) -> String {
+    let mut text = format!("Bytes[{}]", bytes.len());
+    bytes.iter().take(PREVIEW).for_each(|byte| _ = write!(text, " {byte:02x}"));
+    text + if bytes.len() > PREVIEW { " …" } else { "" }
+}
+
+/// A String, or a `ParseError`.
+pub fn decode(vm: &mut Vm, bytes: &[u8]) -> Outcome {
+    match str::from_utf8(bytes) {
+        Ok(text) => strings::checked(vm, text),
+        Err(fault) => Err(raise(
+            vm,
+            id::PARSE_ERROR,
+            format!("invalid UTF-8 after {} valid bytes", fault.valid_up_to()),
+        )),
+    }
+}
+
+fn from_list(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let list = args.list(vm, 1)?;
+    match vm[list].iter().map(|item| u8::try_from(item.as_small()?).ok()).collect() {
+        Some(bytes) => Ok(vm.bytes(bytes)),
+        None => Err(raise(vm, id::VALUE_ERROR, "Bytes.of: takes Integers from 0 to 255")),
+    }
+}
+
+fn at(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let (bytes, index) = (bytes_in(vm, args, 0)?, args.integer(vm, 1)?);
+    match usize::try_from(index).ok().and_then(|index| vm[bytes].0.get(index)) {
+        Some(&byte) => Ok(Value::int(byte.into())),
+        None => Err(out_of_range(vm, index, vm[bytes].0.len())),
+    }
+}
+
+fn slice(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let (bytes, start, end) = (bytes_in(vm, args, 0)?, args.size(vm, 1)?, args.size(vm, 2)?);
+    let part = vm[bytes].0.get(start..end.min(vm[bytes].0.len())).unwrap_or_default().to_vec();
+    Ok(vm.bytes(part))
+}
+
+fn join(vm: &mut Vm, args: &[Value]) -> Outcome {
+    match vm.get(args[0]).zip(vm.get(args[1])).map(|(Bytes(left), Bytes(right))| [&left[..], right].concat())
+    {
+        Some(joined) => Ok(vm.bytes(joined)),
+        None => Err(not_understood(vm, args[0], "+:")),
+    }
+}
+
+fn as_string(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let bytes = bytes_in(vm, args, 0).map(|bytes| vm[bytes].0.clone())?;
+    decode(vm, &bytes)
+}
+
+fn as_string_lossy(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let text = bytes_in(vm, args, 0).map(|bytes| String::from_utf8_lossy(&vm[bytes].0).into_owned())?;
+    strings::checked(vm, &text)
+}

@@ -1,0 +1,174 @@
+//! The standard streams, files and TCP: how each is opened. `streams` reads and writes them.
+
+use std::fs::{self, OpenOptions};
+use std::io::{self, ErrorKind};
+use std::path::PathBuf;
+
+use shared_runtime::code::Symbol;
+use shared_runtime::heap::Value;
+use shared_runtime::io::{Listener, Stream, blocking, connect, output};
+use shared_runtime::library::text;
+use shared_runtime::task::Wait;
+use shared_runtime::vm::{Flow, Native, Outcome, Vm};
+use shared_runtime::{object, symbol};
+
+use super::errors::{raise, raise_with, record};
+use super::{Arguments, id, printing, streams};
+
+pub static FILE_CLASS_METHODS: &[Native] = &[
+    Native::new("create:", 2, |vm, args| {
+        open(vm, args, OpenOptions::new().write(true).create(true).truncate(true))
+    }),
+    Native::new("append:", 2, |vm, args| open(vm, args, OpenOptions::new().append(true).create(true))),
+    Native::new("exists?:", 2, |vm, args| {
+        on_path(vm, args, |path| Ok(path.exists()), |_, exists| exists.into())
+    }),
+    Native::new("delete:", 2, |vm, args| on_path(vm, args, fs::remove_file, |_, ()| Value::NIL)),
+    Native::new("rename:to:", 3, rename),
+    Native::new("open:", 2, describe_file),
+];
+pub static FOLDER_CLASS_METHODS: &[Native] = &[
+    Native::new("create:", 2, |vm, args| on_path(vm, args, fs::create_dir_all, |_, ()| Value::NIL)),
+    Native::new("delete:", 2, |vm, args| on_path(vm, args, fs::remove_dir, |_, ()| Value::NIL)),
+];
+pub static SOCKET_CLASS_METHODS: &[Native] = &[Native::new("connect:", 2, |vm, args| {
+    let address = address(vm, args)?;
+    wait(vm, address.clone(), connect(address), |vm, stream| Ok(streams::wrap(vm, id::TCP_SOCKET, stream)))
+})];
+pub static LISTENER_CLASS_METHODS: &[Native] = &[Native::new("listen:", 2, listen)];
+pub static LISTENER_METHODS: &[Native] = &[
+    Native::new("accept", 1, accept),
+    Native::new("port", 1, port),
+    Native::new("close", 1, |vm, args| {
+        listener(vm, args).map(|listener| listener.close()).map(|()| Value::NIL)
+    }),
+    Native::new("closed?", 1, |vm, args| Ok(listener(vm, args)?.local_address().is_err().into())),
+];
+pub static PRIMITIVES: &[Native] = &[
+    Native::new("writeLine:", 1, |vm, args| print(printing::text_of(vm, args[0]) + "\n", output::print)),
+    Native::new("writeOut:", 1, |vm, args| print(printing::text_of(vm, args[0]), output::print)),
+    Native::new("writeError:", 1, |vm, args| print(printing::text_of(vm, args[0]), output::print_error)),
+    Native::new("standardInput", 0, standard_input),
+    Native::new("for:read:", 2, |vm, args| open(vm, args, OpenOptions::new().read(true))),
+    Native::new("for:list:", 2, |vm, args| on_path(vm, args, list_folder, |vm, names| texts(vm, &names))),
+];
+
+struct Listening(Listener);
+
+object!(Listening);
+
+fn print(text: String, write: fn(String)) -> Outcome {
+    write(text);
+    Ok(Value::NIL)
+}
+
+fn texts(vm: &mut Vm, texts: &[String]) -> Value {
+    text::list(vm, texts.iter().map(String::as_str))
+}
+
+pub fn handle(vm: &mut Vm, name: &str) -> Value {
+    let name = vm.string(name);
+    record(vm, id::HANDLE, &[(symbol!("name"), name)])
+}
+
+/// An `IoError`, whose `kind` is a symbol such as `#notFound`.
+pub fn failure(vm: &mut Vm, subject: &str, error: &io::Error) -> Flow {
+    let kind = match error.kind() {
+        ErrorKind::NotConnected => "closed".to_owned(),
+        kind => format!("{kind:?}"),
+    };
+    let kind = Value::symbol(Symbol::new(&(kind[..1].to_lowercase() + &kind[1..])));
+    raise_with(vm, id::IO_ERROR, &format!("{subject}: {error}"), &[(symbol!("kind"), kind)])
+}
+
+/// Parks the task for some I/O. `subject` names it in an error.
+pub fn wait<T>(
+    vm: &mut Vm,
+    subject: impl AsRef<str> + Send + 'static,
+    work: impl Future<Output = io::Result<T>> + Send + 'static,
+    then: impl FnOnce(&mut Vm, T) -> Outcome + Send + 'static,
+) -> Outcome {
+    vm.wait(Wait::default(), work, move |vm, result, _| match result {
+        Ok(done) => then(vm, done),
+        Err(error) => Err(failure(vm, subject.as_ref(), &error)),
+    })
+}
+
+/// A call on the file system, for the path in the first argument after the receiver.
+fn on_path<T: Send + 'static>(
+    vm: &mut Vm,
+    args: &[Value],
+    call: impl FnOnce(PathBuf) -> io::Result<T> + Send + 'static,
+    then: impl FnOnce(&mut Vm, T) -> Value + Send + 'static,
+) -> Outcome {
+    let path = args.text(vm, 1)?.to_owned();
+    wait(vm, path.clone(), blocking(move || call(path.into())), |vm, done| Ok(then(vm, done)))
+}
+
+fn rename(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let to = args.text(vm, 2)?.to_owned();
+    on_path(vm, args, |from| fs::rename(from, to), |_, ()| Value::NIL)
+}
+
+fn list_folder(path: PathBuf) -> io::Result<Vec<String>> {
+    let mut paths = fs::read_dir(path)?
+        .map(|entry| Ok(entry?.path().display().to_string()))
+        .collect::<io::Result<Vec<_>>>()?;
+    paths.sort();
+    Ok(paths)
+}
+
+fn describe_file(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let path = args.text(vm, 1)?.to_owned();
+    on_path(vm, args, fs::metadata, move |vm, facts| {
+        let (path, size) = (vm.string(&path), vm.integer(facts.len()));
+        record(
+            vm,
+            id::FILE,
+            &[(symbol!("path"), path), (symbol!("size"), size), (symbol!("file?"), facts.is_file().into())],
+        )
+    })
+}
+
+fn open(vm: &mut Vm, args: &[Value], options: &OpenOptions) -> Outcome {
+    let path = args.text(vm, 1)?.to_owned();
+    wait(vm, path.clone(), Stream::open(path.into(), options.clone()), |vm, stream| {
+        Ok(streams::wrap(vm, id::BYTE_STREAM, stream))
+    })
+}
+
+fn standard_input(vm: &mut Vm, _: &[Value]) -> Outcome {
+    let stream = Stream::stdin().map_err(|error| failure(vm, "standard input", &error))?;
+    Ok(streams::wrap(vm, id::BYTE_STREAM, stream))
+}
+
+fn address(vm: &mut Vm, args: &[Value]) -> Outcome<String> {
+    let address = args.text(vm, 1)?;
+    match address.rsplit_once(':').map(|(_, port)| port.parse::<u16>()) {
+        Some(Ok(_)) => Ok(address.to_owned()),
+        _ => Err(raise(vm, id::VALUE_ERROR, format!("expected 'host:port', got '{address}'"))),
+    }
+}
+
+fn listen(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let address = address(vm, args)?;
+    wait(vm, address.clone(), Listener::bind(address), |vm, listener| {
+        Ok(vm.alloc(id::TCP_LISTENER, Listening(listener)).value())
+    })
+}
+
+fn listener(vm: &mut Vm, args: &[Value]) -> Outcome<Listener> {
+    args.object::<Listening>(vm, 0, "TcpListener").map(|listening| vm[listening].0.clone())
+}
+
+fn accept(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let listener = listener(vm, args)?;
+    wait(vm, "accept", async move { listener.accept().await }, |vm, stream| {
+        Ok(streams::wrap(vm, id::TCP_SOCKET, stream))
+    })
+}
+
+fn port(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let address = listener(vm, args)?.local_address().map_err(|error| failure(vm, "port", &error))?;
+    Ok(Value::int(address.port().into()))
+}

@@ -1,0 +1,95 @@
+//! Lists.
+
+use shared_runtime::code::Operator;
+use shared_runtime::heap::{Dict, List, Value};
+use shared_runtime::vm::{Native, Outcome, Vm};
+
+use super::errors::{not_understood, out_of_range};
+use super::{Arguments, equality, numbers, printing, sorting, tags};
+
+pub static METHODS: &[Native] = &[
+    Native::new("count", 1, |vm, args| args.list(vm, 0).map(|list| Value::count(vm[list].len()))),
+    Native::new("at:", 2, at),
+    Native::new("at:put:", 3, put),
+    Native::new("add:", 2, add),
+    Native::new("push:", 2, push),
+    Native::new("sliceFrom:", 2, |vm, args| slice(vm, args, "sliceFrom:")),
+    Native::new("sliceFrom:to:", 3, |vm, args| slice(vm, args, "sliceFrom:to:")),
+    Native::new("reverse", 1, reverse),
+    Native::new("sort", 1, |vm, args| sorting::by_keys(vm, &[args[0], args[0]])),
+    Native::new("==:", 2, equality::equal),
+    Native::scoped("s", 1, printing::collection),
+];
+
+/// What the interpreter's indexing leaves to us, where that needs no send: tagged Lists, and absent keys.
+#[inline]
+pub fn operate(vm: &mut Vm, operator: Operator, operands: &[Value]) -> Option<Outcome> {
+    let container = operands[0];
+    if operator == Operator::GetIndex && container.as_dict().is_some() && operands[1].simple_hash().is_some()
+    {
+        return Some(Ok(vm.get::<Dict>(container)?.get(operands[1]).unwrap_or_default()));
+    }
+    container.cast::<List>()?;
+    let class = vm.class(container.class());
+    if !vm[class].methods[0].is_empty() {
+        return None;
+    }
+    Some(match operator {
+        Operator::GetIndex => at(vm, operands),
+        Operator::SetIndex => put(vm, operands),
+        _ => add(vm, operands),
+    })
+}
+
+/// Only a method that takes an Integer exists.
+#[inline]
+fn index(vm: &mut Vm, args: &[Value], place: usize, selector: &str) -> Outcome<i64> {
+    numbers::as_integer(vm, args[place]).ok_or_else(|| not_understood(vm, args[0], selector))
+}
+
+#[inline]
+fn at(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let (list, index) = (args.list(vm, 0)?, index(vm, args, 1, "at:")?);
+    Ok(usize::try_from(index).ok().and_then(|index| vm[list].get(index).copied()).unwrap_or_default())
+}
+
+#[inline]
+fn put(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let (list, index) = (args.list(vm, 0)?, index(vm, args, 1, "at:put:")?);
+    tags::check(vm, args[0], args[2])?;
+    match usize::try_from(index).ok().and_then(|index| vm.set_element(list, index, args[2])) {
+        Some(()) => Ok(args[0]),
+        None => Err(out_of_range(vm, index, vm[list].len())),
+    }
+}
+
+#[inline]
+fn add(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let list = args.list(vm, 0)?;
+    tags::check(vm, args[0], args[1])?;
+    vm.edit(list).push(args[1]);
+    Ok(args[0])
+}
+
+fn push(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let list = args.list(vm, 0)?;
+    tags::check(vm, args[0], args[1])?;
+    vm.edit(list).insert(0, args[1]);
+    Ok(args[0])
+}
+
+fn slice(vm: &mut Vm, args: &[Value], selector: &str) -> Outcome {
+    let list = args.list(vm, 0)?;
+    let length = vm[list].len();
+    let mut bound =
+        |place| index(vm, args, place, selector).map(|index| usize::try_from(index).unwrap_or(0).min(length));
+    let (start, end) = (bound(1)?, if args.len() > 2 { bound(2)? } else { length });
+    let items = vm[list][start..end.max(start)].to_vec();
+    Ok(tags::list_like(vm, args[0], items))
+}
+
+fn reverse(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let list = args.list(vm, 0)?;
+    let items = vm[list].iter().rev().copied().collect();
+    Ok(tags::list_like(vm, args[0], items))
+}

@@ -1,0 +1,33 @@
+//! The built-in classes. Primitives are natives in these modules; the rest is Quoin, in `source/`.
+
+mod arguments;
+pub mod blocks;
+mod bytes;
+pub mod classes;
+mod construct;
+pub mod dispatch;
+mod embedded;
+mod equality;
+pub mod errors;
+pub mod globals;
+mod io;
+pub mod keys;
+pub mod lists;
+pub mod maps;
+mod math;
+pub mod methods;
+pub mod numbers;
+mod objects;
+mod pretty;
+pub mod printing;
+pub mod regexes;
+mod sorting;
+mod streams;
+pub mod strings;
+mod system;
+mod table;
+mod tags;
+pub mod units;
+
+pub use arguments::Arguments;
+pub use table::{CLASSES, built_in_named, id, primitive};

@@ -1,0 +1,217 @@
+//! The list of built-in classes.
+
+use shared_runtime::code::ClassId;
+use shared_runtime::vm::{ClassDef, Native};
+
+use super::{
+    blocks, bytes, classes, construct, equality, io, lists, maps, math, methods, numbers, objects, regexes,
+    sorting, streams, strings, system, tags, units,
+};
+use crate::concurrency::{channels, crossing, fibers, inspect, tasks, workers};
+
+/// Declares an id for each class that the runtime does not know.
+macro_rules! ids {
+    ($($name:ident)*) => {
+        pub mod id {
+            use super::ClassId;
+
+            #[allow(non_camel_case_types, clippy::upper_case_acronyms, reason = "the variants only count")]
+            enum Place { $($name),* }
+
+            $(pub const $name: ClassId = ClassId::own(Place::$name as u32);)*
+        }
+    };
+}
+
+ids! {
+    OBJECT CLASS METACLASS MIXIN ACT_AS_USER_LIST ACT_AS_USER_STRING METHOD RECEIVER CASE ITERATE GENERATOR
+    ITERATOR SET PAIR RANGE REGEX MATCH ANSI
+    ERROR TYPE_ERROR ARGUMENT_ERROR MESSAGE_NOT_UNDERSTOOD AMBIGUOUS_METHOD_ERROR NAME_ERROR
+    ARITHMETIC_ERROR INDEX_ERROR FIBER_ERROR CLASS_ERROR NOT_IMPLEMENTED_ERROR UNREACHABLE_ERROR
+    PROCESS_ERROR USAGE_ERROR STACK_ERROR VALUE_ERROR PARSE_ERROR STOP_ITERATION IO_ERROR TIMEOUT_ERROR
+    PEER_DIED_ERROR BOOT_ERROR EXTENSION_ERROR
+    RUNTIME MATH LOG TIMER DURATION INSTANT HANDLE STDIN FILE FOLDER BYTE_STREAM STRING_STREAM TCP_SOCKET
+    TCP_LISTENER
+    FIBER TASK HELPER ASYNC CHANNEL WORKER VM PARALLEL PLAN WORKER_SERVICE SUPERVISE PROXY REMOTE_CHANNEL LINK LOCK
+    SERVICE ENVELOPE
+}
+
+const fn class(id: ClassId, name: &'static str) -> ClassDef {
+    ClassDef::new(id, name).parents(&[id::OBJECT])
+}
+
+const fn iterable(id: ClassId, name: &'static str) -> ClassDef {
+    ClassDef::new(id, name).parents(&[id::ITERATE, id::OBJECT])
+}
+
+const fn mixin(id: ClassId, name: &'static str) -> ClassDef {
+    ClassDef::new(id, name).parents(&[id::MIXIN])
+}
+
+macro_rules! error {
+    ($id:ident, $name:literal $(, $field:literal)*) => {
+        ClassDef::new(id::$id, $name).parents(&[id::ERROR]).fields(&["message", "payload", "remoteStack" $(, $field)*])
+    };
+}
+
+#[rustfmt::skip]
+pub static CLASSES: &[ClassDef] = &[
+    ClassDef::new(id::OBJECT, "Object").methods(&[objects::METHODS]),
+    class(id::CLASS, "Class").methods(&[classes::METHODS, construct::METHODS]).class_methods(&[classes::CLASS_METHODS]),
+    class(id::METACLASS, "[Core]Metaclass").methods(&[classes::META_METHODS]),
+    class(id::MIXIN, "Mixin"),
+    mixin(id::ACT_AS_USER_LIST, "ActAsUserList"),
+    mixin(id::ACT_AS_USER_STRING, "ActAsUserString"),
+    class(id::METHOD, "Method").methods(&[methods::METHODS]),
+    class(ClassId::FUNCTION, "Block").methods(&[blocks::METHODS, crossing::BLOCK_METHODS]),
+    class(id::RECEIVER, "[Core]Receiver").fields(&["value"]),
+    class(id::CASE, "Case").fields(&["subject", "finish"]),
+
+    class(ClassId::NIL, "Nil"),
+    class(ClassId::BOOL, "Boolean"),
+    class(ClassId::INT, "Integer").methods(&[numbers::METHODS]).class_methods(&[numbers::INTEGER_CLASS_METHODS]),
+    class(ClassId::FLOAT, "Double").methods(&[numbers::METHODS]),
+    class(ClassId::STRING, "String").methods(&[strings::METHODS]),
+    class(ClassId::SYMBOL, "Symbol").methods(&[strings::SYMBOL_METHODS]),
+    class(ClassId::BYTES, "Bytes").methods(&[bytes::METHODS]).class_methods(&[bytes::CLASS_METHODS]),
+    class(id::REGEX, "Regex").fields(&["pattern"]).methods(&[regexes::METHODS]),
+    class(id::MATCH, "Match").fields(&["groups", "names"]),
+    class(id::ANSI, "ANSI").parents(&[id::ACT_AS_USER_STRING, id::OBJECT]).fields(&["string"]),
+
+    mixin(id::ITERATE, "Iterate"),
+    iterable(ClassId::LIST, "List").methods(&[lists::METHODS, tags::METHODS]),
+    iterable(ClassId::DICT, "Map").methods(&[maps::MAP_METHODS, tags::METHODS]),
+    iterable(id::SET, "Set").methods(&[maps::SET_METHODS, tags::METHODS]),
+    iterable(id::RANGE, "NumberRange").fields(&["start", "end", "n"]),
+    class(id::PAIR, "KeyValuePair").fields(&["key", "value"]),
+    class(id::GENERATOR, "Generator").parents(&[id::ITERATE]).fields(&["feed"]),
+    class(id::ITERATOR, "Iterator").fields(&["fiber", "item", "fetched"]),
+
+    class(id::ERROR, "Error").fields(&["message", "payload", "remoteStack"]),
+    error!(TYPE_ERROR, "TypeError"),
+    error!(ARGUMENT_ERROR, "ArgumentError"),
+    error!(MESSAGE_NOT_UNDERSTOOD, "MessageNotUnderstood"),
+    error!(AMBIGUOUS_METHOD_ERROR, "AmbiguousMethodError"),
+    error!(NAME_ERROR, "NameError"),
+    error!(ARITHMETIC_ERROR, "ArithmeticError"),
+    error!(FIBER_ERROR, "FiberError"),
+    error!(CLASS_ERROR, "ClassError"),
+    error!(NOT_IMPLEMENTED_ERROR, "NotImplementedError"),
+    error!(UNREACHABLE_ERROR, "UnreachableError"),
+    error!(PROCESS_ERROR, "ProcessError"),
+    error!(USAGE_ERROR, "UsageError"),
+    error!(STACK_ERROR, "StackError"),
+    error!(VALUE_ERROR, "ValueError"),
+    error!(PARSE_ERROR, "ParseError"),
+    error!(STOP_ITERATION, "StopIteration"),
+    error!(EXTENSION_ERROR, "ExtensionError"),
+    error!(INDEX_ERROR, "IndexError", "index", "length"),
+    error!(IO_ERROR, "IoError", "kind"),
+    error!(TIMEOUT_ERROR, "TimeoutError", "ms"),
+    error!(PEER_DIED_ERROR, "PeerDiedError", "reason", "peer"),
+    error!(BOOT_ERROR, "BootError", "reason", "peer"),
+
+    class(id::RUNTIME, "Runtime").class_methods(&[system::RUNTIME_CLASS_METHODS]),
+    class(id::MATH, "Math").class_methods(&[math::CLASS_METHODS]),
+    class(id::LOG, "Log"),
+    class(id::TIMER, "Timer"),
+    class(id::DURATION, "Duration").fields(&["nanoseconds"]),
+    class(id::INSTANT, "Instant").fields(&["nanoseconds"]),
+    class(id::HANDLE, "[IO]Handle").fields(&["name"]),
+    class(id::STDIN, "[IO]Stdin"),
+    class(id::FILE, "[IO]File").fields(&["path", "size", "file?"]).class_methods(&[io::FILE_CLASS_METHODS]),
+    iterable(id::FOLDER, "[IO]Folder").fields(&["path", "paths", "read"]).class_methods(&[io::FOLDER_CLASS_METHODS]),
+    class(id::BYTE_STREAM, "ByteStream").methods(&[streams::METHODS, streams::BYTE_METHODS]),
+    class(id::STRING_STREAM, "StringStream").methods(&[streams::METHODS, streams::TEXT_METHODS]),
+    class(id::TCP_SOCKET, "TcpSocket").methods(&[streams::METHODS, streams::BYTE_METHODS])
+        .class_methods(&[io::SOCKET_CLASS_METHODS]),
+    class(id::TCP_LISTENER, "TcpListener").methods(&[io::LISTENER_METHODS]).class_methods(&[io::LISTENER_CLASS_METHODS]),
+
+    class(id::FIBER, "Fiber").methods(&[fibers::METHODS]).class_methods(&[fibers::CLASS_METHODS]),
+    class(id::TASK, "Task").methods(&[tasks::METHODS]).class_methods(&[tasks::CLASS_METHODS]),
+    class(id::HELPER, "[Core]Helper").methods(&[tasks::METHODS]),
+    class(id::ASYNC, "Async").class_methods(&[tasks::ASYNC_CLASS_METHODS]),
+    class(id::CHANNEL, "Channel").methods(&[channels::METHODS]).class_methods(&[channels::CLASS_METHODS]),
+    class(id::WORKER, "Worker").methods(&[workers::METHODS]).class_methods(&[workers::CLASS_METHODS]),
+    class(id::VM, "VM"),
+    class(id::PARALLEL, "Parallel"),
+    class(id::PLAN, "Plan").fields(&["run"]),
+    class(id::WORKER_SERVICE, "WorkerService"),
+    class(id::SUPERVISE, "Supervise").fields(&["restart", "backoff", "cap", "max", "window"]),
+    class(id::PROXY, "[Core]Proxy").fields(&["link", "target", "service"]),
+    class(id::REMOTE_CHANNEL, "[Core]RemoteChannel").fields(&["link", "target", "unread"]),
+    class(id::LINK, "[Core]Link").fields(&[
+        "peer", "inbox", "exported", "ids", "waiting", "serving", "calls", "locks", "lanes", "ended", "service",
+    ]),
+    class(id::LOCK, "[Core]Lock").fields(&["tokens", "holders", "awaited"]),
+    class(id::SERVICE, "[Core]Service").fields(&[
+        "start", "name", "backing", "worker", "root", "stopped", "policy", "hook", "events", "deaths", "gate",
+    ]),
+    class(id::ENVELOPE, "[Core]Envelope"),
+];
+
+/// The natives that the library's Quoin reaches as `Primitive.selector`. They take no receiver.
+static PRIMITIVES: &[&[Native]] = &[
+    strings::PRIMITIVES,
+    maps::PRIMITIVES,
+    tags::PRIMITIVES,
+    sorting::PRIMITIVES,
+    equality::PRIMITIVES,
+    units::PRIMITIVES,
+    system::PRIMITIVES,
+    io::PRIMITIVES,
+    fibers::PRIMITIVES,
+    tasks::PRIMITIVES,
+    workers::PRIMITIVES,
+    crossing::PRIMITIVES,
+    inspect::PRIMITIVES,
+];
+
+pub fn primitive(selector: &str) -> Option<&'static Native> {
+    PRIMITIVES.iter().copied().flatten().find(|native| native.name == selector)
+}
+
+pub fn built_in_named(name: &str) -> Option<ClassId> {
+    CLASSES.iter().find(|class| class.name == name).map(|class| class.id)
+}
+
+pub fn is_sealed(class: ClassId) -> bool {
+    use ClassId as C;
+    matches!(class, C::INT | C::FLOAT | C::BOOL | C::NIL | C::LIST | C::DICT | id::SET | id::RANGE)
+}
+
+pub fn is_abstract(class: ClassId) -> bool {
+    matches!(
+        class,
+        id::OBJECT | id::RUNTIME | id::MATH | id::ASYNC | id::VM | id::PARALLEL | id::LOG | id::STDIN
+    )
+}
+
+/// For a class whose instances are not made of fields, what to use in place of `new`.
+pub fn other_way_to_make(class: ClassId) -> Option<&'static str> {
+    Some(match class {
+        ClassId::INT => "integer literals",
+        ClassId::FLOAT => "decimal literals",
+        ClassId::BOOL => "the literals true and false",
+        ClassId::NIL => "the literal nil",
+        ClassId::STRING => "string literals",
+        ClassId::SYMBOL => "symbol literals",
+        ClassId::FUNCTION => "block literals",
+        ClassId::LIST => "#(), List.new or List.of:",
+        ClassId::DICT => "#{}, Map.new or Map.of:",
+        ClassId::BYTES => "Bytes.of:",
+        id::SET => "#<>, Set.new or Set.of:",
+        id::REGEX => "regex literals",
+        id::MATCH => "Regex#match:",
+        id::CLASS | id::METACLASS => "Name <- { … }",
+        id::METHOD => "selector -> { … }",
+        id::BYTE_STREAM | id::STRING_STREAM => "a file's or socket's byteStream or stringStream",
+        id::TCP_SOCKET => "TcpSocket.connect:",
+        id::TCP_LISTENER => "TcpListener.listen:",
+        id::FIBER => "Fiber.new:{ … }",
+        id::TASK => "Task.spawn:",
+        id::CHANNEL => "Channel.new or Channel.buffered:",
+        id::WORKER => "Worker.spawn: or Worker.start:",
+        _ => return None,
+    })
+}

@@ -1,0 +1,99 @@
+//! Checked collections, such as `List.of:Integer`. The tag is kept in a hidden subclass, which also keeps
+//! stores away from the interpreter's unchecked fast paths.
+
+use shared_runtime::code::ClassId;
+use shared_runtime::heap::{Class, Dict, Gc, List, Value};
+use shared_runtime::object;
+use shared_runtime::vm::{Native, Outcome, Vm};
+
+use super::classes::{self, Traits};
+use super::errors::raise;
+use super::{Arguments, id};
+
+/// For List, Map and Set alike.
+pub static METHODS: &[Native] = &[
+    Native::new("ensure:", 2, ensure),
+    Native::new("emptyLike", 1, empty_like),
+    Native::new("elementType", 1, |vm, args| {
+        Ok(element(vm, args[0]).map_or(Value::NIL, |tag| Value::symbol(vm[tag].name)))
+    }),
+];
+pub static PRIMITIVES: &[Native] =
+    &[Native::new("listLike:", 1, |vm, args| Ok(list_like(vm, args[0], Vec::new())))];
+
+/// Each tagged class, after its collection class and its tag.
+#[derive(Default)]
+struct Tagged(Vec<[Gc<Class>; 3]>);
+
+object!(Tagged: 0);
+
+#[inline]
+pub fn element(vm: &mut Vm, collection: Value) -> Option<Gc<Class>> {
+    if vm.is_built_in(collection.class()) {
+        return None;
+    }
+    let class = vm.class(collection.class());
+    classes::traits(vm, class)?.element
+}
+
+fn tagged(vm: &mut Vm, base: Gc<Class>, element: Option<Gc<Class>>) -> ClassId {
+    let Some(tag) = element else { return vm[base].id() };
+    let known = vm.state::<Tagged>().0.iter().find(|entry| entry[..2] == [base, tag]).map(|entry| entry[2]);
+    let class = known.unwrap_or_else(|| {
+        let mut traits = Traits::default();
+        traits.element = element;
+        let class = classes::hidden_subclass(vm, base, traits);
+        vm.state::<Tagged>().0.push([base, tag, class]);
+        class
+    });
+    vm[class].id()
+}
+
+/// Refuses a value that the collection's tag does not allow. Nil is always allowed.
+#[inline]
+pub fn check(vm: &mut Vm, collection: Value, value: Value) -> Outcome<()> {
+    match element(vm, collection) {
+        Some(tag) if vm[tag].id() != value.class() => check_against(vm, collection, tag, value),
+        _ => Ok(()),
+    }
+}
+
+fn check_against(vm: &mut Vm, collection: Value, tag: Gc<Class>, value: Value) -> Outcome<()> {
+    if value.is_nil() || classes::is_a(vm, value, tag) {
+        return Ok(());
+    }
+    let (kind, found, tag) = (classes::name_of(vm, collection), classes::name_of(vm, value), vm[tag].name);
+    Err(raise(vm, id::TYPE_ERROR, format!("{kind}({tag}): element must be {tag}, got {found}")))
+}
+
+/// A List with the same tag as a collection.
+pub fn list_like(vm: &mut Vm, collection: Value, items: Vec<Value>) -> Value {
+    let (base, tag) = (vm.class(ClassId::LIST), element(vm, collection));
+    let class = tagged(vm, base, tag);
+    vm.alloc(class, List(items)).value()
+}
+
+fn empty_like(vm: &mut Vm, args: &[Value]) -> Outcome {
+    if args[0].cast::<List>().is_some() {
+        return Ok(list_like(vm, args[0], Vec::new()));
+    }
+    let (base, tag) = (classes::class_of(vm, args[0]), element(vm, args[0]));
+    let class = tagged(vm, base, tag);
+    Ok(vm.alloc(class, Dict::default()).value())
+}
+
+/// A tagged copy. A Map's tag is for its values.
+fn ensure(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let (base, tag) = (classes::class_of(vm, args[0]), args.object::<Class>(vm, 1, "Class")?);
+    let class = tagged(vm, base, Some(tag));
+    let (copy, elements) = if let Some(list) = vm.get::<List>(args[0]).cloned() {
+        (vm.alloc(class, list.clone()).value(), list.0)
+    } else {
+        let dict = args.object::<Dict>(vm, 0, "a collection")?;
+        let (dict, is_set) = (vm[dict].clone(), vm[base].id() == id::SET);
+        let elements = dict.iter().map(|(key, value)| if is_set { key } else { value }).collect();
+        (vm.alloc(class, dict).value(), elements)
+    };
+    elements.into_iter().try_for_each(|value| check(vm, copy, value))?;
+    Ok(copy)
+}

@@ -1,0 +1,141 @@
+//! Compiling more code as the program runs: `use`, `Runtime.eval:` and `%` on a computed string.
+
+use std::collections::{HashMap, HashSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, LazyLock};
+
+use parking_lot::Mutex;
+use shared_runtime::heap::{Dict, Routine, Value};
+use shared_runtime::source::Source;
+use shared_runtime::vm::{Native, Outcome, Root, Scope, Vm};
+use shared_runtime::{driver, object, symbol};
+
+use super::errors::{fail, raise};
+use super::{Arguments, id};
+use crate::program::Program;
+use crate::syntax::tree::{Text, Use};
+use crate::{lower, syntax};
+
+/// Takes a `Use`.
+pub static USE: Native = Native::scoped("use", 1, use_units);
+/// Takes the template, `self`, the names in scope and a List of their values.
+pub static INTERPOLATE: Native = Native::new("%", 4, interpolate);
+
+pub static PRIMITIVES: &[Native] =
+    &[Native::new("eval:self:bindings:", 3, evaluate), Native::new("runUnit:", 1, run_unit)];
+
+/// A name, the text, and the variables that it was compiled for.
+type Key = (String, String, Vec<Text>);
+
+/// Code is never freed, so the same text is compiled only once.
+static COMPILED: LazyLock<Mutex<HashMap<Key, &'static Routine>>> = LazyLock::new(Mutex::default);
+
+/// The files that this isolate has used.
+#[derive(Default)]
+struct Loaded(HashSet<PathBuf>);
+
+object!(Loaded);
+
+pub fn reset(vm: &mut Vm) {
+    vm.state::<Loaded>().0.clear();
+}
+
+/// Compiles a function of `self` and then `names`. An error is ready to show.
+pub fn compile(source: &Arc<Source>, names: &[Text]) -> Result<&'static Routine, String> {
+    driver::compile(source, || {
+        let statements = syntax::parse(source)?;
+        let (mut uses, mut seen) = (Vec::new(), HashSet::new());
+        statements.iter().for_each(|statement| lower::note_overrides(statement, &mut uses));
+        // A unit that cannot be read or parsed is reported if its `use` is ever reached.
+        while let Some(unit) = uses.pop() {
+            for path in files(&unit).into_iter().flatten().filter(|path| seen.insert(path.clone())) {
+                let used = Source::read(&path).ok().and_then(|source| syntax::parse(&source).ok());
+                used.iter().flatten().for_each(|statement| lower::note_overrides(statement, &mut uses));
+            }
+        }
+        lower::unit(&statements, names)
+    })
+}
+
+fn run(vm: &mut Vm, source: &Arc<Source>, names: Vec<Text>, args: &[Value]) -> Outcome {
+    let key = (source.name().to_owned(), source.text().to_owned(), names);
+    let known = COMPILED.lock().get(&key).copied();
+    let routine = known.map_or_else(|| compile(source, &key.2), Ok);
+    let routine = routine.map_err(|complaint| {
+        raise(vm, id::PARSE_ERROR, complaint.trim_start_matches("error: ").trim_end())
+    })?;
+    COMPILED.lock().insert(key, routine);
+    vm.tail_call(routine.value(), args)
+}
+
+/// The Quoin files in a folder, in order of name.
+pub fn files_in(folder: &Path) -> Result<Vec<PathBuf>, String> {
+    let entries = fs::read_dir(folder.join("."))
+        .map_err(|error| format!("cannot read {}: {error}", folder.display()))?;
+    let mut paths: Vec<PathBuf> = entries.flatten().map(|entry| folder.join(entry.file_name())).collect();
+    paths.retain(|path| path.extension().is_some_and(|extension| extension == "qn"));
+    paths.sort();
+    Ok(paths)
+}
+
+fn files(unit: &Use) -> Result<Vec<PathBuf>, String> {
+    let path = Program::get().root().join(&unit.path);
+    match unit.package.as_deref().unwrap_or("std") {
+        "self" if unit.glob => files_in(&path),
+        "self" => Ok(vec![path.with_extension("qn")]),
+        // These are built in.
+        "std" if matches!(unit.path.split('/').next(), Some("core" | "test" | "prelude")) => Ok(Vec::new()),
+        "std" => Err(format!(
+            "the standard library here has no unit '{0}'; a file of your own is `self:{0}`",
+            unit.path
+        )),
+        package => Err(format!("cannot use '{package}:': packages are not supported")),
+    }
+}
+
+fn run_file(vm: &mut Vm, path: &Path) -> Outcome {
+    let source = driver::read(path).map_err(|complaint| fail(vm, complaint.trim_start_matches("error: ")))?;
+    run(vm, &source, Vec::new(), &[Value::NIL])
+}
+
+fn run_unit(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let path = args.text(vm, 0)?;
+    run_file(vm, Path::new(path))
+}
+
+fn use_units(scope: &mut Scope) -> Outcome<Root> {
+    let unit = scope.arg(0);
+    let paths = scope.with(|vm| {
+        let unit = vm.as_static(vm.at(unit)).expect("lowering passes the statement");
+        files(unit).map_err(|complaint| fail(vm, complaint))
+    })?;
+    for path in paths {
+        if scope.with(|vm| vm.state::<Loaded>().0.insert(path.clone())) {
+            // One that fails may be tried again.
+            scope
+                .step(|vm| run_file(vm, &path))
+                .inspect_err(|_| scope.with(|vm| _ = vm.state::<Loaded>().0.remove(&path)))?;
+        }
+    }
+    scope.step(|_| Ok(Value::NIL))
+}
+
+fn evaluate(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let (code, bindings) = (args.text(vm, 0)?, args.object::<Dict>(vm, 2, "Map")?);
+    let (keys, values): (Vec<Value>, Vec<Value>) = vm[bindings].iter().unzip();
+    let names = (0..keys.len()).map(|index| keys.text(vm, index).map(Text::from)).collect::<Outcome<_>>()?;
+    run(vm, &Source::new("<eval>", code), names, &[&args[1..2], &values].concat())
+}
+
+fn interpolate(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let Some(template) = args[0].as_str() else { return vm.tail_send(symbol!("%"), &args[..1]) };
+    if !template.contains("%{") {
+        return Ok(args[0]);
+    }
+    let literal = format!("%'{}'", template.replace('\\', r"\\").replace('\'', r"\'").replace('\r', r"\r"));
+    let (names, values) =
+        (vm.as_static::<Vec<Text>>(args[2]).cloned().unwrap_or_default(), args.list(vm, 3)?);
+    let args = [&args[1..2], &vm[values][..]].concat();
+    run(vm, &Source::new("<interpolation>", &literal), names, &args)
+}
