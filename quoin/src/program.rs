@@ -54,6 +54,19 @@ pub fn run_code(code: &str, arguments: Vec<String>) -> ! {
     })
 }
 
+pub fn run_tests(path: &Path) -> ! {
+    let files = if path.is_file() { Ok(vec![path.to_owned()]) } else { units::files_in(path) };
+    let files = files.unwrap_or_else(|complaint| driver::fail(&format!("error: {complaint}")));
+    if files.is_empty() {
+        driver::fail(&format!("error: there is no .qn file in {}", path.display()));
+    }
+    driver::run(&DIALECT, move |vm| {
+        let paths = files.iter().map(|file| vm.string(&file.to_string_lossy())).collect();
+        let args = [vm.class(id::RUNTIME).value(), vm.list(paths).value()];
+        vm.tail_send(symbol!("runTestsIn:"), &args)
+    })
+}
+
 /// Never returns if this process was started as a worker.
 pub fn serve_parent_if_asked() {
     match ParentLink::find() {

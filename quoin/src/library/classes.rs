@@ -37,7 +37,7 @@ pub static METHODS: &[Native] = &[
     Native::new("abstract!", 1, |vm, args| change(vm, args, |traits| traits.is_abstract = true)),
     Native::new("sealed!", 1, |vm, args| change(vm, args, |traits| traits.sealed = true)),
     Native::new("==:", 2, descends),
-    Native::new("~:", 2, |vm, args| class_in(vm, args).map(|class| is_a(vm, args[1], class).into())),
+    Native::new("~:", 2, |vm, args| class_in(vm, args).map(|class| matches(vm, class, args[1]).into())),
 ];
 pub static CLASS_METHODS: &[Native] = &[Native::new("exists?:", 2, exists)];
 pub static META_METHODS: &[Native] = &[Native::new("==:", 2, descends)];
@@ -104,6 +104,12 @@ pub fn name_of(vm: &mut Vm, value: Value) -> Symbol {
 pub fn is_a(vm: &mut Vm, value: Value, class: Gc<Class>) -> bool {
     let (own, wanted) = (if value.class().is_meta() { id::CLASS } else { value.class() }, vm[class].id());
     own == wanted || wanted == id::OBJECT || vm.inherits(own, wanted)
+}
+
+/// Whether a value is an instance of the class, or is the class or one of its descendants.
+pub fn matches(vm: &mut Vm, class: Gc<Class>, value: Value) -> bool {
+    let ancestor = vm[class].id();
+    is_a(vm, value, class) || side_named_by(vm, value).is_some_and(|side| vm.inherits(side, ancestor))
 }
 
 /// The side of a class that a class or metaclass stands for.

@@ -26,7 +26,7 @@ mod streams;
 pub mod strings;
 mod system;
 mod table;
-mod tags;
+pub mod tags;
 pub mod units;
 
 pub use arguments::Arguments;

@@ -36,8 +36,7 @@ fn class(vm: &mut Vm, args: &[Value]) -> Outcome {
 fn can(vm: &mut Vm, args: &[Value]) -> Outcome {
     let side = classes::side_named_by(vm, args[0]).unwrap_or(args[0].class());
     if let Some(class) = args[1].cast::<Class>() {
-        let ancestor = vm[class].id();
-        return Ok((vm.inherits(side, ancestor) || classes::is_a(vm, args[0], class)).into());
+        return Ok(classes::matches(vm, class, args[0]).into());
     }
     let selector = classes::selector_in(vm, args, 1)?;
     Ok(dispatch::responds_to(vm, side, selector).into())

@@ -1,14 +1,21 @@
 //! Checked collections, such as `List.of:Integer`. The tag is kept in a hidden subclass, which also keeps
 //! stores away from the interpreter's unchecked fast paths.
 
-use shared_runtime::code::ClassId;
+use shared_runtime::code::{ClassId, Symbol};
 use shared_runtime::heap::{Class, Dict, Gc, List, Value};
-use shared_runtime::object;
 use shared_runtime::vm::{Native, Outcome, Vm};
+use shared_runtime::{object, symbol};
 
 use super::classes::{self, Traits};
 use super::errors::raise;
 use super::{Arguments, id};
+
+// Each of these takes a value and an element class, and gives the value. They serve `lower::checked`.
+pub static ADMIT: Native = Native::new("add:", 2, |vm, args| admit(vm, args, &args[..1]));
+pub static ADMIT_ALL: Native = Native::new("ensure:", 2, |vm, args| {
+    args.list(vm, 0).map(|list| vm[list].to_vec()).and_then(|items| admit(vm, args, &items))
+});
+pub static ATTACH: Native = Native::new("ensure:", 2, attach);
 
 /// For List, Map and Set alike.
 pub static METHODS: &[Native] = &[
@@ -53,16 +60,34 @@ fn tagged(vm: &mut Vm, base: Gc<Class>, element: Option<Gc<Class>>) -> ClassId {
 #[inline]
 pub fn check(vm: &mut Vm, collection: Value, value: Value) -> Outcome<()> {
     match element(vm, collection) {
-        Some(tag) if vm[tag].id() != value.class() => check_against(vm, collection, tag, value),
+        Some(tag) if vm[tag].id() != value.class() => {
+            let kind = classes::name_of(vm, collection);
+            check_against(vm, kind, tag, value)
+        }
         _ => Ok(()),
     }
 }
 
-fn check_against(vm: &mut Vm, collection: Value, tag: Gc<Class>, value: Value) -> Outcome<()> {
+fn admit(vm: &mut Vm, args: &[Value], values: &[Value]) -> Outcome {
+    let tag = args.object(vm, 1, "Class")?;
+    values.iter().try_for_each(|&value| check_against(vm, symbol!("List"), tag, value))?;
+    Ok(args[0])
+}
+
+fn attach(vm: &mut Vm, args: &[Value]) -> Outcome {
+    if args[0].class() == ClassId::LIST {
+        let (base, tag) = (vm.class(ClassId::LIST), args.object(vm, 1, "Class")?);
+        let class = tagged(vm, base, Some(tag));
+        _ = vm.set_class(args[0], class);
+    }
+    Ok(args[0])
+}
+
+fn check_against(vm: &mut Vm, kind: Symbol, tag: Gc<Class>, value: Value) -> Outcome<()> {
     if value.is_nil() || classes::is_a(vm, value, tag) {
         return Ok(());
     }
-    let (kind, found, tag) = (classes::name_of(vm, collection), classes::name_of(vm, value), vm[tag].name);
+    let (found, tag) = (classes::name_of(vm, value), vm[tag].name);
     Err(raise(vm, id::TYPE_ERROR, format!("{kind}({tag}): element must be {tag}, got {found}")))
 }
 

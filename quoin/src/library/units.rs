@@ -25,6 +25,9 @@ pub static INTERPOLATE: Native = Native::new("%", 4, interpolate);
 pub static PRIMITIVES: &[Native] =
     &[Native::new("eval:self:bindings:", 3, evaluate), Native::new("runUnit:", 1, run_unit)];
 
+/// Stands for the path of the one standard unit that is not loaded from the start.
+const TEST_FRAMEWORK: &str = "<std:test>";
+
 /// A name, the text, and the variables that it was compiled for.
 type Key = (String, String, Vec<Text>);
 
@@ -84,8 +87,9 @@ fn files(unit: &Use) -> Result<Vec<PathBuf>, String> {
     match unit.package.as_deref().unwrap_or("std") {
         "self" if unit.glob => files_in(&path),
         "self" => Ok(vec![path.with_extension("qn")]),
+        "std" if unit.path == "test" => Ok(vec![TEST_FRAMEWORK.into()]),
         // These are built in.
-        "std" if matches!(unit.path.split('/').next(), Some("core" | "test" | "prelude")) => Ok(Vec::new()),
+        "std" if matches!(unit.path.split('/').next(), Some("core" | "prelude")) => Ok(Vec::new()),
         "std" => Err(format!(
             "the standard library here has no unit '{0}'; a file of your own is `self:{0}`",
             unit.path
@@ -95,6 +99,14 @@ fn files(unit: &Use) -> Result<Vec<PathBuf>, String> {
 }
 
 fn run_file(vm: &mut Vm, path: &Path) -> Outcome {
+    if path == TEST_FRAMEWORK {
+        return run(
+            vm,
+            &Source::new(TEST_FRAMEWORK, include_str!("source/test.qn")),
+            Vec::new(),
+            &[Value::NIL],
+        );
+    }
     let source = driver::read(path).map_err(|complaint| fail(vm, complaint.trim_start_matches("error: ")))?;
     run(vm, &source, Vec::new(), &[Value::NIL])
 }

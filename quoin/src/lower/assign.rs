@@ -5,7 +5,7 @@ use shared_runtime::source::{Diagnostic, Span};
 use shared_runtime::symbol;
 
 use super::{Lowered, Lowerer};
-use crate::library::globals;
+use crate::library::{globals, tags};
 use crate::syntax::tree::{self, Kind, Name, Target, Text, Type};
 
 #[derive(Clone, Copy)]
@@ -40,15 +40,21 @@ impl Lowerer {
         let name = self.declarable(name, *span)?;
         let recursive = value.as_block().is_some() || self.scopes.find(name).is_none();
         let early = recursive.then(|| self.scopes.declare(name, mutable));
-        early.inspect(|_| self.scopes.set_pending(name, true));
+        early.inspect(|_| self.scopes.amend(name, |local| local.pending = true));
         let mut lowered = self.value(value)?;
         let var = early.unwrap_or_else(|| self.scopes.declare(name, mutable));
-        self.scopes.set_pending(name, false);
+        self.scopes.amend(name, |local| local.pending = false);
 
-        if matches!(value.kind, Kind::List(_) | Kind::Map(_) | Kind::Set(_))
-            && let Some(element) = annotation.and_then(|annotation| self.requirement(annotation)?.element)
-        {
-            lowered = at.send(lowered, symbol!("ensure:"), [at.global(element)]);
+        let is_fixed = self.assigned.as_ref().is_some_and(|assigned| !assigned.contains(name));
+        match (&value.kind, annotation.and_then(|annotation| self.requirement(annotation)?.element)) {
+            (Kind::List(_), Some(element)) if is_fixed => {
+                self.scopes.amend(name, |local| local.element = Some(element));
+                lowered = at.native(&tags::ADMIT_ALL, [lowered, at.global(element)]);
+            }
+            (Kind::List(_) | Kind::Map(_) | Kind::Set(_), Some(element)) => {
+                lowered = at.send(lowered, symbol!("ensure:"), [at.global(element)]);
+            }
+            _ => {}
         }
         steps.push(at.bind(var, lowered));
         Ok(())

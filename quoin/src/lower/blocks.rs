@@ -49,7 +49,10 @@ impl BlockInfo {
         let lower = || {
             let mut lowerer = Lowerer::new(None);
             (lowerer.receiver, lowerer.home) = (Receiver::new(self.outer_receiver), self.home);
-            self.free.iter().for_each(|(name, local)| lowerer.scopes.adopt(name, local.var, local.mutable));
+            for (name, local) in &self.free {
+                lowerer.scopes.adopt(name, local.var, local.mutable);
+                lowerer.scopes.amend(name, |adopted| adopted.element = local.element);
+            }
             let class = Var::fresh();
             let lambda = Lambda::new(original.name, [class], lowerer.configure(class, &self.tree)?);
             Ok(link(compile_within(&lambda, &original.source, &original.captured)?))

@@ -13,6 +13,7 @@
 
 mod assign;
 mod blocks;
+mod checked;
 mod control;
 mod definitions;
 mod overrides;
@@ -20,7 +21,7 @@ mod scope;
 mod sends;
 mod types;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use shared_runtime::code::{At, Expr, Global, Label, Lambda, Operator, Symbol, Truth, Var, compile};
@@ -55,6 +56,8 @@ pub enum Specialised {
 /// A file or evaluated text, as a function of `self` and then `names`.
 pub fn unit(statements: &[tree::Expr], names: &[Text]) -> Lowered<Lambda> {
     let mut lowerer = Lowerer::new(None);
+    let assigned = lowerer.assigned.insert(HashSet::new());
+    statements.iter().for_each(|statement| checked::collect_assigned(statement, assigned));
     let params = names.iter().map(|name| lowerer.scopes.declare(name, true));
     let params: Vec<Var> = std::iter::once(lowerer.receiver.var).chain(params).collect();
     let at = At(Span::default());
@@ -103,6 +106,8 @@ struct Lowerer {
     library: Option<Specialised>,
     /// How many more blocks may be lowered twice, once in line and once as a closure, around one place.
     copies_left: u8,
+    /// Every name that the unit assigns, if that is known.
+    assigned: Option<HashSet<Text>>,
     type_variables: Vec<Text>,
     type_variables_by_class: HashMap<Text, Vec<Text>>,
 }
@@ -117,6 +122,7 @@ impl Lowerer {
             block: home,
             library,
             copies_left: if library.is_some() { 0 } else { 2 },
+            assigned: None,
             type_variables: Vec::new(),
             type_variables_by_class: HashMap::new(),
         }
@@ -205,7 +211,7 @@ impl Lowerer {
     fn read(&mut self, name: &Name, at: At) -> Expr {
         match name {
             Name::Field(field) => at.field(self.this(at), Symbol::new(field)),
-            Name::Plain(name) if let Some(local) = self.scopes.resolve(name) => at.get(local.var),
+            Name::Plain(name) if let Some(local) = self.scopes.resolve(name) => checked::read(local, at),
             Name::Plain(name) | Name::Global(name) => at.global(global(name)),
         }
     }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use shared_runtime::code::Var;
+use shared_runtime::code::{Global, Var};
 
 use crate::syntax::tree::Text;
 
@@ -10,11 +10,13 @@ use crate::syntax::tree::Text;
 pub struct Local {
     pub var: Var,
     pub mutable: bool,
+    /// The class of its List's elements, for a variable that `checked` looks after.
+    pub element: Option<Global>,
     /// How many scopes and functions enclosed its declaration.
     scope: usize,
     function: usize,
     /// While its initial value is being lowered, only closures can see it.
-    pending: bool,
+    pub pending: bool,
 }
 
 #[derive(Default)]
@@ -95,18 +97,23 @@ impl Scopes {
 
     /// Gives a name to a variable that exists already.
     pub fn adopt(&mut self, name: &Text, var: Var, mutable: bool) {
-        let local =
-            Local { var, mutable, scope: self.scopes.len(), function: self.functions.len(), pending: false };
+        let local = Local {
+            var,
+            mutable,
+            element: None,
+            scope: self.scopes.len(),
+            function: self.functions.len(),
+            pending: false,
+        };
         self.locals.entry(name.clone()).or_default().push(local);
         self.scopes.last_mut().into_iter().for_each(|scope| scope.names.push(name.clone()));
     }
 
-    pub fn set_pending(&mut self, name: &str, pending: bool) {
-        self.locals
-            .get_mut(name)
-            .and_then(|all| all.last_mut())
-            .into_iter()
-            .for_each(|local| local.pending = pending);
+    /// Changes what is known of the latest variable of this name.
+    pub fn amend(&mut self, name: &str, change: impl FnOnce(&mut Local)) {
+        if let Some(local) = self.locals.get_mut(name).and_then(|all| all.last_mut()) {
+            change(local);
+        }
     }
 
     pub fn find(&self, name: &str) -> Option<Local> {

@@ -4,8 +4,8 @@ use shared_runtime::code::{At, Expr, Operator, Symbol, Truth, Var};
 use shared_runtime::source::Diagnostic;
 use shared_runtime::symbol;
 
-use super::{Lowered, Lowerer, Use};
-use crate::library::{primitive, units};
+use super::{Lowered, Lowerer, Requirement, Use, global};
+use crate::library::{built_in_named, primitive, units};
 use crate::syntax::tree::{self, Block, Kind, Name, Send, Text};
 
 /// The longest chain of `+` that becomes one concatenation. Each link looks this far down.
@@ -79,10 +79,10 @@ impl Lowerer {
                 primitive(selector).ok_or_else(|| Diagnostic::error(*site, "there is no such primitive"))?;
             return Ok(at.native(native, self.values(arguments)?));
         }
-        if let Some(inlined) =
-            self.control(send, usage)?.map_or_else(|| self.shortcut(send), |done| Ok(Some(done)))?
-        {
-            return Ok(inlined);
+        for special in [Self::control, Self::send_to_checked, Self::shortcut] {
+            if let Some(lowered) = special(self, send, usage)? {
+                return Ok(lowered);
+            }
         }
         let (receiver, arguments) = (self.value(receiver)?, self.values(arguments)?);
         // `SetIndex` gives the value where the method gives the receiver.
@@ -97,7 +97,7 @@ impl Lowerer {
     }
 
     /// The sends whose written form says enough to do better than the general way.
-    fn shortcut(&mut self, send: &Send) -> Lowered<Option<Expr>> {
+    fn shortcut(&mut self, send: &Send, _: Use) -> Lowered<Option<Expr>> {
         let Send { receiver, selector, arguments, site } = send;
         let at = At(*site);
         let argument = arguments.first().map(|argument| &argument.kind);
@@ -118,6 +118,14 @@ impl Lowerer {
             {
                 let same = is_same(self.value(receiver)?, self.value(&arguments[0])?);
                 if &**selector == "==:" { same } else { at.negate(Truth::Strict, same) }
+            }
+            // In the library, `List ~ x` asks only whether `x` is an instance, and is false for `List` itself.
+            ("~:", Kind::Name(Name::Plain(class) | Name::Global(class)), _)
+                if self.library.is_some() && built_in_named(class).is_some() =>
+            {
+                let requirement =
+                    Box::leak(Box::new(Requirement { class: global(class), or_nil: false, element: None }));
+                at.with(self.value(&arguments[0])?, |subject| requirement.test(subject, at))
             }
             ("valueWithArgs:", _, Some(Kind::List(items))) => {
                 at.send(self.value(receiver)?, spread_selector(), self.values(items)?)
