@@ -29,6 +29,8 @@ pub struct Function {
     pub(crate) handlers: Vec<Handler>,
     /// The instructions of `finally` blocks, where cancellation waits.
     pub(crate) cleanups: Vec<Range<u32>>,
+    /// The instructions of each handler and cleanup, and the register with its `Unwind`. Inner ones come first.
+    pub(crate) in_hand: Vec<(Range<u32>, Reg)>,
     /// Where the enclosing frame keeps each captured variable.
     pub(crate) captures_from: Vec<CaptureFrom>,
 
@@ -93,6 +95,7 @@ impl Function {
             registers: 0,
             handlers: Vec::new(),
             cleanups: Vec::new(),
+            in_hand: Vec::new(),
             captures_from: Vec::new(),
             constants: Vec::new(),
             key_lists: Vec::new(),

@@ -52,6 +52,10 @@ impl Process {
         self.0.child.send_signal(libc::SIGTERM)
     }
 
+    pub fn signal(&self, signal: i32) -> io::Result<()> {
+        self.0.child.send_signal(signal)
+    }
+
     pub fn kill(&self) -> io::Result<()> {
         self.0.child.kill()
     }

@@ -78,6 +78,18 @@ impl Vm {
         self.roots.unwinding.take_if(|_| flow.is_raise())
     }
 
+    /// The error that the innermost `Catch` handler or `Finally` cleanup is running for. Asking is slow, so
+    /// that entering one is free.
+    pub fn error_in_hand(&self) -> Option<Gc<Unwind>> {
+        let stack = &self.roots.running.stack;
+        stack.frames().find_map(|frame| {
+            let running = frame.routine.in_hand.iter().filter(|(code, _)| code.contains(&frame.at));
+            let mut records =
+                running.filter_map(|&(_, register)| stack.register_of(frame, register).cast::<Unwind>());
+            records.find(|&record| self[record].error().is_some())
+        })
+    }
+
     /// The record that is unwinding.
     pub(super) fn take_unwinding(&mut self) -> Gc<Unwind> {
         self.roots.unwinding.take().expect("a native returned a raise that it had intercepted")

@@ -133,7 +133,9 @@ impl Emitter<'_> {
         self.push(Op::Caught { dst: register + 1, record: register });
         self.adopt(record, register);
         self.adopt(error, register + 1);
+        let first = self.here();
         self.expr(handler, dest)?;
+        self.out.in_hand.push((first..self.here(), register));
         self.place(end);
         Ok(())
     }
@@ -151,6 +153,7 @@ impl Emitter<'_> {
         let first = self.here();
         self.expr(cleanup, Dest::Discard)?;
         self.out.cleanups.push(first..self.here());
+        self.out.in_hand.push((first..self.here(), reason));
 
         if let Some(Enclosure::Finally(Cleanup { breaks, .. })) = enclosure {
             for (index, label) in breaks.into_iter().enumerate() {
