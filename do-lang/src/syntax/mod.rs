@@ -8,7 +8,7 @@ mod lexer;
 mod parser;
 #[cfg(test)]
 mod tests;
-mod token;
+pub(crate) mod token;
 pub mod tree;
 
 use shared_runtime::source::Diagnostic;

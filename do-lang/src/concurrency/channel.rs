@@ -1,0 +1,119 @@
+//! The two ends of a channel. The channel's `context` is the error that it was closed with, if any.
+
+use shared_runtime::code::ClassId;
+use shared_runtime::heap::{Gc, Value};
+use shared_runtime::object;
+use shared_runtime::task::Channel;
+use shared_runtime::vm::{Native, Outcome, Unwind, Vm};
+
+use crate::library::class_ids::{ITER_STOP, RECEIVER, SENDER, SINK_STOP, STATE_ERROR};
+use crate::library::error::raise;
+use crate::library::value::{cast, count, options};
+use crate::library::{STD, array, trace};
+
+struct End {
+    channel: Gc<Channel>,
+    /// Whether the program closed this end, as opposed to the other.
+    closed: bool,
+    /// For the programs at either end of a pipeline's link to find each other.
+    note: Value,
+}
+
+object!(End: channel, note);
+
+pub static FUNCTIONS: &[Native] = &[Native::new("channel", 0, channel).optional(1)];
+
+pub static SENDER_METHODS: &[Native] = &[
+    Native::new("put", 2, put),
+    Native::new("(put)", 2, put),
+    Native::new("close", 1, close_sender).optional(1).keyed(),
+    Native::new("<is_drained>", 1, |vm, args| {
+        end(vm, args[0]).map(|end| (vm[vm[end].channel].buffered() == 0).into())
+    }),
+    NOTE,
+    SET_NOTE,
+];
+
+pub static RECEIVER_METHODS: &[Native] = &[
+    Native::new("next", 1, next).keyed(),
+    Native::new("<next>", 1, next_or_absent),
+    Native::new("<poll>", 1, |vm, args| {
+        let channel = open(vm, args[0], "channel closed")?;
+        Ok(vm.channel_try_receive(channel).unwrap_or(Value::ABSENT))
+    }),
+    Native::new("close", 1, |vm, args| close(vm, args[0], true)),
+    NOTE,
+    SET_NOTE,
+];
+
+const NOTE: Native = Native::new("<note>", 1, |vm, args| end(vm, args[0]).map(|end| vm[end].note));
+const SET_NOTE: Native = Native::new("<set_note>", 2, |vm, args| {
+    end(vm, args[0]).map(|end| std::mem::replace(&mut vm.edit(end).note, args[1]))
+});
+
+fn channel(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let capacity = args.first().map_or(Ok(1), |&capacity| count(vm, capacity, "a channel's capacity", 0))?;
+    let channel = vm.alloc(ClassId::INTERNAL, Channel::new(capacity));
+    let ends = [SENDER, RECEIVER]
+        .map(|class| vm.alloc(class, End { channel, closed: false, note: Value::NIL }).value());
+    Ok(array::tuple(vm, ends.to_vec()))
+}
+
+#[inline]
+fn end(vm: &mut Vm, value: Value) -> Outcome<Gc<End>> {
+    cast(vm, value, "a channel's end")
+}
+
+#[inline]
+fn open(vm: &mut Vm, value: Value, refusal: &str) -> Outcome<Gc<Channel>> {
+    match end(vm, value).map(|end| &vm[end])? {
+        End { closed: true, .. } => Err(raise(vm, STATE_ERROR, refusal)),
+        end => Ok(end.channel),
+    }
+}
+
+fn put(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let channel = open(vm, args[0], "send on closed channel")?;
+    vm.channel_send(channel, args[1], |vm, _| Err(raise(vm, SINK_STOP, "")))
+}
+
+fn next(vm: &mut Vm, args: &[Value]) -> Outcome {
+    if args.len() > 1 {
+        return STD.call(vm, "_next_or", args);
+    }
+    let channel = open(vm, args[0], "channel closed")?;
+    vm.channel_receive(channel, |vm, channel| {
+        drained(vm, channel).and_then(|_| Err(raise(vm, ITER_STOP, "")))
+    })
+}
+
+#[inline]
+pub fn next_or_absent(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let channel = open(vm, args[0], "channel closed")?;
+    vm.channel_receive(channel, drained)
+}
+
+fn drained(vm: &mut Vm, channel: Value) -> Outcome {
+    match vm.get::<Channel>(channel).and_then(|channel| channel.context.cast::<Unwind>()) {
+        Some(error) => Err(vm.rethrow(error)),
+        None => Ok(Value::ABSENT),
+    }
+}
+
+fn close(vm: &mut Vm, value: Value, discard: bool) -> Outcome {
+    let end = end(vm, value)?;
+    vm.edit(end).closed = true;
+    let channel = vm[end].channel;
+    vm.channel_close(channel, discard);
+    Ok(Value::NIL)
+}
+
+fn close_sender(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let (args, [backtrace]) = options(vm, args, ["backtrace"])?;
+    let channel = end(vm, args[0]).map(|end| vm[end].channel)?;
+    if let Some(&error) = args.get(1).filter(|_| !vm[channel].is_closed()) {
+        let record = trace::record(vm, error, backtrace)?;
+        vm.edit(channel).context = record.value();
+    }
+    close(vm, args[0], false)
+}

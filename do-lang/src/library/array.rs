@@ -1,0 +1,184 @@
+//! Arrays and tuples.
+
+use std::cmp::Ordering;
+
+use shared_runtime::heap::{Gc, List, Value};
+use shared_runtime::library::sort;
+use shared_runtime::vm::{Native, Outcome, Vm};
+
+use super::STD;
+use super::class_ids::TUPLE;
+use super::compare::{self, Standing};
+use super::cursor::{Cursor, Yield};
+use super::error::{expected, index_error, type_error};
+use super::range::{Slice, boundary, position};
+use super::value::{Fallback, LEN, cast, flag, options, plain};
+
+pub static FUNCTIONS: &[Native] = &[
+    Native::new("array", 0, |vm, args| Ok(vm.list(args.to_vec()).value())).variadic(),
+    Native::new("tuple", 0, |vm, args| Ok(tuple(vm, args.to_vec()))).variadic(),
+    Native::new("_to_tuple", 1, |vm, args| {
+        let items = sequence(vm, args[0])?;
+        Ok(tuple(vm, vm[items].to_vec()))
+    }),
+    Native::new("_sort_by", 3, sort_by),
+];
+
+pub static SEQUENCE_METHODS: &[Native] = &[
+    LEN,
+    Native::new("get", 2, get).keyed(),
+    Native::new("contains", 2, contains),
+    Native::new("pairs", 1, pairs),
+    Native::new("copy", 1, copy),
+];
+
+pub static ARRAY_METHODS: &[Native] = &[
+    Native::new("push", 1, push).variadic(),
+    Native::new("(put)", 2, push),
+    Native::new("insert", 2, insert).variadic(),
+    Native::new("pop", 1, pop).optional(1).keyed(),
+    Native::new("delete", 2, delete),
+    Native::new("clear", 1, clear),
+    Native::new("sort", 1, sort).keyed(),
+];
+
+pub fn tuple(vm: &mut Vm, items: Vec<Value>) -> Value {
+    vm.alloc(TUPLE, List(items)).value()
+}
+
+fn sequence(vm: &mut Vm, value: Value) -> Outcome<Gc<List>> {
+    cast(vm, value, "an Array or a Tuple")
+}
+
+pub fn array(vm: &mut Vm, value: Value) -> Outcome<Gc<List>> {
+    plain(vm, value).as_list().ok_or_else(|| expected(vm, "an Array", value))
+}
+
+pub fn index(vm: &mut Vm, list: Gc<List>, index: Value) -> Outcome {
+    let len = vm[list].len();
+    if let Some(at) = position(vm, index, len) {
+        return Ok(vm[list][at]);
+    }
+    let items = Slice::of(vm, index, len)?.ok_or_else(|| index_error(vm))?.pick(&vm[list]);
+    Ok(vm.alloc(list.value().class(), List(items)).value())
+}
+
+pub fn assign(vm: &mut Vm, list: Gc<List>, index: Value, value: Value) -> Outcome {
+    let len = vm[list].len();
+    if let Some(at) = position(vm, index, len) {
+        vm.edit(list)[at] = value;
+        return Ok(value);
+    }
+    let (within, replacement) = (Slice::contiguous(vm, index, len)?, plain(vm, value));
+    let items = vm
+        .get::<List>(replacement)
+        .filter(|_| replacement.as_list().is_some() || replacement.class() == TUPLE);
+    let items =
+        items.cloned().ok_or_else(|| type_error(vm, "range assignment requires an array or tuple"))?;
+    vm.edit(list).splice(within, items.0);
+    Ok(value)
+}
+
+fn get(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let (args, fallback) = Fallback::of(vm, args)?;
+    let list = sequence(vm, args[0])?;
+    match position(vm, args[1], vm[list].len()) {
+        Some(at) => Ok(vm[list][at]),
+        None => fallback.or(vm, |_| Ok(Value::NIL)),
+    }
+}
+
+fn contains(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let list = sequence(vm, args[0])?;
+    for at in 0..vm[list].len() {
+        match compare::standing(vm, false, vm[list][at], args[1]) {
+            Standing::Known(Some(Ordering::Equal)) => return Ok(Value::TRUE),
+            Standing::Ask(..) => return STD.call(vm, "_contains", &[list.value(), args[1]]),
+            _ => {}
+        }
+    }
+    Ok(Value::FALSE)
+}
+
+fn pairs(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let list = sequence(vm, args[0])?;
+    Ok(Cursor::new(vm, list.value(), Yield::Pairs, "pairs").value(vm))
+}
+
+fn copy(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let list = sequence(vm, args[0])?;
+    let items = vm[list].clone();
+    let copy = vm.alloc(list.value().class(), items).value();
+    super::class::as_class_of(vm, args[0], copy)
+}
+
+fn push(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let list = array(vm, args[0])?;
+    vm.edit(list).extend_from_slice(&args[1..]);
+    Ok(Value::NIL)
+}
+
+fn insert(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let list = array(vm, args[0])?;
+    let at = boundary(vm, args[1], vm[list].len()).ok_or_else(|| index_error(vm))?;
+    vm.edit(list).splice(at..at, args[2..].iter().copied());
+    Ok(Value::NIL)
+}
+
+fn pop(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let (args, fallback) = Fallback::of(vm, args)?;
+    let list = array(vm, args[0])?;
+    match position(vm, args.get(1).copied().unwrap_or(Value::int(-1)), vm[list].len()) {
+        Some(at) => Ok(vm.edit(list).remove(at)),
+        None => fallback.or(vm, |vm| Err(index_error(vm))),
+    }
+}
+
+fn delete(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let list = array(vm, args[0])?;
+    Ok(position(vm, args[1], vm[list].len()).map(|at| vm.edit(list).remove(at)).is_some().into())
+}
+
+fn clear(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let list = array(vm, args[0])?;
+    vm.edit(list).clear();
+    Ok(Value::NIL)
+}
+
+fn sort(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let (args, [key, reverse]) = options(vm, args, ["key", "reverse"])?;
+    let (list, reverse) = (array(vm, args[0])?.value(), flag(vm, "reverse", reverse, false)?.into());
+    match key.filter(|key| !key.is_nil()) {
+        Some(key) => STD.call(vm, "_sort_with_key", &[list, key, reverse]),
+        None => sort_by(vm, &[list, list, reverse]),
+    }
+}
+
+/// Sorts an array by another of the same length. Equal keys keep their order, even in reverse.
+fn sort_by(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let (list, keys, reverse) = (array(vm, args[0])?, array(vm, args[1])?, args[2] == Value::TRUE);
+    let (mut items, mut keys) = (vm[list].to_vec(), vm[keys].to_vec());
+    if reverse {
+        items.reverse();
+        keys.reverse();
+    }
+    let order = sort::natural_order(&keys).map(Ok).unwrap_or_else(|| {
+        sort::order_by(keys.len(), |first, second| {
+            match compare::standing(vm, true, keys[first], keys[second]) {
+                Standing::Known(order) => Ok(order == Some(Ordering::Greater)),
+                other => Err(other),
+            }
+        })
+    });
+    match order {
+        Ok(mut order) => {
+            if reverse {
+                order.reverse();
+            }
+            vm.edit(list).0 = order.into_iter().filter_map(|at| items.get(at).copied()).collect();
+            Ok(Value::NIL)
+        }
+        Err(Standing::Incomparable(left, right)) => Err(compare::incomparable(vm, left, right)),
+        Err(_) => STD.call(vm, "_merge_sort", args),
+    }
+}

@@ -1,0 +1,21 @@
+//! The ids of Do's own built-in classes. `CLASSES` describes them.
+
+use shared_runtime::code::ClassId;
+
+macro_rules! ids {
+    ($($name:ident)*) => {
+        #[allow(non_camel_case_types, clippy::upper_case_acronyms)]
+        enum Index { $($name),* }
+        $(pub const $name: ClassId = ClassId::own(Index::$name as u32);)*
+    };
+}
+
+ids! {
+    VALUE TYPE ITERABLE ITER SINKABLE SINK GETTER SETTER PROPERTY
+    TUPLE ARGS SET RECORD RANGE STR_BUF BIN_BUF CURSOR BACKTRACE
+    STRAND SENDER RECEIVER PATH
+    ERROR RUNTIME_ERROR ABORT_ERROR BYTECODE_ERROR CANCELED_ERROR COMPILE_ERROR CONCURRENCY_ERROR
+    CYCLIC_IMPORT_ERROR FIELD_ERROR IMMUTABLE_ERROR IMPORT_ERROR INDEX_ERROR ITER_STOP MISSING_KEY_ERROR
+    MISSING_POS_ERROR OVERFLOW_ERROR SINK_STOP STATE_ERROR TIMED_OUT_ERROR TYPE_ERROR UNEXPECTED_KEY_ERROR
+    UNEXPECTED_POS_ERROR UNSUPPORTED_ERROR VALUE_ERROR ZERO_DIV_ERROR
+}

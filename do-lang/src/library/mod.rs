@@ -1,0 +1,96 @@
+//! Do's built-in types and modules.
+//!
+//! Natives do what needs speed or the operating system. Whatever calls a block, or a program's own methods,
+//! is written in Do under `source`, where a name that starts with `_` is private to the library.
+
+pub mod array;
+mod buffer;
+mod class;
+pub mod class_ids;
+mod classes;
+mod compare;
+mod cursor;
+mod dict;
+pub mod error;
+mod import;
+mod language;
+mod module;
+mod number;
+pub mod primitives;
+mod range;
+mod shell;
+mod show;
+mod spread;
+mod text;
+pub mod trace;
+mod unpack;
+pub mod value;
+mod walk;
+
+pub use class::MemberKind;
+use classes::CLASSES;
+pub use language::DIALECT;
+pub use module::{Builtin, Module};
+pub use shell::SHELL;
+use shell::{FS, PROC, SYS, TERM, TIME, path};
+pub use unpack::Shape;
+
+use crate::concurrency::{STRAND, context};
+
+pub static STD: Module = Module::new(
+    "std",
+    &[
+        value::FUNCTIONS,
+        number::FUNCTIONS,
+        show::FUNCTIONS,
+        array::FUNCTIONS,
+        dict::FUNCTIONS,
+        compare::FUNCTIONS,
+        class::FUNCTIONS,
+        cursor::FUNCTIONS,
+        spread::FUNCTIONS,
+        unpack::FUNCTIONS,
+        text::FUNCTIONS,
+        import::FUNCTIONS,
+        walk::NATIVES,
+        trace::NOTE,
+        context::PRIMITIVES,
+        shell::stream::PRIMITIVES,
+    ],
+    &[
+        include_str!("source/core.dol"),
+        include_str!("source/collections.dol"),
+        include_str!("source/iter.dol"),
+    ],
+);
+
+static FS_UNIX: Module = Module::new("fs.unix", &[], &["pub let Path = fs.Path"]);
+static SYS_UNIX: Module = Module::new("sys.unix", &[], &["pub let Errno = sys._Errno"]);
+static SYS_LINUX: Module = Module::new("sys.linux", &[], &["pub let Errno = sys._Errno"]);
+static TEST: Module = Module::replaceable("test", &[include_str!("source/test.dol")]);
+
+static MODULES: &[&Module] =
+    &[&STD, &STRAND, &SHELL, &TERM, &PROC, &TIME, &FS, &FS_UNIX, &SYS, &SYS_UNIX, &SYS_LINUX, &TEST];
+
+const FROM_STD: &[&str] = &[
+    "Array", "array", "Bin", "BinBuf", "Bool", "bool", "dbg", "Dict", "dict", "Float", "float", "Func",
+    "getter", "Int", "int", "Range", "Record", "record", "Set", "setter", "Str", "str", "StrBuf", "Sym",
+    "sym", "Tuple", "tuple", "Type", "type",
+];
+
+pub fn module(name: &str) -> Option<&'static Module> {
+    MODULES.iter().copied().find(|module| module.name == name)
+}
+
+/// What a name means to a program that has not declared it.
+pub fn prelude(name: &str) -> Option<Builtin> {
+    match name {
+        "std" | "strand" | "shell" => module(name).map(Builtin::Module),
+        "echo" | "print" => TERM.item(name),
+        "exit" | "cd" | "env" => SHELL.item(name),
+        "sub" => PROC.item(name),
+        "run" => PROC.item("_run"),
+        "assert_eq" => TEST.item(name),
+        _ => FROM_STD.contains(&name).then(|| STD.item(name))?,
+    }
+}

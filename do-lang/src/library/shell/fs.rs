@@ -1,0 +1,268 @@
+//! Calls to the file system by path. Each runs off the pool, so it suspends only its strand.
+
+use std::fs::{self, FileType, Metadata, OpenOptions, Permissions};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::{DirEntryExt, FileTypeExt, MetadataExt, PermissionsExt, chown, lchown, symlink};
+use std::path::{Path, PathBuf};
+
+use globset::GlobBuilder;
+use nix::fcntl::{AT_FDCWD, RenameFlags, renameat2};
+use nix::sys::stat::{UtimensatFlags, utimensat};
+use nix::sys::time::TimeSpec;
+use nix::unistd::{Group, User};
+use shared_runtime::code::{ClassId, Symbol};
+use shared_runtime::heap::{Dict, Value};
+use shared_runtime::io::{Stream, blocking};
+use shared_runtime::task::Wait;
+use shared_runtime::vm::{Native, Outcome, Vm};
+use walkdir::WalkDir;
+
+use super::system::{finish, nothing};
+use super::{path, stream};
+use crate::library::error::value_error;
+use crate::library::value::{count, integer, plain, string};
+
+const NANOS_PER_SECOND: i128 = 1_000_000_000;
+
+pub static FUNCTIONS: &[Native] = &[
+    Native::new("exists", 1, |vm, args| {
+        on(vm, args[0], |path| Ok(path.exists()), |_, found| Ok(found.into()))
+    }),
+    Native::new("canonical", 1, |vm, args| on(vm, args[0], |path| path.canonicalize(), as_path)),
+    Native::new("read_link", 1, |vm, args| on(vm, args[0], |path| path.read_link(), as_path)),
+    Native::new("symlink", 2, |vm, args| {
+        path::read(vm, args[0]).and_then(|target| on(vm, args[1], |link| symlink(target, link), nothing))
+    }),
+    Native::new("hard_link", 2, |vm, args| between(vm, args, |from, to| fs::hard_link(from, to))),
+    Native::new("_copy_file", 2, |vm, args| between(vm, args, copy_file)),
+    Native::new("_rename", 2, |vm, args| between(vm, args, |from, to| fs::rename(from, to))),
+    Native::new("_rename_new", 2, |vm, args| {
+        between(vm, args, |from, to| {
+            Ok(renameat2(AT_FDCWD, from, AT_FDCWD, to, RenameFlags::RENAME_NOREPLACE)?)
+        })
+    }),
+    Native::new("_remove_file", 1, |vm, args| on(vm, args[0], |path| fs::remove_file(path), nothing)),
+    Native::new("_remove_dir", 1, |vm, args| on(vm, args[0], |path| fs::remove_dir(path), nothing)),
+    Native::new("_remove_tree", 1, |vm, args| on(vm, args[0], remove_tree, nothing)),
+    Native::new("_create_dir", 1, |vm, args| on(vm, args[0], |path| fs::create_dir(path), nothing)),
+    Native::new("_create_dirs", 1, |vm, args| on(vm, args[0], |path| fs::create_dir_all(path), nothing)),
+    Native::new("_create_temp_dir", 1, |vm, args| on(vm, args[0], create_temp_dir, as_path)),
+    Native::new("_read_file", 1, |vm, args| {
+        on(vm, args[0], |path| fs::read(path), |vm, bytes| Ok(vm.bytes(bytes)))
+    }),
+    Native::new("_stat", 2, stat),
+    Native::new("_open", 2, open),
+    Native::new("_list", 1, |vm, args| on(vm, args[0], list, listing)),
+    Native::new("_glob", 4, glob),
+    Native::new("_set_mode", 2, set_mode),
+    Native::new("_set_owner", 4, set_owner),
+    Native::new("_set_times", 4, set_times),
+    Native::new("_statvfs", 1, |vm, args| {
+        on(vm, args[0], |path| Ok(nix::sys::statvfs::statvfs(path)?), super::files::volume)
+    }),
+];
+
+/// Does `work` with a path that the strand gave, and carries on with its result.
+pub fn on<T: Send + 'static>(
+    vm: &mut Vm,
+    path: Value,
+    work: impl FnOnce(&Path) -> io::Result<T> + Send + 'static,
+    then: fn(&mut Vm, T) -> Outcome,
+) -> Outcome {
+    let (subject, path) = (path::read(vm, path)?, path::resolve(vm, path)?);
+    vm.wait(Wait::default(), blocking(move || work(&path)), move |vm, result, _| {
+        finish(vm, subject.display(), result, then)
+    })
+}
+
+fn between(vm: &mut Vm, args: &[Value], work: fn(&Path, &Path) -> io::Result<()>) -> Outcome {
+    let subject = format!("{} to {}", path::read(vm, args[0])?.display(), path::read(vm, args[1])?.display());
+    let (from, to) = (path::resolve(vm, args[0])?, path::resolve(vm, args[1])?);
+    vm.wait(Wait::default(), blocking(move || work(&from, &to)), move |vm, result, _| {
+        finish(vm, subject, result, nothing)
+    })
+}
+
+fn as_path(vm: &mut Vm, found: PathBuf) -> Outcome {
+    Ok(path::new(vm, found))
+}
+
+fn copy_file(from: &Path, to: &Path) -> io::Result<()> {
+    let identity = |path: &Path| path.metadata().ok().map(|metadata| (metadata.dev(), metadata.ino()));
+    if identity(to).is_some() && identity(from) == identity(to) {
+        return Err(io::Error::new(ErrorKind::InvalidInput, "they are the same file"));
+    }
+    fs::copy(from, to).map(drop)
+}
+
+fn remove_tree(path: &Path) -> io::Result<()> {
+    if path.symlink_metadata()?.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) }
+}
+
+fn create_temp_dir(parent: &Path) -> io::Result<PathBuf> {
+    Ok(tempfile::Builder::new()
+        .prefix("tmp_")
+        .permissions(Permissions::from_mode(0o700))
+        .tempdir_in(parent)?
+        .keep())
+}
+
+fn open(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let (mode, mut options) = (string(vm, args[1])?, OpenOptions::new());
+    match &*mode.replacen('b', "", 1) {
+        "r" => options.read(true),
+        "r+" => options.read(true).write(true),
+        plain @ ("w" | "w+") => options.read(plain == "w+").write(true).create(true).truncate(true),
+        plain @ ("a" | "a+") => options.read(plain == "a+").append(true).create(true),
+        _ => {
+            return Err(value_error(
+                vm,
+                format!("`{}` is not a file mode; use r, w or a, then + or b", &*mode),
+            ));
+        }
+    };
+    on(vm, args[0], move |path| Stream::from_file(options.open(path)?), stream::handle)
+}
+
+fn kind(kind: FileType) -> Value {
+    let kinds = [
+        (kind.is_file(), "FILE"),
+        (kind.is_dir(), "DIR"),
+        (kind.is_symlink(), "SYMLINK"),
+        (kind.is_fifo(), "FIFO"),
+        (kind.is_char_device(), "CHAR_DEVICE"),
+        (kind.is_block_device(), "BLOCK_DEVICE"),
+        (kind.is_socket(), "SOCKET"),
+    ];
+    Value::symbol(Symbol::new(kinds.iter().find(|(is, _)| *is).map_or("UNKNOWN", |(_, name)| name)))
+}
+
+fn stat(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let follow = args[1] == Value::TRUE;
+    on(vm, args[0], move |path| if follow { path.metadata() } else { path.symlink_metadata() }, facts)
+}
+
+/// A dict of integers, with symbols for keys.
+pub fn numbers<const N: usize>(vm: &mut Vm, fields: [(&str, i128); N]) -> Dict {
+    let mut dict = Dict::default();
+    fields
+        .into_iter()
+        .for_each(|(name, number)| dict.set(Value::symbol(Symbol::new(name)), vm.integer(number)));
+    dict
+}
+
+/// Times are in nanoseconds.
+pub fn facts(vm: &mut Vm, file: Metadata) -> Outcome {
+    let time = |seconds: i64, nanos: i64| i128::from(seconds) * NANOS_PER_SECOND + i128::from(nanos);
+    let fields = [
+        ("size", file.size().into()),
+        ("mode", file.mode().into()),
+        ("dev", file.dev().into()),
+        ("ino", file.ino().into()),
+        ("nlink", file.nlink().into()),
+        ("uid", file.uid().into()),
+        ("gid", file.gid().into()),
+        ("rdev", file.rdev().into()),
+        ("blksize", file.blksize().into()),
+        ("blocks", file.blocks().into()),
+        ("modified", time(file.mtime(), file.mtime_nsec())),
+        ("accessed", time(file.atime(), file.atime_nsec())),
+        ("created", time(file.ctime(), file.ctime_nsec())),
+    ];
+    let mut facts = numbers(vm, fields);
+    facts.set(Value::symbol(Symbol::new("type")), kind(file.file_type()));
+    Ok(vm.alloc(ClassId::DICT, facts).value())
+}
+
+fn list(folder: &Path) -> io::Result<Vec<(PathBuf, FileType, u64)>> {
+    let entries = folder
+        .read_dir()?
+        .map(|entry| entry.and_then(|entry| Ok((entry.file_name().into(), entry.file_type()?, entry.ino()))));
+    let mut entries: Vec<(PathBuf, _, _)> = entries.collect::<io::Result<_>>()?;
+    entries.sort_by(|a, b| a.0.cmp(&b.0));
+    Ok(entries)
+}
+
+fn listing(vm: &mut Vm, entries: Vec<(PathBuf, FileType, u64)>) -> Outcome {
+    let entries = entries.into_iter().map(|(name, file_type, inode)| {
+        let entry = vec![path::new(vm, name), kind(file_type), vm.integer(inode)];
+        vm.list(entry).value()
+    });
+    let entries = entries.collect();
+    Ok(vm.list(entries).value())
+}
+
+/// Takes a folder, a pattern, the greatest depth or nil, and whether to follow links. Gives relative paths.
+fn glob(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let (pattern, follow) = (string(vm, args[1])?, args[3] == Value::TRUE);
+    // The walk starts below the part of the pattern that has no wildcard.
+    let wild = pattern.find(['*', '?', '[', '{', '\\']).unwrap_or(pattern.len());
+    let (fixed, varying) = pattern.split_at(pattern[..wild].rfind('/').map_or(0, |slash| slash + 1));
+    let glob = GlobBuilder::new(varying)
+        .literal_separator(true)
+        .build()
+        .map_err(|error| value_error(vm, error.to_string()))?;
+    let limit = if args[2].is_nil() { usize::MAX } else { count(vm, args[2], "max_depth", 0)? };
+    let needed = if varying.contains("**") { usize::MAX } else { varying.split('/').count() };
+    let (fixed, depth) = (PathBuf::from(fixed), needed.min(limit.saturating_sub(fixed.matches('/').count())));
+    let search = move |folder: &Path| {
+        let (root, matcher) = (folder.join(&fixed), glob.compile_matcher());
+        let entries = WalkDir::new(&root)
+            .follow_links(follow)
+            .max_depth(depth)
+            .sort_by_file_name()
+            .into_iter()
+            .flatten();
+        let relative = entries.filter_map(|entry| {
+            Some(entry.path().strip_prefix(&root).ok().filter(|_| entry.depth() > 0)?.to_owned())
+        });
+        Ok(relative.filter(|path| matcher.is_match(path)).map(|path| fixed.join(path)).collect::<Vec<_>>())
+    };
+    on(vm, args[0], search, |vm, found| {
+        let found = found.into_iter().map(|found| path::new(vm, found)).collect();
+        Ok(vm.list(found).value())
+    })
+}
+
+fn set_mode(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let mode =
+        u32::try_from(integer(vm, args[1])?).map_err(|_| value_error(vm, "the mode is out of range"))?;
+    on(vm, args[0], move |path| fs::set_permissions(path, Permissions::from_mode(mode)), nothing)
+}
+
+/// Takes a path, whether to follow links, a user and a group. Each of those is a number, a name or nil.
+fn set_owner(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let mut id = |given: Value, find: fn(&str) -> nix::Result<Option<u32>>| match plain(vm, given) {
+        Value::NIL => Ok(None),
+        given if let Some(name) = given.as_str() => find(name)
+            .ok()
+            .flatten()
+            .map(Some)
+            .ok_or_else(|| value_error(vm, format!("there is no user or group `{name}`"))),
+        given => u32::try_from(integer(vm, given)?)
+            .map(Some)
+            .map_err(|_| value_error(vm, "the id is out of range")),
+    };
+    let user = id(args[2], |name| Ok(User::from_name(name)?.map(|user| user.uid.as_raw())))?;
+    let group = id(args[3], |name| Ok(Group::from_name(name)?.map(|group| group.gid.as_raw())))?;
+    let follow = args[1] == Value::TRUE;
+    on(
+        vm,
+        args[0],
+        move |path| if follow { chown(path, user, group) } else { lchown(path, user, group) },
+        nothing,
+    )
+}
+
+/// Takes a path, whether to follow links, and the times of access and modification in nanoseconds, or nil.
+fn set_times(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let [accessed, modified] = [args[2], args[3]].map(|time| match vm.as_integer(time) {
+        Some(nanos) => {
+            TimeSpec::new(nanos.div_euclid(NANOS_PER_SECOND) as _, nanos.rem_euclid(NANOS_PER_SECOND) as _)
+        }
+        None => TimeSpec::UTIME_OMIT,
+    });
+    let links =
+        if args[1] == Value::TRUE { UtimensatFlags::FollowSymlink } else { UtimensatFlags::NoFollowSymlink };
+    on(vm, args[0], move |path| Ok(utimensat(AT_FDCWD, path, &accessed, &modified, links)?), nothing)
+}

@@ -1,0 +1,132 @@
+//! Descriptors as values. `File`, `Stdin` and the pipes to programs are built on these in Do.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::OwnedFd;
+
+use shared_runtime::code::ClassId;
+use shared_runtime::heap::{Object, Trace, Tracer, Value};
+use shared_runtime::io::Stream;
+use shared_runtime::task::Wait;
+use shared_runtime::vm::{Native, Outcome, Vm};
+
+use super::system::{finish, nothing};
+use crate::library::class_ids::{RUNTIME_ERROR, STATE_ERROR};
+use crate::library::error::raise;
+use crate::library::text::Text;
+use crate::library::value::{cast, count};
+
+/// Descriptors are scarcer than memory, so each counts for this much towards a collection.
+const HANDLE_WEIGHT: usize = 32 * 1024;
+
+/// Closes when it is collected. Nothing waits on that, since no write is buffered.
+struct Handle(Stream);
+
+impl Trace for Handle {
+    fn trace(&self, _: &mut Tracer) {}
+}
+
+impl Object for Handle {
+    fn footprint(&self) -> usize {
+        if self.0.is_closed() { 0 } else { HANDLE_WEIGHT }
+    }
+}
+
+pub static PRIMITIVES: &[Native] = &[
+    Native::new("_read_line", 1, read_line),
+    Native::new("_read_some", 2, |vm, args| {
+        let (stream, limit) = (open(vm, args[0])?, count(vm, args[1], "the size", 0)?);
+        wait(vm, async move { stream.read(limit).await }, |vm, bytes| Ok(vm.bytes(bytes)))
+    }),
+    Native::new("_read_exactly", 2, |vm, args| {
+        let (stream, size) = (open(vm, args[0])?, count(vm, args[1], "the size", 0)?);
+        wait(vm, async move { stream.read_exactly(size).await }, |vm, bytes| Ok(vm.bytes(bytes)))
+    }),
+    Native::new("_read_all", 1, |vm, args| {
+        let stream = open(vm, args[0])?;
+        wait(vm, async move { stream.read_to_end().await }, |vm, bytes| Ok(vm.bytes(bytes)))
+    }),
+    Native::new("_write", 2, write),
+    Native::new("_close", 1, |vm, args| {
+        cast::<Handle>(vm, args[0], "a file").map(|handle| vm[handle].0.close()).and(Ok(Value::NIL))
+    }),
+    Native::new("_pipe", 0, pipe),
+    Native::new("_poll", 1, poll),
+    Native::new("_decode", 1, |vm, args| {
+        let bytes = Text::of(vm, args[0])?.bytes(vm).to_vec();
+        decode(vm, &bytes)
+    }),
+    Native::new("_missing_bytes", 1, missing_bytes),
+    Native::new("_collect", 0, |vm, _| {
+        vm.request_major_collection();
+        vm.yield_now()
+    }),
+];
+
+pub fn handle(vm: &mut Vm, stream: Stream) -> Outcome {
+    Ok(vm.alloc(ClassId::INTERNAL, Handle(stream)).value())
+}
+
+pub fn open(vm: &mut Vm, handle: Value) -> Outcome<Stream> {
+    let stream = cast::<Handle>(vm, handle, "a file").map(|handle| vm[handle].0.clone())?;
+    if stream.is_closed() { Err(raise(vm, STATE_ERROR, "file is closed")) } else { Ok(stream) }
+}
+
+fn wait<T: Send + 'static>(
+    vm: &mut Vm,
+    work: impl Future<Output = io::Result<T>> + Send + 'static,
+    then: fn(&mut Vm, T) -> Outcome,
+) -> Outcome {
+    vm.wait(Wait::default(), work, move |vm, result, _| finish(vm, "a file or pipe", result, then))
+}
+
+pub fn decode(vm: &mut Vm, bytes: &[u8]) -> Outcome {
+    str::from_utf8(bytes)
+        .map(|text| vm.string(text))
+        .map_err(|_| raise(vm, RUNTIME_ERROR, "invalid UTF-8 data"))
+}
+
+/// Gives `ABSENT` at the end.
+fn read_line(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let stream = open(vm, args[0])?;
+    match stream.buffered_line() {
+        Some(line) => decode(vm, &line),
+        None => wait(vm, async move { stream.read_line().await }, |vm, line| {
+            if line.is_empty() { Ok(Value::ABSENT) } else { decode(vm, &line) }
+        }),
+    }
+}
+
+fn write(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let (stream, bytes) = (open(vm, args[0])?, Text::of(vm, args[1])?.bytes(vm).to_vec());
+    let count = bytes.len();
+    wait(vm, async move { stream.write_all(bytes).await.and(Ok(count)) }, |_, count| Ok(Value::count(count)))
+}
+
+/// The reading end and then the writing end. Both block, as a program expects, until given to `_poll`.
+fn pipe(vm: &mut Vm, _: &[Value]) -> Outcome {
+    let stream = |end: OwnedFd| Stream::from_file(File::from(end));
+    let ends = io::pipe().and_then(|(reader, writer)| Ok([stream(reader.into())?, stream(writer.into())?]));
+    finish(vm, "a new pipe", ends, |vm, ends| {
+        let ends = ends.into_iter().map(|end| handle(vm, end)).collect::<Outcome<_>>()?;
+        Ok(vm.list(ends).value())
+    })
+}
+
+/// Hands an end that no other process shares to the reactor.
+fn poll(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let handle = cast::<Handle>(vm, args[0], "a pipe")?;
+    let polled = vm[handle].0.with_file(File::try_clone).and_then(Stream::polled);
+    let replaced = polled.map(|polled| std::mem::replace(&mut vm.edit(handle).0, polled).close());
+    finish(vm, "a pipe", replaced, nothing)
+}
+
+/// How many more bytes would complete the last character.
+fn missing_bytes(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let text = Text::of(vm, args[0])?;
+    let mut tail = text.bytes(vm).iter().rev().take(3).zip(1..);
+    let lead = tail.find(|(byte, _)| !matches!(byte, 0x80..0xC0));
+    Ok(Value::count(
+        lead.map_or(0, |(byte, present)| (byte.leading_ones().min(4) as usize).saturating_sub(present)),
+    ))
+}

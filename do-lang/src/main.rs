@@ -1,0 +1,3 @@
+fn main() {
+    do_lang::cli::main()
+}
