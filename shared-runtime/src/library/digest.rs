@@ -2,6 +2,7 @@
 
 use hmac::digest::{Digest, DynDigest, common::BlockSizeUser};
 use hmac::{KeyInit, Mac, SimpleHmac};
+use shake::ExtendableOutput;
 
 pub struct Algorithm {
     pub name: &'static str,
@@ -9,9 +10,11 @@ pub struct Algorithm {
     pub start: fn() -> Box<dyn DynDigest + Send>,
     /// Takes the key and the data.
     pub hmac: fn(&[u8], &[u8]) -> Vec<u8>,
+    /// Takes the password, the salt and the number of rounds, and fills the key.
+    pub pbkdf2: fn(&[u8], &[u8], u32, &mut [u8]),
 }
 
-const fn of<D: Digest + DynDigest + BlockSizeUser + Send + 'static>(name: &'static str) -> Algorithm {
+const fn of<D: Clone + Digest + DynDigest + BlockSizeUser + Send + 'static>(name: &'static str) -> Algorithm {
     Algorithm {
         name,
         start: || Box::new(<D as Digest>::new()),
@@ -19,7 +22,19 @@ const fn of<D: Digest + DynDigest + BlockSizeUser + Send + 'static>(name: &'stat
             let mac = SimpleHmac::<D>::new_from_slice(key).expect("an HMAC takes a key of any length");
             mac.chain_update(data).finalize().into_bytes().to_vec()
         },
+        pbkdf2: |password, salt, rounds, key| {
+            pbkdf2::pbkdf2::<SimpleHmac<D>>(password, salt, rounds, key)
+                .expect("an HMAC takes a key of any length")
+        },
     }
+}
+
+pub fn shake128(data: &[u8], digest: &mut [u8]) {
+    shake::Shake128::digest_xof(data, digest);
+}
+
+pub fn shake256(data: &[u8], digest: &mut [u8]) {
+    shake::Shake256::digest_xof(data, digest);
 }
 
 pub static ALGORITHMS: [Algorithm; 17] = [

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 use serde::de::DeserializeSeed;
-use serde_norway::{Deserializer, Error, Value as Node};
+use serde_norway::{Deserializer, Error, Mapping, Value as Node};
 
 use super::json::{Reader, Writer};
 use crate::heap::{Heap, Value};
@@ -13,11 +13,8 @@ pub fn decode_all(
     text: &str,
     integer: fn(&mut Heap, i128) -> Value,
 ) -> Result<Vec<Value>, String> {
-    let documents = Deserializer::from_str(text).map(|document| {
-        let mut node = untagged(Node::deserialize(document)?);
-        node.apply_merge()?;
-        Reader { heap, integer }.deserialize(node)
-    });
+    let documents = Deserializer::from_str(text)
+        .map(|document| Reader { heap, integer }.deserialize(plain(Node::deserialize(document)?)));
     documents.collect::<Result<_, Error>>().map_err(|error| error.to_string())
 }
 
@@ -30,13 +27,30 @@ pub fn encode(writer: Writer) -> Result<String, String> {
     serde_norway::to_string(&writer).map_err(|error| error.to_string())
 }
 
-fn untagged(node: Node) -> Node {
+fn plain(node: Node) -> Node {
     match node {
-        Node::Tagged(tagged) => untagged(tagged.value),
-        Node::Sequence(items) => items.into_iter().map(untagged).collect(),
-        Node::Mapping(map) => {
-            Node::Mapping(map.into_iter().map(|(k, v)| (untagged(k), untagged(v))).collect())
-        }
+        Node::Tagged(tagged) => plain(tagged.value),
+        Node::Sequence(items) => items.into_iter().map(plain).collect(),
+        Node::Mapping(entries) => Node::Mapping(merged(entries)),
         scalar => scalar,
     }
+}
+
+/// The crate's own merge would reorder the keys.
+fn merged(entries: Mapping) -> Mapping {
+    let mut map = Mapping::new();
+    for (key, value) in entries {
+        let sources = match (key == "<<", plain(value)) {
+            (true, Node::Sequence(sources)) if sources.iter().all(Node::is_mapping) => sources,
+            (true, source @ Node::Mapping(_)) => vec![source],
+            (_, value) => {
+                map.insert(plain(key), value);
+                continue;
+            }
+        };
+        for (key, value) in sources.iter().filter_map(Node::as_mapping).flatten() {
+            map.entry(key.clone()).or_insert_with(|| value.clone());
+        }
+    }
+    map
 }
