@@ -6,13 +6,16 @@ use shared_runtime::isolate::Dialect;
 use shared_runtime::task::Manners;
 use shared_runtime::vm::{ClassDef, Fault, Flow, Language, Outcome, Vm};
 
-use crate::library::{self, compare, error, import, member, operator};
+use crate::library::{self, compare, console, error, import, member, operator};
 
 pub static DIALECT: Dialect = Dialect {
     language: &Zuri,
     manners: Manners { preemptive: false, drains: false, any_task_exits: false },
     keeps_globals: true,
-    reset: error::forget_latest,
+    reset: |vm| {
+        error::forget_latest(vm);
+        console::abandon_captures(vm);
+    },
 };
 
 struct Zuri;

@@ -3,14 +3,14 @@
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use shared_runtime::code::{ClassId, Symbol};
-use shared_runtime::heap::{Class, Gc, Value};
+use shared_runtime::heap::{Class, Dict, Gc, Member, Value};
 use shared_runtime::vm::{Native, Outcome, Vm};
 
 use super::annotation::{is_class, is_instance, is_int};
 use super::error::{RANGE_ERROR, Raise};
 use super::iteration::is_iterable;
 use super::native::{Rest, Text, arguments, function, wrong_type};
-use super::{FILE, MAX_ITEMS, bytes, callable, file, show};
+use super::{FILE, MAX_ITEMS, bytes, callable, dict, file, module, show};
 
 macro_rules! class_test {
     ($name:literal, $classes:pat) => {
@@ -18,7 +18,7 @@ macro_rules! class_test {
     };
 }
 
-pub static FUNCTIONS: [Native; 28] = [
+pub static FUNCTIONS: [Native; 31] = [
     function!(time),
     function!(sum),
     function!(rand),
@@ -47,6 +47,9 @@ pub static FUNCTIONS: [Native; 28] = [
     class_test!("is_number", ClassId::INT | ClassId::FLOAT),
     class_test!("is_string", ClassId::STRING),
     function!("_apply", callable::apply),
+    function!("_has_method", has_method),
+    function!("_fields", fields),
+    function!("_root", |_: &mut Vm| file::text_of(module::root())),
 ];
 
 fn time(_: &mut Vm) -> f64 {
@@ -107,6 +110,17 @@ struct Instance(Value);
 
 arguments! {
     Instance, "an instance", |value| value.as_instance().map(|_| Instance(value));
+}
+
+fn has_method(vm: &mut Vm, value: Value, name: Text) -> bool {
+    matches!(vm.member(value.class(), Symbol::new(&name)), Member::Method(_))
+}
+
+fn fields(vm: &mut Vm, object: Value) -> Dict {
+    let class = vm.class(object.class());
+    let names = vm[class].layout().fields().iter();
+    let entries: Vec<_> = names.filter_map(|&name| Some((name.name(), vm.field(object, name)?))).collect();
+    dict::record(vm, entries)
 }
 
 fn getprop(vm: &mut Vm, Instance(object): Instance, name: Text) -> Option<Value> {

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::fs::{self, FileTimes, OpenOptions, Permissions};
 use std::io::{self, IsTerminal, Seek, SeekFrom};
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
@@ -16,7 +16,7 @@ use shared_runtime::vm::{Native, Outcome, Vm};
 
 use super::error::{ERROR, Raise, VALUE_ERROR};
 use super::native::{Answer, Data, Text, arguments, method};
-use super::{FILE, dict, number};
+use super::{FILE, console, dict, number};
 
 #[derive(Clone)]
 pub struct File {
@@ -56,7 +56,7 @@ macro_rules! on_path {
     };
 }
 
-pub static METHODS: [Native; 26] = [
+pub static METHODS: [Native; 28] = [
     method!("exists", |vm: &mut Vm, file: Handle| vm[file].standard.is_some() || vm[file].path.exists()),
     method!("path", |vm: &mut Vm, file: Handle| text_of(&vm[file].path)),
     method!("name", |vm: &mut Vm, file: Handle| vm[file].path.file_name().map(text_of)),
@@ -85,6 +85,8 @@ pub static METHODS: [Native; 26] = [
         as usize))),
     method!(number),
     method!(is_tty),
+    method!("_read_some", read_some),
+    method!("_read_line", read_line),
 ];
 
 pub fn text_of(path: impl AsRef<Path>) -> String {
@@ -106,6 +108,12 @@ pub fn standard(vm: &mut Vm, which: Standard) -> Value {
         Standard::Error => ("<stderr>", "wb"),
     };
     vm.alloc(FILE, File { path: path.into(), mode: mode.into(), stream: None, standard: Some(which) }).value()
+}
+
+/// Our end of a pipe.
+pub fn piped(vm: &mut Vm, name: &str, end: impl Into<OwnedFd>) -> Outcome {
+    let stream = Some(vm.check(Stream::polled(end), "open a pipe")?);
+    Ok(vm.alloc(FILE, File { path: name.into(), mode: "r+b".into(), stream, standard: None }).value())
 }
 
 impl File {
@@ -193,13 +201,24 @@ fn read(vm: &mut Vm, file: Handle, length: Option<usize>) -> Outcome {
     })
 }
 
+/// Waits only for the first byte.
+fn read_some(vm: &mut Vm, file: Handle, limit: Option<usize>) -> Outcome {
+    let work = move |stream: Stream| async move { stream.read(limit.unwrap_or(usize::MAX)).await };
+    with_stream(vm, file, "read", work, |vm, _, _, bytes| bytes.answer(vm))
+}
+
+fn read_line(vm: &mut Vm, file: Handle) -> Outcome {
+    let work = |stream: Stream| async move { stream.read_line().await };
+    with_stream(vm, file, "read", work, |vm, _, _, line| String::from_utf8_lossy(&line).answer(vm))
+}
+
 fn gets(vm: &mut Vm, file: Handle, length: Option<usize>) -> Outcome {
     require_open(vm, file, "gets").and_then(|()| read(vm, file, length))
 }
 
 fn write(vm: &mut Vm, file: Handle, data: Data) -> Outcome {
     match vm[file].standard {
-        Some(Standard::Output) => output::print(data.bytes(vm)),
+        Some(Standard::Output) => console::print(vm, data.bytes(vm).to_vec()),
         Some(Standard::Error) => output::print_error(data.bytes(vm)),
         _ => {
             let bytes = data.bytes(vm).to_vec();

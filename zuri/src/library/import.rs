@@ -28,8 +28,8 @@ pub static FUNCTIONS: [Native; 6] = [
 ];
 
 /// The standard modules that the book documents and that we do not have.
-const ABSENT: &str = "args array base64 bcrypt colors compress convert crypto csv date enum env ffi hash html http \
-    imagine jwt log mail markdown mime rpc set sql stat struct test toml types url validate wire yaml zuri";
+const ABSENT: &str =
+    "array bcrypt compress crypto ffi html http imagine jwt mail markdown mime rpc sql validate wire zuri";
 
 /// What an `import` asks for.
 pub struct Request {
@@ -69,12 +69,16 @@ fn find_and_load(vm: &mut Vm, request: Value) -> Outcome {
     let name = request.path.join(".");
     let message = match request.ascent {
         Some(ascent) => format!("cannot find the module '{}{name}'", ".".repeat((ascent * 2).max(1))),
-        None if ABSENT.split_whitespace().chain(["net"]).any(|known| known == request.path[0]) => {
+        None if is_standard(&request.path[0]) => {
             format!("the standard module '{name}' is not part of this implementation")
         }
         None => format!("cannot find the module '{name}'"),
     };
     vm.fail(MODULE_NOT_FOUND_ERROR, message)
+}
+
+fn is_standard(name: &str) -> bool {
+    ABSENT.split(' ').any(|absent| absent == name) || package::named(name).is_some()
 }
 
 fn module_at(home: Symbol) -> &'static Module {

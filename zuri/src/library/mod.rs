@@ -7,6 +7,7 @@ mod bytes;
 pub mod callable;
 pub mod class;
 pub mod compare;
+pub mod console;
 pub mod dict;
 pub mod error;
 mod file;
@@ -43,12 +44,13 @@ pub const BROADCAST: ClassId = ClassId::own(20);
 pub const SCOPE: ClassId = ClassId::own(21);
 pub const TCP_STREAM: ClassId = ClassId::own(22);
 const SOCKET_ADDRESS: ClassId = ClassId::own(23);
+pub const PROCESS: ClassId = ClassId::own(24);
 
 /// The classes of native objects that look to a program like instances.
 const HANDLES: [ClassId; 6] = [ISOLATE, CHANNEL, BROADCAST, SCOPE, TCP_STREAM, SOCKET_ADDRESS];
 
 /// A class's name is what `typeof` gives for its values.
-pub static CLASSES: [ClassDef; 35] = [
+pub static CLASSES: [ClassDef; 36] = [
     ClassDef::new(ClassId::NIL, "nil"),
     ClassDef::new(ClassId::BOOL, "bool"),
     ClassDef::new(ClassId::INT, "number").methods(&[&number::METHODS]),
@@ -69,6 +71,7 @@ pub static CLASSES: [ClassDef; 35] = [
     ClassDef::new(SCOPE, "Scope").methods(&[&scope::METHODS]),
     ClassDef::new(TCP_STREAM, "TcpStream").methods(&[&net::METHODS]).class_methods(&[&net::MAKE]),
     ClassDef::new(SOCKET_ADDRESS, "SocketAddr").methods(&[&net::ADDRESS_METHODS]),
+    ClassDef::new(PROCESS, "process"),
     error_class(ERROR, "Error", &[]),
     error_class(TYPE_ERROR, "TypeError", &[ERROR]),
     error_class(VALUE_ERROR, "ValueError", &[ERROR]),

@@ -2,8 +2,9 @@
 //! check each one, and its result becomes a value.
 
 use num_bigint::BigInt;
+use num_traits::{FromPrimitive, ToPrimitive};
 use shared_runtime::code::{ClassId, Symbol};
-use shared_runtime::heap::{Big, Bytes, Class, Dict, Gc, List, Str, Value};
+use shared_runtime::heap::{Big, Bytes, Class, Dict, Gc, Heap, List, Str, Value};
 use shared_runtime::library::number::exact_integer;
 use shared_runtime::vm::{Native, Outcome, Vm};
 
@@ -267,6 +268,30 @@ impl<T: Answer> Answer for Outcome<T> {
     #[inline(always)]
     fn answer(self, vm: &mut Vm) -> Outcome {
         self?.answer(vm)
+    }
+}
+
+/// An integer of either kind.
+pub struct Whole(pub BigInt);
+
+impl Whole {
+    pub fn of(heap: &Heap, value: Value) -> Option<Whole> {
+        let big = heap.get(value).map(|Big(integer)| integer.clone());
+        big.or_else(|| BigInt::from_f64(value.as_number().filter(|it| it.fract() == 0.0)?)).map(Whole)
+    }
+
+    /// A number if that is exact, and otherwise a bigint.
+    pub fn value(self, heap: &mut Heap) -> Value {
+        match self.0.to_i64().filter(|integer| integer.unsigned_abs() <= 1 << 53) {
+            Some(integer) => number::from_integer(integer),
+            None => heap.big(self.0),
+        }
+    }
+}
+
+impl Answer for Whole {
+    fn answer(self, vm: &mut Vm) -> Outcome {
+        Ok(self.value(vm))
     }
 }
 

@@ -102,6 +102,11 @@ pub fn call_helper(vm: &mut Vm, name: Symbol, args: &[Value]) -> Outcome {
     vm.tail_call(helper(name), args)
 }
 
+/// Hands over to a function in a package's source.
+pub fn call_member(vm: &mut Vm, package: &'static Package, name: &str, args: &[Value]) -> Outcome {
+    import::call_member(vm, Module::built_in(package).home, Symbol::new(name), args)
+}
+
 pub fn guest_method(class: ClassId, name: Symbol) -> Option<Value> {
     let (_, source) = GUEST_METHODS.iter().find(|(id, _)| *id == class)?;
     compiled(&CORE, source, name, true).map(Routine::value)

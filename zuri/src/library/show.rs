@@ -4,7 +4,6 @@ use std::fmt::Write;
 
 use shared_runtime::code::ClassId;
 use shared_runtime::heap::{Big, Bytes, Class, Dict, Gc, List, Member, Value};
-use shared_runtime::io::output;
 use shared_runtime::library::nested::{Piece, Printer, bracketed};
 use shared_runtime::library::text::check_size;
 use shared_runtime::symbol;
@@ -16,7 +15,7 @@ use super::module::Module;
 use super::native::{Argument, Rest, function};
 use super::package::call_helper;
 use super::range::Range;
-use super::{callable, dict};
+use super::{callable, console, dict};
 
 pub static ECHO: Native = Native::new("echo", 1, |vm, args| display(vm, args, true));
 pub static FUNCTIONS: [Native; 2] = [function!(print), function!("_display_with", display_with)];
@@ -122,7 +121,7 @@ fn display(vm: &mut Vm, values: &[Value], is_line: bool) -> Outcome {
         None
     })?;
     if wanted.is_empty() {
-        output::print(output);
+        console::print(vm, output);
         return Ok(Value::NIL);
     }
     let [values, wanted] = [values.to_vec(), wanted].map(|items| vm.list(items).value());
@@ -137,7 +136,7 @@ fn display_with(vm: &mut Vm, values: Gc<List>, is_line: bool, texts: Gc<Dict>) -
     }
     let values = vm[values].to_vec();
     let output = render(vm, &values, is_line, &mut |vm, instance| dict::lookup(vm, texts, instance))?;
-    output::print(output);
+    console::print(vm, output);
     Ok(Value::NIL)
 }
 

@@ -20,6 +20,7 @@ use shared_runtime::symbol;
 use shared_runtime::vm::link;
 
 use crate::library::module::Module;
+use crate::library::modules::os::exit;
 use crate::syntax;
 use crate::syntax::tree::{Stmt, StmtKind};
 use function::Role;
@@ -41,6 +42,11 @@ pub fn program(text: &str, module: &'static Module, declares: &mut HashSet<Symbo
         body = lowerer.top_level(&statements)?;
     }
     declares.extend(lowerer.scopes.public_names());
+    if module.is_entry() {
+        let at = At::default();
+        let guarded = at.finally(body, at.native(&exit::RUN_HANDLERS, []));
+        body = at.sequence([guarded, at.native(&exit::FINISH, [])]);
+    }
     Ok(Lambda::new(symbol!("@.script"), [], body))
 }
 

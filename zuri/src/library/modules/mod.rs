@@ -1,13 +1,52 @@
 //! The standard modules, apart from `isolate`.
 
+mod convert;
+mod date;
+mod formats;
+mod hash;
 mod io;
-mod json;
+mod layout;
 mod math;
 pub mod net;
 pub mod os;
+mod text;
+mod toml;
 mod uuid;
 
 use super::package::Package;
 
-pub static ALL: [&Package; 6] =
-    [&io::PACKAGE, &json::PACKAGE, &math::PACKAGE, &net::PACKAGE, &os::PACKAGE, &uuid::PACKAGE];
+/// A module that needs no natives.
+macro_rules! written_in_zuri {
+    ($name:literal) => {
+        Package { source: include_str!(concat!($name, ".zu")), ..Package::new($name) }
+    };
+}
+
+pub static ALL: [&Package; 26] = [
+    &text::ARGS,
+    &convert::BASE64,
+    &written_in_zuri!("colors"),
+    &convert::PACKAGE,
+    &formats::CSV,
+    &date::PACKAGE,
+    &written_in_zuri!("enum"),
+    &written_in_zuri!("env"),
+    &hash::PACKAGE,
+    &io::PACKAGE,
+    &formats::JSON,
+    &written_in_zuri!("log"),
+    &math::PACKAGE,
+    &net::PACKAGE,
+    &os::PACKAGE,
+    &written_in_zuri!("set"),
+    &written_in_zuri!("stat"),
+    &layout::PACKAGE,
+    &text::TEST,
+    &Package { source: "const Reporter = test.Reporter", ..Package::new("test.reporter") },
+    &Package { source: include_str!("test/result.zu"), ..Package::new("test.result") },
+    &toml::PACKAGE,
+    &written_in_zuri!("types"),
+    &text::URL,
+    &uuid::PACKAGE,
+    &formats::YAML,
+];

@@ -1,0 +1,38 @@
+//! `convert` and `base64`.
+
+use num_bigint::BigInt;
+use num_traits::Num;
+use shared_runtime::library::codec;
+use shared_runtime::vm::{Outcome, Vm};
+
+use crate::library::bigint;
+use crate::library::error::{Raise, VALUE_ERROR};
+use crate::library::native::{Data, Text, Whole, function};
+use crate::library::package::Package;
+
+pub static PACKAGE: Package = Package {
+    natives: &[&[
+        function!("bytes_to_hex", |vm: &mut Vm, data: Data| codec::to_hex(data.bytes(vm))),
+        function!("hex_to_bytes", |vm: &mut Vm, text: Text| decoded(vm, "hex", codec::from_hex(&text))),
+        function!(from_base),
+    ]],
+    source: include_str!("convert.zu"),
+    ..Package::new("convert")
+};
+
+pub static BASE64: Package = Package {
+    natives: &[&[
+        function!("encode", |vm: &mut Vm, data: Data| codec::to_base64(data.bytes(vm))),
+        function!("decode", |vm: &mut Vm, text: Text| decoded(vm, "Base64", codec::from_base64(&text))),
+    ]],
+    ..Package::new("base64")
+};
+
+fn decoded(vm: &mut Vm, format: &str, bytes: Result<Vec<u8>, String>) -> Outcome<Vec<u8>> {
+    bytes.map_err(|why| vm.raise(VALUE_ERROR, format!("invalid {format}: {why}")))
+}
+
+fn from_base(vm: &mut Vm, digits: Text, base: i64) -> Outcome<Whole> {
+    let integer = BigInt::from_str_radix(&digits, bigint::radix(vm, Some(base))?).map(Whole);
+    integer.map_err(|_| vm.raise(VALUE_ERROR, format!("'{}' is not a number in base {base}", &*digits)))
+}

@@ -1,0 +1,36 @@
+//! How a program ends.
+
+use std::sync::atomic::{AtomicI32, Ordering};
+
+use shared_runtime::code::Global;
+use shared_runtime::heap::Value;
+use shared_runtime::io::output;
+use shared_runtime::symbol;
+use shared_runtime::vm::{Native, Outcome, Vm};
+
+use super::PACKAGE;
+use crate::library::native::function;
+use crate::library::package::call_member;
+
+static STATUS: AtomicI32 = AtomicI32::new(0);
+
+/// Follows the entry file, even if that fails.
+pub static RUN_HANDLERS: Native = function!(run_handlers);
+/// Follows that, if it did not.
+pub static FINISH: Native = function!(finish);
+
+pub static FUNCTIONS: [Native; 2] = [
+    function!("set_exit_code", |_: &mut Vm, status: i64| STATUS.store(status as i32, Ordering::Relaxed)),
+    function!("_finish", finish),
+];
+
+fn run_handlers(vm: &mut Vm) -> Outcome {
+    match vm.global(Global::new(symbol!("os"), symbol!("_exit_handlers"))) {
+        Some(_) => call_member(vm, &PACKAGE, "_run_exit_handlers", &[]),
+        None => Ok(Value::NIL),
+    }
+}
+
+fn finish(_: &mut Vm) {
+    output::exit(STATUS.load(Ordering::Relaxed))
+}

@@ -1,0 +1,131 @@
+//! Child processes and signals.
+
+use std::io;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+use rustix::process::{Pid, Signal};
+use shared_runtime::code::ClassId;
+use shared_runtime::heap::{Dict, Gc, List, Value};
+use shared_runtime::io::Process;
+use shared_runtime::object;
+use shared_runtime::vm::{Native, Outcome, Vm};
+
+use super::environment::VARIABLES;
+use crate::concurrency::wait;
+use crate::library::error::{Raise, VALUE_ERROR};
+use crate::library::native::{Answer, Callback, Text, arguments, each_of, function};
+use crate::library::{PROCESS, file, show};
+
+struct Child(Process);
+
+object!(Child);
+
+arguments! { Gc<Child>, "a process", Value::cast; }
+
+pub static FUNCTIONS: [Native; 8] = [
+    function!("pid", |_: &mut Vm| std::process::id() as usize),
+    function!("ppid", |_: &mut Vm| std::os::unix::process::parent_id() as usize),
+    function!(kill),
+    function!("_spawn", spawn),
+    function!("_wait", wait_for),
+    function!("_pid_of", |vm: &mut Vm, child: Gc<Child>| vm[child].0.id() as usize),
+    function!("_signals", signals),
+    function!("_in_background", in_background),
+];
+
+fn kill(vm: &mut Vm, pid: usize, signal: Option<i64>) -> Outcome<bool> {
+    let (Some(target), Ok(number)) =
+        (pid.try_into().ok().and_then(Pid::from_raw), signal.unwrap_or(15).try_into())
+    else {
+        return vm.fail(VALUE_ERROR, "kill() expects a process id and a signal's number");
+    };
+    let sent = match Signal::from_named_raw(number) {
+        Some(signal) => rustix::process::kill_process(target, signal),
+        None if number == 0 => rustix::process::test_kill_process(target),
+        None => Err(rustix::io::Errno::INVAL),
+    };
+    vm.check(sent.map_err(io::Error::from), format_args!("signal process {pid}")).map(|()| true)
+}
+
+/// One of a child's streams, and our file for it if it is a pipe.
+fn stream(vm: &mut Vm, name: &str, kind: &str) -> Outcome<(Stdio, Value)> {
+    match kind {
+        "inherit" => Ok((Stdio::inherit(), Value::NIL)),
+        "null" => Ok((Stdio::null(), Value::NIL)),
+        "pipe" => {
+            let (reader, writer) = vm.check(io::pipe(), "open a pipe")?;
+            let (reader, writer) = (OwnedFd::from(reader), OwnedFd::from(writer));
+            let (theirs, ours) = if name == "stdin" { (reader, writer) } else { (writer, reader) };
+            Ok((theirs.into(), file::piped(vm, name, ours)?))
+        }
+        _ => vm.fail(VALUE_ERROR, format!("{name} must be 'pipe', 'inherit' or 'null', not '{kind}'")),
+    }
+}
+
+/// Gives the process, and then a file or nil for each of its three streams.
+fn spawn(
+    vm: &mut Vm,
+    program: Text,
+    arguments: Gc<List>,
+    folder: Option<PathBuf>,
+    variables: Gc<Dict>,
+    inherits: bool,
+    streams: Gc<List>,
+) -> Outcome<Vec<Value>> {
+    let mut command = Command::new(&*program);
+    command.args(each_of::<PathBuf>(vm, "spawn", arguments)?).env_clear();
+    if inherits {
+        command.envs(&*VARIABLES.lock());
+    }
+    for (name, value) in vm[variables].iter().collect::<Vec<_>>() {
+        command.env(show::text(vm, name)?, show::text(vm, value)?);
+    }
+    if let Some(folder) = folder {
+        command.current_dir(folder);
+    }
+    let mut parts = Vec::new();
+    let (names, setters) =
+        (["stdin", "stdout", "stderr"], [Command::stdin::<Stdio>, Command::stdout, Command::stderr]);
+    for ((name, set), kind) in names.into_iter().zip(setters).zip(each_of::<Text>(vm, "spawn", streams)?) {
+        let (theirs, ours) = stream(vm, name, &kind)?;
+        set(&mut command, theirs);
+        parts.push(ours);
+    }
+    let process = vm.check(Process::spawn(command), format_args!("run '{}'", &*program))?;
+    parts.insert(0, vm.alloc(PROCESS, Child(process)).value());
+    Ok(parts)
+}
+
+/// A child that a signal ended has the status that a shell would give it.
+fn wait_for(vm: &mut Vm, child: Gc<Child>, milliseconds: Option<usize>) -> Outcome {
+    let timeout = wait::timeout(vm, "wait", milliseconds.map(|ms| ms as f64 / 1000.0))?;
+    let (process, how) = (vm[child].0.clone(), wait::on_socket(vm, "wait", timeout));
+    vm.wait(how, async move { process.wait().await }, |vm, status, _| {
+        let status = vm.check(status, "wait for a process")?;
+        status.code().or(status.signal().map(|signal| 128 + signal)).map(i64::from).answer(vm)
+    })
+}
+
+/// A file that receives a byte each time the signal arrives.
+fn signals(vm: &mut Vm, name: Text) -> Outcome {
+    let signal = match &*name {
+        "INT" => Signal::INT,
+        "TERM" => Signal::TERM,
+        "HUP" => Signal::HUP,
+        other => return vm.fail(VALUE_ERROR, format!("'{other}' is not a signal that can be handled")),
+    };
+    let reader = UnixStream::pair().and_then(|(reader, writer)| {
+        signal_hook::low_level::pipe::register(signal.as_raw(), writer).map(|_| reader)
+    });
+    vm.check(reader, "handle a signal").and_then(|reader| file::piped(vm, &name, reader))
+}
+
+/// The function runs whenever the rest of this isolate is waiting.
+fn in_background(vm: &mut Vm, Callback(function): Callback) {
+    let task = vm.new_task(ClassId::INTERNAL, function, &[]);
+    vm.spawn(task);
+}
