@@ -79,6 +79,8 @@ fn attach(vm: &mut Vm, args: &[Value]) -> Outcome {
         let (base, tag) = (vm.class(ClassId::LIST), args.object(vm, 1, "Class")?);
         let class = tagged(vm, base, Some(tag));
         _ = vm.set_class(args[0], class);
+        let accepted = vm[tag].id();
+        args[0].cast().into_iter().for_each(|list| vm.mark_checked(list, accepted));
     }
     Ok(args[0])
 }
@@ -95,7 +97,11 @@ fn check_against(vm: &mut Vm, kind: Symbol, tag: Gc<Class>, value: Value) -> Out
 pub fn list_like(vm: &mut Vm, collection: Value, items: Vec<Value>) -> Value {
     let (base, tag) = (vm.class(ClassId::LIST), element(vm, collection));
     let class = tagged(vm, base, tag);
-    vm.alloc(class, List(items)).value()
+    let list = vm.alloc(class, List(items));
+    if let Some(accepted) = tag.map(|tag| vm[tag].id()) {
+        vm.mark_checked(list, accepted);
+    }
+    list.value()
 }
 
 fn empty_like(vm: &mut Vm, args: &[Value]) -> Outcome {

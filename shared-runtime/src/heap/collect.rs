@@ -17,6 +17,8 @@ use crate::code::ClassId;
 
 /// The least allocation between collections. It fits a core's own cache.
 const NURSERY_BYTES: usize = 512 * 1024;
+/// The nursery grows to this while much survives, which gives that time to die.
+const LARGEST_NURSERY_BYTES: usize = 16 * 1024 * 1024;
 /// The least growth of the old generation between major collections.
 const MAJOR_BYTES: usize = 4 * 1024 * 1024;
 /// Under stress, one more safepoint passes between collections for each this many live bytes.
@@ -84,7 +86,7 @@ impl Tracer<'_> {
                     values.trace(self);
                     size_of::<Header>() * 2 + size_of_val(values)
                 }
-                Kind::List | Kind::Dict | Kind::Class | Kind::Boxed => {
+                Kind::List | Kind::Checked | Kind::Dict | Kind::Class | Kind::Boxed => {
                     let body = body_of(object).as_ref();
                     body.trace(self);
                     size_of::<Header>() * 2 + size_of_val(body) + body.footprint()
@@ -109,6 +111,7 @@ pub struct Collector {
     pending: Vec<NonNull<Header>>,
     /// Bytes that may yet be allocated before the next collection.
     allowance: isize,
+    nursery_bytes: usize,
     old_bytes: usize,
     major_at: usize,
     /// Fuel set aside while the counter is being used to ask for a collection.
@@ -129,6 +132,7 @@ impl Collector {
             remembered: Vec::new(),
             pending: Vec::new(),
             allowance: NURSERY_BYTES as isize,
+            nursery_bytes: NURSERY_BYTES,
             old_bytes: 0,
             major_at: MAJOR_BYTES,
             banked_fuel: 0,
@@ -238,7 +242,7 @@ impl Heap {
 
     /// A major collection, which also starts `growth` afresh.
     pub(crate) fn collect_everything(&mut self, roots: &dyn Trace) {
-        self.collector.major_at = 0;
+        (self.collector.major_at, self.collector.nursery_bytes) = (0, NURSERY_BYTES);
         self.collect(roots);
         (self.collector.peak_bytes, self.collector.settled_bytes) = (0, self.collector.old_bytes);
         (self.collector.pending, self.collector.remembered) = (Vec::new(), Vec::new());
@@ -268,7 +272,8 @@ impl Heap {
             tracer.scan(object);
         }
         let overhead = tracer.visits * size_of::<Value>();
-        collector.old_bytes += tracer.drain();
+        let survived = tracer.drain();
+        collector.old_bytes += survived;
         if collector.stress {
             verify(&mut tracer, self.space.cells());
         }
@@ -280,10 +285,13 @@ impl Heap {
 
         if major {
             collector.major_at = collector.old_bytes + collector.old_bytes.max(MAJOR_BYTES);
+        } else {
+            let wanted = (survived * 16).clamp(NURSERY_BYTES, LARGEST_NURSERY_BYTES);
+            collector.nursery_bytes = wanted.max(collector.nursery_bytes - collector.nursery_bytes / 8);
         }
         // Roots and remembered objects are scanned every time, so allocation must pay for them.
         collector.allowance =
-            if collector.stress { NURSERY_BYTES } else { NURSERY_BYTES.max(overhead * 2) } as isize;
+            if collector.stress { NURSERY_BYTES } else { collector.nursery_bytes.max(overhead * 2) } as isize;
     }
 }
 

@@ -6,6 +6,8 @@
 //!
 //! An entry keeps its *position* until a later insertion closes the gaps that removals left.
 
+use std::cell::Cell;
+
 use hashbrown::HashTable;
 use smallvec::SmallVec;
 
@@ -13,6 +15,7 @@ use super::{Immortal, Object, Trace, Tracer, Value};
 
 /// Up to this many keys are searched in order, with no index.
 const SCAN_LIMIT: usize = 8;
+const INLINE_VALUES: usize = 4;
 
 impl Value {
     /// The hash of a simple key.
@@ -34,7 +37,7 @@ impl Value {
     /// Whether they are the very same, or strings with the same text.
     #[inline(always)]
     pub fn simply_equals(self, other: Value) -> bool {
-        self == other || matches!((self.as_str(), other.as_str()), (Some(a), Some(b)) if a == b)
+        self == other || matches!((self.as_string(), other.as_string()), (Some(a), Some(b)) if a.same_text(b))
     }
 }
 
@@ -55,6 +58,8 @@ struct Keys {
     first: usize,
     /// Whether every key is simple and appears once.
     plain: bool,
+    /// Where an indexed search last succeeded, as a key is often read and then written.
+    recent: Cell<u32>,
 }
 
 /// The keys of a literal, shared by every dict that it makes, in any isolate.
@@ -64,8 +69,14 @@ pub struct KeyTable(Keys);
 #[allow(unsafe_code)]
 unsafe impl Sync for KeyTable {}
 
-static NO_KEYS: KeyTable =
-    KeyTable(Keys { slots: Vec::new(), index: HashTable::new(), removed: 0, first: 0, plain: true });
+static NO_KEYS: KeyTable = KeyTable(Keys {
+    slots: Vec::new(),
+    index: HashTable::new(),
+    removed: 0,
+    first: 0,
+    plain: true,
+    recent: Cell::new(0),
+});
 
 impl KeyTable {
     /// The keys must be simple and distinct. The table is never freed.
@@ -123,7 +134,7 @@ enum Held {
 #[derive(Clone)]
 pub struct Dict {
     keys: Held,
-    values: SmallVec<[Value; 4]>,
+    values: SmallVec<[Value; INLINE_VALUES]>,
 }
 
 impl Default for Dict {
@@ -134,9 +145,16 @@ impl Default for Dict {
 
 impl Dict {
     /// One value for each key of the table.
-    #[inline]
-    pub fn with_keys(keys: &'static KeyTable, value_at: impl FnMut(usize) -> Value) -> Dict {
-        Dict { keys: Held::Shared(keys), values: (0..keys.len()).map(value_at).collect() }
+    #[inline(always)]
+    pub fn with_keys(keys: &'static KeyTable, mut value_at: impl FnMut(usize) -> Value) -> Dict {
+        let values = match keys.len() {
+            len @ 0..=INLINE_VALUES => SmallVec::from_buf_and_len(
+                std::array::from_fn(|at| if at < len { value_at(at) } else { Value::NIL }),
+                len,
+            ),
+            len => (0..len).map(value_at).collect(),
+        };
+        Dict { keys: Held::Shared(keys), values }
     }
 
     #[inline(always)]
@@ -197,10 +215,23 @@ impl Dict {
         if index.is_empty() {
             slots.iter().rposition(fits)
         } else if *plain {
-            index.find(widen(hash), |&at| fits(&slots[at as usize])).map(|&at| at as usize)
+            let at = *index.find(
+                widen(hash),
+                #[inline(always)]
+                |&at| fits(&slots[at as usize]),
+            )?;
+            if let Held::Own(keys) = &self.keys {
+                keys.recent.set(at);
+            }
+            Some(at as usize)
         } else {
-            self.candidates(hash).filter(|&at| fits(&slots[at])).max()
+            self.find_last(hash, &mut matches)
         }
+    }
+
+    #[inline(never)]
+    fn find_last(&self, hash: u32, matches: &mut dyn FnMut(Value) -> bool) -> Option<usize> {
+        self.candidates(hash).filter(|&at| matches(self.keys().slots[at].key)).max()
     }
 
     /// The position of a simple key. Any other key is never found.
@@ -224,13 +255,17 @@ impl Dict {
     #[inline]
     pub fn set(&mut self, key: Value, value: Value) {
         let hash = key.simple_hash().unwrap_or_else(|| key.identity_hash());
-        match self.find(hash, |held| held.simply_equals(key)) {
+        let Keys { slots, recent, plain, .. } = self.keys();
+        let is_key = |slot: &Slot| *plain && slot.hash == hash && slot.key.simply_equals(key);
+        let recent = Some(recent.get() as usize).filter(|&at| slots.get(at).is_some_and(is_key));
+        match recent.or_else(|| self.find(hash, |held| held.simply_equals(key))) {
             Some(at) => self.values[at] = value,
             None => self.push(hash, key, value),
         }
     }
 
     /// Adds an entry whose key the caller did not `find`.
+    #[inline(never)]
     pub fn push(&mut self, hash: u32, key: Value, value: Value) {
         if self.keys().removed * 2 > self.values.len() {
             self.compact();
@@ -332,7 +367,7 @@ impl Object for Dict {
             Held::Own(keys) => {
                 size_of::<Keys>() + keys.slots.capacity() * (size_of::<Slot>() + 2 * size_of::<Value>())
             }
-            Held::Shared(keys) => keys.len() * size_of::<Value>(),
+            Held::Shared(keys) => keys.len().saturating_sub(INLINE_VALUES) * size_of::<Value>(),
         }
     }
 }

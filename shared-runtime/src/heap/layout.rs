@@ -1,4 +1,5 @@
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU16, Ordering};
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
@@ -14,6 +15,8 @@ pub struct Layout {
 }
 
 static BY_ID: boxcar::Vec<Layout> = boxcar::Vec::new();
+/// By id, how many fields. The collector asks this of every instance, so it takes one load.
+static WIDTHS: [AtomicU16; 1 << 16] = [const { AtomicU16::new(0) }; 1 << 16];
 static BY_FIELDS: LazyLock<Mutex<HashMap<&'static [Symbol], &'static Layout>>> =
     LazyLock::new(Mutex::default);
 
@@ -34,6 +37,7 @@ impl Layout {
         // Zero is the layout of everything that is not an instance.
         let layout =
             Layout { id: known.len() as u16 + 1, fields, slots: fields.iter().copied().zip(0..).collect() };
+        WIDTHS[usize::from(layout.id)].store(fields.len() as u16, Ordering::Relaxed);
         let layout = &BY_ID[BY_ID.push(layout)];
         known.insert(fields, layout);
         Some(layout)
@@ -48,6 +52,11 @@ impl Layout {
     #[inline(always)]
     pub(super) fn by_id(id: u16) -> &'static Layout {
         &BY_ID[usize::from(id) - 1]
+    }
+
+    #[inline(always)]
+    pub(super) fn width_of(id: u16) -> usize {
+        WIDTHS[usize::from(id)].load(Ordering::Relaxed).into()
     }
 
     #[inline(always)]

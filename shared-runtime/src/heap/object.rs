@@ -21,7 +21,9 @@ pub enum Kind {
     Instance,
     /// A boxed [`List`] of the class `LIST`, which the interpreter may use directly.
     List,
-    /// Likewise a [`Dict`] of the class `DICT`.
+    /// A [`List`] of another class that the interpreter may read, and store one class of value in.
+    Checked,
+    /// A boxed [`Dict`] of the class `DICT`.
     Dict,
     /// A boxed [`Class`].
     Class,
@@ -33,7 +35,7 @@ pub enum Kind {
 #[repr(C, align(8))]
 pub struct Header {
     pub class: ClassId,
-    /// An instance's layout, or zero.
+    /// An instance's layout, or zero. For a checked list, the class that it accepts, counted down from the top.
     pub layout: u16,
     pub kind: Kind,
     pub flags: u8,
@@ -52,6 +54,13 @@ impl Header {
 
     pub(crate) const fn new(kind: Kind, class: ClassId, flags: u8) -> Header {
         Header { class, layout: 0, kind, flags }
+    }
+
+    const CHECKED_TOP: u16 = u16::MAX - 1;
+
+    /// The class that a checked list accepts, given the `layout` of its header.
+    pub fn accepted(layout: u16) -> ClassId {
+        ClassId((Header::CHECKED_TOP - layout).into())
     }
 
     /// Marked in both colours, so that no collector ever writes to it.
@@ -179,7 +188,7 @@ impl Value {
     pub fn cast<T: Object>(self) -> Option<Gc<T>> {
         let (header, id) = (self.header()?, TypeId::of::<T>());
         let matches = match self.head()?.kind {
-            Kind::List => id == TypeId::of::<List>(),
+            Kind::List | Kind::Checked => id == TypeId::of::<List>(),
             Kind::Dict => id == TypeId::of::<Dict>(),
             Kind::Class => id == TypeId::of::<Class>(),
             // SAFETY: the kind says that it is a `Boxed`, and it is alive by rules 1 and 2.
@@ -193,6 +202,21 @@ impl Value {
     #[inline(always)]
     pub fn as_list(self) -> Option<Gc<List>> {
         self.of_kind(Kind::List)
+    }
+
+    /// A list whose elements can be read with no help from the language.
+    #[inline(always)]
+    pub(crate) fn as_readable_list(self) -> Option<Gc<List>> {
+        matches!(self.head()?.kind, Kind::List | Kind::Checked).then_some(Gc::new(self.header()?))
+    }
+
+    /// A list that `element` can be stored in with no help from the language.
+    #[inline(always)]
+    pub(crate) fn as_list_for(self, element: Value) -> Option<Gc<List>> {
+        let accepts = |header: Header| {
+            header.kind == Kind::Checked && Header::accepted(header.layout) == element.class()
+        };
+        self.as_list().or_else(|| accepts(self.head()?).then_some(Gc::new(self.header()?)))
     }
 
     /// A `Dict` of the class `DICT`.
@@ -248,6 +272,18 @@ impl Heap {
         Some(())
     }
 
+    /// Gives a list of a class of the language's own the operators' fast paths: for all reading, and for
+    /// storing values of exactly this class, if it is built in.
+    pub fn mark_checked(&mut self, list: Gc<List>, accepted: ClassId) {
+        let unused =
+            |layout: &u16| usize::from(*layout) > super::Layout::LIMIT + 1 && self.is_built_in(accepted);
+        let layout =
+            |class: ClassId| Header::CHECKED_TOP.saturating_sub(class.0.try_into().unwrap_or(u16::MAX));
+        let layout = Some(layout(accepted)).filter(unused).unwrap_or(layout(ClassId::INTERNAL));
+        // SAFETY: the list is alive and ours. No real layout has this id, so no inline cache matches it.
+        unsafe { list.0.write(Header { kind: Kind::Checked, layout, ..list.0.read() }) }
+    }
+
     /// Moves one object to another class. A constant belongs to every isolate, so it refuses.
     #[must_use]
     pub fn set_class(&mut self, value: Value, class: ClassId) -> bool {
@@ -257,7 +293,8 @@ impl Heap {
         self.barrier(header);
         // SAFETY: the object is alive and ours, and only a `Boxed` has its type read.
         unsafe {
-            if matches!(header.as_ref().kind, Kind::List | Kind::Dict | Kind::Boxed) {
+            if matches!(header.as_ref().kind, Kind::List | Kind::Checked | Kind::Dict | Kind::Boxed) {
+                header.as_mut().layout = 0;
                 header.as_mut().kind = boxed_kind(type_of(header).id, class);
             }
             header.as_mut().class = class;

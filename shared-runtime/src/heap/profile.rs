@@ -29,7 +29,7 @@ impl Kinds {
     #[inline]
     pub fn of(value: Value) -> Kinds {
         match value.head().map(|header| header.kind) {
-            Some(Kind::List) => Kinds::LIST,
+            Some(Kind::List | Kind::Checked) => Kinds::LIST,
             Some(Kind::Dict) => Kinds::DICT,
             Some(Kind::Str) => Kinds::STRING,
             Some(_) => Kinds::OTHER,
@@ -129,6 +129,11 @@ impl<const N: usize> Few<N> {
         }
     }
 
+    #[inline]
+    pub fn has_several(&self) -> bool {
+        self.words.get(1).is_some_and(|second| second.load(Relaxed) != 0)
+    }
+
     /// `None` if there were too many.
     pub fn all(&self) -> Option<Vec<u64>> {
         let words = self.words.iter().map(|slot| slot.load(Relaxed)).filter(|&word| word != 0);
@@ -150,7 +155,7 @@ pub struct Site {
     pub requested: AtomicBool,
     operands: [AtomicU8; 2],
     slow: AtomicBool,
-    /// For a call, `Target`s. For a field, the addresses of layouts.
+    /// For a call, `Target`s. For a field, the addresses of layouts. For a list, one more than its header's `layout`.
     pub targets: Few<4>,
     /// The `Target` behind a `RECEIVER` or `GLOBAL` one.
     pub details: Few<1>,

@@ -101,7 +101,8 @@ impl Gc<Instance> {
 
     #[inline(always)]
     fn fields(self) -> NonNull<[Value]> {
-        row(self, self.layout().fields().len())
+        // SAFETY: alive by rules 1 and 2.
+        row(self, Layout::width_of(unsafe { self.header().read() }.layout))
     }
 
     /// # Safety

@@ -25,6 +25,7 @@ use crate::code::ClassId;
 const LONGEST_INLINE: usize = 240;
 
 /// Never zero. It is seeded at random, so that input cannot be crafted to collide.
+#[inline(never)]
 pub fn hash_text(text: &str) -> u32 {
     static STATE: LazyLock<RandomState> = LazyLock::new(RandomState::default);
     let mut hasher = STATE.build_hasher();
@@ -32,7 +33,7 @@ pub fn hash_text(text: &str) -> u32 {
     (hasher.finish() as u32).max(1)
 }
 
-/// Followed by `len` bytes or, if the header says `OWNS`, by a [`SharedText`].
+/// Followed by `len` bytes, padded to a word with zeros, or, if the header says `OWNS`, by a [`SharedText`].
 #[repr(C)]
 pub struct Str {
     header: Header,
@@ -114,6 +115,21 @@ impl Gc<Str> {
         (self.flags() & Header::OWNS != 0).then(|| unsafe { &*self.raw().add(1).cast() })
     }
 
+    /// Short strings are compared a word at a time, with no call.
+    #[inline(always)]
+    pub fn same_text(self, other: Gc<Str>) -> bool {
+        if (self.flags() | other.flags()) & Header::OWNS != 0 {
+            return *self == *other;
+        }
+        // SAFETY: both are alive and inline, and their padding is zero. Words are read only if the lengths agree.
+        unsafe {
+            let (len, [own, theirs]) =
+                ((*self.raw()).len, [self, other].map(|string| string.raw().add(1).cast::<u64>()));
+            len == (*other.raw()).len
+                && (0..len.div_ceil(8) as usize).all(|word| own.add(word).read() == theirs.add(word).read())
+        }
+    }
+
     /// Takes constant time.
     #[inline(always)]
     pub fn is_ascii(self) -> bool {
@@ -131,6 +147,7 @@ impl Gc<Str> {
         // SAFETY: alive by rules 1 and 2. An immortal string is made with its hash, so it is only read.
         unsafe {
             if (*self.raw()).hash == 0 {
+                std::hint::cold_path();
                 (*self.raw()).hash = hash_text(&self);
             }
             (*self.raw()).hash
@@ -179,6 +196,8 @@ unsafe fn write_inline(place: NonNull<Header>, header: Header, parts: &[&str], l
     let string = Gc::new(place);
     // SAFETY: as the caller says.
     unsafe {
+        // This is the last word of the text or, if there is none, of the `Str`.
+        string.raw().add(1).cast::<u64>().add(len.div_ceil(8)).sub(1).write(0);
         string.raw().write(Str { header, len: len as u32, hash: 0 });
         write_parts(string.raw().add(1).cast(), parts);
     }
@@ -244,7 +263,7 @@ impl Immortal {
             return constant;
         }
         let len = u32::try_from(text.len()).expect("a source file is at most 1 GiB") as usize;
-        let layout = Layout::new::<Str>().extend(Layout::for_value(text)).expect("as above").0;
+        let layout = Layout::new::<Str>().extend(Layout::for_value(text)).expect("as above").0.pad_to_align();
         // SAFETY: the place has room for the string, and is never freed, so its text is static.
         unsafe {
             let place =

@@ -3,14 +3,13 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::{Dialect, Work, job};
 use crate::io::Process;
 use crate::lane::{Message, first_ready};
 use crate::task::Doorbell;
-use crate::wake::Latch;
+use crate::wake::{Latch, Spin};
 
 pub type Report = Result<Message, Failure>;
 
@@ -33,7 +32,7 @@ pub struct Handle {
     pub(super) report: Latch<Report>,
     pub(super) doorbell: Arc<Doorbell>,
     /// Taken by whoever starts it.
-    pub(super) unstarted: Mutex<Option<(&'static Dialect, Box<dyn Work>)>>,
+    pub(super) unstarted: Spin<Option<(&'static Dialect, Box<dyn Work>)>>,
     /// Rises whenever it runs or stops. It is odd while the isolate waits on anything but a sleep.
     pub(super) activity: AtomicU64,
     pub(super) process: OnceLock<Process>,

@@ -3,14 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::Mutex;
-
 use super::{Dialect, Handle, Work, admission};
 use crate::lane::Arrivals;
 use crate::object;
 use crate::pool::{self, Job, Rest, Time, Turn, Wakeup};
 use crate::task::{Ending, Pause};
 use crate::vm::{Native, Vm};
+use crate::wake::Spin;
 
 /// A heap that has grown this much is collected, and its pages returned, once it has waited `TRIM_DELAY`.
 const TRIM_BYTES: usize = 4 << 20;
@@ -19,7 +18,7 @@ const MAX_SPARES: usize = 64;
 
 /// VMs whose isolates have ended. Their heaps are small, and their caches warm.
 #[allow(clippy::vec_box, reason = "a VM is large, and is passed from job to job")]
-static SPARES: Mutex<Vec<Box<Vm>>> = Mutex::new(Vec::new());
+static SPARES: Spin<Vec<Box<Vm>>> = Spin::new(Vec::new());
 
 /// How an isolate stands with `admission`.
 #[derive(Clone, Copy, PartialEq)]
@@ -74,7 +73,8 @@ static START: Native = Native::new("start", 0, |vm, _| {
 
 impl Isolate {
     fn boot(&mut self, turn: &Turn) -> Box<Vm> {
-        let mut vm = SPARES.lock().pop().unwrap_or_else(|| Box::new(Vm::new(self.dialect.language)));
+        let mut vm =
+            SPARES.lock().pop().unwrap_or_else(|| Box::new(Vm::with_scheduler(self.dialect.language)));
         *vm.state() = Own { work: self.work.take(), admitted: self.standing != Standing::Free };
         self.handle.doorbell.attach(|| turn.waker());
         vm.begin_tasks(self.dialect.manners, self.handle.doorbell.clone(), START.value());

@@ -219,13 +219,13 @@ impl Translator<'_> {
     }
 
     fn call_native(&mut self, site: CallSite, callee: Value, args: &[Val]) -> Step {
-        let Some(native) = callee.as_native().filter(|native| native.direct(args.len() as u32).is_some())
-        else {
+        let Some(native) = callee.as_native().and_then(|native| native.direct(args.len() as u32)) else {
             return self.slow_path(site.dst);
         };
         let first = usize::from(site.window) + HEADER;
         (first..).zip(args).for_each(|(slot, &arg)| self.write_slot(slot, arg));
-        let args = [self.address(native), self.slot_address(first), self.word(args.len() as u64)];
+        let args =
+            [self.address(native as *const ()), self.slot_address(first), self.word(args.len() as u64)];
         self.finish_with_helper(site.dst, helpers::call_native as _, &args)
     }
 
@@ -280,8 +280,8 @@ impl Translator<'_> {
         self.write_header(offset, link, closure);
         (distance..).zip(args).skip(REGISTER_ARGS).for_each(|(slot, &arg)| self.write_slot(slot, arg));
         let mut words = vec![self.vm, self.slot_address(distance)];
-        words
-            .extend((0..REGISTER_ARGS).map(|index| self.boxed(args.get(index).copied().unwrap_or(Val::NIL))));
+        // The code ignores the registers of arguments that its routine does not take.
+        words.extend(args.iter().take(REGISTER_ARGS).map(|&arg| self.boxed(arg)));
 
         let (code, stand_in) =
             (self.load(routine, offsets::ROUTINE_ENTRY_CODE), self.address(helpers::uncompiled as *const ()));

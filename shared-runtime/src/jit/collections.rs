@@ -6,10 +6,10 @@ use cranelift_codegen::ir::condcodes::IntCC;
 use super::assembler::Ssa;
 use super::graph::uses;
 use super::translate::{Step, Translator};
-use super::values::{Fact, Val};
-use crate::code::{Op, Operator, Reg};
+use super::values::{Fact, Shape, Val};
+use crate::code::{ClassId, Op, Operator, Reg};
 use crate::heap::offsets::{LIST_ITEMS, VEC};
-use crate::heap::{Kinds, Value};
+use crate::heap::{Header, Kinds, Value};
 use crate::vm::helpers::{self, Maker};
 
 impl Translator<'_> {
@@ -21,18 +21,41 @@ impl Translator<'_> {
     fn by_container(
         &mut self,
         container: Val,
-        on_list: impl FnOnce(&mut Self, Ssa) -> Step,
+        on_list: impl FnOnce(&mut Self, Ssa, u16) -> Step,
         others: Kinds,
         on_other: impl FnOnce(&mut Self) -> Step,
     ) -> Step {
         let kinds = self.container_kinds(container);
-        let list =
-            |this: &mut Self| this.expect_object(container, Fact::List).and_then(|list| on_list(this, list));
+        let seen = self.site().targets.all().unwrap_or_default();
+        let checked = match (container, &seen[..]) {
+            (Val::Boxed(_, Fact::List(checked)), _) => checked,
+            (_, &[only]) => only as u16 - 1,
+            _ => 0,
+        };
+        let list = |this: &mut Self| {
+            this.expect_object(container, Fact::List(checked)).and_then(|list| on_list(this, list, checked))
+        };
         match (kinds.meets(Kinds::LIST), kinds.meets(others)) {
             (true, true) => self.guarded(list, on_other),
             (true, false) => list(self),
             (false, true) => on_other(self),
             (false, false) => Err(self.miss()),
+        }
+    }
+
+    /// Goes on only if a list that is `checked` in this way may hold the value.
+    fn expect_accepted(&mut self, val: Val, checked: u16) -> Step {
+        let Some(class) = (checked != 0).then(|| Header::accepted(checked)) else { return Ok(()) };
+        match (val.class(), class) {
+            (Some(known), _) => (known == class).then_some(()).ok_or_else(|| self.miss()),
+            (None, ClassId::FLOAT) => self.expect(val, Shape::Float).map(drop),
+            (None, _) => {
+                let boxed = self.boxed(val);
+                let actual = self.help(helpers::class_of as _, &[boxed]);
+                let same = self.equals(actual, class.0.into());
+                self.guard(same, true);
+                Ok(())
+            }
         }
     }
 
@@ -63,7 +86,7 @@ impl Translator<'_> {
     }
 
     pub fn size(&mut self, operator: Operator, dst: Reg, val: Val) -> Step {
-        let on_list = |this: &mut Self, list| {
+        let on_list = |this: &mut Self, list, _| {
             let len = this.length(list);
             let scaled = this.scale(len);
             this.finish(dst, Val::Int(scaled))
@@ -80,7 +103,7 @@ impl Translator<'_> {
     }
 
     pub fn get_index(&mut self, dst: Reg, container: Val, key: Val) -> Step {
-        let on_list = |this: &mut Self, list| {
+        let on_list = |this: &mut Self, list, _| {
             let address = this.checked_address(list, key)?;
             let element = this.load(address, 0);
             this.finish(dst, Val::unknown(element))
@@ -94,7 +117,8 @@ impl Translator<'_> {
     }
 
     pub fn set_index(&mut self, dst: Reg, operands @ [container, key, val]: [Val; 3]) -> Step {
-        let on_list = |this: &mut Self, list| {
+        let on_list = |this: &mut Self, list, checked| {
+            this.expect_accepted(val, checked)?;
             let address = this.checked_address(list, key)?;
             this.write(list, address, 0, val);
             this.proceed()
@@ -108,9 +132,10 @@ impl Translator<'_> {
     }
 
     pub fn append(&mut self, dst: Reg, container: Val, val: Val) -> Step {
-        let on_list = |this: &mut Self, list| {
+        let on_list = |this: &mut Self, list, checked| {
+            this.expect_accepted(val, checked)?;
             this.push(list, val);
-            this.finish(dst, Val::Boxed(list, Fact::List))
+            this.finish(dst, Val::Boxed(list, Fact::List(checked)))
         };
         let fast =
             |this: &mut Self| this.by_container(container, on_list, Kinds::NONE, |this| Err(this.miss()));
@@ -152,7 +177,7 @@ impl Translator<'_> {
             }
         };
         let advanced = Val::Int(self.ins().iadd_imm_s(scaled, Value::int(1).scaled()));
-        let on_list = |this: &mut Self, list| {
+        let on_list = |this: &mut Self, list, _| {
             let (index, len) = (this.unscale(scaled), this.length(list));
             let more = this.ins().icmp(IntCC::UnsignedLessThan, index, len);
             this.fork(more, true, |this| {

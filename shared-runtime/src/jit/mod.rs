@@ -21,10 +21,14 @@ use cranelift_jit::{ArenaMemoryProvider, JITBuilder, JITModule};
 use cranelift_module::{Module, default_libcall_names};
 use parking_lot::Mutex;
 
+use crate::io::output;
 use crate::vm::tier::{self, Code, Compiler, Unit};
 
 /// All code comes from one arena of this size. Once it is full, the rest is interpreted.
 const ARENA_BYTES: usize = 128 << 20;
+
+static LIST_ASSEMBLY: LazyLock<bool> =
+    LazyLock::new(|| std::env::var_os("BRAID_ASSEMBLY").is_some_and(|v| v != "0"));
 
 /// Takes the value of `BRAID_JIT`. Nothing else is set up until something is hot.
 pub fn enable(mode: &std::ffi::OsStr) -> Result<(), String> {
@@ -112,6 +116,7 @@ impl Backend {
 
     fn compile(&mut self, unit: &'static Unit) -> Result<Code, Failure> {
         self.context.clear();
+        self.context.set_disasm(*LIST_ASSEMBLY);
         self.context.func =
             translate::translate(unit, self.module.isa().default_call_conv()).ok_or(Failure::Unstable)?;
         let id = self
@@ -125,6 +130,12 @@ impl Backend {
             defined => defined.map_err(|_| Failure::NoMemory)?,
         }
         self.module.finalize_definitions().map_err(|_| Failure::NoMemory)?;
+        if let Some(listing) = self.context.compiled_code().and_then(|code| code.vcode.as_ref()) {
+            output::print_error(format!(
+                "unit {} from instruction {}\n{listing}",
+                unit.routine.name, unit.at
+            ));
+        }
         // SAFETY: the function was built with this signature, and the arena is never freed.
         Ok(unsafe { std::mem::transmute::<*const u8, Code>(self.module.get_finalized_function(id)) })
     }

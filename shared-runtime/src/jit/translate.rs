@@ -373,7 +373,7 @@ impl<'f> Translator<'f> {
             Op::GetField { dst, object, name, .. } => self.field(dst, self.get(object), name, None),
             Op::SetField { dst, object, src, name, .. } => self.field(dst, self.get(object), name, Some(self.get(src))),
             Op::New { dst, class } => self.new_instance(dst, self.get(class)),
-            Op::NewList { dst, .. } => self.make(dst, op, helpers::new_list, 0, Fact::List),
+            Op::NewList { dst, .. } => self.make(dst, op, helpers::new_list, 0, Fact::List(0)),
             Op::NewRecord { dst, keys, .. } => self.make(dst, op, helpers::new_record, keys.0, Fact::Object),
             Op::Concat { dst, .. } => self.concat(dst, op),
             Op::Extend { list, first, count } => self.extend(list, first, count),

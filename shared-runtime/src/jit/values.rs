@@ -1,7 +1,7 @@
 //! What is known about a register, and the guards that find out more.
 
 use cranelift_codegen::ir::InstBuilder;
-use cranelift_codegen::ir::types::I8;
+use cranelift_codegen::ir::types::{I8, I16};
 
 use super::assembler::Ssa;
 use super::translate::{Step, Translator, Unreachable};
@@ -13,7 +13,8 @@ use crate::heap::{Kind, Kinds, Layout, Routine, Target, Value, offsets};
 pub enum Fact {
     Nothing,
     Object,
-    List,
+    /// A list, with the `layout` of its header: zero unless it is checked.
+    List(u16),
     Closure(&'static Routine),
     Instance(&'static Layout),
 }
@@ -23,6 +24,7 @@ impl PartialEq for Fact {
         match (*self, *other) {
             (Fact::Closure(own), Fact::Closure(other)) => std::ptr::eq(own, other),
             (Fact::Instance(own), Fact::Instance(other)) => std::ptr::eq(own, other),
+            (Fact::List(own), Fact::List(other)) => own == other,
             _ => std::mem::discriminant(self) == std::mem::discriminant(other),
         }
     }
@@ -106,7 +108,7 @@ impl Val {
             Val::Constant(value) => Kinds::of(value),
             Val::Int(_) => Kinds::INT,
             Val::Float(_) => Kinds::FLOAT,
-            Val::Boxed(_, Fact::List) => Kinds::LIST,
+            Val::Boxed(_, Fact::List(_)) => Kinds::LIST,
             Val::Boxed(_, Fact::Closure(_) | Fact::Instance(_)) => Kinds::OTHER,
             Val::Boxed(_, Fact::Nothing | Fact::Object) => seen,
         }
@@ -202,7 +204,8 @@ impl Translator<'_> {
     fn guard_fact(&mut self, object: Ssa, fact: Fact) {
         let holds = match fact {
             Fact::Nothing | Fact::Object => return,
-            Fact::List => self.has_kind(object, Kind::List),
+            Fact::List(0) => self.has_kind(object, Kind::List),
+            Fact::List(checked) => self.holds(I16, object, offsets::LAYOUT, checked.into()),
             Fact::Instance(layout) => self.has_layout(object, layout),
             Fact::Closure(routine) => {
                 let is_closure = self.has_kind(object, Kind::Closure);
@@ -219,7 +222,7 @@ impl Translator<'_> {
     }
 
     pub fn has_layout(&mut self, object: Ssa, layout: &Layout) -> Ssa {
-        self.holds(cranelift_codegen::ir::types::I16, object, offsets::LAYOUT, layout.id().into())
+        self.holds(I16, object, offsets::LAYOUT, layout.id().into())
     }
 
     /// Like `expect`, for the value in the shape's own representation.

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::message::{self, ClassParts, Graph, Item, Node};
 use super::{Message, Traveller};
 use crate::code::{ClassId, Global};
-use crate::heap::{Big, Bound, Bytes, Class, Dict, Gc, Immortal, List, Value, Visits};
+use crate::heap::{Big, Bound, Bytes, Class, Dict, Gc, Immortal, KeyTable, List, Str, Value, Visits};
 use crate::vm::Vm;
 
 /// Says what may cross.
@@ -18,7 +18,7 @@ pub trait Policy {
         false
     }
 
-    /// Asked once about each object other than a string or a cell, and about symbols and natives. Other
+    /// Asked once about each object other than a string, a plain list or a cell, and about symbols and natives. Other
     /// objects in the message do not know their class meanwhile, so look only at this one's.
     fn crossing(&self, vm: &Vm, value: Value) -> Crossing;
 
@@ -58,6 +58,7 @@ impl Vm {
             graph: Graph::default(),
             visits: Visits::default(),
             traveller_parts: Default::default(),
+            accepted_keys: None,
             seen_globals: None,
             pending_globals: SmallVec::new(),
         };
@@ -90,6 +91,11 @@ fn scalar(value: Value) -> Option<Item> {
     Immortal::new(value).filter(|_| plain).map(Item::Constant)
 }
 
+#[inline(always)]
+fn has_keys(vm: &Vm, value: Value, keys: &KeyTable) -> bool {
+    value.as_dict().and_then(|dict| vm[dict].as_record()).is_some_and(|(own, _)| std::ptr::eq(own, keys))
+}
+
 struct Packer<'a, P> {
     vm: &'a Vm,
     policy: &'a P,
@@ -97,6 +103,8 @@ struct Packer<'a, P> {
     /// The object behind each node.
     visits: Visits,
     traveller_parts: std::collections::VecDeque<Vec<Value>>,
+    /// The keys of the last record. The policy need not be asked about another like it.
+    accepted_keys: Option<&'static KeyTable>,
     seen_globals: Option<HashSet<Global>>,
     pending_globals: SmallVec<[Global; 4]>,
 }
@@ -104,14 +112,26 @@ struct Packer<'a, P> {
 impl<P: Policy> Packer<'_, P> {
     #[inline(always)]
     fn push(&mut self, value: Value) -> Packed<()> {
-        let item = match scalar(value) {
-            Some(item) => item,
-            None => self.item(value)?,
+        let item = match (scalar(value), value.as_string()) {
+            (Some(item), _) => item,
+            (_, Some(string)) if let Some(item) = self.short_text(string) => item,
+            _ => self.item(value)?,
         };
         self.graph.items.push(item);
         Ok(())
     }
 
+    /// A short string is written out each time, as that is cheaper than a node.
+    #[inline(always)]
+    fn short_text(&mut self, string: Gc<Str>) -> Option<Item> {
+        let is_constant = Immortal::new(string.value()).is_some() && !self.policy.to_process();
+        let len = u8::try_from(string.len()).ok().filter(|_| string.shared().is_none() && !is_constant)?;
+        let start = self.graph.text.len();
+        self.graph.text.push_str(&string);
+        Some(Item::Text { start, len })
+    }
+
+    #[inline(always)]
     fn push_all(&mut self, values: &[Value]) -> Packed<()> {
         self.graph.items.reserve(values.len());
         values.iter().try_for_each(|&value| self.push(value))
@@ -129,15 +149,17 @@ impl<P: Policy> Packer<'_, P> {
         let (local, constant) = (!self.policy.to_process(), Immortal::new(value));
         let node = match (value.as_string(), constant) {
             (Some(_), Some(constant)) if local => return Ok(Item::Constant(constant)),
-            (Some(string), _) => match (u8::try_from(string.len()), string.shared()) {
-                (_, Some(shared)) if local => Node::SharedText(Box::new(shared.clone())),
-                (Ok(len), _) => {
-                    let start = self.graph.text.len();
-                    self.graph.text.push_str(&string);
-                    return Ok(Item::Text { start, len });
-                }
+            (Some(string), _) if let Some(item) = self.short_text(string) => return Ok(item),
+            (Some(string), _) => match string.shared() {
+                Some(shared) if local => Node::SharedText(Box::new(shared.clone())),
                 _ => Node::Text((*string).into()),
             },
+            _ if let Some(list) = value.as_list() => {
+                Node::List { class: message::Class(ClassId::LIST.0), len: self.vm[list].len() }
+            }
+            _ if let Some(keys) = self.accepted_keys.filter(|&keys| has_keys(self.vm, value, keys)) => {
+                Node::Record(keys)
+            }
             _ if value.as_cell().is_some() && local => Node::Cell,
             _ if let Some(item) = scalar(value) => return Ok(item),
             _ => match (self.policy.crossing(self.vm, value), constant) {
@@ -158,6 +180,9 @@ impl<P: Policy> Packer<'_, P> {
                 _ => return Err(Refused(value)),
             },
         };
+        if let Node::Record(keys) = node {
+            self.accepted_keys = Some(keys);
+        }
         self.graph.nodes.push(node);
         self.visits.add(value).map(Item::Node).ok_or(Refused(value))
     }

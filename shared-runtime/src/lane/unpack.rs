@@ -1,4 +1,4 @@
-//! Builds a message's value in a heap: first an empty object for each node, then their contents.
+//! Builds a message's value in a heap. An object that is part of a cycle is made empty, and filled later.
 
 use smallvec::SmallVec;
 
@@ -63,22 +63,36 @@ struct Unpacker<'a> {
 impl Unpacker<'_> {
     fn run(&mut self, root: Item) -> Outcome {
         let graph = self.graph;
-        self.objects.reserve(graph.nodes.len());
-        for node in &graph.nodes {
-            let object = self.make(node)?;
-            self.objects.push(object);
+        self.objects.resize(graph.nodes.len(), Value::ABSENT);
+        // Last first, since most objects hold only later ones, and can then be made whole at once.
+        let (mut rest, mut unfilled) = (graph.items.as_slice(), Vec::new());
+        for (index, node) in graph.nodes.iter().enumerate().rev() {
+            let items;
+            (rest, items) = rest.split_at(rest.len() - node.width());
+            let is_ready =
+                || items.iter().all(|item| !matches!(*item, Item::Node(held) if held as usize <= index));
+            self.objects[index] = match node {
+                Node::Record(keys) if is_ready() => {
+                    let record = Dict::with_keys(keys, |at| self.value(items[at]));
+                    self.vm.alloc(ClassId::DICT, record).value()
+                }
+                Node::List { class, .. } if class.0 == ClassId::LIST.0 && is_ready() => {
+                    let items = items.iter().map(|&item| self.value(item)).collect();
+                    self.vm.list(items).value()
+                }
+                _ => {
+                    unfilled.push((index, items));
+                    self.make(node)?
+                }
+            };
         }
         // A key may be hashed by its contents, so dicts that have odd keys are filled last.
-        let (mut rest, mut odd_dicts) = (graph.items.as_slice(), Vec::new());
-        let mut values = SmallVec::<[Value; 16]>::new();
-        for (index, node) in graph.nodes.iter().enumerate() {
-            let items;
-            (items, rest) = rest.split_at(node.width());
-            values.clear();
-            values.extend(items.iter().map(|&item| self.value(item)));
-            match node {
-                Node::Dict { plain: false, .. } => odd_dicts.push((self.objects[index], values.to_vec())),
-                _ => _ = self.fill(node, self.objects[index], &values),
+        let mut odd_dicts = Vec::new();
+        for (index, items) in unfilled.into_iter().rev() {
+            let values: SmallVec<[Value; 16]> = items.iter().map(|&item| self.value(item)).collect();
+            match &graph.nodes[index] {
+                Node::Dict { plain: false, .. } => odd_dicts.push((self.objects[index], values)),
+                node => _ = self.fill(node, self.objects[index], &values),
             }
         }
         for (dict, entries) in odd_dicts.into_iter().rev() {
@@ -103,7 +117,7 @@ impl Unpacker<'_> {
         }
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn make(&mut self, node: &Node) -> Outcome {
         let vm = &mut *self.vm;
         let built_in =
@@ -140,7 +154,6 @@ impl Unpacker<'_> {
     }
 
     /// `make` gave each object its node's own type, so no cast here fails.
-    #[inline(always)]
     fn fill(&mut self, node: &Node, object: Value, values: &[Value]) -> Option<()> {
         let vm = &mut *self.vm;
         match node {

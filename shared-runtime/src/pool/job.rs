@@ -8,10 +8,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, AtomicUsize, Ordering};
 use std::task::Wake;
 
-use parking_lot::Mutex;
-
 use super::timers::TimerKey;
 use super::{POOL, Time, Turn, thread};
+use crate::wake::Spin;
 
 const IDLE: u8 = 0;
 const RUNNING: u8 = 1;
@@ -47,7 +46,7 @@ pub struct JobCell {
     state: AtomicU8,
     pinned_to: AtomicUsize,
     /// Locked only by the thread that runs it.
-    body: Mutex<Option<Body>>,
+    body: Spin<Option<Body>>,
 }
 
 struct Body {
@@ -57,7 +56,7 @@ struct Body {
 
 impl JobCell {
     pub fn new(job: Box<dyn Job>) -> Arc<JobCell> {
-        let body = Mutex::new(Some(Body { job, timer: None }));
+        let body = Spin::new(Some(Body { job, timer: None }));
         Arc::new(JobCell { state: AtomicU8::new(IDLE), pinned_to: AtomicUsize::new(UNPINNED), body })
     }
 

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard};
 
-use super::{JobCell, POOL, Time, cpu_count, thread};
+use super::{POOL, Time, cpu_count, thread};
 use crate::wake::Outside;
 
-/// How often the watcher looks for a job that is stuck in a busy thread's `next`.
+/// How often the watcher looks for a job that is stuck in a busy thread's `near`.
 const WATCH_PERIOD: Duration = Duration::from_micros(500);
 
 pub struct Sleep {
@@ -61,7 +61,7 @@ impl Sleep {
         }
     }
 
-    /// A job is in this thread's `next`, or has set a timer, and this thread may stay busy for long.
+    /// A job is in this thread's `near`, or has set a timer, and this thread may stay busy for long.
     #[inline]
     pub fn ensure_watcher(&self) {
         if self.unwatched.load(Ordering::SeqCst) && self.searching.load(Ordering::SeqCst) == 0 {
@@ -109,7 +109,7 @@ impl Sleep {
     pub fn end_search(&self, index: usize) {
         if self.searching.fetch_sub(1, Ordering::SeqCst) == 1 && self.any_idle.load(Ordering::SeqCst) {
             let held_back =
-                || POOL.seats.iter().any(|(_, seat)| seat.holds_next()) || POOL.timers.earliest().is_some();
+                || POOL.seats.iter().any(|(_, seat)| seat.holds_near()) || POOL.timers.earliest().is_some();
             if thread::work_is_visible(index)
                 || self.unwatched.load(Ordering::SeqCst) && POOL.seats.count() > 1 && held_back()
             {
@@ -130,7 +130,7 @@ impl Sleep {
         drop(state);
         match reason {
             Reason::Work => {}
-            Reason::Stuck(job) => thread::share(job),
+            Reason::Stuck(seat) => POOL.seats[seat].share_near(),
             Reason::Stalled => POOL.on_stall.get().into_iter().for_each(|on_stall| on_stall()),
         }
     }
@@ -154,14 +154,14 @@ impl Sleep {
                     POOL.seats.iter().map(|(_, s)| s.stamp.load(Ordering::Relaxed)).collect(),
                 );
                 let unchanged = POOL.seats.iter().filter(|&(at, _)| before.get(at) == stamps.get(at));
-                if let Some(job) = unchanged.into_iter().find_map(|(_, seat)| seat.take_next()) {
-                    return Reason::Stuck(job);
+                if let Some((seat, _)) = unchanged.into_iter().find(|(_, seat)| seat.holds_near()) {
+                    return Reason::Stuck(seat);
                 }
                 if before == stamps || state.asleep.len() == state.started {
                     // Nothing is happening. Stand down, and then make sure that nothing just did.
                     state.watcher = None;
                     self.publish(state);
-                    if POOL.seats.iter().any(|(_, seat)| seat.holds_next()) || POOL.timers.earliest() != timer
+                    if POOL.seats.iter().any(|(_, seat)| seat.holds_near()) || POOL.timers.earliest() != timer
                     {
                         break;
                     }
@@ -180,7 +180,7 @@ impl Sleep {
 
 enum Reason {
     Work,
-    /// This job has been in a busy thread's `next` for a whole period.
-    Stuck(std::sync::Arc<JobCell>),
+    /// Jobs have been in this busy thread's `near` for a whole period.
+    Stuck(usize),
     Stalled,
 }

@@ -1,33 +1,37 @@
 //! One pool thread: its queues, and how it finds its next job.
 
 use std::cell::OnceCell;
+use std::collections::VecDeque;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 use std::task::Waker;
 use std::time::Duration;
 
 use crossbeam_deque::{Injector, Steal, Stealer, Worker};
-use parking_lot::{Condvar, Mutex};
+use parking_lot::Condvar;
 
 use super::{JobCell, POOL, Time};
 use crate::io::output;
+use crate::wake::Spin;
 
 /// How long a job may run while others wait.
 const TIME_SLICE: Duration = Duration::from_micros(400);
 /// How long a thread looks for work before it sleeps. Waking it again costs about this much.
 const SEARCH_TIME: Duration = Duration::from_micros(30);
-/// Once in this many picks the queues go before `next`, so that two jobs in a rally starve nobody.
+/// How long short jobs may queue on one thread. Moving them to another costs about this much.
+const BACKLOG_TIME: Duration = Duration::from_micros(15);
+/// Once in this many picks the queues go before `near`, so that two jobs in a rally starve nobody.
 const FAIR_EVERY: u32 = 32;
 /// Natives may recurse a little. Guest code never does.
 const STACK_BYTES: usize = 16 << 20;
 
 /// The part of a thread that others can see.
 pub struct Seat {
-    /// The job that the running one woke last. It runs next, while its message is still in this core's cache.
-    next: Mutex<Option<Arc<JobCell>>>,
-    /// Whether `next` may be filled, readable without its lock.
-    has_next: AtomicBool,
-    /// Counts the times that `next` was filled.
+    /// Jobs that this thread's own have woken. They run here, while their messages are in this core's cache.
+    near: Spin<VecDeque<Arc<JobCell>>>,
+    /// The length of `near`, readable without its lock.
+    near_len: AtomicUsize,
+    /// Counts the jobs that have been put in `near`.
     pub stamp: AtomicU32,
     stealer: Stealer<Arc<JobCell>>,
     /// Jobs that only this thread may run.
@@ -36,14 +40,34 @@ pub struct Seat {
 }
 
 impl Seat {
-    pub fn take_next(&self) -> Option<Arc<JobCell>> {
-        let mut next = self.has_next.load(Ordering::Relaxed).then(|| self.next.lock())?;
-        self.has_next.store(false, Ordering::Relaxed);
-        next.take()
+    #[inline]
+    fn put_near(&self, job: Arc<JobCell>) {
+        let mut near = self.near.lock();
+        near.push_back(job);
+        self.near_len.store(near.len(), Ordering::Relaxed);
+        self.stamp.store(self.stamp.load(Ordering::Relaxed).wrapping_add(1), Ordering::Relaxed);
     }
 
-    pub fn holds_next(&self) -> bool {
-        self.next.lock().is_some()
+    #[inline]
+    fn take_near(&self) -> Option<Arc<JobCell>> {
+        let mut near = self.seems_to_hold_near().then(|| self.near.lock())?;
+        self.near_len.store(near.len().saturating_sub(1), Ordering::Relaxed);
+        near.pop_front()
+    }
+
+    #[inline]
+    fn seems_to_hold_near(&self) -> bool {
+        self.near_len.load(Ordering::Relaxed) > 0
+    }
+
+    pub fn holds_near(&self) -> bool {
+        !self.near.lock().is_empty()
+    }
+
+    /// Offers its near jobs to every thread.
+    #[inline]
+    pub fn share_near(&self) {
+        std::iter::from_fn(|| self.take_near()).for_each(share);
     }
 }
 
@@ -70,19 +94,8 @@ pub fn is_pool_thread() -> bool {
 pub fn schedule(job: Arc<JobCell>) {
     match local() {
         Some(local) if job.pinned_to().is_none_or(|seat| seat == local.index) => {
-            let displaced = {
-                let mut next = local.seat.next.lock();
-                local.seat.has_next.store(true, Ordering::Relaxed);
-                local
-                    .seat
-                    .stamp
-                    .store(local.seat.stamp.load(Ordering::Relaxed).wrapping_add(1), Ordering::Relaxed);
-                next.replace(job)
-            };
-            match displaced {
-                Some(job) => share(job),
-                None => POOL.sleep.ensure_watcher(),
-            }
+            local.seat.put_near(job);
+            POOL.sleep.ensure_watcher();
         }
         _ => share(job),
     }
@@ -101,7 +114,7 @@ pub fn share(job: Arc<JobCell>) {
     POOL.sleep.announce_work();
 }
 
-/// Whether this thread could find a job, apart from in some thread's `next`.
+/// Whether this thread could find a job, apart from in some thread's `near`.
 pub fn work_is_visible(index: usize) -> bool {
     !POOL.seats[index].pinned.is_empty()
         || !POOL.injector.is_empty()
@@ -122,8 +135,8 @@ pub fn start() -> bool {
 pub fn work(first: Option<Arc<JobCell>>) -> ! {
     let queue = Worker::new_fifo();
     let index = POOL.seats.push(Seat {
-        next: Mutex::new(None),
-        has_next: AtomicBool::new(false),
+        near: Spin::default(),
+        near_len: AtomicUsize::new(0),
         stamp: AtomicU32::new(0),
         stealer: queue.stealer(),
         pinned: Injector::new(),
@@ -132,7 +145,7 @@ pub fn work(first: Option<Arc<JobCell>>) -> ! {
     let local = LOCAL.with(|cell| {
         *cell.get_or_init(|| Box::leak(Box::new(Local { index, seat: &POOL.seats[index], queue })))
     });
-    let mut thread = Thread { local, picks: 0, releases: 0, new_timer: false };
+    let mut thread = Thread { local, picks: 0, releases: 0, new_timer: false, backlog_since: None };
     let mut job = first.unwrap_or_else(|| thread.search());
     loop {
         let mut turn = Turn { thread: &mut thread, job: &job, crowded_since: None };
@@ -155,17 +168,16 @@ struct Thread {
     releases: usize,
     /// Whether sleeping threads may not know of the earliest timer.
     new_timer: bool,
+    /// Since when jobs have been waiting in `near` behind others.
+    backlog_since: Option<Time>,
 }
 
 impl Thread {
     fn requeue(&self, job: Arc<JobCell>) {
         // With nothing else to run we take it straight back, so no other thread need hear of it.
-        match self.local.seat.has_next.load(Ordering::Relaxed) || self.is_crowded() {
+        match self.local.seat.seems_to_hold_near() || self.is_crowded() {
             true => share(job),
-            false => {
-                *self.local.seat.next.lock() = Some(job);
-                self.local.seat.has_next.store(true, Ordering::Relaxed);
-            }
+            false => self.local.seat.put_near(job),
         }
     }
 
@@ -182,7 +194,13 @@ impl Thread {
                 return Some(job);
             }
         }
-        self.local.seat.take_next().or_else(|| self.pick_queued(self.picks))
+        let Some(job) = self.local.seat.take_near() else { return self.pick_queued(self.picks) };
+        let now = self.local.seat.seems_to_hold_near().then(Time::now);
+        self.backlog_since = now.map(|now| self.backlog_since.unwrap_or(now));
+        if self.backlog_since.take_if(|since| now > Some(*since + BACKLOG_TIME)).is_some() {
+            self.local.seat.share_near();
+        }
+        Some(job)
     }
 
     /// The three queues take it in turns to go first.
@@ -209,7 +227,7 @@ impl Thread {
             loop {
                 POOL.timers.fire();
                 if let Some(job) =
-                    self.local.seat.take_next().or_else(|| self.pick_queued(0)).or_else(|| self.steal())
+                    self.local.seat.take_near().or_else(|| self.pick_queued(0)).or_else(|| self.steal())
                 {
                     POOL.sleep.end_search(self.local.index);
                     return job;
@@ -252,9 +270,7 @@ impl Turn<'_> {
     pub fn is_over(&mut self) -> bool {
         POOL.timers.fire();
         output::flush_if_late();
-        if let Some(job) = self.thread.local.seat.take_next() {
-            share(job);
-        }
+        self.thread.local.seat.share_near();
         if !self.thread.is_crowded() {
             self.crowded_since = None;
             return false;

@@ -4,15 +4,16 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::task::{Wake, Waker};
 
-use parking_lot::Mutex;
 use smallvec::SmallVec;
+
+use crate::wake::Spin;
 
 #[derive(Default)]
 pub struct Doorbell {
     /// Wakes the isolate. It is set before the isolate first waits.
     job: OnceLock<Waker>,
     /// The slots whose futures want polling.
-    slots: Mutex<SmallVec<[u32; 4]>>,
+    slots: Spin<SmallVec<[u32; 4]>>,
     rung: AtomicBool,
     interrupted: AtomicBool,
 }

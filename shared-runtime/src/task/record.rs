@@ -221,6 +221,6 @@ impl Vm {
 
     #[inline(always)]
     pub(super) fn scheduler(&mut self) -> &mut Scheduler {
-        self.state()
+        self.first_state()
     }
 }

@@ -10,7 +10,7 @@ use super::{Doorbell, Ending, Manners, Task};
 use crate::code::ClassId;
 use crate::heap::{Gc, Value};
 use crate::object;
-use crate::vm::{Cause, Outcome, Stack, Stop, Vm};
+use crate::vm::{Cause, Language, Outcome, Stack, Stop, Vm};
 
 /// How many safepoints pass between looks at timers and the pool: a few microseconds' worth.
 const FUEL: i32 = 1024;
@@ -56,6 +56,12 @@ pub enum Pause {
 }
 
 impl Vm {
+    pub(crate) fn with_scheduler(language: &'static dyn Language) -> Vm {
+        let mut vm = Vm::new(language);
+        vm.state::<Scheduler>();
+        vm
+    }
+
     /// Starts a main task that calls `callee`. Any tasks from before are abandoned.
     pub(crate) fn begin_tasks(&mut self, manners: Manners, doorbell: Arc<Doorbell>, callee: Value) {
         let main = self.new_task(ClassId::INTERNAL, callee, &[]);
@@ -119,8 +125,12 @@ impl Vm {
             State::Interrupted => self.checkpoint().and_then(|()| self.retry()),
             State::Starting { callee, argument } => {
                 self.running().stack = self.scheduler().spare_stacks.pop().unwrap_or_default();
-                let call = self.start(callee, argument.as_slice());
-                self.checkpoint().and(call)
+                if self[task].is_cancelled() && self.scheduler().manners.preemptive {
+                    self.running().stack.prepare(0);
+                    self.check_cancelled().map(|()| Value::NIL)
+                } else {
+                    self.start(callee, argument.as_slice())
+                }
             }
             _ => unreachable!("only a ready task is queued"),
         };

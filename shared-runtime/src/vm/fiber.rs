@@ -91,6 +91,12 @@ impl Vm {
         self.roots.running.fiber
     }
 
+    /// Where the stack of the running fiber's resumer is.
+    #[inline(always)]
+    pub(super) fn resumer_stack(&self) -> Option<*const Value> {
+        Some(self[self.roots.running.fiber?].stack.slots().as_ptr())
+    }
+
     /// Runs a fiber until it yields or ends, and gives that value. Its error is raised here.
     #[inline]
     pub fn resume_fiber(&mut self, fiber: Gc<Fiber>, value: Value) -> Outcome {

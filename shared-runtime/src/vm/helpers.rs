@@ -9,7 +9,7 @@ use std::mem::offset_of;
 
 use super::flow::Signal;
 use super::tier::{Exit, REGISTER_ARGS};
-use super::{Flow, Native, Outcome, Vm, operators};
+use super::{Flow, Outcome, Vm, operators};
 use crate::code::{ClassId, Comparison, Global, Operator, Symbol};
 use crate::heap::{Dict, Header, KeyTable, SendEntry, Value};
 
@@ -40,7 +40,11 @@ impl Vm {
 
     #[inline(never)]
     fn follow(&mut self, base: *mut Value, mut flow: Flow) -> u64 {
-        while self.roots.running.stack.slots().as_ptr() == self.tier.pinned_stack {
+        let own = self.tier.pinned_stack;
+        if flow == Flow::CONTINUE && self.resumer_stack() == Some(own) {
+            return self.run_fiber(own);
+        }
+        while self.roots.running.stack.slots().as_ptr() == own {
             let stack = &self.roots.running.stack;
             match flow.0 {
                 Signal::Call if !std::mem::take(&mut self.tier.call_deferred) => match self.call_staged() {
@@ -56,6 +60,24 @@ impl Vm {
         }
         self.tier.flow = flow;
         0
+    }
+
+    /// Compiled code has resumed a fiber. If that runs compiled until it yields, the resumer need not leave.
+    #[inline(always)]
+    fn run_fiber(&mut self, resumer: *const Value) -> u64 {
+        self.tier.flow = Flow::CONTINUE;
+        let stack = &self.roots.running.stack;
+        let Some(code) = stack.code() else { return 0 };
+        self.tier.pinned_stack = stack.slots().as_ptr();
+        let returned = self.run_compiled(code);
+        self.tier.pinned_stack = resumer;
+        let stack = &mut self.roots.running.stack;
+        if let Some(value) = returned {
+            stack.deliver(value);
+            self.tier.flow = Flow::CONTINUE;
+        }
+        let yielded = self.tier.flow == Flow::CONTINUE && stack.slots().as_ptr() == resumer;
+        if yielded { bits(stack.delivered()) } else { 0 }
     }
 }
 
@@ -95,13 +117,17 @@ pub extern "C" fn operate(
 }
 
 /// # Safety
-/// `args` must point at `count` values, a number that the native takes directly.
-pub unsafe extern "C" fn call_native(vm: &mut Vm, native: &Native, args: *const Value, count: u32) -> u64 {
+/// `args` must point at `count` values.
+#[allow(improper_ctypes_definitions, reason = "compiled code only passes the address along")]
+pub unsafe extern "C" fn call_native(
+    vm: &mut Vm,
+    body: fn(&mut Vm, &[Value]) -> Outcome,
+    args: *const Value,
+    count: usize,
+) -> u64 {
     let base = vm.roots.running.stack.base;
     // SAFETY: as the caller says.
-    let outcome = unsafe {
-        native.direct(count).unwrap_unchecked()(vm, std::slice::from_raw_parts(args, count as usize))
-    };
+    let outcome = body(vm, unsafe { std::slice::from_raw_parts(args, count) });
     vm.settle(base, outcome)
 }
 
@@ -131,7 +157,7 @@ pub extern "C" fn set_key(vm: &mut Vm, container: Value, key: Value, value: Valu
 }
 
 pub extern "C" fn append(vm: &mut Vm, list: Value, value: Value) -> u64 {
-    bits(list.as_list().map(|list| vm.edit(list).push(value)).and(Some(list)))
+    bits(list.as_readable_list().map(|list| vm.edit(list).push(value)).and(Some(list)))
 }
 
 pub extern "C" fn set_global(vm: &mut Vm, global: u32, value: Value) -> u64 {

@@ -134,7 +134,7 @@ pub fn interpret<const TIERED: bool>(vm: &mut Vm) -> Flow {
                     Op::GetIndex { dst, container, key } => reg!(dst) = or_slow!(operators::get_index(vm, reg!(container), reg!(key))),
                     Op::SetIndex { container, key, src, .. } => or_slow!(operators::set_index(vm, reg!(container), reg!(key), reg!(src))),
                     Op::Append { dst, container, src } => {
-                        let list = or_slow!(reg!(container).as_list());
+                        let list = or_slow!(reg!(container).as_list_for(reg!(src)));
                         vm.edit(list).push(reg!(src));
                         reg!(dst) = list.value();
                     }
@@ -194,7 +194,7 @@ pub fn interpret<const TIERED: bool>(vm: &mut Vm) -> Flow {
                         if counter.both_small(limit) && counter.scaled() < limit.scaled() { jump!(jump); safepoint!() }
                     }
                     Op::Next { dst, source, jump } => {
-                        let list = or_slow!(reg!(source).as_list());
+                        let list = or_slow!(reg!(source).as_readable_list());
                         let index = reg!(source + 1).as_index().unwrap_unchecked();
                         let Some(&item) = vm[list].get(index) else { pc = pc.add(2); continue };
                         (reg!(dst), reg!(source + 1)) = (item, Value::count(index + 1));

@@ -50,6 +50,8 @@ pub struct Vm {
     language: &'static dyn Language,
     staged: call::Staged,
     tier: tier::Tier,
+    /// For joining text.
+    scratch: String,
     native_stacks: scope::NativeStacks,
 }
 
@@ -62,6 +64,7 @@ struct Roots {
     unwinding: Option<Gc<Unwind>>,
     /// The roots of the scoped native that is running.
     held: Vec<Value>,
+    /// The first is the scheduler's, which is too hot to search for.
     states: Vec<(TypeId, Box<dyn Object>)>,
 }
 
@@ -97,6 +100,7 @@ impl Vm {
             language,
             staged: Default::default(),
             tier: Default::default(),
+            scratch: String::new(),
             native_stacks: Default::default(),
         }
     }
@@ -112,6 +116,18 @@ impl Vm {
         let index = known.unwrap_or_else(|| self.add_state::<T>());
         let state: *mut dyn Any = &raw mut *self.roots.states[index].1;
         // SAFETY: the entry under a type's id holds that type. This is too hot for a checked downcast.
+        #[allow(unsafe_code)]
+        unsafe {
+            &mut *state.cast()
+        }
+    }
+
+    /// The state that was made first, which must be a `T`.
+    #[inline(always)]
+    pub(crate) fn first_state<T: Object>(&mut self) -> &mut T {
+        debug_assert!(self.roots.states[0].0 == TypeId::of::<T>());
+        let state: *mut dyn Any = &raw mut *self.roots.states[0].1;
+        // SAFETY: only the scheduler asks, and `Vm::with_scheduler` makes it first.
         #[allow(unsafe_code)]
         unsafe {
             &mut *state.cast()

@@ -12,6 +12,18 @@ fn address(layout: &'static Layout) -> u64 {
 impl Vm {
     #[inline(never)]
     pub(super) fn observe(&mut self, op: &Op, site: &Site, reg: impl Fn(Reg) -> Value) {
+        if let Op::GetIndex { container, .. }
+        | Op::SetIndex { container, .. }
+        | Op::Append { container, .. }
+        | Op::Size { src: container, .. }
+        | Op::Next { source: container, .. } = *op
+            && let Some(header) = reg(container).as_readable_list().and(reg(container).head())
+        {
+            site.targets.add(u64::from(header.layout) + 1);
+            if site.targets.has_several() {
+                site.note_slow();
+            }
+        }
         match *op {
             Op::Add { left, right, .. }
             | Op::Subtract { left, right, .. }

@@ -4,6 +4,9 @@ use super::Vm;
 use crate::code::{Comparison, Operator, Truth};
 use crate::heap::{Class, Heap, Value};
 
+/// A larger buffer for joining text is not kept.
+const SCRATCH_BYTES: usize = 4096;
+
 #[inline(always)]
 fn floats(left: Value, right: Value, combine: impl FnOnce(f64, f64) -> f64) -> Option<Value> {
     Some(Value::computed(combine(left.as_number()?, right.as_number()?)))
@@ -79,9 +82,9 @@ fn compare(operator: Operator, left: Value, right: Value) -> Option<bool> {
     if let (Some(left), Some(right)) = (left.as_number(), right.as_number()) {
         return Some(order(operator, left, right));
     }
-    let equal = match (left.as_str(), right.as_str()) {
+    let equal = match (left.as_string(), right.as_string()) {
         _ if !matches!(operator, Operator::Equal | Operator::NotEqual) => return None,
-        (Some(left), Some(right)) => left == right,
+        (Some(left), Some(right)) => left.same_text(right),
         _ if left.is_object() || right.is_object() => return None,
         _ => left == right,
     };
@@ -142,7 +145,7 @@ pub fn unary(operator: Operator, value: Value) -> Option<Value> {
 
 #[inline(always)]
 pub fn size(heap: &Heap, operator: Operator, value: Value) -> Option<Value> {
-    let size = match (value.as_list(), value.as_string()) {
+    let size = match (value.as_readable_list(), value.as_string()) {
         (Some(list), _) => heap[list].len(),
         (_, Some(text)) if operator == Operator::Length && text.is_ascii() => text.len(),
         _ => heap[value.as_dict()?].len(),
@@ -152,7 +155,7 @@ pub fn size(heap: &Heap, operator: Operator, value: Value) -> Option<Value> {
 
 #[inline(always)]
 pub fn get_index(heap: &Heap, container: Value, key: Value) -> Option<Value> {
-    match container.as_list() {
+    match container.as_readable_list() {
         Some(list) => heap[list].get(key.as_index()?).copied(),
         None => get_key(heap, container, key),
     }
@@ -165,7 +168,7 @@ fn get_key(heap: &Heap, container: Value, key: Value) -> Option<Value> {
 
 #[inline(always)]
 pub fn set_index(heap: &mut Heap, container: Value, key: Value, value: Value) -> Option<()> {
-    match container.as_list() {
+    match container.as_list_for(value) {
         Some(list) => heap.set_element(list, key.as_index()?, value),
         None => set_key(heap, container, key, value),
     }
@@ -183,18 +186,22 @@ pub fn set_key(heap: &mut Heap, container: Value, key: Value, value: Value) -> O
 pub fn concat(vm: &mut Vm, parts: &[Value]) -> Option<Value> {
     // A long first part is appended to rather than copied.
     let first = parts.first()?.as_string().filter(|first| first.shared().is_some());
-    let mut text = smallvec::SmallVec::<[u8; 256]>::new();
+    let Vm { heap, scratch: text, .. } = vm;
+    text.clear();
     for part in &parts[usize::from(first.is_some())..] {
         match part.as_str() {
-            Some(part) => text.extend_from_slice(part.as_bytes()),
-            None => text.extend_from_slice(itoa::Buffer::new().format(part.as_small()?).as_bytes()),
+            Some(part) => text.push_str(part),
+            None => text.push_str(itoa::Buffer::new().format(part.as_small()?)),
         }
     }
-    let text = str::from_utf8(&text).ok()?;
-    match first {
-        Some(first) => vm.concat(first, text),
-        None => Some(vm.string(text)),
+    let joined = match first {
+        Some(first) => heap.concat(first, text),
+        None => Some(heap.string(text)),
+    };
+    if text.capacity() > SCRATCH_BYTES {
+        *text = String::new();
     }
+    joined
 }
 
 /// The fast path of whichever operator this is.
@@ -212,14 +219,14 @@ pub fn any(vm: &mut Vm, operator: Operator, operands: &[Value]) -> Option<Value>
             set_index(vm, container, key, value).and(Some(value))
         }
         (Operator::Append, &[list, value]) => {
-            list.as_list().map(|list| vm.edit(list).push(value)).and(Some(list))
+            list.as_list_for(value).map(|list| vm.edit(list).push(value)).and(Some(list))
         }
         (Operator::Count | Operator::Length, &[value]) => size(vm, operator, value),
         (Operator::New, &[class]) => {
             class.cast::<Class>().filter(|&class| !vm[class].guarded).map(|class| vm.instance(class).value())
         }
         (Operator::Next, &[source, index]) => {
-            Some(vm[source.as_list()?].get(index.as_index()?).copied().unwrap_or(Value::ABSENT))
+            Some(vm[source.as_readable_list()?].get(index.as_index()?).copied().unwrap_or(Value::ABSENT))
         }
         (_, &[value]) => unary(operator, value),
         (_, &[left, right]) => binary(operator, left, right),

@@ -35,9 +35,14 @@ impl Vm {
     /// Makes `callee` the function of a running stack that is empty.
     #[inline]
     pub(crate) fn start(&mut self, callee: Value, args: &[Value]) -> Outcome {
-        let registers = callee.as_closure().map_or(0, |closure| closure.routine().registers.into());
-        self.roots.running.stack.prepare(args.len().max(registers));
-        self.tail_call(callee, args)
+        let stack = &mut self.roots.running.stack;
+        let routine = callee.as_closure().map(|closure| closure.routine());
+        stack.prepare(args.len().max(routine.map_or(0, |routine| routine.registers.into())));
+        if !routine.is_some_and(|routine| routine.takes_as_is(args.len() as u32)) {
+            return self.tail_call(callee, args);
+        }
+        stack.push_first_frame(callee, args);
+        Err(Flow::CONTINUE)
     }
 
     /// The outcome that carries on after [`Stop::Interrupted`].
@@ -50,6 +55,16 @@ impl Vm {
     #[inline(always)]
     fn interpret(&mut self) -> Flow {
         if self.tier.on {
+            if let Some(code) = self.roots.running.stack.code().filter(|_| !self.tier.lingers) {
+                match self.enter_compiled(code) {
+                    Ok(value) => self.roots.running.stack.deliver(value),
+                    Err(Flow::CONTINUE) => {}
+                    Err(flow) => return flow,
+                }
+                if self.roots.running.stack.is_finished() {
+                    return Flow(Signal::Finish);
+                }
+            }
             return interpret::<true>(self);
         }
         self.tier.warm_up(1);

@@ -98,6 +98,14 @@ impl Stack {
         (self.base, self.pc) = unsafe { (self.start.add(HEADER), BOTTOM.entry().add(1)) };
     }
 
+    /// After `prepare`, calls a closure that takes these arguments as they are.
+    #[inline(always)]
+    pub(super) fn push_first_frame(&mut self, closure: Value, args: &[Value]) {
+        let window = self.slot_of(1);
+        self.slots_mut()[window + HEADER..].iter_mut().zip(args).for_each(|(slot, &arg)| *slot = arg);
+        closure.as_closure().into_iter().for_each(|own| self.push_frame(window, closure, own.routine()));
+    }
+
     /// Forgets its frames and values, so that it can be kept for another coroutine without being traced.
     #[inline]
     pub fn clear(&mut self) {
@@ -191,6 +199,19 @@ impl Stack {
         unsafe { self.base.sub(1).read().as_closure().unwrap_unchecked().routine() }
     }
 
+    /// Compiled code that starts where the running frame is about to.
+    #[inline(always)]
+    pub(super) fn code(&self) -> Option<usize> {
+        let routine = self.routine();
+        routine.site(routine.index_of(self.pc)).code()
+    }
+
+    /// Whether the coroutine's function has returned.
+    #[inline(always)]
+    pub(super) fn is_finished(&self) -> bool {
+        self.slot_of(0) == HEADER
+    }
+
     /// The instruction that the running frame is at.
     #[inline(always)]
     pub(super) fn current_op(&self) -> &'static Op {
@@ -202,6 +223,12 @@ impl Stack {
     #[inline(always)]
     pub(super) fn step(&mut self, instructions: isize) {
         self.pc = self.pc.wrapping_offset(instructions);
+    }
+
+    /// The result that the running frame was last given.
+    #[inline(always)]
+    pub(super) fn delivered(&self) -> Option<Value> {
+        self.current_op().dst().map(|dst| self.register(dst))
     }
 
     /// Gives the running frame the result that it is waiting for.

@@ -167,7 +167,7 @@ impl Vm {
     }
 
     /// Runs the top frame in compiled code. A value is for the frame below, which is then on top.
-    #[inline(never)]
+    #[inline(always)]
     pub(super) fn enter_compiled(&mut self, code: usize) -> Outcome {
         let depth = 0_u8;
         self.tier.native_limit = (&raw const depth).addr().saturating_sub(NATIVE_STACK_BYTES);
@@ -185,10 +185,15 @@ impl Vm {
     #[inline(always)]
     pub(super) fn run_compiled(&mut self, code: usize) -> Option<Value> {
         let stack = &self.roots.running.stack;
-        // The call has been paid for already, and the code will charge for it again.
-        self.heap.fuel += i32::from(stack.pc == stack.routine().entry() && stack.routine().makes_calls());
-        let (base, registers) = (stack.base, &stack.slots()[stack.slot_of(0)..]);
-        let [a, b, c, d] = std::array::from_fn(|index| registers.get(index).copied().unwrap_or_default());
+        let (base, routine) = (stack.base, stack.routine());
+        let mut args = [Value::NIL; REGISTER_ARGS];
+        if stack.pc == routine.entry() {
+            // The call has been paid for already, and the code will charge for it again.
+            self.heap.fuel += i32::from(routine.makes_calls());
+            let registers = &stack.slots()[stack.slot_of(0)..];
+            args = std::array::from_fn(|index| registers.get(index).copied().unwrap_or_default());
+        }
+        let [a, b, c, d] = args;
         // SAFETY: the code was compiled for this frame's routine and instruction. If it gives a value,
         // the frame is still ours, and is not the bottom one, which is never compiled.
         unsafe {
@@ -201,6 +206,7 @@ impl Vm {
     }
 
     /// Compiled code has set the stack's base already.
+    #[inline(never)]
     fn take_exit(&mut self, exit: &Exit) -> Flow {
         let stack = &mut self.roots.running.stack;
         let routine = stack.routine();

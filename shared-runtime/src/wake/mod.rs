@@ -7,7 +7,9 @@
 mod latch;
 mod monitor;
 mod outside;
+mod spin;
 
 pub use latch::Latch;
 pub use monitor::{Guarded, Monitor, Queue};
 pub use outside::Outside;
+pub(crate) use spin::Spin;

@@ -3,11 +3,13 @@ use std::future::poll_fn;
 use std::ops::{Deref, DerefMut};
 use std::task::{Poll, Waker};
 
-use parking_lot::{Mutex, MutexGuard};
+use spin::mutex::SpinMutexGuard;
 
-/// Data under a lock, with two queues of tasks that are waiting for it to change.
+use super::Spin;
+
+/// Data under a lock, with two queues of tasks that are waiting for it to change. Hold the lock only briefly.
 #[derive(Default)]
-pub struct Monitor<T>(Mutex<Guarded<T>>);
+pub struct Monitor<T>(Spin<Guarded<T>>);
 
 #[derive(Clone, Copy)]
 pub enum Queue {
@@ -63,11 +65,11 @@ impl<T> DerefMut for Guarded<T> {
 
 impl<T> Monitor<T> {
     pub const fn new(data: T) -> Monitor<T> {
-        Monitor(Mutex::new(Guarded { data, queues: [VecDeque::new(), VecDeque::new()], tickets: 0 }))
+        Monitor(Spin::new(Guarded { data, queues: [VecDeque::new(), VecDeque::new()], tickets: 0 }))
     }
 
     #[inline]
-    pub fn lock(&self) -> MutexGuard<'_, Guarded<T>> {
+    pub fn lock(&self) -> SpinMutexGuard<'_, Guarded<T>> {
         self.0.lock()
     }
 
