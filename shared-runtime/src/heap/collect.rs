@@ -280,7 +280,7 @@ impl Heap {
         collector.pending = tracer.pending;
 
         let colour = collector.colour;
-        self.classes.forget(|class| class.head().is_some_and(|header| header.flags & colour == 0));
+        self.classes.forget(|class| !is_marked(class, colour));
         self.space.sweep(colour, major);
 
         if major {
@@ -293,6 +293,11 @@ impl Heap {
         collector.allowance =
             if collector.stress { NURSERY_BYTES } else { collector.nursery_bytes.max(overhead * 2) } as isize;
     }
+}
+
+fn is_marked(value: Value, colour: u8) -> bool {
+    // SAFETY: nothing is freed until the sweep.
+    value.header().is_none_or(|header| unsafe { header.as_ref() }.flags & colour != 0)
 }
 
 /// Checks that marking is complete: a missing barrier leaves a marked object holding an unmarked one.

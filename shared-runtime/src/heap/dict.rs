@@ -46,6 +46,29 @@ struct Slot {
     /// `ABSENT` once removed.
     key: Value,
     hash: u32,
+    /// A short string's length and text, so that comparing need not fetch it. Otherwise zero, and the key's bits.
+    brief_len: u32,
+    brief: u64,
+}
+
+impl Slot {
+    #[inline(always)]
+    fn new(key: Value, hash: u32) -> Slot {
+        let (brief, brief_len) = key.as_string().and_then(|string| string.brief()).unwrap_or((key.bits(), 0));
+        Slot { key, hash, brief_len, brief }
+    }
+
+    /// For a simple key.
+    #[inline(always)]
+    fn holds(&self, wanted: &Slot) -> bool {
+        (self.brief, self.brief_len) == (wanted.brief, wanted.brief_len)
+            || wanted.brief_len == 0 && self.hash == wanted.hash && same_long_key(self.key, wanted.key)
+    }
+}
+
+#[inline(never)]
+fn same_long_key(held: Value, wanted: Value) -> bool {
+    held.simply_equals(wanted)
 }
 
 #[derive(Clone)]
@@ -100,7 +123,7 @@ fn widen(hash: u32) -> u64 {
 
 impl Keys {
     fn push(&mut self, key: Value, hash: u32) {
-        self.slots.push(Slot { key, hash });
+        self.slots.push(Slot::new(key, hash));
         if !self.index.is_empty() {
             self.enter(self.slots.len() - 1);
         } else if self.slots.len() > SCAN_LIMIT {
@@ -208,36 +231,35 @@ impl Dict {
     }
 
     /// The position of the last key that has this hash and `matches`.
-    #[inline(always)]
     pub fn find(&self, hash: u32, mut matches: impl FnMut(Value) -> bool) -> Option<usize> {
-        let Keys { slots, index, plain, .. } = self.keys();
-        let mut fits = |slot: &Slot| slot.hash == hash && slot.key != Value::ABSENT && matches(slot.key);
-        if index.is_empty() {
-            slots.iter().rposition(fits)
-        } else if *plain {
-            let at = *index.find(
-                widen(hash),
-                #[inline(always)]
-                |&at| fits(&slots[at as usize]),
-            )?;
-            if let Held::Own(keys) = &self.keys {
-                keys.recent.set(at);
-            }
-            Some(at as usize)
-        } else {
-            self.find_last(hash, &mut matches)
-        }
-    }
-
-    #[inline(never)]
-    fn find_last(&self, hash: u32, matches: &mut dyn FnMut(Value) -> bool) -> Option<usize> {
         self.candidates(hash).filter(|&at| matches(self.keys().slots[at].key)).max()
     }
 
     /// The position of a simple key. Any other key is never found.
     #[inline(always)]
     pub fn position(&self, key: Value) -> Option<usize> {
-        self.find(key.simple_hash()?, |held| held.simply_equals(key))
+        self.locate(&Slot::new(key.present()?, key.simple_hash()?))
+    }
+
+    #[inline(always)]
+    fn locate(&self, wanted: &Slot) -> Option<usize> {
+        let Keys { slots, index, plain, .. } = self.keys();
+        if index.is_empty() {
+            return slots.iter().rposition(|slot| slot.holds(wanted));
+        }
+        let (Held::Own(own), true) = (&self.keys, plain) else { return self.locate_last(wanted) };
+        let at = *index.find(
+            widen(wanted.hash),
+            #[inline(always)]
+            |&at| slots[at as usize].holds(wanted),
+        )?;
+        own.recent.set(at);
+        Some(at as usize)
+    }
+
+    #[inline(never)]
+    fn locate_last(&self, wanted: &Slot) -> Option<usize> {
+        self.candidates(wanted.hash).filter(|&at| self.keys().slots[at].holds(wanted)).max()
     }
 
     /// The value for a simple key.
@@ -252,13 +274,14 @@ impl Dict {
     }
 
     /// Sets the value for a simple key. Any other key goes by its identity.
-    #[inline]
+    #[inline(always)]
     pub fn set(&mut self, key: Value, value: Value) {
         let hash = key.simple_hash().unwrap_or_else(|| key.identity_hash());
         let Keys { slots, recent, plain, .. } = self.keys();
-        let is_key = |slot: &Slot| *plain && slot.hash == hash && slot.key.simply_equals(key);
-        let recent = Some(recent.get() as usize).filter(|&at| slots.get(at).is_some_and(is_key));
-        match recent.or_else(|| self.find(hash, |held| held.simply_equals(key))) {
+        let wanted = Slot::new(key, hash);
+        let recent = Some(recent.get() as usize)
+            .filter(|&at| *plain && slots.get(at).is_some_and(|slot| slot.holds(&wanted)));
+        match recent.or_else(|| self.locate(&wanted)) {
             Some(at) => self.values[at] = value,
             None => self.push(hash, key, value),
         }
@@ -312,7 +335,7 @@ impl Dict {
         {
             found.remove();
         }
-        keys.slots[position].key = Value::ABSENT;
+        keys.slots[position] = Slot::new(Value::ABSENT, 0);
         keys.removed += 1;
         // Trimming both ends keeps a dict that serves as a queue or a stack quick.
         while keys.slots.pop_if(|slot| slot.key == Value::ABSENT).is_some() {

@@ -187,7 +187,7 @@ impl Value {
     #[inline(always)]
     pub fn cast<T: Object>(self) -> Option<Gc<T>> {
         let (header, id) = (self.header()?, TypeId::of::<T>());
-        let matches = match self.head()?.kind {
+        let matches = match self.kind() {
             Kind::List | Kind::Checked => id == TypeId::of::<List>(),
             Kind::Dict => id == TypeId::of::<Dict>(),
             Kind::Class => id == TypeId::of::<Class>(),
@@ -207,16 +207,15 @@ impl Value {
     /// A list whose elements can be read with no help from the language.
     #[inline(always)]
     pub(crate) fn as_readable_list(self) -> Option<Gc<List>> {
-        matches!(self.head()?.kind, Kind::List | Kind::Checked).then_some(Gc::new(self.header()?))
+        self.as_list().or_else(|| self.of_kind(Kind::Checked))
     }
 
     /// A list that `element` can be stored in with no help from the language.
     #[inline(always)]
     pub(crate) fn as_list_for(self, element: Value) -> Option<Gc<List>> {
-        let accepts = |header: Header| {
-            header.kind == Kind::Checked && Header::accepted(header.layout) == element.class()
-        };
-        self.as_list().or_else(|| accepts(self.head()?).then_some(Gc::new(self.header()?)))
+        self.as_list().or_else(|| {
+            self.of_kind(Kind::Checked).filter(|_| Header::accepted(self.layout_id()) == element.class())
+        })
     }
 
     /// A `Dict` of the class `DICT`.
@@ -227,7 +226,8 @@ impl Value {
 
     #[inline(always)]
     pub(super) fn of_kind<T>(self, kind: Kind) -> Option<Gc<T>> {
-        (self.head()?.kind == kind).then_some(Gc::new(self.header()?))
+        // SAFETY: only an object has a kind other than `Free`, which no caller asks for.
+        if self.kind() == kind { Some(Gc::new(unsafe { self.header_unchecked() })) } else { None }
     }
 }
 

@@ -28,7 +28,7 @@ impl Kinds {
 
     #[inline]
     pub fn of(value: Value) -> Kinds {
-        match value.head().map(|header| header.kind) {
+        match value.header().map(|_| value.kind()) {
             Some(Kind::List | Kind::Checked) => Kinds::LIST,
             Some(Kind::Dict) => Kinds::DICT,
             Some(Kind::Str) => Kinds::STRING,

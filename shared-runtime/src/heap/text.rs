@@ -130,6 +130,16 @@ impl Gc<Str> {
         }
     }
 
+    /// The text in one word, and its length, if it fits.
+    #[inline(always)]
+    pub(super) fn brief(self) -> Option<(u64, u32)> {
+        // SAFETY: it is alive. A long string's `len` is zero, so this one is inline, and padded to a word.
+        unsafe {
+            let len = (*self.raw()).len;
+            (1..=8).contains(&len).then(|| (self.raw().add(1).cast::<u64>().read(), len))
+        }
+    }
+
     /// Takes constant time.
     #[inline(always)]
     pub fn is_ascii(self) -> bool {

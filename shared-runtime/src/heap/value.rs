@@ -14,7 +14,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ptr::NonNull;
 
-use super::Header;
+use super::{Header, Kind};
 use crate::code::{ClassId, Symbol};
 
 pub const INT_TAG: u64 = 0xFFFC << 48;
@@ -187,23 +187,48 @@ impl Value {
 
     #[inline(always)]
     pub(crate) fn header(self) -> Option<NonNull<Header>> {
-        // SAFETY: no constructor makes the value zero.
-        self.is_object().then(|| unsafe {
-            NonNull::new_unchecked(std::ptr::with_exposed_provenance_mut(self.0 as usize))
-        })
+        // SAFETY: it is an object.
+        if self.is_object() { Some(unsafe { self.header_unchecked() }) } else { None }
     }
 
-    /// A copy of the object's header.
+    /// What kind of object it is. `Free` if it is not one.
     #[inline(always)]
-    pub(crate) fn head(self) -> Option<Header> {
+    pub(crate) fn kind(self) -> Kind {
         // SAFETY: the object is alive, by rules 1 and 2.
-        self.header().map(|header| unsafe { header.read() })
+        if self.is_object() {
+            unsafe { (*std::ptr::with_exposed_provenance::<Header>(self.0 as usize)).kind }
+        } else {
+            Kind::Free
+        }
+    }
+
+    /// Its header's `layout`, or zero if it is not an object.
+    #[inline(always)]
+    pub(crate) fn layout_id(self) -> u16 {
+        // SAFETY: as in `kind`.
+        if self.is_object() {
+            unsafe { (*std::ptr::with_exposed_provenance::<Header>(self.0 as usize)).layout }
+        } else {
+            0
+        }
+    }
+
+    /// # Safety
+    /// It must be an object.
+    #[inline(always)]
+    pub(crate) unsafe fn header_unchecked(self) -> NonNull<Header> {
+        // SAFETY: an object's address is not zero. Saying so lets tests of an `Option` of it fold away.
+        unsafe {
+            std::hint::assert_unchecked(self.0 != 0);
+            NonNull::new_unchecked(std::ptr::with_exposed_provenance_mut(self.0 as usize))
+        }
     }
 
     #[inline(always)]
     pub fn class(self) -> ClassId {
-        match self.head() {
-            Some(header) => header.class,
+        match self.header() {
+            // SAFETY: the object is alive, by rules 1 and 2.
+            Some(header) => unsafe { header.as_ref().class },
             None if self.0 >= INT_TAG => ClassId::INT,
             None if self.0 >= FLOAT_OFFSET => ClassId::FLOAT,
             None if self.is_nil() => ClassId::NIL,
@@ -263,7 +288,11 @@ impl Immortal {
 
     #[inline(always)]
     pub fn new(value: Value) -> Option<Immortal> {
-        value.head().is_none_or(Header::is_immortal).then_some(Immortal(value.0))
+        // SAFETY: the object is alive, by rules 1 and 2.
+        value
+            .header()
+            .is_none_or(|header| unsafe { header.as_ref() }.is_immortal())
+            .then_some(Immortal(value.0))
     }
 
     /// For an object that `Header::immortal` heads.

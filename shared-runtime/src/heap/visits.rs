@@ -15,7 +15,9 @@ pub struct Visits(SmallVec<[(Value, ClassId); 4]>);
 impl Visits {
     #[inline(always)]
     pub fn index_of(value: Value) -> Option<u32> {
-        value.head().filter(|header| header.flags & Header::VISITED != 0).map(|header| header.class.0)
+        // SAFETY: the object is alive, by rules 1 and 2.
+        let header = unsafe { value.header()?.as_ref() };
+        (header.flags & Header::VISITED != 0).then_some(header.class.0)
     }
 
     /// Gives the object the next number, if there is one. An immortal object gets a new one each time.

@@ -130,7 +130,7 @@ impl Job for Isolate {
             match vm.run_tasks() {
                 Pause::Busy if turn.is_over() => break Rest::Yield,
                 Pause::Busy => worked = true,
-                Pause::Idle { turns } => break self.idle(&mut vm, worked || turns > 0),
+                Pause::Idle { worked: lately } => break self.idle(&mut vm, worked || lately),
                 Pause::Ended(ending) => {
                     self.end(vm, ending);
                     return Rest::Done;

@@ -3,10 +3,13 @@
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{F64, I64};
-use cranelift_codegen::ir::{AbiParam, Block, BlockArg, InstBuilder, MemFlagsData, Signature, Type};
+use cranelift_codegen::ir::{
+    AbiParam, Block, BlockArg, Function, InstBuilder, MemFlagsData, Signature, Type, UserFuncName,
+};
 use cranelift_codegen::isa::CallConv;
 
 use crate::heap::value::{FLOAT_OFFSET, INT_SHIFT, INT_TAG, NOT_OBJECT};
+use crate::vm::helpers;
 
 /// A value in the code that is being built.
 pub type Ssa = cranelift_codegen::ir::Value;
@@ -22,8 +25,30 @@ pub fn signature(args: usize, convention: CallConv) -> Signature {
     }
 }
 
+fn detour_signature() -> Signature {
+    Signature { returns: Vec::new(), ..signature(4, CallConv::PreserveAll) }
+}
+
+/// Calls a helper with the VM and two more words, keeps its result in the VM, and disturbs no register.
+/// The register allocator does not know that a call is rare, and would otherwise spill a whole loop for it.
+pub fn detour(convention: CallConv) -> Function {
+    let mut function = Function::with_name_signature(UserFuncName::default(), detour_signature());
+    let mut assembler = Assembler { cursor: FuncCursor::new(&mut function), detour: 0 };
+    let entry = assembler.block();
+    let [vm, first, second, helper] = [(); 4].map(|()| assembler.parameter(entry, I64));
+    assembler.switch_to(entry);
+    let signature = assembler.cursor.func.import_signature(signature(3, convention));
+    let call = assembler.ins().call_indirect(signature, helper, &[vm, first, second]);
+    let result = assembler.cursor.func.dfg.first_result(call);
+    assembler.store(result, vm, helpers::ASIDE);
+    assembler.ins().return_(&[]);
+    function
+}
+
 pub struct Assembler<'f> {
     pub cursor: FuncCursor<'f>,
+    /// The address of the code that [`detour`] builds.
+    pub detour: usize,
 }
 
 impl<'f> Assembler<'f> {
@@ -126,6 +151,14 @@ impl<'f> Assembler<'f> {
         let signature = self.cursor.func.import_signature(signature);
         let call = self.ins().call_indirect(signature, callee, args);
         self.cursor.func.dfg.first_result(call)
+    }
+
+    /// Like `call`, for a helper that is rarely needed, and cannot raise, call or park.
+    pub fn call_aside(&mut self, helper: *const (), [vm, first, second]: [Ssa; 3]) -> Ssa {
+        let signature = self.cursor.func.import_signature(detour_signature());
+        let (detour, helper) = (self.word(self.detour as u64), self.address(helper));
+        self.ins().call_indirect(signature, detour, &[vm, first, second, helper]);
+        self.load(vm, helpers::ASIDE)
     }
 
     pub fn is_int(&mut self, boxed: Ssa) -> Ssa {

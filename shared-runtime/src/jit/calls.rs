@@ -8,10 +8,10 @@ use cranelift_codegen::ir::types::{I16, I32};
 use foldhash::fast::FixedState;
 
 use super::assembler::Ssa;
-use super::graph::{is_compilable, linked};
+use super::graph::{is_compilable, linked, uses};
 use super::translate::{Frame, State, Step, Translator, Unreachable};
 use super::values::{Fact, Val};
-use crate::code::{Global, KEYED, Reg, Symbol};
+use crate::code::{Global, KEYED, Op, Reg, Symbol};
 use crate::heap::offsets::{self, VEC};
 use crate::heap::{Kind, Kinds, Routine, SendCache, SendEntry, Target, Value};
 use crate::vm::helpers::{self, HEADER};
@@ -33,7 +33,7 @@ struct CallSite {
 
 impl Translator<'_> {
     fn arguments(&self, window: Reg, count: u32) -> Vec<Val> {
-        self.state.registers[usize::from(window) + HEADER..][..count as usize].to_vec()
+        self.state.registers[usize::from(window) + HEADER..][..(count & !KEYED) as usize].to_vec()
     }
 
     /// `Call`, `CallGlobal` and `CallConstant`.
@@ -46,7 +46,7 @@ impl Translator<'_> {
     ) -> Step {
         let targets = self.site().targets.all();
         let fast = |this: &mut Self| {
-            let callee = if count & KEYED == 0 { callee(this) } else { return Err(this.miss()) };
+            let callee = callee(this);
             this.call_value(
                 CallSite { dst, window },
                 callee,
@@ -62,9 +62,7 @@ impl Translator<'_> {
         let site = self.site();
         let foreseen = site.targets.all().is_some_and(|targets| !targets.contains(&Target::OTHER.0))
             && site.details.all().is_some_and(|details| !details.contains(&Target::OTHER.0));
-        let (routine, at) = (self.frame().routine, self.frame().at);
-        let keyed = routine.ops[at as usize].has_keys() && site.operand(0) != Kinds::NONE;
-        self.speculate(!foreseen || keyed, fast, |this| this.slow_path(dst))
+        self.speculate(!foreseen, fast, |this| this.slow_path(dst))
     }
 
     /// `targets` is what the callee has been seen to be, unless that is too many things.
@@ -116,7 +114,7 @@ impl Translator<'_> {
     pub fn send(&mut self, dst: Reg, window: Reg, count: u32, name: Symbol) -> Step {
         let (site, targets) = (CallSite { dst, window }, self.site().targets.all());
         self.guarded_call(dst, |this| {
-            if count & KEYED != 0 || targets.as_deref() == Some(&[Target::OTHER.0]) {
+            if targets.as_deref() == Some(&[Target::OTHER.0]) {
                 return Err(this.miss());
             }
             let entry = this.look_up(this.get(window + HEADER as Reg), name)?;
@@ -160,8 +158,8 @@ impl Translator<'_> {
         let held = self.load(entry, std::mem::offset_of!(SendEntry, key));
         let hit = self.ins().icmp(IntCC::Equal, held, key);
         Ok(self.unless(hit, entry, |this| {
-            let (helper, name) = (this.address(helpers::look_up as *const ()), this.word(name.0.into()));
-            this.call(helper, &[vm, class, name])
+            let name = this.word(name.0.into());
+            this.call_aside(helpers::look_up as _, [vm, class, name])
         }))
     }
 
@@ -186,7 +184,7 @@ impl Translator<'_> {
                 return self.call_value(site, callee, rest, details.as_deref());
             }
             Target::FUNCTION => rest.to_vec(),
-            Target::CONSTRUCTOR if binds(routine_of(target), args.len()) => {
+            Target::CONSTRUCTOR if self.bind(routine_of(target), args).is_some() => {
                 let class = self.expect_class(receiver)?;
                 with_first(self.instantiate(class))
             }
@@ -219,7 +217,7 @@ impl Translator<'_> {
     }
 
     fn call_native(&mut self, site: CallSite, callee: Value, args: &[Val]) -> Step {
-        let Some(native) = callee.as_native().and_then(|native| native.direct(args.len() as u32)) else {
+        let Some(native) = self.stand_ins(args).and_then(|args| callee.as_native()?.direct_for(&args)) else {
             return self.slow_path(site.dst);
         };
         let first = usize::from(site.window) + HEADER;
@@ -236,20 +234,41 @@ impl Translator<'_> {
         closure: Val,
         args: &[Val],
     ) -> Step {
-        if !binds(routine, args.len()) {
-            return self.slow_path(site.dst);
-        }
-        let missing = |param: &crate::code::Param| {
-            Val::Constant(if param.optional { Value::ABSENT } else { Value::NIL })
-        };
-        let params = routine.signature.params.iter().enumerate();
-        let args: Vec<Val> =
-            params.map(|(index, param)| args.get(index).copied().unwrap_or(missing(param))).collect();
+        let Some(args) = self.bind(routine, args) else { return self.slow_path(site.dst) };
         if self.should_inline(routine) {
             return self.inline(site, routine, closure, args);
         }
         let routine = self.address(routine);
         self.call_code(site, closure, routine, &args)
+    }
+
+    /// The arguments as the VM would match them: their keys, and for the others their indexes. A key that has
+    /// come round a loop or from the interpreter is no longer known, and then this gives `None`.
+    fn stand_ins(&self, args: &[Val]) -> Option<Vec<Value>> {
+        let key = |arg: &Val| if let Val::Constant(key) = *arg { key.as_key().and(Some(key)) } else { None };
+        let all_known = !self.current_op().has_keys() || self.keys_are_known();
+        all_known.then(|| {
+            args.iter().enumerate().map(|(index, arg)| key(arg).unwrap_or(Value::count(index))).collect()
+        })
+    }
+
+    /// Whether every register of the call that was last loaded with a key is still a constant.
+    fn keys_are_known(&self) -> bool {
+        let (routine, at) = (self.frame().routine, self.frame().at as usize);
+        let args = uses(&routine.ops[at]);
+        args.iter().all(|&register| {
+            let written = routine.ops[..at].iter().rfind(|op| op.dst() == Some(register));
+            // SAFETY: linking put an immortal value there.
+            let is_key = matches!(written, Some(Op::Load { constant, .. }) if unsafe { Value::from_bits(constant.0) }.as_key().is_some());
+            !is_key || matches!(self.get(register), Val::Constant(_))
+        })
+    }
+
+    /// A value for each parameter, if they can be matched while compiling.
+    fn bind(&self, routine: &Routine, args: &[Val]) -> Option<Vec<Val>> {
+        let (matched, _) = helpers::match_up(&routine.signature, &self.stand_ins(args)?).ok()?;
+        let arg = |&matched: &Value| matched.as_index().map_or(Val::Constant(matched), |index| args[index]);
+        routine.signature.rest.is_none().then(|| matched.iter().map(arg).collect())
     }
 
     fn call_any_closure(&mut self, site: CallSite, callee: Val, args: &[Val]) -> Step {
@@ -264,6 +283,9 @@ impl Translator<'_> {
     fn call_unknown(&mut self, site: CallSite, closure: Ssa, routine: Ssa, args: &[Val]) -> Step {
         let [least, spare] = [offsets::ROUTINE_LEAST_ARGS, offsets::ROUTINE_SPARE_ARGS]
             .map(|at| self.load_narrow(I32, routine, at));
+        if self.current_op().has_keys() {
+            return self.slow_path(site.dst);
+        }
         let count = self.word(args.len() as u64);
         let extra = self.ins().isub(count, least);
         let fits = self.ins().icmp(IntCC::UnsignedLessThanOrEqual, extra, spare);
@@ -337,16 +359,6 @@ impl Translator<'_> {
         }
         Err(Unreachable)
     }
-}
-
-/// Whether this many positional arguments can be matched to the parameters while compiling.
-fn binds(routine: &Routine, count: usize) -> bool {
-    let signature = &routine.signature;
-    let (given, omitted) = signature.params.split_at(count.min(signature.params.len()));
-    let tolerated = count <= signature.params.len() && omitted.iter().all(|param| param.optional);
-    signature.rest.is_none()
-        && given.iter().all(|param| param.key.is_none())
-        && (tolerated || !signature.strict)
 }
 
 fn routine_of(target: Target) -> &'static Routine {

@@ -152,8 +152,8 @@ impl Translator<'_> {
         self.write(list, address, 0, val);
         self.jump(join, &[]);
         self.switch_to(full);
-        let boxed = self.boxed(val);
-        self.help(helpers::append as _, &[list, boxed]);
+        let args = [self.vm, list, self.boxed(val)];
+        self.call_aside(helpers::append as _, args);
         self.jump(join, &[]);
         self.switch_to(join);
     }

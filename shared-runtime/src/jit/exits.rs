@@ -12,7 +12,7 @@ use super::assembler::{Ssa, TRUSTED};
 use super::graph::uses;
 use super::translate::{Step, Translator, Unreachable};
 use super::values::Val;
-use crate::code::{Operator, Reg};
+use crate::code::{Op, Operator, Reg};
 use crate::heap::{Kinds, Value, offsets};
 use crate::vm::helpers::{self, HEADER};
 use crate::vm::tier::{Exit, Reason};
@@ -53,9 +53,7 @@ impl Translator<'_> {
 
     /// Whether the instruction must have run for us to know what to do. Cold code is left out this way.
     fn needs_feedback(&self) -> bool {
-        use crate::code::Op;
-        let (routine, at) = (self.frame().routine, self.frame().at);
-        !matches!(routine.ops[at as usize], Op::Test { .. } | Op::LoopLess { .. } | Op::GetGlobal { .. })
+        !matches!(self.current_op(), Op::Test { .. } | Op::LoopLess { .. })
     }
 
     pub fn wrong_guess(&mut self) -> Unreachable {
@@ -178,7 +176,7 @@ impl Translator<'_> {
         self.finish_or_leave(dst, result)
     }
 
-    pub fn next_pc(&self) -> *const crate::code::Op {
+    pub fn next_pc(&self) -> *const Op {
         self.frame().routine.entry().wrapping_add(self.frame().at as usize + 1)
     }
 
@@ -190,7 +188,7 @@ impl Translator<'_> {
         self.switch_to(left);
         self.leave();
         self.switch_to(here);
-        if self.frame().routine.ops[self.frame().at as usize].never_returns() {
+        if self.current_op().never_returns() {
             return Err(self.exit(self.frame().at, Reason::Interpret));
         }
         self.finish(dst, Val::unknown(result))
@@ -198,9 +196,7 @@ impl Translator<'_> {
 
     /// Has the VM run an instruction that is not an operator.
     pub fn slow_path(&mut self, dst: Reg) -> Step {
-        self.write_registers(
-            uses(&self.frame().routine.ops[self.frame().at as usize]).into_iter().map(usize::from),
-        );
+        self.write_registers(uses(self.current_op()).into_iter().map(usize::from));
         self.finish_with_helper(dst, helpers::slow_path as _, &[])
     }
 

@@ -16,9 +16,10 @@ mod values;
 use std::sync::{LazyLock, OnceLock};
 use std::thread;
 
+use cranelift_codegen::ir::Function;
 use cranelift_codegen::settings::{self, Configurable};
 use cranelift_jit::{ArenaMemoryProvider, JITBuilder, JITModule};
-use cranelift_module::{Module, default_libcall_names};
+use cranelift_module::{Module, ModuleError, default_libcall_names};
 use parking_lot::Mutex;
 
 use crate::io::output;
@@ -78,6 +79,7 @@ impl Compiler for Background {
 struct Backend {
     module: JITModule,
     context: cranelift_codegen::Context,
+    detour: usize,
 }
 
 /// `None` where the processor is not supported, or once executable memory has been refused.
@@ -111,32 +113,38 @@ impl Backend {
         let mut builder = JITBuilder::with_isa(isa, default_libcall_names());
         builder.memory_provider(Box::new(ArenaMemoryProvider::new_with_size(ARENA_BYTES).ok()?));
         let module = JITModule::new(builder);
-        Some(Backend { context: module.make_context(), module })
+        let mut backend = Backend { context: module.make_context(), module, detour: 0 };
+        let detour = assembler::detour(backend.module.isa().default_call_conv());
+        backend.detour = backend.define(detour, "the detour").ok()?.expose_provenance();
+        Some(backend)
     }
 
     fn compile(&mut self, unit: &'static Unit) -> Result<Code, Failure> {
+        let function = translate::translate(unit, self.module.isa().default_call_conv(), self.detour);
+        let code = self.define(
+            function.ok_or(Failure::Unstable)?,
+            &format!("unit {} from {}", unit.routine.name, unit.at),
+        )?;
+        // SAFETY: the function was built with this signature, and the arena is never freed.
+        Ok(unsafe { std::mem::transmute::<*const u8, Code>(code) })
+    }
+
+    fn define(&mut self, function: Function, title: &str) -> Result<*const u8, Failure> {
         self.context.clear();
         self.context.set_disasm(*LIST_ASSEMBLY);
-        self.context.func =
-            translate::translate(unit, self.module.isa().default_call_conv()).ok_or(Failure::Unstable)?;
+        self.context.func = function;
         let id = self
             .module
             .declare_anonymous_function(&self.context.func.signature)
             .map_err(|_| Failure::NoMemory)?;
         match self.module.define_function(id, &mut self.context) {
-            Err(cranelift_module::ModuleError::Compilation(error)) => {
-                panic!("we made invalid code: {error:?}")
-            }
+            Err(ModuleError::Compilation(error)) => panic!("we made invalid code for {title}: {error:?}"),
             defined => defined.map_err(|_| Failure::NoMemory)?,
         }
         self.module.finalize_definitions().map_err(|_| Failure::NoMemory)?;
         if let Some(listing) = self.context.compiled_code().and_then(|code| code.vcode.as_ref()) {
-            output::print_error(format!(
-                "unit {} from instruction {}\n{listing}",
-                unit.routine.name, unit.at
-            ));
+            output::print_error(format!("{title}\n{listing}"));
         }
-        // SAFETY: the function was built with this signature, and the arena is never freed.
-        Ok(unsafe { std::mem::transmute::<*const u8, Code>(self.module.get_finalized_function(id)) })
+        Ok(self.module.get_finalized_function(id))
     }
 }

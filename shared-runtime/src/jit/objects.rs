@@ -36,7 +36,6 @@ impl Translator<'_> {
         Val::unknown(self.load(globals, global.0 as usize * WORD))
     }
 
-    /// Each isolate binds its globals afresh, so a miss is no failed guess. It hands over to the interpreter.
     pub fn get_global(&mut self, dst: Reg, global: Global) -> Step {
         let fast = |this: &mut Self| {
             let val = this.read_global(global);
@@ -45,7 +44,9 @@ impl Translator<'_> {
             this.guard(absent, false);
             this.finish(dst, val)
         };
-        self.guarded(fast, |this| this.slow_path(dst))
+        // A language may leave a global unbound, and then the helper is worth its spills.
+        let often = self.site().was_slow();
+        self.guarded(fast, |this| if often { this.slow_path(dst) } else { Err(this.wrong_guess()) })
     }
 
     pub fn set_global(&mut self, global: Global, val: Val) -> Step {
@@ -57,7 +58,8 @@ impl Translator<'_> {
         };
         self.guarded(fast, |this| {
             let slot = this.word(global.0.into());
-            this.help(helpers::set_global as _, &[slot, boxed]);
+            let vm = this.vm;
+            this.call_aside(helpers::set_global as _, [vm, slot, boxed]);
             this.proceed()
         })
     }
@@ -103,8 +105,7 @@ impl Translator<'_> {
                 let is_object = this.is_object(boxed);
                 let is_plain = this.equals(is_object, 0);
                 this.unless(is_plain, object, |this| {
-                    let helper = this.address(helpers::remember as *const ());
-                    this.call(helper, &[vm, object])
+                    this.call_aside(helpers::remember as _, [vm, object, object])
                 })
             });
         }
@@ -127,7 +128,7 @@ impl Translator<'_> {
         }
         self.switch_to(refill);
         let bytes = self.word(bytes as u64);
-        let cell = self.help(helpers::allocate as _, &[bytes]);
+        let cell = self.call_aside(helpers::allocate as _, [vm, bytes, bytes]);
         self.jump(join, &[cell]);
         self.switch_to(join);
         [header]

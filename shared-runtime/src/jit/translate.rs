@@ -134,12 +134,12 @@ impl<'f> DerefMut for Translator<'f> {
     }
 }
 
-pub fn translate(unit: &'static Unit, convention: CallConv) -> Option<Function> {
+pub fn translate(unit: &'static Unit, convention: CallConv, detour: usize) -> Option<Function> {
     let mut known = Knowledge::default();
     (0..MAX_PASSES).find_map(|_| {
         let mut function =
             Function::with_name_signature(UserFuncName::default(), signature(2 + REGISTER_ARGS, convention));
-        Translator::pass(unit, &mut function, &mut known);
+        Translator::pass(unit, Assembler { cursor: FuncCursor::new(&mut function), detour }, &mut known);
         let exits = std::mem::take(&mut known.exits);
         // Code is never freed, so nor is what it points at.
         known.guesses.settle().then(|| (function, exits.leak()).0)
@@ -147,8 +147,7 @@ pub fn translate(unit: &'static Unit, convention: CallConv) -> Option<Function> 
 }
 
 impl<'f> Translator<'f> {
-    fn pass(unit: &'static Unit, function: &'f mut Function, known: &'f mut Knowledge) {
-        let mut assembler = Assembler { cursor: FuncCursor::new(function) };
+    fn pass(unit: &'static Unit, mut assembler: Assembler<'f>, known: &'f mut Knowledge) {
         let (entry, body) = (assembler.block(), assembler.block());
         let [vm, base, args @ ..] = [(); 2 + REGISTER_ARGS].map(|()| assembler.parameter(entry, I64));
         assembler.switch_to(entry);
@@ -234,6 +233,10 @@ impl<'f> Translator<'f> {
     /// The feedback of the current instruction.
     pub fn site(&self) -> &'static Site {
         self.frame().routine.site(self.frame().at)
+    }
+
+    pub fn current_op(&self) -> &'static Op {
+        &self.frame().routine.ops[self.frame().at as usize]
     }
 
     pub fn get(&self, register: Reg) -> Val {

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::Poll;
 
 use super::Message;
@@ -11,6 +12,8 @@ use crate::wake::{Guarded, Monitor, Queue};
 pub struct Lane {
     capacity: usize,
     state: Monitor<State>,
+    /// Whether a receive would wait, readable without the lock.
+    barren: AtomicBool,
 }
 
 #[derive(Default)]
@@ -28,7 +31,11 @@ pub enum SendError {
 impl Lane {
     /// Holds up to `capacity` messages, which is at least one, or else any number.
     pub fn new(capacity: Option<usize>) -> Arc<Lane> {
-        Arc::new(Lane { capacity: capacity.map_or(usize::MAX, |n| n.max(1)), state: Monitor::default() })
+        Arc::new(Lane {
+            capacity: capacity.map_or(usize::MAX, |n| n.max(1)),
+            state: Monitor::default(),
+            barren: AtomicBool::new(true),
+        })
     }
 
     #[inline]
@@ -55,6 +62,7 @@ impl Lane {
             return Err(SendError::Full(message));
         }
         state.messages.push_back(message);
+        self.barren.store(false, Ordering::Relaxed);
         state.wake_one(Queue::Readers);
         Ok(())
     }
@@ -62,18 +70,29 @@ impl Lane {
     /// `None` if a receive would wait, and `Some(None)` once the lane is closed and drained.
     #[inline]
     pub fn try_receive(&self) -> Option<Option<Message>> {
-        take(&mut self.state.lock())
+        if self.barren.load(Ordering::Relaxed) { None } else { self.take(&mut self.state.lock()) }
     }
 
     /// `None` once the lane is closed and drained.
     pub async fn receive(&self) -> Option<Message> {
-        self.state.until(Queue::Readers, take).await
+        self.state.until(Queue::Readers, |state| self.take(state)).await
+    }
+
+    #[inline]
+    fn take(&self, state: &mut Guarded<State>) -> Option<Option<Message>> {
+        let message = state.messages.pop_front();
+        if message.is_some() {
+            self.barren.store(state.messages.is_empty() && !state.closed, Ordering::Relaxed);
+            state.wake_one(Queue::Writers);
+        }
+        (message.is_some() || state.closed).then_some(message)
     }
 
     /// Ends every wait on it. What it holds can still be received.
     pub fn close(&self) {
         let mut state = self.state.lock();
         state.closed = true;
+        self.barren.store(false, Ordering::Relaxed);
         state.wake_everyone();
     }
 
@@ -84,15 +103,6 @@ impl Lane {
     pub fn queued(&self) -> usize {
         self.state.lock().messages.len()
     }
-}
-
-#[inline]
-fn take(state: &mut Guarded<State>) -> Option<Option<Message>> {
-    let message = state.messages.pop_front();
-    if message.is_some() {
-        state.wake_one(Queue::Writers);
-    }
-    (message.is_some() || state.closed).then_some(message)
 }
 
 /// Receives from the first of these lanes that is ready, and from no other. Gives its index too.

@@ -3,14 +3,17 @@
 //! 1. A wake sets `NOTIFIED`. Only the one that finds the job idle queues it, so it is queued once.
 //! 2. A thread clears `NOTIFIED` as it starts the job. It lets the job go idle only if the flag is still
 //!    clear, so a wake during a run is never lost.
+//! 3. So only the thread that took it from a queue touches its body, until it is idle or queued again.
 
+#![allow(unsafe_code)]
+
+use std::cell::UnsafeCell;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, AtomicUsize, Ordering};
 use std::task::Wake;
 
 use super::timers::TimerKey;
 use super::{POOL, Time, Turn, thread};
-use crate::wake::Spin;
 
 const IDLE: u8 = 0;
 const RUNNING: u8 = 1;
@@ -45,9 +48,11 @@ pub struct Wakeup {
 pub struct JobCell {
     state: AtomicU8,
     pinned_to: AtomicUsize,
-    /// Locked only by the thread that runs it.
-    body: Spin<Option<Body>>,
+    body: UnsafeCell<Option<Body>>,
 }
+
+// SAFETY: by rule 3, and a job is `Send`.
+unsafe impl Sync for JobCell {}
 
 struct Body {
     job: Box<dyn Job>,
@@ -56,7 +61,7 @@ struct Body {
 
 impl JobCell {
     pub fn new(job: Box<dyn Job>) -> Arc<JobCell> {
-        let body = Spin::new(Some(Body { job, timer: None }));
+        let body = UnsafeCell::new(Some(Body { job, timer: None }));
         Arc::new(JobCell { state: AtomicU8::new(IDLE), pinned_to: AtomicUsize::new(UNPINNED), body })
     }
 
@@ -73,8 +78,9 @@ impl JobCell {
     /// Gives the job one turn. True if it must be queued again.
     pub fn run(self: &Arc<JobCell>, turn: &mut Turn) -> bool {
         self.state.swap(RUNNING, Ordering::AcqRel);
-        let mut guard = self.body.lock();
-        let Some(body) = &mut *guard else { return false };
+        // SAFETY: by rule 3.
+        let slot = unsafe { &mut *self.body.get() };
+        let Some(body) = slot else { return false };
         let rest = body.job.run(turn);
         self.pinned_to.store(if body.job.is_pinned() { turn.seat() } else { UNPINNED }, Ordering::Relaxed);
         let wakeup = match rest {
@@ -87,10 +93,9 @@ impl JobCell {
         }
         if matches!(rest, Rest::Done) {
             // It stays `RUNNING`, so no wake queues it again.
-            *guard = None;
+            *slot = None;
             return false;
         }
-        drop(guard);
         self.state.compare_exchange(RUNNING, IDLE, Ordering::AcqRel, Ordering::Acquire).is_err()
     }
 }

@@ -23,6 +23,12 @@ impl Doorbell {
         self.job.get_or_init(job);
     }
 
+    /// Wakes the isolate, without saying why.
+    #[inline]
+    pub(super) fn job(&self) -> Option<&Waker> {
+        self.job.get()
+    }
+
     /// From now on, interruptible waits fail.
     pub fn interrupt(&self) {
         self.interrupted.store(true, Ordering::SeqCst);

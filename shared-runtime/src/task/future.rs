@@ -63,22 +63,48 @@ pub struct Futures {
     pub doorbell: Option<Arc<Doorbell>>,
     slots: Vec<Slot>,
     vacant: Vec<u32>,
+    /// The slot of an isolate's only task. Its future wakes the isolate directly, which is cheaper than
+    /// ringing, and is polled whenever the isolate runs.
+    sole: Option<u32>,
+    /// A copy of the doorbell's waker for the isolate.
+    job: Option<Waker>,
 }
 
 impl Futures {
     fn acquire(&mut self) -> u32 {
         self.vacant.pop().unwrap_or_else(|| {
             let slot = self.slots.len() as u32;
-            self.slots
-                .push(Slot { waker: Some(self.doorbell.get_or_insert_default().waker(slot)), waiting: None });
+            self.slots.push(Slot { waker: None, waiting: None });
             slot
         })
+    }
+
+    /// Wakers are made on first use, and put back after each poll.
+    #[inline]
+    fn lend_waker(&mut self, slot: u32, alone: bool) -> Waker {
+        let doorbell = self.doorbell.as_ref().expect("tasks run only in an isolate");
+        match alone {
+            true => self
+                .job
+                .take()
+                .or_else(|| doorbell.job().cloned())
+                .expect("an isolate attaches its job first"),
+            false => self.slots[slot as usize].waker.take().unwrap_or_else(|| doorbell.waker(slot)),
+        }
+    }
+
+    /// Forgets one isolate's waits and wakers, ready for the next.
+    pub fn clear(&mut self) {
+        self.slots.clear();
+        self.vacant.clear();
+        (self.doorbell, self.sole, self.job) = (None, None, None);
     }
 
     /// Drops the slot's future, which aborts it.
     pub fn release(&mut self, slot: u32) {
         self.slots[slot as usize].waiting = None;
         self.vacant.push(slot);
+        self.sole = None;
     }
 
     pub fn any(&self) -> bool {
@@ -133,16 +159,19 @@ impl Vm {
 
     /// Ends the wait and frees the slot, or else leaves the future in it.
     fn attempt(&mut self, slot: u32, mut waiting: Waiting) -> Option<Outcome> {
-        let waker =
-            self.scheduler().futures.slots[slot as usize].waker.take().expect("only we use this slot");
+        let alone = self.scheduler().newest == Some(waiting.task) && self[waiting.task].older.is_none();
+        let waker = self.scheduler().futures.lend_waker(slot, alone);
         let polled = waiting.pending.as_mut().poll(self, &mut Context::from_waker(&waker), waiting.how.keep);
-        self.scheduler().futures.slots[slot as usize].waker = Some(waker);
+        let futures = &mut self.scheduler().futures;
+        *if alone { &mut futures.job } else { &mut futures.slots[slot as usize].waker } = Some(waker);
         let outcome = match polled {
             Poll::Ready(outcome) => outcome,
             Poll::Pending => match self.reason_to_stop(&waiting) {
                 Some(fault) => Err(self.fault(fault)),
                 None => {
-                    self.scheduler().futures.slots[slot as usize].waiting = Some(waiting);
+                    let futures = &mut self.scheduler().futures;
+                    (futures.slots[slot as usize].waiting, futures.sole) =
+                        (Some(waiting), alone.then_some(slot));
                     return None;
                 }
             },
@@ -174,6 +203,9 @@ impl Vm {
 
     #[inline]
     pub(super) fn answer_doorbell(&mut self) {
+        if let Some(slot) = self.scheduler().futures.sole {
+            self.queue_poll(slot);
+        }
         let futures = &self.scheduler().futures;
         let count = futures.slots.len() as u32;
         for slot in futures.doorbell.as_ref().and_then(|doorbell| doorbell.answer()).into_iter().flatten() {

@@ -10,7 +10,7 @@ use super::{Doorbell, Ending, Manners, Task};
 use crate::code::ClassId;
 use crate::heap::{Gc, Value};
 use crate::object;
-use crate::vm::{Cause, Language, Outcome, Stack, Stop, Vm};
+use crate::vm::{Cause, Flow, Language, Outcome, Stack, Stop, Vm};
 
 /// How many safepoints pass between looks at timers and the pool: a few microseconds' worth.
 const FUEL: i32 = 1024;
@@ -49,8 +49,8 @@ object!(Scheduler: newest, main, timers, futures);
 pub enum Pause {
     /// There is more to do, after a look at the pool.
     Busy,
-    /// Every task is waiting, after this many turns.
-    Idle { turns: usize },
+    /// Every task is waiting. Unless it `worked`, none has got any further.
+    Idle { worked: bool },
     /// The main task has ended, or some task has exited.
     Ended(Ending),
 }
@@ -76,7 +76,8 @@ impl Vm {
         let scheduler = self.scheduler();
         scheduler.ready.clear();
         (scheduler.newest, scheduler.main) = (None, None);
-        (scheduler.timers, scheduler.futures) = Default::default();
+        scheduler.timers = Timers::default();
+        scheduler.futures.clear();
     }
 
     pub fn main_task(&mut self) -> Option<Gc<Task>> {
@@ -92,10 +93,12 @@ impl Vm {
         self.answer_doorbell();
         self.fire_timers();
         let mut carried_on = self.scheduler().current.and_then(|task| self.carry_on(task));
-        for turns in 0..TURNS {
+        let mut worked = false;
+        for _ in 0..TURNS {
             let Some((task, outcome)) = carried_on.take().or_else(|| self.next_turn()) else {
-                return Pause::Idle { turns };
+                return Pause::Idle { worked };
             };
+            worked |= outcome != Err(Flow::PARK);
             match self.run(outcome) {
                 Stop::Parked => self.set_aside(task),
                 Stop::Interrupted => return Pause::Busy,

@@ -207,7 +207,10 @@ impl Vm {
 }
 
 /// A value for each parameter, and the arguments that are left for `rest`.
-fn match_up(signature: &Signature, args: &[Value]) -> Result<(SmallVec<[Value; 8]>, Vec<Value>), Mismatch> {
+pub fn match_up(
+    signature: &Signature,
+    args: &[Value],
+) -> Result<(SmallVec<[Value; 8]>, Vec<Value>), Mismatch> {
     let params = &signature.params;
     let mut values: SmallVec<[Option<Value>; 8]> = SmallVec::from_elem(None, params.len());
     let mut rest = Vec::new();

@@ -19,8 +19,10 @@ pub const STACK_END: usize = offset_of!(Vm, roots.running.stack.end);
 pub const STACK_BASE: usize = offset_of!(Vm, roots.running.stack.base);
 pub const STACK_PC: usize = offset_of!(Vm, roots.running.stack.pc);
 pub const NATIVE_LIMIT: usize = offset_of!(Vm, tier.native_limit);
+pub const ASIDE: usize = offset_of!(Vm, tier.aside);
 pub const EXIT: usize = offset_of!(Vm, tier.exit);
 
+pub use super::call::match_up;
 pub use super::stack::{HEADER, make_link};
 
 fn bits(value: Option<Value>) -> u64 {

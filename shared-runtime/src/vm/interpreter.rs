@@ -140,11 +140,11 @@ pub fn interpret<const TIERED: bool>(vm: &mut Vm) -> Flow {
                     }
                     // Only an instance has a layout that a cache can hold.
                     Op::GetField { dst, object, ref cache, .. } => {
-                        let slot = or_slow!(reg!(object).head().and_then(|header| cache.slot(header.layout)));
+                        let slot = or_slow!(cache.slot(reg!(object).layout_id()));
                         reg!(dst) = reg!(object).as_instance().unwrap_unchecked().field(slot);
                     }
                     Op::SetField { object, src, ref cache, .. } => {
-                        let slot = or_slow!(reg!(object).head().and_then(|header| cache.slot(header.layout)));
+                        let slot = or_slow!(cache.slot(reg!(object).layout_id()));
                         vm.set_field_at(reg!(object).as_instance().unwrap_unchecked(), slot, reg!(src));
                     }
                     Op::New { dst, class } => {

@@ -67,9 +67,17 @@ impl Native {
 
     /// The body, if it can be called directly with this count.
     #[inline(always)]
-    pub(crate) fn direct(&self, count: u32) -> Option<fn(&mut Vm, &[Value]) -> Outcome> {
+    pub(super) fn direct(&self, count: u32) -> Option<fn(&mut Vm, &[Value]) -> Outcome> {
         match self.body {
             Body::Plain(body) if count.wrapping_sub(self.least) <= self.spare => Some(body),
+            _ => None,
+        }
+    }
+
+    /// Likewise for arguments that may have keys.
+    pub(crate) fn direct_for(&self, args: &[Value]) -> Option<fn(&mut Vm, &[Value]) -> Outcome> {
+        match self.body {
+            Body::Plain(body) if self.mismatch(args, true).is_none() => Some(body),
             _ => None,
         }
     }

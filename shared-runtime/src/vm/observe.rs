@@ -17,9 +17,9 @@ impl Vm {
         | Op::Append { container, .. }
         | Op::Size { src: container, .. }
         | Op::Next { source: container, .. } = *op
-            && let Some(header) = reg(container).as_readable_list().and(reg(container).head())
+            && reg(container).as_readable_list().is_some()
         {
-            site.targets.add(u64::from(header.layout) + 1);
+            site.targets.add(u64::from(reg(container).layout_id()) + 1);
             if site.targets.has_several() {
                 site.note_slow();
             }

@@ -112,6 +112,8 @@ pub struct Tier {
     /// Why compiled code left: for an exit of its own, or else for a flow that a helper met.
     pub(super) exit: Option<&'static Exit>,
     pub(super) flow: Flow,
+    /// The result of a helper that was called with every register preserved.
+    pub(super) aside: u64,
 }
 
 impl Default for Tier {
@@ -125,6 +127,7 @@ impl Default for Tier {
             native_limit: 0,
             exit: None,
             flow: Flow::CONTINUE,
+            aside: 0,
         }
     }
 }

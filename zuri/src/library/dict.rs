@@ -37,7 +37,7 @@ pub static METHODS: [Native; 15] = [
 fn find(heap: &Heap, dict: &Dict, key: Value) -> Option<usize> {
     let key = as_key(key);
     match key.simple_hash() {
-        Some(hash) => dict.find(hash, |held| held.simply_equals(key)),
+        Some(_) => dict.position(key),
         None => dict.find(hash(heap, key), |held| held == key || equal(heap, held, key)),
     }
 }
