@@ -2,14 +2,15 @@
 
 use std::time::Duration;
 
+use jiff::SignedDuration;
 use shared_runtime::code::ClassId;
 use shared_runtime::heap::{Gc, Value};
-use shared_runtime::symbol;
 use shared_runtime::task::{Group, Rule, Task};
 use shared_runtime::vm::{Cause, Native, Outcome, Unwind, Vm};
 
 use crate::library::errors::fail;
-use crate::library::{Arguments, blocks, id, numbers};
+use crate::library::typed::{Either, Read};
+use crate::library::{Arguments, blocks, id};
 
 /// Any longer wait is as good as for ever, and might overflow the clock.
 const LONGEST_WAIT: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
@@ -98,17 +99,13 @@ fn status(vm: &mut Vm, args: &[Value]) -> Outcome<&'static str> {
 
 /// Milliseconds or a `Duration`. A negative one is zero.
 fn duration(vm: &mut Vm, args: &[Value], index: usize) -> Outcome<Duration> {
-    let read = |value, unit: fn(u64) -> Duration| {
-        Some(unit(numbers::as_integer(vm, value)?.try_into().unwrap_or(0)))
+    let length = match Read::read(vm, args[index])
+        .ok_or_else(|| args.expected(vm, index, "Integer milliseconds or a Duration"))?
+    {
+        Either::Left(milliseconds) => SignedDuration::from_millis(milliseconds),
+        Either::Right(length) => length,
     };
-    let length =
-        match vm.field(args[index], symbol!("nanoseconds")).filter(|_| args[index].class() == id::DURATION) {
-            Some(nanoseconds) => read(nanoseconds, Duration::from_nanos),
-            None => read(args[index], Duration::from_millis),
-        };
-    length
-        .map(|length| length.min(LONGEST_WAIT))
-        .ok_or_else(|| args.expected(vm, index, "Integer milliseconds or a Duration"))
+    Ok(Duration::try_from(length).unwrap_or_default().min(LONGEST_WAIT))
 }
 
 /// Runs blocks as the children of this task, which carry on its conversation with any service.

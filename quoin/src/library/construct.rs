@@ -17,9 +17,10 @@ use shared_runtime::symbol;
 use shared_runtime::vm::{Native, Outcome, Vm, link};
 
 use super::errors::raise;
-use super::{Arguments, blocks, classes, id, methods, table};
+use super::{Arguments, blocks, classes, globals, id, methods, table};
 
-pub static METHODS: &[Native] = &[Native::new("new", 1, new), Native::new("new:", 2, new_with_block)];
+/// An array, as only a static's own contents have one address, which `specialise` looks for.
+pub static METHODS: [Native; 2] = [Native::new("new", 1, new), Native::new("new:", 2, new_with_block)];
 static REFUSE: Native = Native::new("new", 2, refuse).variadic();
 
 /// What a constructor does. Each `usize` is the place of one of its arguments.
@@ -87,7 +88,7 @@ fn prepare(vm: &mut Vm, class: Gc<Class>) -> Result<&'static Layout, String> {
     if table::is_abstract(vm[class].id())
         || classes::traits(vm, class).is_some_and(|traits| traits.is_abstract)
     {
-        return Err(format!("Cannot instantiate abstract class {name}"));
+        return Err(format!("Cannot instantiate abstract class {}", globals::qualified(name)));
     }
     let (mut fields, mut seen) = (Vec::new(), HashSet::new());
     for ancestor in base_first(vm, class) {

@@ -19,7 +19,8 @@ macro_rules! files {
 static FILES: &[(&str, &str)] = &files! {
     "library/source/object.qn" "library/source/number.qn" "library/source/text.qn" "library/source/iterate.qn"
     "library/source/collections.qn" "library/source/statistics.qn" "library/source/io.qn" "library/source/time.qn"
-    "library/source/log.qn"
+    "library/source/log.qn" "library/source/formats.qn" "library/source/cli.qn"
+    "library/source/process.qn"
     "concurrency/source/async.qn" "concurrency/source/workers.qn" "concurrency/source/link.qn"
     "concurrency/source/services.qn" "concurrency/source/plan.qn"
 };
@@ -35,7 +36,7 @@ struct Definition {
 type Key<'a> = (&'a str, bool, &'a str);
 
 static INDEX: LazyLock<HashMap<Key<'static>, Definition>> = LazyLock::new(|| {
-    let mut index = HashMap::with_capacity(448);
+    let mut index = HashMap::with_capacity(896);
     for file @ (_, text) in FILES {
         let (mut class, mut open, mut at) = ("", None, 0);
         for line in text.split_inclusive('\n') {

@@ -1,11 +1,12 @@
 //! Finding a key in a Map or Set. Most keys need no guest code; one whose class defines `hash` does.
 
 use shared_runtime::code::ClassId;
-use shared_runtime::heap::{Bytes, Dict, Gc, Value, hash_text};
+use shared_runtime::heap::{Big, Bytes, Dict, Gc, Value, hash_text};
 use shared_runtime::library::number::exact_integer;
 use shared_runtime::symbol;
 use shared_runtime::vm::{Outcome, Root, Scope, Vm};
 
+use super::standard::datum::Datum;
 use super::{Arguments, blocks, numbers, objects};
 
 /// Where a key is in a table, or would go.
@@ -29,15 +30,18 @@ pub fn built_in_hash(vm: &Vm, key: Value) -> u32 {
     key.simple_hash().unwrap_or_else(|| match (wide(vm, key), vm.get(key)) {
         (Some(integer), _) => Value::float(integer as f64).identity_hash() ^ integer as u32,
         (_, Some(Bytes(bytes))) => hash_text(&String::from_utf8_lossy(bytes)),
-        _ => key.identity_hash(),
+        _ if let Some(Big(integer)) = vm.get(key) => hash_text(&integer.to_str_radix(16)),
+        _ => vm.get(key).map_or(key.identity_hash(), Datum::hash),
     })
 }
 
-/// Strings, Bytes and whole numbers go by content, and all else by identity.
+/// Strings, Bytes, numbers, times and identifiers go by content, and all else by identity.
 pub fn built_in_equal(vm: &Vm, left: Value, right: Value) -> bool {
     left.simply_equals(right)
         || wide(vm, left).is_some_and(|left| Some(left) == wide(vm, right))
         || vm.get(left).zip(vm.get(right)).is_some_and(|(Bytes(left), Bytes(right))| left == right)
+        || vm.get(left).zip(vm.get(right)).is_some_and(|(Big(left), Big(right))| left == right)
+        || vm.get(left).zip(vm.get(right)).is_some_and(|(left, right)| Datum::equals(left, right))
 }
 
 /// `None` if the key's own `hash` must be run.

@@ -2,7 +2,7 @@
 
 mod arguments;
 pub mod blocks;
-mod bytes;
+pub mod bytes;
 pub mod classes;
 mod construct;
 pub mod dispatch;
@@ -10,7 +10,7 @@ mod embedded;
 mod equality;
 pub mod errors;
 pub mod globals;
-mod io;
+pub mod io;
 pub mod keys;
 pub mod lists;
 pub mod maps;
@@ -22,11 +22,13 @@ mod pretty;
 pub mod printing;
 pub mod regexes;
 mod sorting;
-mod streams;
+pub mod standard;
+pub mod streams;
 pub mod strings;
 mod system;
 mod table;
 pub mod tags;
+pub mod typed;
 pub mod units;
 
 pub use arguments::Arguments;

@@ -7,11 +7,14 @@ use shared_runtime::vm::{Native, Outcome, Vm};
 use super::classes::{self, Meta};
 use super::{Arguments, dispatch, keys, pretty};
 
-pub static METHODS: &[Native] = &[
+/// An array, so that these have one address, which `is_default` looks for.
+pub static IDENTITY: [Native; 2] = [
     Native::new("==:", 2, |vm, args| Ok(keys::built_in_equal(vm, args[0], args[1]).into())),
     Native::new("hash", 1, |vm, args| {
         Ok(Value::count(keys::built_in_hash(vm, keys::normal(args[0])) as usize))
     }),
+];
+pub static METHODS: &[Native] = &[
     Native::new("class", 1, class),
     Native::new("can?:", 2, can),
     Native::new("perform:args:", 3, dispatch::perform),
@@ -22,10 +25,10 @@ pub static METHODS: &[Native] = &[
     Native::new("s", 1, |vm, args| pretty::value(vm, args[0], pretty::WIDTH)),
 ];
 
-/// Whether a class leaves one of these methods as `Object` has it.
+/// Whether a class leaves `==:` or `hash` as `Object` has it.
 pub fn is_default(vm: &mut Vm, value: Value, selector: Symbol) -> bool {
     let Member::Method(method) = vm.member(value.class(), selector) else { return false };
-    method.as_native().is_some_and(|native| METHODS.as_ptr_range().contains(&std::ptr::from_ref(native)))
+    method.as_native().is_some_and(|native| IDENTITY.as_ptr_range().contains(&std::ptr::from_ref(native)))
 }
 
 fn class(vm: &mut Vm, args: &[Value]) -> Outcome {

@@ -1,13 +1,14 @@
 //! `pp`: values as their structure, wrapped to a width. It never runs guest code.
 
 use shared_runtime::code::ClassId;
-use shared_runtime::heap::{Bytes, Class, Dict, List, Value};
+use shared_runtime::heap::{Big, Bytes, Class, Dict, List, Value};
 use shared_runtime::symbol;
 use shared_runtime::vm::{Outcome, Vm};
 
 use super::classes::{self, Meta};
 use super::errors::raise;
 use super::methods::Method;
+use super::standard::datum::Datum;
 use super::{blocks, bytes, id, printing, strings};
 
 pub const WIDTH: usize = 80;
@@ -80,6 +81,10 @@ fn atom(vm: &mut Vm, value: Value) -> Option<String> {
         _ if let Some(class) = vm.get::<Class>(value) => format!("class {}", class.name),
         _ if let Some(&Meta(class)) = vm.get(value) => format!("class {} meta", vm[class].name),
         _ if let Some(method) = vm.get::<Method>(value) => format!("Method({})", method.selector),
+        _ if let Some(Big(integer)) = vm.get(value) => format!("BigInteger{{{integer}}}"),
+        _ if let Some(text) = vm.get(value).map(Datum::to_string) => {
+            format!("{}{{{text}}}", classes::name_of(vm, value))
+        }
         _ if let Some(Bytes(held)) = vm.get(value) => bytes::preview(held),
         _ if let Some(info) = blocks::info_of(vm, value) => {
             info.tree.name.as_ref().map_or("<block>".to_owned(), |name| format!("<block {name}>"))

@@ -36,7 +36,6 @@ pub static PRIMITIVES: &[Native] = &[
     Native::new("join:with:", 2, join),
     Native::new("spaces:", 1, spaces),
     Native::new("symbolNamed:", 1, |vm, args| args.text(vm, 0).map(|name| Value::symbol(Symbol::new(name)))),
-    Native::new("withoutMarkup:", 1, |vm, args| map(vm, args, without_markup)),
 ];
 
 fn string(vm: &mut Vm, args: &[Value]) -> Outcome<Gc<Str>> {
@@ -166,30 +165,4 @@ fn format(vm: &mut Vm, args: &[Value]) -> Outcome {
         rest = remaining;
     }
     checked(vm, &(text + rest))
-}
-
-fn is_style(word: &str) -> bool {
-    const WORDS: &str =
-        "bold dim italic underline strike reverse blink on black red green yellow blue magenta cyan white";
-    let is_colour = word
-        .strip_prefix('#')
-        .is_some_and(|hex| hex.len() == 6 && hex.bytes().all(|byte| byte.is_ascii_hexdigit()));
-    is_colour || WORDS.split(' ').any(|known| known == word.strip_prefix("bright_").unwrap_or(word))
-}
-
-/// The text of an `#ANSI'…'` string. `[[` is a bracket, and so is one that starts no tag.
-fn without_markup(mut rest: &str) -> String {
-    let mut text = String::new();
-    while let Some((before, after)) = rest.split_once('[') {
-        text.push_str(before);
-        let end = after.find(['[', ']']).filter(|&end| after[end..].starts_with(']'));
-        match end.filter(|&end| &after[..end] == "/" || after[..end].split(' ').all(is_style)) {
-            Some(end) => rest = &after[end + 1..],
-            None => {
-                text.push('[');
-                rest = after.strip_prefix('[').unwrap_or(after);
-            }
-        }
-    }
-    text + rest
 }

@@ -3,6 +3,7 @@
 use shared_runtime::code::ClassId;
 use shared_runtime::vm::{ClassDef, Native};
 
+use super::standard::{big, compression, crypto, datum, formats, ids, os, process, random, terminal, time};
 use super::{
     blocks, bytes, classes, construct, equality, io, lists, maps, math, methods, numbers, objects, regexes,
     sorting, streams, strings, system, tags, units,
@@ -32,6 +33,8 @@ ids! {
     PEER_DIED_ERROR BOOT_ERROR EXTENSION_ERROR
     RUNTIME MATH LOG TIMER DURATION INSTANT HANDLE STDIN FILE FOLDER BYTE_STREAM STRING_STREAM TCP_SOCKET
     TCP_LISTENER
+    BIG_DECIMAL RANDOM TIMESTAMP DATE_TIME DATE TIME SPAN TIME_ZONE UUID ULID DATA JSON YAML TOML MESSAGE_PACK CSV
+    BASE64 HEX DIGEST HMAC SECURE_RANDOM PATH ENV CLI_SPEC CLI_PARSED TERM PROCESS PROCESS_RESULT
     FIBER TASK HELPER ASYNC CHANNEL WORKER VM PARALLEL PLAN WORKER_SERVICE SUPERVISE PROXY REMOTE_CHANNEL LINK LOCK
     SERVICE ENVELOPE
 }
@@ -54,10 +57,16 @@ macro_rules! error {
     };
 }
 
+macro_rules! datum {
+    ($id:ident, $name:literal, $class_methods:expr, $methods:expr) => {
+        class(id::$id, $name).methods(&[datum::METHODS, $methods]).class_methods(&[$class_methods])
+    };
+}
+
 #[rustfmt::skip]
 pub static CLASSES: &[ClassDef] = &[
-    ClassDef::new(id::OBJECT, "Object").methods(&[objects::METHODS]),
-    class(id::CLASS, "Class").methods(&[classes::METHODS, construct::METHODS]).class_methods(&[classes::CLASS_METHODS]),
+    ClassDef::new(id::OBJECT, "Object").methods(&[&objects::IDENTITY, objects::METHODS]),
+    class(id::CLASS, "Class").methods(&[classes::METHODS, &construct::METHODS]).class_methods(&[classes::CLASS_METHODS]),
     class(id::METACLASS, "[Core]Metaclass").methods(&[classes::META_METHODS]),
     class(id::MIXIN, "Mixin"),
     mixin(id::ACT_AS_USER_LIST, "ActAsUserList"),
@@ -73,7 +82,8 @@ pub static CLASSES: &[ClassDef] = &[
     class(ClassId::FLOAT, "Double").methods(&[numbers::METHODS]),
     class(ClassId::STRING, "String").methods(&[strings::METHODS]),
     class(ClassId::SYMBOL, "Symbol").methods(&[strings::SYMBOL_METHODS]),
-    class(ClassId::BYTES, "Bytes").methods(&[bytes::METHODS]).class_methods(&[bytes::CLASS_METHODS]),
+    class(ClassId::BYTES, "Bytes").methods(&[bytes::METHODS, compression::BYTES_METHODS])
+        .class_methods(&[bytes::CLASS_METHODS]),
     class(id::REGEX, "Regex").fields(&["pattern"]).methods(&[regexes::METHODS]),
     class(id::MATCH, "Match").fields(&["groups", "names"]),
     class(id::ANSI, "ANSI").parents(&[id::ACT_AS_USER_STRING, id::OBJECT]).fields(&["string"]),
@@ -115,7 +125,6 @@ pub static CLASSES: &[ClassDef] = &[
     class(id::MATH, "Math").class_methods(&[math::CLASS_METHODS]),
     class(id::LOG, "Log"),
     class(id::TIMER, "Timer"),
-    class(id::DURATION, "Duration").fields(&["nanoseconds"]),
     class(id::INSTANT, "Instant").fields(&["nanoseconds"]),
     class(id::HANDLE, "[IO]Handle").fields(&["name"]),
     class(id::STDIN, "[IO]Stdin"),
@@ -126,6 +135,37 @@ pub static CLASSES: &[ClassDef] = &[
     class(id::TCP_SOCKET, "TcpSocket").methods(&[streams::METHODS, streams::BYTE_METHODS])
         .class_methods(&[io::SOCKET_CLASS_METHODS]),
     class(id::TCP_LISTENER, "TcpListener").methods(&[io::LISTENER_METHODS]).class_methods(&[io::LISTENER_CLASS_METHODS]),
+
+    class(ClassId::BIGINT, "BigInteger").methods(&[big::INTEGER_METHODS]).class_methods(&[big::INTEGER_CLASS_METHODS]),
+    datum!(BIG_DECIMAL, "BigDecimal", big::DECIMAL_CLASS_METHODS, big::DECIMAL_METHODS),
+    datum!(DURATION, "Duration", time::DURATION_CLASS_METHODS, time::DURATION_METHODS),
+    datum!(TIMESTAMP, "Timestamp", time::TIMESTAMP_CLASS_METHODS, time::TIMESTAMP_METHODS),
+    datum!(DATE_TIME, "DateTime", time::DATE_TIME_CLASS_METHODS, time::DATE_TIME_METHODS),
+    datum!(DATE, "Date", time::DATE_CLASS_METHODS, time::DATE_METHODS),
+    datum!(TIME, "Time", time::TIME_CLASS_METHODS, time::TIME_METHODS),
+    datum!(SPAN, "Span", time::SPAN_CLASS_METHODS, time::SPAN_METHODS),
+    datum!(TIME_ZONE, "TimeZone", time::ZONE_CLASS_METHODS, &[]),
+    datum!(UUID, "UUID", ids::UUID_CLASS_METHODS, ids::UUID_METHODS),
+    datum!(ULID, "ULID", ids::ULID_CLASS_METHODS, ids::ULID_METHODS),
+    class(id::RANDOM, "Random").methods(&[random::METHODS]).class_methods(&[random::CLASS_METHODS]),
+    class(id::DATA, "[Core]Data"),
+    class(id::JSON, "JSON").class_methods(&[formats::JSON_CLASS_METHODS]),
+    class(id::YAML, "YAML").class_methods(&[formats::YAML_CLASS_METHODS]),
+    class(id::TOML, "TOML").class_methods(&[formats::TOML_CLASS_METHODS]),
+    class(id::MESSAGE_PACK, "MessagePack").class_methods(&[formats::MESSAGE_PACK_CLASS_METHODS]),
+    class(id::CSV, "CSV").class_methods(&[formats::CSV_CLASS_METHODS]),
+    class(id::BASE64, "Base64").class_methods(&[crypto::BASE64_CLASS_METHODS]),
+    class(id::HEX, "Hex").class_methods(&[crypto::HEX_CLASS_METHODS]),
+    class(id::DIGEST, "[Crypto]Digest").class_methods(&[crypto::DIGEST_CLASS_METHODS]),
+    class(id::HMAC, "[Crypto]Hmac").class_methods(&[crypto::HMAC_CLASS_METHODS]),
+    class(id::SECURE_RANDOM, "[Crypto]Random").class_methods(&[crypto::RANDOM_CLASS_METHODS]),
+    class(id::PATH, "[OS]Path").class_methods(&[os::PATH_CLASS_METHODS]),
+    class(id::ENV, "[OS]Env").class_methods(&[os::ENV_CLASS_METHODS]),
+    class(id::PROCESS, "[OS]Process").fields(&["child", "pid", "input", "output", "errors", "ending", "awaited"]),
+    class(id::PROCESS_RESULT, "[OS]ProcessResult").fields(&["command", "stdoutBytes", "stderrBytes", "exitCode", "signal"]),
+    class(id::TERM, "Term").class_methods(&[terminal::CLASS_METHODS]),
+    class(id::CLI_SPEC, "[CLI]Spec").fields(&["name", "about", "options", "positionals", "rest", "commands"]),
+    class(id::CLI_PARSED, "[CLI]Parsed").fields(&["values", "command", "help"]),
 
     class(id::FIBER, "Fiber").methods(&[fibers::METHODS]).class_methods(&[fibers::CLASS_METHODS]),
     class(id::TASK, "Task").methods(&[tasks::METHODS]).class_methods(&[tasks::CLASS_METHODS]),
@@ -160,6 +200,10 @@ static PRIMITIVES: &[&[Native]] = &[
     units::PRIMITIVES,
     system::PRIMITIVES,
     io::PRIMITIVES,
+    formats::PRIMITIVES,
+    random::PRIMITIVES,
+    terminal::PRIMITIVES,
+    process::PRIMITIVES,
     fibers::PRIMITIVES,
     tasks::PRIMITIVES,
     workers::PRIMITIVES,
@@ -181,10 +225,10 @@ pub fn is_sealed(class: ClassId) -> bool {
 }
 
 pub fn is_abstract(class: ClassId) -> bool {
-    matches!(
-        class,
-        id::OBJECT | id::RUNTIME | id::MATH | id::ASYNC | id::VM | id::PARALLEL | id::LOG | id::STDIN
-    )
+    use id::*;
+    [OBJECT, RUNTIME, MATH, ASYNC, VM, PARALLEL, LOG, STDIN, PATH, ENV, JSON, YAML, TOML, MESSAGE_PACK, CSV]
+        .contains(&class)
+        || [BASE64, HEX, DIGEST, HMAC, SECURE_RANDOM, TERM].contains(&class)
 }
 
 /// For a class whose instances are not made of fields, what to use in place of `new`.
@@ -208,6 +252,14 @@ pub fn other_way_to_make(class: ClassId) -> Option<&'static str> {
         id::BYTE_STREAM | id::STRING_STREAM => "a file's or socket's byteStream or stringStream",
         id::TCP_SOCKET => "TcpSocket.connect:",
         id::TCP_LISTENER => "TcpListener.listen:",
+        ClassId::BIGINT => "BigInteger.of:",
+        id::BIG_DECIMAL => "BigDecimal.of:",
+        id::DURATION => "Duration.seconds: and the like",
+        id::TIMESTAMP | id::DATE_TIME | id::DATE | id::TIME | id::SPAN => "parse: or another class method",
+        id::TIME_ZONE => "TimeZone.of:",
+        id::UUID => "UUID.generateV4, UUID.generateV7 or UUID.parse:",
+        id::ULID => "ULID.generate or ULID.parse:",
+        id::RANDOM => "Random.new or Random.seed:",
         id::FIBER => "Fiber.new:{ … }",
         id::TASK => "Task.spawn:",
         id::CHANNEL => "Channel.new or Channel.buffered:",

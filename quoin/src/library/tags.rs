@@ -11,10 +11,8 @@ use super::errors::raise;
 use super::{Arguments, id};
 
 // Each of these takes a value and an element class, and gives the value. They serve `lower::checked`.
-pub static ADMIT: Native = Native::new("add:", 2, |vm, args| admit(vm, args, &args[..1]));
-pub static ADMIT_ALL: Native = Native::new("ensure:", 2, |vm, args| {
-    args.list(vm, 0).map(|list| vm[list].to_vec()).and_then(|items| admit(vm, args, &items))
-});
+pub static ADMIT: Native = Native::new("add:", 2, admit);
+pub static ADMIT_ALL: Native = Native::new("ensure:", 2, admit_all);
 pub static ATTACH: Native = Native::new("ensure:", 2, attach);
 
 /// For List, Map and Set alike.
@@ -62,16 +60,24 @@ pub fn check(vm: &mut Vm, collection: Value, value: Value) -> Outcome<()> {
     match element(vm, collection) {
         Some(tag) if vm[tag].id() != value.class() => {
             let kind = classes::name_of(vm, collection);
-            check_against(vm, kind, tag, value)
+            check_against(vm, kind, tag, value, None)
         }
         _ => Ok(()),
     }
 }
 
-fn admit(vm: &mut Vm, args: &[Value], values: &[Value]) -> Outcome {
+fn check_all(vm: &mut Vm, kind: Symbol, tag: Gc<Class>, values: &[Value]) -> Outcome<()> {
+    values.iter().zip(0..).try_for_each(|(&value, place)| check_against(vm, kind, tag, value, Some(place)))
+}
+
+fn admit(vm: &mut Vm, args: &[Value]) -> Outcome {
     let tag = args.object(vm, 1, "Class")?;
-    values.iter().try_for_each(|&value| check_against(vm, symbol!("List"), tag, value))?;
-    Ok(args[0])
+    check_against(vm, symbol!("List"), tag, args[0], None).map(|()| args[0])
+}
+
+fn admit_all(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let (items, tag) = (args.list(vm, 0).map(|list| vm[list].to_vec())?, args.object(vm, 1, "Class")?);
+    check_all(vm, symbol!("List"), tag, &items).map(|()| args[0])
 }
 
 fn attach(vm: &mut Vm, args: &[Value]) -> Outcome {
@@ -85,12 +91,19 @@ fn attach(vm: &mut Vm, args: &[Value]) -> Outcome {
     Ok(args[0])
 }
 
-fn check_against(vm: &mut Vm, kind: Symbol, tag: Gc<Class>, value: Value) -> Outcome<()> {
+fn check_against(
+    vm: &mut Vm,
+    kind: Symbol,
+    tag: Gc<Class>,
+    value: Value,
+    place: Option<usize>,
+) -> Outcome<()> {
     if value.is_nil() || classes::is_a(vm, value, tag) {
         return Ok(());
     }
     let (found, tag) = (classes::name_of(vm, value), vm[tag].name);
-    Err(raise(vm, id::TYPE_ERROR, format!("{kind}({tag}): element must be {tag}, got {found}")))
+    let place = place.map_or(String::new(), |place| format!(" at {place}"));
+    Err(raise(vm, id::TYPE_ERROR, format!("{kind}({tag}): element{place} must be {tag}, got {found}")))
 }
 
 /// A List with the same tag as a collection.
@@ -125,6 +138,7 @@ fn ensure(vm: &mut Vm, args: &[Value]) -> Outcome {
         let elements = dict.iter().map(|(key, value)| if is_set { key } else { value }).collect();
         (vm.alloc(class, dict).value(), elements)
     };
-    elements.into_iter().try_for_each(|value| check(vm, copy, value))?;
+    let kind = vm[base].name;
+    check_all(vm, kind, tag, &elements)?;
     Ok(copy)
 }

@@ -4,6 +4,7 @@ use shared_runtime::code::{At, Expr, Operator, Symbol, Var};
 use shared_runtime::source::{Diagnostic, Span};
 use shared_runtime::symbol;
 
+use super::types::promoted;
 use super::{Lowered, Lowerer};
 use crate::library::{globals, tags};
 use crate::syntax::tree::{self, Kind, Name, Target, Text, Type};
@@ -41,7 +42,7 @@ impl Lowerer {
         let recursive = value.as_block().is_some() || self.scopes.find(name).is_none();
         let early = recursive.then(|| self.scopes.declare(name, mutable));
         early.inspect(|_| self.scopes.amend(name, |local| local.pending = true));
-        let mut lowered = self.value(value)?;
+        let mut lowered = promoted(annotation, value).map_or_else(|| self.value(value), Ok)?;
         let var = early.unwrap_or_else(|| self.scopes.declare(name, mutable));
         self.scopes.amend(name, |local| local.pending = false);
 

@@ -10,6 +10,7 @@ use shared_runtime::symbol;
 use shared_runtime::vm::link;
 
 use super::scope::{Findings, Local};
+use super::types::promoted;
 use super::{Lowered, Lowerer, Receiver, Requirement, Use, constructor_selector};
 use crate::library::{dispatch, id};
 use crate::syntax::tree::{self, Block, Text};
@@ -133,7 +134,9 @@ impl Lowerer {
         let (body, _) = self.with_receiver(this, |this| {
             this.enter(block, &params, |this, steps| {
                 this.home = this.block;
-                this.append(body, Use::Value, steps)
+                this.append(body, Use::Value, steps)?;
+                steps.extend(body.last().and_then(|last| promoted(block.returns.as_ref(), last)));
+                Ok(())
             })
         })?;
         self.home = outer_home;

@@ -4,7 +4,7 @@ use shared_runtime::code::{At, ClassId, Expr, Global, Operator, Truth, Var};
 
 use super::{Lowerer, global};
 use crate::library::{built_in_named, dispatch, id};
-use crate::syntax::tree::Type;
+use crate::syntax::tree::{self, Kind, Type};
 
 /// What an annotation asks of a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,4 +48,11 @@ impl Requirement {
     fn exact_class(&self) -> Option<ClassId> {
         built_in_named(self.class.name().name()).filter(|&class| self.element.is_none() && class != id::CLASS)
     }
+}
+
+/// An Integer literal stands for a Double where an annotation asks for one.
+pub(super) fn promoted(annotation: Option<&Type>, expr: &tree::Expr) -> Option<Expr> {
+    annotation.filter(|annotation| matches!(&*annotation.name, "Double" | "Double?"))?;
+    let Kind::Integer(whole) = expr.kind else { return None };
+    Some(At(expr.span).float(whole as f64))
 }

@@ -83,6 +83,10 @@ impl<'de> Visitor<'de> for Reader<'_> {
         Ok(self.heap.string(text))
     }
 
+    fn visit_bytes<E: de::Error>(self, bytes: &[u8]) -> Result<Value, E> {
+        Ok(self.heap.bytes(bytes.to_vec()))
+    }
+
     fn visit_seq<A: SeqAccess<'de>>(mut self, mut input: A) -> Result<Value, A::Error> {
         let mut items = Vec::new();
         while let Some(item) = input.next_element_seed(self.inner())? {

@@ -1,0 +1,79 @@
+//! `BigInteger`, of any size, and `BigDecimal`, of 28 digits. Neither mixes with other numbers.
+
+use num_bigint::BigInt;
+use num_traits::{Signed, ToPrimitive, Zero};
+use rust_decimal::{Decimal, RoundingStrategy};
+use shared_runtime::heap::Value;
+use shared_runtime::library::number::{MAX_BIG_BITS, big_power, big_product};
+use shared_runtime::vm::Native;
+
+use crate::library::typed::{Checked, Either, bad_arithmetic, bad_value, typed};
+
+pub static INTEGER_CLASS_METHODS: &[Native] = typed! {
+    "of:" |_: Value, source: Either<i64, String>| match source {
+        Either::Left(integer) => Ok(BigInt::from(integer)),
+        Either::Right(text) => text.parse().map_err(|_| bad_value(format!("'{text}' is not an integer"))),
+    };
+};
+
+pub static INTEGER_METHODS: &[Native] = typed! {
+    "+:" |left: BigInt, right: BigInt| left + right;
+    "-:" |left: BigInt, right: BigInt| left - right;
+    "*:" |left: BigInt, right: BigInt| bounded(big_product(&left, &right));
+    "/:" |left: BigInt, right: BigInt| divisor(right).map(|right| left / right);
+    "%:" |left: BigInt, right: BigInt| divisor(right).map(|right| left % right);
+    "<:" |left: BigInt, right: BigInt| left < right;
+    "-" |integer: BigInt| -integer;
+    "abs" |integer: BigInt| integer.abs();
+    "pow:" |base: BigInt, exponent: i64| {
+        bounded(big_power(&base, exponent.try_into().map_err(|_| bad_arithmetic("the exponent must not be negative"))?))
+    };
+    "asInteger" |integer: BigInt| narrow(integer.to_i64());
+    "asDouble" |integer: BigInt| integer.to_f64();
+    "s" |integer: BigInt| integer.to_string();
+};
+
+pub static DECIMAL_CLASS_METHODS: &[Native] = typed! {
+    "of:" |_: Value, source: Either<i64, String>| match source {
+        Either::Left(integer) => Ok(Decimal::from(integer)),
+        Either::Right(text) => text.parse().map_err(|fault| bad_value(format!("'{text}' is not a BigDecimal: {fault}"))),
+    };
+    "of:scale:" |_: Value, digits: i64, places: i64| scale(places).map(|places| Decimal::new(digits, places));
+};
+
+pub static DECIMAL_METHODS: &[Native] = typed! {
+    "+:" |left: Decimal, right: Decimal| exact(left.checked_add(right));
+    "-:" |left: Decimal, right: Decimal| exact(left.checked_sub(right));
+    "*:" |left: Decimal, right: Decimal| exact(left.checked_mul(right));
+    "/:" |left: Decimal, right: Decimal| exact(left.checked_div(divisor(right)?));
+    "-" |decimal: Decimal| Decimal::ZERO - decimal;
+    "abs" |decimal: Decimal| decimal.abs();
+    "scale" |decimal: Decimal| decimal.scale();
+    "round:" |decimal: Decimal, places: i64| {
+        scale(places).map(|places| decimal.round_dp_with_strategy(places, RoundingStrategy::MidpointAwayFromZero))
+    };
+    "asInteger" |decimal: Decimal| narrow(decimal.trunc().to_i64());
+    "asDouble" |decimal: Decimal| decimal.to_f64();
+};
+
+fn divisor<T: Zero>(number: T) -> Checked<T> {
+    if number.is_zero() { Err(bad_arithmetic("Division by zero")) } else { Ok(number) }
+}
+
+fn bounded(result: Option<BigInt>) -> Checked<BigInt> {
+    result.ok_or_else(|| bad_arithmetic(format!("a BigInteger may have at most {MAX_BIG_BITS} bits")))
+}
+
+fn exact(result: Option<Decimal>) -> Checked<Decimal> {
+    result.ok_or_else(|| bad_arithmetic("BigDecimal overflow"))
+}
+
+fn narrow(result: Option<i64>) -> Checked<i64> {
+    result.ok_or_else(|| bad_arithmetic("the value is out of range for Integer"))
+}
+
+fn scale(places: i64) -> Checked<u32> {
+    let allowed = u32::try_from(places).ok().filter(|&places| places <= Decimal::MAX_SCALE);
+    allowed
+        .ok_or_else(|| bad_value(format!("a scale must be from 0 to {}, not {places}", Decimal::MAX_SCALE)))
+}

@@ -1,0 +1,33 @@
+//! Compressing Bytes, with `flate2`.
+
+use std::io::Read;
+
+use flate2::read::{DeflateDecoder, DeflateEncoder, GzEncoder, MultiGzDecoder, ZlibDecoder, ZlibEncoder};
+use flate2::{Compression, Crc};
+use shared_runtime::vm::Native;
+
+use crate::library::typed::{Checked, Octets, bad_syntax, bad_value, typed};
+
+/// A few bytes can stand for a great many, so output stops here.
+const MAX_BYTES: u64 = 1 << 30;
+
+pub static BYTES_METHODS: &[Native] = typed! {
+    "encodeGz" |bytes: Octets| drain(GzEncoder::new(&*bytes.0, Compression::default()));
+    "decodeGz" |bytes: Octets| drain(MultiGzDecoder::new(&*bytes.0));
+    "encodeDeflate" |bytes: Octets| drain(ZlibEncoder::new(&*bytes.0, Compression::default()));
+    "encodeDeflateRaw" |bytes: Octets| drain(DeflateEncoder::new(&*bytes.0, Compression::default()));
+    "decodeDeflate" |bytes: Octets| drain(ZlibDecoder::new(&*bytes.0)).or_else(|_| drain(DeflateDecoder::new(&*bytes.0)));
+    "crc32" |bytes: Octets| {
+        let mut crc = Crc::new();
+        crc.update(&bytes.0);
+        crc.sum()
+    };
+};
+
+fn drain(codec: impl Read) -> Checked<Octets> {
+    let mut output = Vec::new();
+    match codec.take(MAX_BYTES + 1).read_to_end(&mut output).map_err(bad_syntax)? as u64 {
+        0..=MAX_BYTES => Ok(Octets(output)),
+        _ => Err(bad_value(format!("the result would pass the limit of {MAX_BYTES} bytes"))),
+    }
+}

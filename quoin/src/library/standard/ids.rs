@@ -1,0 +1,33 @@
+//! `UUID` and `ULID`.
+
+use jiff::Timestamp;
+use shared_runtime::heap::Value;
+use shared_runtime::vm::Native;
+use ulid::Ulid;
+use uuid::Uuid;
+
+use super::crypto::entropy;
+use crate::library::typed::{Octets, bad_value, typed};
+
+pub static UUID_CLASS_METHODS: &[Native] = typed! {
+    "generateV4" |_: Value| Uuid::new_v4();
+    "generateV7" |_: Value| Uuid::now_v7();
+    "parse:" |_: Value, text: String| Uuid::parse_str(&text).map_err(|fault| bad_value(format!("'{text}' is not a UUID: {fault}")));
+};
+
+pub static UUID_METHODS: &[Native] = typed! {
+    "version" |id: Uuid| id.get_version_num() as i64;
+    "asBytes" |id: Uuid| Octets(id.as_bytes().to_vec());
+};
+
+pub static ULID_CLASS_METHODS: &[Native] = typed! {
+    "generate" |_: Value| {
+        entropy([0; 16]).map(|random| Ulid::from_parts(Timestamp::now().as_millisecond() as u64, u128::from_le_bytes(random)))
+    };
+    "parse:" |_: Value, text: String| Ulid::from_string(&text).map_err(|fault| bad_value(format!("'{text}' is not a ULID: {fault}")));
+};
+
+pub static ULID_METHODS: &[Native] = typed! {
+    "timestampMillis" |id: Ulid| id.timestamp_ms() as i64;
+    "asBytes" |id: Ulid| Octets(id.to_bytes().to_vec());
+};

@@ -1,0 +1,57 @@
+//! `[OS]Path`, which looks only at text, and `[OS]Env`, which cannot be changed.
+
+use std::env;
+use std::ffi::OsStr;
+use std::path::{Component, Path, PathBuf};
+
+use shared_runtime::heap::Value;
+use shared_runtime::vm::Native;
+
+use crate::library::id;
+use crate::library::typed::{Checked, Failure, typed};
+
+pub static PATH_CLASS_METHODS: &[Native] = typed! {
+    "join:" |_: Value, parts: Vec<Value>| join(&parts);
+    "join+:" |_: Value, parts: Vec<Value>| join(&parts);
+    "dirname:" |_: Value, path: String| match Path::new(&path).parent() {
+        Some(parent) if parent.as_os_str().is_empty() => ".".to_owned(),
+        parent => parent.map_or(path.clone(), |parent| parent.display().to_string()),
+    };
+    "basename:" |_: Value, path: String| text(Path::new(&path).file_name());
+    "extension:" |_: Value, path: String| text(Path::new(&path).extension());
+    "stem:" |_: Value, path: String| text(Path::new(&path).file_stem());
+    "absolute?:" |_: Value, path: String| Path::new(&path).is_absolute();
+    "normalize:" |_: Value, path: String| normalize(Path::new(&path));
+};
+
+pub static ENV_CLASS_METHODS: &[Native] = typed! {
+    "at:" |_: Value, name: String| env::var(name).ok();
+    "contains?:" |_: Value, name: String| env::var_os(name).is_some();
+    "keys" |_: Value| {
+        let mut names: Vec<String> = env::vars_os().filter_map(|(name, _)| name.into_string().ok()).collect();
+        names.sort();
+        names
+    };
+};
+
+fn text(part: Option<&OsStr>) -> String {
+    part.unwrap_or_default().display().to_string()
+}
+
+fn join(parts: &[Value]) -> Checked<String> {
+    let path: Option<PathBuf> = parts.iter().map(Value::as_str).collect();
+    let not_text = || Failure(id::TYPE_ERROR, "each part of a path must be a String".to_owned());
+    Ok(path.ok_or_else(not_text)?.display().to_string())
+}
+
+fn normalize(path: &Path) -> String {
+    let mut kept = Vec::new();
+    for component in path.components() {
+        match (component, kept.last()) {
+            (Component::CurDir, _) | (Component::ParentDir, Some(Component::RootDir)) => {}
+            (Component::ParentDir, Some(Component::Normal(_))) => _ = kept.pop(),
+            _ => kept.push(component),
+        }
+    }
+    if kept.is_empty() { ".".to_owned() } else { PathBuf::from_iter(kept).display().to_string() }
+}

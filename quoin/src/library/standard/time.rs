@@ -1,0 +1,187 @@
+//! Times and dates, from `jiff`. What can be said in terms of these is in `source/time.qn`.
+
+use std::fmt::Display;
+use std::str::FromStr;
+
+use jiff::civil::{Date, Time};
+use jiff::tz::TimeZone;
+use jiff::{SignedDuration as Duration, Span, Timestamp, Unit, ZonedDateTime};
+use shared_runtime::heap::Value;
+use shared_runtime::vm::Native;
+
+use crate::library::typed::Either::{self, Left, Right};
+use crate::library::typed::{Checked, bad_arithmetic, bad_value, typed};
+
+pub static DURATION_CLASS_METHODS: &[Native] = typed! {
+    "nanoseconds:" |_: Value, count: i64| Duration::from_nanos(count);
+    "microseconds:" |_: Value, count: i64| Duration::from_micros(count);
+    "milliseconds:" |_: Value, count: i64| Duration::from_millis(count);
+    "seconds:" |_: Value, count: i64| Duration::from_secs(count);
+};
+
+pub static DURATION_METHODS: &[Native] = typed! {
+    "+:" |left: Duration, right: Duration| in_range(left.checked_add(right));
+    "-:" |left: Duration, right: Duration| in_range(left.checked_sub(right));
+    "*:" |length: Duration, factor: i64| {
+        in_range(length.as_nanos().checked_mul(factor.into()).and_then(Duration::try_from_nanos_i128))
+    };
+    "asSeconds" |length: Duration| length.as_secs_f64();
+    "asMilliseconds" |length: Duration| in_range(i64::try_from(length.as_millis()).ok());
+    "asMicroseconds" |length: Duration| in_range(i64::try_from(length.as_micros()).ok());
+    "asNanoseconds" |length: Duration| in_range(i64::try_from(length.as_nanos()).ok());
+    "iso8601" |length: Duration| length.to_string();
+};
+
+pub static ZONE_CLASS_METHODS: &[Native] = typed! {
+    "of:" |_: Value, name: String| TimeZone::get(&name).map_err(bad_value);
+    "utc" |_: Value| TimeZone::UTC;
+    "system" |_: Value| TimeZone::try_system().unwrap_or(TimeZone::UTC);
+};
+
+pub static TIMESTAMP_CLASS_METHODS: &[Native] = typed! {
+    "now" |_: Value| Timestamp::now();
+    "parse:" |_: Value, text: String| parse::<Timestamp>(&text);
+    "fromUnixSeconds:" |_: Value, count: i64| Timestamp::from_second(count).map_err(bad_value);
+    "fromUnixMilliseconds:" |_: Value, count: i64| Timestamp::from_millisecond(count).map_err(bad_value);
+};
+
+pub static TIMESTAMP_METHODS: &[Native] = typed! {
+    "+:" |moment: Timestamp, length: Duration| moment.checked_add(length).map_err(bad_arithmetic);
+    "-:" |moment: Timestamp, other: Either<Duration, Timestamp>| match other {
+        Left(length) => Left(moment.checked_sub(length).map_err(bad_arithmetic)),
+        Right(earlier) => Right(moment.duration_since(earlier)),
+    };
+    "asUnixSeconds" |moment: Timestamp| moment.as_second();
+    "asUnixMilliseconds" |moment: Timestamp| moment.as_millisecond();
+    "inZone:" |moment: Timestamp, zone: TimeZone| moment.to_zoned_datetime(zone);
+};
+
+pub static DATE_TIME_CLASS_METHODS: &[Native] = typed! {
+    "parse:" |_: Value, text: String| parse::<ZonedDateTime>(&text);
+};
+
+pub static DATE_TIME_METHODS: &[Native] = typed! {
+    "+:" |moment: ZonedDateTime, step: Either<Duration, Span>| match step {
+        Left(length) => moment.checked_add(length).map_err(bad_arithmetic),
+        Right(span) => moment.checked_add(span).map_err(bad_arithmetic),
+    };
+    "-:" |moment: ZonedDateTime, other: Either<Either<Duration, Span>, ZonedDateTime>| match other {
+        Left(Left(length)) => Left(moment.checked_sub(length).map_err(bad_arithmetic)),
+        Left(Right(span)) => Left(moment.checked_sub(span).map_err(bad_arithmetic)),
+        Right(earlier) => Right(moment.duration_since(&earlier)),
+    };
+    "until:" |moment: ZonedDateTime, later: ZonedDateTime| {
+        moment.until((Unit::Year, &later.with_time_zone(moment.time_zone().clone()))).map_err(bad_arithmetic)
+    };
+    "date" |moment: ZonedDateTime| moment.date();
+    "time" |moment: ZonedDateTime| moment.time();
+    "timestamp" |moment: ZonedDateTime| moment.timestamp();
+    "timeZone" |moment: ZonedDateTime| moment.time_zone().clone();
+};
+
+pub static DATE_CLASS_METHODS: &[Native] = typed! {
+    "parse:" |_: Value, text: String| parse::<Date>(&text);
+    "year:month:day:" |_: Value, year: i64, month: i64, day: i64| {
+        Date::new(part(year)?, part(month)?, part(day)?).map_err(bad_value)
+    };
+};
+
+pub static DATE_METHODS: &[Native] = typed! {
+    "year" |date: Date| date.year();
+    "month" |date: Date| date.month();
+    "day" |date: Date| date.day();
+    "weekday" |date: Date| date.strftime("%A").to_string();
+    "dayOfYear" |date: Date| date.day_of_year();
+    "daysInMonth" |date: Date| date.days_in_month();
+    "leapYear?" |date: Date| date.in_leap_year();
+    "+:" |date: Date, span: Span| date.checked_add(span).map_err(bad_arithmetic);
+    "-:" |date: Date, span: Span| date.checked_sub(span).map_err(bad_arithmetic);
+    "until:" |date: Date, later: Date| date.until((Unit::Year, later)).map_err(bad_arithmetic);
+    "atTime:zone:" |date: Date, time: Time, zone: TimeZone| date.to_datetime(time).to_zoned_datetime(zone).map_err(bad_arithmetic);
+};
+
+pub static TIME_CLASS_METHODS: &[Native] = typed! {
+    "parse:" |_: Value, text: String| parse::<Time>(&text);
+    "hour:minute:second:" |_: Value, hour: i64, minute: i64, second: i64| {
+        Time::new(part(hour)?, part(minute)?, part(second)?, 0).map_err(bad_value)
+    };
+};
+
+pub static TIME_METHODS: &[Native] = typed! {
+    "hour" |time: Time| time.hour();
+    "minute" |time: Time| time.minute();
+    "second" |time: Time| time.second();
+    "nanosecond" |time: Time| time.subsec_nanosecond();
+    "+:" |time: Time, length: Duration| time.wrapping_add(length);
+    "-:" |time: Time, length: Duration| time.wrapping_sub(length);
+    "until:" |time: Time, later: Time| time.duration_until(later);
+};
+
+pub static SPAN_CLASS_METHODS: &[Native] = typed! {
+    "parse:" |_: Value, text: String| parse::<Span>(&text);
+    "years:" |_: Value, count: i64| Span::new().try_years(count).map_err(bad_arithmetic);
+    "months:" |_: Value, count: i64| Span::new().try_months(count).map_err(bad_arithmetic);
+    "weeks:" |_: Value, count: i64| Span::new().try_weeks(count).map_err(bad_arithmetic);
+    "days:" |_: Value, count: i64| Span::new().try_days(count).map_err(bad_arithmetic);
+    "hours:" |_: Value, count: i64| Span::new().try_hours(count).map_err(bad_arithmetic);
+    "minutes:" |_: Value, count: i64| Span::new().try_minutes(count).map_err(bad_arithmetic);
+    "seconds:" |_: Value, count: i64| Span::new().try_seconds(count).map_err(bad_arithmetic);
+};
+
+pub static SPAN_METHODS: &[Native] = typed! {
+    "years" |span: Span| span.get_years();
+    "months" |span: Span| span.get_months();
+    "weeks" |span: Span| span.get_weeks();
+    "days" |span: Span| span.get_days();
+    "hours" |span: Span| span.get_hours();
+    "minutes" |span: Span| span.get_minutes();
+    "seconds" |span: Span| span.get_seconds();
+    "milliseconds" |span: Span| span.get_milliseconds();
+    "microseconds" |span: Span| span.get_microseconds();
+    "nanoseconds" |span: Span| span.get_nanoseconds();
+    "+:" |left: Span, right: Span| add_units(left, right);
+    "-:" |left: Span, right: Span| add_units(left, -right);
+    "negate" |span: Span| -span;
+    "iso8601" |span: Span| span.to_string();
+    "asDuration" |span: Span| {
+        Duration::try_from(span).map_err(|_| bad_value("a Span with days or longer units has no fixed length"))
+    };
+};
+
+fn parse<T: FromStr<Err: Display>>(text: &str) -> Checked<T> {
+    text.parse().map_err(|fault| bad_value(format!("cannot parse '{text}': {fault}")))
+}
+
+fn in_range<T>(result: Option<T>) -> Checked<T> {
+    result.ok_or_else(|| bad_arithmetic("Duration overflow"))
+}
+
+fn part<T: TryFrom<i64>>(number: i64) -> Checked<T> {
+    number.try_into().map_err(|_| bad_value(format!("{number} is out of range for a date or time")))
+}
+
+/// Each unit adds on its own, as without a date none converts to another.
+fn add_units(left: Span, right: Span) -> Checked<Span> {
+    type Field = (fn(&Span) -> i64, fn(Span, i64) -> Result<Span, jiff::Error>);
+    const FIELDS: [Field; 10] = [
+        (|span| span.get_years().into(), Span::try_years),
+        (|span| span.get_months().into(), Span::try_months),
+        (|span| span.get_weeks().into(), Span::try_weeks),
+        (|span| span.get_days().into(), Span::try_days),
+        (|span| span.get_hours().into(), Span::try_hours),
+        (Span::get_minutes, Span::try_minutes),
+        (Span::get_seconds, Span::try_seconds),
+        (Span::get_milliseconds, Span::try_milliseconds),
+        (Span::get_microseconds, Span::try_microseconds),
+        (Span::get_nanoseconds, Span::try_nanoseconds),
+    ];
+    let mut total = Span::new();
+    for (get, set) in FIELDS {
+        let sum = get(&left).checked_add(get(&right)).ok_or_else(|| bad_arithmetic("Span overflow"))?;
+        if sum.signum() * i64::from(total.signum()) < 0 {
+            return Err(bad_arithmetic("the units of a Span must all have one sign"));
+        }
+        total = set(total, sum).map_err(bad_arithmetic)?;
+    }
+    Ok(total)
+}

@@ -1,0 +1,151 @@
+//! Natives written as closures over Rust types. An argument of the wrong class means that there is no such
+//! method, as it does for a typed method in Quoin.
+
+use num_bigint::BigInt;
+use shared_runtime::code::ClassId;
+use shared_runtime::heap::{Big, Bytes, List, Value};
+use shared_runtime::vm::{Outcome, Vm};
+
+use super::errors::raise;
+use super::{id, numbers, strings};
+
+/// A table of natives, each `"selector" |receiver: Type, argument: Type, …| result;`.
+macro_rules! typed {
+    ($($selector:literal |$($name:tt: $type:ty),+| $body:expr;)*) => {
+        &[$(shared_runtime::vm::Native::new($selector, [$(stringify!($name)),+].len() as u32, |vm, args| {
+            let mut given = args.iter();
+            $(let Some($name) = given.next().and_then(|&arg| <$type as $crate::library::typed::Read>::read(vm, arg)) else {
+                return Err($crate::library::errors::not_understood(vm, args[0], $selector));
+            };)+
+            let body = || $body;
+            $crate::library::typed::Answer::answer(body(), vm)
+        })),*]
+    };
+}
+
+pub(crate) use typed;
+
+/// An error of this class, yet to be raised.
+pub struct Failure(pub ClassId, pub String);
+
+pub type Checked<T> = Result<T, Failure>;
+
+pub fn bad_value(message: impl ToString) -> Failure {
+    Failure(id::VALUE_ERROR, message.to_string())
+}
+
+pub fn bad_arithmetic(message: impl ToString) -> Failure {
+    Failure(id::ARITHMETIC_ERROR, message.to_string())
+}
+
+pub fn bad_syntax(message: impl ToString) -> Failure {
+    Failure(id::PARSE_ERROR, message.to_string())
+}
+
+pub trait Read: Sized {
+    fn read(vm: &Vm, value: Value) -> Option<Self>;
+}
+
+pub trait Answer {
+    fn answer(self, vm: &mut Vm) -> Outcome;
+}
+
+/// An argument or a result that is one of two types.
+pub enum Either<L, R> {
+    Left(L),
+    Right(R),
+}
+
+/// Bytes, as opposed to a List of Integers.
+pub struct Octets(pub Vec<u8>);
+
+impl Read for Value {
+    fn read(_: &Vm, value: Value) -> Option<Value> {
+        Some(value)
+    }
+}
+
+impl Read for i64 {
+    fn read(vm: &Vm, value: Value) -> Option<i64> {
+        numbers::as_integer(vm, value)
+    }
+}
+
+impl Read for String {
+    fn read(_: &Vm, value: Value) -> Option<String> {
+        value.as_str().map(str::to_owned)
+    }
+}
+
+impl Read for Octets {
+    fn read(vm: &Vm, value: Value) -> Option<Octets> {
+        vm.get(value).map(|Bytes(bytes)| Octets(bytes.clone()))
+    }
+}
+
+impl Read for BigInt {
+    fn read(vm: &Vm, value: Value) -> Option<BigInt> {
+        vm.get(value).map(|Big(integer)| integer.clone())
+    }
+}
+
+impl<T: Read> Read for Vec<T> {
+    fn read(vm: &Vm, value: Value) -> Option<Vec<T>> {
+        vm.get::<List>(value)?.iter().map(|&item| T::read(vm, item)).collect()
+    }
+}
+
+impl<L: Read, R: Read> Read for Either<L, R> {
+    fn read(vm: &Vm, value: Value) -> Option<Self> {
+        L::read(vm, value).map(Either::Left).or_else(|| R::read(vm, value).map(Either::Right))
+    }
+}
+
+macro_rules! answers {
+    ($($($type:ty),+ => |$vm:tt, $value:ident| $body:expr;)*) => {
+        $($(impl Answer for $type {
+            fn answer(self, $vm: &mut Vm) -> Outcome {
+                let $value = self;
+                $body
+            }
+        })+)*
+    };
+}
+
+answers! {
+    Value => |_, value| Ok(value);
+    bool => |_, truth| Ok(truth.into());
+    i8, i16, i32, u32, i64 => |vm, integer| Ok(vm.integer(integer));
+    f64 => |_, double| Ok(Value::float(double));
+    String => |vm, text| strings::checked(vm, &text);
+    Octets => |vm, bytes| Ok(vm.bytes(bytes.0));
+    BigInt => |vm, integer| Ok(vm.big(integer));
+}
+
+impl<T: Answer> Answer for Checked<T> {
+    fn answer(self, vm: &mut Vm) -> Outcome {
+        self.map_err(|Failure(class, message)| raise(vm, class, message))?.answer(vm)
+    }
+}
+
+impl<T: Answer> Answer for Option<T> {
+    fn answer(self, vm: &mut Vm) -> Outcome {
+        self.map_or(Ok(Value::NIL), |value| value.answer(vm))
+    }
+}
+
+impl<T: Answer> Answer for Vec<T> {
+    fn answer(self, vm: &mut Vm) -> Outcome {
+        let items = self.into_iter().map(|item| item.answer(vm)).collect::<Outcome<_>>()?;
+        Ok(vm.list(items).value())
+    }
+}
+
+impl<L: Answer, R: Answer> Answer for Either<L, R> {
+    fn answer(self, vm: &mut Vm) -> Outcome {
+        match self {
+            Either::Left(left) => left.answer(vm),
+            Either::Right(right) => right.answer(vm),
+        }
+    }
+}
