@@ -79,6 +79,10 @@ impl Language for Quoin {
         errors::from_fault(vm, fault)
     }
 
+    fn status_after_signal(&self, signal: i32) -> Option<i32> {
+        Some(128 + signal)
+    }
+
     fn describe_error(&self, vm: &mut Vm, error: Value) -> String {
         format!("error: {}", errors::describe(vm, error))
     }

@@ -98,6 +98,14 @@ impl Language for Do {
         error::of_fault(vm, fault)
     }
 
+    fn status_after_signal(&self, _: i32) -> Option<i32> {
+        Some(1)
+    }
+
+    fn is_cancellation(&self, _: &mut Vm, error: Value) -> bool {
+        error.class() == CANCELED_ERROR
+    }
+
     fn describe_error(&self, vm: &mut Vm, error: Value) -> String {
         trace::describe(vm, error)
     }

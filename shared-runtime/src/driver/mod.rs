@@ -5,13 +5,13 @@ use std::sync::{Arc, LazyLock};
 
 use crate::code::{self, Lambda};
 use crate::heap::Routine;
-use crate::io::output;
+use crate::io::{output, signal};
 use crate::isolate::{self, Dialect, ParentLink, Report, Work, admission};
 use crate::pool;
 use crate::source::parse::on_compiler_stack;
 use crate::source::{Diagnostic, Source};
 use crate::task::Ending;
-use crate::vm::{Cause, Outcome, Vm, link};
+use crate::vm::{Cause, Language, Outcome, Vm, link};
 
 const DEADLOCK: &str = "deadlock: every task is parked with no I/O in flight (e.g. a receive with no sender, or a join cycle); \
     the program cannot make progress\n";
@@ -53,7 +53,7 @@ pub fn compile(
 
 /// Runs the main program, and exits when it ends. `start` is like a native, and usually makes a tail call.
 pub fn run(dialect: &'static Dialect, start: impl FnOnce(&mut Vm) -> Outcome + Send + 'static) -> ! {
-    run_main(dialect, Box::new(Program(Some(start))))
+    run_main(dialect, Box::new(Program { language: dialect.language, start: Some(start) }))
 }
 
 /// Runs a child process's work, reports to its parent, and exits.
@@ -72,6 +72,7 @@ fn run_main(dialect: &'static Dialect, work: Box<dyn Work>) -> ! {
     #[cfg(feature = "jit")]
     crate::jit::enable(&std::env::var_os("BRAID_JIT").unwrap_or_default())
         .unwrap_or_else(|complaint| fail(&complaint));
+    signal::install().unwrap_or_else(|error| fail(&format!("error: cannot catch signals: {error}")));
     pool::run(isolate::main_job(dialect, work), || {
         if !admission::relieve() {
             fail(DEADLOCK);
@@ -79,14 +80,30 @@ fn run_main(dialect: &'static Dialect, work: Box<dyn Work>) -> ! {
     })
 }
 
-struct Program<F>(Option<F>);
+struct Program<F> {
+    language: &'static dyn Language,
+    start: Option<F>,
+}
 
 impl<F: FnOnce(&mut Vm) -> Outcome + Send> Work for Program<F> {
     fn start(&mut self, vm: &mut Vm) -> Outcome {
-        self.0.take().expect("a program starts once")(vm)
+        if self.language.status_after_signal(signal::SIGINT).is_some() {
+            vm.stop_on_signals();
+        }
+        self.start.take().expect("a program starts once")(vm)
     }
 
     fn finish(self: Box<Self>, vm: &mut Vm, ending: Ending) -> Report {
+        if let Some(status) =
+            vm.stopping_signal().and_then(|signal| self.language.status_after_signal(signal))
+        {
+            if let Err(record) = ending
+                && vm[record].error().is_some_and(|error| !self.language.is_cancellation(vm, error))
+            {
+                output::print_error(vm.report(record));
+            }
+            output::exit(status);
+        }
         match ending.map_err(|record| (record, vm[record].cause)) {
             Ok(_) => output::exit(0),
             Err((_, Cause::Exit(status))) => output::exit(status),

@@ -2,14 +2,24 @@
 //!
 //! Dropping a future aborts it. A read that is aborted loses nothing: its bytes stay in the stream.
 
+mod background;
 mod blocking;
+mod datagram;
+mod device;
+mod listener;
 mod net;
 pub mod output;
 mod process;
-mod reactor;
+pub(crate) mod reactor;
+pub mod signal;
 mod stream;
+pub mod tls;
+mod unread;
 
+pub use background::{Background, sleep, within};
 pub use blocking::blocking;
-pub use net::{Listener, connect};
+pub use datagram::Datagrams;
+pub use listener::Listener;
+pub use net::{connect, connect_unix, resolve, socket_pair};
 pub use process::Process;
 pub use stream::Stream;

@@ -1,27 +1,30 @@
-//! TCP.
+//! Name lookup, and connecting over TCP and Unix sockets.
 
 use std::io;
-use std::net::{Shutdown, SocketAddr, TcpListener, ToSocketAddrs};
-use std::os::fd::AsFd;
-use std::sync::Arc;
+use std::net::{Shutdown, SocketAddr, ToSocketAddrs};
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
 
 use socket2::{SockAddr, SockRef};
 
-use super::stream::closed;
-use super::{Stream, blocking, reactor};
-use crate::wake::{Monitor, Outside, Queue};
+use super::{Stream, blocking};
+use crate::wake::Queue;
 
-/// Only a name, as opposed to a number, needs the blocking pool.
-async fn resolve(address: String) -> io::Result<Vec<SocketAddr>> {
+/// The addresses of `host:port`. Only a name, as opposed to a number, needs the blocking pool.
+pub async fn resolve(address: String) -> io::Result<Vec<SocketAddr>> {
     match address.parse() {
         Ok(numeric) => Ok(vec![numeric]),
         Err(_) => blocking(move || Ok(address.to_socket_addrs()?.collect())).await,
     }
 }
 
+pub(super) fn no_address() -> io::Error {
+    io::Error::new(io::ErrorKind::NotFound, "the host has no address")
+}
+
 /// Connects to `host:port`, trying each of the host's addresses.
 pub async fn connect(address: String) -> io::Result<Stream> {
-    let mut result = Err(io::Error::new(io::ErrorKind::NotFound, "the host has no address"));
+    let mut result = Err(no_address());
     for address in resolve(address).await? {
         result = connect_to(address).await;
         if result.is_ok() {
@@ -32,9 +35,19 @@ pub async fn connect(address: String) -> io::Result<Stream> {
 }
 
 async fn connect_to(address: SocketAddr) -> io::Result<Stream> {
-    let stream = ready_to_use(mio::net::TcpStream::connect(address)?.into())?;
-    let connected = stream.when_writable(|file| {
-        let socket = SockRef::from(file);
+    let socket = mio::net::TcpStream::connect(address)?;
+    // Writes are not buffered, so the system must not hold small ones back either.
+    socket.set_nodelay(true)?;
+    established(Stream::polled(socket)?).await
+}
+
+pub async fn connect_unix(path: PathBuf) -> io::Result<Stream> {
+    established(Stream::polled(mio::net::UnixStream::connect(path)?)?).await
+}
+
+async fn established(stream: Stream) -> io::Result<Stream> {
+    let connected = stream.when(Queue::Writers, |device| {
+        let socket = SockRef::from(&*device.file);
         socket.take_error()?.map_or(Ok(()), Err)?;
         socket.peer_addr().map_err(|error| match error.kind() {
             io::ErrorKind::NotConnected => io::ErrorKind::WouldBlock.into(),
@@ -45,61 +58,36 @@ async fn connect_to(address: SocketAddr) -> io::Result<Stream> {
     Ok(stream)
 }
 
-/// Writes are not buffered, so the system must not hold small ones back either.
-fn ready_to_use(socket: std::net::TcpStream) -> io::Result<Stream> {
-    socket.set_nodelay(true)?;
-    Stream::polled(socket)
+/// Two Unix sockets that are connected to each other.
+pub fn socket_pair() -> io::Result<(Stream, Stream)> {
+    let (one, other) = UnixStream::pair()?;
+    Ok((Stream::polled(one)?, Stream::polled(other)?))
 }
 
-fn internet(address: SockAddr) -> io::Result<SocketAddr> {
-    address.as_socket().ok_or(io::ErrorKind::Unsupported.into())
+pub(super) fn internet(address: SockAddr) -> io::Result<SocketAddr> {
+    address
+        .as_socket()
+        .ok_or_else(|| io::Error::new(io::ErrorKind::Unsupported, "it is not an internet socket"))
 }
 
 impl Stream {
+    /// Lends a socket, to read or set its options.
+    pub fn with_socket<T>(&self, call: impl FnOnce(&socket2::Socket) -> io::Result<T>) -> io::Result<T> {
+        self.with_file(|file| call(&SockRef::from(file)))
+    }
+
     pub fn local_address(&self) -> io::Result<SocketAddr> {
-        self.with_file(|file| internet(SockRef::from(file).local_addr()?))
+        internet(self.with_socket(|socket| socket.local_addr())?)
     }
 
     pub fn peer_address(&self) -> io::Result<SocketAddr> {
-        self.with_file(|file| internet(SockRef::from(file).peer_addr()?))
+        internet(self.with_socket(|socket| socket.peer_addr())?)
     }
 
     pub fn shutdown(&self, how: Shutdown) -> io::Result<()> {
-        self.with_file(|file| SockRef::from(file).shutdown(how))
-    }
-}
-
-/// Clones share the listener.
-#[derive(Clone)]
-pub struct Listener(Arc<Monitor<Option<TcpListener>>>);
-
-impl Listener {
-    /// Listens on `host:port`.
-    pub async fn bind(address: String) -> io::Result<Listener> {
-        let socket = TcpListener::bind(resolve(address).await?.as_slice())?;
-        socket.set_nonblocking(true)?;
-        let shared = Arc::new(Monitor::new(None));
-        reactor::watch(socket.as_fd(), &shared)?;
-        **shared.lock() = Some(socket);
-        Ok(Listener(shared))
-    }
-
-    pub async fn accept(&self) -> io::Result<Stream> {
-        let _outside = Outside::awaited();
-        let accepted = self.0.until(Queue::Readers, |socket| {
-            reactor::attempt(|| socket.as_ref().ok_or_else(closed)?.accept())
-        });
-        ready_to_use(accepted.await?.0)
-    }
-
-    pub fn local_address(&self) -> io::Result<SocketAddr> {
-        self.0.lock().as_ref().ok_or_else(closed)?.local_addr()
-    }
-
-    /// Whoever is waiting to accept gets an error.
-    pub fn close(&self) {
-        let mut socket = self.0.lock();
-        **socket = None;
-        socket.wake_everyone();
+        if how != Shutdown::Read {
+            self.with_state(|state| state.device().map(|device| device.say_goodbye()))?;
+        }
+        self.with_socket(|socket| socket.shutdown(how))
     }
 }

@@ -1,22 +1,29 @@
 //! A descriptor with buffered reads. Writes are not buffered, so none is ever lost or late.
 
-use std::collections::VecDeque;
 use std::fs::{File, OpenOptions};
-use std::io::{self, Read, Seek, Write};
+use std::io::{self, IoSlice, Read, Seek, Write};
 use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
+use std::task::{Context, Poll, Waker};
 
 use socket2::SockRef;
 
 use super::blocking::{blocking, submit};
-use super::reactor;
+use super::device::Device;
+use super::reactor::{self, Watched};
+use super::unread::Unread;
 use crate::wake::{Monitor, Outside, Queue};
 
-const CHUNK_BYTES: usize = 64 * 1024;
+const POLLED_CHUNK_BYTES: usize = 16 << 10;
+/// Each trip to the blocking pool that fills its buffer doubles the next one's, within these bounds.
+const CHUNK_BYTES: std::ops::Range<usize> = 32 << 10..1 << 20;
+/// Spare room in a chunk, for the unfinished line that came before it.
+const CARRY_BYTES: usize = 1 << 10;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Device {
+enum Kind {
     /// A socket or pipe of our own, which the reactor watches.
     Polled,
     /// Reads go to the blocking pool. Writes reach only the page cache, so they are made directly.
@@ -28,43 +35,59 @@ enum Device {
 /// Clones share the stream. The descriptor closes with the last of them, or on `close`.
 #[derive(Clone)]
 pub struct Stream {
-    device: Device,
+    kind: Kind,
     state: Arc<Monitor<State>>,
 }
 
-struct State {
+#[derive(Default)]
+pub(super) struct State {
     /// `None` once closed.
-    file: Option<Arc<File>>,
-    unread: VecDeque<u8>,
-    /// How many times bytes have been taken from `unread`.
-    takes: u64,
+    device: Option<Device>,
+    pub unread: Unread,
     /// Whether the blocking pool is reading for us.
     fetching: bool,
+    /// Whether the file was lent out meanwhile, so that what the pool reads may be from the wrong place.
+    disturbed: bool,
+    chunk_bytes: usize,
     /// An end of file, or an error, that the blocking pool met and no reader has seen yet.
     ending: Option<io::Result<()>>,
+    /// The one future that uses the `poll_` methods.
+    owner: Option<Waker>,
+    /// Whether a read would block, as the last one took everything and no event has come since.
+    drained: bool,
+    hung_up: bool,
+}
+
+impl Watched for State {
+    fn ready(&mut self, readable: bool, hung_up: bool) {
+        self.drained &= !readable;
+        self.hung_up |= hung_up;
+        self.owner.iter().for_each(Waker::wake_by_ref);
+    }
 }
 
 impl State {
-    fn file(&self) -> io::Result<&Arc<File>> {
-        self.file.as_ref().ok_or_else(closed)
+    pub fn device(&mut self) -> io::Result<&mut Device> {
+        self.device.as_mut().ok_or_else(closed)
     }
 
-    /// Up to `count` bytes.
-    fn take(&mut self, count: usize) -> Vec<u8> {
-        self.takes += 1;
-        match count < self.unread.len() {
-            true => self.unread.drain(..count).collect(),
-            false => std::mem::take(&mut self.unread).into(),
-        }
+    fn pending<T>(&mut self, context: &Context) -> Poll<T> {
+        self.owner.get_or_insert_with(|| context.waker().clone()).clone_from(context.waker());
+        Poll::Pending
     }
 
-    /// Keeps what a read gave. Gives an ending if there was nothing to keep.
-    fn absorb(&mut self, chunk: &[u8], read: io::Result<usize>) -> Option<io::Result<()>> {
-        match read {
-            Ok(count @ 1..) => self.unread.extend(&chunk[..count]),
-            ending => return Some(ending.map(drop)),
+    /// Keeps what the blocking pool read, from `position` if the file is a regular one.
+    fn absorb(&mut self, read: io::Result<Vec<u8>>, position: Option<u64>) -> io::Result<()> {
+        let chunk = read?;
+        if let Some(position) = position {
+            (&*self.device()?.file).seek(io::SeekFrom::Start(position + chunk.len() as u64))?;
         }
-        None
+        match chunk.len() {
+            0 => self.ending = Some(Ok(())),
+            length => self.chunk_bytes = 2 * length,
+        }
+        self.unread.append(chunk);
+        Ok(())
     }
 }
 
@@ -73,15 +96,9 @@ pub(super) fn closed() -> io::Error {
 }
 
 impl Stream {
-    fn new(device: Device, file: File) -> Stream {
-        let state = State {
-            file: Some(Arc::new(file)),
-            unread: VecDeque::new(),
-            takes: 0,
-            fetching: false,
-            ending: None,
-        };
-        Stream { device, state: Arc::new(Monitor::new(state)) }
+    fn new(kind: Kind, file: File) -> Stream {
+        let state = State { device: Some(Device { file: Arc::new(file), tls: None }), ..State::default() };
+        Stream { kind, state: Arc::new(Monitor::new(state)) }
     }
 
     pub async fn open(path: PathBuf, options: OpenOptions) -> io::Result<Stream> {
@@ -89,13 +106,13 @@ impl Stream {
     }
 
     pub fn from_file(file: File) -> io::Result<Stream> {
-        Ok(Stream::new(if file.metadata()?.is_file() { Device::RegularFile } else { Device::Blocking }, file))
+        Ok(Stream::new(if file.metadata()?.is_file() { Kind::RegularFile } else { Kind::Blocking }, file))
     }
 
     /// A socket, or our end of a pipe. It is made non-blocking, so no other process may share this end.
     pub fn polled(descriptor: impl Into<OwnedFd>) -> io::Result<Stream> {
-        let stream = Stream::new(Device::Polled, File::from(descriptor.into()));
-        let file = stream.state.lock().file()?.clone();
+        let stream = Stream::new(Kind::Polled, File::from(descriptor.into()));
+        let file = stream.file()?;
         SockRef::from(&*file).set_nonblocking(true)?;
         reactor::watch(file.as_fd(), &stream.state)?;
         Ok(stream)
@@ -108,124 +125,204 @@ impl Stream {
             return Ok(stream.clone());
         }
         let file = File::from(io::stdin().as_fd().try_clone_to_owned()?);
-        Ok(STDIN.get_or_init(|| Stream::new(Device::Blocking, file)).clone())
+        Ok(STDIN.get_or_init(|| Stream::new(Kind::Blocking, file)).clone())
+    }
+
+    fn file(&self) -> io::Result<Arc<File>> {
+        self.with_state(|state| Ok(state.device()?.file.clone()))
+    }
+
+    pub(super) fn with_state<T>(&self, call: impl FnOnce(&mut State) -> T) -> T {
+        call(&mut self.state.lock())
     }
 
     /// Up to `limit` bytes, as soon as there are any. Empty at the end.
     pub async fn read(&self, limit: usize) -> io::Result<Vec<u8>> {
-        self.read_until(|State { unread, .. }| {
-            (limit == 0 || !unread.is_empty()).then_some(unread.len().min(limit))
-        })
-        .await
+        self.read_until(|unread| (limit == 0 || !unread.is_empty()).then_some(limit), Unread::take).await
+    }
+
+    /// Like `read`, but leaves the bytes to be read again.
+    pub async fn peek(&self, limit: usize) -> io::Result<Vec<u8>> {
+        let copy = |unread: &mut Unread, _| unread[..limit.min(unread.len())].to_vec();
+        self.read_until(|unread| (limit == 0 || !unread.is_empty()).then_some(limit), copy).await
     }
 
     /// `count` bytes, or fewer at the end.
     pub async fn read_exactly(&self, count: usize) -> io::Result<Vec<u8>> {
-        self.read_until(|state| (state.unread.len() >= count).then_some(count)).await
+        self.read_until(|unread| (unread.len() >= count).then_some(count), Unread::take).await
     }
 
     /// A line with its terminator, if it has one. Empty at the end.
     pub async fn read_line(&self) -> io::Result<Vec<u8>> {
+        self.read_through(b"\n", usize::MAX).await
+    }
+
+    /// Up to and including `delimiter`. The result lacks it if the end, or `limit` bytes, came first.
+    pub async fn read_through(&self, delimiter: &[u8], limit: usize) -> io::Result<Vec<u8>> {
         // Another reader may take bytes meanwhile, and then the search starts again.
-        let (mut searched, mut taken) = (0, 0);
-        let enough = |state: &State| {
-            let from = if std::mem::replace(&mut taken, state.takes) == state.takes { searched } else { 0 };
-            searched = state.unread.len();
-            line_end(&state.unread, from)
+        let (mut searched, mut takes) = (0, 0);
+        let enough = |unread: &Unread| {
+            let from = if std::mem::replace(&mut takes, unread.takes) == unread.takes { searched } else { 0 };
+            searched = (unread.len() + 1).saturating_sub(delimiter.len());
+            let end = unread.end_of(delimiter, from).map(|end| end.min(limit));
+            end.or((unread.len() >= limit).then_some(limit))
         };
-        self.read_until(enough).await
+        self.read_until(enough, Unread::take).await
     }
 
     /// A whole line, if one is buffered already.
     pub fn buffered_line(&self) -> Option<Vec<u8>> {
-        let mut state = self.state.lock();
-        line_end(&state.unread, 0).map(|end| state.take(end))
+        self.with_buffered_line(<[u8]>::to_vec)
+    }
+
+    /// Like `buffered_line`, without a copy. `call` must not use the stream.
+    #[inline]
+    pub fn with_buffered_line<T>(&self, call: impl FnOnce(&[u8]) -> T) -> Option<T> {
+        let unread = &mut self.state.lock().unread;
+        let end = unread.end_of(b"\n", 0)?;
+        let result = call(&unread[..end]);
+        unread.skip(end);
+        Some(result)
     }
 
     pub async fn read_to_end(&self) -> io::Result<Vec<u8>> {
-        self.read_until(|_| None).await
+        self.read_until(|_| None, Unread::take).await
+    }
+
+    /// Makes these the next bytes to be read.
+    pub fn put_back(&self, bytes: &[u8]) {
+        self.state.lock().unread.put_back(bytes);
     }
 
     /// Reads until `enough` says how many bytes to take. At the end, takes all that is left.
-    async fn read_until(&self, mut enough: impl FnMut(&State) -> Option<usize>) -> io::Result<Vec<u8>> {
+    async fn read_until(
+        &self,
+        mut enough: impl FnMut(&Unread) -> Option<usize>,
+        take: impl Fn(&mut Unread, usize) -> Vec<u8>,
+    ) -> io::Result<Vec<u8>> {
         let _outside = Outside::awaited();
         let read = self.state.until(Queue::Readers, |state| {
             loop {
-                if let Some(count) = enough(state) {
-                    return Some(Ok(state.take(count)));
+                if let Some(count) = enough(&state.unread) {
+                    return Some(Ok(take(&mut state.unread, count)));
                 }
-                if let Some(ending) = self.fetch(state)? {
-                    return Some(ending.map(|()| state.take(usize::MAX)));
+                match self.fetch(state)? {
+                    Ok(true) => {}
+                    ending => return Some(ending.map(|_| take(&mut state.unread, usize::MAX))),
                 }
             }
         });
         read.await
     }
 
-    /// `None` if we must wait, and then `Some(None)` if more was read.
-    fn fetch(&self, state: &mut State) -> Option<Option<io::Result<()>>> {
-        let file = match (state.ending.take(), state.file()) {
-            (Some(ending), _) => return Some(Some(ending)),
-            (None, Err(error)) => return Some(Some(Err(error))),
-            (None, Ok(file)) => file.clone(),
-        };
-        if self.device == Device::Polled {
-            let mut chunk = [0; CHUNK_BYTES / 4];
-            let read = reactor::attempt(|| (&*file).read(&mut chunk))?;
-            return Some(state.absorb(&chunk, read));
+    /// Whether more was read, or `None` if we must wait.
+    fn fetch(&self, state: &mut State) -> Option<io::Result<bool>> {
+        if let Some(ending) = state.ending.take() {
+            return Some(ending.map(|()| false));
         }
-        if !state.fetching {
-            let shared = self.state.clone();
-            let submitted = submit(move || {
-                let mut chunk = vec![0; CHUNK_BYTES];
-                let read = reactor::attempt(|| (&*file).read(&mut chunk));
-                let mut state = shared.lock();
-                if state.file.is_some() {
-                    state.ending =
-                        state.absorb(&chunk, read.unwrap_or(Err(io::ErrorKind::WouldBlock.into())));
-                }
-                state.fetching = false;
-                state.wake_all(Queue::Readers);
+        if self.kind != Kind::Polled {
+            return self.fetch_on_pool(state).err().map(Err);
+        }
+        let mut chunk = [0; POLLED_CHUNK_BYTES];
+        let read = reactor::attempt(|| state.device()?.read(&mut chunk))?;
+        Some(read.inspect(|&count| state.unread.extend(&chunk[..count])).map(|count| count > 0))
+    }
+
+    fn fetch_on_pool(&self, state: &mut State) -> io::Result<()> {
+        let (file, shared) = (state.device()?.file.clone(), self.state.clone());
+        if state.fetching {
+            return Ok(());
+        }
+        // The pool leaves a regular file's position alone, so that a seek or a write may overtake its read.
+        let position = (self.kind == Kind::RegularFile).then(|| (&*file).stream_position()).transpose()?;
+        let length = state.chunk_bytes.clamp(CHUNK_BYTES.start, CHUNK_BYTES.end);
+        submit(move || {
+            let mut chunk = vec![0; length + CARRY_BYTES];
+            let read = reactor::attempt(|| match position {
+                Some(position) => file.read_at(&mut chunk[..length], position),
+                None => (&*file).read(&mut chunk[..length]),
             });
-            state.fetching = submitted.is_ok();
-            return submitted.is_err().then_some(Some(submitted));
-        }
-        None
+            let read =
+                read.unwrap_or(Err(io::ErrorKind::WouldBlock.into())).map(|count| chunk.truncate(count));
+            let mut state = shared.lock();
+            if state.device.is_some()
+                && !state.disturbed
+                && let Err(error) = state.absorb(read.map(|()| chunk), position)
+            {
+                state.ending = Some(Err(error));
+            }
+            state.fetching = false;
+            state.wake_all(Queue::Readers);
+        })?;
+        (state.fetching, state.disturbed) = (true, false);
+        Ok(())
+    }
+
+    /// `count` bytes of a regular file, or fewer at its end. Its position stays as it was.
+    pub async fn read_at(&self, offset: u64, count: usize) -> io::Result<Vec<u8>> {
+        let file = self.file()?;
+        blocking(move || {
+            let mut bytes = vec![0; file.metadata()?.len().saturating_sub(offset).min(count as u64) as usize];
+            file.read_exact_at(&mut bytes, offset).map(|()| bytes)
+        })
+        .await
+    }
+
+    /// Writes into a regular file. Its position stays as it was.
+    pub fn write_at(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
+        self.with_file(|file| file.write_all_at(bytes, offset))
+    }
+
+    /// Gives the new position of a regular file.
+    pub fn seek(&self, to: io::SeekFrom) -> io::Result<u64> {
+        self.with_file(|mut file| file.seek(to))
     }
 
     pub async fn write_all(&self, bytes: Vec<u8>) -> io::Result<()> {
-        match self.device {
-            Device::RegularFile => self.with_file(|mut file| file.write_all(&bytes)),
-            Device::Blocking => {
-                let file = self.state.lock().file()?.clone();
+        match self.kind {
+            Kind::RegularFile => self.with_file(|mut file| file.write_all(&bytes)),
+            Kind::Blocking => {
+                let file = self.file()?;
                 blocking(move || (&*file).write_all(&bytes)).await
             }
-            Device::Polled => {
+            Kind::Polled => {
                 let mut rest = bytes.as_slice();
                 while !rest.is_empty() {
-                    rest = &rest[self.when_writable(|mut file| file.write(rest)).await?..];
+                    rest = &rest
+                        [self.when(Queue::Writers, |device| device.write(&[IoSlice::new(rest)])).await?..];
                 }
-                Ok(())
+                self.when(Queue::Writers, Device::flush).await
             }
         }
     }
 
-    /// Makes a call on a polled descriptor, again each time that it becomes writable, until it does not block.
-    pub(super) async fn when_writable<T>(
+    /// How many of the bytes a socket or pipe has room for now.
+    pub fn try_write(&self, bytes: &[u8]) -> io::Result<usize> {
+        self.with_state(|state| {
+            reactor::attempt(|| state.device()?.write(&[IoSlice::new(bytes)])).unwrap_or(Ok(0))
+        })
+    }
+
+    /// Makes a call on a polled descriptor, again each time that it becomes ready, until it does not block.
+    pub(super) async fn when<T>(
         &self,
-        mut call: impl FnMut(&File) -> io::Result<T>,
+        queue: Queue,
+        mut call: impl FnMut(&mut Device) -> io::Result<T>,
     ) -> io::Result<T> {
         let _outside = Outside::awaited();
-        self.state.until(Queue::Writers, |state| reactor::attempt(|| call(state.file()?))).await
+        self.state.until(queue, |state| reactor::attempt(|| call(state.device()?))).await
     }
 
     /// Lends the descriptor for a quick call. A regular file is first wound back over what we read ahead.
     pub fn with_file<T>(&self, call: impl FnOnce(&File) -> io::Result<T>) -> io::Result<T> {
         let mut state = self.state.lock();
-        let file = state.file()?.clone();
-        if self.device == Device::RegularFile && !state.unread.is_empty() {
-            (&*file).seek_relative(-(state.unread.len() as i64))?;
-            state.take(usize::MAX);
+        let file = state.device()?.file.clone();
+        if self.kind == Kind::RegularFile {
+            (state.disturbed, state.chunk_bytes, state.ending) = (true, 0, None);
+            if !state.unread.is_empty() {
+                (&*file).seek_relative(-(state.unread.len() as i64))?;
+                state.unread.skip(usize::MAX);
+            }
         }
         call(&file)
     }
@@ -233,15 +330,60 @@ impl Stream {
     /// Whoever is waiting on the stream gets an error. Closing twice is harmless.
     pub fn close(&self) {
         let mut state = self.state.lock();
-        (state.file, state.unread, state.ending) = (None, VecDeque::new(), None);
+        (state.device, state.ending) = (None, None);
+        state.unread.skip(usize::MAX);
+        state.ready(true, true);
         state.wake_everyone();
     }
 
     pub fn is_closed(&self) -> bool {
-        self.state.lock().file.is_none()
+        self.state.lock().device.is_none()
     }
 }
 
-fn line_end(unread: &VecDeque<u8>, from: usize) -> Option<usize> {
-    unread.range(from.min(unread.len())..).position(|&byte| byte == b'\n').map(|at| from + at + 1)
+/// For a protocol that is the only user of a socket, and does its own buffering.
+impl Stream {
+    pub(crate) fn poll_read(&self, context: &Context, buffer: &mut [u8]) -> Poll<io::Result<usize>> {
+        let mut state = self.state.lock();
+        if !state.unread.is_empty() {
+            let read = (&state.unread[..]).read(buffer);
+            return Poll::Ready(read.inspect(|&count| state.unread.skip(count)));
+        }
+        if state.drained && !state.hung_up {
+            return state.pending(context);
+        }
+        let read = reactor::attempt(|| state.device()?.read(buffer));
+        // A short read saves the system call that would find nothing. TLS gives one record at a time.
+        let plain = state.device().is_ok_and(|device| device.tls.is_none());
+        state.drained =
+            read.as_ref().is_none_or(|read| plain && read.as_ref().is_ok_and(|&n| n < buffer.len()));
+        read.map_or_else(|| state.pending(context), Poll::Ready)
+    }
+
+    /// Ready when a read may find something.
+    pub(crate) fn poll_readable(&self, context: &Context) -> Poll<()> {
+        let mut state = self.state.lock();
+        if state.drained && !state.hung_up && state.unread.is_empty() {
+            state.pending(context)
+        } else {
+            Poll::Ready(())
+        }
+    }
+
+    pub(crate) fn poll_write(&self, context: &Context, parts: &[IoSlice]) -> Poll<io::Result<usize>> {
+        self.poll_device(context, |device| device.write(parts))
+    }
+
+    pub(crate) fn poll_flush(&self, context: &Context) -> Poll<io::Result<()>> {
+        self.poll_device(context, Device::flush)
+    }
+
+    fn poll_device<T>(
+        &self,
+        context: &Context,
+        mut call: impl FnMut(&mut Device) -> io::Result<T>,
+    ) -> Poll<io::Result<T>> {
+        let mut state = self.state.lock();
+        reactor::attempt(|| call(state.device()?)).map_or_else(|| state.pending(context), Poll::Ready)
+    }
 }

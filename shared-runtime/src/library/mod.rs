@@ -3,6 +3,7 @@
 pub mod codec;
 pub mod csv;
 pub mod digest;
+pub mod http;
 pub mod json;
 pub mod nested;
 pub mod number;

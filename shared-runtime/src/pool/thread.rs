@@ -11,7 +11,7 @@ use crossbeam_deque::{Injector, Steal, Stealer, Worker};
 use parking_lot::Condvar;
 
 use super::{JobCell, POOL, Time};
-use crate::io::output;
+use crate::io::{output, signal};
 use crate::wake::Spin;
 
 /// How long a job may run while others wait.
@@ -190,6 +190,7 @@ impl Thread {
         if self.picks.is_multiple_of(FAIR_EVERY) {
             POOL.timers.fire();
             output::flush_if_late();
+            signal::look();
             if let Some(job) = self.pick_queued(self.picks / FAIR_EVERY) {
                 return Some(job);
             }
@@ -238,6 +239,7 @@ impl Thread {
                 (0..32).for_each(|_| std::hint::spin_loop());
             }
             output::flush();
+            signal::before_sleep();
             let releases = POOL.releases.load(Ordering::Relaxed);
             if std::mem::replace(&mut self.releases, releases) != releases {
                 super::memory::release();
@@ -270,6 +272,7 @@ impl Turn<'_> {
     pub fn is_over(&mut self) -> bool {
         POOL.timers.fire();
         output::flush_if_late();
+        signal::look();
         self.thread.local.seat.share_near();
         if !self.thread.is_crowded() {
             self.crowded_since = None;

@@ -16,6 +16,7 @@ pub struct Doorbell {
     slots: Spin<SmallVec<[u32; 4]>>,
     rung: AtomicBool,
     interrupted: AtomicBool,
+    retired: AtomicBool,
 }
 
 impl Doorbell {
@@ -41,8 +42,19 @@ impl Doorbell {
     }
 
     pub(super) const EVERY_SLOT: u32 = u32::MAX;
+    /// A signal rings this plus its number.
+    pub(super) const FIRST_SIGNAL: u32 = u32::MAX - 256;
 
-    fn ring(&self, slot: u32) {
+    /// Nobody will answer again.
+    pub(super) fn retire(&self) {
+        self.retired.store(true, Ordering::Relaxed);
+    }
+
+    pub(super) fn is_retired(&self) -> bool {
+        self.retired.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn ring(&self, slot: u32) {
         let mut slots = self.slots.lock();
         slots.push(slot);
         self.rung.store(true, Ordering::Relaxed);

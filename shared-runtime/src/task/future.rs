@@ -211,6 +211,7 @@ impl Vm {
         for slot in futures.doorbell.as_ref().and_then(|doorbell| doorbell.answer()).into_iter().flatten() {
             match slot {
                 Doorbell::EVERY_SLOT => (0..count).for_each(|slot| self.queue_poll(slot)),
+                Doorbell::FIRST_SIGNAL.. => self.answer_signal((slot - Doorbell::FIRST_SIGNAL) as i32),
                 _ => self.queue_poll(slot),
             }
         }

@@ -15,6 +15,7 @@ mod group;
 mod park;
 mod record;
 mod scheduler;
+mod signals;
 mod timers;
 
 pub use channel::Channel;

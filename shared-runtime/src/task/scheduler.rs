@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::future::Futures;
 use super::record::State;
+use super::signals::Signals;
 use super::timers::Timers;
 use super::{Doorbell, Ending, Manners, Task};
 use crate::code::ClassId;
@@ -25,7 +26,7 @@ const SPARE_STACK_SLOTS: usize = 64;
 
 #[derive(Default)]
 pub struct Scheduler {
-    manners: Manners,
+    pub(super) manners: Manners,
     /// Live tasks are reachable from `newest`, so this need not be traced.
     pub(super) ready: VecDeque<Gc<Task>>,
     /// Its coroutine is in the VM. Between calls of `run_tasks`, it is one that ran out of fuel.
@@ -35,8 +36,9 @@ pub struct Scheduler {
     main: Option<Gc<Task>>,
     pub(super) timers: Timers,
     pub(super) futures: Futures,
+    pub(super) signals: Signals,
     /// Whether others were ready when the current task was last refuelled.
-    contested: bool,
+    pub(super) contested: bool,
     /// The length of the current task's next uncontested stretch.
     stretch: i32,
     /// How many times running the current task has been let off preemption.
@@ -44,7 +46,7 @@ pub struct Scheduler {
     spare_stacks: Vec<Stack>,
 }
 
-object!(Scheduler: newest, main, timers, futures);
+object!(Scheduler: newest, main, timers, futures, signals);
 
 pub enum Pause {
     /// There is more to do, after a look at the pool.
@@ -76,7 +78,8 @@ impl Vm {
         let scheduler = self.scheduler();
         scheduler.ready.clear();
         (scheduler.newest, scheduler.main) = (None, None);
-        scheduler.timers = Timers::default();
+        scheduler.futures.doorbell.iter().for_each(|doorbell| doorbell.retire());
+        (scheduler.timers, scheduler.signals) = Default::default();
         scheduler.futures.clear();
     }
 
@@ -185,7 +188,12 @@ impl Vm {
 
     #[inline]
     fn checkpoint(&mut self) -> Outcome<()> {
-        if self.scheduler().manners.preemptive { self.check_cancelled() } else { Ok(()) }
+        let scheduler = self.scheduler();
+        if scheduler.manners.preemptive || scheduler.signals.stopping.is_some() {
+            self.check_cancelled()
+        } else {
+            Ok(())
+        }
     }
 
     #[inline(always)]

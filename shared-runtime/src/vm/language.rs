@@ -35,6 +35,17 @@ pub trait Language: Sync {
     /// The first line or lines of the report of an error that nothing caught.
     fn describe_error(&self, vm: &mut Vm, error: Value) -> String;
 
+    /// The exit status after `SIGINT` or `SIGTERM` has cancelled every task and they have cleaned up. With
+    /// none, the signal just flushes output and ends the process.
+    fn status_after_signal(&self, _signal: i32) -> Option<i32> {
+        None
+    }
+
+    /// Whether an error is what this language throws in a task that is cancelled.
+    fn is_cancellation(&self, _vm: &mut Vm, _error: Value) -> bool {
+        false
+    }
+
     /// Hashes a key that is not simple, for a dict that has arrived from another isolate.
     fn hash_key(&self, _vm: &Vm, key: Value) -> u32 {
         key.identity_hash()

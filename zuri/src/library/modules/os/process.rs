@@ -2,15 +2,13 @@
 
 use std::io;
 use std::os::fd::OwnedFd;
-use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 use rustix::process::{Pid, Signal};
-use shared_runtime::code::ClassId;
 use shared_runtime::heap::{Dict, Gc, List, Value};
-use shared_runtime::io::Process;
+use shared_runtime::io::{Process, signal};
 use shared_runtime::object;
 use shared_runtime::vm::{Native, Outcome, Vm};
 
@@ -33,8 +31,8 @@ pub static FUNCTIONS: [Native; 8] = [
     function!("_spawn", spawn),
     function!("_wait", wait_for),
     function!("_pid_of", |vm: &mut Vm, child: Gc<Child>| vm[child].0.id() as usize),
-    function!("_signals", signals),
-    function!("_in_background", in_background),
+    function!("_trap", trap),
+    function!("_settle_signal", settle_signal),
 ];
 
 fn kill(vm: &mut Vm, pid: usize, signal: Option<i64>) -> Outcome<bool> {
@@ -110,22 +108,14 @@ fn wait_for(vm: &mut Vm, child: Gc<Child>, milliseconds: Option<usize>) -> Outco
     })
 }
 
-/// A file that receives a byte each time the signal arrives.
-fn signals(vm: &mut Vm, name: Text) -> Outcome {
-    let signal = match &*name {
-        "INT" => Signal::INT,
-        "TERM" => Signal::TERM,
-        "HUP" => Signal::HUP,
-        other => return vm.fail(VALUE_ERROR, format!("'{other}' is not a signal that can be handled")),
+fn trap(vm: &mut Vm, name: Text, Callback(handler): Callback) -> Outcome<()> {
+    let Some(number) = signal::named(&name) else {
+        return vm.fail(VALUE_ERROR, format!("'{}' is not a signal that can be handled", &*name));
     };
-    let reader = UnixStream::pair().and_then(|(reader, writer)| {
-        signal_hook::low_level::pipe::register(signal.as_raw(), writer).map(|_| reader)
-    });
-    vm.check(reader, "handle a signal").and_then(|reader| file::piped(vm, &name, reader))
+    let trapped = vm.trap_signal(number, handler);
+    vm.check(trapped, "handle a signal")
 }
 
-/// The function runs whenever the rest of this isolate is waiting.
-fn in_background(vm: &mut Vm, Callback(function): Callback) {
-    let task = vm.new_task(ClassId::INTERNAL, function, &[]);
-    vm.spawn(task);
+fn settle_signal(_: &mut Vm, number: i64, handled: bool) {
+    if handled { signal::handled(number as i32) } else { signal::decline(number as i32) }
 }

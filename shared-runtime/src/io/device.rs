@@ -1,0 +1,73 @@
+//! The system calls under a stream, through TLS if it has that. On a polled descriptor none of them blocks.
+
+use std::fs::File;
+use std::io::{self, IoSlice, Read, Write};
+use std::sync::Arc;
+
+use rustls::Connection;
+
+pub struct Device {
+    pub file: Arc<File>,
+    pub tls: Option<Box<Connection>>,
+}
+
+impl Device {
+    pub fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        loop {
+            let Some(tls) = &mut self.tls else { return (&*self.file).read(buffer) };
+            match tls.reader().read(buffer) {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => _ = self.read_records()?,
+                // Many peers hang up without announcing it. A protocol's own framing shows a truncation.
+                Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => return Ok(0),
+                result => return result,
+            }
+        }
+    }
+
+    /// Gives how many encrypted bytes came.
+    pub fn read_records(&mut self) -> io::Result<usize> {
+        let Some(tls) = &mut self.tls else { return Ok(0) };
+        let count = tls.read_tls(&mut &*self.file)?;
+        let processed = tls.process_new_packets();
+        // There may be an alert to send. A failure to is for the next write to report.
+        _ = self.flush();
+        processed.map(|_| count).map_err(io::Error::other)
+    }
+
+    /// Under TLS, what this accepts may not all be sent until `flush` succeeds.
+    pub fn write(&mut self, parts: &[IoSlice]) -> io::Result<usize> {
+        self.flush()?;
+        let Some(tls) = &mut self.tls else {
+            return match parts {
+                [only] => (&*self.file).write(only),
+                _ => (&*self.file).write_vectored(parts),
+            };
+        };
+        let count = tls.writer().write_vectored(parts)?;
+        match self.flush() {
+            Err(error) if error.kind() != io::ErrorKind::WouldBlock => Err(error),
+            _ => Ok(count),
+        }
+    }
+
+    pub fn flush(&mut self) -> io::Result<()> {
+        while let Some(tls) = self.tls.as_mut().filter(|tls| tls.wants_write()) {
+            tls.write_tls(&mut &*self.file)?;
+        }
+        Ok(())
+    }
+
+    /// Tells a TLS peer that nothing more will come, if there is room to.
+    pub fn say_goodbye(&mut self) {
+        if let Some(tls) = &mut self.tls {
+            tls.send_close_notify();
+            _ = self.flush();
+        }
+    }
+}
+
+impl Drop for Device {
+    fn drop(&mut self) {
+        self.say_goodbye();
+    }
+}

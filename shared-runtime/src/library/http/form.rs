@@ -1,0 +1,84 @@
+//! Query strings, forms and request paths.
+
+use std::borrow::Cow;
+
+use percent_encoding::percent_decode_str;
+use url::form_urlencoded;
+
+pub fn decode(encoded: &[u8]) -> impl Iterator<Item = (Cow<'_, str>, Cow<'_, str>)> {
+    form_urlencoded::parse(encoded)
+}
+
+pub fn encode(pairs: &[(String, String)]) -> String {
+    form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish()
+}
+
+/// Decodes a request's path, and only then resolves `.`, `..` and `//`, so that no escape can hide one.
+pub fn normal_path(raw: &str) -> Cow<'_, str> {
+    if !raw.as_bytes().windows(2).any(|pair| matches!(pair, [b'%', _] | [b'/', b'/' | b'.'])) {
+        return raw.into();
+    }
+    let (decoded, mut segments) = (percent_decode_str(raw).decode_utf8_lossy(), Vec::new());
+    for segment in decoded.split('/') {
+        match segment {
+            "" | "." => {}
+            ".." => _ = segments.pop(),
+            _ => segments.push(segment),
+        }
+    }
+    let ending = if decoded.ends_with('/') && !segments.is_empty() { "/" } else { "" };
+    format!("/{}{ending}", segments.join("/")).into()
+}
+
+/// The framing of a `multipart/form-data` body. Each part is its head, its content and then `PART_END`.
+pub struct Multipart {
+    pub boundary: String,
+}
+
+impl Multipart {
+    pub const PART_END: &str = "\r\n";
+
+    /// The boundary is random, so that no content can forge it.
+    pub fn random() -> std::io::Result<Multipart> {
+        let mut bytes = [0; 16];
+        let filled = crate::io::tls::PROVIDER.secure_random.fill(&mut bytes);
+        filled.map_err(|_| std::io::Error::other("the system gave no random bytes"))?;
+        Ok(Multipart { boundary: hex::encode(bytes) })
+    }
+
+    pub fn content_type(&self) -> String {
+        format!("multipart/form-data; boundary={}", self.boundary)
+    }
+
+    pub fn head(
+        &self,
+        name: &str,
+        filename: Option<&str>,
+        content_type: Option<&str>,
+    ) -> std::io::Result<String> {
+        let quoted = |text: &str| text.replace('"', "%22").replace('\r', "%0D").replace('\n', "%0A");
+        let mut head =
+            format!("--{}\r\nContent-Disposition: form-data; name=\"{}\"", self.boundary, quoted(name));
+        head.extend(filename.map(|filename| format!("; filename=\"{}\"", quoted(filename))));
+        if let Some(content_type) = content_type {
+            super::field("Content-Type", content_type)?;
+            head += &format!("\r\nContent-Type: {content_type}");
+        }
+        Ok(head + "\r\n\r\n")
+    }
+
+    pub fn end(&self) -> String {
+        format!("--{}--\r\n", self.boundary)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_is_decoded_before_it_is_resolved() {
+        assert_eq!(normal_path("/a/%2e%2e%2f..//b/./c%20d/"), "/b/c d/");
+        assert_eq!(normal_path("/.."), "/");
+    }
+}
