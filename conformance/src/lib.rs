@@ -3,6 +3,9 @@
 //! Each language's crate has a test that calls [`main`], as only it can ask Cargo for its binary.
 
 mod case;
+pub mod differential;
+mod language;
+mod mode;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -10,27 +13,41 @@ use std::process::ExitCode;
 use libtest_mimic::{Arguments, Trial};
 
 pub use case::Case;
+pub use language::Language;
+use mode::Mode;
 
-/// A name, and the environment that selects it. A case must give the same result in all.
-const MODES: &[(&str, &[(&str, &str)])] = &[("default", &[]), ("gc-stress", &[("BRAID_GC_STRESS", "1")])];
+/// A case must give the same result in all of these.
+const MODES: [Mode; 5] =
+    [Mode::DEFAULT, Mode::GC_STRESS, Mode::JIT_OFF, Mode::JIT_EAGER, Mode::JIT_EAGER_GC_STRESS];
+
+/// How many random programs join the cases. The `differential` command runs more.
+const QUICK_SEEDS: u64 = 8;
 
 /// The top of the workspace.
 pub fn root() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("")
 }
 
-/// A test harness with one test for each case that has this extension, in each mode.
+/// A test harness with one test for each case that has this extension, in each mode, and a few
+/// random programs.
 pub fn main(binary: &'static str, extension: &str) -> ExitCode {
     let mut trials = Vec::new();
     for case in ["conformance/cases", "examples"]
         .into_iter()
         .flat_map(|folder| Case::find(&root().join(folder), extension))
     {
-        for (mode, environment) in MODES {
+        for Mode { name: mode, environment } in MODES {
             let (name, case) = (format!("{} [{mode}]", case.name(&root())), case.clone());
             trials.push(Trial::test(name, move || Ok(case.check(Path::new(binary), environment)?)));
         }
     }
     assert!(!trials.is_empty(), "there are no .{extension} cases");
+    let language = Language::with_extension(extension).expect("the extension is a language's");
+    trials.extend((0..QUICK_SEEDS).map(|seed| {
+        Trial::test(format!("differential/{seed}"), move || {
+            let found = differential::Subject { binary: Path::new(binary), language }.check(seed)?;
+            found.map_or(Ok(()), |found| Err(found.complaint.into()))
+        })
+    }));
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
 }
