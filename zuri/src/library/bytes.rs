@@ -29,8 +29,8 @@ pub static METHODS: [Native; 24] = [
     all!("is_alpha", u8::is_ascii_alphabetic),
     all!("is_alnum", u8::is_ascii_alphanumeric),
     all!("is_number", u8::is_ascii_digit),
-    all!("is_lower", u8::is_ascii_lowercase),
-    all!("is_upper", u8::is_ascii_uppercase),
+    method!("is_lower", |vm: &mut Vm, bytes: Buffer| cases(&vm[bytes].0) == [true, false]),
+    method!("is_upper", |vm: &mut Vm, bytes: Buffer| cases(&vm[bytes].0) == [false, true]),
     all!("is_space", u8::is_ascii_whitespace),
     method!(append),
     method!(extend),
@@ -54,6 +54,11 @@ pub fn new(vm: &mut Vm, source: Value) -> Outcome<Vec<u8>> {
     bytes.map_or_else(|| wrong_type(vm, "bytes", 1, "a length or a list of numbers", source), Ok)
 }
 
+/// Whether any is a small letter, and whether any is a capital.
+fn cases(bytes: &[u8]) -> [bool; 2] {
+    [u8::is_ascii_lowercase, u8::is_ascii_uppercase].map(|test| bytes.iter().any(test))
+}
+
 fn append(vm: &mut Vm, bytes: Buffer, byte: Value) -> Outcome<Buffer> {
     index::byte(vm, byte).map(|byte| vm.edit(bytes).0.push(byte))?;
     Ok(bytes)
@@ -75,8 +80,8 @@ fn reverse(vm: &mut Vm, bytes: Buffer) -> Buffer {
     bytes
 }
 
-fn get(vm: &mut Vm, bytes: Buffer, index: i64) -> Outcome<u8> {
-    checked(vm, "bytes", "get", index, vm[bytes].0.len()).map(|at| vm[bytes].0[at])
+fn get(vm: &mut Vm, bytes: Buffer, index: f64) -> Outcome<u8> {
+    checked(vm, "bytes", "get", index as i64, vm[bytes].0.len()).map(|at| vm[bytes].0[at])
 }
 
 fn index_of(vm: &mut Vm, bytes: Buffer, byte: i64, start: Option<i64>) -> i64 {

@@ -162,7 +162,7 @@ pub fn for_fault(vm: &mut Vm, fault: Fault) -> Flow {
         }
         Fault::NotCallable(value) => {
             let given = show::type_name(vm, value);
-            vm.raise(TYPE_ERROR, format!("cannot call a value of type {given}"))
+            vm.raise(TYPE_ERROR, format!("cannot call object of type {given}"))
         }
         Fault::StackOverflow | Fault::TooLarge => vm.raise(RANGE_ERROR, fault.to_string()),
         Fault::Cancelled { .. } => wait::cancelled(vm),

@@ -104,8 +104,9 @@ fn delete(vm: &mut Vm, list: Items, first: i64, last: Option<i64>) -> Outcome<us
     Ok(vm.edit(list).drain(start..end.max(start)).len())
 }
 
-fn get(vm: &mut Vm, list: Items, index: i64, Given(fallback): Given) -> Outcome {
-    let length = vm[list].len();
+/// Unlike `list[index]`, this drops a fraction.
+fn get(vm: &mut Vm, list: Items, index: f64, Given(fallback): Given) -> Outcome {
+    let (index, length) = (index as i64, vm[list].len());
     match fallback {
         Some(fallback) if !(0..length as i64).contains(&index) => Ok(fallback),
         _ => checked(vm, "list", "get", index, length).map(|at| vm[list][at]),
