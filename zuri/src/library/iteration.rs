@@ -27,7 +27,8 @@ pub fn is_iterable(vm: &mut Vm, value: Value) -> bool {
 }
 
 fn cursor(vm: &mut Vm, source: Value) -> Outcome {
-    if !is_iterable(vm, source) {
+    // An instance fails later, naming the method that it lacks.
+    if source.as_instance().is_none() && !is_iterable(vm, source) {
         let given = show::type_name(vm, source);
         return vm.fail(TYPE_ERROR, format!("cannot iterate over a {given}"));
     }

@@ -6,7 +6,7 @@ use shared_runtime::heap::Value;
 use shared_runtime::library::text::{self, byte_offset, char_count, char_index};
 use shared_runtime::vm::{Native, Outcome, Vm};
 
-use super::error::{Raise, VALUE_ERROR};
+use super::error::{ERROR, Raise};
 use super::native::{Text, method, position, wrong_type};
 use super::{bigint, show};
 use crate::syntax::fraction_and_exponent;
@@ -60,7 +60,7 @@ fn consists_of(text: &str, test: impl Fn(char) -> bool) -> bool {
 fn ord(vm: &mut Vm, text: Text) -> Outcome<i64> {
     match text.parse::<char>() {
         Ok(only) => Ok(u32::from(only).into()),
-        Err(_) => vm.fail(VALUE_ERROR, format!("ord() must be called on a single character, got {}", &*text)),
+        Err(_) => vm.fail(ERROR, format!("ord() must be called on a single character, got {}", &*text)),
     }
 }
 
@@ -68,16 +68,20 @@ fn trimmed(chars: Option<Text>) -> impl Fn(char) -> bool {
     move |c| chars.as_deref().unwrap_or(" \t\n\x0b\x0c\r").contains(c)
 }
 
+fn part_of(vm: &mut Vm, text: Text, part: &str) -> Value {
+    if part.len() == text.len() { text.value() } else { vm.string(part) }
+}
+
 fn trim(vm: &mut Vm, text: Text, chars: Option<Text>) -> Value {
-    vm.string(text.trim_matches(trimmed(chars)))
+    part_of(vm, text, text.trim_matches(trimmed(chars)))
 }
 
 fn ltrim(vm: &mut Vm, text: Text, chars: Option<Text>) -> Value {
-    vm.string(text.trim_start_matches(trimmed(chars)))
+    part_of(vm, text, text.trim_start_matches(trimmed(chars)))
 }
 
 fn rtrim(vm: &mut Vm, text: Text, chars: Option<Text>) -> Value {
-    vm.string(text.trim_end_matches(trimmed(chars)))
+    part_of(vm, text, text.trim_end_matches(trimmed(chars)))
 }
 
 fn padding(vm: &mut Vm, text: Text, width: f64, fill: Option<Text>) -> Outcome<String> {
