@@ -10,7 +10,7 @@ use super::channel::Channel;
 use super::task::Isolate;
 use crate::library::error::{ISOLATE_ERROR, Raise};
 use crate::library::modules::net::Socket;
-use crate::library::{BROADCAST, CHANNEL, FILE, ISOLATE, PROCESS, SCOPE, TCP_STREAM, module, show};
+use crate::library::{BROADCAST, CHANNEL, FILE, ISOLATE, RESOURCE, SCOPE, TCP_STREAM, module, show};
 
 struct Faithful;
 
@@ -22,7 +22,7 @@ impl Policy for Faithful {
             BROADCAST => vm.get::<Broadcast>(value).cloned().map(boxed),
             ISOLATE => vm.get::<Isolate>(value).map(Isolate::shared).map(boxed),
             TCP_STREAM => vm.get::<Socket>(value).map(Socket::moving).map(boxed),
-            FILE | PROCESS | SCOPE => None,
+            FILE | RESOURCE | SCOPE => None,
             _ => return Crossing::Copy,
         };
         traveller.map_or(Crossing::Refuse, |traveller| Crossing::Travel(traveller, Vec::new()))

@@ -11,7 +11,7 @@ use crate::library::error::{ERROR, ISOLATE_CANCELLED_ERROR, ISOLATE_TIMEOUT_ERRO
 /// A longer wait is cut to this, which no clock can overflow on.
 const LONGEST: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
 
-/// The call that this isolate last waited in, for an error to name. An isolate has only one task.
+/// The call that this isolate last waited in, for an error to name. Only its main task times out.
 #[derive(Clone, Copy, Default)]
 struct Waiting {
     call: &'static str,

@@ -12,7 +12,7 @@ use super::package::{self, call_helper};
 use super::{class, dict, import, show};
 
 /// Every value has this method.
-static TO_STRING: Native = method!("to_string", show::text);
+static TO_STRING: Native = method!("to_string", show::to_string);
 static CALL_MODULE: Native = Native::new("call", 1, import::call_default).variadic();
 
 pub fn find(vm: &mut Vm, id: ClassId, name: Symbol) -> Member {

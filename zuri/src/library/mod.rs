@@ -44,7 +44,8 @@ pub const BROADCAST: ClassId = ClassId::own(20);
 pub const SCOPE: ClassId = ClassId::own(21);
 pub const TCP_STREAM: ClassId = ClassId::own(22);
 const SOCKET_ADDRESS: ClassId = ClassId::own(23);
-pub const PROCESS: ClassId = ClassId::own(24);
+/// A child process or a watch, inside the instance that stands for it.
+pub const RESOURCE: ClassId = ClassId::own(24);
 
 /// The classes of native objects that look to a program like instances.
 const HANDLES: [ClassId; 6] = [ISOLATE, CHANNEL, BROADCAST, SCOPE, TCP_STREAM, SOCKET_ADDRESS];
@@ -71,7 +72,7 @@ pub static CLASSES: [ClassDef; 36] = [
     ClassDef::new(SCOPE, "Scope").methods(&[&scope::METHODS]),
     ClassDef::new(TCP_STREAM, "TcpStream").methods(&[&net::METHODS]).class_methods(&[&net::MAKE]),
     ClassDef::new(SOCKET_ADDRESS, "SocketAddr").methods(&[&net::ADDRESS_METHODS]),
-    ClassDef::new(PROCESS, "process"),
+    ClassDef::new(RESOURCE, "system resource"),
     error_class(ERROR, "Error", &[]),
     error_class(TYPE_ERROR, "TypeError", &[ERROR]),
     error_class(VALUE_ERROR, "ValueError", &[ERROR]),

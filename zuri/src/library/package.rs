@@ -49,7 +49,14 @@ fn all() -> impl Iterator<Item = &'static Package> {
     [&concurrency::PACKAGE].into_iter().chain(modules::ALL.iter().copied())
 }
 
+/// Importing one of these gives the whole of its parent, which has all of its names.
+const SUBMODULES: &str = "io.bytesio io.tty isolate.broadcast isolate.channel isolate.error log.console \
+    log.dispatch log.file log.level log.logger log.transport os.env os.fs os.path os.process os.system \
+    os.tempfile os.watch test.conduct test.expect test.mock test.reporter test.result test.runner test.snapshot";
+
 pub fn named(name: &str) -> Option<&'static Package> {
+    let parent = name.split_once('.').filter(|_| SUBMODULES.split(' ').any(|known| known == name));
+    let name = parent.map_or(name, |(parent, _)| parent);
     all().find(|package| package.name == name)
 }
 

@@ -36,6 +36,13 @@ pub fn text(vm: &mut Vm, value: Value) -> Outcome<String> {
     Ok(text)
 }
 
+pub fn to_string(vm: &mut Vm, value: Value) -> Outcome {
+    match value.as_small() {
+        Some(integer) => Ok(vm.string(itoa::Buffer::new().format(integer))),
+        None => text(vm, value).map(|text| vm.string(&text)),
+    }
+}
+
 pub fn append(vm: &mut Vm, text: &mut String, value: Value) -> Outcome<()> {
     append_with(vm, text, value, &mut |_, _| None)
 }

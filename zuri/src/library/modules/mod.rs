@@ -22,7 +22,7 @@ macro_rules! written_in_zuri {
     };
 }
 
-pub static ALL: [&Package; 26] = [
+pub static ALL: &[&Package] = &[
     &text::ARGS,
     &convert::BASE64,
     &written_in_zuri!("colors"),
@@ -42,8 +42,6 @@ pub static ALL: [&Package; 26] = [
     &written_in_zuri!("stat"),
     &layout::PACKAGE,
     &text::TEST,
-    &Package { source: "const Reporter = test.Reporter", ..Package::new("test.reporter") },
-    &Package { source: include_str!("test/result.zu"), ..Package::new("test.result") },
     &toml::PACKAGE,
     &written_in_zuri!("types"),
     &text::URL,

@@ -2,6 +2,7 @@ mod environment;
 pub mod exit;
 mod paths;
 mod process;
+mod watch;
 
 use std::env::consts;
 use std::path::Path;
@@ -30,6 +31,7 @@ pub static PACKAGE: Package = Package {
         &exit::FUNCTIONS,
         &paths::FUNCTIONS,
         &process::FUNCTIONS,
+        &watch::FUNCTIONS,
     ],
     constants: &[
         ("args", |vm| text::list(vm, ARGUMENTS.get().into_iter().flatten().map(String::as_str))),
@@ -38,7 +40,7 @@ pub static PACKAGE: Package = Package {
         ("version", |vm| vm.string(env!("CARGO_PKG_VERSION"))),
         ("exe_path", |vm| vm.string(&text_of(std::env::current_exe().unwrap_or_default()))),
     ],
-    source: include_str!("os.zu"),
+    source: concat!(include_str!("os.zu"), include_str!("watch.zu")),
     ..Package::new("os")
 };
 

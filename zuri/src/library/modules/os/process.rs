@@ -10,13 +10,14 @@ use rustix::process::{Pid, Signal};
 use shared_runtime::heap::{Dict, Gc, List, Value};
 use shared_runtime::io::{Process, signal};
 use shared_runtime::object;
+use shared_runtime::task::Wait;
 use shared_runtime::vm::{Native, Outcome, Vm};
 
 use super::environment::VARIABLES;
 use crate::concurrency::wait;
 use crate::library::error::{Raise, VALUE_ERROR};
 use crate::library::native::{Answer, Callback, Text, arguments, each_of, function};
-use crate::library::{PROCESS, file, show};
+use crate::library::{RESOURCE, file, show};
 
 struct Child(Process);
 
@@ -94,14 +95,14 @@ fn spawn(
         parts.push(ours);
     }
     let process = vm.check(Process::spawn(command), format_args!("run '{}'", &*program))?;
-    parts.insert(0, vm.alloc(PROCESS, Child(process)).value());
+    parts.insert(0, vm.alloc(RESOURCE, Child(process)).value());
     Ok(parts)
 }
 
 /// A child that a signal ended has the status that a shell would give it.
 fn wait_for(vm: &mut Vm, child: Gc<Child>, milliseconds: Option<usize>) -> Outcome {
     let timeout = wait::timeout(vm, "wait", milliseconds.map(|ms| ms as f64 / 1000.0))?;
-    let (process, how) = (vm[child].0.clone(), wait::on_socket(vm, "wait", timeout));
+    let (process, how) = (vm[child].0.clone(), Wait { timeout, ..Wait::default() });
     vm.wait(how, async move { process.wait().await }, |vm, status, _| {
         let status = vm.check(status, "wait for a process")?;
         status.code().or(status.signal().map(|signal| 128 + signal)).map(i64::from).answer(vm)
