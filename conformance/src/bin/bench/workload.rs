@@ -102,8 +102,8 @@ mod tests {
         let workloads = load(&folder).unwrap();
         let folders = fs::read_dir(folder).unwrap().flatten().filter(|entry| entry.path().is_dir());
         assert_eq!(folders.count(), workloads.len());
-        for program in workloads.iter().flat_map(|workload| fs::read_dir(&workload.folder).unwrap().flatten())
-        {
+        let files = workloads.iter().flat_map(|workload| fs::read_dir(&workload.folder).unwrap().flatten());
+        for program in files.filter(|file| file.path().file_stem() == Some("main".as_ref())) {
             let source = fs::read_to_string(program.path()).unwrap();
             assert!(resize(&source, 1).is_ok(), "{}", program.path().display());
         }
