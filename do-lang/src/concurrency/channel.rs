@@ -3,6 +3,7 @@
 use shared_runtime::code::ClassId;
 use shared_runtime::heap::{Gc, Value};
 use shared_runtime::object;
+use shared_runtime::symbol;
 use shared_runtime::task::Channel;
 use shared_runtime::vm::{Native, Outcome, Unwind, Vm};
 
@@ -109,7 +110,7 @@ fn close(vm: &mut Vm, value: Value, discard: bool) -> Outcome {
 }
 
 fn close_sender(vm: &mut Vm, args: &[Value]) -> Outcome {
-    let (args, [backtrace]) = options(vm, args, ["backtrace"])?;
+    let (args, [backtrace]) = options(vm, args, [symbol!("backtrace")])?;
     let channel = end(vm, args[0]).map(|end| vm[end].channel)?;
     if let Some(&error) = args.get(1).filter(|_| !vm[channel].is_closed()) {
         let record = trace::record(vm, error, backtrace)?;

@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 
 use shared_runtime::heap::{Gc, List, Value};
 use shared_runtime::library::sort;
+use shared_runtime::symbol;
 use shared_runtime::vm::{Native, Outcome, Vm};
 
 use super::STD;
@@ -146,7 +147,7 @@ fn clear(vm: &mut Vm, args: &[Value]) -> Outcome {
 }
 
 fn sort(vm: &mut Vm, args: &[Value]) -> Outcome {
-    let (args, [key, reverse]) = options(vm, args, ["key", "reverse"])?;
+    let (args, [key, reverse]) = options(vm, args, [symbol!("key"), symbol!("reverse")])?;
     let (list, reverse) = (array(vm, args[0])?.value(), flag(vm, "reverse", reverse, false)?.into());
     match key.filter(|key| !key.is_nil()) {
         Some(key) => STD.call(vm, "_sort_with_key", &[list, key, reverse]),

@@ -7,8 +7,8 @@ use std::cmp::Ordering;
 
 use shared_runtime::code::ClassId;
 use shared_runtime::heap::{Dict, Gc, List, Value};
-use shared_runtime::object;
 use shared_runtime::vm::{Native, Outcome, Vm};
+use shared_runtime::{object, symbol};
 
 use super::class_ids::{RECORD, SET};
 use super::compare::{self, EQUAL, HASH, Standing};
@@ -87,7 +87,10 @@ impl Key {
 
     #[inline]
     fn last(self, dict: &Dict) -> Option<usize> {
-        dict.find(self.hash, |held| held.simply_equals(self.value))
+        match self.value.simple_hash() {
+            Some(hash) if hash == self.hash => dict.position(self.value),
+            _ => dict.find(self.hash, |held| held.simply_equals(self.value)),
+        }
     }
 
     fn positions(self, dict: &Dict) -> Vec<usize> {
@@ -228,6 +231,17 @@ fn instance(vm: &Vm, dict: Gc<Dict>, key: Key, index: Value) -> Option<usize> {
 }
 
 fn get(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let default = match *args {
+        [_, _] => Some(Value::NIL),
+        [_, _, name, default] if name.as_key() == Some(symbol!("default")) => default.present(),
+        _ => None,
+    };
+    if let (Some(default), Some(dict)) = (default, vm.get::<Dict>(args[0]))
+        && dict.is_plain()
+        && args[1].simple_hash().is_some()
+    {
+        return Ok(dict.get(args[1]).unwrap_or(default));
+    }
     with_key(vm, args, |vm, dict, key, rest| {
         let (index, fallback) = Fallback::of(vm, rest)?;
         let found =

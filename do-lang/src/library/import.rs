@@ -1,6 +1,6 @@
 //! Finding modules, and binding the library's globals on first use.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use shared_runtime::code::{ClassId, Global, Symbol};
 use shared_runtime::driver;
@@ -49,7 +49,13 @@ const NOT_PROVIDED: &[&str] = &[
     "zip",
 ];
 
-pub static FUNCTIONS: &[Native] = &[Native::new("_load", 1, load)];
+pub static FUNCTIONS: &[Native] = &[
+    Native::new("_load", 1, load),
+    Native::new("_load_file", 1, |vm, args| {
+        let file = super::path::resolve(vm, args[0])?;
+        run_file(vm, &file, &file.file_stem().unwrap_or_default().to_string_lossy())
+    }),
+];
 
 pub fn read_global(vm: &mut Vm, global: Global) -> Outcome {
     if let Some(value) = vm.global(global) {
@@ -107,12 +113,7 @@ fn load(vm: &mut Vm, args: &[Value]) -> Outcome {
     let mut files = folders
         .flat_map(|folder| [folder.join(format!("{relative}.dol")), folder.join(&relative).join("mod.dol")]);
     if let Some(file) = files.find(|file| file.is_file()) {
-        return match driver::read(&file).and_then(|source| crate::compile(&source, Unit::Module(&name))) {
-            Ok(routine) => vm.tail_call(routine.value(), &[]),
-            Err(error) => {
-                Err(raise(vm, COMPILE_ERROR, error.strip_prefix("error: ").unwrap_or(&error).trim_end()))
-            }
-        };
+        return run_file(vm, &file, &name);
     }
     let is_upstreams =
         |known: &&str| name.strip_prefix(known).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'));
@@ -122,5 +123,14 @@ fn load(vm: &mut Vm, args: &[Value]) -> Outcome {
             Err(raise(vm, IMPORT_ERROR, format!("{name} (this implementation of Do does not provide it)")))
         }
         None => Err(raise(vm, IMPORT_ERROR, name)),
+    }
+}
+
+fn run_file(vm: &mut Vm, file: &Path, name: &str) -> Outcome {
+    match driver::read(file).and_then(|source| crate::compile(&source, Unit::Module(name))) {
+        Ok(routine) => vm.tail_call(routine.value(), &[]),
+        Err(error) => {
+            Err(raise(vm, COMPILE_ERROR, error.strip_prefix("error: ").unwrap_or(&error).trim_end()))
+        }
     }
 }

@@ -8,6 +8,7 @@ mod buffer;
 mod class;
 pub mod class_ids;
 mod classes;
+mod common;
 mod compare;
 mod cursor;
 mod dict;
@@ -29,6 +30,7 @@ mod walk;
 
 pub use class::MemberKind;
 use classes::CLASSES;
+use common::{ARGS, BASE64, DIGEST, GLOB, JSON, RAND, REGEX, SHLEX, TEST, TOML, URL, UUID, YAML};
 pub use language::DIALECT;
 pub use module::{Builtin, Module};
 pub use shell::SHELL;
@@ -64,13 +66,38 @@ pub static STD: Module = Module::new(
     ],
 );
 
-static FS_UNIX: Module = Module::new("fs.unix", &[], &["pub let Path = fs.Path"]);
+static FS_UNIX: Module = Module::new("fs.unix", &[], &["pub let Path = fs.Path\npub let Mode = fs._Mode"]);
+static SECURITY_UNIX: Module = Module::new("security.unix", &[], &["pub let Permission = fs._Permission"]);
 static SYS_UNIX: Module = Module::new("sys.unix", &[], &["pub let Errno = sys._Errno"]);
 static SYS_LINUX: Module = Module::new("sys.linux", &[], &["pub let Errno = sys._Errno"]);
-static TEST: Module = Module::replaceable("test", &[include_str!("source/test.dol")]);
 
-static MODULES: &[&Module] =
-    &[&STD, &STRAND, &SHELL, &TERM, &PROC, &TIME, &FS, &FS_UNIX, &SYS, &SYS_UNIX, &SYS_LINUX, &TEST];
+static MODULES: &[&Module] = &[
+    &STD,
+    &STRAND,
+    &SHELL,
+    &TERM,
+    &PROC,
+    &TIME,
+    &FS,
+    &FS_UNIX,
+    &SECURITY_UNIX,
+    &SYS,
+    &SYS_UNIX,
+    &SYS_LINUX,
+    &TEST,
+    &ARGS,
+    &BASE64,
+    &DIGEST,
+    &GLOB,
+    &JSON,
+    &RAND,
+    &REGEX,
+    &SHLEX,
+    &TOML,
+    &URL,
+    &UUID,
+    &YAML,
+];
 
 const FROM_STD: &[&str] = &[
     "Array", "array", "Bin", "BinBuf", "Bool", "bool", "dbg", "Dict", "dict", "Float", "float", "Func",

@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 
 use shared_runtime::heap::Value;
 use shared_runtime::object;
+use shared_runtime::symbol;
 use shared_runtime::vm::{Flow, Native, Outcome, Vm};
 
 use super::class_ids::*;
@@ -49,7 +50,8 @@ pub fn new(vm: &mut Vm, start: Value, end: Value, step: Value) -> Outcome {
 }
 
 fn construct(vm: &mut Vm, args: &[Value]) -> Outcome {
-    let (positional, mut parts) = options(vm, &args[1..], ["start", "end", "step"])?;
+    let (positional, mut parts) =
+        options(vm, &args[1..], [symbol!("start"), symbol!("end"), symbol!("step")])?;
     let first = usize::from(positional.len() == 1 && parts[1].is_none());
     for (at, value) in (first..).zip(positional) {
         if parts[at].replace(value).is_some() {

@@ -6,6 +6,7 @@ use memchr::memmem;
 use shared_runtime::code::ClassId;
 use shared_runtime::heap::{Bytes, Gc, List, Str, Value};
 use shared_runtime::library::nested::Piece;
+use shared_runtime::symbol;
 use shared_runtime::vm::{Fault, Native, Outcome, Vm};
 
 use super::buffer::Buffer;
@@ -75,12 +76,12 @@ impl Text {
         if bytes(vm, &value).is_some() { Ok(Text(value)) } else { Err(expected(vm, "a Str or a Bin", value)) }
     }
 
-    /// Another that is UTF-8 exactly if this one is.
+    /// Another to use with this one, which must be UTF-8 if this one is.
     #[inline]
     pub fn alike(self, vm: &mut Vm, value: Value) -> Outcome<Text> {
         let other = Text(plain(vm, value));
         match bytes(vm, &other.0) {
-            Some(_) if other.is_utf8() == self.is_utf8() => Ok(other),
+            Some(_) if other.is_utf8() || !self.is_utf8() => Ok(other),
             _ => Err(expected(vm, if self.is_utf8() { "a Str" } else { "a Bin" }, value)),
         }
     }
@@ -156,7 +157,7 @@ fn without(vm: &mut Vm, args: &[Value], kept: fn(&[u8], &[u8]) -> Option<Range<u
 }
 
 fn split(vm: &mut Vm, args: &[Value], backwards: bool) -> Outcome {
-    let (args, [limit]) = options(vm, args, ["limit"])?;
+    let (args, [limit]) = options(vm, args, [symbol!("limit")])?;
     let (text, delimiter) = both(vm, &args)?;
     let limit = limit.filter(|limit| !limit.is_nil()).map(|limit| integer(vm, limit)).transpose()?;
     let most = limit.map_or(usize::MAX, |limit| limit.unsigned_abs().try_into().unwrap_or(usize::MAX));

@@ -3,6 +3,7 @@
 use shared_runtime::code::ClassId;
 use shared_runtime::heap::{Gc, Value};
 use shared_runtime::object;
+use shared_runtime::symbol;
 use shared_runtime::vm::{Backtrace, Cause, Native, Outcome, Unwind, Vm};
 
 use super::class_ids::{BACKTRACE, ERROR, STATE_ERROR};
@@ -27,7 +28,7 @@ pub static FUNCTIONS: &[Native] = &[
     Native::new("backtrace", 0, |vm, _| Ok(wrap(vm, vm.backtrace()))),
     Native::new("error_backtrace", 0, error_backtrace),
     Native::new("throw", 1, |vm, args| {
-        let (args, [trace]) = options(vm, args, ["backtrace"])?;
+        let (args, [trace]) = options(vm, args, [symbol!("backtrace")])?;
         let record = record(vm, args[0], trace)?;
         Err(vm.rethrow(record))
     })

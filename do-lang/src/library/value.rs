@@ -77,15 +77,15 @@ type Positional = SmallVec<[Value; 4]>;
 pub fn options<const N: usize>(
     vm: &mut Vm,
     args: &[Value],
-    names: [&str; N],
+    names: [Symbol; N],
 ) -> Outcome<(Positional, [Option<Value>; N])> {
     let (mut positional, mut keyed) = (SmallVec::new(), [None; N]);
     for (key, value) in split_keys(args) {
-        match key.map(Symbol::name) {
+        match key {
             None => positional.push(value),
             Some(key) => match names.iter().position(|&name| name == key).filter(|&at| keyed[at].is_none()) {
                 Some(at) => keyed[at] = value.present(),
-                None => return Err(raise(vm, UNEXPECTED_KEY_ERROR, key)),
+                None => return Err(raise(vm, UNEXPECTED_KEY_ERROR, key.name())),
             },
         }
     }
@@ -100,7 +100,7 @@ impl Fallback {
     /// Also gives the positional arguments.
     #[inline]
     pub fn of(vm: &mut Vm, args: &[Value]) -> Outcome<(Positional, Fallback)> {
-        match options(vm, args, ["default", "else"])? {
+        match options(vm, args, [symbol!("default"), symbol!("else")])? {
             (_, [Some(_), Some(_)]) => Err(raise(vm, UNEXPECTED_KEY_ERROR, "else")),
             (positional, [default, otherwise]) => Ok((positional, Fallback(default, otherwise))),
         }

@@ -63,11 +63,11 @@ impl<'s> Lowerer<'s> {
 
     pub(super) fn lambda(&mut self, function: &'s Function<'s>, at: At) -> Lowered {
         let kind = FrameKind::Block { is_argument: self.in_argument };
-        self.blocks += 1;
+        let number = self.functions + 1;
         let def = self.frames.iter().rfind(|frame| matches!(frame.kind, FrameKind::Def(_)));
         let name = match def.map_or("", |def| &def.name) {
-            "" => format!("<block {}>", self.blocks),
-            def => format!("{def}.<block {}>", self.blocks),
+            "" => format!("<block {number}>"),
+            def => format!("{def}.<block {number}>"),
         };
         Ok(at.function(self.function(Frame::new(name, kind), function, false, at)?))
     }
@@ -88,6 +88,7 @@ impl<'s> Lowerer<'s> {
         is_method: bool,
         at: At,
     ) -> Lowered<Lambda> {
+        self.functions += 1;
         self.within(frame, |this| {
             let mut steps = Vec::new();
             let (params, rest) = this.parameters(&function.params, is_method, &mut steps)?;

@@ -51,8 +51,8 @@ struct Lowerer<'s> {
     privates: Privates<'s>,
     /// Whether a block here would be part of a call's argument.
     in_argument: bool,
-    /// How many `do` blocks there have been, which numbers them.
-    blocks: usize,
+    /// How many functions there have been, which numbers the `do` blocks.
+    functions: usize,
     /// Each public name, and its global's name.
     exports: Vec<(&'s str, Symbol)>,
     /// Loads what the prelude provides only at run time.
@@ -127,7 +127,7 @@ impl<'s> Lowerer<'s> {
             frames: Vec::new(),
             privates: Privates::default(),
             in_argument: false,
-            blocks: 0,
+            functions: 0,
             exports: Vec::new(),
             preamble: Vec::new(),
             preloaded,

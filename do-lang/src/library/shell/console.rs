@@ -16,6 +16,12 @@ use crate::library::value::string;
 pub static FUNCTIONS: &[Native] = &[
     Native::new("echo", 0, echo).variadic().keyed(),
     Native::new("_sanitize", 1, |vm, args| string(vm, args[0]).map(|text| vm.string(&sanitize(&text)))),
+    Native::new("_window", 0, |vm, _| {
+        let size = terminal_size::terminal_size_of(io::stderr()).map(|(columns, rows)| [rows.0, columns.0]);
+        Ok(vm
+            .list(size.map_or([Value::NIL; 2], |size| size.map(|count| Value::int(count.into()))).to_vec())
+            .value())
+    }),
     Native::new("_is_terminal", 0, |_, _| Ok(io::stderr().is_terminal().into())),
 ];
 

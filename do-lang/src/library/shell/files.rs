@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
 
 use nix::errno::Errno;
@@ -21,6 +22,14 @@ use crate::library::value::{count, integer};
 pub static FUNCTIONS: &[Native] = &[
     Native::new("_file_stat", 1, |vm, args| with(vm, args[0], File::metadata, fs::facts)),
     Native::new("_file_statvfs", 1, |vm, args| with(vm, args[0], |file| Ok(fstatvfs(file)?), volume)),
+    Native::new("_file_path", 1, |vm, args| {
+        with(
+            vm,
+            args[0],
+            |file| Ok(format!("/proc/self/fd/{}", file.as_raw_fd())),
+            |vm, path| Ok(vm.string(&path)),
+        )
+    }),
     Native::new("_set_size", 2, |vm, args| {
         let size = offset(vm, args[1])?;
         with(vm, args[0], |file| file.set_len(size), nothing)
@@ -68,6 +77,7 @@ pub fn volume(vm: &mut Vm, volume: Statvfs) -> Outcome {
         ("files_free", volume.files_free().into()),
         ("files_available", volume.files_available().into()),
         ("name_max", volume.name_max().into()),
+        ("linux_attrs", volume.flags().bits().into()),
         ("read_only", volume.flags().contains(FsFlags::ST_RDONLY).into()),
         ("no_suid", volume.flags().contains(FsFlags::ST_NOSUID).into()),
     ];

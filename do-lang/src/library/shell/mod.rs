@@ -1,5 +1,6 @@
 //! The modules that reach the operating system.
 
+mod attributes;
 mod console;
 mod files;
 mod fs;
@@ -19,6 +20,6 @@ pub static PROC: Module = Module::new("proc", &[process::FUNCTIONS], &[include_s
 pub static TIME: Module = Module::new("time", &[time::FUNCTIONS], &[include_str!("../source/time.dol")]);
 pub static FS: Module = Module::new(
     "fs",
-    &[fs::FUNCTIONS, files::FUNCTIONS, path::FUNCTIONS],
-    &[include_str!("../source/fs.dol")],
+    &[fs::FUNCTIONS, files::FUNCTIONS, attributes::FUNCTIONS, path::FUNCTIONS],
+    &[include_str!("../source/fs.dol"), include_str!("../source/metadata.dol")],
 );

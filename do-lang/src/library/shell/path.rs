@@ -10,7 +10,6 @@ use shared_runtime::{object, symbol};
 
 use super::system::finish;
 use crate::concurrency::context;
-use crate::library::array;
 use crate::library::class_ids::PATH;
 use crate::library::error::{expected, value_error};
 use crate::library::value::{plain, string};
@@ -109,7 +108,7 @@ fn is_absolute(vm: &mut Vm, args: &[Value]) -> Outcome {
 
 fn components(vm: &mut Vm, args: &[Value]) -> Outcome {
     let parts = read(vm, args[0])?.iter().map(|part| vm.string(&part.to_string_lossy())).collect();
-    Ok(array::tuple(vm, parts))
+    Ok(vm.list(parts).value())
 }
 
 fn with_extension(vm: &mut Vm, args: &[Value], change: fn(&Path, &str) -> PathBuf) -> Outcome {

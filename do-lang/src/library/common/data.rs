@@ -1,0 +1,134 @@
+//! `json`, `toml`, `yaml` and `base64`.
+
+use shared_runtime::code::ClassId;
+use shared_runtime::heap::{Dict, Heap, List, Value};
+use shared_runtime::library::json::{self, MAX_DEPTH, Writer};
+use shared_runtime::library::toml::{self, Reading, edit};
+use shared_runtime::library::{codec, yaml};
+use shared_runtime::vm::{Native, Outcome, Vm};
+
+use crate::library::class_ids::{OVERFLOW_ERROR, RECORD, TUPLE};
+use crate::library::error::{raise, type_error, value_error};
+use crate::library::text;
+use crate::library::value::{plain, string, type_name};
+
+pub static JSON: &[Native] = &[
+    Native::new("encode", 1, |vm, args| {
+        let value = portable(vm, args[0], "JSON", MAX_DEPTH)?;
+        let encoded = json::encode(writer(vm, value), None);
+        as_text(vm, encoded)
+    }),
+    Native::new("decode", 1, |vm, args| {
+        let text = string(vm, args[0])?;
+        json::decode(vm, &text, integer).map_err(|error| value_error(vm, error))
+    }),
+];
+
+pub static TOML: &[Native] = &[Native::new("encode", 1, encode_toml), Native::new("decode", 1, decode_toml)];
+
+pub static YAML: &[Native] = &[
+    Native::new("encode", 1, |vm, args| {
+        let value = portable(vm, args[0], "YAML", MAX_DEPTH)?;
+        let encoded = yaml::encode(writer(vm, value));
+        as_text(vm, encoded)
+    }),
+    Native::new("decode", 1, decode_yaml),
+];
+
+pub static BASE64: &[Native] = &[
+    Native::new("encode", 1, |vm, args| bytes(vm, args[0]).map(|bytes| vm.string(&codec::to_base64(&bytes)))),
+    Native::new("decode", 1, |vm, args| {
+        let text = plain(vm, args[0]).as_string().ok_or_else(|| type_error(vm, "expected Str"))?;
+        codec::from_base64(&text).map(|bytes| vm.bytes(bytes)).map_err(|error| value_error(vm, error))
+    }),
+];
+
+pub fn bytes(vm: &mut Vm, value: Value) -> Outcome<Vec<u8>> {
+    text::bytes(vm, &plain(vm, value))
+        .map(<[u8]>::to_vec)
+        .ok_or_else(|| type_error(vm, "expected Str or Bin"))
+}
+
+fn integer(heap: &mut Heap, value: i128) -> Value {
+    heap.integer(value)
+}
+
+fn writer(heap: &Heap, value: Value) -> Writer<'_> {
+    Writer { heap, value, special: |_, _| Ok(None), depth: MAX_DEPTH }
+}
+
+fn as_text(vm: &mut Vm, encoded: Result<String, String>) -> Outcome {
+    encoded.map(|text| vm.string(&text)).map_err(|error| value_error(vm, error))
+}
+
+/// A copy that has only arrays, dicts and plain scalars, or an error for what the format cannot hold.
+fn portable(vm: &mut Vm, value: Value, format: &str, depth: usize) -> Outcome {
+    let value = plain(vm, value);
+    let inner = |vm: &mut Vm, part| match depth.checked_sub(1) {
+        Some(depth) => portable(vm, part, format, depth),
+        None => Err(value_error(vm, format!("cyclic reference, or more than {MAX_DEPTH} levels of nesting"))),
+    };
+    match value.class() {
+        ClassId::NIL if format == "TOML" => Err(value_error(vm, "nil values are not TOML-representable")),
+        ClassId::BYTES => Err(value_error(vm, format!("binary values are not {format}-representable"))),
+        ClassId::INT if vm.as_integer(value).is_some_and(|wide| i64::try_from(wide).is_err()) => Err(raise(
+            vm,
+            OVERFLOW_ERROR,
+            format!("an integer outside i64 range is not {format}-representable"),
+        )),
+        ClassId::NIL | ClassId::BOOL | ClassId::INT | ClassId::FLOAT | ClassId::STRING => Ok(value),
+        ClassId::SYMBOL => Ok(vm.string(value.as_symbol().map_or("", |name| name.name()))),
+        ClassId::LIST | TUPLE => {
+            let items = vm.get::<List>(value).cloned().unwrap_or_default();
+            let items = items.iter().map(|&item| inner(vm, item)).collect::<Outcome<_>>()?;
+            Ok(vm.list(items).value())
+        }
+        ClassId::DICT | RECORD => {
+            let mut copy = Dict::default();
+            for (key, item) in vm.get::<Dict>(value).cloned().unwrap_or_default().iter() {
+                let key = inner(vm, key)?;
+                if format == "TOML" && key.as_string().is_none() {
+                    return Err(value_error(vm, "TOML table keys must be Str or Sym values"));
+                }
+                copy.set(key, inner(vm, item)?);
+            }
+            Ok(vm.alloc(ClassId::DICT, copy).value())
+        }
+        _ => {
+            let class = type_name(vm, value);
+            Err(type_error(vm, format!("unsupported {format} type: {class}")))
+        }
+    }
+}
+
+/// A dict is a document, and anything else a lone value.
+fn encode_toml(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let value = portable(vm, args[0], "TOML", MAX_DEPTH)?;
+    let encoded = match value.as_dict() {
+        Some(_) => toml::document(vm, value, |_, _| None).map(|document| document.to_string()),
+        None => toml::write(vm, value, |_, _| None)
+            .map(|item| item.into_value().map_or(String::new(), |lone| lone.to_string())),
+    };
+    as_text(vm, encoded)
+}
+
+fn decode_toml(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let (text, reading) = (
+        string(vm, args[0])?,
+        Reading { integer, datetime: |heap, moment| heap.string(&moment.to_string()) },
+    );
+    match text.trim().parse::<edit::Value>() {
+        Ok(lone) => Ok(toml::read(vm, edit::Item::Value(lone), reading)),
+        Err(_) => toml::decode(vm, &text, reading).map_err(|error| value_error(vm, error)),
+    }
+}
+
+fn decode_yaml(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let text = string(vm, args[0])?;
+    match yaml::decode_all(vm, &text, integer).as_deref() {
+        Ok(&[only]) if !text.trim().is_empty() => Ok(only),
+        Ok([] | [_]) => Err(value_error(vm, "no YAML document")),
+        Ok(_) => Err(value_error(vm, "expected a single document")),
+        Err(error) => Err(value_error(vm, error)),
+    }
+}

@@ -1,0 +1,54 @@
+//! `rand`. It is not for secrets.
+
+use shared_runtime::heap::{Gc, List, Str, Value};
+use shared_runtime::symbol;
+use shared_runtime::vm::{Fault, Native, Outcome, Vm};
+
+use crate::library::error::{type_error, value_error};
+use crate::library::value::{options, plain};
+
+const ALPHANUMERIC: &str = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789";
+
+pub static FUNCTIONS: &[Native] = &[
+    Native::new("int", 1, int).optional(1),
+    Native::new("string", 1, string).keyed(),
+    Native::new("pick", 1, |vm, args| {
+        let items = array(vm, args[0])?;
+        fastrand::choice(vm[items].iter().copied()).ok_or_else(|| value_error(vm, "expected non-empty array"))
+    }),
+    Native::new("shuffle", 1, |vm, args| {
+        array(vm, args[0]).map(|items| fastrand::shuffle(&mut vm.edit(items))).and(Ok(Value::NIL))
+    }),
+];
+
+fn integer(vm: &mut Vm, value: Value) -> Outcome<i128> {
+    vm.as_integer(plain(vm, value)).ok_or_else(|| type_error(vm, "expected `Int`"))
+}
+
+fn array(vm: &mut Vm, value: Value) -> Outcome<Gc<List>> {
+    plain(vm, value).as_list().ok_or_else(|| type_error(vm, "expected Array"))
+}
+
+fn int(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let start = if args.len() == 2 { integer(vm, args[0])? } else { 0 };
+    match start..integer(vm, args[args.len() - 1])? {
+        range if range.is_empty() => Err(value_error(vm, "expected end to be greater than start")),
+        range => Ok(vm.integer(fastrand::i128(range))),
+    }
+}
+
+fn string(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let (args, [alphabet]) = options(vm, args, [symbol!("alphabet")])?;
+    let len = usize::try_from(integer(vm, args[0])?)
+        .map_err(|_| value_error(vm, "expected len to be non-negative"))?;
+    let alphabet = alphabet
+        .map(|given| plain(vm, given).as_string().ok_or_else(|| type_error(vm, "expected `Str`")))
+        .transpose()?;
+    let alphabet: Vec<char> = alphabet.as_deref().unwrap_or(ALPHANUMERIC).chars().collect();
+    if alphabet.is_empty() {
+        return Err(value_error(vm, "expected alphabet to be non-empty"));
+    } else if len > Gc::<Str>::MAX_BYTES / char::MAX_LEN_UTF8 {
+        return Err(vm.fault(Fault::TooLarge));
+    }
+    Ok(vm.string(&(0..len).filter_map(|_| fastrand::choice(&alphabet)).collect::<String>()))
+}
