@@ -1,6 +1,6 @@
 //! Functions, branches, loops, errors and early exits.
 
-use shared_runtime::code::{At, Constant, Expr, Label, Lambda, Node, Operator, Symbol, Truth, Var};
+use shared_runtime::code::{At, ClassId, Constant, Expr, Label, Lambda, Node, Operator, Symbol, Truth, Var};
 use shared_runtime::source::Diagnostic;
 
 use super::{Frame, FrameKind, Lowered, Lowerer, ReturnsReceiver, TRUTH, is_same};
@@ -296,7 +296,10 @@ impl<'s> Lowerer<'s> {
         let bounds = [(start, &primitives::LOOP_START), (self.expression(end)?, &primitives::LOOP_END)];
         Ok(Some(bounds.map(|(bound, check)| match bound.node {
             Node::Constant(Constant::Int(_)) => bound,
-            _ => at.native(check, [bound]),
+            _ => at.with(bound, |bound| {
+                let is_int = at.is(at.get(bound), ClassId::INT);
+                at.branch(Truth::Strict, is_int, at.get(bound), at.native(check, [at.get(bound)]))
+            }),
         })))
     }
 }
