@@ -4,8 +4,8 @@
 //! or exits. A busy program flushes it within a few milliseconds.
 
 use std::io::{self, IsTerminal, Write};
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{LazyLock, OnceLock};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -25,6 +25,7 @@ static BUFFER: Mutex<Buffer> = Mutex::new(Buffer { bytes: Vec::new(), since: Non
 /// Whether the buffer holds anything, readable without its lock.
 static PENDING: AtomicBool = AtomicBool::new(false);
 static INTERACTIVE: LazyLock<bool> = LazyLock::new(|| io::stdout().is_terminal());
+static LAST_WRITES: OnceLock<fn() -> io::Result<()>> = OnceLock::new();
 
 impl Buffer {
     fn flush(&mut self) {
@@ -83,10 +84,17 @@ pub(crate) fn flush_if_late() {
     }
 }
 
+/// Has `exit` drain a front end's own buffers.
+pub fn before_exit(drain: fn() -> io::Result<()>) {
+    LAST_WRITES.get_or_init(|| drain);
+}
+
 /// Flushes, and ends the process before any other isolate can print more.
 pub fn exit(status: i32) -> ! {
     let mut buffer = BUFFER.lock();
+    let drained = LAST_WRITES.get().map_or(Ok(()), |drain| drain());
     buffer.flush();
+    check(drained);
     std::process::exit(status)
 }
 
