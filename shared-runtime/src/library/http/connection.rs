@@ -13,6 +13,7 @@ use bytes::Bytes;
 use futures_channel::oneshot;
 use futures_lite::FutureExt;
 use hyper::body::{Body as _, Frame, Incoming, SizeHint};
+use hyper::ext::ReasonPhrase;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use parking_lot::Mutex;
@@ -74,6 +75,9 @@ struct State {
     crowded: bool,
     /// Whether part of a request's body may be still to come.
     unread_body: bool,
+    /// How much has come since the connection was last idle.
+    received: usize,
+    answers_old_peer: bool,
 }
 
 impl Peer {
@@ -84,6 +88,8 @@ impl Peer {
             requests: 0,
             crowded: false,
             unread_body: false,
+            received: 0,
+            answers_old_peer: false,
         };
         Peer { address: stream.peer_address().ok(), stream, state: state.into() }
     }
@@ -112,11 +118,16 @@ impl Peer {
 }
 
 impl Observer for &Peer {
-    fn received(&self) {
+    fn received(&self, count: usize) {
         let mut state = self.state.lock();
         if let Phase::Idle(_) = state.phase {
-            state.phase = Phase::Head(Time::now());
+            (state.phase, state.received) = (Phase::Head(Time::now()), 0);
         }
+        state.received += count;
+    }
+
+    fn answers_old_peer(&self) -> bool {
+        std::mem::take(&mut self.state.lock().answers_old_peer)
     }
 
     fn wrote(&self, stalled: bool) {
@@ -181,8 +192,13 @@ async fn converse(server: &Shared, peer: &Arc<Peer>) -> hyper::Result<Pause> {
         if connection.poll(context)?.is_ready() {
             return Poll::Ready(Ok(Pause::Ended));
         }
-        let state = peer.state.lock();
+        let mut state = peer.state.lock();
         match state.phase {
+            Phase::Head(_) if state.received > options.max_head_bytes => {
+                let refusal = refusal(StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE);
+                state.unread_body = peer.stream.try_write(&refusal).is_ok();
+                Poll::Ready(Ok(Pause::Ended))
+            }
             Phase::Idle(_) if server.entrance.is_stopped() => Poll::Ready(Ok(Pause::Ended)),
             Phase::Idle(_) if (state.crowded || state.requests == 0) && !state.unread_body => {
                 Poll::Ready(Ok(Pause::Resting))
@@ -207,11 +223,16 @@ async fn answer(
 ) -> Result<hyper::Response<Sending>, Infallible> {
     let (head, incoming) = request.into_parts();
     let is_head = head.method == Method::HEAD;
+    let is_old = head.version == Version::HTTP_10;
+    let asks_to_persist =
+        || head.headers.get(CONNECTION).is_some_and(|it| it.as_bytes().eq_ignore_ascii_case(b"keep-alive"));
+    let is_flushed;
     let mut last = {
         let mut state = peer.state.lock();
+        is_flushed = state.phase != Phase::Finishing;
         (state.phase, state.requests) = (Phase::Handling, state.requests + 1);
         state.unread_body = !incoming.is_end_stream();
-        state.requests >= server.options.max_requests
+        state.requests >= server.options.max_requests || is_old && !asks_to_persist()
     };
     let Reply { status, mut headers, body } = match admit(&server.options, peer, &head, incoming).await {
         Ok(body) => {
@@ -236,6 +257,12 @@ async fn answer(
     }
     let mut response = hyper::Response::new(Sending { body, peer: peer.clone() });
     (*response.status_mut(), *response.headers_mut()) = (status, headers);
+    if let 413 | 422 = status.as_u16() {
+        response.extensions_mut().insert(ReasonPhrase::from_static(super::reason(status).as_bytes()));
+    }
+    if is_old && is_flushed {
+        peer.state.lock().answers_old_peer = true;
+    }
     Ok(response)
 }
 

@@ -56,7 +56,12 @@ impl Reply {
 }
 
 pub fn reason(status: StatusCode) -> &'static str {
-    status.canonical_reason().unwrap_or_default()
+    match status.as_u16() {
+        // RFC 9110 renamed these.
+        413 => "Content Too Large",
+        422 => "Unprocessable Content",
+        _ => status.canonical_reason().unwrap_or_default(),
+    }
 }
 
 fn invalid(message: String) -> io::Error {

@@ -15,7 +15,11 @@ const LARGE_READ: usize = 32 << 10;
 
 /// Told of a connection's traffic.
 pub trait Observer: Unpin {
-    fn received(&self) {}
+    fn received(&self, _count: usize) {}
+    /// Whether the next write starts a reply to HTTP/1.0. It is true once for each.
+    fn answers_old_peer(&self) -> bool {
+        false
+    }
     fn wrote(&self, _stalled: bool) {}
     fn flushed(&self) {}
 }
@@ -41,7 +45,7 @@ impl<O: Observer> Wire<O> {
         into.put_slice(&buffer[..count]);
         self.bulky = count >= SMALL_READ;
         if count > 0 {
-            self.observer.received();
+            self.observer.received(count);
         }
         Poll::Ready(Ok(()))
     }
@@ -77,6 +81,11 @@ impl<O: Observer> Write for Wire<O> {
         context: &mut Context,
         parts: &[IoSlice],
     ) -> Poll<io::Result<usize>> {
+        // A reply names the highest version that we speak (RFC 9110, 6.2), where hyper repeats the peer's.
+        if self.observer.answers_old_peer() && parts.first().is_some_and(|part| part.starts_with(b"HTTP/1.0"))
+        {
+            return self.observe(self.stream.poll_write(context, &[IoSlice::new(b"HTTP/1.1")]));
+        }
         self.observe(self.stream.poll_write(context, parts))
     }
 
