@@ -98,7 +98,7 @@ fn status(vm: &mut Vm, args: &[Value]) -> Outcome<&'static str> {
 }
 
 /// Milliseconds or a `Duration`. A negative one is zero.
-fn duration(vm: &mut Vm, args: &[Value], index: usize) -> Outcome<Duration> {
+pub fn duration(vm: &mut Vm, args: &[Value], index: usize) -> Outcome<Duration> {
     let length = match Read::read(vm, args[index])
         .ok_or_else(|| args.expected(vm, index, "Integer milliseconds or a Duration"))?
     {

@@ -74,10 +74,10 @@ fn initialisers(vm: &mut Vm, class: Gc<Class>) -> Vec<Option<Value>> {
     let mut found = Vec::new();
     for ancestor in base_first(vm, class) {
         let side = vm[ancestor].id();
-        found.extend(
-            [symbol!("init:"), symbol!("init")]
-                .map(|name| Some(methods::defined(vm, side, name).last()?.body)),
-        );
+        found.extend([symbol!("init:"), symbol!("init")].map(|name| {
+            let defined = methods::defined(vm, side, name).last().map(|variant| variant.body);
+            defined.or_else(|| super::dispatch::built_in_method(vm, side, name, side))
+        }));
     }
     found
 }

@@ -45,7 +45,7 @@ pub fn lookup_order(vm: &mut Vm, class: ClassId) -> Vec<ClassId> {
     order
 }
 
-fn built_in_method(vm: &mut Vm, side: ClassId, name: Symbol, receiver: ClassId) -> Option<Value> {
+pub fn built_in_method(vm: &mut Vm, side: ClassId, name: Symbol, receiver: ClassId) -> Option<Value> {
     let definition = vm.class_def(side)?;
     let specialised = match side {
         id::ITERATE | ClassId::LIST if vm.inherits(receiver, ClassId::LIST) => Specialised::List,

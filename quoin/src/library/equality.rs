@@ -10,7 +10,23 @@ use super::{blocks, id, keys, numbers, objects};
 
 static BY_SENDING: Native = Native::scoped("==:", 1, by_sending);
 
-pub static PRIMITIVES: &[Native] = &[Native::new("summaryOf:", 1, |vm, args| Ok(summary(vm, args[0], 3)))];
+pub static PRIMITIVES: &[Native] = &[Native::new("summaryOf:", 1, summary_or_hash)];
+
+/// An object with its own equality and its own `hash` is asked for that.
+fn summary_or_hash(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let value = args[0];
+    let is_own = value.is_object()
+        && value.as_str().is_none()
+        && vm.get::<List>(value).is_none()
+        && vm.get::<Dict>(value).is_none();
+    if is_own
+        && value.class() != ClassId::INT
+        && [symbol!("==:"), symbol!("hash")].iter().all(|&it| !objects::is_default(vm, value, it))
+    {
+        return vm.tail_send(symbol!("hash"), args);
+    }
+    Ok(summary(vm, value, 3))
+}
 
 /// A Map key that is the same for all equal values, and seldom for others. It looks only `depth` levels down.
 fn summary(vm: &mut Vm, value: Value, depth: u8) -> Value {

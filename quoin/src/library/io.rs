@@ -1,4 +1,4 @@
-//! The standard streams, files and TCP: how each is opened. `streams` reads and writes them.
+//! The standard streams and files: how each is opened. `streams` reads and writes them.
 
 use std::fs::{self, OpenOptions};
 use std::io::{self, ErrorKind};
@@ -6,20 +6,22 @@ use std::path::PathBuf;
 
 use shared_runtime::code::Symbol;
 use shared_runtime::heap::Value;
-use shared_runtime::io::{Listener, Stream, blocking, connect, output};
+use shared_runtime::io::{Stream, blocking, output};
 use shared_runtime::library::text;
+use shared_runtime::symbol;
 use shared_runtime::task::Wait;
 use shared_runtime::vm::{Flow, Native, Outcome, Vm};
-use shared_runtime::{object, symbol};
 
-use super::errors::{raise, raise_with, record};
+use super::errors::{raise_with, record};
 use super::{Arguments, id, printing, streams};
 
 pub static FILE_CLASS_METHODS: &[Native] = &[
     Native::new("create:", 2, |vm, args| {
-        open(vm, args, OpenOptions::new().write(true).create(true).truncate(true))
+        open(vm, args, OpenOptions::new().write(true).create(true).truncate(true), streams::wrap_for_writing)
     }),
-    Native::new("append:", 2, |vm, args| open(vm, args, OpenOptions::new().append(true).create(true))),
+    Native::new("append:", 2, |vm, args| {
+        open(vm, args, OpenOptions::new().append(true).create(true), streams::wrap_for_writing)
+    }),
     Native::new("exists?:", 2, |vm, args| {
         on_path(vm, args, |path| Ok(path.exists()), |_, exists| exists.into())
     }),
@@ -31,31 +33,16 @@ pub static FOLDER_CLASS_METHODS: &[Native] = &[
     Native::new("create:", 2, |vm, args| on_path(vm, args, fs::create_dir_all, |_, ()| Value::NIL)),
     Native::new("delete:", 2, |vm, args| on_path(vm, args, fs::remove_dir, |_, ()| Value::NIL)),
 ];
-pub static SOCKET_CLASS_METHODS: &[Native] = &[Native::new("connect:", 2, |vm, args| {
-    let address = address(vm, args)?;
-    wait(vm, address.clone(), connect(address), |vm, stream| Ok(streams::wrap(vm, id::TCP_SOCKET, stream)))
-})];
-pub static LISTENER_CLASS_METHODS: &[Native] = &[Native::new("listen:", 2, listen)];
-pub static LISTENER_METHODS: &[Native] = &[
-    Native::new("accept", 1, accept),
-    Native::new("port", 1, port),
-    Native::new("close", 1, |vm, args| {
-        listener(vm, args).map(|listener| listener.close()).map(|()| Value::NIL)
-    }),
-    Native::new("closed?", 1, |vm, args| Ok(listener(vm, args)?.local_address().is_err().into())),
-];
 pub static PRIMITIVES: &[Native] = &[
     Native::new("writeLine:", 1, |vm, args| print(printing::text_of(vm, args[0]) + "\n", output::print)),
     Native::new("writeOut:", 1, |vm, args| print(printing::text_of(vm, args[0]), output::print)),
     Native::new("writeError:", 1, |vm, args| print(printing::text_of(vm, args[0]), output::print_error)),
     Native::new("standardInput", 0, standard_input),
-    Native::new("for:read:", 2, |vm, args| open(vm, args, OpenOptions::new().read(true))),
+    Native::new("for:read:", 2, |vm, args| {
+        open(vm, args, OpenOptions::new().read(true), |vm, stream| streams::wrap(vm, id::BYTE_STREAM, stream))
+    }),
     Native::new("for:list:", 2, |vm, args| on_path(vm, args, list_folder, |vm, names| texts(vm, &names))),
 ];
-
-struct Listening(Listener);
-
-object!(Listening);
 
 fn print(text: String, write: fn(String)) -> Outcome {
     write(text);
@@ -130,45 +117,12 @@ fn describe_file(vm: &mut Vm, args: &[Value]) -> Outcome {
     })
 }
 
-fn open(vm: &mut Vm, args: &[Value], options: &OpenOptions) -> Outcome {
+fn open(vm: &mut Vm, args: &[Value], options: &OpenOptions, wrap: fn(&mut Vm, Stream) -> Value) -> Outcome {
     let path = args.text(vm, 1)?.to_owned();
-    wait(vm, path.clone(), Stream::open(path.into(), options.clone()), |vm, stream| {
-        Ok(streams::wrap(vm, id::BYTE_STREAM, stream))
-    })
+    wait(vm, path.clone(), Stream::open(path.into(), options.clone()), move |vm, stream| Ok(wrap(vm, stream)))
 }
 
 fn standard_input(vm: &mut Vm, _: &[Value]) -> Outcome {
     let stream = Stream::stdin().map_err(|error| failure(vm, "standard input", &error))?;
     Ok(streams::wrap(vm, id::BYTE_STREAM, stream))
-}
-
-fn address(vm: &mut Vm, args: &[Value]) -> Outcome<String> {
-    let address = args.text(vm, 1)?;
-    match address.rsplit_once(':').map(|(_, port)| port.parse::<u16>()) {
-        Some(Ok(_)) => Ok(address.to_owned()),
-        _ => Err(raise(vm, id::VALUE_ERROR, format!("expected 'host:port', got '{address}'"))),
-    }
-}
-
-fn listen(vm: &mut Vm, args: &[Value]) -> Outcome {
-    let address = address(vm, args)?;
-    wait(vm, address.clone(), Listener::bind(address), |vm, listener| {
-        Ok(vm.alloc(id::TCP_LISTENER, Listening(listener)).value())
-    })
-}
-
-fn listener(vm: &mut Vm, args: &[Value]) -> Outcome<Listener> {
-    args.object::<Listening>(vm, 0, "TcpListener").map(|listening| vm[listening].0.clone())
-}
-
-fn accept(vm: &mut Vm, args: &[Value]) -> Outcome {
-    let listener = listener(vm, args)?;
-    wait(vm, "accept", async move { listener.accept().await }, |vm, stream| {
-        Ok(streams::wrap(vm, id::TCP_SOCKET, stream))
-    })
-}
-
-fn port(vm: &mut Vm, args: &[Value]) -> Outcome {
-    let address = listener(vm, args)?.local_address().map_err(|error| failure(vm, "port", &error))?;
-    Ok(Value::int(address.port().into()))
 }

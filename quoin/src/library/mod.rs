@@ -2,6 +2,7 @@
 
 mod arguments;
 pub mod blocks;
+mod buffered;
 pub mod bytes;
 pub mod classes;
 mod construct;
@@ -16,6 +17,7 @@ pub mod lists;
 pub mod maps;
 mod math;
 pub mod methods;
+mod net;
 pub mod numbers;
 mod objects;
 mod pretty;

@@ -1,76 +1,128 @@
-//! Reading and writing: sockets, `ByteStream` and `StringStream` are three views of one kind of stream.
+//! Reading and writing: sockets, `ByteStream`, `StringStream` and `RandomAccessFile` are views of one kind of stream.
 
-use std::io;
+use std::io::{self, Write};
 
-use shared_runtime::code::ClassId;
-use shared_runtime::heap::{Gc, Value};
+use shared_runtime::code::{ClassId, Symbol};
+use shared_runtime::heap::{Bytes, Gc, Value};
 use shared_runtime::io::Stream;
-use shared_runtime::object;
-use shared_runtime::vm::{Native, Outcome, Vm};
+use shared_runtime::vm::{Flow, Native, Outcome, Vm};
+use shared_runtime::{object, symbol};
 
+use super::buffered::{self, Buffer};
 use super::bytes::{bytes_in, decode};
+use super::errors::{raise, raise_with};
 use super::io::{failure, wait};
 use super::{Arguments, id};
 
-/// For all three.
+const READ_BYTES: usize = 64 << 10;
+
+/// For all of them.
 pub static METHODS: &[Native] = &[
     Native::new("close", 1, close),
     Native::new("closed?", 1, |vm, args| {
-        view(vm, args).map(|view| vm[view].0.as_ref().is_none_or(Stream::is_closed).into())
+        view(vm, args).map(|view| vm[view].stream.as_ref().is_none_or(Stream::is_closed).into())
     }),
-    Native::new("flush!", 1, |vm, args| stream(vm, args).map(|_| Value::NIL)),
+    Native::new("flush!", 1, flush),
     Native::new("byteStream", 1, |vm, args| convert(vm, args, id::BYTE_STREAM)),
     Native::new("stringStream", 1, |vm, args| convert(vm, args, id::STRING_STREAM)),
 ];
 pub static BYTE_METHODS: &[Native] = &[
-    Native::new("read", 1, |vm, args| read(vm, args, 1 << 16)),
+    Native::new("read", 1, |vm, args| read(vm, args, READ_BYTES)),
     Native::new("read:", 2, |vm, args| args.size(vm, 1).and_then(|limit| read(vm, args, limit))),
     Native::new("readExactly:", 2, read_exactly),
+    Native::new("readUntil:", 2, |vm, args| read_until(vm, args, usize::MAX)),
+    Native::new("readUntil:limit:", 3, |vm, args| {
+        args.size(vm, 2).and_then(|limit| read_until(vm, args, limit))
+    }),
     Native::new("readAll", 1, |vm, args| read_all(vm, args, |vm, bytes| Ok(vm.bytes(bytes)))),
+    Native::new("peek:", 2, peek),
     Native::new("writeAll:", 2, |vm, args| {
-        bytes_in(vm, args, 1).and_then(|bytes| write(vm, args, vm[bytes].0.clone()))
+        bytes_in(vm, args, 1).map(|bytes| vm[bytes].0.clone()).and_then(|bytes| write(vm, args, &bytes))
     }),
 ];
 pub static TEXT_METHODS: &[Native] = &[
+    Native::new("read", 1, read_text),
     Native::new("readLine", 1, read_line),
     Native::new("readAll", 1, |vm, args| read_all(vm, args, |vm, bytes| decode(vm, &bytes))),
-    Native::new("write:", 2, |vm, args| args.text(vm, 1).and_then(|text| write(vm, args, text.into()))),
+    Native::new("write:", 2, |vm, args| args.text(vm, 1).and_then(|text| write(vm, args, text.as_bytes()))),
 ];
+pub static RANDOM_ACCESS_METHODS: &[Native] =
+    &[Native::new("readAt:count:", 3, read_at), Native::new("size", 1, size)];
+pub static PRIMITIVES: &[Native] =
+    &[Native::new("randomAccessTo:", 1, |vm, args| convert(vm, args, id::RANDOM_ACCESS_FILE))];
 
 /// Empty once another view has taken the stream over.
-struct View(Option<Stream>);
+#[derive(Default)]
+struct View {
+    stream: Option<Stream>,
+    buffer: Option<Buffer>,
+}
 
 object!(View);
 
 pub fn wrap(vm: &mut Vm, class: ClassId, stream: Stream) -> Value {
-    vm.alloc(class, View(Some(stream))).value()
+    vm.alloc(class, View { stream: Some(stream), buffer: None }).value()
+}
+
+/// A `ByteStream` for writing to a file.
+pub fn wrap_for_writing(vm: &mut Vm, stream: Stream) -> Value {
+    vm.alloc(id::BYTE_STREAM, View { buffer: buffered::over(&stream), stream: Some(stream) }).value()
 }
 
 fn view(vm: &mut Vm, args: &[Value]) -> Outcome<Gc<View>> {
     args.object(vm, 0, "a stream")
 }
 
+fn closed(vm: &mut Vm) -> Flow {
+    failure(vm, "stream", &io::Error::new(io::ErrorKind::NotConnected, "it is closed"))
+}
+
 fn stream(vm: &mut Vm, args: &[Value]) -> Outcome<Stream> {
     let view = view(vm, args)?;
-    let open = vm[view].0.clone().filter(|stream| !stream.is_closed());
-    open.ok_or_else(|| failure(vm, "stream", &io::Error::new(io::ErrorKind::NotConnected, "it is closed")))
+    vm[view].stream.clone().filter(|stream| !stream.is_closed()).ok_or_else(|| closed(vm))
+}
+
+/// Leaves the view closed.
+pub fn take(vm: &mut Vm, args: &[Value]) -> Outcome<Stream> {
+    let (view, stream) = (view(vm, args)?, stream(vm, args)?);
+    *vm.edit(view) = View::default();
+    Ok(stream)
 }
 
 fn convert(vm: &mut Vm, args: &[Value], class: ClassId) -> Outcome {
-    let (view, stream) = (view(vm, args)?, stream(vm, args)?);
-    vm.edit(view).0 = None;
-    Ok(wrap(vm, class, stream))
+    let buffer = view(vm, args).map(|view| vm[view].buffer.clone())?;
+    let stream = Some(take(vm, args)?);
+    Ok(vm.alloc(class, View { stream, buffer }).value())
+}
+
+fn written(vm: &mut Vm, result: io::Result<()>) -> Outcome {
+    result.map(|()| Value::NIL).map_err(|error| failure(vm, "write", &error))
+}
+
+fn flush(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let (view, _) = (view(vm, args)?, stream(vm, args)?);
+    let flushed = vm[view].buffer.as_ref().map_or(Ok(()), |buffer| buffer.lock().flush());
+    written(vm, flushed)
 }
 
 fn close(vm: &mut Vm, args: &[Value]) -> Outcome {
     let view = view(vm, args)?;
-    vm[view].0.iter().for_each(Stream::close);
-    Ok(Value::NIL)
+    let View { stream, buffer } = std::mem::take(&mut *vm.edit(view));
+    let flushed = buffer.map_or(Ok(()), |buffer| buffer.lock().flush());
+    stream.iter().for_each(Stream::close);
+    written(vm, flushed)
 }
 
 fn read(vm: &mut Vm, args: &[Value], limit: usize) -> Outcome {
     let stream = stream(vm, args)?;
     wait(vm, "read", async move { stream.read(limit).await }, |vm, bytes| Ok(vm.bytes(bytes)))
+}
+
+/// Waits for `count` bytes or the end.
+fn peek(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let (stream, count) = (stream(vm, args)?, args.size(vm, 1)?);
+    let peek = async move { stream.read_exactly(count).await.inspect(|bytes| stream.put_back(bytes)) };
+    wait(vm, "peek:", peek, |vm, bytes| Ok(vm.bytes(bytes)))
 }
 
 fn read_exactly(vm: &mut Vm, args: &[Value]) -> Outcome {
@@ -82,27 +134,90 @@ fn read_exactly(vm: &mut Vm, args: &[Value]) -> Outcome {
     wait(vm, "readExactly:", read, |vm, bytes| Ok(vm.bytes(bytes)))
 }
 
+fn read_until(vm: &mut Vm, args: &[Value], limit: usize) -> Outcome {
+    let delimiter = match vm.get(args[1]) {
+        Some(Bytes(bytes)) => bytes.clone(),
+        None => args.text(vm, 1)?.into(),
+    };
+    if delimiter.is_empty() {
+        return Err(raise(vm, id::VALUE_ERROR, "readUntil: needs a delimiter that is not empty"));
+    }
+    let stream = stream(vm, args)?;
+    let read = async move {
+        let bytes = stream.read_through(&delimiter, limit).await?;
+        let is_over = bytes.len() >= limit && !bytes.ends_with(&delimiter);
+        if is_over {
+            stream.put_back(&bytes);
+        }
+        Ok((!is_over).then_some(bytes))
+    };
+    wait(vm, "readUntil:", read, move |vm, bytes| {
+        bytes.map(|bytes| vm.bytes(bytes)).ok_or_else(|| {
+            let kind = [(symbol!("kind"), Value::symbol(Symbol::new("limitExceeded")))];
+            raise_with(vm, id::IO_ERROR, &format!("readUntil: found no delimiter in {limit} bytes"), &kind)
+        })
+    })
+}
+
 fn read_all(vm: &mut Vm, args: &[Value], then: fn(&mut Vm, Vec<u8>) -> Outcome) -> Outcome {
     let stream = stream(vm, args)?;
     wait(vm, "readAll", async move { stream.read_to_end().await }, then)
 }
 
-fn line(vm: &mut Vm, bytes: Vec<u8>) -> Outcome {
-    match bytes.as_slice() {
+/// The whole characters that have arrived. It waits for at least one.
+fn read_text(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let stream = stream(vm, args)?;
+    let read = async move {
+        let mut bytes = stream.read(READ_BYTES).await?;
+        if let Err(fault) = str::from_utf8(&bytes)
+            && fault.error_len().is_none()
+        {
+            let whole = fault.valid_up_to();
+            let width = bytes[whole].leading_ones() as usize;
+            stream.put_back(&bytes.split_off(whole));
+            if whole == 0 {
+                return stream.read_exactly(width).await;
+            }
+        }
+        Ok(bytes)
+    };
+    wait(vm, "read", read, |vm, bytes| decode(vm, &bytes))
+}
+
+fn line(vm: &mut Vm, bytes: &[u8]) -> Outcome {
+    match bytes {
         [] => Ok(Value::NIL),
         [line @ .., b'\r', b'\n'] | [line @ .., b'\n'] | line => decode(vm, line),
     }
 }
 
 fn read_line(vm: &mut Vm, args: &[Value]) -> Outcome {
-    let stream = stream(vm, args)?;
-    match stream.buffered_line() {
-        Some(bytes) => line(vm, bytes),
-        None => wait(vm, "readLine", async move { stream.read_line().await }, line),
-    }
+    let view = view(vm, args)?;
+    let stream = vm[view].stream.clone().ok_or_else(|| closed(vm))?;
+    stream.with_buffered_line(|bytes| line(vm, bytes)).unwrap_or_else(|| {
+        wait(vm, "readLine", async move { stream.read_line().await }, |vm, bytes| line(vm, &bytes))
+    })
 }
 
-fn write(vm: &mut Vm, args: &[Value], bytes: Vec<u8>) -> Outcome {
+fn read_at(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let (Ok(offset), Ok(count)) = (args.integer(vm, 1)?.try_into(), args.integer(vm, 2)?.try_into()) else {
+        return Err(raise(vm, id::VALUE_ERROR, "readAt:count: takes no negative numbers"));
+    };
     let stream = stream(vm, args)?;
+    wait(vm, "readAt:", async move { stream.read_at(offset, count).await }, |vm, bytes| Ok(vm.bytes(bytes)))
+}
+
+fn size(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let facts =
+        stream(vm, args)?.with_file(|file| file.metadata()).map_err(|error| failure(vm, "size", &error))?;
+    Ok(vm.integer(facts.len()))
+}
+
+fn write(vm: &mut Vm, args: &[Value], bytes: &[u8]) -> Outcome {
+    let view = view(vm, args)?;
+    if let Some(buffered) = vm[view].buffer.as_ref().map(|buffer| buffer.lock().write_all(bytes)) {
+        return written(vm, buffered);
+    }
+    let (stream, bytes) = (stream(vm, args)?, bytes.to_vec());
     wait(vm, "write", async move { stream.write_all(bytes).await }, |_, ()| Ok(Value::NIL))
 }

@@ -3,6 +3,7 @@
 use shared_runtime::code::ClassId;
 use shared_runtime::vm::{ClassDef, Native};
 
+use super::net::{client, server, sockets, urls};
 use super::standard::{big, compression, crypto, datum, formats, ids, os, process, random, terminal, time};
 use super::{
     blocks, bytes, classes, construct, equality, io, lists, maps, math, methods, numbers, objects, regexes,
@@ -32,7 +33,7 @@ ids! {
     PROCESS_ERROR USAGE_ERROR STACK_ERROR VALUE_ERROR PARSE_ERROR STOP_ITERATION IO_ERROR TIMEOUT_ERROR
     PEER_DIED_ERROR BOOT_ERROR EXTENSION_ERROR
     RUNTIME MATH LOG TIMER DURATION INSTANT HANDLE STDIN FILE FOLDER BYTE_STREAM STRING_STREAM TCP_SOCKET
-    TCP_LISTENER
+    TCP_LISTENER TCP_SERVER TLS_SOCKET DNS RANDOM_ACCESS_FILE URL HTTP_DOWNLOAD HTTP_SERVER HTTP_EXCHANGE
     BIG_DECIMAL RANDOM TIMESTAMP DATE_TIME DATE TIME SPAN TIME_ZONE UUID ULID DATA JSON YAML TOML MESSAGE_PACK CSV
     BASE64 HEX DIGEST HMAC SECURE_RANDOM PATH ENV CLI_SPEC CLI_PARSED TERM PROCESS PROCESS_RESULT
     FIBER TASK HELPER ASYNC CHANNEL WORKER VM PARALLEL PLAN WORKER_SERVICE SUPERVISE PROXY REMOTE_CHANNEL LINK LOCK
@@ -133,8 +134,19 @@ pub static CLASSES: &[ClassDef] = &[
     class(id::BYTE_STREAM, "ByteStream").methods(&[streams::METHODS, streams::BYTE_METHODS]),
     class(id::STRING_STREAM, "StringStream").methods(&[streams::METHODS, streams::TEXT_METHODS]),
     class(id::TCP_SOCKET, "TcpSocket").methods(&[streams::METHODS, streams::BYTE_METHODS])
-        .class_methods(&[io::SOCKET_CLASS_METHODS]),
-    class(id::TCP_LISTENER, "TcpListener").methods(&[io::LISTENER_METHODS]).class_methods(&[io::LISTENER_CLASS_METHODS]),
+        .class_methods(&[sockets::TCP_CLASS_METHODS]),
+    class(id::TLS_SOCKET, "TlsSocket").methods(&[streams::METHODS, streams::BYTE_METHODS])
+        .class_methods(&[sockets::TLS_CLASS_METHODS]),
+    class(id::TCP_LISTENER, "TcpListener").methods(&[sockets::LISTENER_METHODS])
+        .class_methods(&[sockets::LISTENER_CLASS_METHODS]),
+    class(id::TCP_SERVER, "TcpServer").fields(&["address", "listener", "acceptor", "handlers"]),
+    class(id::DNS, "DNS").class_methods(&[sockets::DNS_CLASS_METHODS]),
+    class(id::RANDOM_ACCESS_FILE, "RandomAccessFile").methods(&[streams::METHODS, streams::RANDOM_ACCESS_METHODS]),
+    class(id::URL, "[Core]Url").class_methods(&[urls::CLASS_METHODS]),
+    class(id::HTTP_DOWNLOAD, "[Core]HttpDownload").methods(&[client::BODY_METHODS]).class_methods(&[client::CLASS_METHODS]),
+    class(id::HTTP_SERVER, "[Core]HttpServer").methods(&[server::METHODS])
+        .class_methods(&[server::CLASS_METHODS, server::STATUS_METHODS]),
+    class(id::HTTP_EXCHANGE, "[Core]HttpExchange").methods(&[server::EXCHANGE_METHODS]),
 
     class(ClassId::BIGINT, "BigInteger").methods(&[big::INTEGER_METHODS]).class_methods(&[big::INTEGER_CLASS_METHODS]),
     datum!(BIG_DECIMAL, "BigDecimal", big::DECIMAL_CLASS_METHODS, big::DECIMAL_METHODS),
@@ -200,6 +212,7 @@ static PRIMITIVES: &[&[Native]] = &[
     units::PRIMITIVES,
     system::PRIMITIVES,
     io::PRIMITIVES,
+    streams::PRIMITIVES,
     formats::PRIMITIVES,
     random::PRIMITIVES,
     terminal::PRIMITIVES,
@@ -228,7 +241,7 @@ pub fn is_abstract(class: ClassId) -> bool {
     use id::*;
     [OBJECT, RUNTIME, MATH, ASYNC, VM, PARALLEL, LOG, STDIN, PATH, ENV, JSON, YAML, TOML, MESSAGE_PACK, CSV]
         .contains(&class)
-        || [BASE64, HEX, DIGEST, HMAC, SECURE_RANDOM, TERM].contains(&class)
+        || [BASE64, HEX, DIGEST, HMAC, SECURE_RANDOM, TERM, DNS].contains(&class)
 }
 
 /// For a class whose instances are not made of fields, what to use in place of `new`.
@@ -251,6 +264,8 @@ pub fn other_way_to_make(class: ClassId) -> Option<&'static str> {
         id::METHOD => "selector -> { … }",
         id::BYTE_STREAM | id::STRING_STREAM => "a file's or socket's byteStream or stringStream",
         id::TCP_SOCKET => "TcpSocket.connect:",
+        id::TLS_SOCKET => "TlsSocket.connect:",
+        id::RANDOM_ACCESS_FILE => "a file's randomAccess",
         id::TCP_LISTENER => "TcpListener.listen:",
         ClassId::BIGINT => "BigInteger.of:",
         id::BIG_DECIMAL => "BigDecimal.of:",

@@ -25,8 +25,15 @@ pub static INTERPOLATE: Native = Native::new("%", 4, interpolate);
 pub static PRIMITIVES: &[Native] =
     &[Native::new("eval:self:bindings:", 3, evaluate), Native::new("runUnit:", 1, run_unit)];
 
-/// Stands for the path of the one standard unit that is not loaded from the start.
-const TEST_FRAMEWORK: &str = "<std:test>";
+/// The standard units that are not loaded from the start. Each name stands for a path.
+static STANDARD: &[(&str, &str)] = &[
+    ("std:test", include_str!("source/std/test.qn")),
+    ("std:net/http", include_str!("source/std/http.qn")),
+    ("std:net/http_server", include_str!("source/std/http_server.qn")),
+    ("std:web/routing", include_str!("source/std/routing.qn")),
+    ("std:web/app", include_str!("source/std/app.qn")),
+    ("std:web/pool", include_str!("source/std/pool.qn")),
+];
 
 /// A name, the text, and the variables that it was compiled for.
 type Key = (String, String, Vec<Text>);
@@ -87,25 +94,29 @@ fn files(unit: &Use) -> Result<Vec<PathBuf>, String> {
     match unit.package.as_deref().unwrap_or("std") {
         "self" if unit.glob => files_in(&path),
         "self" => Ok(vec![path.with_extension("qn")]),
-        "std" if unit.path == "test" => Ok(vec![TEST_FRAMEWORK.into()]),
         // These are built in.
         "std" if matches!(unit.path.split('/').next(), Some("core" | "prelude")) => Ok(Vec::new()),
-        "std" => Err(format!(
-            "the standard library here has no unit '{0}'; a file of your own is `self:{0}`",
-            unit.path
-        )),
+        "std" => {
+            let wanted = PathBuf::from(format!("std:{}", unit.path));
+            let is_wanted =
+                |path: &PathBuf| if unit.glob { path.starts_with(&wanted) } else { *path == wanted };
+            let paths: Vec<PathBuf> =
+                STANDARD.iter().map(|(name, _)| name.into()).filter(is_wanted).collect();
+            if paths.is_empty() {
+                let path = &unit.path;
+                return Err(format!(
+                    "the standard library here has no unit '{path}'; a file of your own is `self:{path}`"
+                ));
+            }
+            Ok(paths)
+        }
         package => Err(format!("cannot use '{package}:': packages are not supported")),
     }
 }
 
 fn run_file(vm: &mut Vm, path: &Path) -> Outcome {
-    if path == TEST_FRAMEWORK {
-        return run(
-            vm,
-            &Source::new(TEST_FRAMEWORK, include_str!("source/test.qn")),
-            Vec::new(),
-            &[Value::NIL],
-        );
+    if let Some((name, text)) = STANDARD.iter().find(|(name, _)| path == Path::new(name)) {
+        return run(vm, &Source::new(format!("<{name}>"), text), Vec::new(), &[Value::NIL]);
     }
     let source = driver::read(path).map_err(|complaint| fail(vm, complaint.trim_start_matches("error: ")))?;
     run(vm, &source, Vec::new(), &[Value::NIL])

@@ -1,9 +1,10 @@
-//! Compressing Bytes, with `flate2`.
+//! Compressing Bytes, with `flate2` and `ruzstd`.
 
 use std::io::Read;
 
 use flate2::read::{DeflateDecoder, DeflateEncoder, GzEncoder, MultiGzDecoder, ZlibDecoder, ZlibEncoder};
 use flate2::{Compression, Crc};
+use ruzstd::decoding::StreamingDecoder;
 use shared_runtime::vm::Native;
 
 use crate::library::typed::{Checked, Octets, bad_syntax, bad_value, typed};
@@ -17,6 +18,7 @@ pub static BYTES_METHODS: &[Native] = typed! {
     "encodeDeflate" |bytes: Octets| drain(ZlibEncoder::new(&*bytes.0, Compression::default()));
     "encodeDeflateRaw" |bytes: Octets| drain(DeflateEncoder::new(&*bytes.0, Compression::default()));
     "decodeDeflate" |bytes: Octets| drain(ZlibDecoder::new(&*bytes.0)).or_else(|_| drain(DeflateDecoder::new(&*bytes.0)));
+    "decodeZstd" |bytes: Octets| drain(StreamingDecoder::new(&*bytes.0).map_err(bad_syntax)?);
     "crc32" |bytes: Octets| {
         let mut crc = Crc::new();
         crc.update(&bytes.0);
