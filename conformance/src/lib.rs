@@ -6,6 +6,7 @@ mod case;
 pub mod differential;
 mod language;
 mod mode;
+mod system;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -49,5 +50,6 @@ pub fn main(binary: &'static str, extension: &str) -> ExitCode {
             found.map_or(Ok(()), |found| Err(found.complaint.into()))
         })
     }));
+    trials.extend(system::trials(binary, extension));
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
 }

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::{Arc, Once};
 use std::time::Duration;
 
+use rustix::event::PollFlags;
 use socket2::{SockAddr, Socket, Type};
 
 use super::net::{internet, no_address, resolve};
@@ -70,6 +71,15 @@ impl Listener {
                 result => return result,
             }
         }
+    }
+
+    /// Waits until there is a connection to accept.
+    pub async fn readable(&self) -> io::Result<()> {
+        let _outside = Outside::awaited();
+        let probe = |socket: &Option<Socket>| {
+            reactor::probe(socket.as_ref().ok_or_else(closed)?.as_fd(), PollFlags::IN)
+        };
+        self.0.until(Queue::Readers, |socket| reactor::attempt(|| probe(socket))).await
     }
 
     /// Lends the socket, to read or set its options.

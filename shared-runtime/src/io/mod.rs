@@ -13,6 +13,8 @@ mod process;
 pub(crate) mod reactor;
 pub mod signal;
 mod stream;
+#[cfg(test)]
+mod tests;
 pub mod tls;
 mod unread;
 

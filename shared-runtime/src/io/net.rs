@@ -2,12 +2,14 @@
 
 use std::io;
 use std::net::{Shutdown, SocketAddr, ToSocketAddrs};
+use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 
+use rustix::event::PollFlags;
 use socket2::{SockAddr, SockRef};
 
-use super::{Stream, blocking};
+use super::{Stream, blocking, reactor};
 use crate::wake::Queue;
 
 /// The addresses of `host:port`. Only a name, as opposed to a number, needs the blocking pool.
@@ -74,6 +76,11 @@ impl Stream {
     /// Lends a socket, to read or set its options.
     pub fn with_socket<T>(&self, call: impl FnOnce(&socket2::Socket) -> io::Result<T>) -> io::Result<T> {
         self.with_file(|file| call(&SockRef::from(file)))
+    }
+
+    /// Waits until there is room to write.
+    pub async fn writable(&self) -> io::Result<()> {
+        self.when(Queue::Writers, |device| reactor::probe(device.file.as_fd(), PollFlags::OUT)).await
     }
 
     pub fn local_address(&self) -> io::Result<SocketAddr> {

@@ -15,6 +15,7 @@ use std::{io, thread};
 use mio::unix::SourceFd;
 use mio::{Events, Interest, Poll, Registry, Token};
 use parking_lot::Mutex;
+use rustix::event::{PollFd, PollFlags, Timespec};
 
 use crate::wake::{Monitor, Queue};
 
@@ -118,6 +119,14 @@ pub fn help() {
 pub fn take_over() {
     HELPED.store(false, Ordering::SeqCst);
     REACTOR.get().into_iter().for_each(|reactor| reactor.thread.unpark());
+}
+
+/// Fails with `WouldBlock` unless the descriptor is ready for this now, or has failed.
+pub fn probe(descriptor: BorrowedFd, interest: PollFlags) -> io::Result<()> {
+    match rustix::event::poll(&mut [PollFd::new(&descriptor, interest)], Some(&Timespec::default()))? {
+        0 => Err(io::ErrorKind::WouldBlock.into()),
+        _ => Ok(()),
+    }
 }
 
 /// Makes a system call again if a signal cut it short. `None` if it would block.

@@ -9,8 +9,12 @@ use super::broadcast::Broadcast;
 use super::channel::Channel;
 use super::task::Isolate;
 use crate::library::error::{ISOLATE_ERROR, Raise};
-use crate::library::modules::net::Socket;
-use crate::library::{BROADCAST, CHANNEL, FILE, ISOLATE, RESOURCE, SCOPE, TCP_STREAM, module, show};
+use crate::library::modules::http::{Door, Headers};
+use crate::library::modules::net::{Socket, tls};
+use crate::library::{
+    BROADCAST, CHANNEL, FILE, HEADERS, HTTP_PART, ISOLATE, RESOURCE, SCOPE, TCP_STREAM, TLS_CONFIG,
+    TLS_STREAM, UDP_SOCKET, UNIX_STREAM, module, show,
+};
 
 struct Faithful;
 
@@ -21,7 +25,12 @@ impl Policy for Faithful {
             CHANNEL => vm.get::<Channel>(value).cloned().map(boxed),
             BROADCAST => vm.get::<Broadcast>(value).cloned().map(boxed),
             ISOLATE => vm.get::<Isolate>(value).map(Isolate::shared).map(boxed),
-            TCP_STREAM => vm.get::<Socket>(value).map(Socket::moving).map(boxed),
+            class @ (TCP_STREAM | UNIX_STREAM | UDP_SOCKET | TLS_STREAM) => {
+                vm.get::<Socket>(value).map(|socket| socket.moving(class)).map(boxed)
+            }
+            TLS_CONFIG => vm.get::<tls::Config>(value).cloned().map(boxed),
+            HEADERS => vm.get::<Headers>(value).cloned().map(boxed),
+            HTTP_PART => vm.get::<Door>(value).cloned().map(boxed),
             FILE | RESOURCE | SCOPE => None,
             _ => return Crossing::Copy,
         };

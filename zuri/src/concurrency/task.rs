@@ -157,6 +157,13 @@ pub fn spawn(
     Ok(vm.alloc(ISOLATE, Isolate { task: Shared(Arc::new(task)), result: None }).value())
 }
 
+/// For a server's worker, which would keep one of the pool's places for ever.
+pub fn spawn_unplaced(vm: &mut Vm, function: Callback, Rest(arguments): Rest) -> Outcome {
+    let call = Call { message: pack_call(vm, function, arguments)?, group: None };
+    let handle = Handle::spawn(&DIALECT, Box::new(call));
+    Shared(Arc::new(Spawned { handle, name: None, observed: false.into() })).arrive(vm)
+}
+
 /// A copy of what a task gave, or nil if it has not ended.
 fn outcome(vm: &mut Vm, handle: &Handle) -> Outcome {
     match handle.report() {

@@ -208,8 +208,15 @@ fn read_some(vm: &mut Vm, file: Handle, limit: Option<usize>) -> Outcome {
 }
 
 fn read_line(vm: &mut Vm, file: Handle) -> Outcome {
+    let text = |vm: &mut Vm, line: &[u8]| match str::from_utf8(line) {
+        Ok(valid) => vm.string(valid),
+        Err(_) => vm.string(&String::from_utf8_lossy(line)),
+    };
+    if let Some(line) = vm[file].stream.clone().and_then(|it| it.with_buffered_line(|line| text(vm, line))) {
+        return Ok(line);
+    }
     let work = |stream: Stream| async move { stream.read_line().await };
-    with_stream(vm, file, "read", work, |vm, _, _, line| String::from_utf8_lossy(&line).answer(vm))
+    with_stream(vm, file, "read", work, move |vm, _, _, line| Ok(text(vm, &line)))
 }
 
 fn gets(vm: &mut Vm, file: Handle, length: Option<usize>) -> Outcome {

@@ -29,7 +29,7 @@ pub static FUNCTIONS: [Native; 6] = [
 
 /// The standard modules that the book documents and that we do not have.
 const ABSENT: &str =
-    "array bcrypt compress crypto ffi html http imagine jwt mail markdown mime rpc sql validate wire zuri";
+    "array bcrypt compress crypto ffi html imagine jwt mail markdown mime rpc sql validate wire zuri";
 
 /// What an `import` asks for.
 pub struct Request {

@@ -32,7 +32,7 @@ use shared_runtime::vm::{ClassDef, Outcome, Vm};
 
 use crate::concurrency::{broadcast, channel, scope, task};
 use error::*;
-use modules::net;
+use modules::{http, net};
 
 // The error classes come before these.
 pub const RANGE: ClassId = ClassId::own(15);
@@ -46,12 +46,31 @@ pub const TCP_STREAM: ClassId = ClassId::own(22);
 const SOCKET_ADDRESS: ClassId = ClassId::own(23);
 /// A child process or a watch, inside the instance that stands for it.
 pub const RESOURCE: ClassId = ClassId::own(24);
+pub const UNIX_STREAM: ClassId = ClassId::own(34);
+pub const UDP_SOCKET: ClassId = ClassId::own(35);
+pub const TLS_STREAM: ClassId = ClassId::own(36);
+pub const TLS_CONFIG: ClassId = ClassId::own(37);
+pub const HEADERS: ClassId = ClassId::own(38);
+/// What the `http` module's classes keep in their private fields. That module's errors come after it.
+pub const HTTP_PART: ClassId = ClassId::own(39);
 
 /// The classes of native objects that look to a program like instances.
-const HANDLES: [ClassId; 6] = [ISOLATE, CHANNEL, BROADCAST, SCOPE, TCP_STREAM, SOCKET_ADDRESS];
+const HANDLES: [ClassId; 11] = [
+    ISOLATE,
+    CHANNEL,
+    BROADCAST,
+    SCOPE,
+    TCP_STREAM,
+    UNIX_STREAM,
+    UDP_SOCKET,
+    TLS_STREAM,
+    TLS_CONFIG,
+    SOCKET_ADDRESS,
+    HEADERS,
+];
 
 /// A class's name is what `typeof` gives for its values.
-pub static CLASSES: [ClassDef; 36] = [
+pub static CLASSES: [ClassDef; 48] = [
     ClassDef::new(ClassId::NIL, "nil"),
     ClassDef::new(ClassId::BOOL, "bool"),
     ClassDef::new(ClassId::INT, "number").methods(&[&number::METHODS]),
@@ -70,8 +89,20 @@ pub static CLASSES: [ClassDef; 36] = [
     ClassDef::new(CHANNEL, "Channel").methods(&[&channel::METHODS]).class_methods(&[&channel::MAKE]),
     ClassDef::new(BROADCAST, "Broadcast").methods(&[&broadcast::METHODS]).class_methods(&[&broadcast::MAKE]),
     ClassDef::new(SCOPE, "Scope").methods(&[&scope::METHODS]),
-    ClassDef::new(TCP_STREAM, "TcpStream").methods(&[&net::METHODS]).class_methods(&[&net::MAKE]),
-    ClassDef::new(SOCKET_ADDRESS, "SocketAddr").methods(&[&net::ADDRESS_METHODS]),
+    net::TCP_CLASS,
+    net::UNIX_CLASS,
+    net::UDP_CLASS,
+    net::ADDRESS_CLASS,
+    net::tls::STREAM_CLASS,
+    net::tls::CONFIG_CLASS,
+    http::HEADERS_CLASS,
+    ClassDef::new(HTTP_PART, "pointer"),
+    error_class(http::HTTP_ERROR, "HttpError", &[ERROR]),
+    error_class(http::PROTOCOL_ERROR, "ProtocolError", &[http::HTTP_ERROR]),
+    error_class(http::CONNECTION_ERROR, "ConnectionError", &[http::HTTP_ERROR]),
+    error_class(http::TIMEOUT_ERROR, "TimeoutError", &[http::HTTP_ERROR]),
+    error_class(http::TOO_MANY_REDIRECTS_ERROR, "TooManyRedirectsError", &[http::HTTP_ERROR]),
+    error_class(http::UNSUPPORTED_PROTOCOL_ERROR, "UnsupportedProtocolError", &[http::HTTP_ERROR]),
     ClassDef::new(RESOURCE, "system resource"),
     error_class(ERROR, "Error", &[]),
     error_class(TYPE_ERROR, "TypeError", &[ERROR]),

@@ -5,6 +5,8 @@ use std::borrow::Cow;
 use percent_encoding::percent_decode_str;
 use url::form_urlencoded;
 
+use super::{HeaderMap, HeaderName};
+
 pub fn decode(encoded: &[u8]) -> impl Iterator<Item = (Cow<'_, str>, Cow<'_, str>)> {
     form_urlencoded::parse(encoded)
 }
@@ -70,6 +72,57 @@ impl Multipart {
     pub fn end(&self) -> String {
         format!("--{}--\r\n", self.boundary)
     }
+
+    /// The framing that a `Content-Type` announces, if it does.
+    pub fn of(content_type: &str) -> Option<Multipart> {
+        let is_form = content_type.to_ascii_lowercase().starts_with("multipart/form-data");
+        parameter(content_type, "boundary").filter(|_| is_form).map(|boundary| Multipart { boundary })
+    }
+
+    /// Leaves out any part that is malformed or unfinished.
+    pub fn parts<'a>(&self, body: &'a [u8]) -> Vec<Part<'a>> {
+        let delimiter = format!("\r\n--{}", self.boundary);
+        let later = memchr::memmem::find_iter(body, &delimiter).map(|at| at..at + delimiter.len());
+        let first = body.starts_with(&delimiter.as_bytes()[2..]).then(|| 0..delimiter.len() - 2);
+        let delimiters: Vec<_> = first.into_iter().chain(later).collect();
+        delimiters.windows(2).filter_map(|pair| Part::parse(body.get(pair[0].end..pair[1].start)?)).collect()
+    }
+}
+
+pub struct Part<'a> {
+    pub name: String,
+    pub filename: Option<String>,
+    pub headers: HeaderMap,
+    pub content: &'a [u8],
+}
+
+impl Part<'_> {
+    fn parse(text: &[u8]) -> Option<Part<'_>> {
+        let (text, mut fields) = (text.strip_prefix(b"\r\n")?, [httparse::EMPTY_HEADER; 16]);
+        let httparse::Status::Complete((length, fields)) = httparse::parse_headers(text, &mut fields).ok()?
+        else {
+            return None;
+        };
+        let fields =
+            fields.iter().map(|field| Some((field.name.parse().ok()?, field.value.try_into().ok()?)));
+        let headers = fields.collect::<Option<Vec<(HeaderName, _)>>>()?.into_iter().collect::<HeaderMap>();
+        let disposition = super::text(headers.get("content-disposition")?);
+        let (name, filename) = (parameter(&disposition, "name")?, parameter(&disposition, "filename"));
+        Some(Part { name, filename, headers, content: &text[length..] })
+    }
+}
+
+/// The value of `; name=value` or `; name="value"` in a header.
+fn parameter(header: &str, wanted: &str) -> Option<String> {
+    let mut quoted = false;
+    let pairs = header.split(move |character| {
+        quoted ^= character == '"';
+        character == ';' && !quoted
+    });
+    let (_, value) = pairs
+        .filter_map(|pair| pair.split_once('='))
+        .find(|(name, _)| name.trim().eq_ignore_ascii_case(wanted))?;
+    Some(value.trim().trim_matches('"').to_owned())
 }
 
 #[cfg(test)]

@@ -137,7 +137,10 @@ impl Server {
 
     /// Keeps connections going during a wait, for an isolate that has no other task to be in `next`.
     pub async fn alongside<T>(&self, wait: impl Future<Output = T>) -> T {
-        wait.or(self.0.0.run_until(|_| None)).await
+        let output = wait.or(self.0.0.run_until(|_| None)).await;
+        // What the wait wrote leaves now, rather than at the next one.
+        self.0.0.round(&mut |_| Some(()));
+        output
     }
 
     /// Stops at once, and cuts every connection.

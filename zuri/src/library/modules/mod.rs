@@ -4,6 +4,7 @@ mod convert;
 mod date;
 mod formats;
 mod hash;
+pub mod http;
 mod io;
 mod layout;
 mod math;
@@ -32,11 +33,13 @@ pub static ALL: &[&Package] = &[
     &written_in_zuri!("enum"),
     &written_in_zuri!("env"),
     &hash::PACKAGE,
+    &http::PACKAGE,
     &io::PACKAGE,
     &formats::JSON,
     &written_in_zuri!("log"),
     &math::PACKAGE,
     &net::PACKAGE,
+    &net::tls::PACKAGE,
     &os::PACKAGE,
     &written_in_zuri!("set"),
     &written_in_zuri!("stat"),

@@ -1,0 +1,62 @@
+use std::fs::OpenOptions;
+use std::io::{ErrorKind, SeekFrom};
+use std::pin::pin;
+
+use futures_lite::future::{block_on, poll_once};
+
+use super::*;
+
+fn file_of(content: &[u8]) -> Stream {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, content).unwrap();
+    Stream::from_file(OpenOptions::new().read(true).write(true).open(&file).unwrap()).unwrap()
+}
+
+#[test]
+fn closing_wakes_a_reader_and_ends_the_peer() {
+    block_on(async {
+        let (ours, theirs) = socket_pair().unwrap();
+        let mut read = pin!(ours.read(1));
+        assert!(poll_once(&mut read).await.is_none());
+        ours.close();
+        assert_eq!(theirs.read(1).await.unwrap(), b"");
+        assert_eq!(read.await.unwrap_err().kind(), ErrorKind::NotConnected);
+    });
+}
+
+#[test]
+fn a_delimiter_may_arrive_in_pieces() {
+    block_on(async {
+        let (ours, theirs) = socket_pair().unwrap();
+        theirs.write_all(b"ab\r".into()).await.unwrap();
+        let mut read = pin!(ours.read_through(b"\r\n", 100));
+        assert!(poll_once(&mut read).await.is_none());
+        theirs.write_all(b"\ncdef\r\n".into()).await.unwrap();
+        assert_eq!(read.await.unwrap(), b"ab\r\n");
+        assert_eq!(ours.read_through(b"\r\n", 3).await.unwrap(), b"cde");
+    });
+}
+
+#[test]
+fn lines_of_any_length_survive_the_edges_of_chunks() {
+    let lines: Vec<Vec<u8>> =
+        (0..400).map(|n| [vec![b'a' + n as u8 % 26; n * n % 70_001], b"\n".into()].concat()).collect();
+    let file = file_of(&lines.concat());
+    for line in lines.into_iter().chain([Vec::new()]) {
+        assert!(file.buffered_line().unwrap_or_else(|| block_on(file.read_line()).unwrap()) == line);
+    }
+}
+
+#[test]
+fn a_seek_or_a_write_overtakes_an_abandoned_read() {
+    block_on(async {
+        let file = file_of(b"0123456789");
+        poll_once(file.read(1)).await;
+        file.seek(SeekFrom::Start(4)).unwrap();
+        assert_eq!(file.read(2).await.unwrap(), b"45");
+        file.write_at(7, b"x").unwrap();
+        assert_eq!(file.read_at(1, 2).await.unwrap(), b"12");
+        assert_eq!(file.read_to_end().await.unwrap(), b"6x89");
+        assert_eq!(file.read_at(99, usize::MAX).await.unwrap(), b"");
+    });
+}

@@ -1,0 +1,166 @@
+//! `http.Headers`: fields in order, whose names ignore case.
+
+use std::io;
+
+use shared_runtime::heap::{Dict, Gc, Object, Trace, Tracer, Value};
+use shared_runtime::lane::Traveller;
+use shared_runtime::library::http::{self, HeaderMap};
+use shared_runtime::vm::{ClassDef, Native, Outcome, Vm};
+
+use super::{checked, pairs};
+use crate::library::error::{Raise, VALUE_ERROR};
+use crate::library::native::{Answer, Text, arguments, function, method};
+use crate::library::{HEADERS, show};
+
+const MAX_BYTES: usize = 256 << 10;
+
+/// A line of `name:value` for each field. One allocation holds them all, and none of the connection's buffer.
+#[derive(Clone, Default)]
+pub struct Headers(String);
+
+pub type Handle = Gc<Headers>;
+
+arguments! { Handle, "Headers", Value::cast; }
+
+pub const CLASS: ClassDef = ClassDef::new(HEADERS, "Headers").methods(TABLES).class_methods(CLASS_TABLES);
+static TABLES: &[&[Native]] = &[&METHODS];
+static CLASS_TABLES: &[&[Native]] = &[&[function!("<make>", make)]];
+
+static METHODS: [Native; 12] = [
+    method!(get),
+    method!(get_all),
+    method!(set),
+    method!(add),
+    method!(extend),
+    method!(to_dict),
+    method!(names),
+    method!("contains", |vm: &mut Vm, it: Handle, name: Text| vm[it].values(&name).next().is_some()),
+    method!("remove", |vm: &mut Vm, it: Handle, name: Text| vm.edit(it).remove(&name)),
+    method!("length", |vm: &mut Vm, it: Handle| vm[it].fields().count()),
+    method!("clone", |vm: &mut Vm, it: Handle| vm[it].clone()),
+    method!("to_string", |vm: &mut Vm, it: Handle| {
+        vm[it].fields().map(|(name, value)| format!("{name}: {value}\r\n")).collect::<String>()
+    }),
+];
+
+impl Trace for Headers {
+    fn trace(&self, _: &mut Tracer) {}
+}
+
+impl Object for Headers {
+    fn footprint(&self) -> usize {
+        self.0.capacity()
+    }
+}
+
+impl Answer for Headers {
+    fn answer(self, vm: &mut Vm) -> Outcome {
+        Ok(vm.alloc(HEADERS, self).value())
+    }
+}
+
+impl Traveller for Headers {
+    fn arrive(&self, vm: &mut Vm) -> Outcome {
+        self.clone().answer(vm)
+    }
+}
+
+impl Headers {
+    pub fn from_map(map: &HeaderMap) -> Headers {
+        let length = map.iter().map(|(name, value)| name.as_str().len() + value.len() + 2).sum();
+        let mut headers = Headers(String::with_capacity(length));
+        map.iter().for_each(|(name, value)| headers.push(name.as_str(), &http::text(value)));
+        headers
+    }
+
+    pub fn to_map(&self) -> io::Result<HeaderMap> {
+        let mut map = HeaderMap::new();
+        self.fields().try_for_each(|(name, value)| http::add_header(&mut map, name, value)).map(|()| map)
+    }
+
+    fn fields(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.split_terminator('\n').filter_map(|line| line.split_once(':'))
+    }
+
+    fn values(&self, wanted: &str) -> impl Iterator<Item = &str> {
+        self.fields().filter(move |(name, _)| name.eq_ignore_ascii_case(wanted)).map(|(_, value)| value)
+    }
+
+    fn push(&mut self, name: &str, value: &str) {
+        self.0.reserve(name.len() + value.len() + 2);
+        self.0.extend([name, ":", value, "\n"]);
+    }
+
+    fn remove(&mut self, unwanted: &str) -> bool {
+        let present = self.values(unwanted).next().is_some();
+        if present {
+            let old = std::mem::take(self);
+            let kept = old.fields().filter(|(name, _)| !name.eq_ignore_ascii_case(unwanted));
+            kept.for_each(|(name, value)| self.push(name, value));
+        }
+        present
+    }
+}
+
+fn make(vm: &mut Vm, fields: Option<Gc<Dict>>) -> Outcome {
+    let headers = vm.alloc(HEADERS, Headers::default());
+    fields.map_or(Ok(headers), |fields| extend(vm, headers, fields)).answer(vm)
+}
+
+fn get(vm: &mut Vm, headers: Handle, name: Text, fallback: Option<Value>) -> Value {
+    let found = vm[headers].values(&name).next().map(str::to_owned);
+    found.map_or(fallback.unwrap_or_default(), |value| vm.string(&value))
+}
+
+fn get_all(vm: &mut Vm, headers: Handle, name: Text) -> Vec<Value> {
+    vm[headers].clone().values(&name).map(|value| vm.string(value)).collect()
+}
+
+fn put(vm: &mut Vm, headers: Handle, name: &str, value: &str, replaces: bool) -> Outcome<Handle> {
+    checked(vm, http::field(name, value))?;
+    if vm[headers].0.len() + name.len() + value.len() > MAX_BYTES {
+        return vm.fail(VALUE_ERROR, "headers may take at most 256 KiB");
+    }
+    let mut edit = vm.edit(headers);
+    if replaces {
+        edit.remove(name);
+    }
+    edit.push(name, value);
+    Ok(headers)
+}
+
+fn set(vm: &mut Vm, headers: Handle, name: Text, value: Value) -> Outcome<Handle> {
+    match value.as_str() {
+        Some(text) => put(vm, headers, &name, text, true),
+        None => show::text(vm, value).and_then(|text| put(vm, headers, &name, &text, true)),
+    }
+}
+
+fn add(vm: &mut Vm, headers: Handle, name: Text, value: Value) -> Outcome<Handle> {
+    show::text(vm, value).and_then(|text| put(vm, headers, &name, &text, false))
+}
+
+/// Each of the dict's names replaces the fields that have it.
+fn extend(vm: &mut Vm, headers: Handle, fields: Gc<Dict>) -> Outcome<Handle> {
+    let pairs = pairs(vm, fields)?;
+    for (at, (name, value)) in pairs.iter().enumerate() {
+        put(vm, headers, name, value, at == 0 || pairs[at - 1].0 != *name)?;
+    }
+    Ok(headers)
+}
+
+/// By lower-case name, with each one's first value.
+fn to_dict(vm: &mut Vm, headers: Handle) -> Dict {
+    let mut dict = Dict::default();
+    for (name, value) in vm[headers].clone().fields() {
+        let name = name.to_ascii_lowercase();
+        if dict.get_str(&name).is_none() {
+            dict.set(vm.string(&name), vm.string(value));
+        }
+    }
+    dict
+}
+
+fn names(vm: &mut Vm, headers: Handle) -> Vec<Value> {
+    to_dict(vm, headers).iter().map(|(name, _)| name).collect()
+}

@@ -1,0 +1,142 @@
+//! The `http` module. Its classes are written in Zuri, over these natives.
+
+mod client;
+mod headers;
+mod server;
+
+use std::io;
+
+use shared_runtime::code::ClassId;
+use shared_runtime::heap::{Dict, Gc, Value};
+use shared_runtime::library::http::{self, form};
+use shared_runtime::vm::{Flow, Native, Outcome, Vm};
+
+pub use headers::{CLASS as HEADERS_CLASS, Headers};
+pub use server::Door;
+
+use crate::library::error::{ERROR, Raise, VALUE_ERROR};
+use crate::library::native::{Answer, Data, Text, function};
+use crate::library::package::Package;
+use crate::library::{HEADERS, dict, show};
+
+pub const HTTP_ERROR: ClassId = ClassId::own(40);
+pub const PROTOCOL_ERROR: ClassId = ClassId::own(41);
+pub const CONNECTION_ERROR: ClassId = ClassId::own(42);
+pub const TIMEOUT_ERROR: ClassId = ClassId::own(43);
+pub const TOO_MANY_REDIRECTS_ERROR: ClassId = ClassId::own(44);
+pub const UNSUPPORTED_PROTOCOL_ERROR: ClassId = ClassId::own(45);
+
+pub static PACKAGE: Package = Package {
+    natives: &[&FUNCTIONS, &client::FUNCTIONS, &server::FUNCTIONS],
+    classes: &[
+        HEADERS,
+        HTTP_ERROR,
+        PROTOCOL_ERROR,
+        CONNECTION_ERROR,
+        TIMEOUT_ERROR,
+        TOO_MANY_REDIRECTS_ERROR,
+        UNSUPPORTED_PROTOCOL_ERROR,
+    ],
+    source: concat!(
+        include_str!("client.zu"),
+        include_str!("multipart.zu"),
+        include_str!("request.zu"),
+        include_str!("response.zu"),
+        include_str!("router.zu"),
+        include_str!("server.zu"),
+    ),
+    ..Package::new("http")
+};
+
+static FUNCTIONS: [Native; 9] = [
+    function!("_reason", |_: &mut Vm, code: i64| http::status(code).map_or("", http::reason)),
+    function!("_decode_form", |vm: &mut Vm, form: Data| decode_form(vm, &form.bytes(vm).to_vec())),
+    function!("_encode_form", encode_form),
+    function!("_lossy", |vm: &mut Vm, data: Data| String::from_utf8_lossy(data.bytes(vm)).into_owned()),
+    function!("_basic", |_: &mut Vm, user: Text, password: Text| http::basic_credentials(&user, &password)),
+    function!(
+        "_escape",
+        |_: &mut Vm, text: Text, kept: Text| shared_runtime::library::codec::percent_encode(&text, &kept)
+    ),
+    function!("_boundary", |vm: &mut Vm| vm
+        .check(form::Multipart::random(), "make a boundary")
+        .map(|it| it.boundary)),
+    function!("_part_head", part_head),
+    function!("_parts", parts),
+];
+
+fn failure(vm: &mut Vm, error: io::Error) -> Flow {
+    let class = match error.kind() {
+        io::ErrorKind::InvalidInput => VALUE_ERROR,
+        io::ErrorKind::Unsupported => UNSUPPORTED_PROTOCOL_ERROR,
+        io::ErrorKind::InvalidData => PROTOCOL_ERROR,
+        io::ErrorKind::QuotaExceeded => TOO_MANY_REDIRECTS_ERROR,
+        io::ErrorKind::TimedOut => TIMEOUT_ERROR,
+        io::ErrorKind::NotFound | io::ErrorKind::PermissionDenied => ERROR,
+        _ => CONNECTION_ERROR,
+    };
+    vm.raise(class, error.to_string())
+}
+
+fn checked<T>(vm: &mut Vm, result: io::Result<T>) -> Outcome<T> {
+    result.map_err(|error| failure(vm, error))
+}
+
+fn perform<T: Answer>(vm: &mut Vm, work: impl Future<Output = io::Result<T>> + Send + 'static) -> Outcome {
+    vm.wait(Default::default(), work, |vm, result, _| checked(vm, result).answer(vm))
+}
+
+/// Gives each name a list of its values.
+fn decode_form(vm: &mut Vm, encoded: &[u8]) -> Dict {
+    let mut fields = Dict::default();
+    for (name, value) in form::decode(encoded) {
+        let value = vm.string(&value);
+        match fields.get_str(&name).and_then(Value::as_list) {
+            Some(values) => vm.edit(values).0.push(value),
+            None => fields.set(vm.string(&name), vm.list(vec![value]).value()),
+        }
+    }
+    fields
+}
+
+/// A list repeats its name, and nil leaves it out.
+fn pairs(vm: &mut Vm, fields: Gc<Dict>) -> Outcome<Vec<(String, String)>> {
+    let mut pairs = Vec::new();
+    for (name, value) in vm[fields].iter().filter(|(_, value)| !value.is_nil()).collect::<Vec<_>>() {
+        for value in value.as_list().map_or(vec![value], |values| vm[values].to_vec()) {
+            pairs.push((show::text(vm, name)?, show::text(vm, value)?));
+        }
+    }
+    Ok(pairs)
+}
+
+fn encode_form(vm: &mut Vm, fields: Gc<Dict>) -> Outcome<String> {
+    pairs(vm, fields).map(|pairs| form::encode(&pairs))
+}
+
+fn part_head(
+    vm: &mut Vm,
+    boundary: Text,
+    name: Text,
+    filename: Option<Text>,
+    kind: Option<Text>,
+) -> Outcome<String> {
+    let head =
+        form::Multipart { boundary: boundary.to_string() }.head(&name, filename.as_deref(), kind.as_deref());
+    checked(vm, head)
+}
+
+/// The parts of a `multipart/form-data` body. There are none if it is of another type.
+fn parts(vm: &mut Vm, content_type: Text, body: Data) -> Outcome<Vec<Value>> {
+    let body = body.bytes(vm).to_vec();
+    let parts =
+        form::Multipart::of(&content_type).map(|multipart| multipart.parts(&body)).unwrap_or_default();
+    let record = |part: form::Part| {
+        let headers = Headers::from_map(&part.headers).answer(vm)?;
+        let (name, filename) = (vm.string(&part.name), part.filename.answer(vm)?);
+        let content = vm.bytes(part.content.to_vec());
+        dict::record(vm, [("name", name), ("filename", filename), ("headers", headers), ("content", content)])
+            .answer(vm)
+    };
+    parts.into_iter().map(record).collect()
+}

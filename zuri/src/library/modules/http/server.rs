@@ -1,0 +1,228 @@
+use std::path::PathBuf;
+use std::time::Duration;
+
+use shared_runtime::code::Symbol;
+use shared_runtime::heap::{Gc, Value};
+use shared_runtime::io::Background;
+use shared_runtime::lane::Traveller;
+use shared_runtime::library::http::{
+    self, Entrance, Exchange, Options, Outgoing, Reply, Responder, Server, Writer, files, form,
+};
+use shared_runtime::vm::{Native, Outcome, Vm};
+use shared_runtime::{object, symbol};
+
+use super::client::{setting, version};
+use super::headers::{self, Headers};
+use super::{checked, decode_form, perform};
+use crate::concurrency::{task, wait};
+use crate::library::HTTP_PART;
+use crate::library::error::Raise;
+use crate::library::modules::net::{self, limit, tls};
+use crate::library::native::{Answer, Data, Text, arguments, function};
+
+/// The entrance that a server's isolates share.
+#[derive(Clone)]
+pub struct Door(Entrance);
+
+/// An isolate answers one request at a time, so what that needs is kept here.
+struct Serving {
+    server: Server,
+    peer: Option<std::net::SocketAddr>,
+    responder: Option<Responder>,
+    writer: Option<Writer>,
+}
+
+struct Admitting(Option<Background<std::io::Result<()>>>);
+
+object!(Door);
+object!(Serving);
+object!(Admitting);
+
+type Handle = Gc<Serving>;
+
+arguments! {
+    Gc<Door>, "an entrance", Value::cast;
+    Gc<Admitting>, "an accept loop", Value::cast;
+    Handle, "a server", Value::cast;
+}
+
+impl Traveller for Door {
+    fn arrive(&self, vm: &mut Vm) -> Outcome {
+        Ok(vm.alloc(HTTP_PART, self.clone()).value())
+    }
+}
+
+pub static FUNCTIONS: [Native; 15] = [
+    function!("_door", door),
+    function!("_stop", |vm: &mut Vm, door: Gc<Door>| vm[door].0.stop()),
+    function!("_admit", admit),
+    function!("_admitted", admitted),
+    function!("_spawn_worker", task::spawn_unplaced),
+    function!("_open", open),
+    function!("_cut", |vm: &mut Vm, it: Handle| vm[it].server.close()),
+    function!("_next", next),
+    function!("_peer", |vm: &mut Vm, it: Handle| vm[it].peer),
+    function!("_respond", respond),
+    function!("_respond_with_file", respond_with_file),
+    function!("_find_file", find_file),
+    function!("_begin_body", begin_body),
+    function!("_write_body", write_body),
+    function!("_end_body", end_body),
+];
+
+fn door(vm: &mut Vm, socket: net::Handle, backlog: Option<usize>) -> Outcome {
+    let listener = vm.check(vm[socket].listener(), "serve")?;
+    Door(match backlog {
+        Some(backlog) => Entrance::with_backlog(listener, backlog),
+        None => Entrance::new(listener),
+    })
+    .arrive(vm)
+}
+
+fn admit(vm: &mut Vm, door: Gc<Door>, count: Option<usize>) -> Gc<Admitting> {
+    let entrance = vm[door].0.clone();
+    let admitting = Background::start(async move { entrance.admit(count.unwrap_or(usize::MAX)).await });
+    vm.alloc(HTTP_PART, Admitting(Some(admitting)))
+}
+
+fn admitted(vm: &mut Vm, admitting: Gc<Admitting>) -> Outcome {
+    let Some(admitting) = vm.edit(admitting).0.take() else { return Ok(Value::NIL) };
+    let how = wait::interruptible(vm, "serve", None)?;
+    vm.wait(how, admitting, |vm, result, _| checked(vm, result).answer(vm))
+}
+
+/// `settings` is an `HttpServer`.
+fn open(vm: &mut Vm, door: Gc<Door>, settings: Value, tls: Option<Gc<tls::Config>>) -> Outcome<Handle> {
+    let tls = tls.map(|config| vm[config].0.acceptor()).transpose();
+    let tls = checked(vm, tls)?;
+    let mut count = |name| {
+        let value = vm.field(settings, Symbol::new(name)).unwrap_or_default();
+        setting::<Option<usize>>(vm, name, value)
+            .map(|count| count.filter(|&count| count > 0).unwrap_or(usize::MAX))
+    };
+    let time = |milliseconds| limit(Some(milliseconds)).unwrap_or(Duration::MAX);
+    let options = Options {
+        max_head_bytes: count("max_header_size")?,
+        max_header_count: count("max_header_count")?,
+        max_body_bytes: count("max_body_size")? as u64,
+        head_timeout: time(count("header_timeout")?),
+        idle_timeout: time(count("keep_alive_timeout")?),
+        stall_timeout: time(count("read_timeout")?.max(count("write_timeout")?)),
+        max_requests: count("max_keep_alive_requests")?,
+        max_connections: count("max_open_connections")?,
+        requires_host: true,
+        tls,
+        ..Options::default()
+    };
+    let server = Server::new(vm[door].0.clone(), options);
+    Ok(vm.alloc(HTTP_PART, Serving { server, peer: None, responder: None, writer: None }))
+}
+
+/// Waits for a request, and fills in an `HttpRequest` with it. False once the server has ended.
+fn next(vm: &mut Vm, serving: Handle, request: Value) -> Outcome {
+    if vm.is_interrupted() {
+        return wait::interruptible(vm, "listen", None).and_then(|_| Err(wait::cancelled(vm)));
+    }
+    if let Some(exchange) = vm[serving].server.try_next() {
+        return receive(vm, serving, request, exchange);
+    }
+    let (server, mut how) = (vm[serving].server.clone(), wait::interruptible(vm, "listen", None)?);
+    how.keep = vm.list(vec![serving.value(), request]).value();
+    vm.wait(how, async move { server.next().await }, |vm, exchange, kept| {
+        let kept = kept.as_list().and_then(|kept| Some((vm[kept][0].cast()?, vm[kept][1])));
+        exchange.zip(kept).map_or(Ok(Value::FALSE), |(exchange, (serving, request))| {
+            receive(vm, serving, request, exchange)
+        })
+    })
+}
+
+fn receive(vm: &mut Vm, serving: Handle, request: Value, exchange: Exchange) -> Outcome {
+    let Exchange { head, body, peer, responder } = exchange;
+    let fields = [
+        (symbol!("method"), vm.string(head.method.as_str())),
+        (symbol!("target"), vm.string(head.uri.path_and_query().map_or("", |target| target.as_str()))),
+        (symbol!("path"), vm.string(&form::normal_path(head.uri.path()))),
+        (symbol!("query"), decode_form(vm, head.uri.query().unwrap_or_default().as_bytes()).answer(vm)?),
+        (symbol!("version"), vm.string(version(head.version))),
+        (symbol!("headers"), Headers::from_map(&head.headers).answer(vm)?),
+        (symbol!("body"), vm.bytes(body.buffered().into())),
+    ];
+    fields.into_iter().for_each(|(name, value)| _ = vm.set_field(request, name, value));
+    let mut serving = vm.edit(serving);
+    (serving.peer, serving.responder, serving.writer) = (peer, Some(responder), None);
+    Ok(Value::TRUE)
+}
+
+fn send(vm: &mut Vm, serving: Handle, status: i64, headers: headers::Handle, body: Outgoing) -> Outcome<()> {
+    let reply =
+        http::status(status).and_then(|status| Ok(Reply { status, headers: vm[headers].to_map()?, body }));
+    let reply = checked(vm, reply)?;
+    deliver(vm, serving, reply);
+    Ok(())
+}
+
+fn respond(vm: &mut Vm, serving: Handle, status: i64, headers: headers::Handle, body: Data) -> Outcome<()> {
+    let body = body.bytes(vm).to_vec();
+    send(vm, serving, status, headers, body.into())
+}
+
+fn find_file(vm: &mut Vm, root: Text, path: Text) -> Outcome {
+    let found = files::find(PathBuf::from(&*root), path.to_string());
+    perform(vm, async { Ok(found.await.and_then(|path| path.into_os_string().into_string().ok())) })
+}
+
+/// Gives the status that was sent. Only a plain success may turn into a range, or into "not modified".
+fn respond_with_file(
+    vm: &mut Vm,
+    serving: Handle,
+    status: i64,
+    headers: headers::Handle,
+    path: Text,
+    asked: headers::Handle,
+) -> Outcome {
+    let maps = (|| Ok((http::status(status)?, vm[headers].to_map()?, vm[asked].to_map()?)))();
+    let ((status, headers, asked), path) = (checked(vm, maps)?, PathBuf::from(&*path));
+    let is_plain = status == http::StatusCode::OK;
+    let opening = async move { files::reply(path, &if is_plain { asked } else { Default::default() }).await };
+    let how = shared_runtime::task::Wait { keep: serving.value(), ..Default::default() };
+    vm.wait(how, opening, move |vm, reply, serving| {
+        let mut reply = vm.check(reply, "send the file")?;
+        reply.headers.extend(headers);
+        reply.status = if is_plain { reply.status } else { status };
+        let sent = Value::int(reply.status.as_u16().into());
+        serving.cast().into_iter().zip([reply]).for_each(|(serving, reply)| deliver(vm, serving, reply));
+        Ok(sent)
+    })
+}
+
+fn deliver(vm: &mut Vm, serving: Handle, reply: Reply) {
+    if let Some(responder) = vm.edit(serving).responder.take() {
+        responder.respond(reply);
+    }
+}
+
+fn begin_body(vm: &mut Vm, serving: Handle, status: i64, headers: headers::Handle) -> Outcome<()> {
+    let (writer, body) = Outgoing::streamed();
+    send(vm, serving, status, headers, body)?;
+    vm.edit(serving).writer = Some(writer);
+    Ok(())
+}
+
+fn write_body(vm: &mut Vm, serving: Handle, chunk: Data) -> Outcome {
+    let (Serving { server, writer, .. }, chunk) = (&vm[serving], chunk.bytes(vm).to_vec());
+    let (server, writer) = (server.clone(), writer.clone());
+    perform(vm, async move {
+        let writer = writer.ok_or_else(|| std::io::Error::other("the response has ended"))?;
+        server.alongside(writer.write(chunk)).await
+    })
+}
+
+/// A body that is not complete is cut short, so that the client cannot take it for a whole one.
+fn end_body(vm: &mut Vm, serving: Handle, complete: bool) -> Outcome {
+    let Some(writer) = vm.edit(serving).writer.take().filter(|_| complete) else { return Ok(Value::NIL) };
+    let server = vm[serving].server.clone();
+    perform(vm, async move {
+        server.alongside(writer.finish()).await;
+        Ok(())
+    })
+}

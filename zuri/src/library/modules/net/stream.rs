@@ -1,0 +1,139 @@
+//! TCP and Unix sockets. One class serves as a listener, after `bind()`, and as a connection.
+
+use std::io;
+use std::net::Shutdown;
+
+use futures_lite::future::poll_once;
+use shared_runtime::heap::Value;
+use shared_runtime::io::{Listener, Stream, connect, connect_unix, socket_pair};
+use shared_runtime::vm::{Native, Outcome, Vm};
+
+use super::address::Address;
+use super::{Direction, Endpoint, Handle, Made, establish, limit, perform, state, transfer};
+use crate::library::UNIX_STREAM;
+use crate::library::error::{Raise, VALUE_ERROR};
+use crate::library::native::{Answer, Data, function, method};
+
+pub static FUNCTIONS: [Native; 2] = [function!(pair), function!("is_supported", |_: &mut Vm| true)];
+pub static OPENERS: [Native; 3] = [method!(bind), method!("connect", connect_to), method!(accept)];
+pub static TCP_OPTIONS: [Native; 1] = [method!(set_nodelay)];
+pub static METHODS: [Native; 11] = [
+    method!(read),
+    method!(read_exact),
+    method!(read_all),
+    method!(read_as_string),
+    method!(peek),
+    method!(try_read),
+    method!(write),
+    method!(write_all),
+    method!(try_write),
+    method!("flush", |vm: &mut Vm, it: Handle| send(vm, it, Vec::new())),
+    method!(shutdown),
+];
+
+fn pair(vm: &mut Vm) -> Outcome<Vec<Value>> {
+    let ends: [Stream; 2] = vm.check(socket_pair(), "make a pair of sockets")?.into();
+    ends.into_iter().map(|end| Made::connected(UNIX_STREAM, end).answer(vm)).collect()
+}
+
+fn bind(vm: &mut Vm, socket: Handle, address: Address) -> Outcome {
+    let (address, is_unix) = (address.text(vm), socket.value().class() == UNIX_STREAM);
+    establish(vm, socket, "bind", None, async move {
+        let listener =
+            if is_unix { Listener::bind_unix(address.as_ref()) } else { Listener::bind(address).await };
+        listener.map(Endpoint::Listening)
+    })
+}
+
+fn connect_to(vm: &mut Vm, socket: Handle, address: Address, milliseconds: Option<usize>) -> Outcome {
+    let (address, is_unix) = (address.text(vm), socket.value().class() == UNIX_STREAM);
+    establish(vm, socket, "connect", limit(milliseconds), async move {
+        let stream = if is_unix { connect_unix(address.into()).await } else { connect(address).await };
+        stream.map(Endpoint::Connected)
+    })
+}
+
+fn accept(vm: &mut Vm, socket: Handle) -> Outcome {
+    let (listener, class, non_blocking) =
+        (vm[socket].listener(), socket.value().class(), state(vm, socket).non_blocking);
+    perform(vm, "accept", None, async move {
+        let listener = listener?;
+        let stream =
+            if non_blocking { poll_once(listener.accept()).await } else { Some(listener.accept().await) };
+        Ok(stream.transpose()?.map(|stream| Made::connected(class, stream)))
+    })
+}
+
+fn read(vm: &mut Vm, socket: Handle, length: usize) -> Outcome {
+    transfer(vm, socket, Direction::Read, async move |it| it.stream()?.read(length).await)
+}
+
+fn peek(vm: &mut Vm, socket: Handle, length: usize) -> Outcome {
+    transfer(vm, socket, Direction::Read, async move |it| it.stream()?.peek(length).await)
+}
+
+fn try_read(vm: &mut Vm, socket: Handle, length: usize) -> Outcome {
+    transfer(vm, socket, Direction::Read, async move |it| {
+        poll_once(it.stream()?.read(length)).await.transpose()
+    })
+}
+
+fn read_exact(vm: &mut Vm, socket: Handle, length: usize) -> Outcome {
+    transfer(vm, socket, Direction::Read, async move |it| {
+        let bytes = it.stream()?.read_exactly(length).await?;
+        if bytes.len() == length { Ok(bytes) } else { Err(io::ErrorKind::UnexpectedEof.into()) }
+    })
+}
+
+fn read_all(vm: &mut Vm, socket: Handle) -> Outcome {
+    transfer(vm, socket, Direction::Read, async |it| it.stream()?.read_to_end().await)
+}
+
+fn read_as_string(vm: &mut Vm, socket: Handle) -> Outcome {
+    transfer(vm, socket, Direction::Read, async |it| {
+        String::from_utf8(it.stream()?.read_to_end().await?).map_err(io::Error::other)
+    })
+}
+
+/// Only a non-blocking socket may take less than all of it.
+fn write(vm: &mut Vm, socket: Handle, data: Data) -> Outcome {
+    match state(vm, socket).non_blocking {
+        true => match try_write(vm, socket, data)? {
+            0 if !data.bytes(vm).is_empty() => vm.check(Err(io::ErrorKind::WouldBlock.into()), "write"),
+            count => count.answer(vm),
+        },
+        false => write_all(vm, socket, data),
+    }
+}
+
+fn write_all(vm: &mut Vm, socket: Handle, data: Data) -> Outcome {
+    let bytes = data.bytes(vm).to_vec();
+    send(vm, socket, bytes)
+}
+
+fn send(vm: &mut Vm, socket: Handle, bytes: Vec<u8>) -> Outcome {
+    let length = bytes.len();
+    transfer(vm, socket, Direction::Write, async move |it| {
+        it.stream()?.write_all(bytes).await.map(|()| length)
+    })
+}
+
+fn try_write(vm: &mut Vm, socket: Handle, data: Data) -> Outcome<usize> {
+    let written = state(vm, socket).endpoint.stream().and_then(|stream| stream.try_write(data.bytes(vm)));
+    vm.check(written, "write")
+}
+
+fn shutdown(vm: &mut Vm, socket: Handle, how: Option<usize>) -> Outcome<()> {
+    let Some(&how) = [Shutdown::Read, Shutdown::Write, Shutdown::Both].get(how.unwrap_or(2)) else {
+        return vm.fail(VALUE_ERROR, "shutdown() expects Shutdown.READ, Shutdown.WRITE or Shutdown.BOTH");
+    };
+    vm.check(state(vm, socket).endpoint.stream().and_then(|stream| stream.shutdown(how)), "shut down")
+}
+
+fn set_nodelay(vm: &mut Vm, socket: Handle, on: bool) -> Outcome<()> {
+    let set = match state(vm, socket).endpoint {
+        Endpoint::Listening(listener) => listener.with_socket(|it| it.set_tcp_nodelay(on)),
+        other => other.stream().and_then(|stream| stream.with_socket(|it| it.set_tcp_nodelay(on))),
+    };
+    vm.check(set, "set the socket's option")
+}

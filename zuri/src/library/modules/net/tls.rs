@@ -1,0 +1,100 @@
+//! The `net.tls` module.
+
+use std::io;
+
+use futures_lite::future::poll_once;
+use shared_runtime::heap::{Gc, Value};
+use shared_runtime::io::Stream;
+use shared_runtime::io::tls::Settings;
+use shared_runtime::lane::Traveller;
+use shared_runtime::object;
+use shared_runtime::vm::{ClassDef, Native, Outcome, Vm};
+
+use super::{Direction, Endpoint, Handle, Made, perform, state, stream, transfer};
+use crate::library::error::Raise;
+use crate::library::native::{Data, Text, arguments, function, method};
+use crate::library::package::Package;
+use crate::library::{TLS_CONFIG, TLS_STREAM};
+
+pub static PACKAGE: Package = Package { classes: &[TLS_STREAM, TLS_CONFIG], ..Package::new("net.tls") };
+
+pub const STREAM_CLASS: ClassDef =
+    ClassDef::new(TLS_STREAM, "TlsStream").methods(STREAM_TABLES).class_methods(STREAM_CLASS_TABLES);
+static STREAM_TABLES: &[&[Native]] = &[&super::METHODS, &stream::METHODS, &stream::TCP_OPTIONS, &METHODS];
+static STREAM_CLASS_TABLES: &[&[Native]] = &[&[function!(connect), function!(accept)]];
+
+pub const CONFIG_CLASS: ClassDef =
+    ClassDef::new(TLS_CONFIG, "TlsConfig").methods(CONFIG_TABLES).class_methods(CONFIG_CLASS_TABLES);
+static CONFIG_TABLES: &[&[Native]] = &[&CONFIG_METHODS];
+static CONFIG_CLASS_TABLES: &[&[Native]] =
+    &[&[function!("<make>", |vm: &mut Vm| Config::default().arrive(vm))]];
+
+static METHODS: [Native; 2] = [method!(peer_certificate), method!(try_flush)];
+static CONFIG_METHODS: [Native; 4] = [
+    method!(set_cert_chain),
+    method!(add_ca_pem),
+    method!("set_insecure", |vm: &mut Vm, it: Gc<Config>, on: bool| vm.edit(it).0.insecure = on),
+    method!("require_client_cert", |vm: &mut Vm, it: Gc<Config>, on: bool| {
+        vm.edit(it).0.requires_client_certificate = on
+    }),
+];
+
+#[derive(Clone, Default)]
+pub struct Config(pub Settings);
+
+object!(Config);
+
+arguments! { Gc<Config>, "a TlsConfig", Value::cast; }
+
+impl Traveller for Config {
+    fn arrive(&self, vm: &mut Vm) -> Outcome {
+        Ok(vm.alloc(TLS_CONFIG, self.clone()).value())
+    }
+}
+
+fn set_cert_chain(vm: &mut Vm, config: Gc<Config>, chain: Data, key: Data) -> Outcome<()> {
+    let (chain, key) = (chain.bytes(vm).to_vec(), key.bytes(vm).to_vec());
+    let set = vm.edit(config).0.set_identity(&chain, &key);
+    vm.check(set, "use the certificate")
+}
+
+fn add_ca_pem(vm: &mut Vm, config: Gc<Config>, pem: Data) -> Outcome<()> {
+    let pem = pem.bytes(vm).to_vec();
+    let added = vm.edit(config).0.add_authorities(&pem);
+    vm.check(added, "trust the authority")
+}
+
+fn connect(vm: &mut Vm, socket: Handle, config: Gc<Config>, host: Text) -> Outcome {
+    let (settings, host) = (vm[config].0.clone(), host.to_string());
+    secure(vm, socket, async move |stream| settings.connector().await?.secure(&stream, &host).await)
+}
+
+fn accept(vm: &mut Vm, socket: Handle, config: Gc<Config>) -> Outcome {
+    let acceptor = vm[config].0.acceptor();
+    secure(vm, socket, async move |stream| acceptor?.secure(&stream).await)
+}
+
+/// Takes the socket's connection, and closes it if the handshake fails.
+fn secure<F: Future<Output = io::Result<()>> + Send>(
+    vm: &mut Vm,
+    socket: Handle,
+    handshake: impl FnOnce(Stream) -> F + Send + 'static,
+) -> Outcome {
+    let stream = vm.check(state(vm, socket).endpoint.stream(), "start TLS")?;
+    let taken = vm[socket].give_up(Endpoint::Secured);
+    perform(vm, "start TLS", taken.read_timeout, async move {
+        handshake(stream).await.map(|()| Made(TLS_STREAM, taken))
+    })
+}
+
+/// In DER form.
+fn peer_certificate(vm: &mut Vm, socket: Handle) -> Outcome<Option<Vec<u8>>> {
+    vm.check(state(vm, socket).endpoint.stream(), "find the certificate").map(|it| it.peer_certificate())
+}
+
+/// Whether nothing is left to send.
+fn try_flush(vm: &mut Vm, socket: Handle) -> Outcome {
+    transfer(vm, socket, Direction::Write, async |it| {
+        Ok(poll_once(it.stream()?.write_all(Vec::new())).await.transpose()?.is_some())
+    })
+}
