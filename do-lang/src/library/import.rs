@@ -23,7 +23,7 @@ const NOT_PROVIDED: &[&str] = &[
     "dodo",
     "exec",
     "fs.windows",
-    "http",
+    "http.mock",
     "libvirt",
     "load",
     "patch",

@@ -13,6 +13,7 @@ mod compare;
 mod cursor;
 mod dict;
 pub mod error;
+mod http;
 mod import;
 mod language;
 mod module;
@@ -97,6 +98,7 @@ static MODULES: &[&Module] = &[
     &URL,
     &UUID,
     &YAML,
+    &http::HTTP,
 ];
 
 const FROM_STD: &[&str] = &[

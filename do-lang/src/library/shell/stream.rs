@@ -89,8 +89,8 @@ pub fn decode(vm: &mut Vm, bytes: &[u8]) -> Outcome {
 /// Gives `ABSENT` at the end.
 fn read_line(vm: &mut Vm, args: &[Value]) -> Outcome {
     let stream = open(vm, args[0])?;
-    match stream.buffered_line() {
-        Some(line) => decode(vm, &line),
+    match stream.with_buffered_line(|line| decode(vm, line)) {
+        Some(line) => line,
         None => wait(vm, async move { stream.read_line().await }, |vm, line| {
             if line.is_empty() { Ok(Value::ABSENT) } else { decode(vm, &line) }
         }),

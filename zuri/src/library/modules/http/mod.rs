@@ -50,7 +50,10 @@ pub static PACKAGE: Package = Package {
 
 static FUNCTIONS: [Native; 9] = [
     function!("_reason", |_: &mut Vm, code: i64| http::status(code).map_or("", http::reason)),
-    function!("_decode_form", |vm: &mut Vm, form: Data| decode_form(vm, &form.bytes(vm).to_vec())),
+    function!("_decode_form", |vm: &mut Vm, form: Data| {
+        let encoded = form.bytes(vm).to_vec();
+        decode_form(vm, &encoded)
+    }),
     function!("_encode_form", encode_form),
     function!("_lossy", |vm: &mut Vm, data: Data| String::from_utf8_lossy(data.bytes(vm)).into_owned()),
     function!("_basic", |_: &mut Vm, user: Text, password: Text| http::basic_credentials(&user, &password)),
