@@ -207,12 +207,18 @@ fn read_some(vm: &mut Vm, file: Handle, limit: Option<usize>) -> Outcome {
     with_stream(vm, file, "read", work, |vm, _, _, bytes| bytes.answer(vm))
 }
 
+/// Without its terminator. Nil at the end.
 fn read_line(vm: &mut Vm, file: Handle) -> Outcome {
     let text = |vm: &mut Vm, line: &[u8]| match str::from_utf8(line) {
-        Ok(valid) => vm.string(valid),
-        Err(_) => vm.string(&String::from_utf8_lossy(line)),
+        Ok("") => Value::NIL,
+        Ok(valid) => vm.string(valid.trim_end_matches(['\r', '\n'])),
+        Err(_) => vm.string(String::from_utf8_lossy(line).trim_end_matches(['\r', '\n'])),
     };
-    if let Some(line) = vm[file].stream.clone().and_then(|it| it.with_buffered_line(|line| text(vm, line))) {
+    let open = match vm[file].standard {
+        Some(Standard::Input) => Stream::stdin().ok(),
+        _ => vm[file].stream.clone(),
+    };
+    if let Some(line) = open.and_then(|it| it.with_buffered_line(|line| text(vm, line))) {
         return Ok(line);
     }
     let work = |stream: Stream| async move { stream.read_line().await };
