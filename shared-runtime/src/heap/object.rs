@@ -4,6 +4,7 @@
 
 use std::any::{Any, TypeId};
 use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
 use std::ops::{Deref, DerefMut, Index};
 use std::ptr::NonNull;
 
@@ -244,7 +245,10 @@ impl Heap {
     #[inline(always)]
     pub fn alloc<T: Object>(&mut self, class: ClassId, body: T) -> Gc<T> {
         self.charge(body.footprint());
+        // With nothing to drop on unwinding, the body need not be built on the stack first.
+        let body = ManuallyDrop::new(body);
         let place = self.allocate(size_of::<Boxed<T>>());
+        let body = ManuallyDrop::into_inner(body);
         // SAFETY: the place is free, large enough, and aligned as `Boxed::new` asserts.
         unsafe { place.cast().write(Boxed::new(class, body)) };
         Gc::new(place)

@@ -153,7 +153,8 @@ pub struct Site {
     /// How many times code that starts here has been discarded.
     pub generation: AtomicU8,
     pub requested: AtomicBool,
-    operands: [AtomicU8; 2],
+    /// Two operands, and then what was read from a field or a list.
+    operands: [AtomicU8; 3],
     slow: AtomicBool,
     /// For a call, `Target`s. For a field, the addresses of layouts. For a list, one more than its header's `layout`.
     pub targets: Few<4>,
@@ -183,6 +184,15 @@ impl Site {
 
     pub fn operand(&self, index: usize) -> Kinds {
         Kinds(self.operands[index].load(Relaxed))
+    }
+
+    #[inline]
+    pub fn note_loaded(&self, value: Value) {
+        self.note_operand(2, value);
+    }
+
+    pub fn loaded(&self) -> Kinds {
+        self.operand(2)
     }
 
     #[inline]

@@ -88,8 +88,29 @@ unsafe fn write_parts(mut to: *mut u8, parts: &[&str]) {
     for part in parts {
         // SAFETY: as the caller says.
         unsafe {
-            to.copy_from_nonoverlapping(part.as_ptr(), part.len());
+            copy_bytes(part.as_ptr(), to, part.len());
             to = to.add(part.len());
+        }
+    }
+}
+
+/// Most strings are short, and two overlapping moves are quicker than a call to `memcpy`.
+///
+/// # Safety
+/// As for `ptr::copy_nonoverlapping`.
+#[inline(always)]
+unsafe fn copy_bytes(from: *const u8, to: *mut u8, len: usize) {
+    // SAFETY: each move is within the `len` bytes.
+    unsafe {
+        let both_ends = |width: usize| {
+            to.copy_from_nonoverlapping(from, width);
+            to.add(len - width).copy_from_nonoverlapping(from.add(len - width), width);
+        };
+        match len {
+            4..8 => both_ends(4),
+            8..=16 => both_ends(8),
+            1 => both_ends(1),
+            _ => to.copy_from_nonoverlapping(from, len),
         }
     }
 }
@@ -215,7 +236,7 @@ unsafe fn write_inline(place: NonNull<Header>, header: Header, parts: &[&str], l
 }
 
 impl Heap {
-    #[inline]
+    #[inline(always)]
     pub fn string(&mut self, text: &str) -> Value {
         self.joined(&[text], text.len(), text.len(), text.is_ascii())
     }
@@ -237,13 +258,18 @@ impl Heap {
     #[inline(always)]
     fn joined(&mut self, parts: &[&str], len: usize, capacity: usize, ascii: bool) -> Value {
         if len > LONGEST_INLINE {
-            let mut text = SharedText::with_capacity(capacity);
-            text.append(parts, len);
-            return self.shared_string(text, capacity);
+            return self.joined_long(parts, len, capacity);
         }
         let place = self.allocate(size_of::<Str>() + len);
         // SAFETY: the place has just been allocated with that much room.
         unsafe { write_inline(place, string_header(ascii, 0), parts, len) }.value()
+    }
+
+    #[inline(never)]
+    fn joined_long(&mut self, parts: &[&str], len: usize, capacity: usize) -> Value {
+        let mut text = SharedText::with_capacity(capacity);
+        text.append(parts, len);
+        self.shared_string(text, capacity)
     }
 
     /// A string that another isolate sent by reference.

@@ -2,9 +2,9 @@
 
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::types::{F64, I64};
+use cranelift_codegen::ir::types::{F64, F64X2, I16, I64, I64X2};
 use cranelift_codegen::ir::{
-    AbiParam, Block, BlockArg, Function, InstBuilder, MemFlagsData, Signature, Type, UserFuncName,
+    AbiParam, Block, BlockArg, Endianness, Function, InstBuilder, MemFlagsData, Signature, Type, UserFuncName,
 };
 use cranelift_codegen::isa::CallConv;
 
@@ -203,6 +203,31 @@ impl<'f> Assembler<'f> {
     pub fn unbox_float(&mut self, boxed: Ssa) -> Ssa {
         let bits = self.ins().iadd_imm_s(boxed, FLOAT_OFFSET.wrapping_neg() as i64);
         self.ins().bitcast(F64, MemFlagsData::new(), bits)
+    }
+
+    /// Adds to a float's bits in its own register, as a trip through an integer one takes several cycles.
+    fn offset_float(&mut self, float: Ssa, offset: u64) -> Ssa {
+        let little = MemFlagsData::new().with_endianness(Endianness::Little);
+        let offsets = self.cursor.func.dfg.constants.insert([offset.to_le_bytes(); 2].concat().into());
+        let (vector, offsets) = (self.ins().splat(F64X2, float), self.ins().vconst(I64X2, offsets));
+        let bits = self.ins().bitcast(I64X2, little, vector);
+        let sum = self.ins().iadd(bits, offsets);
+        let vector = self.ins().bitcast(F64X2, little, sum);
+        self.ins().extractlane(vector, 0)
+    }
+
+    /// Whether a value in memory is a float, and that float.
+    pub fn load_float(&mut self, base: Ssa, offset: usize) -> (Ssa, Ssa) {
+        let top = self.load_narrow(I16, base, offset + if cfg!(target_endian = "little") { 6 } else { 0 });
+        let top = self.ins().iadd_imm_s(top, -((FLOAT_OFFSET >> 48) as i64));
+        let is_float = self.compare(IntCC::UnsignedLessThan, top, (INT_TAG - FLOAT_OFFSET) >> 48);
+        let boxed = self.ins().load(F64, TRUSTED, base, offset as i32);
+        (is_float, self.offset_float(boxed, FLOAT_OFFSET.wrapping_neg()))
+    }
+
+    pub fn store_float(&mut self, float: Ssa, base: Ssa, offset: usize) {
+        let boxed = self.offset_float(float, FLOAT_OFFSET);
+        self.store(boxed, base, offset);
     }
 
     pub fn box_float(&mut self, float: Ssa) -> Ssa {

@@ -212,8 +212,7 @@ impl Translator<'_> {
         let slot = self.load_narrow(I16, entry, std::mem::offset_of!(SendEntry, slot));
         let bytes = self.ins().ishl_imm_u(slot, 3);
         let address = self.ins().iadd(object, bytes);
-        let value = self.load(address, offsets::BODY);
-        self.finish(dst, Val::unknown(value))
+        self.finish_with_load(dst, address, offsets::BODY)
     }
 
     fn call_native(&mut self, site: CallSite, callee: Value, args: &[Val]) -> Step {

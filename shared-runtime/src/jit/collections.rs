@@ -105,8 +105,7 @@ impl Translator<'_> {
     pub fn get_index(&mut self, dst: Reg, container: Val, key: Val) -> Step {
         let on_list = |this: &mut Self, list, _| {
             let address = this.checked_address(list, key)?;
-            let element = this.load(address, 0);
-            this.finish(dst, Val::unknown(element))
+            this.finish_with_load(dst, address, 0)
         };
         let on_dict = |this: &mut Self| {
             let value = this.try_helper(helpers::get_key as _, &[container, key]);

@@ -10,7 +10,7 @@ use super::translate::{Step, Translator};
 use super::values::{Fact, Val};
 use crate::code::{CaptureFrom, ClassId, Global, Operator, Reg, Symbol};
 use crate::heap::offsets::{self, VEC};
-use crate::heap::{Header, Kind, Layout, Routine, Target, Value};
+use crate::heap::{Header, Kind, Kinds, Layout, Routine, Target, Value};
 use crate::vm::helpers;
 
 const WORD: usize = size_of::<Value>();
@@ -93,8 +93,22 @@ impl Translator<'_> {
         self.proceed()
     }
 
+    /// Ends the instruction with a value from memory. If that has always been a float, it must be again.
+    pub fn finish_with_load(&mut self, dst: Reg, address: Ssa, offset: usize) -> Step {
+        if self.site().loaded() != Kinds::FLOAT {
+            let value = self.load(address, offset);
+            return self.finish(dst, Val::unknown(value));
+        }
+        let (is_float, float) = self.load_float(address, offset);
+        self.guard(is_float, true);
+        self.finish(dst, Val::Float(float))
+    }
+
     /// Stores a value that `object` holds, with the write barrier.
     pub fn write(&mut self, object: Ssa, address: Ssa, offset: usize, val: Val) {
+        if let Val::Float(float) = val {
+            return self.store_float(float, address, offset);
+        }
         let boxed = self.boxed(val);
         self.store(boxed, address, offset);
         if matches!(val, Val::Boxed(..)) {
@@ -218,10 +232,7 @@ impl Translator<'_> {
         };
         let access = |this: &mut Self, instance: Ssa, layout: &Layout| {
             let offset = offsets::BODY + layout.slot(name).ok_or_else(|| this.miss())? * WORD;
-            let Some(val) = stored else {
-                let value = this.load(instance, offset);
-                return this.finish(dst, Val::unknown(value));
-            };
+            let Some(val) = stored else { return this.finish_with_load(dst, instance, offset) };
             this.write(instance, instance, offset, val);
             this.proceed()
         };

@@ -134,7 +134,10 @@ impl<P: Policy> Packer<'_, P> {
     #[inline(always)]
     fn push_all(&mut self, values: &[Value]) -> Packed<()> {
         self.graph.items.reserve(values.len());
-        values.iter().try_for_each(|&value| self.push(value))
+        for &value in values {
+            self.push(value)?;
+        }
+        Ok(())
     }
 
     fn push_entries(&mut self, dict: &Dict) -> Packed<()> {

@@ -21,7 +21,7 @@ const LONG_FUEL: i32 = 16 * 1024;
 const SHARED_FUEL: i32 = 200;
 /// Tasks that only ever park still look at timers and the pool once in this many turns.
 const TURNS: usize = 64;
-const SPARE_STACKS: usize = 64;
+const SPARE_STACKS: usize = 256;
 const SPARE_STACK_SLOTS: usize = 64;
 
 #[derive(Default)]
@@ -205,7 +205,7 @@ impl Vm {
     #[inline(always)]
     fn swap_coroutines(&mut self, task: Gc<Task>) {
         let (running, heap) = self.running_and_heap();
-        std::mem::swap(running, &mut heap.edit(task).coroutine);
+        running.swap(&mut heap.edit(task).coroutine);
     }
 
     /// Gives the isolate's ending, if this is it.

@@ -19,6 +19,12 @@ pub struct Coroutine {
 crate::object!(Coroutine: stack, fiber);
 
 impl Coroutine {
+    #[inline(always)]
+    pub(crate) fn swap(&mut self, other: &mut Coroutine) {
+        self.stack.swap(&mut other.stack);
+        std::mem::swap(&mut self.fiber, &mut other.fiber);
+    }
+
     /// From the running frame down, through every resumer.
     pub(super) fn frames(&self, heap: &Heap) -> impl Iterator<Item = Frame> {
         let fibers = std::iter::successors(self.fiber, |&fiber| heap[fiber].resumer);
@@ -98,11 +104,16 @@ impl Vm {
     }
 
     /// Runs a fiber until it yields or ends, and gives that value. Its error is raised here.
-    #[inline]
+    #[inline(always)]
     pub fn resume_fiber(&mut self, fiber: Gc<Fiber>, value: Value) -> Outcome {
         if self.switch_into(fiber)? == FiberState::Suspended {
             return self.switched(value);
         }
+        self.start_fiber(fiber, value)
+    }
+
+    #[inline(never)]
+    fn start_fiber(&mut self, fiber: Gc<Fiber>, value: Value) -> Outcome {
         let body = std::mem::take(&mut self.edit(fiber).value);
         self.start(body, &[value])
     }
@@ -138,7 +149,7 @@ impl Vm {
             FiberState::Created | FiberState::Suspended => {}
         }
         let (running, mut edit) = (&mut self.roots.running, self.heap.edit(fiber));
-        std::mem::swap(&mut running.stack, &mut edit.stack);
+        running.stack.swap(&mut edit.stack);
         (edit.resumer, edit.depth, edit.state) = (running.fiber.replace(fiber), depth, FiberState::Running);
         Ok(state)
     }
@@ -146,7 +157,7 @@ impl Vm {
     #[inline(always)]
     fn switch_out(&mut self, fiber: Gc<Fiber>, state: FiberState) {
         let (running, mut edit) = (&mut self.roots.running, self.heap.edit(fiber));
-        std::mem::swap(&mut running.stack, &mut edit.stack);
+        running.stack.swap(&mut edit.stack);
         (running.fiber, edit.state) = (edit.resumer.take(), state);
     }
 

@@ -36,17 +36,18 @@ impl Vm {
     fn settle(&mut self, base: *mut Value, outcome: Outcome) -> u64 {
         match outcome {
             Ok(value) => value.bits(),
-            Err(flow) => self.follow(base, flow),
+            Err(flow) if flow == Flow::PARK => self.leave(flow),
+            Err(flow) if self.roots.running.stack.slots().as_ptr() == self.tier.pinned_stack => {
+                self.follow(base, flow)
+            }
+            Err(Flow::CONTINUE) if self.resumer_stack() == Some(self.tier.pinned_stack) => self.run_fiber(),
+            Err(flow) => self.leave(flow),
         }
     }
 
     #[inline(never)]
     fn follow(&mut self, base: *mut Value, mut flow: Flow) -> u64 {
-        let own = self.tier.pinned_stack;
-        if flow == Flow::CONTINUE && self.resumer_stack() == Some(own) {
-            return self.run_fiber(own);
-        }
-        while self.roots.running.stack.slots().as_ptr() == own {
+        while self.roots.running.stack.slots().as_ptr() == self.tier.pinned_stack {
             let stack = &self.roots.running.stack;
             match flow.0 {
                 Signal::Call if !std::mem::take(&mut self.tier.call_deferred) => match self.call_staged() {
@@ -60,13 +61,19 @@ impl Vm {
                 _ => break,
             }
         }
+        self.leave(flow)
+    }
+
+    #[inline(always)]
+    fn leave(&mut self, flow: Flow) -> u64 {
         self.tier.flow = flow;
         0
     }
 
     /// Compiled code has resumed a fiber. If that runs compiled until it yields, the resumer need not leave.
-    #[inline(always)]
-    fn run_fiber(&mut self, resumer: *const Value) -> u64 {
+    #[inline(never)]
+    fn run_fiber(&mut self) -> u64 {
+        let resumer = self.tier.pinned_stack;
         self.tier.flow = Flow::CONTINUE;
         let stack = &self.roots.running.stack;
         let Some(code) = stack.code() else { return 0 };

@@ -1,7 +1,7 @@
 //! Records what an instruction is about to be given, for the compiler to speculate on.
 
-use super::Vm;
 use super::stack::HEADER;
+use super::{Vm, operators};
 use crate::code::{Op, Reg, Symbol};
 use crate::heap::{Class, Layout, Member, Site, Target, Value};
 
@@ -24,6 +24,14 @@ impl Vm {
                 site.note_slow();
             }
         }
+        let loaded = match *op {
+            Op::GetField { object, name, .. } => self.field(reg(object), name),
+            Op::GetIndex { container, key, .. } => reg(container)
+                .as_readable_list()
+                .and_then(|_| operators::get_index(self, reg(container), reg(key))),
+            _ => None,
+        };
+        loaded.into_iter().for_each(|value| site.note_loaded(value));
         match *op {
             Op::Add { left, right, .. }
             | Op::Subtract { left, right, .. }
@@ -112,6 +120,7 @@ impl Vm {
             Member::Global(global) => {
                 site.details.add(self.global(global).map_or(Target::OTHER, Target::of_callee).0)
             }
+            Member::Reader(field) => site.note_loaded(self.field(receiver, field).unwrap_or_default()),
             Member::Constructor(_) => self.observe_class(site, receiver),
             _ => {}
         }

@@ -98,6 +98,19 @@ impl Stack {
         (self.base, self.pc) = unsafe { (self.start.add(HEADER), BOTTOM.entry().add(1)) };
     }
 
+    /// A word at a time. `pc` and `base` have just been stored singly, and a wider load would stall on that.
+    #[inline(always)]
+    pub fn swap(&mut self, other: &mut Stack) {
+        fn exchange<T: Copy>(own: &mut T, other: &mut T) {
+            // SAFETY: both are plain references.
+            (*own, *other) = unsafe { (ptr::read_volatile(other), ptr::read_volatile(own)) };
+        }
+        exchange(&mut self.start, &mut other.start);
+        exchange(&mut self.end, &mut other.end);
+        exchange(&mut self.base, &mut other.base);
+        exchange(&mut self.pc, &mut other.pc);
+    }
+
     /// After `prepare`, calls a closure that takes these arguments as they are.
     #[inline(always)]
     pub(super) fn push_first_frame(&mut self, closure: Value, args: &[Value]) {
