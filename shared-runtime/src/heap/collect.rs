@@ -21,6 +21,7 @@ const NURSERY_BYTES: usize = 512 * 1024;
 const LARGEST_NURSERY_BYTES: usize = 16 * 1024 * 1024;
 /// The least growth of the old generation between major collections.
 const MAJOR_BYTES: usize = 4 * 1024 * 1024;
+const MAX_EXTRA_HEADROOM_BYTES: usize = 64 * 1024 * 1024;
 /// Under stress, one more safepoint passes between collections for each this many live bytes.
 const STRESS_BYTES: usize = 2048;
 /// Under stress, a heap below this size is collected at every safepoint.
@@ -256,6 +257,7 @@ impl Heap {
         collector.collections = collector.collections.wrapping_add(1);
         let major = collector.old_bytes >= collector.major_at
             || collector.stress && collector.collections.is_multiple_of(8);
+        let old_before = collector.old_bytes;
         if major {
             collector.colour ^= Header::COLOURS;
             collector.remembered.clear();
@@ -284,7 +286,10 @@ impl Heap {
         self.space.sweep(colour, major);
 
         if major {
-            collector.major_at = collector.old_bytes + collector.old_bytes.max(MAJOR_BYTES);
+            // A heap that is all live is still being built, and would only be marked again.
+            let headroom = if survived >= old_before - old_before / 8 { 3 } else { 1 };
+            collector.major_at =
+                survived + (survived * headroom).min(survived + MAX_EXTRA_HEADROOM_BYTES).max(MAJOR_BYTES);
         } else {
             let wanted = (survived * 16).clamp(NURSERY_BYTES, LARGEST_NURSERY_BYTES);
             collector.nursery_bytes = wanted.max(collector.nursery_bytes - collector.nursery_bytes / 8);

@@ -15,15 +15,22 @@ use super::{Immortal, Object, Trace, Tracer, Value};
 
 /// Up to this many keys are searched in order, with no index.
 const SCAN_LIMIT: usize = 8;
+/// A slot, a value and a share of the index.
+const ENTRY_BYTES: usize = 48;
 const INLINE_VALUES: usize = 4;
 
 impl Value {
+    #[inline(always)]
+    pub fn is_simple_key(self) -> bool {
+        self.as_string().is_some() || !self.is_object() && self.as_float().is_none()
+    }
+
     /// The hash of a simple key.
     #[inline(always)]
     pub fn simple_hash(self) -> Option<u32> {
         match self.as_string() {
             Some(string) => Some(string.hash()),
-            None => (!self.is_object() && self.as_float().is_none()).then(|| self.identity_hash()),
+            None => self.is_simple_key().then(|| self.identity_hash()),
         }
     }
 
@@ -46,43 +53,37 @@ struct Slot {
     /// `ABSENT` once removed.
     key: Value,
     hash: u32,
-    /// A short string's length and text, so that comparing need not fetch it. Otherwise zero, and the key's bits.
-    brief_len: u32,
+}
+
+/// A key's position, with enough of the key that most searches need look no further.
+#[derive(Clone, Copy)]
+struct Locator {
+    /// A short string's text and length. For any other key, its bits and zero.
     brief: u64,
+    brief_len: u32,
+    at: u32,
 }
 
-impl Slot {
-    #[inline(always)]
-    fn new(key: Value, hash: u32) -> Slot {
-        let (brief, brief_len) = key.as_string().and_then(|string| string.brief()).unwrap_or((key.bits(), 0));
-        Slot { key, hash, brief_len, brief }
-    }
-
-    /// For a simple key.
-    #[inline(always)]
-    fn holds(&self, wanted: &Slot) -> bool {
-        (self.brief, self.brief_len) == (wanted.brief, wanted.brief_len)
-            || wanted.brief_len == 0 && self.hash == wanted.hash && same_long_key(self.key, wanted.key)
-    }
+#[inline(always)]
+fn brief(key: Value) -> (u64, u32) {
+    key.as_string().and_then(|string| string.brief()).unwrap_or((key.bits(), 0))
 }
 
-#[inline(never)]
-fn same_long_key(held: Value, wanted: Value) -> bool {
-    held.simply_equals(wanted)
-}
+/// Matches no key, as no value is zero.
+const NOWHERE: Locator = Locator { brief: 0, brief_len: 0, at: 0 };
 
 #[derive(Clone)]
 struct Keys {
     slots: Vec<Slot>,
     /// Positions, by hash. Empty until there are more than `SCAN_LIMIT` slots.
-    index: HashTable<u32>,
+    index: HashTable<Locator>,
     removed: usize,
     /// No entry lies before this position.
     first: usize,
     /// Whether every key is simple and appears once.
     plain: bool,
     /// Where an indexed search last succeeded, as a key is often read and then written.
-    recent: Cell<u32>,
+    recent: Cell<Locator>,
 }
 
 /// The keys of a literal, shared by every dict that it makes, in any isolate.
@@ -98,7 +99,7 @@ static NO_KEYS: KeyTable = KeyTable(Keys {
     removed: 0,
     first: 0,
     plain: true,
-    recent: Cell::new(0),
+    recent: Cell::new(NOWHERE),
 });
 
 impl KeyTable {
@@ -123,7 +124,7 @@ fn widen(hash: u32) -> u64 {
 
 impl Keys {
     fn push(&mut self, key: Value, hash: u32) {
-        self.slots.push(Slot::new(key, hash));
+        self.slots.push(Slot { key, hash });
         if !self.index.is_empty() {
             self.enter(self.slots.len() - 1);
         } else if self.slots.len() > SCAN_LIMIT {
@@ -133,9 +134,9 @@ impl Keys {
 
     fn enter(&mut self, position: usize) {
         let Keys { slots, index, .. } = self;
-        index.insert_unique(widen(slots[position].hash), position as u32, |&at| {
-            widen(slots[at as usize].hash)
-        });
+        let (brief, brief_len) = brief(slots[position].key);
+        let locator = Locator { brief, brief_len, at: position as u32 };
+        index.insert_unique(widen(slots[position].hash), locator, |held| widen(slots[held.at as usize].hash));
     }
 
     fn reindex(&mut self) {
@@ -226,7 +227,7 @@ impl Dict {
     pub fn candidates(&self, hash: u32) -> impl Iterator<Item = usize> {
         let Keys { slots, index, .. } = self.keys();
         let scanned = 0..if index.is_empty() { slots.len() } else { 0 };
-        let positions = scanned.chain(index.iter_hash(widen(hash)).map(|&at| at as usize));
+        let positions = scanned.chain(index.iter_hash(widen(hash)).map(|held| held.at as usize));
         positions.filter(move |&at| slots[at].hash == hash && slots[at].key != Value::ABSENT)
     }
 
@@ -238,28 +239,35 @@ impl Dict {
     /// The position of a simple key. Any other key is never found.
     #[inline(always)]
     pub fn position(&self, key: Value) -> Option<usize> {
-        self.locate(&Slot::new(key.present()?, key.simple_hash()?))
+        self.locate(key.present()?, key.simple_hash()?)
     }
 
     #[inline(always)]
-    fn locate(&self, wanted: &Slot) -> Option<usize> {
-        let Keys { slots, index, plain, .. } = self.keys();
+    fn locate(&self, key: Value, hash: u32) -> Option<usize> {
+        let (Keys { slots, index, plain, .. }, wanted) = (self.keys(), brief(key));
         if index.is_empty() {
-            return slots.iter().rposition(|slot| slot.holds(wanted));
+            return slots.iter().rposition(|slot| slot.hash == hash && slot.key.simply_equals(key));
         }
-        let (Held::Own(own), true) = (&self.keys, plain) else { return self.locate_last(wanted) };
-        let at = *index.find(
-            widen(wanted.hash),
-            #[inline(always)]
-            |&at| slots[at as usize].holds(wanted),
-        )?;
-        own.recent.set(at);
-        Some(at as usize)
+        let (Held::Own(own), true) = (&self.keys, plain) else { return self.locate_slowly(key, hash) };
+        if wanted.1 == 0 && key.is_object() {
+            return self.locate_long(key, hash);
+        }
+        let found = *index.find(widen(hash), |held| (held.brief, held.brief_len) == wanted)?;
+        own.recent.set(found);
+        Some(found.at as usize)
     }
 
     #[inline(never)]
-    fn locate_last(&self, wanted: &Slot) -> Option<usize> {
-        self.candidates(wanted.hash).filter(|&at| self.keys().slots[at].holds(wanted)).max()
+    fn locate_long(&self, key: Value, hash: u32) -> Option<usize> {
+        let Keys { slots, index, .. } = self.keys();
+        index
+            .find(widen(hash), |held| slots[held.at as usize].key.simply_equals(key))
+            .map(|held| held.at as usize)
+    }
+
+    #[inline(never)]
+    fn locate_slowly(&self, key: Value, hash: u32) -> Option<usize> {
+        self.find(hash, |held| held.simply_equals(key))
     }
 
     /// The value for a simple key.
@@ -276,12 +284,19 @@ impl Dict {
     /// Sets the value for a simple key. Any other key goes by its identity.
     #[inline(always)]
     pub fn set(&mut self, key: Value, value: Value) {
+        let Keys { recent, plain, .. } = self.keys();
+        match recent.get() {
+            Locator { brief: text, brief_len, at } if *plain && (text, brief_len) == brief(key) => {
+                self.values[at as usize] = value
+            }
+            _ => self.search_and_set(key, value),
+        }
+    }
+
+    #[inline(never)]
+    fn search_and_set(&mut self, key: Value, value: Value) {
         let hash = key.simple_hash().unwrap_or_else(|| key.identity_hash());
-        let Keys { slots, recent, plain, .. } = self.keys();
-        let wanted = Slot::new(key, hash);
-        let recent = Some(recent.get() as usize)
-            .filter(|&at| *plain && slots.get(at).is_some_and(|slot| slot.holds(&wanted)));
-        match recent.or_else(|| self.locate(&wanted)) {
+        match self.locate(key, hash) {
             Some(at) => self.values[at] = value,
             None => self.push(hash, key, value),
         }
@@ -294,7 +309,7 @@ impl Dict {
             self.compact();
         }
         let keys = self.keys_mut();
-        keys.plain &= key.simple_hash().is_some();
+        keys.plain &= key.is_simple_key();
         keys.push(key, hash);
         self.values.push(value);
     }
@@ -331,11 +346,11 @@ impl Dict {
         self.values[position] = Value::NIL;
         let keys = self.keys_mut();
         if let Ok(found) =
-            keys.index.find_entry(widen(keys.slots[position].hash), |&at| at as usize == position)
+            keys.index.find_entry(widen(keys.slots[position].hash), |held| held.at as usize == position)
         {
             found.remove();
         }
-        keys.slots[position] = Slot::new(Value::ABSENT, 0);
+        (keys.slots[position].key, keys.recent) = (Value::ABSENT, Cell::new(NOWHERE));
         keys.removed += 1;
         // Trimming both ends keeps a dict that serves as a queue or a stack quick.
         while keys.slots.pop_if(|slot| slot.key == Value::ABSENT).is_some() {
@@ -367,7 +382,7 @@ impl Dict {
         self.values = self.iter().map(|(_, value)| value).collect();
         let keys = self.keys_mut();
         keys.slots.retain(|slot| slot.key != Value::ABSENT);
-        (keys.removed, keys.first, keys.index) = (0, 0, HashTable::new());
+        (keys.removed, keys.first, keys.index, keys.recent) = (0, 0, HashTable::new(), Cell::new(NOWHERE));
         if keys.slots.len() > SCAN_LIMIT {
             keys.reindex();
         }
@@ -387,9 +402,7 @@ impl Object for Dict {
     #[inline(always)]
     fn footprint(&self) -> usize {
         match &self.keys {
-            Held::Own(keys) => {
-                size_of::<Keys>() + keys.slots.capacity() * (size_of::<Slot>() + 2 * size_of::<Value>())
-            }
+            Held::Own(keys) => size_of::<Keys>() + keys.slots.capacity() * ENTRY_BYTES,
             Held::Shared(keys) => keys.len().saturating_sub(INLINE_VALUES) * size_of::<Value>(),
         }
     }

@@ -15,7 +15,9 @@ pub type Outcome<T = Value> = Result<T, Flow>;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Flow(pub(super) Signal);
 
+/// As wide as a value, so that an `Outcome` is returned in two registers rather than through memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u64)]
 pub(super) enum Signal {
     /// The running stack has changed. Carry on from where it says.
     Continue,

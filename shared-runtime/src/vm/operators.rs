@@ -170,14 +170,19 @@ fn get_key(heap: &Heap, container: Value, key: Value) -> Option<Value> {
 pub fn set_index(heap: &mut Heap, container: Value, key: Value, value: Value) -> Option<()> {
     match container.as_list_for(value) {
         Some(list) => heap.set_element(list, key.as_index()?, value),
-        None => set_key(heap, container, key, value),
+        None => set_key_out_of_line(heap, container, key, value),
     }
 }
 
 #[inline(never)]
+fn set_key_out_of_line(heap: &mut Heap, container: Value, key: Value, value: Value) -> Option<()> {
+    set_key(heap, container, key, value)
+}
+
+#[inline(always)]
 pub fn set_key(heap: &mut Heap, container: Value, key: Value, value: Value) -> Option<()> {
     let dict = container.as_dict().filter(|&dict| heap[dict].is_plain())?;
-    key.simple_hash()?;
+    key.is_simple_key().then_some(())?;
     heap.edit(dict).set(key, value);
     Some(())
 }
