@@ -37,6 +37,10 @@ impl Language for Quoin {
         dispatch::missing_member(vm, name, args)
     }
 
+    fn operator_method(&self, operator: Operator) -> Option<Symbol> {
+        selector_for(operator)
+    }
+
     fn operator(&self, vm: &mut Vm, operator: Operator, operands: &[Value]) -> Outcome {
         let direct = match (operator, operands) {
             (Operator::Add, &[left, right]) if left.as_string().is_some() => strings::append(vm, left, right),

@@ -33,6 +33,10 @@ impl Language for Zuri {
         member::missing(vm, name, args)
     }
 
+    fn operator_method(&self, operator: Operator) -> Option<Symbol> {
+        operator::method_for(operator)
+    }
+
     fn operator(&self, vm: &mut Vm, operator: Operator, operands: &[Value]) -> Outcome {
         operator::apply(vm, operator, operands)
     }

@@ -44,6 +44,10 @@ impl Language for Do {
         }
     }
 
+    fn operator_method(&self, operator: Operator) -> Option<Symbol> {
+        methods_of(operator).map(|(_, forward, _)| forward)
+    }
+
     fn operator(&self, vm: &mut Vm, operator: Operator, operands: &[Value]) -> Outcome {
         match (operator, operands) {
             (Operator::Next, &[iterator, _]) => cursor::next(vm, iterator),

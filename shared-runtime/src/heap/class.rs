@@ -44,14 +44,15 @@ impl Class {
         self.layout
     }
 
-    /// The first values of a new instance's fields. Any beyond these are nil.
+    /// The first values of a new instance's fields. There is one for each.
     #[inline(always)]
     pub fn defaults(&self) -> &[Value] {
         &self.defaults
     }
 
-    /// Affects only instances that are made later.
-    pub fn set_fields(&mut self, layout: &'static Layout, defaults: Vec<Value>) {
+    /// Affects only instances that are made later. Fields beyond the `defaults` start as nil.
+    pub fn set_fields(&mut self, layout: &'static Layout, mut defaults: Vec<Value>) {
+        defaults.resize(layout.fields().len(), Value::NIL);
         (self.layout, self.defaults) = (layout, defaults);
     }
 

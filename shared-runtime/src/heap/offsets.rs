@@ -12,6 +12,7 @@ pub const KIND: usize = offset_of!(Header, kind);
 pub const FLAGS: usize = offset_of!(Header, flags);
 /// A cell's value, an instance's first field, a closure's routine, a string's length, and a free cell's successor.
 pub const BODY: usize = size_of::<Header>();
+pub const TEXT: usize = size_of::<super::Str>();
 pub const CAPTURES: usize = size_of::<super::Closure>();
 
 pub const LIST_ITEMS: usize = offset_of!(Boxed<List>, body);

@@ -150,6 +150,8 @@ pub struct Site {
     pub heat: AtomicU32,
     /// At a loop head, registers (modulo 32) whose type must not be guessed on the way in.
     pub bad_guesses: AtomicU32,
+    /// For an operator that has called a method, that method's name.
+    pub overload: AtomicU32,
     /// How many times code that starts here has been discarded.
     pub generation: AtomicU8,
     pub requested: AtomicBool,

@@ -13,14 +13,14 @@ use std::mem::MaybeUninit;
 use std::ops::Deref;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use parking_lot::Mutex;
 
 use super::{Gc, Header, Heap, Immortal, Kind, Value};
-use crate::code::ClassId;
+use crate::code::{ClassId, Symbol};
 
 const LONGEST_INLINE: usize = 240;
 
@@ -153,7 +153,7 @@ impl Gc<Str> {
 
     /// The text in one word, and its length, if it fits.
     #[inline(always)]
-    pub(super) fn brief(self) -> Option<(u64, u32)> {
+    pub(crate) fn brief(self) -> Option<(u64, u32)> {
         // SAFETY: it is alive. A long string's `len` is zero, so this one is inline, and padded to a word.
         unsafe {
             let len = (*self.raw()).len;
@@ -216,6 +216,15 @@ impl Value {
     }
 }
 
+/// Scanning text makes one-byte strings by the million, so each is a constant.
+#[inline(always)]
+fn character(byte: u8) -> Value {
+    static ASCII: [OnceLock<Immortal>; 128] = [const { OnceLock::new() }; 128];
+    ASCII[usize::from(byte & 0x7F)]
+        .get_or_init(|| Immortal::string(char::from(byte).encode_utf8(&mut [0; 4])))
+        .get()
+}
+
 fn string_header(ascii: bool, flags: u8) -> Header {
     Header::new(Kind::Str, ClassId::STRING, if ascii { flags | Header::ASCII } else { flags })
 }
@@ -238,7 +247,10 @@ unsafe fn write_inline(place: NonNull<Header>, header: Header, parts: &[&str], l
 impl Heap {
     #[inline(always)]
     pub fn string(&mut self, text: &str) -> Value {
-        self.joined(&[text], text.len(), text.len(), text.is_ascii())
+        match *text.as_bytes() {
+            [byte] => character(byte),
+            _ => self.joined(&[text], text.len(), text.len(), text.is_ascii()),
+        }
     }
 
     /// `first` followed by `rest`, or `None` if that would be too long.
@@ -291,6 +303,18 @@ impl Heap {
 }
 
 impl Immortal {
+    /// A symbol's name, as a string constant.
+    #[inline]
+    pub fn name(symbol: Symbol) -> Immortal {
+        static NAMES: boxcar::Vec<OnceLock<Immortal>> = boxcar::Vec::new();
+        loop {
+            match NAMES.get(symbol.0 as usize) {
+                Some(name) => return *name.get_or_init(|| Immortal::string(symbol.name())),
+                None => _ = NAMES.push(OnceLock::new()),
+            }
+        }
+    }
+
     /// A string constant. Equal texts give the very same string, which is never freed.
     pub fn string(text: &str) -> Immortal {
         static CONSTANTS: LazyLock<Mutex<HashMap<&str, Immortal>>> = LazyLock::new(Mutex::default);

@@ -1,16 +1,18 @@
 //! Operators on numbers, comparisons and branches. Each mirrors its fast path in `vm/operators.rs`.
 
+use std::sync::atomic::Ordering;
+
 use cranelift_codegen::ir::InstBuilder;
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
-use cranelift_codegen::ir::types::I32;
+use cranelift_codegen::ir::types::{I32, I64};
 
 use super::assembler::Ssa;
 use super::graph::landing;
 use super::translate::{Step, Translator};
 use super::values::{Fact, Val};
-use crate::code::{ClassId, Comparison, Op, Operator, Reg, Truth};
+use crate::code::{ClassId, Comparison, Op, Operator, Reg, Symbol, Truth};
 use crate::heap::value::INT_SHIFT;
-use crate::heap::{Kinds, Value, offsets};
+use crate::heap::{Kind, Kinds, Value, offsets};
 use crate::vm::helpers;
 
 /// The instructions that follow if a condition holds, and if it does not.
@@ -101,7 +103,15 @@ impl Translator<'_> {
                 },
             ),
         };
-        self.speculate(false, fast, |this| this.operate(dst, operator, &[left, right]))
+        let slow = |this: &mut Self| this.operate(dst, operator, &[left, right]);
+        match Symbol(self.site().overload.load(Ordering::Relaxed)) {
+            Symbol::NONE => self.speculate(false, fast, slow),
+            name => self.speculate(
+                false,
+                |this| this.guarded(fast, |this| this.overload(dst, name, [left, right])),
+                slow,
+            ),
+        }
     }
 
     fn checked(&mut self, (result, overflowed): (Ssa, Ssa)) -> Ssa {
@@ -261,11 +271,39 @@ impl Translator<'_> {
             let holds = self.ins().icmp(on_ints, left, right);
             return then(self, holds);
         }
+        let brief =
+            |val: &Val| if let Val::Constant(value) = val { value.as_string()?.brief() } else { None };
+        if let Some((side, brief)) =
+            operands.iter().enumerate().find_map(|(side, val)| Some((side, brief(val)?)))
+            && equality
+            && kinds[1 - side] == Kinds::STRING
+        {
+            let string = self.expect_object(operands[1 - side], Fact::Object)?;
+            let difference = self.difference_from(string, brief);
+            let holds = self.compare(on_ints, difference, 0);
+            return then(self, holds);
+        }
         let operator = self.word(operator as u64);
         let result = self.help(helpers::compare as _, &[operator, left, right]);
         self.guard(result, true);
         let holds = self.equals(result, Value::TRUE.bits());
         then(self, holds)
+    }
+
+    /// Zero if a string has this short text. Only one of the right length has a first word to read.
+    fn difference_from(&mut self, string: Ssa, (text, len): (u64, u32)) -> Ssa {
+        let is_string = self.has_kind(string, Kind::Str);
+        self.guard(is_string, true);
+        let (same_length, read, join) =
+            (self.holds(I32, string, offsets::BODY, len.into()), self.block(), self.block());
+        let (difference, differs) = (self.parameter(join, I64), self.word(1));
+        self.ins().brif(same_length, read, &[], join, &[differs.into()]);
+        self.switch_to(read);
+        let word = self.load(string, offsets::TEXT);
+        let unlike = self.ins().bxor_imm_s(word, text as i64);
+        self.jump(join, &[unlike]);
+        self.switch_to(join);
+        difference
     }
 
     /// The ways on from the current instruction, which jumps if its condition equals `sense`.

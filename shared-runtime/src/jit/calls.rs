@@ -126,12 +126,28 @@ impl Translator<'_> {
                 let closure = this.load(entry, std::mem::offset_of!(SendEntry, callee));
                 return this.call_unknown(site, closure, actual, &args);
             };
-            for &target in targets.iter().filter(|&&target| target != Target::OTHER.0) {
-                let same = this.equals(actual, target);
-                this.fork(same, true, |this| this.call_member(site, Target(target), entry, &args));
-            }
-            Err(this.miss())
+            this.dispatch(site, targets, entry, actual, &args)
         })
+    }
+
+    /// An operator that has been seen to call a method of its left operand. The frame goes above our own.
+    pub fn overload(&mut self, dst: Reg, name: Symbol, operands: [Val; 2]) -> Step {
+        let site = CallSite { dst, window: self.frame().routine.registers };
+        let Some(targets) = self.site().targets.all() else { return self.slow_path(dst) };
+        let object = self.expect_object(operands[0], Fact::Object)?;
+        let is_instance = self.has_kind(object, Kind::Instance);
+        self.guard(is_instance, true);
+        let entry = self.look_up(Val::Boxed(object, Fact::Object), name)?;
+        let actual = self.load(entry, std::mem::offset_of!(SendEntry, target));
+        self.dispatch(site, &targets, entry, actual, &operands)
+    }
+
+    fn dispatch(&mut self, site: CallSite, targets: &[u64], entry: Ssa, actual: Ssa, args: &[Val]) -> Step {
+        for &target in targets.iter().filter(|&&target| target != Target::OTHER.0) {
+            let same = self.equals(actual, target);
+            self.fork(same, true, |this| this.call_member(site, Target(target), entry, args));
+        }
+        Err(self.miss())
     }
 
     /// The address of the `SendEntry` for a receiver and a name.
@@ -139,7 +155,7 @@ impl Translator<'_> {
         let (vm, kinds) = (self.vm, receiver.kinds(self.site().operand(0)));
         let class = match receiver.class() {
             Some(class) => self.word(class.0.into()),
-            None if kinds.within(Kinds::OBJECT) => {
+            None if kinds.within(Kinds::OBJECT) || receiver.is_object() == Some(true) => {
                 let object = self.expect_object(receiver, Fact::Object)?;
                 self.load_narrow(I32, object, offsets::CLASS)
             }

@@ -88,6 +88,7 @@ impl Translator<'_> {
         let (block, state) = (self.block(), self.state.clone());
         self.pass_to(block, &state, &shapes);
         self.switch_to(block);
+        self.state.forget_dead(live);
         for &(register, shape) in &shapes {
             self.state.registers[register] = self.parameter_of(block, shape);
         }

@@ -127,7 +127,17 @@ impl Translator<'_> {
 
     /// A new object, made of a header and these words.
     fn allocate(&mut self, header: Ssa, words: &[Ssa]) -> Ssa {
-        let (vm, bytes) = (self.vm, offsets::BODY + words.len() * WORD);
+        let object = self.allocate_room(header, words.len());
+        words
+            .iter()
+            .enumerate()
+            .for_each(|(index, &word)| self.store(word, object, offsets::BODY + index * WORD));
+        object
+    }
+
+    /// The caller must fill the words in.
+    fn allocate_room(&mut self, header: Ssa, words: usize) -> Ssa {
+        let (vm, bytes) = (self.vm, offsets::BODY + words * WORD);
         let (join, refill) = (self.block(), self.cold_block());
         let object = self.parameter(join, I64);
         match offsets::heap_free_list(bytes).map(|list| helpers::HEAP + list) {
@@ -145,11 +155,7 @@ impl Translator<'_> {
         let cell = self.call_aside(helpers::allocate as _, [vm, bytes, bytes]);
         self.jump(join, &[cell]);
         self.switch_to(join);
-        [header]
-            .iter()
-            .chain(words)
-            .enumerate()
-            .for_each(|(index, &word)| self.store(word, object, index * WORD));
+        self.store(header, object, 0);
         object
     }
 
@@ -203,22 +209,20 @@ impl Translator<'_> {
         let same = self.equals(actual, address);
         self.guard(same, true);
 
-        let (join, with_defaults) = (self.block(), self.block());
-        let instance = self.parameter(join, I64);
-        let defaults = self.load(class, offsets::CLASS_DEFAULTS + VEC.len);
-        self.stay_if(defaults, false, with_defaults);
-        let (id, nil) = (self.load_narrow(I32, class, offsets::CLASS_ID), self.word(Value::NIL.bits()));
+        let (id, defaults) = (
+            self.load_narrow(I32, class, offsets::CLASS_ID),
+            self.load(class, offsets::CLASS_DEFAULTS + VEC.start),
+        );
         let id = self
             .ins()
             .ishl_imm_u(id, i64::from(header_bits(Header::new(Kind::Free, ClassId(1), 0)).trailing_zeros()));
         let rest = header_bits(Header { layout: layout.id(), ..Header::new(Kind::Instance, ClassId(0), 0) });
         let header = self.ins().bor_imm_s(id, rest as i64);
-        let plain = self.allocate(header, &vec![nil; layout.fields().len()]);
-        self.jump(join, &[plain]);
-        self.switch_to(with_defaults);
-        let filled = self.help(helpers::instance as _, &[class]);
-        self.jump(join, &[filled]);
-        self.switch_to(join);
+        let instance = self.allocate_room(header, layout.fields().len());
+        for offset in (0..layout.fields().len()).map(|slot| slot * WORD) {
+            let default = self.load(defaults, offset);
+            self.store(default, instance, offsets::BODY + offset);
+        }
         Val::Boxed(instance, Fact::Instance(layout))
     }
 

@@ -39,6 +39,13 @@ pub struct State {
     pub linked: bool,
 }
 
+impl State {
+    /// Where paths meet, a dead register's value may come from only one of them, so it must never be used.
+    pub fn forget_dead(&mut self, live: &FixedBitSet) {
+        live.zeroes().for_each(|register| self.registers[register] = Val::NIL);
+    }
+}
+
 /// A path that has not been ended yet.
 pub struct Edge {
     pub block: Block,
@@ -305,6 +312,7 @@ impl<'f> Translator<'f> {
             return;
         }
         let (block, mut state) = (self.block(), edges[0].state.clone());
+        state.forget_dead(live);
         let mut differing = Vec::new();
         for register in live.ones() {
             let vals = || edges.iter().map(|edge| edge.state.registers[register]);

@@ -43,7 +43,7 @@ pub fn interpret<const TIERED: bool>(vm: &mut Vm) -> Flow {
 
         let outcome = 'native: {
             let mut watching = TIERED && closure!().routine().wants_feedback();
-            // Every safepoint, and every place that a frame resumes at, may have compiled code.
+            // Every safepoint, and every place that a frame resumes or is returned to, may have compiled code.
             macro_rules! visit { () => { if TIERED {
                 let routine = closure!().routine();
                 let at = routine.index_of(pc);
@@ -223,7 +223,7 @@ pub fn interpret<const TIERED: bool>(vm: &mut Vm) -> Flow {
                         let value = reg!(src);
                         (pc, base) = follow_link(base);
                         store_result(pc, base, value);
-                        watching = TIERED && closure!().routine().wants_feedback();
+                        visit!();
                     }
                     Op::Rethrow { record, .. } => if reg!(record).is_object() { break 'fast },
                     Op::Throw { .. } | Op::Caught { .. } | Op::Exit { .. } | Op::Continue { .. } | Op::Finish => break 'fast,
@@ -232,7 +232,7 @@ pub fn interpret<const TIERED: bool>(vm: &mut Vm) -> Flow {
             save!(pc);
             vm.slow_path()
         };
-        arrived = outcome.is_err();
+        arrived = outcome.is_err() || vm.roots.running.stack.base < base;
         match outcome {
             Ok(value) => vm.roots.running.stack.deliver(value),
             Err(Flow::CONTINUE) => {}

@@ -21,6 +21,12 @@ pub trait Language: Sync {
     /// An operator's fast path did not apply.
     fn operator(&self, vm: &mut Vm, operator: Operator, operands: &[Value]) -> Outcome;
 
+    /// The member that an arithmetic operator always calls, with both operands, if the left one is an instance and its
+    /// class has that as a `Member::Method`. Saying so lets compiled code inline it.
+    fn operator_method(&self, _operator: Operator) -> Option<Symbol> {
+        None
+    }
+
     /// The object is not an instance with a field of this name.
     fn get_field(&self, vm: &mut Vm, object: Value, name: Symbol) -> Outcome;
 

@@ -1,8 +1,10 @@
 //! Records what an instruction is about to be given, for the compiler to speculate on.
 
+use std::sync::atomic::Ordering;
+
 use super::stack::HEADER;
 use super::{Vm, operators};
-use crate::code::{Op, Reg, Symbol};
+use crate::code::{Op, Operator, Reg, Symbol};
 use crate::heap::{Class, Layout, Member, Site, Target, Value};
 
 fn address(layout: &'static Layout) -> u64 {
@@ -88,6 +90,28 @@ impl Vm {
             Op::CallConstant { .. } | Op::Concat { .. } => site.note_operand(0, Value::NIL),
             Op::Send { window, name, .. } => self.observe_send(site, reg(window + HEADER as Reg), name),
             _ => {}
+        }
+    }
+
+    pub(super) fn observe_slow_operator(&mut self, site: &Site, operator: Operator, left: Value) {
+        // The other operators have their own use for the site's targets, or have a tail.
+        if matches!(
+            operator,
+            Operator::Add
+                | Operator::Subtract
+                | Operator::Multiply
+                | Operator::Divide
+                | Operator::Quotient
+                | Operator::Remainder
+        ) && left.as_instance().is_some()
+            && let Some(name) = self.language.operator_method(operator)
+            && let Member::Method(method) = self.member(left.class(), name)
+            && method.as_closure().is_some()
+        {
+            site.overload.store(name.0, Ordering::Relaxed);
+            site.targets.add(Target::of_callee(method).0);
+        } else {
+            site.note_slow();
         }
     }
 

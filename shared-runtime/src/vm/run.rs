@@ -55,7 +55,7 @@ impl Vm {
     #[inline(always)]
     fn interpret(&mut self) -> Flow {
         if self.tier.on {
-            if let Some(code) = self.roots.running.stack.code().filter(|_| !self.tier.lingers) {
+            while let Some(code) = self.roots.running.stack.code().filter(|_| !self.tier.lingers) {
                 match self.enter_compiled(code) {
                     Ok(value) => self.roots.running.stack.deliver(value),
                     Err(Flow::CONTINUE) => {}

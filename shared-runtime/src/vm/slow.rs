@@ -58,7 +58,7 @@ impl Vm {
         };
         if self.tier.on {
             let (routine, op) = (stack.routine(), stack.current_op());
-            routine.site(routine.index_of(op)).note_slow();
+            self.observe_slow_operator(routine.site(routine.index_of(op)), operator, operands[0]);
         }
         self.language.operator(self, operator, &operands[..count])
     }

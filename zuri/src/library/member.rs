@@ -61,7 +61,7 @@ pub fn missing(vm: &mut Vm, name: Symbol, args: &[Value]) -> Outcome {
 
 pub fn get(vm: &mut Vm, object: Value, name: Symbol) -> Outcome {
     if let Some(dict) = object.as_dict() {
-        return match vm[dict].get_str(name.name()) {
+        return match vm[dict].get(shared_runtime::heap::Immortal::name(name).get()) {
             Some(value) => Ok(value),
             None => dict::undefined_key(vm, name.name()),
         };

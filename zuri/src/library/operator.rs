@@ -121,6 +121,10 @@ fn binary(vm: &mut Vm, op: BinaryOp, left: Value, right: Value) -> Outcome {
     }
 }
 
+pub fn method_for(operator: Operator) -> Option<Symbol> {
+    from_runtime(operator).map(decorator)
+}
+
 fn overload(vm: &mut Vm, receiver: Value, name: Symbol) -> Option<Value> {
     match vm.member(receiver.as_instance()?.value().class(), name) {
         Member::Method(method) => Some(method),
