@@ -194,8 +194,8 @@ impl Value {
     /// What kind of object it is. `Free` if it is not one.
     #[inline(always)]
     pub(crate) fn kind(self) -> Kind {
-        // SAFETY: the object is alive, by rules 1 and 2.
         if self.is_object() {
+            // SAFETY: the object is alive, by rules 1 and 2.
             unsafe { (*std::ptr::with_exposed_provenance::<Header>(self.0 as usize)).kind }
         } else {
             Kind::Free
@@ -205,8 +205,8 @@ impl Value {
     /// Its header's `layout`, or zero if it is not an object.
     #[inline(always)]
     pub(crate) fn layout_id(self) -> u16 {
-        // SAFETY: as in `kind`.
         if self.is_object() {
+            // SAFETY: as in `kind`.
             unsafe { (*std::ptr::with_exposed_provenance::<Header>(self.0 as usize)).layout }
         } else {
             0
