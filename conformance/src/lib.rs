@@ -53,3 +53,19 @@ pub fn main(binary: &'static str, extension: &str) -> ExitCode {
     trials.extend(system::trials(binary, extension));
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_shared_scenarios_print_the_same_in_every_language() {
+        let [zuri, quoin, r#do] = Language::ALL.map(|language| {
+            let cases = Case::find(&root().join("conformance/cases/shared"), language.extension());
+            cases.iter().map(|case| case.sidecar("out")).collect::<Vec<_>>()
+        });
+        assert!(!zuri.is_empty());
+        assert_eq!(zuri, quoin);
+        assert_eq!(zuri, r#do);
+    }
+}
