@@ -31,6 +31,8 @@ impl Source {
         if text.len() > MAX_BYTES {
             return Err(io::Error::new(io::ErrorKind::FileTooLarge, "a source file may hold at most 1 GiB"));
         }
+        // Where a lone CR ends each line, a first comment would otherwise hide the whole program.
+        let text = if text.contains('\n') { text } else { text.replace('\r', "\n") };
         Ok(Source::new(path.display().to_string(), &text))
     }
 
@@ -61,6 +63,15 @@ mod tests {
     #[test]
     fn a_windows_file_reads_like_a_clean_one() {
         assert_eq!(Source::new("a", "\u{feff}one\r\ntwo").text(), "one\ntwo");
+    }
+
+    #[test]
+    fn a_lone_carriage_return_ends_a_line_only_where_nothing_else_does() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        for (saved, read) in [("# one\rtwo\r", "# one\ntwo\n"), ("'a\rb'\n", "'a\rb'\n")] {
+            fs::write(&file, saved).unwrap();
+            assert_eq!(Source::read(file.path()).unwrap().text(), read);
+        }
     }
 
     #[test]
