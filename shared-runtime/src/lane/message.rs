@@ -22,6 +22,15 @@ pub struct Message {
 
 impl Message {
     pub const NIL: Message = Message { root: Item::Constant(Immortal::NIL), graph: None };
+
+    /// It was not sent after all, so what it moved goes back, unless a copy of it may yet be received.
+    pub(super) fn turn_back(self) {
+        for node in self.graph.and_then(Arc::into_inner).iter().flat_map(|graph| &graph.nodes) {
+            if let Node::Traveller(traveller) = node {
+                traveller.0.turn_back();
+            }
+        }
+    }
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -124,6 +133,9 @@ impl Node {
 pub trait Traveller: Send + Sync {
     /// The whole message has been packed, so a resource that moves may now leave its old owner.
     fn depart(&self) {}
+
+    /// Undoes `depart`, as the send failed.
+    fn turn_back(&self) {}
 
     /// Makes the object in the receiving isolate. This may raise, but not call or wait.
     fn arrive(&self, vm: &mut Vm) -> Outcome;

@@ -28,6 +28,17 @@ pub enum SendError {
     Closed,
 }
 
+/// The message of a send that is waiting, and may be given up.
+struct Unsent(Option<Message>);
+
+impl Drop for Unsent {
+    fn drop(&mut self) {
+        if let Some(message) = self.0.take() {
+            message.turn_back();
+        }
+    }
+}
+
 impl Lane {
     /// Holds up to `capacity` messages, which is at least one, or else any number.
     pub fn new(capacity: Option<usize>) -> Arc<Lane> {
@@ -45,9 +56,9 @@ impl Lane {
 
     /// Waits for room. False if the lane is closed first.
     pub async fn send(&self, message: Message) -> bool {
-        let mut unsent = Some(message);
-        let sent = self.state.until(Queue::Writers, |state| match self.put(state, unsent.take()?) {
-            Err(SendError::Full(message)) => unsent.replace(message).and(None),
+        let mut unsent = Unsent(Some(message));
+        let sent = self.state.until(Queue::Writers, |state| match self.put(state, unsent.0.take()?) {
+            Err(SendError::Full(message)) => unsent.0.replace(message).and(None),
             result => Some(result.is_ok()),
         });
         sent.await
@@ -56,6 +67,7 @@ impl Lane {
     #[inline]
     fn put(&self, state: &mut Guarded<State>, message: Message) -> Result<(), SendError> {
         if state.closed {
+            message.turn_back();
             return Err(SendError::Closed);
         }
         if state.messages.len() >= self.capacity {

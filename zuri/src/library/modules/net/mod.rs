@@ -134,6 +134,12 @@ impl Traveller for Moving {
         *self.carried.lock() = Some(self.from.give_up(Endpoint::Moved));
     }
 
+    fn turn_back(&self) {
+        if let Some(state) = self.carried.lock().take() {
+            *self.from.0.lock() = state;
+        }
+    }
+
     fn arrive(&self, vm: &mut Vm) -> Outcome {
         match self.carried.lock().take() {
             Some(state) => Made(self.class, state).answer(vm),
