@@ -7,6 +7,7 @@ pub mod http;
 pub mod json;
 pub mod nested;
 pub mod number;
+pub mod path;
 pub mod regex;
 pub mod sort;
 pub mod text;

@@ -96,6 +96,7 @@ pub fn char_at(vm: &mut Vm, string: Gc<Str>, index: usize) -> Option<char> {
 }
 
 /// The characters in a range, as far as the string has them.
+#[inline]
 pub fn slice(vm: &mut Vm, string: Gc<Str>, range: Range<usize>) -> Value {
     let (start, end) = (byte_offset(vm, string, range.start), byte_offset(vm, string, range.end));
     vm.string(&string[start..end.max(start)])

@@ -2,9 +2,10 @@
 
 use std::ffi::OsStr;
 use std::io;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use shared_runtime::heap::Value;
+use shared_runtime::library::path::normalize;
 use shared_runtime::vm::{Native, Outcome, Vm};
 use shared_runtime::{object, symbol};
 
@@ -122,16 +123,4 @@ fn with_extension(vm: &mut Vm, args: &[Value], change: fn(&Path, &str) -> PathBu
 fn join(vm: &mut Vm, args: &[Value]) -> Outcome {
     let path: PathBuf = args[1..].iter().map(|&part| read(vm, part)).collect::<Outcome<_>>()?;
     Ok(new(vm, path))
-}
-
-fn normalize(path: &Path) -> PathBuf {
-    let mut kept = Vec::new();
-    for component in path.components() {
-        match (component, kept.last()) {
-            (Component::CurDir, _) | (Component::ParentDir, Some(Component::RootDir)) => {}
-            (Component::ParentDir, Some(Component::Normal(_))) => _ = kept.pop(),
-            _ => kept.push(component),
-        }
-    }
-    kept.into_iter().collect()
 }

@@ -2,9 +2,10 @@
 
 use std::env;
 use std::ffi::OsStr;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use shared_runtime::heap::Value;
+use shared_runtime::library::path::normalize;
 use shared_runtime::vm::Native;
 
 use crate::library::id;
@@ -21,7 +22,7 @@ pub static PATH_CLASS_METHODS: &[Native] = typed! {
     "extension:" |_: Value, path: String| text(Path::new(&path).extension());
     "stem:" |_: Value, path: String| text(Path::new(&path).file_stem());
     "absolute?:" |_: Value, path: String| Path::new(&path).is_absolute();
-    "normalize:" |_: Value, path: String| normalize(Path::new(&path));
+    "normalize:" |_: Value, path: String| normal_text(&path);
 };
 
 pub static ENV_CLASS_METHODS: &[Native] = typed! {
@@ -44,14 +45,7 @@ fn join(parts: &[Value]) -> Checked<String> {
     Ok(path.ok_or_else(not_text)?.display().to_string())
 }
 
-fn normalize(path: &Path) -> String {
-    let mut kept = Vec::new();
-    for component in path.components() {
-        match (component, kept.last()) {
-            (Component::CurDir, _) | (Component::ParentDir, Some(Component::RootDir)) => {}
-            (Component::ParentDir, Some(Component::Normal(_))) => _ = kept.pop(),
-            _ => kept.push(component),
-        }
-    }
-    if kept.is_empty() { ".".to_owned() } else { PathBuf::from_iter(kept).display().to_string() }
+fn normal_text(path: &str) -> String {
+    let normal = normalize(Path::new(path)).display().to_string();
+    if normal.is_empty() { ".".to_owned() } else { normal }
 }

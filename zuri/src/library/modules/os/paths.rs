@@ -3,11 +3,12 @@
 use std::fs::{self, DirBuilder, Permissions};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use rustix::fs::Mode;
 use shared_runtime::heap::Value;
 use shared_runtime::io::blocking;
+use shared_runtime::library::path::normalize;
 use shared_runtime::library::text;
 use shared_runtime::task::Wait;
 use shared_runtime::vm::{Native, Outcome, Vm};
@@ -78,13 +79,8 @@ fn create(path: &Path, mode: Option<usize>, deep: Option<bool>) -> io::Result<bo
     DirBuilder::new().mode(mode).recursive(deep.unwrap_or(true)).create(path).map(|()| true)
 }
 
-/// Settles `..` without looking at the disk.
 fn absolute(path: &Path) -> io::Result<PathBuf> {
-    let mut plain = PathBuf::new();
-    for part in std::path::absolute(Path::new(".").join(path))?.components() {
-        if part == Component::ParentDir { _ = plain.pop() } else { plain.push(part) }
-    }
-    Ok(plain)
+    Ok(normalize(&std::path::absolute(Path::new(".").join(path))?))
 }
 
 fn relative(base: &Path, path: &Path) -> io::Result<PathBuf> {
