@@ -44,7 +44,7 @@ pub static ARRAY_METHODS: &[Native] = &[
 ];
 
 pub fn tuple(vm: &mut Vm, items: Vec<Value>) -> Value {
-    vm.alloc(TUPLE, List(items)).value()
+    vm.alloc(TUPLE, List::from(items)).value()
 }
 
 fn sequence(vm: &mut Vm, value: Value) -> Outcome<Gc<List>> {
@@ -61,7 +61,7 @@ pub fn index(vm: &mut Vm, list: Gc<List>, index: Value) -> Outcome {
         return Ok(vm[list][at]);
     }
     let items = Slice::of(vm, index, len)?.ok_or_else(|| index_error(vm))?.pick(&vm[list]);
-    Ok(vm.alloc(list.value().class(), List(items)).value())
+    Ok(vm.alloc(list.value().class(), List::from(items)).value())
 }
 
 pub fn assign(vm: &mut Vm, list: Gc<List>, index: Value, value: Value) -> Outcome {
@@ -76,7 +76,7 @@ pub fn assign(vm: &mut Vm, list: Gc<List>, index: Value, value: Value) -> Outcom
         .filter(|_| replacement.as_list().is_some() || replacement.class() == TUPLE);
     let items =
         items.cloned().ok_or_else(|| type_error(vm, "range assignment requires an array or tuple"))?;
-    vm.edit(list).splice(within, items.0);
+    vm.edit(list).splice(within, &items);
     Ok(value)
 }
 
@@ -122,7 +122,7 @@ fn push(vm: &mut Vm, args: &[Value]) -> Outcome {
 fn insert(vm: &mut Vm, args: &[Value]) -> Outcome {
     let list = array(vm, args[0])?;
     let at = boundary(vm, args[1], vm[list].len()).ok_or_else(|| index_error(vm))?;
-    vm.edit(list).splice(at..at, args[2..].iter().copied());
+    vm.edit(list).splice(at..at, &args[2..]);
     Ok(Value::NIL)
 }
 
@@ -176,7 +176,7 @@ fn sort_by(vm: &mut Vm, args: &[Value]) -> Outcome {
             if reverse {
                 order.reverse();
             }
-            vm.edit(list).0 = order.into_iter().filter_map(|at| items.get(at).copied()).collect();
+            *vm.edit(list) = order.into_iter().filter_map(|at| items.get(at).copied()).collect();
             Ok(Value::NIL)
         }
         Err(Standing::Incomparable(left, right)) => Err(compare::incomparable(vm, left, right)),

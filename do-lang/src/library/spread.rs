@@ -27,7 +27,7 @@ pub static ARGS_CONSTRUCTOR: &[Native] =
 pub static FUNCTIONS: &[Native] = &[Native::new("_spread", 2, spread)];
 
 pub fn pack(vm: &mut Vm, args: &[Value]) -> Value {
-    vm.alloc(ARGS, List(args.to_vec())).value()
+    vm.alloc(ARGS, List::from(args.to_vec())).value()
 }
 
 pub fn entries_of_arguments(args: &[Value]) -> impl Iterator<Item = Value> {
@@ -75,7 +75,7 @@ pub fn extend(vm: &mut Vm, args: &[Value]) -> Outcome {
     let list = array::array(vm, args[0])?;
     let done = with_cursor(vm, args[1], |vm, cursor| {
         let items: Vec<Value> = std::iter::from_fn(|| cursor.item(vm).transpose()).collect::<Outcome<_>>()?;
-        vm.edit(list).extend(items);
+        vm.edit(list).extend_from_slice(&items);
         Ok(())
     })?;
     if done { Ok(args[0]) } else { STD.call(vm, "_extend", args) }
@@ -86,7 +86,7 @@ pub fn spread(vm: &mut Vm, args: &[Value]) -> Outcome {
     let entries = array::array(vm, args[0])?;
     if let Some(pack) = vm.get::<List>(args[1]).filter(|_| args[1].class() == ARGS) {
         let added: Vec<Value> = entries_of_arguments(pack).collect();
-        vm.edit(entries).extend(added);
+        vm.edit(entries).extend_from_slice(&added);
         return Ok(args[0]);
     }
     let done = with_cursor(vm, args[1], |vm, cursor| add_entries(vm, entries, cursor))?;
@@ -104,7 +104,7 @@ pub fn add_entries(vm: &mut Vm, entries: Gc<List>, cursor: &mut Cursor) -> Outco
         let Some((key, value)) = entry else { return Ok(()) };
         let is_positional = plain(vm, key) == Value::count(position);
         position += usize::from(is_positional);
-        vm.edit(entries).extend([if is_positional { Value::ABSENT } else { key }, value]);
+        vm.edit(entries).extend_from_slice(&[if is_positional { Value::ABSENT } else { key }, value]);
     }
 }
 

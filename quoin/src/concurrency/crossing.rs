@@ -18,7 +18,7 @@ pub static PRIMITIVES: &[Native] = &[
     // Objects never move, so an address serves for as long as its object is held.
     Native::new("identityOf:", 1, |vm, args| Ok(vm.integer(args[0].bits() as i64))),
     Native::new("capturesOf:", 1, captures),
-    Native::new("envelope:", 1, |vm, args| Ok(vm.alloc(id::ENVELOPE, List(args.to_vec())).value())),
+    Native::new("envelope:", 1, |vm, args| Ok(vm.alloc(id::ENVELOPE, List::from(args.to_vec())).value())),
 ];
 
 /// Holds whether the message is for another process.

@@ -126,7 +126,7 @@ impl Walk {
 
     fn container(&mut self, vm: &mut Vm, value: Value) -> Option<Part> {
         let mut items = Vec::new();
-        if let Some(List(elements)) = vm.get(value).cloned() {
+        if let Some(elements) = vm.get::<List>(value).map(|list| list.to_vec()) {
             let items = elements.into_iter().map(|element| self.part(vm, element)).collect::<Option<_>>()?;
             return Some(Part::new("#(".to_owned(), items, ")"));
         }

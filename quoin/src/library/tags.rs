@@ -110,7 +110,7 @@ fn check_against(
 pub fn list_like(vm: &mut Vm, collection: Value, items: Vec<Value>) -> Value {
     let (base, tag) = (vm.class(ClassId::LIST), element(vm, collection));
     let class = tagged(vm, base, tag);
-    let list = vm.alloc(class, List(items));
+    let list = vm.alloc(class, List::from(items));
     if let Some(accepted) = tag.map(|tag| vm[tag].id()) {
         vm.mark_checked(list, accepted);
     }
@@ -131,7 +131,7 @@ fn ensure(vm: &mut Vm, args: &[Value]) -> Outcome {
     let (base, tag) = (classes::class_of(vm, args[0]), args.object::<Class>(vm, 1, "Class")?);
     let class = tagged(vm, base, Some(tag));
     let (copy, elements) = if let Some(list) = vm.get::<List>(args[0]).cloned() {
-        (vm.alloc(class, list.clone()).value(), list.0)
+        (vm.alloc(class, list.clone()).value(), list.to_vec())
     } else {
         let dict = args.object::<Dict>(vm, 0, "a collection")?;
         let (dict, is_set) = (vm[dict].clone(), vm[base].id() == id::SET);

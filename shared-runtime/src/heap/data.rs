@@ -1,46 +1,12 @@
 //! The plain objects that every language has.
 
 use std::any::Any;
-use std::ops::{Deref, DerefMut};
 
 use num_bigint::BigInt;
 
-use super::{Gc, Heap, Immortal, Object, Trace, Tracer, Value};
+use super::{Gc, Heap, Immortal, List, Object, Trace, Tracer, Value};
 use crate::code::ClassId;
 use crate::object;
-
-/// A growable row of values. With a class other than `LIST` it serves for tuples, packs and the like.
-#[derive(Clone, Default)]
-pub struct List(pub Vec<Value>);
-
-impl Deref for List {
-    type Target = Vec<Value>;
-
-    #[inline(always)]
-    fn deref(&self) -> &Vec<Value> {
-        &self.0
-    }
-}
-
-impl DerefMut for List {
-    #[inline(always)]
-    fn deref_mut(&mut self) -> &mut Vec<Value> {
-        &mut self.0
-    }
-}
-
-impl Trace for List {
-    fn trace(&self, tracer: &mut Tracer) {
-        self.0.trace(tracer);
-    }
-}
-
-impl Object for List {
-    #[inline(always)]
-    fn footprint(&self) -> usize {
-        self.0.capacity() * size_of::<Value>()
-    }
-}
 
 pub struct Bytes(pub Vec<u8>);
 
@@ -88,7 +54,7 @@ object!(Static);
 impl Heap {
     #[inline(always)]
     pub fn list(&mut self, items: Vec<Value>) -> Gc<List> {
-        self.alloc(ClassId::LIST, List(items))
+        self.alloc(ClassId::LIST, List::from(items))
     }
 
     pub fn bytes(&mut self, bytes: Vec<u8>) -> Value {

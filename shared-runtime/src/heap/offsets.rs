@@ -15,7 +15,9 @@ pub const BODY: usize = size_of::<Header>();
 pub const TEXT: usize = size_of::<super::Str>();
 pub const CAPTURES: usize = size_of::<super::Closure>();
 
-pub const LIST_ITEMS: usize = offset_of!(Boxed<List>, body);
+pub const LIST_START: usize = offset_of!(Boxed<List>, body) + List::START;
+pub const LIST_LEN: usize = offset_of!(Boxed<List>, body) + List::LEN;
+pub const LIST_ROOM: usize = offset_of!(Boxed<List>, body) + List::ROOM;
 pub const CLASS_GUARDED: usize = offset_of!(Boxed<Class>, body.guarded);
 pub const CLASS_ID: usize = offset_of!(Boxed<Class>, body.id);
 pub const CLASS_LAYOUT: usize = offset_of!(Boxed<Class>, body.layout);
@@ -38,7 +40,6 @@ pub fn heap_free_list(bytes: usize) -> Option<usize> {
 pub struct VecParts {
     pub start: usize,
     pub len: usize,
-    pub capacity: usize,
 }
 
 #[allow(unsafe_code)]
@@ -49,9 +50,5 @@ pub static VEC: LazyLock<VecParts> = LazyLock::new(|| {
     let words: [usize; 3] = unsafe { std::mem::transmute_copy(&sample) };
     let find =
         |word| words.iter().position(|&held| held == word).expect("as documented") * size_of::<usize>();
-    VecParts {
-        start: find(sample.as_ptr().addr()),
-        len: find(sample.len()),
-        capacity: find(sample.capacity()),
-    }
+    VecParts { start: find(sample.as_ptr().addr()), len: find(sample.len()) }
 });

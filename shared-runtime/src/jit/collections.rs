@@ -8,7 +8,7 @@ use super::graph::uses;
 use super::translate::{Step, Translator};
 use super::values::{Fact, Shape, Val};
 use crate::code::{ClassId, Op, Operator, Reg};
-use crate::heap::offsets::{LIST_ITEMS, VEC};
+use crate::heap::offsets::{LIST_LEN, LIST_ROOM, LIST_START};
 use crate::heap::{Header, Kinds, Value};
 use crate::vm::helpers::{self, Maker};
 
@@ -60,11 +60,11 @@ impl Translator<'_> {
     }
 
     fn length(&mut self, list: Ssa) -> Ssa {
-        self.load(list, LIST_ITEMS + VEC.len)
+        self.load(list, LIST_LEN)
     }
 
     fn element_address(&mut self, list: Ssa, index: Ssa) -> Ssa {
-        let (start, bytes) = (self.load(list, LIST_ITEMS + VEC.start), self.ins().ishl_imm_u(index, 3));
+        let (start, bytes) = (self.load(list, LIST_START), self.ins().ishl_imm_u(index, 3));
         self.ins().iadd(start, bytes)
     }
 
@@ -142,12 +142,12 @@ impl Translator<'_> {
     }
 
     fn push(&mut self, list: Ssa, val: Val) {
-        let (len, capacity) = (self.length(list), self.load(list, LIST_ITEMS + VEC.capacity));
+        let (len, capacity) = (self.length(list), self.load(list, LIST_ROOM));
         let (has_room, full, join) =
             (self.ins().icmp(IntCC::UnsignedLessThan, len, capacity), self.cold_block(), self.block());
         self.stay_if(has_room, true, full);
         let (address, longer) = (self.element_address(list, len), self.ins().iadd_imm_s(len, 1));
-        self.store(longer, list, LIST_ITEMS + VEC.len);
+        self.store(longer, list, LIST_LEN);
         self.write(list, address, 0, val);
         self.jump(join, &[]);
         self.switch_to(full);

@@ -130,7 +130,7 @@ impl Unpacker<'_> {
             Node::Big(integer) => vm.big((**integer).clone()),
             Node::List { class, len } => {
                 let class = built_in(*class, ClassId::LIST);
-                vm.alloc(class, List(Vec::with_capacity(*len))).value()
+                vm.alloc(class, List::from(Vec::with_capacity(*len))).value()
             }
             Node::Dict { class, .. } => {
                 let class = built_in(*class, ClassId::DICT);

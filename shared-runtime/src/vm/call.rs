@@ -200,7 +200,7 @@ impl Vm {
                 return Err(self.fault(Fault::Arguments { function: routine.name.name(), mismatch }));
             }
         };
-        values.extend(signature.rest.map(|class| self.alloc(class, List(rest)).value()));
+        values.extend(signature.rest.map(|class| self.alloc(class, List::from(rest)).value()));
         self.roots.running.stack.slots_mut()[args.first..args.first + values.len()].copy_from_slice(&values);
         Ok(())
     }

@@ -152,7 +152,7 @@ pub fn interpret<const TIERED: bool>(vm: &mut Vm) -> Flow {
                         reg!(dst) = vm.instance(class).value();
                     }
                     Op::NewList { dst, first, count } => reg!(dst) = vm.list(regs!(first, count).to_vec()).value(),
-                    Op::Extend { list, first, count } => vm.edit(reg!(list).as_list().unwrap_unchecked()).extend(regs!(first, count)),
+                    Op::Extend { list, first, count } => vm.edit(reg!(list).as_list().unwrap_unchecked()).extend_from_slice(regs!(first, count)),
                     Op::NewRecord { dst, first, keys } => {
                         let keys: &'static KeyTable = &*with_exposed_provenance(keys.0 as usize);
                         let values = regs!(first, keys.len());

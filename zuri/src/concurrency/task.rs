@@ -100,7 +100,7 @@ struct Call {
 impl Work for Call {
     fn start(&mut self, vm: &mut Vm) -> Outcome {
         let call = vm.unpack(&std::mem::replace(&mut self.message, Message::NIL))?;
-        let call = call.as_list().map(|call| std::mem::take(&mut vm.edit(call).0)).unwrap_or_default();
+        let call = call.as_list().map(|call| std::mem::take(&mut *vm.edit(call))).unwrap_or_default();
         vm.tail_call(call[0], &call[1..])
     }
 

@@ -52,7 +52,7 @@ fn append(vm: &mut Vm, list: Items, item: Value) -> Items {
 fn extend(vm: &mut Vm, list: Items, other: Items) -> Outcome<Items> {
     check_count(vm, vm[list].len() + vm[other].len())?;
     let items = vm[other].to_vec();
-    vm.edit(list).extend(items);
+    vm.edit(list).extend_from_slice(&items);
     Ok(list)
 }
 
@@ -60,8 +60,7 @@ fn extend(vm: &mut Vm, list: Items, other: Items) -> Outcome<Items> {
 fn insert(vm: &mut Vm, list: Items, item: Value, index: usize) -> Outcome<Items> {
     check_count(vm, index)?;
     let mut items = vm.edit(list);
-    let length = items.len().max(index);
-    items.resize(length, Value::NIL);
+    (items.len()..index).for_each(|_| items.push(Value::NIL));
     items.insert(index, item);
     Ok(list)
 }
@@ -76,7 +75,8 @@ fn shift(vm: &mut Vm, list: Items, count: Option<usize>) -> Option<Value> {
     if count == 1 {
         return Some(items.remove(0));
     }
-    let taken = items.drain(..count).collect();
+    let taken = items[..count].to_vec();
+    items.splice(0..count, &[]);
     drop(items);
     Some(vm.list(taken).value())
 }
@@ -101,7 +101,8 @@ fn remove_at(vm: &mut Vm, list: Items, index: i64) -> Outcome {
 fn delete(vm: &mut Vm, list: Items, first: i64, last: Option<i64>) -> Outcome<usize> {
     let start = checked(vm, "list", "delete", first, vm[list].len())?;
     let end = checked(vm, "list", "delete", last.unwrap_or(first), vm[list].len())? + 1;
-    Ok(vm.edit(list).drain(start..end.max(start)).len())
+    vm.edit(list).splice(start..end.max(start), &[]);
+    Ok(end.saturating_sub(start))
 }
 
 /// Unlike `list[index]`, this drops a fraction.
@@ -209,7 +210,7 @@ fn sort(vm: &mut Vm, list: Items, comparator: Option<Callback>) -> Outcome {
 }
 
 fn arrange(vm: &mut Vm, list: Items, source: Items, order: &[usize]) {
-    vm.edit(list).0 = order.iter().map(|&at| vm[source][at]).collect();
+    *vm.edit(list) = order.iter().map(|&at| vm[source][at]).collect();
 }
 
 /// Takes the list, a copy of it and the comparator.

@@ -62,7 +62,7 @@ impl Range {
 
 impl Answer for Range {
     fn answer(self, vm: &mut Vm) -> Outcome {
-        Ok(vm.alloc(RANGE, List([self.start, self.end, self.step].map(Value::float).to_vec())).value())
+        Ok(vm.alloc(RANGE, List::from([self.start, self.end, self.step].map(Value::float).to_vec())).value())
     }
 }
 

@@ -95,7 +95,7 @@ fn decode_form(vm: &mut Vm, encoded: &[u8]) -> Dict {
     for (name, value) in form::decode(encoded) {
         let value = vm.string(&value);
         match fields.get_str(&name).and_then(Value::as_list) {
-            Some(values) => vm.edit(values).0.push(value),
+            Some(values) => vm.edit(values).push(value),
             None => fields.set(vm.string(&name), vm.list(vec![value]).value()),
         }
     }

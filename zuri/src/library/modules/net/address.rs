@@ -38,7 +38,7 @@ impl Address {
 impl Answer for SocketAddr {
     fn answer(self, vm: &mut Vm) -> Outcome {
         let (whole, host) = (vm.string(&self.to_string()), vm.string(&self.ip().to_string()));
-        Ok(vm.alloc(SOCKET_ADDRESS, List(vec![whole, host, Value::int(self.port().into())])).value())
+        Ok(vm.alloc(SOCKET_ADDRESS, List::from(vec![whole, host, Value::int(self.port().into())])).value())
     }
 }
 
