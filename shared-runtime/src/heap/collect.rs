@@ -12,6 +12,7 @@ use std::sync::LazyLock;
 
 use super::class::ClassTable;
 use super::object::body_of;
+use super::prefetch::{Prefetcher, prefetch};
 use super::{Gc, Header, Heap, Kind, Value, record, text};
 use crate::code::ClassId;
 
@@ -50,6 +51,8 @@ macro_rules! object {
 
 pub struct Tracer<'heap> {
     colour: u8,
+    /// Reached, but not yet marked.
+    fetching: Prefetcher,
     /// Marked, but not yet scanned.
     pending: Vec<NonNull<Header>>,
     classes: &'heap ClassTable,
@@ -61,7 +64,13 @@ impl Tracer<'_> {
     #[inline(always)]
     fn mark(&mut self, value: Value) {
         self.visits += 1;
-        let Some(object) = value.header() else { return };
+        if let Some(fetched) = value.header().and_then(|object| self.fetching.push(object)) {
+            self.mark_now(fetched);
+        }
+    }
+
+    #[inline(always)]
+    fn mark_now(&mut self, object: NonNull<Header>) {
         // SAFETY: reachable objects are alive. Immortal ones have both colours, so they are only read.
         unsafe {
             let flags = &raw mut (*object.as_ptr()).flags;
@@ -99,10 +108,17 @@ impl Tracer<'_> {
     /// Scans until nothing is pending, and gives the size of all that it scanned.
     fn drain(&mut self) -> usize {
         let mut bytes = 0;
-        while let Some(object) = self.pending.pop() {
-            bytes += self.scan(object);
+        loop {
+            while let Some(object) = self.pending.pop() {
+                // What was marked long ago has left the cache again.
+                if let Some(&soon) = self.pending.iter().nth_back(4) {
+                    prefetch(soon, 3);
+                }
+                bytes += self.scan(object);
+            }
+            let Some(object) = self.fetching.pop() else { return bytes };
+            self.mark_now(object);
         }
-        bytes
     }
 }
 
@@ -265,7 +281,13 @@ impl Heap {
         }
 
         let pending = std::mem::take(&mut collector.pending);
-        let mut tracer = Tracer { colour: collector.colour, pending, classes: &self.classes, visits: 0 };
+        let mut tracer = Tracer {
+            colour: collector.colour,
+            fetching: Prefetcher::new(),
+            pending,
+            classes: &self.classes,
+            visits: 0,
+        };
         roots.trace(&mut tracer);
         self.classes.trace_built_in(&mut tracer);
         for mut object in collector.remembered.drain(..) {
@@ -313,7 +335,7 @@ fn verify(tracer: &mut Tracer, cells: impl Iterator<Item = NonNull<Header>>) {
         if header.flags & tracer.colour != 0 {
             tracer.scan(cell);
             assert!(
-                tracer.pending.is_empty(),
+                tracer.drain() == 0,
                 "a {:?} of {:?} was written with no barrier",
                 header.kind,
                 header.class

@@ -21,6 +21,7 @@ mod list;
 mod members;
 mod object;
 pub(crate) mod offsets;
+mod prefetch;
 mod profile;
 mod record;
 mod routine;

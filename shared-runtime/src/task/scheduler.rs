@@ -120,6 +120,9 @@ impl Vm {
         self.collect_if_due();
         let scheduler = self.scheduler();
         let task = scheduler.ready.pop_front()?;
+        if let Some(soon) = scheduler.ready.get(2) {
+            soon.prefetch();
+        }
         (scheduler.current, scheduler.stretch) = (Some(task), FUEL);
         self.refuel_turn();
         self.swap_coroutines(task);

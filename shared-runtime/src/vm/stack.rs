@@ -24,6 +24,8 @@ use crate::heap::{Routine, Trace, Tracer, Value};
 pub const HEADER: usize = 2;
 /// 256 MiB, which is 500,000 frames of 65 registers, or millions of ordinary ones.
 const MAX_SLOTS: usize = 1 << 25;
+/// A row up to this long grows only as far as it must, since there may be a million of them.
+const SMALL_SLOTS: usize = 64;
 const LINK_TAG: u64 = 1;
 const DISTANCE_SHIFT: u32 = 48;
 
@@ -166,7 +168,8 @@ impl Stack {
     #[inline(always)]
     pub(super) fn reserve(&mut self, len: usize) -> bool {
         if len > self.capacity() && len <= MAX_SLOTS {
-            self.resize(len.max(self.capacity() * 2).min(MAX_SLOTS));
+            let roomy = if len <= SMALL_SLOTS { len.next_multiple_of(4) } else { self.capacity() * 2 };
+            self.resize(len.max(roomy).min(MAX_SLOTS));
         }
         len <= MAX_SLOTS
     }
