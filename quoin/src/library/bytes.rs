@@ -74,7 +74,7 @@ fn join(vm: &mut Vm, args: &[Value]) -> Outcome {
 }
 
 fn as_string(vm: &mut Vm, args: &[Value]) -> Outcome {
-    let bytes = bytes_in(vm, args, 0).map(|bytes| vm[bytes].0.clone())?;
+    let bytes = bytes_in(vm, args, 0).map(|bytes| vm[bytes].0.to_vec())?;
     decode(vm, &bytes)
 }
 

@@ -37,7 +37,7 @@ pub static BYTE_METHODS: &[Native] = &[
     Native::new("readAll", 1, |vm, args| read_all(vm, args, |vm, bytes| Ok(vm.bytes(bytes)))),
     Native::new("peek:", 2, peek),
     Native::new("writeAll:", 2, |vm, args| {
-        bytes_in(vm, args, 1).map(|bytes| vm[bytes].0.clone()).and_then(|bytes| write(vm, args, &bytes))
+        bytes_in(vm, args, 1).map(|bytes| vm[bytes].0.to_vec()).and_then(|bytes| write(vm, args, &bytes))
     }),
 ];
 pub static TEXT_METHODS: &[Native] = &[
@@ -136,7 +136,7 @@ fn read_exactly(vm: &mut Vm, args: &[Value]) -> Outcome {
 
 fn read_until(vm: &mut Vm, args: &[Value], limit: usize) -> Outcome {
     let delimiter = match vm.get(args[1]) {
-        Some(Bytes(bytes)) => bytes.clone(),
+        Some(Bytes(bytes)) => bytes.to_vec(),
         None => args.text(vm, 1)?.into(),
     };
     if delimiter.is_empty() {

@@ -79,7 +79,7 @@ impl Read for String {
 
 impl Read for Octets {
     fn read(vm: &Vm, value: Value) -> Option<Octets> {
-        vm.get(value).map(|Bytes(bytes)| Octets(bytes.clone()))
+        vm.get(value).map(|Bytes(bytes)| Octets(bytes.to_vec()))
     }
 }
 

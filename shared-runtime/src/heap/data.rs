@@ -4,11 +4,11 @@ use std::any::Any;
 
 use num_bigint::BigInt;
 
-use super::{Gc, Heap, Immortal, List, Object, Trace, Tracer, Value};
+use super::{Buffer, Gc, Heap, Immortal, List, Object, Trace, Tracer, Value};
 use crate::code::ClassId;
 use crate::object;
 
-pub struct Bytes(pub Vec<u8>);
+pub struct Bytes(pub Buffer);
 
 impl Trace for Bytes {
     fn trace(&self, _: &mut Tracer) {}
@@ -58,7 +58,7 @@ impl Heap {
     }
 
     pub fn bytes(&mut self, bytes: Vec<u8>) -> Value {
-        self.alloc(ClassId::BYTES, Bytes(bytes)).value()
+        self.alloc(ClassId::BYTES, Bytes(bytes.into())).value()
     }
 
     pub fn big(&mut self, integer: BigInt) -> Value {

@@ -12,6 +12,7 @@
 //!
 //! The `unsafe` blocks in this folder cite these rules by number.
 
+mod buffer;
 mod class;
 mod collect;
 mod data;
@@ -31,6 +32,7 @@ mod text;
 pub(crate) mod value;
 mod visits;
 
+pub use buffer::Buffer;
 pub use class::Class;
 pub use collect::{Trace, Tracer};
 pub use data::{Big, Bound, Bytes};

@@ -206,7 +206,7 @@ impl<P: Policy> Packer<'_, P> {
                 _ => Node::Dict { class: class(ClassId::DICT), len: dict.len(), plain: dict.is_plain() },
             }
         } else if let Some(Bytes(bytes)) = vm.get(value) {
-            Node::Bytes(bytes.as_slice().into())
+            Node::Bytes(bytes[..].into())
         } else if let Some(Big(integer)) = vm.get(value) {
             Node::Big(Box::new(integer.clone()))
         } else {

@@ -1,7 +1,7 @@
 //! Comma-separated text. Rows may differ in length.
 
 pub use csv::QuoteStyle;
-use csv::{ReaderBuilder, Terminator, Trim, WriterBuilder};
+use csv::{ByteRecord, Reader, ReaderBuilder, Terminator, Trim, WriterBuilder};
 
 #[derive(Clone, Copy)]
 pub struct Dialect {
@@ -22,21 +22,37 @@ impl Default for Dialect {
 
 /// Blank lines are skipped.
 pub fn decode(text: &str, dialect: Dialect) -> Result<Vec<Vec<String>>, String> {
-    let mut builder = ReaderBuilder::new();
-    builder.has_headers(false).flexible(true).delimiter(dialect.delimiter).quote(dialect.quote);
-    builder.trim(if dialect.trim { Trim::All } else { Trim::None });
-    let rows = builder.from_reader(text.as_bytes()).into_records();
+    let rows = reader(text.as_bytes(), dialect).into_records();
     rows.map(|row| Ok(row.map_err(|error| error.to_string())?.iter().map(str::to_owned).collect())).collect()
 }
 
+/// Each row, and where in the bytes it ends.
+pub fn rows(bytes: &[u8], dialect: Dialect) -> impl Iterator<Item = (ByteRecord, usize)> {
+    let mut reader = reader(bytes, dialect);
+    std::iter::from_fn(move || {
+        let mut row = ByteRecord::new();
+        let is_read = reader.read_byte_record(&mut row).expect("rows of any length can be read from memory");
+        is_read.then(|| (row, reader.position().byte() as usize))
+    })
+}
+
+fn reader(bytes: &[u8], dialect: Dialect) -> Reader<&[u8]> {
+    let mut builder = ReaderBuilder::new();
+    builder.has_headers(false).flexible(true).delimiter(dialect.delimiter).quote(dialect.quote);
+    builder.trim(if dialect.trim { Trim::All } else { Trim::None }).from_reader(bytes)
+}
+
 pub fn encode(rows: &[Vec<String>], dialect: Dialect) -> Result<String, String> {
+    String::from_utf8(encode_bytes(rows, dialect)?).map_err(|error| error.to_string())
+}
+
+pub fn encode_bytes(rows: &[Vec<impl AsRef<[u8]>>], dialect: Dialect) -> Result<Vec<u8>, String> {
     let mut builder = WriterBuilder::new();
     builder.flexible(true).delimiter(dialect.delimiter).quote(dialect.quote).quote_style(dialect.quoting);
     builder.terminator(if dialect.crlf { Terminator::CRLF } else { Terminator::Any(b'\n') });
     let mut writer = builder.from_writer(Vec::new());
     rows.iter().try_for_each(|row| writer.write_record(row)).map_err(|error| error.to_string())?;
-    String::from_utf8(writer.into_inner().map_err(|error| error.to_string())?)
-        .map_err(|error| error.to_string())
+    writer.into_inner().map_err(|error| error.to_string())
 }
 
 #[cfg(test)]

@@ -37,7 +37,7 @@ pub fn shake256(data: &[u8], digest: &mut [u8]) {
     shake::Shake256::digest_xof(data, digest);
 }
 
-pub static ALGORITHMS: [Algorithm; 17] = [
+pub static ALGORITHMS: [Algorithm; 20] = [
     of::<md2::Md2>("md2"),
     of::<md4::Md4>("md4"),
     of::<md5::Md5>("md5"),
@@ -46,6 +46,8 @@ pub static ALGORITHMS: [Algorithm; 17] = [
     of::<sha2::Sha256>("sha256"),
     of::<sha2::Sha384>("sha384"),
     of::<sha2::Sha512>("sha512"),
+    of::<sha2::Sha512_224>("sha512_224"),
+    of::<sha2::Sha512_256>("sha512_256"),
     of::<sha3::Sha3_224>("sha3_224"),
     of::<sha3::Sha3_256>("sha3_256"),
     of::<sha3::Sha3_384>("sha3_384"),
@@ -53,6 +55,7 @@ pub static ALGORITHMS: [Algorithm; 17] = [
     of::<blake2::Blake2b512>("blake2b512"),
     of::<blake2::Blake2s256>("blake2s256"),
     of::<ripemd::Ripemd160>("ripemd160"),
+    of::<sm3::Sm3>("sm3"),
     of::<whirlpool::Whirlpool>("whirlpool"),
     of::<gost94::Gost94CryptoPro>("gost"),
 ];

@@ -14,6 +14,7 @@ pub struct Native {
     /// How many more than `least` it takes.
     spare: u32,
     keyed: bool,
+    has_receiver: bool,
     body: Body,
 }
 
@@ -28,12 +29,12 @@ const UNLIMITED: u32 = u32::MAX >> 2;
 impl Native {
     /// A native that runs to its end without a collection, and so needs no rooting.
     pub const fn new(name: &'static str, args: u32, body: fn(&mut Vm, &[Value]) -> Outcome) -> Native {
-        Native { name, least: args, spare: 0, keyed: false, body: Body::Plain(body) }
+        Native { name, least: args, spare: 0, keyed: false, has_receiver: false, body: Body::Plain(body) }
     }
 
     /// A native that carries on after calling guest code or waiting. See [`Scope`].
     pub const fn scoped(name: &'static str, args: u32, body: fn(&mut Scope) -> Outcome<Root>) -> Native {
-        Native { name, least: args, spare: 0, keyed: false, body: Body::Scoped(body) }
+        Native { name, least: args, spare: 0, keyed: false, has_receiver: false, body: Body::Scoped(body) }
     }
 
     /// Takes up to this many more arguments.
@@ -49,6 +50,11 @@ impl Native {
     /// counted. See [`split_keys`].
     pub const fn keyed(self) -> Native {
         Native { keyed: true, ..self }
+    }
+
+    /// Leaves its first argument out of the counts in a [`Mismatch`].
+    pub const fn with_receiver(self, has_receiver: bool) -> Native {
+        Native { has_receiver, ..self }
     }
 
     pub fn least_args(&self) -> usize {
@@ -101,10 +107,11 @@ impl Native {
         }
         let (least, given) = (self.least as usize, args.len().saturating_sub(keys.count() * 2));
         let most = (self.spare < UNLIMITED).then_some(least + self.spare as usize);
-        (given < least || most.is_some_and(|most| given > most)).then_some(Mismatch::Count {
-            least,
-            most,
-            given,
+        let written = |count: usize| count.saturating_sub(self.has_receiver.into());
+        (given < least || most.is_some_and(|most| given > most)).then(|| Mismatch::Count {
+            least: written(least),
+            most: most.map(written),
+            given: written(given),
         })
     }
 }

@@ -21,9 +21,9 @@ pub static METHODS: [Native; 24] = [
     method!("is_empty", |vm: &mut Vm, bytes: Buffer| vm[bytes].0.is_empty()),
     method!("first", |vm: &mut Vm, bytes: Buffer| vm[bytes].0.first().copied()),
     method!("last", |vm: &mut Vm, bytes: Buffer| vm[bytes].0.last().copied()),
-    method!("clone", |vm: &mut Vm, bytes: Buffer| vm[bytes].0.clone()),
+    method!("clone", |vm: &mut Vm, bytes: Buffer| vm[bytes].0.to_vec()),
     method!("pop", |vm: &mut Vm, bytes: Buffer| vm.edit(bytes).0.pop()),
-    method!("dispose", |vm: &mut Vm, bytes: Buffer| vm.edit(bytes).0 = Vec::new()),
+    method!("dispose", |vm: &mut Vm, bytes: Buffer| vm.edit(bytes).0 = Vec::new().into()),
     method!("take", |vm: &mut Vm, bytes: Buffer, count: i64| leading(&vm[bytes].0, count)),
     method!("to_string", |vm: &mut Vm, bytes: Buffer| String::from_utf8_lossy(&vm[bytes].0).into_owned()),
     all!("is_alpha", u8::is_ascii_alphabetic),
@@ -66,8 +66,8 @@ fn append(vm: &mut Vm, bytes: Buffer, byte: Value) -> Outcome<Buffer> {
 
 fn extend(vm: &mut Vm, bytes: Buffer, other: Buffer) -> Outcome<Buffer> {
     check_count(vm, (vm[bytes].0.len() + vm[other].0.len()) / size_of::<Value>())?;
-    let added = vm[other].0.clone();
-    vm.edit(bytes).0.extend(added);
+    let added = vm[other].0.to_vec();
+    vm.edit(bytes).0.extend_from_slice(&added);
     Ok(bytes)
 }
 
@@ -93,7 +93,7 @@ fn last_index_of(vm: &mut Vm, bytes: Buffer, byte: i64, end: Option<i64>) -> i64
 }
 
 fn split(vm: &mut Vm, bytes: Buffer, delimiter: Buffer) -> Vec<Value> {
-    let (all, delimiter) = (&vm[bytes].0, &vm[delimiter].0);
+    let (all, delimiter) = (&vm[bytes].0[..], &vm[delimiter].0[..]);
     let parts: Vec<Vec<u8>> = if all.is_empty() || delimiter.is_empty() {
         all.iter().map(|&byte| vec![byte]).collect()
     } else {

@@ -156,7 +156,7 @@ fn render(
     let mut output = Vec::new();
     for &value in values {
         if let Some(raw) = Gc::<Bytes>::read(value).filter(|_| !is_line) {
-            output.extend(&vm[raw].0);
+            output.extend_from_slice(&vm[raw].0);
         } else {
             let mut text = String::new();
             append_with(vm, &mut text, value, custom)?;

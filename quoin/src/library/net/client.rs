@@ -52,7 +52,7 @@ fn send(vm: &mut Vm, args: &[Value]) -> Outcome {
     let (method, url) = (http::method(args.text(vm, 1)?), http::url(args.text(vm, 2)?));
     let request = Request {
         headers: headers_in(vm, args, 3)?,
-        body: vm.get(args[4]).map(|Bytes(bytes)| bytes.clone().into()).unwrap_or_default(),
+        body: vm.get(args[4]).map(|Bytes(bytes)| bytes.to_vec().into()).unwrap_or_default(),
         max_redirects: if args[5] == Value::NIL { None } else { Some(args.size(vm, 5)?) },
         ..Request::new(checked(vm, method)?, checked(vm, url)?)
     };

@@ -48,7 +48,7 @@ pub static EXCHANGE_METHODS: &[Native] = &[
     }),
     Native::new("respond:headers:body:", 4, |vm, args| {
         let body = if args[3] == Value::NIL { None } else { Some(bytes_in(vm, args, 3)?) };
-        let body = body.map(|body| vm[body].0.clone().into()).unwrap_or_default();
+        let body = body.map(|body| vm[body].0.to_vec().into()).unwrap_or_default();
         respond(vm, args, body, None)
     }),
     Native::new("begin:headers:", 3, |vm, args| {
@@ -142,7 +142,7 @@ fn writer(vm: &mut Vm, args: &[Value]) -> Outcome<Writer> {
 /// Gives whether the peer is still reading.
 fn write(vm: &mut Vm, args: &[Value]) -> Outcome {
     let (writer, chunk) = (writer(vm, args)?, args.object::<Bytes>(vm, 1, "a String or Bytes")?);
-    let chunk = vm[chunk].0.clone();
+    let chunk = vm[chunk].0.to_vec();
     wait(vm, "HTTP", async move { Ok(writer.write(chunk).await.is_ok()) }, |_, is_read| Ok(is_read.into()))
 }
 

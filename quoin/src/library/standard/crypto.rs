@@ -59,8 +59,10 @@ fn algorithm(name: &str) -> &'static Algorithm {
 }
 
 fn data(vm: &mut Vm, args: &[Value], index: usize) -> Outcome<Vec<u8>> {
-    let data =
-        args[index].as_str().map(Vec::from).or_else(|| vm.get(args[index]).map(|Bytes(bytes)| bytes.clone()));
+    let data = args[index]
+        .as_str()
+        .map(Vec::from)
+        .or_else(|| vm.get(args[index]).map(|Bytes(bytes)| bytes.to_vec()));
     data.ok_or_else(|| args.expected(vm, index, "String or Bytes"))
 }
 

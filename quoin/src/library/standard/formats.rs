@@ -102,7 +102,7 @@ fn read_exactly(vm: &mut Vm, text: &str) -> serde_json::Result<Value> {
 }
 
 fn unpack(vm: &mut Vm, args: &[Value]) -> Outcome {
-    let bytes = bytes_in(vm, args, 1).map(|bytes| vm[bytes].0.clone())?;
+    let bytes = bytes_in(vm, args, 1).map(|bytes| vm[bytes].0.to_vec())?;
     let mut input = rmp_serde::Deserializer::from_read_ref(&bytes);
     input.set_max_depth(MAX_DEPTH + 1);
     Reader { heap: vm, integer }.deserialize(&mut input).map_err(bad_syntax).answer(vm)

@@ -39,7 +39,7 @@ fn special(heap: &Heap, value: Value) -> Result<Option<Plain>, String> {
     }
     let whole = value.as_float().and_then(exact_integer).map(Plain::from);
     let big = || heap.get(value).map(|Big(integer)| integer.to_string().into());
-    Ok(whole.or_else(big).or_else(|| heap.get(value).map(|Bytes(bytes)| bytes.as_slice().into())))
+    Ok(whole.or_else(big).or_else(|| heap.get(value).map(|Bytes(bytes)| bytes[..].into())))
 }
 
 fn integer(_: &mut Heap, integer: i128) -> Value {
