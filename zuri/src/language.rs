@@ -14,7 +14,7 @@ pub static DIALECT: Dialect = Dialect {
     keeps_globals: true,
     reset: |vm| {
         error::forget_latest(vm);
-        console::abandon_captures(vm);
+        console::release_captures(vm);
     },
 };
 

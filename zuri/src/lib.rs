@@ -19,3 +19,11 @@ pub fn run(path: &Path, arguments: Vec<String>) -> ! {
     let program = Module::entry(&file).program().unwrap_or_else(|message| driver::fail(&message));
     driver::run(&language::DIALECT, |vm| vm.tail_call(program.routine.value(), &[]))
 }
+
+/// Runs a project's test files, and exits.
+pub fn test(arguments: Vec<String>) -> ! {
+    library::modules::os::set_arguments(Path::new("test"), arguments);
+    driver::run(&language::DIALECT, |vm| {
+        library::package::call_member(vm, &library::modules::TEST, "_command", &[])
+    })
+}

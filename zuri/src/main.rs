@@ -4,7 +4,11 @@ use clap::Parser;
 
 /// Runs a Zuri program.
 #[derive(Parser)]
-#[command(name = "zuri", version, override_usage = "zuri [run] [PATH] [ARGUMENTS]...")]
+#[command(
+    name = "zuri",
+    version,
+    override_usage = "zuri [run] [PATH] [ARGUMENTS]...\n       zuri test [TARGET] [OPTIONS]"
+)]
 struct Options {
     /// A file or a folder with an index.zu, and then the program's own arguments
     #[arg(value_name = "PATH", required = true, trailing_var_arg = true)]
@@ -13,6 +17,9 @@ struct Options {
 
 fn main() {
     let mut words = Options::parse().words.into_iter().peekable();
+    if words.next_if_eq("test").is_some() {
+        zuri::test(words.collect());
+    }
     words.next_if_eq("run");
     let path = words.next().map_or(PathBuf::from("."), PathBuf::from);
     zuri::run(&path, words.collect())

@@ -25,6 +25,11 @@ pub fn capture_end(vm: &mut Vm) -> Option<String> {
     vm.state::<Captures>().0.pop().map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
 }
 
-pub fn abandon_captures(vm: &mut Vm) {
-    vm.state::<Captures>().0.clear();
+pub fn capture_depth(vm: &mut Vm) -> usize {
+    vm.state::<Captures>().0.len()
+}
+
+/// Prints what any capture that is still open has collected.
+pub fn release_captures(vm: &mut Vm) {
+    std::mem::take(&mut vm.state::<Captures>().0).into_iter().for_each(output::print);
 }

@@ -83,7 +83,8 @@ fn raise_text(vm: &mut Vm, class: ClassId, message: &str) -> Flow {
 }
 
 fn initialise(vm: &mut Vm, error: Value, Rest(arguments): Rest) -> Value {
-    let message = arguments.first().copied().filter(|message| !message.is_nil());
+    let mut messages = arguments.first().copied().into_iter().chain(vm.field(error, symbol!("message")));
+    let message = messages.find(|message| !message.is_nil());
     let message = message.unwrap_or_else(|| vm.string("An unexpected error has occurred"));
     vm.set_field(error, symbol!("message"), message);
     if vm.field(error, symbol!("type")).is_some_and(Value::is_nil) {
@@ -154,11 +155,13 @@ pub fn headline(vm: &mut Vm, error: Value) -> String {
 pub fn for_fault(vm: &mut Vm, fault: Fault) -> Flow {
     match fault {
         Fault::Arguments { function, mismatch: Mismatch::Count { least, most, given } } => {
-            // The counts include any receiver, so only their difference means something to the caller.
-            let (off_by, way) =
-                if given < least { (least - given, "few") } else { (given - most.unwrap_or(0), "many") };
-            let plural = if off_by == 1 { "" } else { "s" };
-            vm.raise(ARGUMENT_ERROR, format!("{function}() was given {off_by} argument{plural} too {way}"))
+            let count = match most {
+                None => format!("at least {least}"),
+                Some(most) if most > least => format!("between {least} and {most}"),
+                Some(_) => least.to_string(),
+            };
+            let plural = if least == 1 && most.is_none_or(|most| most == 1) { "" } else { "s" };
+            vm.raise(ARGUMENT_ERROR, format!("'{function}' expects {count} argument{plural}, got {given}"))
         }
         Fault::NotCallable(value) => {
             let given = show::type_name(vm, value);

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::fs::{self, FileTimes, OpenOptions, Permissions};
 use std::io::{self, IsTerminal, Seek, SeekFrom};
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
@@ -36,7 +36,7 @@ pub enum Standard {
 
 object!(File);
 
-type Handle = Gc<File>;
+pub type Handle = Gc<File>;
 
 arguments! { Handle, "a file", Value::cast; }
 
@@ -280,15 +280,22 @@ fn number(vm: &mut Vm, file: Handle) -> i64 {
     vm[file].standard.map_or(descriptor.unwrap_or(-1).into(), |standard| standard as i64)
 }
 
-fn is_tty(vm: &mut Vm, file: Handle) -> bool {
+pub fn with_descriptor<T>(
+    vm: &Vm,
+    file: Handle,
+    call: impl FnOnce(BorrowedFd) -> io::Result<T>,
+) -> io::Result<T> {
     match (vm[file].standard, &vm[file].stream) {
-        (Some(Standard::Input), _) => io::stdin().is_terminal(),
-        (Some(Standard::Output), _) => io::stdout().is_terminal(),
-        (Some(Standard::Error), _) => io::stderr().is_terminal(),
-        (None, stream) => {
-            stream.as_ref().is_some_and(|it| it.with_file(|it| Ok(it.is_terminal())).unwrap_or(false))
-        }
+        (Some(Standard::Input), _) => call(io::stdin().as_fd()),
+        (Some(Standard::Output), _) => call(io::stdout().as_fd()),
+        (Some(Standard::Error), _) => call(io::stderr().as_fd()),
+        (None, Some(stream)) => stream.with_file(|it| call(it.as_fd())),
+        (None, None) => Err(io::Error::other("the file is closed")),
     }
+}
+
+fn is_tty(vm: &mut Vm, file: Handle) -> bool {
+    with_descriptor(vm, file, |it| Ok(it.is_terminal())).unwrap_or(false)
 }
 
 fn abs_path(vm: &mut Vm, file: Handle) -> Outcome<String> {

@@ -47,6 +47,10 @@ pub fn byte(vm: &mut Vm, value: Value) -> Outcome<u8> {
     if let Some(byte) = i64::read(value).and_then(|integer| integer.try_into().ok()) {
         return Ok(byte);
     }
+    if value.as_number().is_none() {
+        let given = show::type_name(vm, value);
+        return vm.fail(TYPE_ERROR, format!("bytes element must be a number, got {given}"));
+    }
     let given = show::text(vm, value)?;
     vm.fail(NUMERIC_ERROR, format!("bytes element must be an integer in 0..=255, got {given}"))
 }

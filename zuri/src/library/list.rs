@@ -3,12 +3,14 @@
 use foldhash::HashSet;
 use shared_runtime::heap::{Dict, Gc, List, Value};
 use shared_runtime::library::sort::{natural_order, order_by};
-use shared_runtime::vm::{Native, Outcome, Root, Scope, Vm};
+use shared_runtime::symbol;
+use shared_runtime::vm::{Flow, Native, Outcome, Vm};
 
 use super::compare::{self, equal};
-use super::error::{RANGE_ERROR, Raise, TYPE_ERROR};
+use super::error::{RANGE_ERROR, Raise};
 use super::native::{Callback, Given, Rest, method, position, wrong_type};
-use super::{check_count, dict, show};
+use super::package::call_helper;
+use super::{check_count, dict};
 
 type Items = Gc<List>;
 
@@ -41,8 +43,6 @@ pub static METHODS: [Native; 27] = [
     method!(to_dict),
     method!(sort),
 ];
-
-static SORT_BY: Native = Native::scoped("sort", 3, sort_by);
 
 fn append(vm: &mut Vm, list: Items, item: Value) -> Items {
     vm.edit(list).push(item);
@@ -90,7 +90,11 @@ fn remove(vm: &mut Vm, list: Items, item: Value) {
 /// A method's index into a list or bytes, which may not be negative.
 pub fn checked(vm: &mut Vm, kind: &str, method: &str, index: i64, length: usize) -> Outcome<usize> {
     let at = usize::try_from(index).ok().filter(|&at| at < length);
-    at.ok_or_else(|| vm.raise(RANGE_ERROR, format!("{kind} index {index} out of range at {method}()")))
+    at.ok_or_else(|| out_of_range(vm, kind, method, index))
+}
+
+fn out_of_range(vm: &mut Vm, kind: &str, method: &str, index: i64) -> Flow {
+    vm.raise(RANGE_ERROR, format!("{kind} index {index} out of range at {method}()"))
 }
 
 fn remove_at(vm: &mut Vm, list: Items, index: i64) -> Outcome {
@@ -107,11 +111,8 @@ fn delete(vm: &mut Vm, list: Items, first: i64, last: Option<i64>) -> Outcome<us
 
 /// Unlike `list[index]`, this drops a fraction.
 fn get(vm: &mut Vm, list: Items, index: f64, Given(fallback): Given) -> Outcome {
-    let (index, length) = (index as i64, vm[list].len());
-    match fallback {
-        Some(fallback) if !(0..length as i64).contains(&index) => Ok(fallback),
-        _ => checked(vm, "list", "get", index, length).map(|at| vm[list][at]),
-    }
+    let found = vm[list].get(index as usize).copied().filter(|_| index >= 0.0 || index.is_nan());
+    found.or(fallback).ok_or_else(|| out_of_range(vm, "list", "get", index as i64))
 }
 
 /// The first `count`, or for a negative count all but that many.
@@ -190,10 +191,7 @@ fn to_dict(vm: &mut Vm, list: Items) -> Dict {
 /// Without a comparator, the lists inside it are sorted first.
 fn sort(vm: &mut Vm, list: Items, comparator: Option<Callback>) -> Outcome {
     if let Some(Callback(comparator)) = comparator {
-        // The comparator may change the list, so it is a copy that is put in order.
-        let copy = vm[list].to_vec();
-        let copy = vm.list(copy).value();
-        return vm.tail_call(SORT_BY.value(), &[list.value(), copy, comparator]);
+        return call_helper(vm, symbol!("_sort_by"), &[list.value(), comparator]);
     }
     let (mut lists, mut seen, mut visited) = (vec![list], HashSet::default(), 0);
     while let Some(&outer) = lists.get(visited) {
@@ -204,34 +202,7 @@ fn sort(vm: &mut Vm, list: Items, comparator: Option<Callback>) -> Outcome {
         let items = &vm[list];
         let in_general = || order_by(items.len(), |a, b| Ok(compare::order(vm, items[a], items[b]).is_gt()));
         let order: Outcome<_> = natural_order(items).map_or_else(in_general, Ok);
-        arrange(vm, list, list, &order?);
+        *vm.edit(list) = order?.iter().map(|&at| vm[list][at]).collect();
     }
     Ok(list.value())
-}
-
-fn arrange(vm: &mut Vm, list: Items, source: Items, order: &[usize]) {
-    *vm.edit(list) = order.iter().map(|&at| vm[source][at]).collect();
-}
-
-/// Takes the list, a copy of it and the comparator.
-fn sort_by(scope: &mut Scope) -> Outcome<Root> {
-    let [list, copy, comparator] = [0, 1, 2].map(|index| scope.arg(index));
-    let items = |vm: &Vm, root| vm.at(root).as_list().expect("`sort` passes lists");
-    let length = scope.with(|vm| vm[items(vm, copy)].len());
-    let order = order_by(length, |a, b| {
-        scope.step_then(
-            |vm| vm.tail_call(vm.at(comparator), &[a, b].map(|at| vm[items(vm, copy)][at])),
-            is_positive,
-        )
-    })?;
-    scope.with(|vm| arrange(vm, items(vm, list), items(vm, copy), &order));
-    Ok(list)
-}
-
-fn is_positive(vm: &mut Vm, verdict: Value) -> Outcome<bool> {
-    if let Some(number) = verdict.as_number() {
-        return Ok(number > 0.0);
-    }
-    let given = show::type_name(vm, verdict);
-    vm.fail(TYPE_ERROR, format!("sort() expects its comparator to return a number, got {given}"))
 }

@@ -8,7 +8,8 @@ use shared_runtime::heap::{Big, Bytes, Class, Dict, Gc, Heap, List, Str, Value};
 use shared_runtime::library::number::exact_integer;
 use shared_runtime::vm::{Native, Outcome, Vm};
 
-use super::error::{Raise, TYPE_ERROR};
+use super::annotation::is_instance;
+use super::error::{ERROR, Raise, TYPE_ERROR};
 use super::{number, show};
 
 /// A native for a function, under the function's own name unless another is given.
@@ -23,6 +24,7 @@ macro_rules! function {
         $crate::library::native::native($name, &$function, |vm, args| {
             $crate::library::native::Signature::call(&$function, vm, args, $name, $first)
         })
+        .with_receiver($first == 0)
     };
 }
 
@@ -70,7 +72,7 @@ macro_rules! signature {
             #[allow(non_snake_case, unused_variables)]
             fn call(&self, vm: &mut Vm, args: &[Value], name: &str, first: usize) -> Outcome {
                 $(let Some($parameter) = $parameter::take(args, $index) else {
-                    return wrong_type(vm, name, first + $index, $parameter::EXPECTED, args[$index]);
+                    return refuse(vm, name, args, first, $index, $parameter::EXPECTED);
                 };)*
                 self(vm, $($parameter),*).answer(vm)
             }
@@ -85,6 +87,27 @@ signature!(A 0, B 1, C 2);
 signature!(A 0, B 1, C 2, D 3);
 signature!(A 0, B 1, C 2, D 3, E 4);
 signature!(A 0, B 1, C 2, D 3, E 4, G 5);
+
+/// As upstream, a method of a built-in type drops a fraction where it wants an int, and otherwise raises a
+/// plain `Error` with its own wording.
+#[cold]
+fn refuse(vm: &mut Vm, name: &str, args: &[Value], first: usize, index: usize, expected: &str) -> Outcome {
+    if first > 0 || is_instance(vm, args[0]) {
+        return wrong_type(vm, name, first + index, expected, args[index]);
+    }
+    let (expected, given) = match (expected.starts_with(i64::EXPECTED), args[index].as_number()) {
+        (true, Some(fractional)) if fractional.fract().abs() > 0.0 => {
+            let mut args = args.to_vec();
+            args[index] = number::from_integer(fractional as i64);
+            return vm.tail_send(Symbol::new(name), &args);
+        }
+        (true, Some(number)) => (expected, number.to_string()),
+        (wants_int, _) => {
+            (if wants_int { f64::EXPECTED } else { expected }, show::type_name(vm, args[index]).to_owned())
+        }
+    };
+    vm.fail(ERROR, format!("'{name}' expects argument {index} to be {expected}, got {given}"))
+}
 
 #[cold]
 pub fn wrong_type<T>(

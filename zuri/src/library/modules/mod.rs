@@ -1,6 +1,7 @@
 //! The standard modules, apart from `isolate`.
 
 mod convert;
+mod csv;
 mod date;
 mod formats;
 mod hash;
@@ -10,9 +11,12 @@ mod layout;
 mod math;
 pub mod net;
 pub mod os;
+mod terminal;
 mod text;
 mod toml;
 mod uuid;
+
+pub use text::TEST;
 
 use super::package::Package;
 
@@ -28,7 +32,7 @@ pub static ALL: &[&Package] = &[
     &convert::BASE64,
     &written_in_zuri!("colors"),
     &convert::PACKAGE,
-    &formats::CSV,
+    &csv::PACKAGE,
     &date::PACKAGE,
     &written_in_zuri!("enum"),
     &written_in_zuri!("env"),
@@ -44,7 +48,7 @@ pub static ALL: &[&Package] = &[
     &written_in_zuri!("set"),
     &written_in_zuri!("stat"),
     &layout::PACKAGE,
-    &text::TEST,
+    &TEST,
     &toml::PACKAGE,
     &written_in_zuri!("types"),
     &text::URL,

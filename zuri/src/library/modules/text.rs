@@ -27,6 +27,7 @@ pub static TEST: Package = Package {
         include_str!("test/run.zu"),
         include_str!("test/report.zu"),
         include_str!("test/conduct.zu"),
+        include_str!("test/command.zu"),
     ),
     ..Package::new("test")
 };

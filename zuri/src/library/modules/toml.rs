@@ -1,8 +1,10 @@
-//! TOML. Between here and `toml.zu`, a date or a forced float travels as the bytes of its spelling.
+//! TOML. Between here and `toml.zu`, a date, a forced float or an escaped string travels as the bytes of its spelling.
 
 use shared_runtime::heap::{Big, Bytes, Gc, Heap, List, Value};
 use shared_runtime::library::number::exact_integer;
-use shared_runtime::library::toml::edit::{DocumentMut, Item, Table, Value as Leaf};
+use shared_runtime::library::toml::edit::{
+    ArrayOfTables, DocumentMut, Item, Table, TableLike, Value as Leaf,
+};
 use shared_runtime::library::toml::{self, Reading};
 use shared_runtime::vm::{Outcome, Vm};
 
@@ -11,8 +13,15 @@ use crate::library::native::{Text, Whole, function};
 use crate::library::package::Package;
 
 pub static PACKAGE: Package = Package {
-    natives: &[&[function!("_read", read), function!("_write", write), function!("_store", store)]],
-    source: include_str!("toml.zu"),
+    natives: &[&[
+        function!("_read", read),
+        function!("_write", write),
+        function!("_store", store),
+        function!("_add_table", add_table),
+        function!("_spelling", spelling),
+        function!("_set_prefix", set_prefix),
+    ]],
+    source: concat!(include_str!("toml.zu"), include_str!("toml_document.zu")),
     ..Package::new("toml")
 };
 
@@ -31,44 +40,152 @@ fn read(vm: &mut Vm, text: Text) -> Outcome {
     toml::decode(vm, &text, READING).map_err(|why| vm.raise(ERROR, why))
 }
 
-fn write(vm: &mut Vm, value: Value) -> Outcome<String> {
-    toml::document(vm, value, special).map(|it| it.to_string()).map_err(|why| vm.raise(ERROR, why))
+fn write(vm: &mut Vm, value: Value, inline_width: usize, array_width: usize) -> Outcome<String> {
+    let mut document = toml::document(vm, value, special).map_err(|why| vm.raise(ERROR, why))?;
+    Layout { inline_width, array_width }.table(&mut document);
+    Ok(document.to_string())
 }
 
-/// The text with a new value at a path of keys and indices. Nil removes what is there.
-fn store(vm: &mut Vm, text: Text, path: Gc<List>, value: Option<Value>) -> Outcome<String> {
-    let edited = toml::parse(&text).and_then(|mut document: DocumentMut| {
-        let item = value.map(|value| toml::write(vm, value, special)).transpose()?;
-        replace(document.as_item_mut(), &vm[path], item).ok_or("the path does not lead into a table")?;
-        Ok(document.to_string())
-    });
-    edited.map_err(|why| vm.raise(ERROR, why))
+struct Layout {
+    /// A table that holds no others is written inline if that is no longer than this.
+    inline_width: usize,
+    /// A longer array has a line for each item.
+    array_width: usize,
 }
 
-fn replace(root: &mut Item, path: &[Value], new: Option<Item>) -> Option<()> {
-    let (last, parents) = path.split_last()?;
-    let holder = parents.iter().try_fold(root, |item, step| match step.as_str() {
-        Some(key) => Some(item.as_table_like_mut()?.entry(key).or_insert_with(implicit_table)),
-        None => item.get_mut(step.as_index()?),
-    })?;
-    let is_inline = holder.is_value();
-    let (table, key) = (holder.as_table_like_mut()?, last.as_str()?);
-    match (table.get_mut(key), new) {
-        (_, None) => _ = table.remove(key),
-        // The old value's spacing and comment stay.
-        (Some(Item::Value(old)), Some(new)) => {
-            let decor = old.decor().clone();
-            *old = new.into_value().ok()?;
-            *old.decor_mut() = decor;
+impl Layout {
+    fn table(&self, table: &mut Table) {
+        for (_, item) in table.iter_mut() {
+            if let Some(inline) = item.as_table().and_then(|table| self.inline(table)) {
+                *item = Item::Value(inline);
+            }
+            match item {
+                Item::Table(inner) => self.table(inner),
+                Item::ArrayOfTables(tables) => tables.iter_mut().for_each(|inner| self.table(inner)),
+                Item::Value(leaf) => self.leaf(leaf),
+                Item::None => {}
+            }
         }
-        (_, Some(new)) if is_inline => _ = table.insert(key, Item::Value(new.into_value().ok()?)),
-        (_, Some(new)) => _ = table.insert(key, new),
     }
-    Some(())
+
+    fn inline(&self, table: &Table) -> Option<Leaf> {
+        let is_flat = self.inline_width > 0 && table.iter().all(|(_, item)| item.is_value());
+        let inline = is_flat.then(|| Leaf::from(table.clone().into_inline_table()));
+        inline.filter(|leaf| leaf.to_string().chars().count() <= self.inline_width)
+    }
+
+    fn leaf(&self, leaf: &mut Leaf) {
+        if let Some(array) = leaf.as_array_mut().filter(|it| !it.is_empty())
+            && array.to_string().chars().count() > self.array_width
+        {
+            array.iter_mut().for_each(|item| item.decor_mut().set_prefix("\n  "));
+            array.set_trailing_comma(true);
+            array.set_trailing("\n");
+        }
+    }
 }
+
+/// Gives `work` the table that holds the last key of a path of keys and indices, and that key. Tables on the
+/// way are made if need be. Gives the changed document too.
+fn at_path<T>(
+    vm: &mut Vm,
+    text: Text,
+    path: Gc<List>,
+    work: impl FnOnce(&Vm, &mut Item, &str) -> Result<T, String>,
+) -> Outcome<(DocumentMut, T)> {
+    let done = toml::parse(&text).and_then(|mut document| {
+        let (last, parents) = vm[path].split_last().ok_or("the path is empty")?;
+        let holder = parents.iter().try_fold(document.as_item_mut(), |item, step| match step.as_str() {
+            Some(key) => Some(item.as_table_mut()?.entry(key).or_insert_with(implicit_table)),
+            None => item.get_mut(step.as_index()?),
+        });
+        let (holder, key) = holder.zip(last.as_str()).ok_or(NO_TABLE)?;
+        work(vm, holder, key).map(|result| (document, result))
+    });
+    done.map_err(|why| vm.raise(ERROR, why))
+}
+
+const NO_TABLE: &str = "the path does not lead into a table that can be edited";
 
 fn implicit_table() -> Item {
     let mut table = Table::new();
     table.set_implicit(true);
     Item::Table(table)
+}
+
+/// The text with a new value at a path. Nil removes what is there.
+fn store(vm: &mut Vm, text: Text, path: Gc<List>, value: Option<Value>) -> Outcome<String> {
+    let (document, ()) = at_path(vm, text, path, |vm, holder, key| {
+        let table = holder.as_table_mut().ok_or(NO_TABLE)?;
+        let Some(value) = value else {
+            table.remove(key);
+            return Ok(());
+        };
+        let mut new = toml::write(vm, value, special)?.into_value().map_err(|_| "there is no value")?;
+        match table.get_mut(key) {
+            // The old value's spacing and comment stay.
+            Some(Item::Value(old)) => {
+                *new.decor_mut() = old.decor().clone();
+                *old = new;
+            }
+            Some(_) => return Err("a table cannot be replaced by a value".to_owned()),
+            None => append(table, key, new),
+        }
+        Ok(())
+    })?;
+    Ok(document.to_string())
+}
+
+/// Indents the new pair like the last one.
+fn append(table: &mut Table, key: &str, leaf: Leaf) {
+    let last = table.iter().filter(|(_, item)| item.is_value()).last().map(|(key, _)| prefix(table, key));
+    let indent = last.and_then(|prefix| prefix.rsplit('\n').next()).unwrap_or_default().to_owned();
+    table.insert(key, Item::Value(leaf));
+    table.key_mut(key).into_iter().for_each(|mut key| key.leaf_decor_mut().set_prefix(&*indent));
+}
+
+/// The text with a `[header]` for a path, or with one more `[[header]]`.
+fn add_table(vm: &mut Vm, text: Text, path: Gc<List>, is_element: bool) -> Outcome<String> {
+    let (document, ()) = at_path(vm, text, path, |_, holder, key| {
+        let empty = if is_element { Item::ArrayOfTables(ArrayOfTables::new()) } else { implicit_table() };
+        match (holder.as_table_mut().ok_or(NO_TABLE)?.entry(key).or_insert(empty), is_element) {
+            (Item::ArrayOfTables(tables), true) => tables.push(Table::new()),
+            (Item::Table(table), false) => table.set_implicit(false),
+            _ => return Err("something else is already there".to_owned()),
+        }
+        Ok(())
+    })?;
+    Ok(document.to_string())
+}
+
+/// The comments, blank lines and indentation before a key.
+fn prefix<'a>(table: &'a dyn TableLike, key: &str) -> &'a str {
+    table.key(key).and_then(|key| key.leaf_decor().prefix()?.as_str()).unwrap_or_default()
+}
+
+/// How the pair at a path is written: what comes before its key, the key, the value and what follows that.
+fn spelling(vm: &mut Vm, text: Text, path: Gc<List>) -> Outcome<Option<Vec<Value>>> {
+    let (_, parts) = at_path(vm, text, path, |_, holder, key| {
+        let table = holder.as_table_like().ok_or(NO_TABLE)?;
+        Ok(table.get_key_value(key).and_then(|(spelled, item)| {
+            let (leaf, key_text) = (item.as_value()?, spelled.display_repr().into_owned());
+            let suffix = leaf.decor().suffix().and_then(|suffix| suffix.as_str()).unwrap_or_default();
+            Some([
+                prefix(table, key).to_owned(),
+                key_text,
+                leaf.clone().decorated("", "").to_string(),
+                suffix.to_owned(),
+            ])
+        }))
+    })?;
+    Ok(parts.map(|parts| parts.iter().map(|part| vm.string(part)).collect()))
+}
+
+fn set_prefix(vm: &mut Vm, text: Text, path: Gc<List>, prefix: Text) -> Outcome<String> {
+    let (document, ()) = at_path(vm, text, path, |_, holder, key| {
+        let mut key = holder.as_table_mut().and_then(|table| table.key_mut(key)).ok_or(NO_TABLE)?;
+        key.leaf_decor_mut().set_prefix(&*prefix);
+        Ok(())
+    })?;
+    Ok(document.to_string())
 }

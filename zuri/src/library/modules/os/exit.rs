@@ -9,6 +9,7 @@ use shared_runtime::symbol;
 use shared_runtime::vm::{Native, Outcome, Vm};
 
 use super::PACKAGE;
+use crate::library::console::release_captures;
 use crate::library::native::function;
 use crate::library::package::call_member;
 
@@ -25,12 +26,14 @@ pub static FUNCTIONS: [Native; 2] = [
 ];
 
 fn run_handlers(vm: &mut Vm) -> Outcome {
+    release_captures(vm);
     match vm.global(Global::new(symbol!("os"), symbol!("_exit_handlers"))) {
         Some(_) => call_member(vm, &PACKAGE, "_run_exit_handlers", &[]),
         None => Ok(Value::NIL),
     }
 }
 
-fn finish(_: &mut Vm) {
+fn finish(vm: &mut Vm) {
+    release_captures(vm);
     output::exit(STATUS.load(Ordering::Relaxed))
 }

@@ -49,7 +49,7 @@ pub static FUNCTIONS: [Native; 22] = [
     }),
     on_path!("readlink", "read the link", |path| fs::read_link(&path)),
     on_path!("real_path", "resolve", |path| fs::canonicalize(&path)),
-    on_path!("abs_path", "resolve", |path| absolute(&path)),
+    on_path!("_absolute", "resolve", |path| absolute(&path)),
     on_path!("change_dir", "change to", |path| std::env::set_current_dir(&path).map(|()| true)),
     on_path!("relative_path", "resolve", |base, path: PathBuf| relative(&base, &path)),
     function!(read_dir),
@@ -60,8 +60,7 @@ pub static FUNCTIONS: [Native; 22] = [
     function!("base_name", |_: &mut Vm, path: PathBuf| path
         .iter()
         .next_back()
-        .map(text_of)
-        .unwrap_or_default()),
+        .map_or(".".to_owned(), text_of)),
     function!(dir_name),
     function!("cwd", |vm: &mut Vm| vm.check(std::env::current_dir(), "find the working directory")),
     function!("which", |_: &mut Vm, name: Text| which::which_in(&*name, environment::get("PATH"), ".").ok()),
