@@ -94,11 +94,7 @@ impl Key {
     }
 
     fn positions(self, dict: &Dict) -> Vec<usize> {
-        let holds_it =
-            |&at: &usize| dict.entry_at(at).is_some_and(|(held, _)| held.simply_equals(self.value));
-        let mut positions: Vec<usize> = dict.candidates(self.hash).filter(holds_it).collect();
-        positions.sort_unstable();
-        positions
+        self.last(dict).into_iter().flat_map(|last| dict.repeats(last)).collect()
     }
 
     fn values(self, dict: &Dict) -> Vec<Value> {
@@ -226,8 +222,8 @@ fn add(vm: &mut Vm, set: Gc<Dict>, key: Key, _: &[Value]) -> Outcome {
 
 /// Which of a key's entries an optional index picks.
 fn instance(vm: &Vm, dict: Gc<Dict>, key: Key, index: Value) -> Option<usize> {
-    let positions = key.positions(&vm[dict]);
-    position(vm, index, positions.len()).map(|index| positions[index])
+    let (dict, last) = (&vm[dict], key.last(&vm[dict])?);
+    position(vm, index, dict.repeat_count(last)).map(|index| dict.nth_repeat(last, index))
 }
 
 fn get(vm: &mut Vm, args: &[Value]) -> Outcome {
@@ -327,7 +323,9 @@ fn values(vm: &mut Vm, args: &[Value]) -> Outcome {
 
 fn count(vm: &mut Vm, args: &[Value]) -> Outcome {
     if args.len() > 1 {
-        return with_key(vm, args, |vm, dict, key, _| Ok(Value::count(key.positions(&vm[dict]).len())));
+        return with_key(vm, args, |vm, dict, key, _| {
+            Ok(Value::count(key.last(&vm[dict]).map_or(0, |last| vm[dict].repeat_count(last))))
+        });
     }
     let dict = table(vm, args[0])?;
     Ok(Value::count(if vm[dict].is_plain() { vm[dict].len() } else { distinct_keys(&vm[dict]).len() }))
@@ -336,8 +334,6 @@ fn count(vm: &mut Vm, args: &[Value]) -> Outcome {
 /// A dict that will only be walked, so that no key's own `(hash)` is needed.
 pub fn for_iteration(vm: &mut Vm, entries: impl Iterator<Item = (Value, Value)>) -> Value {
     let mut dict = Dict::default();
-    entries.zip(0_u32..).for_each(|((key, value), n)| {
-        dict.push_duplicate(Value::count(n as usize).identity_hash(), key, value)
-    });
+    entries.for_each(|(key, value)| dict.push_duplicate(key.identity_hash(), key, value));
     vm.alloc(ClassId::DICT, dict).value()
 }

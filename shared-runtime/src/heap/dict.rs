@@ -6,6 +6,8 @@
 //!
 //! An entry keeps its *position* until a later insertion closes the gaps that removals left.
 
+mod repeats;
+
 use std::cell::Cell;
 
 use hashbrown::HashTable;
@@ -53,6 +55,8 @@ struct Slot {
     /// `ABSENT` once removed.
     key: Value,
     hash: u32,
+    /// Whether a later entry has the same key.
+    shadowed: bool,
 }
 
 /// A key's position, with enough of the key that most searches need look no further.
@@ -84,6 +88,7 @@ struct Keys {
     plain: bool,
     /// Where an indexed search last succeeded, as a key is often read and then written.
     recent: Cell<Locator>,
+    repeats: Option<Box<repeats::Repeats>>,
 }
 
 /// The keys of a literal, shared by every dict that it makes, in any isolate.
@@ -100,6 +105,7 @@ static NO_KEYS: KeyTable = KeyTable(Keys {
     first: 0,
     plain: true,
     recent: Cell::new(NOWHERE),
+    repeats: None,
 });
 
 impl KeyTable {
@@ -124,7 +130,7 @@ fn widen(hash: u32) -> u64 {
 
 impl Keys {
     fn push(&mut self, key: Value, hash: u32) {
-        self.slots.push(Slot { key, hash });
+        self.slots.push(Slot { key, hash, shadowed: false });
         if !self.index.is_empty() {
             self.enter(self.slots.len() - 1);
         } else if self.slots.len() > SCAN_LIMIT {
@@ -139,10 +145,17 @@ impl Keys {
         index.insert_unique(widen(slots[position].hash), locator, |held| widen(slots[held.at as usize].hash));
     }
 
+    fn leave(&mut self, position: usize) {
+        let hash = widen(self.slots[position].hash);
+        if let Ok(found) = self.index.find_entry(hash, |held| held.at as usize == position) {
+            found.remove();
+        }
+    }
+
     fn reindex(&mut self) {
         self.index.clear();
         for position in 0..self.slots.len() {
-            if self.slots[position].key != Value::ABSENT {
+            if self.slots[position].key != Value::ABSENT && !self.slots[position].shadowed {
                 self.enter(position);
             }
         }
@@ -228,7 +241,9 @@ impl Dict {
         let Keys { slots, index, .. } = self.keys();
         let scanned = 0..if index.is_empty() { slots.len() } else { 0 };
         let positions = scanned.chain(index.iter_hash(widen(hash)).map(|held| held.at as usize));
-        positions.filter(move |&at| slots[at].hash == hash && slots[at].key != Value::ABSENT)
+        positions.filter(move |&at| {
+            slots[at].hash == hash && slots[at].key != Value::ABSENT && !slots[at].shadowed
+        })
     }
 
     /// The position of the last key that has this hash and `matches`.
@@ -305,19 +320,11 @@ impl Dict {
     /// Adds an entry whose key the caller did not `find`.
     #[inline(never)]
     pub fn push(&mut self, hash: u32, key: Value, value: Value) {
-        if self.keys().removed * 2 > self.values.len() {
-            self.compact();
-        }
+        self.compact_if_sparse();
         let keys = self.keys_mut();
         keys.plain &= key.is_simple_key();
         keys.push(key, hash);
         self.values.push(value);
-    }
-
-    /// Adds an entry whose key is there already.
-    pub fn push_duplicate(&mut self, hash: u32, key: Value, value: Value) {
-        self.push(hash, key, value);
-        self.keys_mut().plain = false;
     }
 
     /// The key and value at a position, unless that entry was removed.
@@ -345,11 +352,10 @@ impl Dict {
         let entry = self.entry_at(position)?;
         self.values[position] = Value::NIL;
         let keys = self.keys_mut();
-        if let Ok(found) =
-            keys.index.find_entry(widen(keys.slots[position].hash), |held| held.at as usize == position)
-        {
-            found.remove();
+        if let Some(uncovered) = keys.unlist_repeat(position).filter(|_| !keys.index.is_empty()) {
+            keys.enter(uncovered);
         }
+        keys.leave(position);
         (keys.slots[position].key, keys.recent) = (Value::ABSENT, Cell::new(NOWHERE));
         keys.removed += 1;
         // Trimming both ends keeps a dict that serves as a queue or a stack quick.
@@ -378,6 +384,13 @@ impl Dict {
         (self.keys().first..self.values.len()).filter_map(|at| self.entry_at(at))
     }
 
+    #[inline]
+    fn compact_if_sparse(&mut self) {
+        if self.keys().removed * 2 > self.values.len() {
+            self.compact();
+        }
+    }
+
     fn compact(&mut self) {
         self.values = self.iter().map(|(_, value)| value).collect();
         let keys = self.keys_mut();
@@ -385,6 +398,13 @@ impl Dict {
         (keys.removed, keys.first, keys.index, keys.recent) = (0, 0, HashTable::new(), Cell::new(NOWHERE));
         if keys.slots.len() > SCAN_LIMIT {
             keys.reindex();
+        }
+        if keys.repeats.take().is_some() {
+            for position in 0..keys.slots.len() {
+                if keys.slots[position].shadowed {
+                    keys.list_repeat(position);
+                }
+            }
         }
     }
 }
@@ -430,16 +450,6 @@ mod tests {
                 }
                 assert_eq!((dict.len(), dict.iter().collect::<Vec<_>>()), (model.len(), model.clone()));
             }
-        }
-    }
-
-    #[test]
-    fn the_last_of_several_equal_keys_is_found() {
-        let (mut dict, key) = (Dict::default(), Value::int(7));
-        dict.set(key, Value::int(0));
-        for n in 1..20 {
-            dict.push_duplicate(key.identity_hash(), key, Value::int(n));
-            assert_eq!(dict.get(key), Some(Value::int(n)));
         }
     }
 }
