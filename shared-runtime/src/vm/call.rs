@@ -225,7 +225,10 @@ pub fn match_up(
     };
     for (key, value) in split_keys(args) {
         let place = match key {
-            Some(_) => (0..params.len()).find(|&at| params[at].key == key && values[at].is_none()),
+            // Of a key that is given too often, the last counts.
+            Some(_) => (0..params.len())
+                .find(|&at| params[at].key == key && values[at].is_none())
+                .or_else(|| params.iter().rposition(|param| param.key == key)),
             None => positions.next(),
         };
         match place {
