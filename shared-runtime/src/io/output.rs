@@ -4,6 +4,8 @@
 //! or exits. A busy program flushes it within a few milliseconds.
 
 use std::io::{self, IsTerminal, Write};
+use std::os::unix::process::CommandExt;
+use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{LazyLock, OnceLock};
 use std::time::{Duration, Instant};
@@ -26,6 +28,7 @@ static BUFFER: Mutex<Buffer> = Mutex::new(Buffer { bytes: Vec::new(), since: Non
 static PENDING: AtomicBool = AtomicBool::new(false);
 static INTERACTIVE: LazyLock<bool> = LazyLock::new(|| io::stdout().is_terminal());
 static LAST_WRITES: OnceLock<fn() -> io::Result<()>> = OnceLock::new();
+static SUCCESSOR: Mutex<Option<Command>> = Mutex::new(None);
 
 impl Buffer {
     fn flush(&mut self) {
@@ -89,12 +92,22 @@ pub fn before_exit(drain: fn() -> io::Result<()>) {
     LAST_WRITES.get_or_init(|| drain);
 }
 
+/// Has an `exit` with status 0 replace this process with a program.
+pub fn exit_into(program: Command) {
+    *SUCCESSOR.lock() = Some(program);
+}
+
 /// Flushes, and ends the process before any other isolate can print more.
 pub fn exit(status: i32) -> ! {
     let mut buffer = BUFFER.lock();
     let drained = LAST_WRITES.get().map_or(Ok(()), |drain| drain());
     buffer.flush();
     check(drained);
+    if let Some(mut program) = SUCCESSOR.lock().take().filter(|_| status == 0) {
+        let error = program.exec();
+        let _ = writeln!(io::stderr(), "error: cannot run {}: {error}", program.get_program().display());
+        std::process::exit(1);
+    }
     std::process::exit(status)
 }
 
