@@ -80,7 +80,9 @@ fn put(vm: &mut Vm, args: &[Value]) -> Outcome {
 
 fn next(vm: &mut Vm, args: &[Value]) -> Outcome {
     if args.len() > 1 {
-        return STD.call(vm, "_next_or", args);
+        let (args, fallbacks) = options(vm, args, [symbol!("default"), symbol!("else")])?;
+        let [default, otherwise] = fallbacks.map(|given| given.unwrap_or(Value::ABSENT));
+        return STD.call(vm, "_next_or", &[args[0], default, otherwise]);
     }
     let channel = open(vm, args[0], "channel closed")?;
     vm.channel_receive(channel, |vm, channel| {

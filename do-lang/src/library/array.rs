@@ -12,7 +12,7 @@ use super::class_ids::TUPLE;
 use super::compare::{self, Standing};
 use super::cursor::{Cursor, Yield};
 use super::error::{expected, index_error, type_error};
-use super::range::{Slice, boundary, position};
+use super::range::{Slice, boundary, optional_position, position};
 use super::value::{Fallback, LEN, cast, flag, options, plain};
 
 pub static FUNCTIONS: &[Native] = &[
@@ -83,7 +83,7 @@ pub fn assign(vm: &mut Vm, list: Gc<List>, index: Value, value: Value) -> Outcom
 fn get(vm: &mut Vm, args: &[Value]) -> Outcome {
     let (args, fallback) = Fallback::of(vm, args)?;
     let list = sequence(vm, args[0])?;
-    match position(vm, args[1], vm[list].len()) {
+    match optional_position(vm, args[1], vm[list].len())? {
         Some(at) => Ok(vm[list][at]),
         None => fallback.or(vm, |_| Ok(Value::NIL)),
     }
@@ -103,13 +103,18 @@ fn contains(vm: &mut Vm, args: &[Value]) -> Outcome {
 
 fn pairs(vm: &mut Vm, args: &[Value]) -> Outcome {
     let list = sequence(vm, args[0])?;
-    Ok(Cursor::new(vm, list.value(), Yield::Pairs, "pairs").value(vm))
+    Ok(Cursor::new(vm, list.value(), Yield::Pairs, "array pair iterator").value(vm))
 }
 
 fn copy(vm: &mut Vm, args: &[Value]) -> Outcome {
     let list = sequence(vm, args[0])?;
-    let items = vm[list].clone();
-    let copy = vm.alloc(list.value().class(), items).value();
+    let copy = match list.value() {
+        unchanging if unchanging.class() == TUPLE => unchanging,
+        _ => {
+            let items = vm[list].to_vec();
+            vm.list(items).value()
+        }
+    };
     super::class::as_class_of(vm, args[0], copy)
 }
 
@@ -129,7 +134,7 @@ fn insert(vm: &mut Vm, args: &[Value]) -> Outcome {
 fn pop(vm: &mut Vm, args: &[Value]) -> Outcome {
     let (args, fallback) = Fallback::of(vm, args)?;
     let list = array(vm, args[0])?;
-    match position(vm, args.get(1).copied().unwrap_or(Value::int(-1)), vm[list].len()) {
+    match optional_position(vm, args.get(1).copied().unwrap_or(Value::int(-1)), vm[list].len())? {
         Some(at) => Ok(vm.edit(list).remove(at)),
         None => fallback.or(vm, |vm| Err(index_error(vm))),
     }
@@ -137,7 +142,7 @@ fn pop(vm: &mut Vm, args: &[Value]) -> Outcome {
 
 fn delete(vm: &mut Vm, args: &[Value]) -> Outcome {
     let list = array(vm, args[0])?;
-    Ok(position(vm, args[1], vm[list].len()).map(|at| vm.edit(list).remove(at)).is_some().into())
+    Ok(optional_position(vm, args[1], vm[list].len())?.map(|at| vm.edit(list).remove(at)).is_some().into())
 }
 
 fn clear(vm: &mut Vm, args: &[Value]) -> Outcome {

@@ -49,7 +49,6 @@ pub static METHODS: &[Native] = &[
     Native::new("truncate", 2, truncate),
     Native::new("clear", 1, |vm, args| truncate(vm, &[args[0], Value::int(0)])),
     Native::new("freeze", 1, freeze),
-    Native::new("sub", 2, sub).optional(1),
     Native::new("drain", 1, |vm, args| STD.call(vm, "_drain", args)).optional(1),
     Native::new("<take>", 2, take),
 ];
@@ -167,14 +166,6 @@ fn freeze(vm: &mut Vm, args: &[Value]) -> Outcome {
     let Buffer { mut bytes, drained } = std::mem::take(&mut *vm.edit(buffer));
     bytes.drain(..drained);
     text::make(vm, bytes, text.is_utf8())
-}
-
-fn sub(vm: &mut Vm, args: &[Value]) -> Outcome {
-    let (_, text, len) = open(vm, args[0])?;
-    match (boundary(vm, args[1], len), args.get(2).map_or(Some(len), |&end| boundary(vm, end, len))) {
-        (Some(start), Some(end)) if start <= end => text.part(vm, start..end),
-        _ => Err(index_error(vm)),
-    }
 }
 
 /// Removes about this many bytes from the front: whole characters, and at least one.

@@ -30,10 +30,12 @@ pub static CLASSES: &[ClassDef] = &[
     ClassDef::new(ClassId::FUNCTION, "std.Func"),
     ClassDef::new(VALUE, "std.Value"),
     ClassDef::new(TYPE, "std.Type"),
+    ClassDef::new(MODULE, "std.Module"),
     ClassDef::new(ITERABLE, "std.Iterable"),
     ClassDef::new(ITER, "std.Iter").parents(&[ITERABLE]),
     ClassDef::new(SINKABLE, "std.Sinkable"),
     ClassDef::new(SINK, "std.Sink").parents(&[SINKABLE]),
+    ClassDef::new(NULL, "std._Null").parents(&[ITER, SINK]),
     ClassDef::new(GETTER, "std.Getter").methods(&[class::GETTER_METHODS]),
     ClassDef::new(SETTER, "std.Setter").methods(&[class::SETTER_METHODS]),
     ClassDef::new(PROPERTY, "std._Property"),
@@ -59,6 +61,10 @@ pub static CLASSES: &[ClassDef] = &[
         .methods(&[text::SEARCHES, buffer::METHODS, buffer::BIN_METHODS, text::HEX])
         .class_methods(&[buffer::BIN_CONSTRUCTOR]),
     ClassDef::new(CURSOR, "std._Cursor").parents(&[ITER]).methods(&[cursor::METHODS]),
+    ClassDef::new(ARRAY_ITER, "std._ArrayIter").parents(&[ITER]).fields(&["<source>", "<at>"]),
+    ClassDef::new(RANGE_ITER, "std._RangeIter")
+        .parents(&[ITER])
+        .fields(&["<source>", "<at>", "<count>", "<start>", "<step>"]),
     ClassDef::new(BACKTRACE, "strand.Backtrace").parents(&[ITERABLE]).methods(&[trace::METHODS]),
     ClassDef::new(STRAND, "strand.Strand").methods(&[strand::METHODS]),
     ClassDef::new(SENDER, "strand.Sender").parents(&[SINK]).methods(&[channel::SENDER_METHODS]),

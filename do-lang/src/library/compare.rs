@@ -22,7 +22,7 @@ use super::{STD, path, text};
 const MAX_HASHED: usize = 10_000;
 
 pub static HASH: Native = Native::new("hash", 1, hash).variadic();
-pub static FUNCTIONS: &[Native] = &[Native::new("hash", 1, hash).variadic()];
+pub static FUNCTIONS: &[Native] = &[Native::new("hash", 0, hash).variadic()];
 pub static EQUAL: Native =
     Native::new("_equal", 2, |vm, args| compare(vm, Operator::Equal, args[0], args[1]));
 
@@ -122,6 +122,16 @@ fn standing_of(
             (true, true, true) => return Some(Standing::Ask("_order", left, right)),
             (true, false, true) => return Some(Standing::Ask("_order_by_less", left, right)),
             _ => {}
+        }
+    }
+    if right.as_instance().is_some() && !left.is_nil() && plain(vm, right) == right {
+        let (method, function) = if ordering {
+            (symbol!("(lt)"), "_order_reflected")
+        } else {
+            (symbol!("(eq)"), "_differ_reflected")
+        };
+        if special(vm, right, method).is_some() {
+            return Some(Standing::Ask(function, left, right));
         }
     }
     let (left, right) = (plain(vm, left), plain(vm, right));

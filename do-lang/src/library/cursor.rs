@@ -2,6 +2,9 @@
 //!
 //! Programs end an iteration by throwing `IterStop`. Inside the library, the hidden method `<next>` gives
 //! `ABSENT` instead, and a program's own `(next)` is wrapped to do the same.
+//!
+//! The iterators of arrays and of ranges of integers are instead written in Do, for compiled code to inline.
+//! Natives see those as cursors too, through [`Cursor::resume`] and [`Cursor::save`].
 
 use std::cmp::Ordering;
 
@@ -14,31 +17,42 @@ use super::class_ids::*;
 use super::error::{overflow, raise, type_error, value_error};
 use super::number::Number;
 use super::range::{self, Range};
+use super::text::{self, Text};
 use super::value::{cast, plain, special};
-use super::{array, spread};
+use super::{STD, array, spread};
 use crate::concurrency::channel;
+
+pub const SPLIT: &str = "str split";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Yield {
     Values,
+    /// Each once, where it first appears.
     Keys,
     /// Tuples of an index or key and its value.
     Pairs,
+    /// The parts of a string between its delimiters. The position counts bytes.
+    Parts {
+        backwards: bool,
+    },
 }
 
 #[derive(Clone, Copy)]
 pub struct Cursor {
-    /// A list, a dict or a range.
+    /// A list, a dict, a range or a string.
     source: Value,
+    delimiter: Value,
     position: usize,
     yields: Yield,
     /// A dict that must keep this many entries.
     watched: Option<Gc<Dict>>,
     watched_len: usize,
+    /// The key that spreads as the first position.
+    pub first_key: usize,
     pub label: &'static str,
 }
 
-object!(Cursor: source, watched);
+object!(Cursor: source, delimiter, watched);
 
 pub static METHODS: &[Native] = &[Native::new("<next>", 1, |vm, args| {
     let cursor = cast(vm, args[0], "an iterator")?;
@@ -47,18 +61,35 @@ pub static METHODS: &[Native] = &[Native::new("<next>", 1, |vm, args| {
 
 pub static FUNCTIONS: &[Native] = &[
     Native::new("_iter", 1, |vm, args| iter(vm, args[0])),
+    // An `(iter)` may give a built-in collection in place of an iterator.
+    Native::new("_as_iterator", 1, |vm, args| {
+        args[0].as_instance().map_or_else(|| iter(vm, args[0]), |_| Ok(args[0]))
+    }),
     Native::new("_sink", 1, |vm, args| sink(vm, args[0])),
 ];
 
 impl Cursor {
     pub fn new(vm: &Vm, source: Value, yields: Yield, label: &'static str) -> Cursor {
-        Cursor { source, position: 0, yields, watched: None, watched_len: 0, label }
-            .watching(vm, source.cast())
+        Cursor {
+            source,
+            delimiter: Value::NIL,
+            position: 0,
+            yields,
+            watched: None,
+            watched_len: 0,
+            first_key: 0,
+            label,
+        }
+        .watching(vm, source.cast())
     }
 
     pub fn over(vm: &mut Vm, items: Vec<Value>, label: &'static str) -> Cursor {
         let items = vm.list(items).value();
         Cursor::new(vm, items, Yield::Values, label)
+    }
+
+    pub fn split(vm: &Vm, text: Value, delimiter: Value, backwards: bool) -> Cursor {
+        Cursor { delimiter, ..Cursor::new(vm, text, Yield::Parts { backwards }, SPLIT) }
     }
 
     pub fn watching(self, vm: &Vm, dict: Option<Gc<Dict>>) -> Cursor {
@@ -69,9 +100,34 @@ impl Cursor {
         vm.alloc(CURSOR, self).value()
     }
 
+    /// Where a built-in iterator has got to.
+    pub fn resume(vm: &Vm, iterator: Value) -> Option<Cursor> {
+        let label = match iterator.class() {
+            ARRAY_ITER => "array iterator",
+            RANGE_ITER => "range iterator",
+            _ => return vm.get(iterator).copied(),
+        };
+        let &[source, at, ..] = vm.fields(iterator.as_instance()?) else { return None };
+        Some(Cursor { position: at.as_index()?, ..Cursor::new(vm, source, Yield::Values, label) })
+    }
+
+    /// Moves the iterator that this was resumed from. Any other value is left alone.
+    pub fn save(self, vm: &mut Vm, iterator: Value) {
+        if let Some(handle) = iterator.cast::<Cursor>() {
+            vm.edit(handle).position = self.position;
+        } else if matches!(iterator.class(), ARRAY_ITER | RANGE_ITER) {
+            vm.set_field(iterator, symbol!("<at>"), Value::count(self.position));
+        }
+    }
+
     /// Whether it walks a dict's entries, and so spreads and unpacks with their keys.
     pub fn is_keyed(&self) -> bool {
         self.yields == Yield::Pairs && self.source.cast::<Dict>().is_some()
+    }
+
+    /// Too few parts of a split are reported by how many were wanted, rather than by the first one missing.
+    pub fn is_split(&self) -> bool {
+        self.label == SPLIT
     }
 
     pub fn is_endless(&self, vm: &Vm) -> bool {
@@ -88,8 +144,17 @@ impl Cursor {
         let entry = if let Some(list) = vm.get::<List>(self.source) {
             list.get(self.position).map(|&item| (index, item))
         } else if let Some(dict) = vm.get::<Dict>(self.source) {
-            self.position = dict.next_position(self.position).unwrap_or(self.position);
-            dict.entry_at(self.position)
+            let mut later =
+                std::iter::successors(dict.next_position(self.position), |at| dict.next_position(at + 1));
+            let Some(at) = later.find(|&at| self.yields != Yield::Keys || dict.is_first(at)) else {
+                return Ok(None);
+            };
+            self.position = at;
+            dict.entry_at(at)
+        } else if let Yield::Parts { backwards } = self.yields {
+            let part =
+                text::next_part(vm, Text(self.source), Text(self.delimiter), &mut self.position, backwards)?;
+            return Ok(part.map(|part| (index, part)));
         } else {
             nth(vm, self.source, self.position)?.map(|item| (index, item))
         };
@@ -100,7 +165,7 @@ impl Cursor {
     #[inline]
     pub fn item(&mut self, vm: &mut Vm) -> Outcome<Option<Value>> {
         Ok(self.entry(vm)?.map(|(key, value)| match self.yields {
-            Yield::Values => value,
+            Yield::Values | Yield::Parts { .. } => value,
             Yield::Keys => key,
             Yield::Pairs => array::tuple(vm, vec![key, value]),
         }))
@@ -135,21 +200,21 @@ fn advance(vm: &mut Vm, handle: Gc<Cursor>) -> Outcome {
 /// A fresh cursor over a built-in collection.
 pub fn of(vm: &mut Vm, value: Value) -> Outcome<Option<Cursor>> {
     let (yields, label) = match value.class() {
-        ClassId::LIST => (Yield::Values, "array"),
-        TUPLE => (Yield::Values, "tuple"),
-        ClassId::DICT => (Yield::Pairs, "dict"),
-        RECORD => (Yield::Pairs, "record"),
-        SET => (Yield::Keys, "set"),
+        ClassId::LIST => (Yield::Values, "array iterator"),
+        TUPLE => (Yield::Values, "tuple iterator"),
+        ClassId::DICT => (Yield::Pairs, "dict iterator"),
+        RECORD => (Yield::Pairs, "record iterator"),
+        SET => (Yield::Keys, "set iterator"),
         ARGS => {
             return spread::args_as_dict(vm, value)
-                .map(|dict| Some(Cursor::new(vm, dict, Yield::Pairs, "args")));
+                .map(|dict| Some(Cursor::new(vm, dict, Yield::Pairs, "arg iter")));
         }
         RANGE => match vm.get::<Range>(value) {
             Some(range) if range.start.is_nil() => return Err(range::no_start(vm)),
             Some(range) if range.step.as_number() == Some(0.0) => {
                 return Err(value_error(vm, "a range's step must not be zero"));
             }
-            _ => (Yield::Values, "range"),
+            _ => (Yield::Values, "range iterator"),
         },
         _ => return Ok(None),
     };
@@ -157,23 +222,41 @@ pub fn of(vm: &mut Vm, value: Value) -> Outcome<Option<Cursor>> {
 }
 
 pub fn iter(vm: &mut Vm, value: Value) -> Outcome {
-    if matches!(value.class(), CURSOR | RECEIVER) {
-        return Ok(value);
+    match value.class() {
+        CURSOR | ARRAY_ITER | RANGE_ITER | RECEIVER => return Ok(value),
+        ClassId::LIST => return Ok(instance(vm, ARRAY_ITER, &[value, Value::int(0)])),
+        RANGE if let Some([count, start, step]) = vm.get(value).and_then(Range::as_small_steps) => {
+            return Ok(instance(vm, RANGE_ITER, &[value, Value::int(0), count, start, step]));
+        }
+        _ => {}
     }
     if let Some(cursor) = of(vm, value)? {
         return Ok(cursor.value(vm));
     }
     match (special(vm, value, symbol!("(iter)")), plain(vm, value)) {
-        (Some(method), _) => vm.tail_call(method, &[value]),
+        (Some(method), _) => STD.call(vm, "_iter_of_result", &[method, value]),
         _ if special(vm, value, symbol!("<next>")).is_some() => Ok(value),
         (None, base) if base != value => iter(vm, base),
         _ => Err(type_error(vm, "iteration protocol not supported")),
     }
 }
 
-/// The interpreter walks an array itself.
+fn instance(vm: &mut Vm, class: ClassId, fields: &[Value]) -> Value {
+    let class = vm.class(class);
+    let instance = vm.instance(class);
+    vm.fields_mut(instance).copy_from_slice(fields);
+    instance.value()
+}
+
+/// The interpreter walks an array itself, and a cursor without a call.
 pub fn loop_source(vm: &mut Vm, args: &[Value]) -> Outcome {
-    if args[0].as_list().is_some() { Ok(args[0]) } else { iter(vm, args[0]) }
+    if args[0].as_list().is_some() {
+        return Ok(args[0]);
+    }
+    match of(vm, args[0])? {
+        Some(cursor) => Ok(cursor.value(vm)),
+        None => iter(vm, args[0]),
+    }
 }
 
 #[inline]

@@ -14,8 +14,8 @@ use super::class_ids::{RECORD, SET};
 use super::compare::{self, EQUAL, HASH, Standing};
 use super::cursor::{Cursor, Yield};
 use super::error::index_error;
-use super::range::position;
-use super::value::{Fallback, LEN, cast};
+use super::range::optional_position;
+use super::value::{Fallback, LEN, cast, options};
 use super::walk::{self, Step, Walk};
 use super::{STD, class, spread};
 
@@ -28,6 +28,7 @@ pub static FUNCTIONS: &[Native] = &[
         let dict = table(vm, args[0])?;
         Ok(copy_as(vm, dict, RECORD))
     }),
+    Native::new("_is_plain_subset", 2, is_plain_subset),
     Native::new("_new_set", 0, |vm, _| Ok(vm.alloc(SET, Dict::default()).value())),
 ];
 
@@ -220,10 +221,21 @@ fn add(vm: &mut Vm, set: Gc<Dict>, key: Key, _: &[Value]) -> Outcome {
     Ok(Value::NIL)
 }
 
-/// Which of a key's entries an optional index picks.
-fn instance(vm: &Vm, dict: Gc<Dict>, key: Key, index: Value) -> Option<usize> {
-    let (dict, last) = (&vm[dict], key.last(&vm[dict])?);
-    position(vm, index, dict.repeat_count(last)).map(|index| dict.nth_repeat(last, index))
+/// The entry of a key that `index`, or else `instance:`, picks from its repeats, and what to do without one.
+fn instance(
+    vm: &mut Vm,
+    dict: Gc<Dict>,
+    key: Key,
+    args: &[Value],
+    usual: i32,
+) -> Outcome<(Option<usize>, Fallback)> {
+    let (index, [named, default, otherwise]) =
+        options(vm, args, [symbol!("instance"), symbol!("default"), symbol!("else")])?;
+    let fallback = Fallback::new(vm, default, otherwise)?;
+    let Some(last) = key.last(&vm[dict]) else { return Ok((None, fallback)) };
+    let index = index.first().copied().or(named).unwrap_or(Value::int(usual));
+    let index = optional_position(vm, index, vm[dict].repeat_count(last))?;
+    Ok((index.map(|index| vm[dict].nth_repeat(last, index)), fallback))
 }
 
 fn get(vm: &mut Vm, args: &[Value]) -> Outcome {
@@ -239,9 +251,7 @@ fn get(vm: &mut Vm, args: &[Value]) -> Outcome {
         return Ok(dict.get(args[1]).unwrap_or(default));
     }
     with_key(vm, args, |vm, dict, key, rest| {
-        let (index, fallback) = Fallback::of(vm, rest)?;
-        let found =
-            index.first().map_or_else(|| key.last(&vm[dict]), |&index| instance(vm, dict, key, index));
+        let (found, fallback) = instance(vm, dict, key, rest, -1)?;
         match found.and_then(|at| vm[dict].entry_at(at)) {
             Some((_, value)) => Ok(value),
             None => fallback.or(vm, |_| Ok(Value::NIL)),
@@ -250,10 +260,8 @@ fn get(vm: &mut Vm, args: &[Value]) -> Outcome {
 }
 
 fn pop(vm: &mut Vm, dict: Gc<Dict>, key: Key, rest: &[Value]) -> Outcome {
-    let (index, fallback) = Fallback::of(vm, rest)?;
-    match instance(vm, dict, key, index.first().copied().unwrap_or(Value::int(0)))
-        .and_then(|at| vm.edit(dict).remove_at(at))
-    {
+    let (found, fallback) = instance(vm, dict, key, rest, 0)?;
+    match found.and_then(|at| vm.edit(dict).remove_at(at)) {
         Some((_, value)) => Ok(value),
         None => fallback.or(vm, |vm| Err(index_error(vm))),
     }
@@ -267,9 +275,30 @@ fn delete(vm: &mut Vm, dict: Gc<Dict>, key: Key, _: &[Value]) -> Outcome {
 
 fn contains(vm: &mut Vm, dict: Gc<Dict>, key: Key, rest: &[Value]) -> Outcome {
     let Some(&wanted) = rest.first() else { return Ok(key.last(&vm[dict]).is_some().into()) };
-    let values = key.values(&vm[dict]);
-    let values = vm.list(values).value();
-    STD.call(vm, "_contains", &[values, wanted])
+    let Some(last) = key.last(&vm[dict]) else { return Ok(Value::FALSE) };
+    for index in 0..vm[dict].repeat_count(last) {
+        let Some((_, held)) = vm[dict].entry_at(vm[dict].nth_repeat(last, index)) else { break };
+        match compare::standing(vm, false, held, wanted) {
+            Standing::Known(Some(Ordering::Equal)) => return Ok(Value::TRUE),
+            Standing::Ask(..) => {
+                let values = key.values(&vm[dict]);
+                let values = vm.list(values).value();
+                return STD.call(vm, "_contains", &[values, wanted]);
+            }
+            _ => {}
+        }
+    }
+    Ok(Value::FALSE)
+}
+
+/// Nil unless every key of both is simple.
+fn is_plain_subset(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let (part, whole) = (table(vm, args[0])?, table(vm, args[1])?);
+    let (part, whole) = (&vm[part], &vm[whole]);
+    if !(part.is_plain() && whole.is_plain()) {
+        return Ok(Value::NIL);
+    }
+    Ok(part.iter().all(|(key, _)| whole.position(key).is_some()).into())
 }
 
 fn clear(vm: &mut Vm, args: &[Value]) -> Outcome {
@@ -291,33 +320,22 @@ fn copy(vm: &mut Vm, args: &[Value]) -> Outcome {
 
 fn pairs(vm: &mut Vm, args: &[Value]) -> Outcome {
     let dict = table(vm, args[0])?;
-    Ok(Cursor::new(vm, dict.value(), Yield::Pairs, "dict").value(vm))
-}
-
-/// Each key once, in the order of their first entries.
-fn distinct_keys(dict: &Dict) -> Vec<Value> {
-    let mut seen = Dict::default();
-    dict.iter().for_each(|(key, _)| seen.set(key, Value::NIL));
-    seen.iter().map(|(key, _)| key).collect()
+    Ok(Cursor::new(vm, dict.value(), Yield::Pairs, "dict iterator").value(vm))
 }
 
 fn keys(vm: &mut Vm, args: &[Value]) -> Outcome {
     let dict = table(vm, args[0])?;
-    if vm[dict].is_plain() {
-        return Ok(Cursor::new(vm, dict.value(), Yield::Keys, "keys").value(vm));
-    }
-    let keys = distinct_keys(&vm[dict]);
-    Ok(Cursor::over(vm, keys, "keys").watching(vm, Some(dict)).value(vm))
+    Ok(Cursor::new(vm, dict.value(), Yield::Keys, "keys iterator").value(vm))
 }
 
 fn values(vm: &mut Vm, args: &[Value]) -> Outcome {
     if args.len() == 1 {
         let dict = table(vm, args[0])?;
-        return Ok(Cursor::new(vm, dict.value(), Yield::Values, "values").value(vm));
+        return Ok(Cursor::new(vm, dict.value(), Yield::Values, "values iterator").value(vm));
     }
     with_key(vm, args, |vm, dict, key, _| {
         let values = key.values(&vm[dict]);
-        Ok(Cursor::over(vm, values, "key values").watching(vm, Some(dict)).value(vm))
+        Ok(Cursor::over(vm, values, "key values iterator").watching(vm, Some(dict)).value(vm))
     })
 }
 
@@ -328,7 +346,7 @@ fn count(vm: &mut Vm, args: &[Value]) -> Outcome {
         });
     }
     let dict = table(vm, args[0])?;
-    Ok(Value::count(if vm[dict].is_plain() { vm[dict].len() } else { distinct_keys(&vm[dict]).len() }))
+    Ok(Value::count(vm[dict].distinct_len()))
 }
 
 /// A dict that will only be walked, so that no key's own `(hash)` is needed.

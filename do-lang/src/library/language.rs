@@ -82,6 +82,10 @@ impl Language for Do {
             {
                 vm.tail_call(property.set, &[object, value])
             }
+            Member::Global(global) if super::module(global.home().name()).is_none() => {
+                vm.set_global(global, value);
+                Ok(value)
+            }
             _ if class::is_module(vm, object) => Err(raise(vm, IMMUTABLE_ERROR, "")),
             Member::Missing if let Some(setter) = special(vm, object, symbol!("(set)")) => {
                 vm.tail_call(setter, &[object, Value::symbol(name), value])
@@ -139,6 +143,10 @@ pub fn get_field(vm: &mut Vm, object: Value, name: Symbol) -> Outcome {
             match (held, special(vm, object, symbol!("(get)"))) {
                 (Some(value), _) => Ok(value),
                 (_, Some(getter)) => vm.tail_call(getter, &[object, Value::symbol(name)]),
+                _ if matches!(object.class(), ClassId::NIL | ClassId::BOOL | ClassId::FLOAT) => {
+                    let (class, name) = (type_name(vm, object), class::written(name));
+                    Err(type_error(vm, format!("field get not supported: {class} has no `{name}`")))
+                }
                 _ => Err(no_field(vm, name)),
             }
         }
@@ -150,6 +158,12 @@ fn overridden(vm: &mut Vm, value: Value, name: Symbol) -> Option<Value> {
     value.as_instance().and_then(|_| special(vm, value, name))
 }
 
+const RECORD_KEYS: &str = "records only support symbol and integer keys";
+
+fn is_record_key(vm: &Vm, key: Value) -> bool {
+    matches!(plain(vm, key).class(), ClassId::SYMBOL | ClassId::INT)
+}
+
 fn index(vm: &mut Vm, operands: &[Value]) -> Outcome {
     if let Some(method) = overridden(vm, operands[0], symbol!("(index)")) {
         return vm.tail_call(method, operands);
@@ -157,6 +171,7 @@ fn index(vm: &mut Vm, operands: &[Value]) -> Outcome {
     let (container, key) = (plain(vm, operands[0]), operands[1]);
     match (container.class(), container.cast::<List>()) {
         (ClassId::LIST | TUPLE, Some(list)) => array::index(vm, list, key),
+        (RECORD, _) if !is_record_key(vm, key) => Err(type_error(vm, RECORD_KEYS)),
         (ClassId::DICT | RECORD, _) => dict::with_key(vm, operands, dict::index),
         (ClassId::STRING | ClassId::BYTES, _) => text::index(vm, Text(container), key),
         (STR_BUF | BIN_BUF, _) => buffer::index(vm, container, key),
@@ -171,9 +186,9 @@ fn assign(vm: &mut Vm, operands: &[Value]) -> Outcome {
     let container = plain(vm, operands[0]);
     match (container.class(), container.as_list()) {
         (_, Some(list)) => array::assign(vm, list, operands[1], operands[2]),
+        (RECORD, _) if !is_record_key(vm, operands[1]) => Err(type_error(vm, RECORD_KEYS)),
         (ClassId::DICT | RECORD, _) => dict::with_key(vm, operands, dict::assign),
         (STR_BUF | BIN_BUF, _) => buffer::assign(vm, operands),
-        (TUPLE | ClassId::STRING | ClassId::BYTES, _) => Err(raise(vm, IMMUTABLE_ERROR, "")),
         _ => Err(type_error(vm, "index assignment not supported")),
     }
 }

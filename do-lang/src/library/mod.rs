@@ -69,7 +69,7 @@ pub static STD: Module = Module::new(
 
 static FS_UNIX: Module = Module::new("fs.unix", &[], &["pub let Path = fs.Path\npub let Mode = fs._Mode"]);
 static SECURITY_UNIX: Module = Module::new("security.unix", &[], &["pub let Permission = fs._Permission"]);
-static SYS_UNIX: Module = Module::new("sys.unix", &[], &["pub let Errno = sys._Errno"]);
+static SYS_UNIX: Module = Module::new("sys.unix", &[], &["pub let Errno = sys._UnixErrno"]);
 static SYS_LINUX: Module = Module::new("sys.linux", &[], &["pub let Errno = sys._Errno"]);
 
 static MODULES: &[&Module] = &[
@@ -114,7 +114,7 @@ pub fn module(name: &str) -> Option<&'static Module> {
 /// What a name means to a program that has not declared it.
 pub fn prelude(name: &str) -> Option<Builtin> {
     match name {
-        "std" | "strand" | "shell" => module(name).map(Builtin::Module),
+        "std" | "strand" | "shell" | "term" => module(name).map(Builtin::Module),
         "echo" | "print" => TERM.item(name),
         "exit" | "cd" | "env" => SHELL.item(name),
         "sub" => PROC.item(name),

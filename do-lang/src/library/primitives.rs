@@ -28,6 +28,7 @@ pub static COMPLEMENT: Native = Native::new("~", 1, |vm, args| {
     language::unary(vm, args[0], symbol!("(bnot)"), "~", |vm, value| number::complement(vm, value).map(Ok))
 });
 
+pub static ITER: Native = Native::new("for", 1, |vm, args| cursor::iter(vm, args[0]));
 pub static LOOP_SOURCE: Native = Native::new("for", 1, cursor::loop_source);
 pub static LOOP_START: Native = Native::new("for", 1, range::loop_start);
 pub static LOOP_END: Native = Native::new("for", 1, range::loop_end);

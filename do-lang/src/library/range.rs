@@ -1,7 +1,9 @@
 //! Ranges, and the indexes and slices that they and integers pick out.
 
 use std::cmp::Ordering;
+use std::num::NonZero;
 
+use shared_runtime::code::ClassId;
 use shared_runtime::heap::Value;
 use shared_runtime::object;
 use shared_runtime::symbol;
@@ -21,6 +23,16 @@ pub struct Range {
 }
 
 object!(Range: start, end, step);
+
+impl Range {
+    /// How many items it has, its start and its step, if it ends and all are small integers.
+    pub fn as_small_steps(&self) -> Option<[Value; 3]> {
+        let (start, end, step) = (self.start.as_small()?, self.end.as_small()?, self.step.as_small()?);
+        let distance = u64::try_from((end - start) * step.signum()).unwrap_or(0);
+        let count = i32::try_from(distance.div_ceil(NonZero::new(step.unsigned_abs())?.get())).ok()?;
+        Some([Value::int(count), self.start, self.step])
+    }
+}
 
 pub static METHODS: &[Native] = &[
     Native::new(".start", 1, |vm, args| Ok(read(vm, args[0])?.start)),
@@ -97,6 +109,14 @@ pub fn boundary(vm: &Vm, index: Value, len: usize) -> Option<usize> {
 /// The place of an element.
 pub fn position(vm: &Vm, index: Value, len: usize) -> Option<usize> {
     boundary(vm, index, len).filter(|&at| at < len)
+}
+
+/// For a lookup that may miss, which still refuses an index that is not an integer.
+pub fn optional_position(vm: &mut Vm, index: Value, len: usize) -> Outcome<Option<usize>> {
+    match position(vm, index, len) {
+        None if plain(vm, index).class() != ClassId::INT => Err(index_error(vm)),
+        found => Ok(found),
+    }
 }
 
 /// What a range picks out of a sequence.

@@ -161,7 +161,7 @@ impl Showing {
 }
 
 fn write_text(out: &mut String, value: Value, bytes: &[u8], style: Style) {
-    if style != Style::Debug {
+    if style != Style::Debug && !matches!(value.class(), STR_BUF | BIN_BUF) {
         return out.push_str(&value.as_str().map_or_else(|| String::from_utf8_lossy(bytes), Into::into));
     }
     let (open, close) = match value.class() {
@@ -170,13 +170,18 @@ fn write_text(out: &mut String, value: Value, bytes: &[u8], style: Style) {
         BIN_BUF => ("BinBuf(\"", "\")"),
         _ => ("b\"", "\""),
     };
+    let is_binary = !matches!(value.class(), ClassId::STRING | STR_BUF);
     out.push_str(open);
     for chunk in bytes.utf8_chunks() {
         for character in chunk.valid().chars() {
             match character {
+                '$' if is_binary => out.push('$'),
                 '"' | '\\' | '$' => out.extend(['\\', character]),
-                '\n' | '\t' | '\r' | '\0' => out.extend(character.escape_debug()),
-                control if control.is_ascii_control() => _ = write!(out, "\\x{:02x}", u32::from(control)),
+                '\n' | '\t' | '\r' => out.extend(character.escape_debug()),
+                '\0' if is_binary => out.push_str("\\0"),
+                control if is_binary && control.is_ascii_control() => {
+                    _ = write!(out, "\\x{:02x}", u32::from(control))
+                }
                 other => out.push(other),
             }
         }
@@ -200,7 +205,7 @@ fn contents(vm: &Vm, value: Value) -> Option<Vec<Piece>> {
             let &Range { start, end, step } = vm.get(value)?;
             let bounds = [("start: ", start), ("end: ", end), ("step: ", step)].into_iter();
             let given = bounds
-                .filter(|(_, bound)| !bound.is_nil())
+                .filter(|&(name, bound)| name != "end: " || !bound.is_nil())
                 .map(|(name, bound)| [Piece::Text(name), Piece::Value(bound)]);
             bracketed(["<Range ", ", ", ">"], given).collect()
         }
@@ -218,12 +223,14 @@ fn contents(vm: &Vm, value: Value) -> Option<Vec<Piece>> {
     })
 }
 
-/// Keys that count up from 0 are left out, as they are in a literal.
+/// Keys that count up from 0 are left out, as they are in a literal, until an integer breaks the run.
 fn entries(dict: &Dict) -> impl Iterator<Item = impl Iterator<Item = Piece>> {
-    let mut position = 0;
+    let mut position = Some(0);
     dict.iter().map(move |(key, value)| {
-        let is_positional = key == Value::count(position);
-        position += usize::from(is_positional);
+        let is_positional = position.is_some_and(|position| key == Value::count(position));
+        if key.class() == ClassId::INT {
+            position = position.filter(|_| is_positional).map(|position| position + 1);
+        }
         let key = key.as_symbol().map_or(Piece::Value(key), |name| Piece::Text(name.name()));
         [key, Piece::Text(": "), Piece::Value(value)].into_iter().skip(if is_positional { 2 } else { 0 })
     })
@@ -242,7 +249,7 @@ fn opaque(vm: &mut Vm, value: Value, style: Style) -> String {
         return if style == Style::Debug { format!("<error: {message}>") } else { message.to_owned() };
     }
     if let Some(class) = vm.get::<Class>(value) {
-        return format!("<type {}>", class.name);
+        return if class.id() == TYPE { "<type>".to_owned() } else { format!("<type {}>", class.name) };
     }
     if let Some(path) = path::borrow(vm, value) {
         return if style == Style::Debug {
@@ -266,8 +273,8 @@ fn opaque(vm: &mut Vm, value: Value, style: Style) -> String {
         (BACKTRACE, _) => "<backtrace>".to_owned(),
         (SENDER, _) => "<channel send>".to_owned(),
         (RECEIVER, _) => "<channel recv>".to_owned(),
-        (CURSOR, _) => format!("<{} iterator>", vm.get::<Cursor>(value).map_or("", |cursor| cursor.label)),
+        _ if let Some(cursor) = Cursor::resume(vm, value) => format!("<{}>", cursor.label),
         _ if class::is_module(vm, value) => named(vm[class].name.name()),
-        _ => format!("<{}>", vm[class].name),
+        _ => format!("<{}>", vm[class].name.name().replace("._", ".")),
     }
 }

@@ -56,23 +56,24 @@ pub fn with_cursor(
 ) -> Outcome<bool> {
     let has_own = value.as_instance().is_some() && special(vm, value, symbol!("(iter)")).is_some();
     let value = if has_own { value } else { plain(vm, value) };
-    let handle = value.cast::<Cursor>();
-    let Some(mut cursor) = handle.map(|handle| vm[handle]).or(cursor::of(vm, value)?) else {
+    let Some(mut cursor) = Cursor::resume(vm, value).or(cursor::of(vm, value)?) else {
         return Ok(false);
     };
     if cursor.is_endless(vm) {
         return Err(value_error(vm, "a range with no end cannot be spread or collected"));
     }
     drain(vm, &mut cursor)?;
-    if let Some(handle) = handle {
-        *vm.edit(handle) = cursor;
-    }
+    cursor.save(vm, value);
     Ok(true)
 }
 
 /// Adds the items of an iterable to an array.
 pub fn extend(vm: &mut Vm, args: &[Value]) -> Outcome {
     let list = array::array(vm, args[0])?;
+    if let Some(items) = args[1].as_list().map(|items| vm[items].to_vec()) {
+        vm.edit(list).extend_from_slice(&items);
+        return Ok(args[0]);
+    }
     let done = with_cursor(vm, args[1], |vm, cursor| {
         let items: Vec<Value> = std::iter::from_fn(|| cursor.item(vm).transpose()).collect::<Outcome<_>>()?;
         vm.edit(list).extend_from_slice(&items);
@@ -94,7 +95,7 @@ pub fn spread(vm: &mut Vm, args: &[Value]) -> Outcome {
 }
 
 pub fn add_entries(vm: &mut Vm, entries: Gc<List>, cursor: &mut Cursor) -> Outcome<()> {
-    let mut position = 0;
+    let mut position = cursor.first_key;
     loop {
         let entry = if cursor.is_keyed() {
             cursor.entry(vm)?
@@ -141,7 +142,7 @@ fn pos_only(vm: &mut Vm, args: &[Value]) -> Outcome {
     let items = receiver(vm, args[0]).map(|pack| vm[pack].to_vec())?;
     match items.iter().find_map(|item| item.as_key()) {
         Some(key) => Err(about_key(vm, UNEXPECTED_KEY_ERROR, Value::symbol(key))),
-        None => Ok(Cursor::over(vm, items, "args").value(vm)),
+        None => Ok(Cursor::over(vm, items, "arg iter").value(vm)),
     }
 }
 
@@ -150,6 +151,6 @@ fn pos_keys(vm: &mut Vm, args: &[Value]) -> Outcome {
     let keyed = positional
         .split_off(positional.iter().position(|item| item.as_key().is_some()).unwrap_or(positional.len()));
     let keyed = dict::of_arguments(vm, ClassId::DICT, &keyed)?;
-    let both = vec![Cursor::over(vm, positional, "args").value(vm), cursor::iter(vm, keyed)?];
+    let both = vec![Cursor::over(vm, positional, "arg iter").value(vm), cursor::iter(vm, keyed)?];
     Ok(array::tuple(vm, both))
 }

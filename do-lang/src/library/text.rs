@@ -11,11 +11,11 @@ use shared_runtime::vm::{Fault, Native, Outcome, Vm};
 
 use super::buffer::Buffer;
 use super::class_ids::*;
-use super::cursor::Cursor;
+use super::cursor::{Cursor, SPLIT};
 use super::error::{expected, index_error, overflow, raise, type_error, value_error};
-use super::range::Slice;
+use super::range::{Slice, boundary};
 use super::show::{self, Style};
-use super::value::{LEN, cast, integer, options, plain, string};
+use super::value::{LEN, integer, options, plain, string};
 use super::{STD, spread};
 
 pub static SEARCHES: &[Native] = &[
@@ -25,6 +25,7 @@ pub static SEARCHES: &[Native] = &[
     Native::new("contains", 2, |vm, args| {
         search(vm, args, |text, needle| memmem::find(text, needle).is_some())
     }),
+    Native::new("sub", 2, sub).optional(1),
 ];
 
 pub static METHODS: &[Native] = &[
@@ -151,6 +152,15 @@ fn search(vm: &mut Vm, args: &[Value], test: fn(&[u8], &[u8]) -> bool) -> Outcom
     Ok(test(text.bytes(vm), needle.bytes(vm)).into())
 }
 
+fn sub(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let text = Text::of(vm, args[0])?;
+    let len = text.bytes(vm).len();
+    match (boundary(vm, args[1], len), args.get(2).map_or(Some(len), |&end| boundary(vm, end, len))) {
+        (Some(start), Some(end)) if start <= end => text.part(vm, start..end),
+        _ => Err(index_error(vm)),
+    }
+}
+
 fn without(vm: &mut Vm, args: &[Value], kept: fn(&[u8], &[u8]) -> Option<Range<usize>>) -> Outcome {
     let (text, end) = both(vm, args)?;
     kept(text.bytes(vm), end.bytes(vm)).map_or(Ok(text.0), |within| text.part(vm, within))
@@ -160,14 +170,20 @@ fn split(vm: &mut Vm, args: &[Value], backwards: bool) -> Outcome {
     let (args, [limit]) = options(vm, args, [symbol!("limit")])?;
     let (text, delimiter) = both(vm, &args)?;
     let limit = limit.filter(|limit| !limit.is_nil()).map(|limit| integer(vm, limit)).transpose()?;
-    let most = limit.map_or(usize::MAX, |limit| limit.unsigned_abs().try_into().unwrap_or(usize::MAX));
+    if delimiter.bytes(vm).is_empty() {
+        return Err(value_error(vm, "the delimiter must not be empty"));
+    }
+    let Some(limit) = limit else {
+        // A copy, if it is a buffer that could change meanwhile.
+        let delimiter = delimiter.part(vm, 0..delimiter.bytes(vm).len())?;
+        return Ok(Cursor::split(vm, text.0, delimiter, backwards).value(vm));
+    };
     let (haystack, needle) = (text.bytes(vm), delimiter.bytes(vm));
-    let from_right = backwards != limit.is_some_and(|limit| limit < 0);
-    let mut cuts: Vec<usize> = match (needle, from_right) {
-        ([], _) => return Err(value_error(vm, "the delimiter must not be empty")),
-        (&[byte], false) => memchr::memchr_iter(byte, haystack).take(most).collect(),
-        (_, false) => memmem::find_iter(haystack, needle).take(most).collect(),
-        (_, true) => memmem::rfind_iter(haystack, needle).take(most).collect(),
+    let (most, from_right) =
+        (limit.unsigned_abs().try_into().unwrap_or(usize::MAX), backwards != (limit < 0));
+    let mut cuts: Vec<usize> = match from_right {
+        false => memmem::find_iter(haystack, needle).take(most).collect(),
+        true => memmem::rfind_iter(haystack, needle).take(most).collect(),
     };
     if from_right {
         cuts.reverse();
@@ -180,7 +196,27 @@ fn split(vm: &mut Vm, args: &[Value], backwards: bool) -> Outcome {
     if backwards {
         parts.reverse();
     }
-    Ok(Cursor::over(vm, parts, "split").value(vm))
+    Ok(Cursor::over(vm, parts, SPLIT).value(vm))
+}
+
+/// The part that starts `done` bytes in from one end. Moves `done` past it and its delimiter.
+pub fn next_part(
+    vm: &mut Vm,
+    text: Text,
+    delimiter: Text,
+    done: &mut usize,
+    backwards: bool,
+) -> Outcome<Option<Value>> {
+    let (all, needle) = (text.bytes(vm), delimiter.bytes(vm));
+    let Some(left) = all.len().checked_sub(*done) else { return Ok(None) };
+    let find =
+        |rest| if let &[byte] = needle { memchr::memchr(byte, rest) } else { memmem::find(rest, needle) };
+    let within = match backwards {
+        true => memmem::rfind(&all[..left], needle).map_or(0, |at| at + needle.len())..left,
+        false => *done..*done + find(&all[*done..]).unwrap_or(left),
+    };
+    *done += within.len() + needle.len();
+    text.part(vm, within).map(Some)
 }
 
 fn join(vm: &mut Vm, args: &[Value]) -> Outcome {
@@ -341,13 +377,19 @@ pub fn byte(vm: &mut Vm, value: Value) -> Outcome<u8> {
 }
 
 fn pack(vm: &mut Vm, args: &[Value]) -> Outcome {
-    let items = cast::<List>(vm, args[1], "an Array").map(|items| vm[items].to_vec())?;
+    let Some(items) = vm.get::<List>(args[1]).map(|items| items.to_vec()) else {
+        return STD.call(vm, "_pack_any", &args[1..]);
+    };
     let packed = items.into_iter().map(|item| byte(vm, item)).collect::<Outcome<_>>()?;
     Ok(vm.bytes(packed))
 }
 
 fn convert(vm: &mut Vm, value: Value, utf8: bool, refusal: &str) -> Outcome {
-    let copy = bytes(vm, &plain(vm, value)).map(<[u8]>::to_vec).ok_or_else(|| type_error(vm, refusal))?;
+    let value = plain(vm, value);
+    if value.class() == if utf8 { ClassId::STRING } else { ClassId::BYTES } {
+        return Ok(value);
+    }
+    let copy = bytes(vm, &value).map(<[u8]>::to_vec).ok_or_else(|| type_error(vm, refusal))?;
     make(vm, copy, utf8)
 }
 

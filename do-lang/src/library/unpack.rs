@@ -9,7 +9,7 @@ use shared_runtime::vm::{Native, Outcome, Vm};
 
 use super::class_ids::*;
 use super::compare::{self, Standing};
-use super::cursor::{self, Cursor};
+use super::cursor::{self, Cursor, Yield};
 use super::error::{about_key, expected};
 use super::value::{plain, special};
 use super::{STD, dict};
@@ -76,8 +76,8 @@ pub fn unpack(vm: &mut Vm, args: &[Value]) -> Outcome {
     if special(vm, value, symbol!("(unpack)")).is_some() {
         return STD.call(vm, "_unpack_stand_in", args);
     }
-    let (value, handle) = (plain(vm, value), value.cast::<Cursor>());
-    let Some(mut cursor) = handle.map(|handle| vm[handle]).or(cursor::of(vm, value)?) else {
+    let (value, resumed) = (plain(vm, value), Cursor::resume(vm, value));
+    let Some(mut cursor) = resumed.or(cursor::of(vm, value)?) else {
         return match special(vm, value, symbol!("<next>")) {
             Some(_) => STD.call(vm, "_unpack_iterator", args),
             None => Err(expected(vm, "something to destructure", value)),
@@ -86,15 +86,19 @@ pub fn unpack(vm: &mut Vm, args: &[Value]) -> Outcome {
     let matched = if cursor.is_keyed() {
         by_key(vm, shape, keys, &mut cursor)?
     } else {
-        in_order(vm, shape, keys, &mut cursor, handle.map(Into::into))?
+        in_order(vm, shape, keys, &mut cursor, resumed.and(Some(value)))?
     };
     match matched {
         // An iterator moves on only if it matched.
         Ok(parts) => {
-            handle.into_iter().for_each(|handle| *vm.edit(handle) = cursor);
+            cursor.save(vm, value);
             Ok(vm.list(parts).value())
         }
         Err(_) if shape.conditional => Ok(Value::NIL),
+        Err((MISSING_POS_ERROR, _)) if cursor.is_split() => {
+            let required = shape.slots.iter().filter(|slot| !slot.keyed && !slot.optional).count();
+            Err(about_key(vm, MISSING_POS_ERROR, Value::count(required)))
+        }
         Err((class, key)) => Err(about_key(vm, class, key)),
     }
 }
@@ -125,7 +129,9 @@ fn by_key(
 ) -> Outcome<Result<Vec<Value>, Mismatch>> {
     let mut entries: Vec<(Value, Value)> =
         std::iter::from_fn(|| cursor.entry(vm).transpose()).collect::<Outcome<_>>()?;
-    let parts = shape.fill(keys, |_, wanted| {
+    let first = cursor.first_key;
+    let parts = shape.fill(keys, |keyed, wanted| {
+        let wanted = wanted.as_index().filter(|_| !keyed).map_or(wanted, |at| Value::count(first + at));
         let is_wanted = |key: Value| {
             key.class() == wanted.class()
                 && (key == wanted
@@ -139,29 +145,29 @@ fn by_key(
         Some(entries.remove(at).1)
     });
     let mut parts = match (parts, entries.first(), shape.rest) {
-        (Ok(_), Some(&(extra, _)), None) if extra == Value::count(shape.positions) => {
+        (Ok(_), Some(&(extra, _)), None) if extra == Value::count(first + shape.positions) => {
             return Ok(Err((UNEXPECTED_POS_ERROR, extra)));
         }
         (Ok(_), Some(&(extra, _)), None) => return Ok(Err((UNEXPECTED_KEY_ERROR, extra))),
         (Ok(parts), _, Some(true)) => parts,
         (result, ..) => return Ok(result),
     };
-    parts.push(remainder(vm, entries, shape.positions)?);
+    parts.push(remainder(vm, entries, first + shape.positions));
     Ok(Ok(parts))
 }
 
-/// An iterator over the positions from `first` on, numbered afresh, and then the keys that are not integers.
-fn remainder(vm: &mut Vm, entries: Vec<(Value, Value)>, first: usize) -> Outcome {
+/// An iterator over the positions from `first` on, and then the keys that are not integers.
+fn remainder(vm: &mut Vm, entries: Vec<(Value, Value)>, first: usize) -> Value {
     let (mut positional, keyed): (Vec<_>, Vec<_>) =
         entries.into_iter().partition(|(key, _)| key.as_small().is_some());
     positional.sort_by_key(|(key, _)| key.as_small());
     let run =
         positional.into_iter().skip_while(|(key, _)| key.as_index().is_none_or(|at| at < first)).zip(first..);
-    let run = run
-        .take_while(|((key, _), at)| *key == Value::count(*at))
-        .map(|((_, value), at)| (Value::count(at - first), value));
+    let run = run.take_while(|((key, _), at)| *key == Value::count(*at)).map(|(entry, _)| entry);
     let rest = dict::for_iteration(vm, run.chain(keyed));
-    cursor::iter(vm, rest)
+    let mut cursor = Cursor::new(vm, rest, Yield::Pairs, "dict iterator");
+    cursor.first_key = first;
+    cursor.value(vm)
 }
 
 /// How many items to take from an iterator, and whether the pattern names the rest.

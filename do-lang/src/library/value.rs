@@ -6,11 +6,11 @@ use shared_runtime::symbol;
 use shared_runtime::vm::{Native, Outcome, Vm, split_keys};
 use smallvec::SmallVec;
 
-use super::STD;
 use super::buffer::Buffer;
 use super::class_ids::*;
 use super::error::{self, expected, raise};
 use super::number::Spelled;
+use super::{STD, class};
 
 pub static FUNCTIONS: &[Native] = &[
     Native::new("type", 1, type_function).optional(1),
@@ -83,7 +83,7 @@ pub fn options<const N: usize>(
     for (key, value) in split_keys(args) {
         match key {
             None => positional.push(value),
-            Some(key) => match names.iter().position(|&name| name == key).filter(|&at| keyed[at].is_none()) {
+            Some(key) => match names.iter().position(|&name| name == key) {
                 Some(at) => keyed[at] = value.present(),
                 None => return Err(raise(vm, UNEXPECTED_KEY_ERROR, key.name())),
             },
@@ -100,9 +100,15 @@ impl Fallback {
     /// Also gives the positional arguments.
     #[inline]
     pub fn of(vm: &mut Vm, args: &[Value]) -> Outcome<(Positional, Fallback)> {
-        match options(vm, args, [symbol!("default"), symbol!("else")])? {
-            (_, [Some(_), Some(_)]) => Err(raise(vm, UNEXPECTED_KEY_ERROR, "else")),
-            (positional, [default, otherwise]) => Ok((positional, Fallback(default, otherwise))),
+        let (positional, [default, otherwise]) = options(vm, args, [symbol!("default"), symbol!("else")])?;
+        Ok((positional, Fallback::new(vm, default, otherwise)?))
+    }
+
+    #[inline]
+    pub fn new(vm: &mut Vm, default: Option<Value>, otherwise: Option<Value>) -> Outcome<Fallback> {
+        match (default, otherwise) {
+            (Some(_), Some(_)) => Err(raise(vm, UNEXPECTED_KEY_ERROR, "else")),
+            _ => Ok(Fallback(default, otherwise)),
         }
     }
 
@@ -153,7 +159,8 @@ pub const LEN: Native = Native::new(".len", 1, |vm, args| {
 
 fn type_of(vm: &mut Vm, value: Value) -> Gc<Class> {
     let class = match value.class() {
-        class if class.is_meta() => return vm.class(TYPE),
+        class if class.is_meta() || class == NULL => return vm.class(TYPE),
+        _ if class::is_module(vm, value) => return vm.class(MODULE),
         class => vm.class(class),
     };
     // The library's many kinds of iterator and sink are not types that a program can name.
@@ -172,8 +179,12 @@ pub fn type_name(vm: &mut Vm, value: Value) -> &'static str {
 
 pub fn is_a(vm: &mut Vm, value: Value, class: Value) -> bool {
     let own = if value.class().is_meta() { TYPE } else { value.class() };
-    let wanted = vm.get::<Class>(class).map(Class::id);
-    wanted.is_some_and(|wanted| wanted == VALUE || vm.inherits(own, wanted))
+    let wanted = vm.get::<Class>(class).map(Class::id).or((class.class() == NULL).then_some(NULL));
+    wanted.is_some_and(|wanted| match wanted {
+        VALUE => true,
+        MODULE => own != TYPE && class::is_module(vm, value),
+        _ => vm.inherits(own, wanted),
+    })
 }
 
 fn type_function(vm: &mut Vm, args: &[Value]) -> Outcome {

@@ -40,7 +40,7 @@ impl<'s> Lowerer<'s> {
             members.extend([at.int(kind as u8), at.list(names), default]);
         }
         for def in &class.methods {
-            let name = format!("{}.{}", class.name.text, def.name.name.text);
+            let name = self.qualified(&format!("{}.{}", class.name.text, def.name.name.text));
             let method =
                 self.decorated(&def.decorators, |this| Ok(at.function(this.def(name, def, true)?)))?;
             let name = at.symbol(self.declared(def.name.name, def.name.access, def.public));

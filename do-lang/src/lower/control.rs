@@ -2,6 +2,7 @@
 
 use shared_runtime::code::{At, ClassId, Constant, Expr, Label, Lambda, Node, Operator, Symbol, Truth, Var};
 use shared_runtime::source::Diagnostic;
+use shared_runtime::symbol;
 
 use super::{Frame, FrameKind, Lowered, Lowerer, ReturnsReceiver, TRUTH, is_same};
 use crate::library::{self, Builtin, primitives};
@@ -270,6 +271,15 @@ impl<'s> Lowerer<'s> {
         self.frame().loops.pop();
         let whole = match bounds {
             Some([start, limit]) => at.count(item, start, limit, turn),
+            // A call most often gives an iterator, whose method compiled code can then inline.
+            None if matches!(each.source, Some(tree::Expr { kind: ExprKind::Call { .. }, .. })) => {
+                at.with(at.native(&primitives::ITER, [source]), |iterator| {
+                    let take = at.bind(item, at.send(at.get(iterator), symbol!("<next>"), []));
+                    let ended = is_same(at, at.get(item), Constant::Absent);
+                    let step = at.branch(Truth::Strict, ended, at.leave(end, at.nil()), turn);
+                    at.repeat(Truth::Strict, at.bool(true), at.sequence([take, step]))
+                })
+            }
             None => at.for_each(item, at.native(&primitives::LOOP_SOURCE, [source]), turn),
         };
         Ok(at.block(end, whole))

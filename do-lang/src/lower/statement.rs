@@ -97,8 +97,8 @@ impl<'s> Lowerer<'s> {
         index
     }
 
-    /// Gives a hoisted name its value.
-    fn define(&mut self, name: Name<'s>, value: Expr, hoisted: &mut Hoisted, steps: &mut Vec<Expr>) {
+    /// Gives a hoisted name its value, and gives an expression that reads it.
+    fn define(&mut self, name: Name<'s>, value: Expr, hoisted: &mut Hoisted, steps: &mut Vec<Expr>) -> Expr {
         let (at, index) = (At(name.span), hoisted.bindings[&name.span.start]);
         let binding = self.scopes.binding(index);
         let is_first = hoisted.defined.insert(index);
@@ -111,7 +111,7 @@ impl<'s> Lowerer<'s> {
                 steps.push(at.set(var, value));
             }
         }
-        steps.push(at.nil());
+        binding.place.read(at)
     }
 
     /// Adds a statement's steps. The last gives its value.
@@ -128,14 +128,19 @@ impl<'s> Lowerer<'s> {
                 let value = self.guarded(at, |this| {
                     this.decorated(&def.decorators, |this| Ok(at.function(this.def(name, def, false)?)))
                 })?;
-                self.define(def.name.name, value, hoisted, steps);
+                let function = self.define(def.name.name, value, hoisted, steps);
+                steps.push(function);
             }
             StmtKind::Class(class) => {
                 let value =
                     self.guarded(at, |this| this.decorated(&class.decorators, |this| this.class(class)))?;
-                self.define(class.name, value, hoisted, steps);
+                let class = self.define(class.name, value, hoisted, steps);
+                steps.push(class);
             }
-            StmtKind::Import(all) => all.iter().for_each(|import| self.import(import, hoisted, steps)),
+            StmtKind::Import(all) => {
+                all.iter().for_each(|import| self.import(import, hoisted, steps));
+                steps.push(at.nil());
+            }
             _ => steps.push(self.guarded(at, |this| this.action(stmt))?),
         }
         Ok(())
@@ -195,7 +200,7 @@ impl<'s> Lowerer<'s> {
         let at = At(root.span.to(import.path[import.path.len() - 1].span));
         let module = self.load_module(at, &dotted(import));
         match &import.binds {
-            Imported::Renamed(name) => self.define(*name, module, hoisted, steps),
+            Imported::Renamed(name) => _ = self.define(*name, module, hoisted, steps),
             Imported::Items(items) => {
                 for &(item, name) in items {
                     self.define(

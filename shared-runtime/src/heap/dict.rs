@@ -399,13 +399,7 @@ impl Dict {
         if keys.slots.len() > SCAN_LIMIT {
             keys.reindex();
         }
-        if keys.repeats.take().is_some() {
-            for position in 0..keys.slots.len() {
-                if keys.slots[position].shadowed {
-                    keys.list_repeat(position);
-                }
-            }
-        }
+        keys.relist_repeats();
     }
 }
 

@@ -29,8 +29,8 @@ pub static TOML: &[Native] = &[Native::new("encode", 1, encode_toml), Native::ne
 pub static YAML: &[Native] = &[
     Native::new("encode", 1, |vm, args| {
         let value = portable(vm, args[0], "YAML", MAX_DEPTH)?;
-        let encoded = yaml::encode(writer(vm, value));
-        as_text(vm, encoded)
+        let text = super::yaml::encode(vm, value);
+        Ok(vm.string(&text))
     }),
     Native::new("decode", 1, decode_yaml),
 ];
@@ -39,6 +39,9 @@ pub static BASE64: &[Native] = &[
     Native::new("encode", 1, |vm, args| bytes(vm, args[0]).map(|bytes| vm.string(&codec::to_base64(&bytes)))),
     Native::new("decode", 1, |vm, args| {
         let text = plain(vm, args[0]).as_string().ok_or_else(|| type_error(vm, "expected Str"))?;
+        if text.len() % 4 != 0 || text.contains(|c: char| c == '-' || c == '_' || c.is_ascii_whitespace()) {
+            return Err(value_error(vm, "Invalid base64: expected the standard alphabet, with padding"));
+        }
         codec::from_base64(&text).map(|bytes| vm.bytes(bytes)).map_err(|error| value_error(vm, error))
     }),
 ];
@@ -70,6 +73,7 @@ fn portable(vm: &mut Vm, value: Value, format: &str, depth: usize) -> Outcome {
     };
     match value.class() {
         ClassId::NIL if format == "TOML" => Err(value_error(vm, "nil values are not TOML-representable")),
+        ClassId::BYTES if format == "YAML" => Err(type_error(vm, "binary values are not YAML-representable")),
         ClassId::BYTES => Err(value_error(vm, format!("binary values are not {format}-representable"))),
         ClassId::INT if vm.as_integer(value).is_some_and(|wide| i64::try_from(wide).is_err()) => Err(raise(
             vm,
@@ -90,7 +94,13 @@ fn portable(vm: &mut Vm, value: Value, format: &str, depth: usize) -> Outcome {
                 if format == "TOML" && key.as_string().is_none() {
                     return Err(value_error(vm, "TOML table keys must be Str or Sym values"));
                 }
-                copy.set(key, inner(vm, item)?);
+                let item = inner(vm, item)?;
+                match key.simple_hash() {
+                    Some(hash) if format != "TOML" && copy.position(key).is_some() => {
+                        copy.push_duplicate(hash, key, item)
+                    }
+                    _ => copy.set(key, item),
+                }
             }
             Ok(vm.alloc(ClassId::DICT, copy).value())
         }
@@ -117,9 +127,27 @@ fn decode_toml(vm: &mut Vm, args: &[Value]) -> Outcome {
         string(vm, args[0])?,
         Reading { integer, datetime: |heap, moment| heap.string(&moment.to_string()) },
     );
-    match text.trim().parse::<edit::Value>() {
-        Ok(lone) => Ok(toml::read(vm, edit::Item::Value(lone), reading)),
-        Err(_) => toml::decode(vm, &text, reading).map_err(|error| value_error(vm, error)),
+    let decoded = match text.trim().parse::<edit::Value>() {
+        Ok(lone) => toml::read(vm, edit::Item::Value(lone), reading),
+        Err(_) => toml::decode(vm, &text, reading).map_err(|error| value_error(vm, error))?,
+    };
+    sort_tables(vm, decoded);
+    Ok(decoded)
+}
+
+/// A decoded table has its keys in alphabetical order.
+fn sort_tables(vm: &mut Vm, decoded: Value) {
+    let mut pending = vec![decoded];
+    while let Some(value) = pending.pop() {
+        pending.extend(vm.get::<List>(value).into_iter().flat_map(|items| items.iter()));
+        let Some(table) = value.as_dict() else { continue };
+        let (mut entries, mut sorted) = (vm[table].iter().collect::<Vec<_>>(), Dict::default());
+        entries.sort_by(|a, b| a.0.as_str().cmp(&b.0.as_str()));
+        for (key, item) in entries {
+            sorted.set(key, item);
+            pending.push(item);
+        }
+        *vm.edit(table) = sorted;
     }
 }
 

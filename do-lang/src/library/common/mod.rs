@@ -3,8 +3,9 @@
 mod data;
 mod digest;
 mod names;
-mod patterns;
+pub mod patterns;
 mod random;
+mod yaml;
 
 use super::Module;
 

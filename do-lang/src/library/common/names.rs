@@ -13,6 +13,7 @@ pub static URL: &[Native] = &[
     Native::new("_parts", 1, parts),
     Native::new("_with_query", 2, |vm, args| change(vm, args, |url, query| url.set_query(query))),
     Native::new("_with_fragment", 2, |vm, args| change(vm, args, |url, fragment| url.set_fragment(fragment))),
+    Native::new("_unescape", 1, |vm, args| string(vm, args[0]).map(|text| vm.string(&percent_decode(&text)))),
     Native::new("_append", 2, append),
     Native::new("_encode_query", 1, encode_query),
 ];
@@ -36,7 +37,7 @@ fn parts(vm: &mut Vm, args: &[Value]) -> Outcome {
     let texts = [
         Some(url.as_str()),
         Some(url.scheme()),
-        Some(url.username()),
+        Some(url.username()).filter(|name| !name.is_empty()),
         url.password(),
         url.host_str(),
         Some(url.path()),

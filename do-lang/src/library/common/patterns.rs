@@ -2,21 +2,24 @@
 
 use std::sync::Arc;
 
-use globset::{GlobBuilder, GlobMatcher};
 use shared_runtime::code::ClassId;
 use shared_runtime::heap::{Dict, Value};
 use shared_runtime::library::regex::{self, Found, Regex};
 use shared_runtime::object;
 use shared_runtime::vm::{Native, Outcome, Vm};
+use wax::Program;
 
 use crate::library::error::{type_error, value_error};
 use crate::library::value::{cast, plain, string};
+
+/// Globs are parsed by recursion.
+const MAX_GLOB_GROUPS: usize = 32;
 
 struct Compiled(Arc<Regex>);
 
 object!(Compiled);
 
-struct Glob(GlobMatcher);
+struct Glob(wax::Glob<'static>);
 
 object!(Glob);
 
@@ -29,7 +32,9 @@ pub static REGEX: &[Native] = &[
     }),
     Native::new("_every", 2, |vm, args| {
         let (regex, text) = (cast::<Compiled>(vm, args[0], "a Regex")?, string(vm, args[1])?);
-        let all = regex::find_all(&vm[regex].0, &text, 0).map_err(|error| value_error(vm, error))?;
+        let mut all = regex::find_all(&vm[regex].0, &text, 0).map_err(|error| value_error(vm, error))?;
+        // An empty match does not count where another has just ended.
+        all.dedup_by(|later, earlier| later.whole.end == earlier.whole.end);
         let all = all.into_iter().map(|found| bounds(vm, found)).collect();
         Ok(vm.list(all).value())
     }),
@@ -40,11 +45,7 @@ pub static GLOB: &[Native] = &[
         let pattern = plain(vm, args[0])
             .as_string()
             .ok_or_else(|| type_error(vm, "pattern: expected `Glob` or `Str`"))?;
-        let glob = GlobBuilder::new(&pattern)
-            .literal_separator(true)
-            .build()
-            .map_err(|error| value_error(vm, error.to_string()))?;
-        Ok(vm.alloc(ClassId::INTERNAL, Glob(glob.compile_matcher())).value())
+        glob(vm, &pattern).map(|glob| vm.alloc(ClassId::INTERNAL, Glob(glob)).value())
     }),
     Native::new("_is_match", 2, |vm, args| {
         let text = plain(vm, args[1]).as_string().ok_or_else(|| type_error(vm, "value: expected `Str`"))?;
@@ -66,6 +67,15 @@ pub static SHLEX: &[Native] = &[
         Ok(vm.list(words).value())
     }),
 ];
+
+pub fn glob(vm: &mut Vm, pattern: &str) -> Outcome<wax::Glob<'static>> {
+    if pattern.matches(['{', '<']).count() > MAX_GLOB_GROUPS {
+        return Err(value_error(vm, format!("a glob may have at most {MAX_GLOB_GROUPS} groups")));
+    }
+    wax::Glob::new(pattern)
+        .map(wax::Glob::into_owned)
+        .map_err(|error| value_error(vm, format!("{error}: {pattern}")))
+}
 
 /// Gives the expression, and a dict of the numbers of its named groups.
 fn compile(vm: &mut Vm, args: &[Value]) -> Outcome {

@@ -7,7 +7,7 @@ use shared_runtime::vm::{Fault, Native, Outcome, Vm};
 use crate::library::error::{type_error, value_error};
 use crate::library::value::{options, plain};
 
-const ALPHANUMERIC: &str = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789";
+const URL_SAFE: &str = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
 
 pub static FUNCTIONS: &[Native] = &[
     Native::new("int", 1, int).optional(1),
@@ -44,7 +44,7 @@ fn string(vm: &mut Vm, args: &[Value]) -> Outcome {
     let alphabet = alphabet
         .map(|given| plain(vm, given).as_string().ok_or_else(|| type_error(vm, "expected `Str`")))
         .transpose()?;
-    let alphabet: Vec<char> = alphabet.as_deref().unwrap_or(ALPHANUMERIC).chars().collect();
+    let alphabet: Vec<char> = alphabet.as_deref().unwrap_or(URL_SAFE).chars().collect();
     if alphabet.is_empty() {
         return Err(value_error(vm, "expected alphabet to be non-empty"));
     } else if len > Gc::<Str>::MAX_BYTES / char::MAX_LEN_UTF8 {

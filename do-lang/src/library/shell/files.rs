@@ -9,7 +9,7 @@ use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, fcntl};
 use nix::libc;
 use nix::sys::statvfs::{FsFlags, Statvfs, fstatvfs};
-use shared_runtime::code::ClassId;
+use shared_runtime::code::{ClassId, Symbol};
 use shared_runtime::heap::Value;
 use shared_runtime::vm::{Native, Outcome, Vm};
 
@@ -18,6 +18,17 @@ use super::{fs, stream};
 use crate::library::error::overflow;
 use crate::library::text::Text;
 use crate::library::value::{count, integer};
+
+const MOUNT_FLAGS: [(&str, FsFlags); 8] = [
+    ("read_only", FsFlags::ST_RDONLY),
+    ("no_suid", FsFlags::ST_NOSUID),
+    ("no_exec", FsFlags::ST_NOEXEC),
+    ("synchronous", FsFlags::ST_SYNCHRONOUS),
+    ("no_dev", FsFlags::ST_NODEV),
+    ("no_atime", FsFlags::ST_NOATIME),
+    ("no_dir_atime", FsFlags::ST_NODIRATIME),
+    ("relatime", FsFlags::ST_RELATIME),
+];
 
 pub static FUNCTIONS: &[Native] = &[
     Native::new("_file_stat", 1, |vm, args| with(vm, args[0], File::metadata, fs::facts)),
@@ -78,10 +89,12 @@ pub fn volume(vm: &mut Vm, volume: Statvfs) -> Outcome {
         ("files_available", volume.files_available().into()),
         ("name_max", volume.name_max().into()),
         ("linux_attrs", volume.flags().bits().into()),
-        ("read_only", volume.flags().contains(FsFlags::ST_RDONLY).into()),
-        ("no_suid", volume.flags().contains(FsFlags::ST_NOSUID).into()),
+        ("fsid", volume.filesystem_id().into()),
     ];
-    let facts = fs::numbers(vm, fields);
+    let mut facts = fs::numbers(vm, fields);
+    for (name, flag) in MOUNT_FLAGS {
+        facts.set(Value::symbol(Symbol::new(name)), volume.flags().contains(flag).into());
+    }
     Ok(vm.alloc(ClassId::DICT, facts).value())
 }
 

@@ -5,7 +5,6 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::{DirEntryExt, FileTypeExt, MetadataExt, PermissionsExt, chown, lchown, symlink};
 use std::path::{Path, PathBuf};
 
-use globset::GlobBuilder;
 use nix::fcntl::{AT_FDCWD, RenameFlags, renameat2};
 use nix::sys::stat::{UtimensatFlags, utimensat};
 use nix::sys::time::TimeSpec;
@@ -16,9 +15,11 @@ use shared_runtime::io::{Stream, blocking};
 use shared_runtime::task::Wait;
 use shared_runtime::vm::{Native, Outcome, Vm};
 use walkdir::WalkDir;
+use wax::Program;
 
 use super::system::{finish, nothing};
 use super::{path, stream};
+use crate::library::common::patterns;
 use crate::library::error::value_error;
 use crate::library::value::{count, integer, plain, string};
 
@@ -196,17 +197,15 @@ fn listing(vm: &mut Vm, entries: Vec<(PathBuf, FileType, u64)>) -> Outcome {
 fn glob(vm: &mut Vm, args: &[Value]) -> Outcome {
     let (pattern, follow) = (string(vm, args[1])?, args[3] == Value::TRUE);
     // The walk starts below the part of the pattern that has no wildcard.
-    let wild = pattern.find(['*', '?', '[', '{', '\\']).unwrap_or(pattern.len());
+    let wild = pattern.find(['*', '$', '?', '[', '{', '<', '\\']).unwrap_or(pattern.len());
     let (fixed, varying) = pattern.split_at(pattern[..wild].rfind('/').map_or(0, |slash| slash + 1));
-    let glob = GlobBuilder::new(varying)
-        .literal_separator(true)
-        .build()
-        .map_err(|error| value_error(vm, error.to_string()))?;
+    let matcher = patterns::glob(vm, varying)?;
     let limit = if args[2].is_nil() { usize::MAX } else { count(vm, args[2], "max_depth", 0)? };
-    let needed = if varying.contains("**") { usize::MAX } else { varying.split('/').count() };
+    let needed =
+        if varying.contains("**") || varying.contains('<') { usize::MAX } else { varying.split('/').count() };
     let (fixed, depth) = (PathBuf::from(fixed), needed.min(limit.saturating_sub(fixed.matches('/').count())));
     let search = move |folder: &Path| {
-        let (root, matcher) = (folder.join(&fixed), glob.compile_matcher());
+        let root = folder.join(&fixed);
         let entries = WalkDir::new(&root)
             .follow_links(follow)
             .max_depth(depth)
@@ -216,7 +215,10 @@ fn glob(vm: &mut Vm, args: &[Value]) -> Outcome {
         let relative = entries.filter_map(|entry| {
             Some(entry.path().strip_prefix(&root).ok().filter(|_| entry.depth() > 0)?.to_owned())
         });
-        Ok(relative.filter(|path| matcher.is_match(path)).map(|path| fixed.join(path)).collect::<Vec<_>>())
+        Ok(relative
+            .filter(|path| matcher.is_match(path.as_path()))
+            .map(|path| fixed.join(path))
+            .collect::<Vec<_>>())
     };
     on(vm, args[0], search, |vm, found| {
         let found = found.into_iter().map(|found| path::new(vm, found)).collect();

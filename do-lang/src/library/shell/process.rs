@@ -11,12 +11,12 @@ use std::process::{Command, Stdio};
 
 use nix::errno::Errno;
 use nix::sys::signal::{self, Signal};
-use nix::unistd::Pid;
+use nix::unistd::{AccessFlags, Pid, access};
 use shared_runtime::code::ClassId;
 use shared_runtime::heap::{Dict, Value};
 use shared_runtime::io::{Process, output};
 use shared_runtime::task::Wait;
-use shared_runtime::vm::{Native, Outcome, Vm};
+use shared_runtime::vm::{Cause, Native, Outcome, Vm};
 use shared_runtime::{object, symbol};
 
 use super::system::{finish, nothing};
@@ -151,8 +151,13 @@ fn send_signal(vm: &mut Vm, args: &[Value]) -> Outcome {
     finish(vm, "a program", sent, nothing)
 }
 
+/// Ends the program as `exit` does, so that every `finally` runs before the process is replaced.
 fn exec(vm: &mut Vm, args: &[Value]) -> Outcome {
     let (name, command) = command(vm, args[0], args[1])?;
-    output::flush();
-    finish(vm, name.display(), command.and_then(|mut command| Err::<(), _>(command.exec())), nothing)
+    let command =
+        command.and_then(|command| Ok(access(command.get_program(), AccessFlags::X_OK).map(|()| command)?));
+    finish(vm, name.display(), command, |vm, command| {
+        output::exit_into(command);
+        Err(vm.unwind(Cause::Exit(0)))
+    })
 }

@@ -10,8 +10,9 @@ use shared_runtime::io::Stream;
 use shared_runtime::task::Wait;
 use shared_runtime::vm::{Native, Outcome, Vm};
 
+use super::SYS;
 use super::system::{finish, nothing};
-use crate::library::class_ids::{RUNTIME_ERROR, STATE_ERROR};
+use crate::library::class_ids::STATE_ERROR;
 use crate::library::error::raise;
 use crate::library::text::Text;
 use crate::library::value::{cast, count};
@@ -81,9 +82,13 @@ fn wait<T: Send + 'static>(
 }
 
 pub fn decode(vm: &mut Vm, bytes: &[u8]) -> Outcome {
-    str::from_utf8(bytes)
-        .map(|text| vm.string(text))
-        .map_err(|_| raise(vm, RUNTIME_ERROR, "invalid UTF-8 data"))
+    match str::from_utf8(bytes) {
+        Ok(text) => Ok(vm.string(text)),
+        Err(_) => {
+            let (kind, message) = (vm.string("InvalidDataError"), vm.string("invalid UTF-8 data"));
+            SYS.call(vm, "_raise", &[kind, message, Value::NIL])
+        }
+    }
 }
 
 /// Gives `ABSENT` at the end.

@@ -4,7 +4,7 @@ use chumsky::prelude::*;
 
 use super::declaration::block_parameters;
 use super::expression::{Part, join, part, same_name};
-use super::statement::{conditional, for_loop};
+use super::statement::Control;
 use super::{Rule, ditto, indented, key, keyword, lines, packed};
 use crate::syntax::token::{Keyword, Token};
 use crate::syntax::tree::{Expr, ExprKind, Function, Item, Joining, Stmt};
@@ -67,7 +67,7 @@ fn arguments<'t, 's: 't>(
         let value = choice((word(expr.clone()), block, after_dollar, data)).labelled("a value").boxed();
         let positional =
             value.clone().then(select! { Token::Colon => () }.ignore_then(value.clone()).or_not());
-        let body = indented(packed(item));
+        let control = Control { expr: expr.clone(), command, body: indented(packed(item)) };
         choice((
             positional.map(|item| match item {
                 (key, Some(value)) => Item::Pair(key, value),
@@ -77,8 +77,8 @@ fn arguments<'t, 's: 't>(
             just(Token::Dash).ignore_then(value).map(Item::Positional),
             ditto().map(same_name),
             just(Token::Ellipsis).ignore_then(expr.clone()).map(Item::Spread),
-            conditional(expr.clone(), command.clone(), body.clone()).map(Item::If),
-            for_loop(expr, command, body).map(|each| Item::For(Box::new(each))),
+            control.conditional().map(Item::If),
+            control.for_loop().map(|each| Item::For(Box::new(each))),
         ))
         .labelled("an argument")
         .boxed()

@@ -18,7 +18,9 @@ pub fn statement<'t, 's: 't>() -> Rule<'t, 's, Stmt<'s>> {
         let body = indented(lines(stmt.clone()));
         let Commands { command, arguments, trailing } = commands(expr.clone(), stmt);
 
-        let compound = conditional(expr.clone(), command.clone(), body.clone())
+        let control = Control { expr: expr.clone(), command: command.clone(), body: body.clone() };
+        let compound = control
+            .conditional()
             .map(ExprKind::If)
             .or(attempt(expr.clone(), body.clone()))
             .map_with(|kind, e| Expr::new(kind, e.span()))
@@ -28,11 +30,11 @@ pub fn statement<'t, 's: 't>() -> Rule<'t, 's, Stmt<'s>> {
 
         let simple = assignment_or_command(expr.clone(), right_side.clone(), arguments);
         let keyworded = choice((
-            declaration(expr.clone(), command.clone(), right_side, body.clone()),
+            declaration(expr, command.clone(), right_side, body),
             compound.or(trailing).map(StmtKind::Expr),
-            for_loop(expr.clone(), command.clone(), body.clone()).map(|each| StmtKind::For(Box::new(each))),
+            control.for_loop().map(|each| StmtKind::For(Box::new(each))),
             keyword(Keyword::While)
-                .ignore_then(branch(expr, command.clone(), body))
+                .ignore_then(control.branch())
                 .map(|branch| StmtKind::While(Box::new(branch))),
             keyword(Keyword::Return).ignore_then(command.clone().or_not()).map(StmtKind::Return),
             keyword(Keyword::Throw).ignore_then(command).map(StmtKind::Throw),
@@ -72,50 +74,50 @@ fn assignment_or_command<'t, 's: 't>(
         .boxed()
 }
 
-/// A condition in any of its three forms, and the body that it guards.
-fn branch<'t, 's: 't, T: 't>(
-    expr: Rule<'t, 's, Expr<'s>>,
-    command: Rule<'t, 's, Expr<'s>>,
-    body: Rule<'t, 's, Vec<T>>,
-) -> Rule<'t, 's, Branch<'s, T>> {
-    let with_let = keyword(Keyword::Let).ignore_then(pattern(expr.clone())).then_ignore(just(Token::Equal));
-    let with_bind = keyword(Keyword::Bind).ignore_then(command.clone()).then(vertical_pattern(expr));
-    choice((
-        with_let.map(Some).then(command.clone()),
-        with_bind.then_ignore(keyword(Keyword::Do)).map(|(value, pattern)| (Some(pattern), value)),
-        command.map(|value| (None, value)),
-    ))
-    .then(body)
-    .map(|((pattern, value), body)| Branch { pattern, value, body })
-    .boxed()
+/// The rules that control flow is made of. A body holds statements, or items of vertical data.
+pub struct Control<'t, 's, T> {
+    pub expr: Rule<'t, 's, Expr<'s>>,
+    pub command: Rule<'t, 's, Expr<'s>>,
+    pub body: Rule<'t, 's, Vec<T>>,
 }
 
-pub fn conditional<'t, 's: 't, T: 't>(
-    expr: Rule<'t, 's, Expr<'s>>,
-    command: Rule<'t, 's, Expr<'s>>,
-    body: Rule<'t, 's, Vec<T>>,
-) -> Rule<'t, 's, If<'s, T>> {
-    keyword(Keyword::If)
-        .ignore_then(branch(expr, command, body.clone()))
-        .separated_by(keyword(Keyword::Else))
-        .at_least(1)
-        .collect()
-        .then(keyword(Keyword::Else).ignore_then(body).or_not())
-        .map(|(branches, otherwise)| If { branches, otherwise })
+impl<'t, 's: 't, T: 't> Control<'t, 's, T> {
+    /// A condition in any of its three forms, and the body that it guards.
+    fn branch(&self) -> Rule<'t, 's, Branch<'s, T>> {
+        let with_let =
+            keyword(Keyword::Let).ignore_then(pattern(self.expr.clone())).then_ignore(just(Token::Equal));
+        let with_bind = keyword(Keyword::Bind)
+            .ignore_then(self.command.clone())
+            .then(vertical_pattern(self.expr.clone()));
+        choice((
+            with_let.map(Some).then(self.command.clone()),
+            with_bind.then_ignore(keyword(Keyword::Do)).map(|(value, pattern)| (Some(pattern), value)),
+            self.command.clone().map(|value| (None, value)),
+        ))
+        .then(self.body.clone())
+        .map(|((pattern, value), body)| Branch { pattern, value, body })
         .boxed()
-}
+    }
 
-pub fn for_loop<'t, 's: 't, T: 't>(
-    expr: Rule<'t, 's, Expr<'s>>,
-    command: Rule<'t, 's, Expr<'s>>,
-    body: Rule<'t, 's, Vec<T>>,
-) -> Rule<'t, 's, For<'s, T>> {
-    keyword(Keyword::For)
-        .ignore_then(pattern(expr))
-        .then(just(Token::Equal).ignore_then(command).or_not())
-        .then(body)
-        .map(|((pattern, source), body)| For { pattern, source, body })
-        .boxed()
+    pub fn conditional(&self) -> Rule<'t, 's, If<'s, T>> {
+        keyword(Keyword::If)
+            .ignore_then(self.branch())
+            .separated_by(keyword(Keyword::Else))
+            .at_least(1)
+            .collect()
+            .then(keyword(Keyword::Else).ignore_then(self.body.clone()).or_not())
+            .map(|(branches, otherwise)| If { branches, otherwise })
+            .boxed()
+    }
+
+    pub fn for_loop(&self) -> Rule<'t, 's, For<'s, T>> {
+        keyword(Keyword::For)
+            .ignore_then(pattern(self.expr.clone()))
+            .then(just(Token::Equal).ignore_then(self.command.clone()).or_not())
+            .then(self.body.clone())
+            .map(|((pattern, source), body)| For { pattern, source, body })
+            .boxed()
+    }
 }
 
 fn attempt<'t, 's: 't>(

@@ -26,10 +26,21 @@ impl Slot {
 
 impl Keys {
     /// Lists the shadowed entry at this position, which is its key's latest.
-    pub(super) fn list_repeat(&mut self, position: usize) {
+    fn list_repeat(&mut self, position: usize) {
         let repeats = self.repeats.get_or_insert_default();
         repeats.lists.entry(self.slots[position].identity()).or_default().push_back(position as u32);
         repeats.len += 1;
+    }
+
+    /// For when the entries have moved.
+    pub(super) fn relist_repeats(&mut self) {
+        if self.repeats.take().is_some() {
+            for position in 0..self.slots.len() {
+                if self.slots[position].shadowed {
+                    self.list_repeat(position);
+                }
+            }
+        }
     }
 
     /// Before an entry is removed, takes it off its list, or gives the entry that it has been shadowing.
