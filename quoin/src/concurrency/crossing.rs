@@ -1,12 +1,15 @@
 //! What may be copied to a worker: plain data, and within a process, portable blocks.
 
-use shared_runtime::code::ClassId;
+use rust_decimal::Decimal;
+use shared_runtime::code::{ClassId, Symbol};
 use shared_runtime::heap::{Dict, Gc, List, Value};
-use shared_runtime::lane::{Crossing, Message, Policy, Refused};
+use shared_runtime::lane::{Crossing, Message, Policy, Refused, Traveller};
+use shared_runtime::symbol;
 use shared_runtime::vm::{Flow, Native, Outcome, Vm};
 
 use crate::library::errors::{fail, raise};
-use crate::library::{blocks, classes, id, maps};
+use crate::library::typed::{Answer, Read};
+use crate::library::{Arguments, blocks, classes, id, maps, objects};
 
 pub static BLOCK_METHODS: &[Native] =
     &[Native::new("portable!", 1, |vm, args| require_portable(vm, args, 0))];
@@ -17,6 +20,15 @@ pub static PRIMITIVES: &[Native] = &[
     Native::new("refuse:", 1, |vm, args| Err(refusal(vm, args[0]))),
     // Objects never move, so an address serves for as long as its object is held.
     Native::new("identityOf:", 1, |vm, args| Ok(vm.integer(args[0].bits() as i64))),
+    Native::new("frozen:", 1, |vm, args| {
+        vm.pack(args[0], &Data(false)).map_or(Ok(args[0]), |copy| vm.unpack(&copy))
+    }),
+    Native::new("rendersItself:", 1, |vm, args| Ok((!objects::is_default(vm, args[0], symbol!("s"))).into())),
+    Native::new("proxyClassNamed:", 1, proxy_class),
+    Native::new("traceInHand", 0, |vm, _| {
+        let trace = vm.error_in_hand().map(|record| vm[record].trace.to_string());
+        Ok(vm.string(&trace.unwrap_or_default()))
+    }),
     Native::new("capturesOf:", 1, captures),
     Native::new("envelope:", 1, |vm, args| Ok(vm.alloc(id::ENVELOPE, List::from(args.to_vec())).value())),
 ];
@@ -32,6 +44,12 @@ impl Policy for Data {
     #[inline]
     fn crossing(&self, vm: &Vm, value: Value) -> Crossing {
         let copies = match value.class() {
+            id::BIG_DECIMAL
+                if !self.0
+                    && let Some(decimal) = Decimal::read(vm, value) =>
+            {
+                return Crossing::Travel(Box::new(Travelling(decimal)), Vec::new());
+            }
             ClassId::LIST
             | ClassId::DICT
             | ClassId::BYTES
@@ -46,6 +64,14 @@ impl Policy for Data {
             class => value.cast::<List>().is_some() || value.cast::<Dict>().is_some() && !is_set(vm, class),
         };
         if copies { Crossing::Copy } else { Crossing::Refuse }
+    }
+}
+
+struct Travelling(Decimal);
+
+impl Traveller for Travelling {
+    fn arrive(&self, vm: &mut Vm) -> Outcome {
+        self.0.answer(vm)
     }
 }
 
@@ -94,4 +120,12 @@ fn captures(vm: &mut Vm, args: &[Value]) -> Outcome {
         Some((&**info.name_of(captured.var)?, value.as_cell().map_or(value, Gc::get)))
     });
     Ok(maps::from_entries(vm, named))
+}
+
+/// A new class of proxies, which has the name of the class that they stand for.
+fn proxy_class(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let (name, parent) = (Symbol::new(args.text(vm, 0)?), vm.class(id::PROXY));
+    let class = vm.new_class(name, None);
+    vm.edit(class).parents.push(parent);
+    Ok(class.value())
 }

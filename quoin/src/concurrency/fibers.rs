@@ -3,6 +3,7 @@
 use shared_runtime::heap::{Gc, Value};
 use shared_runtime::vm::{Fiber, FiberState, Native, Outcome, Vm};
 
+use crate::library::errors::raise;
 use crate::library::{Arguments, blocks, id};
 
 pub static CLASS_METHODS: &[Native] = &[
@@ -12,8 +13,8 @@ pub static CLASS_METHODS: &[Native] = &[
     Native::new("current", 1, |vm, _| Ok(vm.current_fiber().map_or(Value::NIL, Gc::value))),
 ];
 pub static METHODS: &[Native] = &[
-    Native::new("resume", 1, |vm, args| fiber(vm, args).and_then(|fiber| vm.resume_fiber(fiber, Value::NIL))),
-    Native::new("resume:", 2, |vm, args| fiber(vm, args).and_then(|fiber| vm.resume_fiber(fiber, args[1]))),
+    Native::new("resume", 1, |vm, args| resume(vm, args, Value::NIL)),
+    Native::new("resume:", 2, |vm, args| resume(vm, args, args[1])),
     Native::new("alive?", 1, |vm, args| fiber(vm, args).map(|fiber| vm[fiber].ending().is_none().into())),
     Native::new("done?", 1, |vm, args| Ok(ending(vm, args, FiberState::Done)?.is_some().into())),
     Native::new("failed?", 1, |vm, args| Ok(ending(vm, args, FiberState::Failed)?.is_some().into())),
@@ -27,6 +28,17 @@ pub static PRIMITIVES: &[Native] =
 #[inline]
 fn fiber(vm: &mut Vm, args: &[Value]) -> Outcome<Gc<Fiber>> {
     args.object(vm, 0, "Fiber")
+}
+
+#[inline]
+fn resume(vm: &mut Vm, args: &[Value], value: Value) -> Outcome {
+    let fiber = fiber(vm, args)?;
+    let refusal = match vm[fiber].state() {
+        FiberState::Failed => "cannot resume a failed Fiber",
+        FiberState::Running if vm.current_fiber() == Some(fiber) => "a Fiber cannot resume itself",
+        _ => return vm.resume_fiber(fiber, value),
+    };
+    Err(raise(vm, id::FIBER_ERROR, refusal))
 }
 
 fn new(vm: &mut Vm, args: &[Value]) -> Outcome {

@@ -11,7 +11,9 @@ use crate::library::{id, maps};
 /// Workers that have exited stay listed until there are this many rows.
 const ROWS_KEPT: usize = 64;
 
+pub static CLASS_METHODS: &[Native] = &[Native::new("abort", 1, |_, _| std::process::abort())];
 pub static PRIMITIVES: &[Native] = &[
+    Native::new("workersStarted", 0, |vm, _| Ok(Value::count(vm.state::<Roster>().started))),
     Native::new("taskRows", 0, task_rows),
     Native::new("workerRows", 0, |vm, _| roster(vm, worker_row)),
     Native::new("workers", 0, |vm, _| roster(vm, |_, _, worker| worker.value())),

@@ -20,7 +20,7 @@ use super::crossing::{self, Data};
 use super::inspect;
 use crate::language::DIALECT;
 use crate::library::errors::{self, fail, raise_with};
-use crate::library::{Arguments, blocks, classes, id};
+use crate::library::{Arguments, blocks, classes, id, maps};
 use crate::program::Program;
 
 pub static CLASS_METHODS: &[Native] = &[
@@ -47,6 +47,7 @@ pub static PRIMITIVES: &[Native] = &[
     Native::new("linkOf:put:", 2, |vm, args| {
         peer(vm, args).map(|peer| vm.edit(peer).link = args[1]).map(|()| args[1])
     }),
+    Native::new("notesOn:", 1, notes),
     Native::new("post:message:", 2, post),
     Native::new("nextPost:", 1, next_post),
     Native::new("endOf:", 1, end_of),
@@ -116,14 +117,17 @@ pub struct Peer {
     /// The worker's isolate. `None` on the worker's own side.
     pub handle: Option<Arc<Handle>>,
     joined: bool,
+    terminated: bool,
     link: Value,
+    /// A Map for the library's own use, or nil until that is needed.
+    notes: Value,
 }
 
-object!(Peer: link);
+object!(Peer: link, notes);
 
 impl Peer {
     fn new(wires: Arc<Wires>, handle: Option<Arc<Handle>>) -> Peer {
-        Peer { wires, handle, joined: false, link: Value::NIL }
+        Peer { wires, handle, joined: false, terminated: false, link: Value::NIL, notes: Value::NIL }
     }
 
     /// Our own side.
@@ -223,6 +227,9 @@ fn enrol(vm: &mut Vm, wires: Arc<Wires>, handle: Arc<Handle>) -> Outcome {
 
 fn start_block(vm: &mut Vm, args: &[Value]) -> Outcome {
     let block = blocks::block_in(vm, args, 1)?;
+    if blocks::info_of(vm, block).is_some_and(|info| !info.tree.parameters.is_empty()) {
+        return Err(fail(vm, "Worker.start: the block has parameters; pass them with Worker.start:args:"));
+    }
     let (block, wires) = (Some(crossing::pack(vm, block, false)?), Wires::new(pair(), false, "<block>"));
     enrol(vm, wires.clone(), Handle::spawn(&DIALECT, Box::new(Job { wires, block })))
 }
@@ -254,7 +261,7 @@ fn deliver(vm: &mut Vm, peer: Gc<Peer>, lanes: fn(&Wires) -> &Pair, message: Mes
         return Ok(Value::NIL);
     }
     let (wires, who) = (to.wires.clone(), if to.side() == PARENT { "worker" } else { "parent" });
-    Err(peer_error(vm, id::PEER_DIED_ERROR, &wires, "exited", &format!("cannot send: the {who} has exited")))
+    Err(peer_error(vm, id::PEER_DIED_ERROR, &wires, "exited", &format!("Worker.send: the {who} has exited")))
 }
 
 fn send(vm: &mut Vm, peer: Gc<Peer>, value: Value) -> Outcome {
@@ -343,12 +350,23 @@ fn join(vm: &mut Vm, args: &[Value]) -> Outcome {
 
 /// Waits for the end. Gives whether the process died, and what went wrong if anything did.
 fn end_of(vm: &mut Vm, args: &[Value]) -> Outcome {
-    after_end(vm, args, |vm, _, report| {
+    after_end(vm, args, |vm, worker, report| {
         let failure = report.as_ref().err();
         let died = failure.is_some_and(|failure| failure.kind == FailureKind::Died);
-        let text = failure.map_or(Value::NIL, |failure| vm.string(&failure.text));
-        Ok(vm.list(vec![died.into(), text]).value())
+        let on_purpose = died && vm[worker].terminated;
+        let text = failure.map(|failure| if on_purpose { "terminated" } else { &failure.text });
+        let ending = vec![(died && !on_purpose).into(), text.map_or(Value::NIL, |text| vm.string(text))];
+        Ok(vm.list(ending).value())
     })
+}
+
+fn notes(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let peer = peer(vm, args)?;
+    if vm[peer].notes.is_nil() {
+        let notes = maps::from_entries(vm, []);
+        vm.edit(peer).notes = notes;
+    }
+    Ok(vm[peer].notes)
 }
 
 fn label(vm: &mut Vm, args: &[Value]) -> Outcome {
@@ -358,8 +376,9 @@ fn label(vm: &mut Vm, args: &[Value]) -> Outcome {
 }
 
 fn terminate(vm: &mut Vm, args: &[Value]) -> Outcome {
-    let (_, handle) = worker(vm, args)?;
+    let (worker, handle) = worker(vm, args)?;
     let process =
         handle.process().ok_or_else(|| fail(vm, "terminate: only a process-backed worker can be killed"))?;
+    vm.edit(worker).terminated = handle.report().is_none();
     process.kill().map(|()| Value::NIL).map_err(|error| fail(vm, format!("terminate: {error}")))
 }

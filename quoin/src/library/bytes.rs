@@ -16,6 +16,7 @@ pub static METHODS: &[Native] = &[
     Native::new("at:", 2, at),
     Native::new("from:to:", 3, slice),
     Native::new("+:", 2, join),
+    Native::new("maskWith:", 2, mask),
     Native::new("asString", 1, as_string),
     Native::new("asStringLossy", 1, as_string_lossy),
 ];
@@ -55,7 +56,15 @@ fn at(vm: &mut Vm, args: &[Value]) -> Outcome {
     let (bytes, index) = (bytes_in(vm, args, 0)?, args.integer(vm, 1)?);
     match usize::try_from(index).ok().and_then(|index| vm[bytes].0.get(index)) {
         Some(&byte) => Ok(Value::int(byte.into())),
-        None => Err(out_of_range(vm, index, vm[bytes].0.len())),
+        None => {
+            let size = vm[bytes].0.len();
+            Err(out_of_range(
+                vm,
+                index,
+                size,
+                &format!("Bytes.at:: index {index} out of range (size {size})"),
+            ))
+        }
     }
 }
 
@@ -71,6 +80,16 @@ fn join(vm: &mut Vm, args: &[Value]) -> Outcome {
         Some(joined) => Ok(vm.bytes(joined)),
         None => Err(not_understood(vm, args[0], "+:")),
     }
+}
+
+/// Exclusive-or with a key that repeats.
+fn mask(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let (bytes, key) = (bytes_in(vm, args, 0)?, bytes_in(vm, args, 1)?);
+    if vm[key].0.is_empty() {
+        return Err(raise(vm, id::VALUE_ERROR, "maskWith: needs a key of at least one byte"));
+    }
+    let masked = vm[bytes].0.iter().zip(vm[key].0.iter().cycle()).map(|(byte, key)| byte ^ key).collect();
+    Ok(vm.bytes(masked))
 }
 
 fn as_string(vm: &mut Vm, args: &[Value]) -> Outcome {

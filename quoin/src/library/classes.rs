@@ -20,8 +20,9 @@ pub static OPEN: Native = Native::new("<--", 2, open);
 pub static CLOSE: Native = Native::new("<--", 1, close);
 /// Gives its argument, or a copy if that is a string constant.
 pub static UNSHARE: Native = Native::new("<--", 1, |vm, args| {
-    let constant = args[0].as_str().filter(|_| Immortal::new(args[0]).is_some());
-    Ok(constant.map_or(args[0], |text| vm.string(text)))
+    let constant = args[0].as_string().filter(|_| Immortal::new(args[0]).is_some());
+    // `Heap::string` would give a constant again for a single character.
+    Ok(constant.and_then(|text| vm.concat(text, "")).unwrap_or(args[0]))
 });
 static CHECK_MIXINS: Native = Native::scoped("mix:", 2, check_mixins).variadic();
 
@@ -90,7 +91,7 @@ fn change(vm: &mut Vm, args: &[Value], change: fn(&mut Traits)) -> Outcome {
 /// The class that a program sees.
 pub fn class_of(vm: &mut Vm, value: Value) -> Gc<Class> {
     let mut class = vm.class(if value.class().is_meta() { id::CLASS } else { value.class() });
-    while traits(vm, class).is_some_and(|traits| traits.hidden) {
+    while vm[class].id() == id::REMOTE_CHANNEL || traits(vm, class).is_some_and(|traits| traits.hidden) {
         class = vm[class].parents[vm[class].parents.len() - 1];
     }
     class
@@ -136,35 +137,40 @@ pub fn hidden_subclass(vm: &mut Vm, parent: Gc<Class>, traits: Traits) -> Gc<Cla
     class
 }
 
-/// The class that holds one object's own methods. Numbers and the like share their class instead.
-fn singleton(vm: &mut Vm, object: Value) -> Gc<Class> {
+/// The class that holds one object's own methods. `None` for a value that every isolate shares.
+fn singleton(vm: &mut Vm, object: Value) -> Option<Gc<Class>> {
     let class = vm.class(object.class());
     let inherited = traits(vm, class);
-    if inherited.is_some_and(|traits| traits.singleton)
-        || Immortal::new(object).is_some()
-        || object.class() == ClassId::INT
-    {
-        return class;
+    if inherited.is_some_and(|traits| traits.singleton) {
+        return Some(class);
+    }
+    if Immortal::new(object).is_some() || object.class() == ClassId::INT {
+        return None;
     }
     let traits =
         Traits { singleton: true, element: inherited.and_then(|traits| traits.element), ..Traits::default() };
     let own = hidden_subclass(vm, class, traits);
     let id = vm[own].id();
-    if vm.set_class(object, id) { own } else { class }
+    vm.set_class(object, id).then_some(own)
 }
 
 /// Where a definition goes when `target` is `self`.
 pub fn extensible_side(vm: &mut Vm, target: Value) -> Outcome<ClassId> {
-    let side = side_named_by(vm, target).unwrap_or_else(|| {
-        let class = singleton(vm, target);
-        vm[class].id()
-    });
+    let side = match side_named_by(vm, target).or_else(|| singleton(vm, target).map(|own| vm[own].id())) {
+        Some(side) => side,
+        None if table::is_sealed(target.class()) => target.class(),
+        None => {
+            let class = name_of(vm, target);
+            let message = format!("Cannot extend one constant {class}; extend its class instead");
+            return Err(raise(vm, id::CLASS_ERROR, message));
+        }
+    };
     let class = vm.class(side);
     if !is_sealed(vm, class) {
         return Ok(side);
     }
     let message = match traits(vm, class) {
-        Some(traits) if traits.singleton => format!("Cannot extend a sealed instance of {}", vm[class].name),
+        Some(traits) if traits.singleton => "Cannot extend a sealed instance".to_owned(),
         _ => format!("Cannot extend sealed class {}", globals::qualified(vm[class].name)),
     };
     Err(raise(vm, id::CLASS_ERROR, message))
@@ -172,8 +178,9 @@ pub fn extensible_side(vm: &mut Vm, target: Value) -> Outcome<ClassId> {
 
 /// `sealed!`, for anything but a class.
 pub fn seal_object(vm: &mut Vm, args: &[Value]) -> Outcome {
-    let class = vm.get(args[0]).map(|&Meta(class)| class).unwrap_or_else(|| singleton(vm, args[0]));
-    edit_traits(vm, class, |traits| traits.sealed = true);
+    if let Some(class) = vm.get(args[0]).map(|&Meta(class)| class).or_else(|| singleton(vm, args[0])) {
+        edit_traits(vm, class, |traits| traits.sealed = true);
+    }
     Ok(args[0])
 }
 

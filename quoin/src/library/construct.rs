@@ -91,10 +91,12 @@ fn prepare(vm: &mut Vm, class: Gc<Class>) -> Result<&'static Layout, String> {
         return Err(format!("Cannot instantiate abstract class {}", globals::qualified(name)));
     }
     let (mut fields, mut seen) = (Vec::new(), HashSet::new());
-    for ancestor in base_first(vm, class) {
-        if let Some(advice) = table::other_way_to_make(vm[ancestor].id()) {
-            return Err(format!("Cannot construct {name} with new; use {advice}"));
+    let id = vm[class].id();
+    for ancestor in super::dispatch::lookup_order(vm, id) {
+        if let Some(advice) = table::other_way_to_make(ancestor).filter(|_| id != id::REMOTE_CHANNEL) {
+            return Err(format!("Cannot construct {} with new — {advice}", globals::qualified(name)));
         }
+        let ancestor = vm.class(ancestor);
         fields.extend(
             vm.class_def(vm[ancestor].id())
                 .into_iter()

@@ -80,7 +80,8 @@ pub fn find_member(vm: &mut Vm, class: ClassId, name: Symbol) -> Member {
     if name == Symbol::CALL {
         return Member::Method(blocks::CALL_OTHER.value());
     }
-    if class == ClassId::FUNCTION && [symbol!("value"), symbol!("value:"), spread_selector()].contains(&name)
+    if [symbol!("value"), symbol!("value:"), spread_selector()].contains(&name)
+        && vm.inherits(class, ClassId::FUNCTION)
     {
         return Member::Receiver;
     }
@@ -99,7 +100,7 @@ pub fn missing_member(vm: &mut Vm, name: Symbol, args: &[Value]) -> Outcome {
         let list = vm.list(args[1..].to_vec()).value();
         return vm.tail_send(symbol!("valueWithArgs:"), &[args[0], list]);
     }
-    if args[0].class() == id::PROXY {
+    if vm.inherits(args[0].class(), id::PROXY) {
         let message = [args[0], vm.string(name.name()), vm.list(args[1..].to_vec()).value()];
         return vm.tail_send(symbol!("serviceCall:with:"), &message);
     }
@@ -119,12 +120,14 @@ fn dispatch(vm: &mut Vm, args: &[Value]) -> Outcome {
 
 /// How many steps up from the value's class this ancestor is.
 fn distance(vm: &mut Vm, value: Value, ancestor: Gc<Class>) -> Option<usize> {
-    let own = classes::class_of(vm, value);
+    let class = classes::class_of(vm, value);
+    // A class that stands for its instances is one step further off than it is from `Class`.
+    let (own, first) = value.cast().filter(|_| class != ancestor).map_or((class, 0), |own| (own, 1));
     if own == ancestor {
-        return Some(0);
+        return Some(first);
     }
     let (mut level, mut seen) = (vec![own], vec![own]);
-    for steps in 1.. {
+    for steps in first + 1.. {
         level = level
             .iter()
             .flat_map(|&class| vm[class].parents.clone())
@@ -144,7 +147,10 @@ fn required_class(vm: &mut Vm, value: Value, requirement: &Requirement) -> Optio
     {
         return None;
     }
-    globals::lookup(vm, requirement.class)?.cast().filter(|&class| classes::is_a(vm, value, class))
+    let class = globals::lookup(vm, requirement.class)?.cast()?;
+    let accepts =
+        classes::is_a(vm, value, class) || requirement.or_class && classes::matches(vm, class, value);
+    accepts.then_some(class)
 }
 
 pub fn conforms(vm: &mut Vm, value: Value, requirement: &Requirement) -> bool {

@@ -3,9 +3,13 @@
 use shared_runtime::code::{ClassId, Symbol};
 use shared_runtime::heap::Value;
 use shared_runtime::symbol;
-use shared_runtime::vm::{Fault, Flow, Vm};
+use shared_runtime::vm::{Fault, Flow, Native, Vm};
 
 use super::{classes, id, printing};
+
+/// Takes a receiver, and a selector as a String.
+pub static NOT_UNDERSTOOD: Native =
+    Native::new("if:", 2, |vm, args| Err(not_understood(vm, args[0], args[1].as_str().unwrap_or_default())));
 
 /// An instance of a built-in class, with these fields set.
 pub fn record(vm: &mut Vm, class: ClassId, fields: &[(Symbol, Value)]) -> Value {
@@ -43,9 +47,9 @@ pub fn not_understood(vm: &mut Vm, receiver: Value, selector: &str) -> Flow {
 }
 
 #[cold]
-pub fn out_of_range(vm: &mut Vm, index: i64, length: usize) -> Flow {
+pub fn out_of_range(vm: &mut Vm, index: i64, length: usize, message: &str) -> Flow {
     let fields = [(symbol!("index"), vm.integer(index)), (symbol!("length"), Value::count(length))];
-    raise_with(vm, id::INDEX_ERROR, &format!("index {index} is out of range for length {length}"), &fields)
+    raise_with(vm, id::INDEX_ERROR, message, &fields)
 }
 
 pub fn from_fault(vm: &mut Vm, fault: Fault) -> Flow {
@@ -56,7 +60,9 @@ pub fn from_fault(vm: &mut Vm, fault: Fault) -> Flow {
         }
         Fault::ExpiredExit => (id::ERROR, "`^^` cannot return from a method that has already returned"),
         Fault::FiberEnded => (id::FIBER_ERROR, "cannot resume a finished Fiber"),
-        Fault::FiberRunning => (id::FIBER_ERROR, "a running Fiber cannot be resumed, nor resume itself"),
+        Fault::FiberRunning => {
+            (id::FIBER_ERROR, "cannot resume a Fiber that is currently resuming this one (would deadlock)")
+        }
         Fault::NoFiber => (id::FIBER_ERROR, "Fiber.yield: called outside of a Fiber"),
         Fault::Arguments { .. } => return raise(vm, id::ARGUMENT_ERROR, fault.to_string()),
         Fault::TooLarge | Fault::Closed => return raise(vm, id::VALUE_ERROR, fault.to_string()),

@@ -16,7 +16,7 @@ pub struct Place {
     pub position: Option<usize>,
 }
 
-/// `1.0` and `1` are one key, which is held as the Integer.
+/// `1.0` and `1` are one key, and both are hashed as the Integer.
 pub fn normal(key: Value) -> Value {
     key.as_float().and_then(exact_integer).and_then(Value::small).unwrap_or(key)
 }
@@ -25,8 +25,9 @@ fn wide(vm: &Vm, key: Value) -> Option<i64> {
     numbers::as_integer(vm, key).or_else(|| exact_integer(key.as_float()?))
 }
 
-/// The hash of a `normal` key, ignoring any `hash` method.
+/// The hash of a key, ignoring any `hash` method.
 pub fn built_in_hash(vm: &Vm, key: Value) -> u32 {
+    let key = normal(key);
     key.simple_hash().unwrap_or_else(|| match (wide(vm, key), vm.get(key)) {
         (Some(integer), _) => Value::float(integer as f64).identity_hash() ^ integer as u32,
         (_, Some(Bytes(bytes))) => hash_text(&String::from_utf8_lossy(bytes)),
@@ -48,10 +49,12 @@ pub fn built_in_equal(vm: &Vm, left: Value, right: Value) -> bool {
 #[inline]
 pub fn locate(vm: &mut Vm, table: Gc<Dict>, key: Value) -> Option<Place> {
     let key = normal(key);
-    if let Some(hash) = key.simple_hash() {
+    let simple = key.simple_hash();
+    // A table that is not plain may hold an Integer key as a Double.
+    if let Some(hash) = simple.filter(|_| vm[table].is_plain()) {
         return Some(Place { hash, position: vm[table].position(key) });
     }
-    if key.class() != ClassId::FLOAT && !objects::is_default(vm, key, symbol!("hash")) {
+    if simple.is_none() && key.class() != ClassId::FLOAT && !objects::is_default(vm, key, symbol!("hash")) {
         return None;
     }
     let hash = built_in_hash(vm, key);

@@ -1,7 +1,7 @@
 //! Lists.
 
 use shared_runtime::code::Operator;
-use shared_runtime::heap::{Dict, List, Value};
+use shared_runtime::heap::{List, Value};
 use shared_runtime::vm::{Native, Outcome, Vm};
 
 use super::errors::{not_understood, out_of_range};
@@ -25,9 +25,11 @@ pub static METHODS: &[Native] = &[
 #[inline]
 pub fn operate(vm: &mut Vm, operator: Operator, operands: &[Value]) -> Option<Outcome> {
     let container = operands[0];
-    if operator == Operator::GetIndex && container.as_dict().is_some() && operands[1].simple_hash().is_some()
+    if operator == Operator::GetIndex
+        && operands[1].is_simple_key()
+        && let Some(map) = container.as_dict().filter(|&map| vm[map].is_plain())
     {
-        return Some(Ok(vm.get::<Dict>(container)?.get(operands[1]).unwrap_or_default()));
+        return Some(Ok(vm[map].get(operands[1]).unwrap_or_default()));
     }
     container.cast::<List>()?;
     let class = vm.class(container.class());
@@ -59,7 +61,15 @@ fn put(vm: &mut Vm, args: &[Value]) -> Outcome {
     tags::check(vm, args[0], args[2])?;
     match usize::try_from(index).ok().and_then(|index| vm.set_element(list, index, args[2])) {
         Some(()) => Ok(args[0]),
-        None => Err(out_of_range(vm, index, vm[list].len())),
+        None => {
+            let length = vm[list].len();
+            Err(out_of_range(
+                vm,
+                index,
+                length,
+                &format!("Index out of bounds: index is {index}, but length is {length}"),
+            ))
+        }
     }
 }
 

@@ -22,8 +22,8 @@ pub static MAP_METHODS: &[Native] = &[
     Native::new("containsKey?:", 2, |vm, args| access(vm, args, Access::Has)),
     Native::new("remove:", 2, |vm, args| access(vm, args, Access::Take)),
     Native::new("count", 1, count),
-    Native::new("keys", 1, |vm, args| listed(vm, args, |_, key, _| key)),
-    Native::new("values", 1, |vm, args| listed(vm, args, |_, _, value| value)),
+    Native::new("keys", 1, |vm, args| listed(vm, args, |(key, _)| key)),
+    Native::new("values", 1, |vm, args| listed(vm, args, |(_, value)| value)),
     Native::new("==:", 2, equality::equal),
 ];
 pub static SET_METHODS: &[Native] = &[
@@ -34,8 +34,8 @@ pub static SET_METHODS: &[Native] = &[
     Native::scoped("s", 1, printing::collection),
 ];
 pub static PRIMITIVES: &[Native] = &[
-    Native::new("keysOf:", 1, |vm, args| listed(vm, args, |_, key, _| key)),
-    Native::new("pairsOf:", 1, |vm, args| listed(vm, args, pair)),
+    Native::new("keysOf:", 1, |vm, args| listed(vm, args, |(key, _)| key)),
+    Native::new("pairOf:key:place:", 3, pair),
 ];
 
 #[derive(Clone, Copy, PartialEq)]
@@ -76,7 +76,7 @@ impl Access {
                 let (value, mut edit) = (entry.get(1).copied().unwrap_or_default(), vm.edit(table));
                 match position.and_then(|position| edit.value_at_mut(position)) {
                     Some(slot) => *slot = value,
-                    None => edit.push(hash, keys::normal(entry[0]), value),
+                    None => edit.push(hash, entry[0], value),
                 }
             }
             Access::Take | Access::Discard => _ = position.map(|position| vm.edit(table).remove_at(position)),
@@ -132,14 +132,18 @@ fn count(vm: &mut Vm, args: &[Value]) -> Outcome {
     table_in(vm, args).map(|table| Value::count(vm[table].len()))
 }
 
-fn pair(vm: &mut Vm, key: Value, value: Value) -> Value {
-    record(vm, id::PAIR, &[(symbol!("key"), key), (symbol!("value"), value)])
+/// The entry at a place, unless removals have moved its key from there.
+fn pair(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let (table, place) = (table_in(vm, args)?, args.size(vm, 2)?);
+    let entry = vm[table].entry_at(place).filter(|&(key, _)| key == args[1]);
+    Ok(entry.map_or(Value::NIL, |(key, value)| {
+        record(vm, id::PAIR, &[(symbol!("key"), key), (symbol!("value"), value)])
+    }))
 }
 
-fn listed(vm: &mut Vm, args: &[Value], item: impl Fn(&mut Vm, Value, Value) -> Value) -> Outcome {
+fn listed(vm: &mut Vm, args: &[Value], item: impl Fn((Value, Value)) -> Value) -> Outcome {
     let table = table_in(vm, args)?;
-    let entries: Vec<(Value, Value)> = vm[table].iter().collect();
-    let items = entries.into_iter().map(|(key, value)| item(vm, key, value)).collect();
+    let items = vm[table].iter().map(item).collect();
     Ok(vm.list(items).value())
 }
 

@@ -6,44 +6,52 @@ use shared_runtime::heap::Value;
 use shared_runtime::vm::{Native, Outcome, Vm};
 
 use super::errors::raise;
-use super::{Arguments, id, numbers};
+use super::{id, numbers};
+
+/// A method of one or two numbers. After `unless` comes what finds fault with the first.
+macro_rules! function {
+    ($selector:literal, $function:ident($($place:literal),+) $(unless $domain:ident)?) => {
+        Native::new($selector, 1 + [$($place),+].len() as u32, |vm, args| {
+            let result = f64::$function($(number(vm, args[$place], $selector)?),+);
+            $(if let Some(fault) = $domain(number(vm, args[1], $selector)?) {
+                return Err(raise(vm, id::ARITHMETIC_ERROR, format!("Math.{} {fault}", $selector)));
+            })?
+            Ok(Value::float(result))
+        })
+    };
+}
 
 pub static CLASS_METHODS: &[Native] = &[
     Native::new("pi", 1, |_, _| Ok(Value::float(consts::PI))),
     Native::new("e", 1, |_, _| Ok(Value::float(consts::E))),
     Native::new("tau", 1, |_, _| Ok(Value::float(consts::TAU))),
-    Native::new("sin:", 2, |vm, args| unary(vm, args, f64::sin)),
-    Native::new("cos:", 2, |vm, args| unary(vm, args, f64::cos)),
-    Native::new("tan:", 2, |vm, args| unary(vm, args, f64::tan)),
-    Native::new("asin:", 2, |vm, args| unary(vm, args, f64::asin)),
-    Native::new("acos:", 2, |vm, args| unary(vm, args, f64::acos)),
-    Native::new("atan:", 2, |vm, args| unary(vm, args, f64::atan)),
-    Native::new("exp:", 2, |vm, args| unary(vm, args, f64::exp)),
-    Native::new("sqrt:", 2, |vm, args| numbers::square_root(vm, args, 1)),
-    Native::new("ln:", 2, |vm, args| unary(vm, args, f64::ln).and_then(|log| in_domain(vm, args, log))),
-    Native::new("log:", 2, |vm, args| unary(vm, args, f64::log10).and_then(|log| in_domain(vm, args, log))),
-    Native::new("log2:", 2, |vm, args| unary(vm, args, f64::log2).and_then(|log| in_domain(vm, args, log))),
-    Native::new("log:base:", 3, |vm, args| {
-        binary(vm, args, f64::log).and_then(|log| in_domain(vm, args, log))
-    }),
-    Native::new("atan:over:", 3, |vm, args| binary(vm, args, f64::atan2)),
-    Native::new("hypot:over:", 3, |vm, args| binary(vm, args, f64::hypot)),
-    Native::new("pow:to:", 3, |vm, args| binary(vm, args, f64::powf)),
+    function!("sin:", sin(1)),
+    function!("cos:", cos(1)),
+    function!("tan:", tan(1)),
+    function!("asin:", asin(1)),
+    function!("acos:", acos(1)),
+    function!("atan:", atan(1)),
+    function!("exp:", exp(1)),
+    function!("sqrt:", sqrt(1) unless negative),
+    function!("ln:", ln(1) unless not_positive),
+    function!("log:", log10(1) unless not_positive),
+    function!("log2:", log2(1) unless not_positive),
+    function!("log:base:", log(1, 2) unless not_positive),
+    function!("atan:over:", atan2(1, 2)),
+    function!("hypot:over:", hypot(1, 2)),
+    function!("pow:to:", powf(1, 2)),
 ];
 
-fn unary(vm: &mut Vm, args: &[Value], function: fn(f64) -> f64) -> Outcome {
-    Ok(Value::float(function(args.number(vm, 1)?)))
+#[inline]
+fn number(vm: &mut Vm, value: Value, selector: &str) -> Outcome<f64> {
+    numbers::as_double(vm, value)
+        .ok_or_else(|| raise(vm, id::VALUE_ERROR, format!("Math.{selector} expects a number")))
 }
 
-fn binary(vm: &mut Vm, args: &[Value], function: fn(f64, f64) -> f64) -> Outcome {
-    Ok(Value::float(function(args.number(vm, 1)?, args.number(vm, 2)?)))
+fn negative(number: f64) -> Option<&'static str> {
+    (number < 0.0).then_some("of a negative number")
 }
 
-fn in_domain(vm: &mut Vm, args: &[Value], logarithm: Value) -> Outcome {
-    match args.number(vm, 1)? {
-        number if number <= 0.0 => {
-            Err(raise(vm, id::ARITHMETIC_ERROR, format!("a logarithm needs a positive number, not {number}")))
-        }
-        _ => Ok(logarithm),
-    }
+fn not_positive(number: f64) -> Option<&'static str> {
+    (number <= 0.0).then_some("requires a positive argument")
 }

@@ -7,7 +7,7 @@ use shared_runtime::symbol;
 use shared_runtime::vm::{Flow, Native, Outcome, Vm};
 
 use super::errors::{not_understood, raise, record};
-use super::{Arguments, id, printing};
+use super::{Arguments, classes, id, printing};
 
 /// Refuses a range that does not start at a number.
 pub static CHECK_RANGE: Native = Native::new("..:", 1, |vm, args| {
@@ -29,7 +29,7 @@ pub static METHODS: &[Native] = &[
     Native::new("max:", 2, |vm, args| extreme(vm, args, Operator::Less, "max:")),
     Native::new("pow:", 2, power),
     Native::new("..:", 2, range),
-    Native::new("sqrt", 1, |vm, args| square_root(vm, args, 0)),
+    Native::new("sqrt", 1, square_root),
     Native::new("floor", 1, |vm, args| whole(vm, args, f64::floor)),
     Native::new("ceil", 1, |vm, args| whole(vm, args, f64::ceil)),
     Native::new("round", 1, |vm, args| whole(vm, args, f64::round)),
@@ -118,13 +118,13 @@ fn range(vm: &mut Vm, args: &[Value]) -> Outcome {
     Ok(record(vm, id::RANGE, &[(symbol!("start"), args[0]), (symbol!("end"), args[1]), (symbol!("n"), step)]))
 }
 
-pub fn square_root(vm: &mut Vm, args: &[Value], index: usize) -> Outcome {
-    match args.number(vm, index)? {
-        negative if negative < 0.0 => {
-            Err(raise(vm, id::ARITHMETIC_ERROR, format!("sqrt of a negative number ({negative})")))
-        }
-        number => Ok(Value::float(number.sqrt())),
+fn square_root(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let number = args.number(vm, 0)?;
+    if number < 0.0 {
+        let class = classes::name_of(vm, args[0]);
+        return Err(raise(vm, id::ARITHMETIC_ERROR, format!("sqrt of a negative {class}")));
     }
+    Ok(Value::float(number.sqrt()))
 }
 
 fn whole(vm: &mut Vm, args: &[Value], round: fn(f64) -> f64) -> Outcome {
@@ -139,7 +139,7 @@ fn from_hex(vm: &mut Vm, args: &[Value]) -> Outcome {
     let text = args.text(vm, 1)?.trim();
     let digits = text.strip_prefix("0x").or(text.strip_prefix("0X")).unwrap_or(text);
     let integer = i64::from_str_radix(digits, 16);
-    integer
-        .map(|integer| vm.integer(integer))
-        .map_err(|_| raise(vm, id::VALUE_ERROR, format!("'{text}' is not a hexadecimal Integer")))
+    integer.map(|integer| vm.integer(integer)).map_err(|_| {
+        raise(vm, id::VALUE_ERROR, format!("Integer.fromHex:: not a hexadecimal integer: '{text}'"))
+    })
 }

@@ -8,11 +8,10 @@ use super::classes::{self, Meta};
 use super::{Arguments, dispatch, keys, pretty};
 
 /// An array, so that these have one address, which `is_default` looks for.
-pub static IDENTITY: [Native; 2] = [
+pub static DEFAULTS: [Native; 3] = [
+    Native::new("s", 1, |vm, args| pretty::value(vm, args[0], pretty::WIDTH)),
     Native::new("==:", 2, |vm, args| Ok(keys::built_in_equal(vm, args[0], args[1]).into())),
-    Native::new("hash", 1, |vm, args| {
-        Ok(Value::count(keys::built_in_hash(vm, keys::normal(args[0])) as usize))
-    }),
+    Native::new("hash", 1, |vm, args| Ok(Value::count(keys::built_in_hash(vm, args[0]) as usize))),
 ];
 pub static METHODS: &[Native] = &[
     Native::new("class", 1, class),
@@ -22,13 +21,12 @@ pub static METHODS: &[Native] = &[
     Native::new("throw", 1, |vm, args| Err(vm.throw(args[0]))),
     Native::new("pp", 1, |vm, args| pretty::value(vm, args[0], pretty::WIDTH)),
     Native::new("pp:", 2, |vm, args| args.size(vm, 1).and_then(|width| pretty::value(vm, args[0], width))),
-    Native::new("s", 1, |vm, args| pretty::value(vm, args[0], pretty::WIDTH)),
 ];
 
-/// Whether a class leaves `==:` or `hash` as `Object` has it.
+/// Whether a class leaves `s`, `==:` or `hash` as `Object` has it.
 pub fn is_default(vm: &mut Vm, value: Value, selector: Symbol) -> bool {
     let Member::Method(method) = vm.member(value.class(), selector) else { return false };
-    method.as_native().is_some_and(|native| IDENTITY.as_ptr_range().contains(&std::ptr::from_ref(native)))
+    method.as_native().is_some_and(|native| DEFAULTS.as_ptr_range().contains(&std::ptr::from_ref(native)))
 }
 
 fn class(vm: &mut Vm, args: &[Value]) -> Outcome {

@@ -1,5 +1,6 @@
 //! `pp`: values as their structure, wrapped to a width. It never runs guest code.
 
+use num_traits::Signed;
 use shared_runtime::code::ClassId;
 use shared_runtime::heap::{Big, Bytes, Class, Dict, List, Value};
 use shared_runtime::symbol;
@@ -81,9 +82,11 @@ fn atom(vm: &mut Vm, value: Value) -> Option<String> {
         _ if let Some(class) = vm.get::<Class>(value) => format!("class {}", class.name),
         _ if let Some(&Meta(class)) = vm.get(value) => format!("class {} meta", vm[class].name),
         _ if let Some(method) = vm.get::<Method>(value) => format!("Method({})", method.selector),
-        _ if let Some(Big(integer)) = vm.get(value) => format!("BigInteger{{{integer}}}"),
-        _ if let Some(text) = vm.get(value).map(Datum::to_string) => {
-            format!("{}{{{text}}}", classes::name_of(vm, value))
+        class
+            if matches!(class, id::INSTANT | id::ARRAY | id::NODE | id::REMOTE_CHANNEL)
+                || vm.inherits(class, id::PROXY) =>
+        {
+            format!("<{}>", classes::name_of(vm, value))
         }
         _ if let Some(Bytes(held)) = vm.get(value) => bytes::preview(held),
         _ if let Some(info) = blocks::info_of(vm, value) => {
@@ -99,6 +102,29 @@ fn atom(vm: &mut Vm, value: Value) -> Option<String> {
     })
 }
 
+/// The named parts of a value whose fields are not its own to show.
+fn summary(vm: &Vm, value: Value) -> Option<Vec<String>> {
+    if let Some(Big(integer)) = vm.get(value) {
+        return Some(vec![
+            format!("sign: {}", integer.signum()),
+            format!("magnitude: {}", integer.magnitude()),
+        ]);
+    }
+    if value.class() != id::MATCH {
+        return vm.get(value).map(Datum::parts);
+    }
+    let groups = vm.get::<List>(vm.field(value, symbol!("groups"))?)?;
+    let names = vm.get::<Dict>(vm.field(value, symbol!("names"))?)?;
+    let label = |number| match names.iter().find(|&(_, named)| named == Value::count(number)) {
+        Some((name, _)) => name.as_str().unwrap_or_default().to_owned(),
+        None if number == 0 => "s".to_owned(),
+        None => number.to_string(),
+    };
+    let shown =
+        |(number, group): (usize, &Value)| Some(format!("{}: {}", label(number), quoted(group.as_str()?)));
+    Some(groups.iter().enumerate().filter_map(shown).collect())
+}
+
 #[derive(Default)]
 struct Walk {
     enclosing: Vec<Value>,
@@ -111,6 +137,10 @@ impl Walk {
         self.parts += 1;
         if self.parts > MAX_PARTS || self.enclosing.len() > MAX_DEPTH {
             return None;
+        }
+        if let Some(parts) = summary(vm, value) {
+            let parts = parts.into_iter().map(|part| Part::new(part, Vec::new(), "")).collect();
+            return Some(Part::new(format!("{}{{", classes::name_of(vm, value)), parts, "}"));
         }
         let cycle = |vm: &mut Vm| {
             self.enclosing.contains(&value).then(|| format!("{}{{…}}", classes::name_of(vm, value)))

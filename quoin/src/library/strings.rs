@@ -25,7 +25,7 @@ pub static METHODS: &[Native] = &[
     Native::new("index:", 2, index),
     Native::new("sliceFrom:to:", 3, slice),
     Native::new("split:", 2, split),
-    Native::new("splitString:", 2, split),
+    Native::new("splitString:", 2, |vm, args| args.text(vm, 1).and_then(|_| split(vm, args))),
     Native::new("replace:with:", 3, replace),
     Native::new("to_integer", 1, to_integer),
     Native::new("asBytes", 1, |vm, args| args.text(vm, 0).map(|text| vm.bytes(text.into()))),

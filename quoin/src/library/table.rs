@@ -6,8 +6,8 @@ use shared_runtime::vm::{ClassDef, Native};
 use super::net::{client, server, sockets, urls};
 use super::standard::{big, compression, crypto, datum, formats, ids, os, process, random, terminal, time};
 use super::{
-    blocks, bytes, classes, construct, equality, io, lists, maps, math, methods, numbers, objects, regexes,
-    sorting, streams, strings, system, tags, units,
+    blocks, bytes, classes, construct, equality, io, lists, maps, math, methods, numbers, objects, outline,
+    regexes, sorting, streams, strings, system, tags, units,
 };
 use crate::concurrency::{channels, crossing, fibers, inspect, tasks, workers};
 
@@ -37,7 +37,7 @@ ids! {
     BIG_DECIMAL RANDOM TIMESTAMP DATE_TIME DATE TIME SPAN TIME_ZONE UUID ULID DATA JSON YAML TOML MESSAGE_PACK CSV
     BASE64 HEX DIGEST HMAC SECURE_RANDOM PATH ENV CLI_SPEC CLI_PARSED TERM PROCESS PROCESS_RESULT
     FIBER TASK HELPER ASYNC CHANNEL WORKER VM PARALLEL PLAN WORKER_SERVICE SUPERVISE PROXY REMOTE_CHANNEL LINK LOCK
-    SERVICE ENVELOPE
+    SERVICE ENVELOPE EXTENSION ARRAY PARSER NODE REWRITE
 }
 
 const fn class(id: ClassId, name: &'static str) -> ClassDef {
@@ -54,7 +54,7 @@ const fn mixin(id: ClassId, name: &'static str) -> ClassDef {
 
 macro_rules! error {
     ($id:ident, $name:literal $(, $field:literal)*) => {
-        ClassDef::new(id::$id, $name).parents(&[id::ERROR]).fields(&["message", "payload", "remoteStack" $(, $field)*])
+        ClassDef::new(id::$id, $name).parents(&[id::ERROR]).fields(&[$($field,)* "message", "payload", "remoteStack"])
     };
 }
 
@@ -66,9 +66,9 @@ macro_rules! datum {
 
 #[rustfmt::skip]
 pub static CLASSES: &[ClassDef] = &[
-    ClassDef::new(id::OBJECT, "Object").methods(&[&objects::IDENTITY, objects::METHODS]),
+    ClassDef::new(id::OBJECT, "Object").methods(&[&objects::DEFAULTS, objects::METHODS]),
     class(id::CLASS, "Class").methods(&[classes::METHODS, &construct::METHODS]).class_methods(&[classes::CLASS_METHODS]),
-    class(id::METACLASS, "[Core]Metaclass").methods(&[classes::META_METHODS]),
+    class(id::METACLASS, "ClassMeta").methods(&[classes::META_METHODS]),
     class(id::MIXIN, "Mixin"),
     mixin(id::ACT_AS_USER_LIST, "ActAsUserList"),
     mixin(id::ACT_AS_USER_STRING, "ActAsUserString"),
@@ -178,6 +178,11 @@ pub static CLASSES: &[ClassDef] = &[
     class(id::TERM, "Term").class_methods(&[terminal::CLASS_METHODS]),
     class(id::CLI_SPEC, "[CLI]Spec").fields(&["name", "about", "options", "positionals", "rest", "commands"]),
     class(id::CLI_PARSED, "[CLI]Parsed").fields(&["values", "command", "help"]),
+    class(id::ARRAY, "Array").fields(&["items", "dtype"]),
+    class(id::PARSER, "[Lang]Parser").class_methods(&[outline::CLASS_METHODS]),
+    class(id::NODE, "[Lang]Node").fields(&["kind", "file", "source", "span", "children", "fields"]),
+    class(id::REWRITE, "[Lang]Rewrite").fields(&["source", "edits"]),
+    class(id::EXTENSION, "Extension"),
 
     class(id::FIBER, "Fiber").methods(&[fibers::METHODS]).class_methods(&[fibers::CLASS_METHODS]),
     class(id::TASK, "Task").methods(&[tasks::METHODS]).class_methods(&[tasks::CLASS_METHODS]),
@@ -185,19 +190,19 @@ pub static CLASSES: &[ClassDef] = &[
     class(id::ASYNC, "Async").class_methods(&[tasks::ASYNC_CLASS_METHODS]),
     class(id::CHANNEL, "Channel").methods(&[channels::METHODS]).class_methods(&[channels::CLASS_METHODS]),
     class(id::WORKER, "Worker").methods(&[workers::METHODS]).class_methods(&[workers::CLASS_METHODS]),
-    class(id::VM, "VM"),
+    class(id::VM, "VM").class_methods(&[inspect::CLASS_METHODS]),
     class(id::PARALLEL, "Parallel"),
-    class(id::PLAN, "Plan").fields(&["run"]),
+    class(id::PLAN, "Plan").fields(&["run", "kind", "label", "policy"]),
     class(id::WORKER_SERVICE, "WorkerService"),
     class(id::SUPERVISE, "Supervise").fields(&["restart", "backoff", "cap", "max", "window"]),
-    class(id::PROXY, "[Core]Proxy").fields(&["link", "target", "service"]),
-    class(id::REMOTE_CHANNEL, "[Core]RemoteChannel").fields(&["link", "target", "unread"]),
+    class(id::PROXY, "[Core]Proxy").fields(&["link", "target", "renders?"]),
+    class(id::REMOTE_CHANNEL, "[Core]RemoteChannel").parents(&[id::CHANNEL]).fields(&["link", "target", "unread"]),
     class(id::LINK, "[Core]Link").fields(&[
         "peer", "inbox", "exported", "ids", "waiting", "serving", "calls", "locks", "lanes", "ended", "service",
     ]),
-    class(id::LOCK, "[Core]Lock").fields(&["tokens", "holders", "awaited"]),
+    class(id::LOCK, "[Core]Lock").fields(&["tokens", "holders", "acquisitions", "contended"]),
     class(id::SERVICE, "[Core]Service").fields(&[
-        "start", "name", "backing", "worker", "root", "stopped", "policy", "hook", "events", "deaths", "gate",
+        "start", "name", "backing", "worker", "root", "stopped", "policy", "hook", "incarnation", "deaths", "gate",
     ]),
     class(id::ENVELOPE, "[Core]Envelope"),
 ];
@@ -241,44 +246,46 @@ pub fn is_abstract(class: ClassId) -> bool {
     use id::*;
     [OBJECT, RUNTIME, MATH, ASYNC, VM, PARALLEL, LOG, STDIN, PATH, ENV, JSON, YAML, TOML, MESSAGE_PACK, CSV]
         .contains(&class)
-        || [BASE64, HEX, DIGEST, HMAC, SECURE_RANDOM, TERM, DNS].contains(&class)
+        || [BASE64, HEX, TIMER, PARSER, EXTENSION, DIGEST, HMAC, SECURE_RANDOM, TERM, DNS].contains(&class)
 }
 
-/// For a class whose instances are not made of fields, what to use in place of `new`.
+/// For a class whose instances are not made of fields, what to do in place of `new`.
 pub fn other_way_to_make(class: ClassId) -> Option<&'static str> {
     Some(match class {
-        ClassId::INT => "integer literals",
-        ClassId::FLOAT => "decimal literals",
-        ClassId::BOOL => "the literals true and false",
-        ClassId::NIL => "the literal nil",
-        ClassId::STRING => "string literals",
-        ClassId::SYMBOL => "symbol literals",
-        ClassId::FUNCTION => "block literals",
-        ClassId::LIST => "#(), List.new or List.of:",
-        ClassId::DICT => "#{}, Map.new or Map.of:",
-        ClassId::BYTES => "Bytes.of:",
-        id::SET => "#<>, Set.new or Set.of:",
-        id::REGEX => "regex literals",
-        id::MATCH => "Regex#match:",
-        id::CLASS | id::METACLASS => "Name <- { … }",
-        id::METHOD => "selector -> { … }",
-        id::BYTE_STREAM | id::STRING_STREAM => "a file's or socket's byteStream or stringStream",
-        id::TCP_SOCKET => "TcpSocket.connect:",
-        id::TLS_SOCKET => "TlsSocket.connect:",
-        id::RANDOM_ACCESS_FILE => "a file's randomAccess",
-        id::TCP_LISTENER => "TcpListener.listen:",
-        ClassId::BIGINT => "BigInteger.of:",
-        id::BIG_DECIMAL => "BigDecimal.of:",
-        id::DURATION => "Duration.seconds: and the like",
-        id::TIMESTAMP | id::DATE_TIME | id::DATE | id::TIME | id::SPAN => "parse: or another class method",
-        id::TIME_ZONE => "TimeZone.of:",
-        id::UUID => "UUID.generateV4, UUID.generateV7 or UUID.parse:",
-        id::ULID => "ULID.generate or ULID.parse:",
-        id::RANDOM => "Random.new or Random.seed:",
-        id::FIBER => "Fiber.new:{ … }",
-        id::TASK => "Task.spawn:",
-        id::CHANNEL => "Channel.new or Channel.buffered:",
-        id::WORKER => "Worker.spawn: or Worker.start:",
+        ClassId::INT => "use integer literals (42)",
+        ClassId::FLOAT => "use decimal literals",
+        ClassId::BOOL => "use the literals true and false",
+        ClassId::NIL => "use the literal nil",
+        ClassId::STRING => "use string literals",
+        ClassId::SYMBOL => "use symbol literals",
+        ClassId::FUNCTION => "use block literals",
+        ClassId::LIST => "use #(), List.new or List.of:",
+        ClassId::DICT => "use #{}, Map.new or Map.of:",
+        ClassId::BYTES => "use Bytes.of:",
+        id::SET => "use #<>, Set.new or Set.of:",
+        id::REGEX => "use regex literals",
+        id::MATCH => "use Regex#match:",
+        id::CLASS | id::METACLASS => "define classes with Name <- { … }",
+        id::METHOD => "define methods with selector -> { … }",
+        id::BYTE_STREAM | id::STRING_STREAM => "use a file's or socket's byteStream or stringStream",
+        id::TCP_SOCKET => "use TcpSocket.connect:",
+        id::TLS_SOCKET => "use TlsSocket.connect:",
+        id::RANDOM_ACCESS_FILE => "use a file's randomAccess",
+        id::TCP_LISTENER => "use TcpListener.listen:",
+        ClassId::BIGINT => "use BigInteger.of:",
+        id::BIG_DECIMAL => "use BigDecimal.of:",
+        id::DURATION => "use Duration.seconds: and the like",
+        id::TIMESTAMP | id::DATE_TIME | id::DATE | id::TIME | id::SPAN => {
+            "use parse: or another class method"
+        }
+        id::TIME_ZONE => "use TimeZone.of: / TimeZone.utc / TimeZone.system",
+        id::UUID => "use UUID.generateV4 / UUID.generateV7 / UUID.parse:",
+        id::ULID => "use ULID.generate / ULID.parse:",
+        id::RANDOM => "use Random.new or Random.seed:",
+        id::FIBER => "use Fiber.new:{ … }",
+        id::TASK => "use Task.spawn:",
+        id::CHANNEL => "use Channel.new or Channel.buffered:",
+        id::WORKER => "use Worker.spawn: or Worker.start:",
         _ => return None,
     })
 }

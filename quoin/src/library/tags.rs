@@ -102,7 +102,10 @@ fn check_against(
         return Ok(());
     }
     let (found, tag) = (classes::name_of(vm, value), vm[tag].name);
-    let place = place.map_or(String::new(), |place| format!(" at {place}"));
+    let (kind, place) = match kind.name() {
+        "Map" => ("Map String", String::new()),
+        kind => (kind, place.map_or(String::new(), |place| format!(" at {place}"))),
+    };
     Err(raise(vm, id::TYPE_ERROR, format!("{kind}({tag}): element{place} must be {tag}, got {found}")))
 }
 

@@ -34,6 +34,11 @@ pub fn bad_value(message: impl ToString) -> Failure {
     Failure(id::VALUE_ERROR, message.to_string())
 }
 
+/// For text that a method could not read as the thing `wanted`, whatever the fault was.
+pub fn not_a<E>(method: &str, wanted: &str, text: &str) -> impl FnOnce(E) -> Failure {
+    move |_| bad_value(format!("{method}: not {wanted}: '{text}'"))
+}
+
 pub fn bad_arithmetic(message: impl ToString) -> Failure {
     Failure(id::ARITHMETIC_ERROR, message.to_string())
 }

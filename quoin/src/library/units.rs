@@ -95,7 +95,7 @@ fn files(unit: &Use) -> Result<Vec<PathBuf>, String> {
         "self" if unit.glob => files_in(&path),
         "self" => Ok(vec![path.with_extension("qn")]),
         // These are built in.
-        "std" if matches!(unit.path.split('/').next(), Some("core" | "prelude")) => Ok(Vec::new()),
+        "std" if matches!(unit.path.split('/').next(), Some("core" | "prelude" | "lang")) => Ok(Vec::new()),
         "std" => {
             let wanted = PathBuf::from(format!("std:{}", unit.path));
             let is_wanted =

@@ -4,7 +4,7 @@ use shared_runtime::code::{At, Expr, Operator, Symbol, Var};
 use shared_runtime::source::{Diagnostic, Span};
 use shared_runtime::symbol;
 
-use super::types::promoted;
+use super::types::is_double;
 use super::{Lowered, Lowerer};
 use crate::library::{globals, tags};
 use crate::syntax::tree::{self, Kind, Name, Target, Text, Type};
@@ -15,11 +15,11 @@ enum Mode {
     Assign,
 }
 
-fn is_reserved(name: &str) -> bool {
+pub(super) fn is_reserved(name: &str) -> bool {
     matches!(name, "nil" | "true" | "false" | "self")
 }
 
-fn is_capitalised(name: &str) -> bool {
+pub(super) fn is_capitalised(name: &str) -> bool {
     name.starts_with(|first: char| first.is_ascii_uppercase())
 }
 
@@ -42,9 +42,9 @@ impl Lowerer {
         let recursive = value.as_block().is_some() || self.scopes.find(name).is_none();
         let early = recursive.then(|| self.scopes.declare(name, mutable));
         early.inspect(|_| self.scopes.amend(name, |local| local.pending = true));
-        let mut lowered = promoted(annotation, value).map_or_else(|| self.value(value), Ok)?;
+        let mut lowered = self.promoting(is_double(annotation), value)?;
         let var = early.unwrap_or_else(|| self.scopes.declare(name, mutable));
-        self.scopes.amend(name, |local| local.pending = false);
+        self.scopes.amend(name, |local| (local.pending, local.is_double) = (false, is_double(annotation)));
 
         let is_fixed = self.assigned.as_ref().is_some_and(|assigned| !assigned.contains(name));
         match (&value.kind, annotation.and_then(|annotation| self.requirement(annotation)?.element)) {
@@ -68,7 +68,9 @@ impl Lowerer {
         at: At,
         steps: &mut Vec<Expr>,
     ) -> Lowered<()> {
-        let value = self.value(value)?;
+        let wants_double = matches!(targets, [Target::One(Name::Plain(name), _)]
+            if !self.scopes.is_configuring() && self.scopes.find(name).is_some_and(|local| local.is_double));
+        let value = self.promoting(wants_double, value)?;
         self.store_all(Mode::Assign, targets, value, at, steps)
     }
 
@@ -76,7 +78,9 @@ impl Lowerer {
         let fault = match name {
             Name::Field(name) => format!("`@{name}` is a field; declare it in the class's header"),
             Name::Plain(name) if is_reserved(name) => format!("`{name}` is reserved"),
-            Name::Plain(name) if self.scopes.in_this_scope(name).is_some() => {
+            Name::Plain(name)
+                if self.scopes.in_this_scope(name).is_some_and(|local| local.field.is_none()) =>
+            {
                 format!("`{name}` is already declared in this scope")
             }
             Name::Plain(name) if !is_capitalised(name) => return Ok(name),
@@ -176,7 +180,11 @@ impl Lowerer {
         match self.scopes.resolve(name) {
             Some(local) if local.mutable => {
                 self.scopes.note_write(name, local);
-                Ok(at.set(local.var, value))
+                let stored = at.set(local.var, value);
+                Ok(match local.field {
+                    Some(field) => at.set(field, stored),
+                    None => stored,
+                })
             }
             Some(_) => Err(Diagnostic::error(span, format!("cannot reassign `let` binding `{name}`"))),
             None if is_capitalised(name) => Ok(assign_global(name, value)),

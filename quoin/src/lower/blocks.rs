@@ -1,4 +1,4 @@
-//! Blocks: as closures, as methods, in line, and as the configuration given to `new:`.
+//! Blocks: as closures, as methods and in line.
 
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
@@ -10,8 +10,8 @@ use shared_runtime::symbol;
 use shared_runtime::vm::link;
 
 use super::scope::{Findings, Local};
-use super::types::promoted;
-use super::{Lowered, Lowerer, Receiver, Requirement, Use, constructor_selector};
+use super::types::is_double;
+use super::{Lowered, Lowerer, Receiver, Requirement, Use};
 use crate::library::{dispatch, id};
 use crate::syntax::tree::{self, Block, Text};
 
@@ -134,9 +134,7 @@ impl Lowerer {
         let (body, _) = self.with_receiver(this, |this| {
             this.enter(block, &params, |this, steps| {
                 this.home = this.block;
-                this.append(body, Use::Value, steps)?;
-                steps.extend(body.last().and_then(|last| promoted(block.returns.as_ref(), last)));
-                Ok(())
+                this.append(body, Use::Value, steps)
             })
         })?;
         self.home = outer_home;
@@ -177,7 +175,7 @@ impl Lowerer {
     }
 
     /// Opens a block's scope and the target of its `^`, for `fill` to add the statements.
-    fn enter(
+    pub(super) fn enter(
         &mut self,
         block: &Block,
         args: &[Var],
@@ -185,7 +183,8 @@ impl Lowerer {
     ) -> Lowered {
         let (at, label) = (At(block.span), Label::fresh());
         let outer = std::mem::replace(&mut self.block, label);
-        let mut steps = Vec::new();
+        let (mut steps, outer_doubles) = (Vec::new(), self.giving_doubles.len());
+        self.giving_doubles.extend(is_double(block.returns.as_ref()).then_some(label));
         self.scoped(|this| {
             let args = args.iter().take(block.parameters.len()).map(Some).chain(std::iter::repeat(None));
             for (parameter, arg) in block.parameters.iter().chain(&block.locals).zip(args) {
@@ -197,6 +196,12 @@ impl Lowerer {
             }
             fill(this, &mut steps)
         })?;
+        if let Some(last @ tree::Expr { kind: tree::Kind::Integer(_), .. }) = block.body.last()
+            && is_double(block.returns.as_ref())
+        {
+            steps.push(self.result(label, last)?);
+        }
+        self.giving_doubles.truncate(outer_doubles);
         self.block = outer;
         Ok(at.block(label, at.sequence(steps)))
     }
@@ -210,28 +215,7 @@ impl Lowerer {
         Ok(self.with_receiver(class, lower)?.0)
     }
 
-    /// Runs a block in place, then makes an instance of `class` from what the block has bound.
-    pub(super) fn configure(&mut self, class: Var, block: &Block) -> Lowered {
-        let at = At(block.span);
-        let end =
-            block.body.iter().position(|statement| matches!(statement.kind, tree::Kind::BlockReturn(_)));
-        self.enter(block, &[], |this, steps| {
-            this.scopes.start_configuring();
-            this.append(&block.body[..end.unwrap_or(block.body.len())], Use::Effect, steps)?;
-            if let Some(tree::Kind::BlockReturn(value)) = end.map(|end| &block.body[end].kind) {
-                steps.push(this.value(value)?);
-            }
-            let (names, vars): (Vec<Text>, Vec<Var>) = this.scopes.bindings().into_iter().unzip();
-            steps.push(at.send(
-                at.get(class),
-                constructor_selector(&names),
-                vars.into_iter().map(|var| at.get(var)),
-            ));
-            Ok(())
-        })
-    }
-
     pub(super) fn block_return(&mut self, value: &tree::Expr, at: At) -> Lowered {
-        Ok(at.leave(self.block, self.value(value)?))
+        Ok(at.leave(self.block, self.result(self.block, value)?))
     }
 }

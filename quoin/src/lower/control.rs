@@ -4,8 +4,10 @@ use shared_runtime::code::{At, ClassId, Expr, Label, Operator, Truth, Var};
 use shared_runtime::symbol;
 
 use super::{Lowered, Lowerer, Specialised, Use};
-use crate::library::{blocks, numbers};
+use crate::library::{blocks, errors, numbers};
 use crate::syntax::tree::{self, Block, Kind, Send};
+
+const LOOP: &str = "whileDo: (a loop condition must be a Boolean)";
 
 /// Whether every operand of some `&&` and `||` is a comparison, so that no strictness is lost by
 /// branching on each in turn. It looks only `depth` levels down.
@@ -24,6 +26,13 @@ fn only_compares(expr: &tree::Expr, depth: u8) -> bool {
 fn truth_for(test: &tree::Expr) -> Truth {
     let fused = matches!(test.kind, Kind::And(..) | Kind::Or(..)) && only_compares(test, 8);
     if fused { Truth::Lenient } else { Truth::Strict }
+}
+
+fn require_boolean(test: Expr, selector: &str, at: At) -> Expr {
+    at.with(test, |test| {
+        let refusal = at.native(&errors::NOT_UNDERSTOOD, [at.get(test), at.text(selector)]);
+        at.branch(Truth::Strict, at.is(at.get(test), ClassId::BOOL), at.get(test), refusal)
+    })
 }
 
 impl Lowerer {
@@ -60,9 +69,24 @@ impl Lowerer {
     }
 
     fn choose(&mut self, test: &tree::Expr, arms: [Option<&Block>; 2], usage: Use, at: At) -> Lowered {
-        let (truth, test) = (truth_for(test), self.value(test)?);
+        let selector = match arms {
+            [_, None] => "if:",
+            [None, _] => "else:",
+            _ => "if:else:",
+        };
+        let (truth, test) = (truth_for(test), self.condition(test, selector, at)?);
         let [then, otherwise] = arms.map(|arm| arm.map_or(Ok(at.nil()), |arm| self.inline(arm, &[], usage)));
         Ok(at.branch(truth, test, then?, otherwise?))
+    }
+
+    /// The branch itself refuses what is not a Boolean, but it can only blame `if:`.
+    fn condition(&mut self, test: &tree::Expr, selector: &str, at: At) -> Lowered {
+        let is_predicate = match &test.kind {
+            Kind::Send(send) => send.selector.contains('?'),
+            other => matches!(other, Kind::Boolean(_)),
+        };
+        let is_plain = selector == "if:" || self.library.is_some() || is_predicate || only_compares(test, 8);
+        self.value(test).map(|test| if is_plain { test } else { require_boolean(test, selector, at) })
     }
 
     fn repeat(&mut self, test: &Block, body: &Block, at: At) -> Lowered {
@@ -74,9 +98,9 @@ impl Lowerer {
                     ..
                 },
             ] if test.parameters.is_empty() && test.locals.is_empty() => {
-                (truth_for(only), self.scoped(|this| this.value(only))?)
+                (truth_for(only), self.scoped(|this| this.condition(only, LOOP, at))?)
             }
-            _ => (Truth::Strict, self.inline(test, &[], Use::Value)?),
+            _ => (Truth::Strict, require_boolean(self.inline(test, &[], Use::Value)?, LOOP, at)),
         };
         Ok(at.repeat(truth, test, self.inline(body, &[], Use::Effect)?))
     }

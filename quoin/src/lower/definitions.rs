@@ -32,7 +32,7 @@ impl Lowerer {
             Kind::Name(Name::Plain(name) | Name::Global(name)) => Some(name),
             _ => None,
         };
-        // A string literal is shared by the whole process, so the variable is given a copy of its own.
+        // A String that the library gave may still be a constant, so the variable is given a copy of its own.
         lowered = at.native(&classes::UNSHARE, [lowered]);
         if let Some(local) = name.and_then(|name| self.scopes.find(name)) {
             lowered = at.set(local.var, lowered);
@@ -80,6 +80,8 @@ impl Lowerer {
     }
 
     pub(super) fn define_constant(&mut self, name: &str, value: &tree::Expr, at: At) -> Lowered {
-        Ok(at.native(&globals::DEFINE, [at.symbol(Symbol::new(name)), self.value(value)?]))
+        // `Name <-- { … }` may give the value methods of its own.
+        let value = at.native(&classes::UNSHARE, [self.value(value)?]);
+        Ok(at.native(&globals::DEFINE, [at.symbol(Symbol::new(name)), value]))
     }
 }

@@ -14,6 +14,7 @@
 mod assign;
 mod blocks;
 mod checked;
+mod configuring;
 mod control;
 mod definitions;
 mod overrides;
@@ -35,7 +36,7 @@ pub use overrides::note_overrides;
 pub use sends::{constructor_selector, selector_for, spread_selector};
 pub use types::Requirement;
 
-use crate::library::{maps, regexes, units};
+use crate::library::{classes, maps, regexes, units};
 use crate::syntax::tree::{self, Block, Kind, Name, Text};
 
 type Lowered<T = Expr> = Result<T, Diagnostic>;
@@ -102,6 +103,8 @@ struct Lowerer {
     home: Label,
     /// Where `^` goes.
     block: Label,
+    /// The enclosing blocks and methods that are declared to give a Double.
+    giving_doubles: Vec<Label>,
     /// Set while lowering the built-in library.
     library: Option<Specialised>,
     /// How many more blocks may be lowered twice, once in line and once as a closure, around one place.
@@ -120,6 +123,7 @@ impl Lowerer {
             receiver: Receiver::new(Var::fresh()),
             home,
             block: home,
+            giving_doubles: Vec::new(),
             library,
             copies_left: if library.is_some() { 0 } else { 2 },
             assigned: None,
@@ -139,6 +143,9 @@ impl Lowerer {
         for (index, statement) in statements.iter().enumerate() {
             let usage = if index + 1 == statements.len() { usage } else { Use::Effect };
             let at = At(statement.span);
+            if self.scopes.is_configuring() {
+                self.bind_conditional_fields(statement, steps);
+            }
             match &statement.kind {
                 Kind::Declare { mutable, targets, annotation, value } => {
                     self.declaration(*mutable, targets, annotation.as_deref(), value, steps)?;
@@ -165,7 +172,8 @@ impl Lowerer {
             Kind::Boolean(value) => at.bool(*value),
             Kind::Integer(value) => at.int(*value),
             Kind::Double(value) => at.float(*value),
-            Kind::String(text) => at.text(&**text),
+            Kind::String(text) if self.shares_strings() => at.text(&**text),
+            Kind::String(text) => at.native(&classes::UNSHARE, [at.text(&**text)]),
             Kind::Symbol(name) => at.symbol(Symbol::new(name)),
             Kind::Regex(pattern) => regexes::literal(pattern, at),
             Kind::Template(parts) if parts.is_empty() => at.text(""),
@@ -197,7 +205,7 @@ impl Lowerer {
             Kind::BlockReturn(value) => self.block_return(value, at)?,
             Kind::MethodReturn(value) => {
                 self.scopes.obstruct_within_method("returns from its method with `^^`");
-                at.leave(self.home, self.value(value)?)
+                at.leave(self.home, self.result(self.home, value)?)
             }
             Kind::Use(unit) => at.native(&units::USE, [at.data(Box::leak(unit.clone()))]),
         })

@@ -12,6 +12,9 @@ pub struct Local {
     pub mutable: bool,
     /// The class of its List's elements, for a variable that `checked` looks after.
     pub element: Option<Global>,
+    pub is_double: bool,
+    /// In the block of a `new:`, the value for the field, which is nil until the variable is assigned.
+    pub field: Option<Var>,
     /// How many scopes and functions enclosed its declaration.
     scope: usize,
     function: usize,
@@ -82,7 +85,11 @@ impl Scopes {
     /// What the innermost scope has declared so far, in order.
     pub fn bindings(&self) -> Vec<(Text, Var)> {
         let names = self.scopes.last().into_iter().flat_map(|scope| &scope.names);
-        names.filter_map(|name| Some((name.clone(), self.in_this_scope(name)?.var))).collect()
+        names
+            .filter_map(|name| {
+                self.in_this_scope(name).map(|local| (name.clone(), local.field.unwrap_or(local.var)))
+            })
+            .collect()
     }
 
     pub fn in_this_scope(&self, name: &str) -> Option<Local> {
@@ -101,6 +108,8 @@ impl Scopes {
             var,
             mutable,
             element: None,
+            is_double: false,
+            field: None,
             scope: self.scopes.len(),
             function: self.functions.len(),
             pending: false,

@@ -123,8 +123,12 @@ impl Lowerer {
             ("~:", Kind::Name(Name::Plain(class) | Name::Global(class)), _)
                 if self.library.is_some() && built_in_named(class).is_some() =>
             {
-                let requirement =
-                    Box::leak(Box::new(Requirement { class: global(class), or_nil: false, element: None }));
+                let requirement = Box::leak(Box::new(Requirement {
+                    class: global(class),
+                    or_nil: false,
+                    or_class: false,
+                    element: None,
+                }));
                 at.with(self.value(&arguments[0])?, |subject| requirement.test(subject, at))
             }
             ("valueWithArgs:", _, Some(Kind::List(items))) => {

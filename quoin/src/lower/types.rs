@@ -1,8 +1,8 @@
 //! Annotations, where they act at run time: on methods' parameters, handlers and collection literals.
 
-use shared_runtime::code::{At, ClassId, Expr, Global, Operator, Truth, Var};
+use shared_runtime::code::{At, ClassId, Expr, Global, Label, Operator, Truth, Var};
 
-use super::{Lowerer, global};
+use super::{Lowered, Lowerer, global};
 use crate::library::{built_in_named, dispatch, id};
 use crate::syntax::tree::{self, Kind, Type};
 
@@ -11,6 +11,8 @@ use crate::syntax::tree::{self, Kind, Type};
 pub struct Requirement {
     pub class: Global,
     pub or_nil: bool,
+    /// Whether the class itself will do, as it does in a program but not in the library.
+    pub or_class: bool,
     /// The class that a collection must be tagged with.
     pub element: Option<Global>,
 }
@@ -27,6 +29,7 @@ impl Lowerer {
         Some(Requirement {
             class: global(name),
             or_nil: name.len() < annotation.name.len(),
+            or_class: self.library.is_none(),
             element: element.and_then(|element| Some(self.requirement(element)?.class)),
         })
     }
@@ -50,9 +53,21 @@ impl Requirement {
     }
 }
 
-/// An Integer literal stands for a Double where an annotation asks for one.
-pub(super) fn promoted(annotation: Option<&Type>, expr: &tree::Expr) -> Option<Expr> {
-    annotation.filter(|annotation| matches!(&*annotation.name, "Double" | "Double?"))?;
-    let Kind::Integer(whole) = expr.kind else { return None };
-    Some(At(expr.span).float(whole as f64))
+pub(super) fn is_double(annotation: Option<&Type>) -> bool {
+    annotation.is_some_and(|annotation| matches!(&*annotation.name, "Double" | "Double?"))
+}
+
+impl Lowerer {
+    /// An Integer literal stands for a Double where an annotation asks for one.
+    pub(super) fn promoting(&mut self, wants_double: bool, expr: &tree::Expr) -> Lowered {
+        match expr.kind {
+            Kind::Integer(whole) if wants_double => Ok(At(expr.span).float(whole as f64)),
+            _ => self.value(expr),
+        }
+    }
+
+    /// What is returned from the block that `label` ends.
+    pub(super) fn result(&mut self, label: Label, expr: &tree::Expr) -> Lowered {
+        self.promoting(self.giving_doubles.contains(&label), expr)
+    }
 }

@@ -148,6 +148,13 @@ pub struct Use {
     pub glob: bool,
 }
 
+impl Name {
+    pub fn text(&self) -> &str {
+        let (Name::Plain(text) | Name::Field(text) | Name::Global(text)) = self;
+        text
+    }
+}
+
 impl Expr {
     pub fn new(kind: Kind, span: Span) -> Expr {
         let mut below = 0;

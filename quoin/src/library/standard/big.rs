@@ -7,12 +7,12 @@ use shared_runtime::heap::Value;
 use shared_runtime::library::number::{MAX_BIG_BITS, big_power, big_product};
 use shared_runtime::vm::Native;
 
-use crate::library::typed::{Checked, Either, bad_arithmetic, bad_value, typed};
+use crate::library::typed::{Checked, Either, bad_arithmetic, bad_value, not_a, typed};
 
 pub static INTEGER_CLASS_METHODS: &[Native] = typed! {
     "of:" |_: Value, source: Either<i64, String>| match source {
         Either::Left(integer) => Ok(BigInt::from(integer)),
-        Either::Right(text) => text.parse().map_err(|_| bad_value(format!("'{text}' is not an integer"))),
+        Either::Right(text) => text.parse().map_err(not_a("BigInteger.of:", "an integer", &text)),
     };
 };
 
@@ -36,7 +36,7 @@ pub static INTEGER_METHODS: &[Native] = typed! {
 pub static DECIMAL_CLASS_METHODS: &[Native] = typed! {
     "of:" |_: Value, source: Either<i64, String>| match source {
         Either::Left(integer) => Ok(Decimal::from(integer)),
-        Either::Right(text) => text.parse().map_err(|fault| bad_value(format!("'{text}' is not a BigDecimal: {fault}"))),
+        Either::Right(text) => text.parse().map_err(not_a("BigDecimal.of:", "a decimal number", &text)),
     };
     "of:scale:" |_: Value, digits: i64, places: i64| scale(places).map(|places| Decimal::new(digits, places));
 };

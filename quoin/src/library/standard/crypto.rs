@@ -6,7 +6,7 @@ use shared_runtime::library::digest::Algorithm;
 use shared_runtime::vm::{Native, Outcome, Vm};
 use subtle::ConstantTimeEq;
 
-use crate::library::typed::{Checked, Failure, Octets, bad_value, typed};
+use crate::library::typed::{Checked, Failure, Octets, bad_value, not_a, typed};
 use crate::library::{Arguments, id};
 
 /// The most that one call may ask for.
@@ -33,12 +33,12 @@ pub static RANDOM_CLASS_METHODS: &[Native] = typed! {
 
 pub static BASE64_CLASS_METHODS: &[Native] = typed! {
     "encode:" |_: Value, bytes: Octets| codec::to_base64(&bytes.0);
-    "decode:" |_: Value, text: String| codec::from_base64(&text).map(Octets).map_err(bad_value);
+    "decode:" |_: Value, text: String| codec::from_base64(&text).map(Octets).map_err(not_a("Base64.decode:", "valid base64", &text));
 };
 
 pub static HEX_CLASS_METHODS: &[Native] = typed! {
     "encode:" |_: Value, bytes: Octets| codec::to_hex(&bytes.0);
-    "decode:" |_: Value, text: String| codec::from_hex(text.trim()).map(Octets).map_err(bad_value);
+    "decode:" |_: Value, text: String| codec::from_hex(text.trim()).map(Octets).map_err(not_a("Hex.decode:", "valid hex", &text));
 };
 
 pub fn zeros(count: i64) -> Checked<Vec<u8>> {

@@ -13,8 +13,10 @@ use shared_runtime::vm::{Native, Outcome, Vm};
 use ulid::Ulid;
 use uuid::Uuid;
 
+use super::time::SPAN_UNITS;
 use crate::library::errors::not_understood;
 use crate::library::id;
+use crate::library::pretty::quoted;
 use crate::library::typed::{Answer, Read};
 
 /// `Object`'s `==:` and `hash` know these values already.
@@ -75,6 +77,39 @@ impl Datum {
         }
     }
 
+    /// What `pp` shows, each as `name: value`.
+    pub fn parts(&self) -> Vec<String> {
+        macro_rules! parts {
+            ($($name:ident: $value:expr),*) => { vec![$(format!("{}: {}", stringify!($name), $value)),*] };
+        }
+        let day = |date: Date| parts![year: date.year(), month: date.month(), day: date.day()];
+        let clock = |time: Time| parts![hour: time.hour(), minute: time.minute(), second: time.second(), nanosecond: time.subsec_nanosecond()];
+        match self {
+            Datum::Decimal(decimal) => parts![mantissa: decimal.mantissa(), scale: decimal.scale()],
+            Datum::SignedDuration(length) => {
+                parts![seconds: length.as_secs(), nanoseconds: length.subsec_nanos()]
+            }
+            Datum::Timestamp(moment) => {
+                parts![second: moment.as_second(), nanosecond: moment.subsec_nanosecond()]
+            }
+            Datum::ZonedDateTime(moment) => {
+                let zone = parts![zone: quoted(zone_name(moment.time_zone()))];
+                [day(moment.date()), clock(moment.time()), zone].concat()
+            }
+            Datum::Date(date) => day(**date),
+            Datum::Time(time) => clock(**time),
+            Datum::Span(span) => {
+                let units = SPAN_UNITS.iter().filter(|(_, get, _)| get(span) != 0);
+                units.map(|(name, get, _)| format!("{name}: {}", get(span))).collect()
+            }
+            Datum::TimeZone(zone) => parts![name: quoted(zone_name(zone))],
+            Datum::Uuid(id) => parts![version: id.get_version_num(), hex: format!("'{}'", id.simple())],
+            Datum::Ulid(id) => {
+                parts![timestampMillis: id.timestamp_ms(), random: format!("'{:020x}'", id.random())]
+            }
+        }
+    }
+
     pub fn hash(&self) -> u32 {
         hash_text(&match self {
             Datum::Decimal(decimal) => decimal.normalize().to_string(),
@@ -94,11 +129,15 @@ impl fmt::Display for Datum {
             Datum::Date(date) => date.fmt(f),
             Datum::Time(time) => time.fmt(f),
             Datum::Span(span) => write!(f, "{span:#}"),
-            Datum::TimeZone(zone) => f.write_str(zone.iana_name().unwrap_or("(fixed offset)")),
+            Datum::TimeZone(zone) => f.write_str(zone_name(zone)),
             Datum::Uuid(id) => id.fmt(f),
             Datum::Ulid(id) => id.fmt(f),
         }
     }
+}
+
+fn zone_name(zone: &TimeZone) -> &str {
+    zone.iana_name().unwrap_or("(fixed offset)")
 }
 
 fn text(vm: &mut Vm, args: &[Value]) -> Outcome {

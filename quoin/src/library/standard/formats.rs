@@ -21,9 +21,9 @@ const SAFE_DIGITS: usize = 15;
 
 pub static JSON_CLASS_METHODS: &[Native] = &[Native::new("parse:", 2, parse_json)];
 pub static YAML_CLASS_METHODS: &[Native] =
-    &[Native::new("parse:", 2, |vm, args| parse(vm, args, yaml::decode))];
+    &[Native::new("parse:", 2, |vm, args| parse(vm, args, "YAML", yaml::decode))];
 pub static TOML_CLASS_METHODS: &[Native] = &[Native::new("parse:", 2, |vm, args| {
-    parse(vm, args, |heap, text, integer| {
+    parse(vm, args, "TOML", |heap, text, integer| {
         toml::decode(
             heap,
             text,
@@ -60,15 +60,16 @@ fn integer(heap: &mut Heap, integer: i128) -> Value {
 fn parse(
     vm: &mut Vm,
     args: &[Value],
+    format: &str,
     decode: fn(&mut Heap, &str, MakeInteger) -> Result<Value, String>,
 ) -> Outcome {
     let text = args.text(vm, 1)?;
-    decode(vm, text, integer).map_err(bad_syntax).answer(vm)
+    decode(vm, text, integer).map_err(|fault| bad_syntax(format!("{format}.parse:: {fault}"))).answer(vm)
 }
 
 /// A document with a long number in it is read a second time, keeping each number's text.
 fn parse_json(vm: &mut Vm, args: &[Value]) -> Outcome {
-    let (text, value) = (args.text(vm, 1)?, parse(vm, args, json::decode)?);
+    let (text, value) = (args.text(vm, 1)?, parse(vm, args, "JSON", json::decode)?);
     if text
         .as_bytes()
         .split(|byte| !byte.is_ascii_digit() && *byte != b'.')

@@ -7,12 +7,12 @@ use ulid::Ulid;
 use uuid::Uuid;
 
 use super::crypto::entropy;
-use crate::library::typed::{Octets, bad_value, typed};
+use crate::library::typed::{Octets, not_a, typed};
 
 pub static UUID_CLASS_METHODS: &[Native] = typed! {
     "generateV4" |_: Value| Uuid::new_v4();
     "generateV7" |_: Value| Uuid::now_v7();
-    "parse:" |_: Value, text: String| Uuid::parse_str(&text).map_err(|fault| bad_value(format!("'{text}' is not a UUID: {fault}")));
+    "parse:" |_: Value, text: String| Uuid::parse_str(&text).map_err(not_a("UUID.parse:", "a UUID", &text));
 };
 
 pub static UUID_METHODS: &[Native] = typed! {
@@ -24,7 +24,7 @@ pub static ULID_CLASS_METHODS: &[Native] = typed! {
     "generate" |_: Value| {
         entropy([0; 16]).map(|random| Ulid::from_parts(Timestamp::now().as_millisecond() as u64, u128::from_le_bytes(random)))
     };
-    "parse:" |_: Value, text: String| Ulid::from_string(&text).map_err(|fault| bad_value(format!("'{text}' is not a ULID: {fault}")));
+    "parse:" |_: Value, text: String| Ulid::from_string(&text).map_err(not_a("ULID.parse:", "a ULID", &text));
 };
 
 pub static ULID_METHODS: &[Native] = typed! {

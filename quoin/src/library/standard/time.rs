@@ -10,7 +10,7 @@ use shared_runtime::heap::Value;
 use shared_runtime::vm::Native;
 
 use crate::library::typed::Either::{self, Left, Right};
-use crate::library::typed::{Checked, bad_arithmetic, bad_value, typed};
+use crate::library::typed::{Checked, bad_arithmetic, bad_value, not_a, typed};
 
 pub static DURATION_CLASS_METHODS: &[Native] = typed! {
     "nanoseconds:" |_: Value, count: i64| Duration::from_nanos(count);
@@ -33,14 +33,16 @@ pub static DURATION_METHODS: &[Native] = typed! {
 };
 
 pub static ZONE_CLASS_METHODS: &[Native] = typed! {
-    "of:" |_: Value, name: String| TimeZone::get(&name).map_err(bad_value);
+    "of:" |_: Value, name: String| {
+        TimeZone::get(&name).map_err(|_| bad_value(format!("TimeZone.of:: unknown time zone: '{name}'")))
+    };
     "utc" |_: Value| TimeZone::UTC;
     "system" |_: Value| TimeZone::try_system().unwrap_or(TimeZone::UTC);
 };
 
 pub static TIMESTAMP_CLASS_METHODS: &[Native] = typed! {
     "now" |_: Value| Timestamp::now();
-    "parse:" |_: Value, text: String| parse::<Timestamp>(&text);
+    "parse:" |_: Value, text: String| text.parse::<Timestamp>().map_err(not_a("Timestamp.parse:", "an RFC 3339 timestamp", &text));
     "fromUnixSeconds:" |_: Value, count: i64| Timestamp::from_second(count).map_err(bad_value);
     "fromUnixMilliseconds:" |_: Value, count: i64| Timestamp::from_millisecond(count).map_err(bad_value);
 };
@@ -57,7 +59,7 @@ pub static TIMESTAMP_METHODS: &[Native] = typed! {
 };
 
 pub static DATE_TIME_CLASS_METHODS: &[Native] = typed! {
-    "parse:" |_: Value, text: String| parse::<ZonedDateTime>(&text);
+    "parse:" |_: Value, text: String| text.parse::<ZonedDateTime>().map_err(not_a("DateTime.parse:", "a zoned datetime", &text));
 };
 
 pub static DATE_TIME_METHODS: &[Native] = typed! {
@@ -80,9 +82,9 @@ pub static DATE_TIME_METHODS: &[Native] = typed! {
 };
 
 pub static DATE_CLASS_METHODS: &[Native] = typed! {
-    "parse:" |_: Value, text: String| parse::<Date>(&text);
+    "parse:" |_: Value, text: String| parse::<Date>("Date", &text);
     "year:month:day:" |_: Value, year: i64, month: i64, day: i64| {
-        Date::new(part(year)?, part(month)?, part(day)?).map_err(bad_value)
+        Date::new(part(year)?, part(month)?, part(day)?).map_err(|fault| bad_value(format!("Date year:month:day: {fault}")))
     };
 };
 
@@ -101,7 +103,7 @@ pub static DATE_METHODS: &[Native] = typed! {
 };
 
 pub static TIME_CLASS_METHODS: &[Native] = typed! {
-    "parse:" |_: Value, text: String| parse::<Time>(&text);
+    "parse:" |_: Value, text: String| parse::<Time>("Time", &text);
     "hour:minute:second:" |_: Value, hour: i64, minute: i64, second: i64| {
         Time::new(part(hour)?, part(minute)?, part(second)?, 0).map_err(bad_value)
     };
@@ -118,7 +120,7 @@ pub static TIME_METHODS: &[Native] = typed! {
 };
 
 pub static SPAN_CLASS_METHODS: &[Native] = typed! {
-    "parse:" |_: Value, text: String| parse::<Span>(&text);
+    "parse:" |_: Value, text: String| parse::<Span>("Span", &text);
     "years:" |_: Value, count: i64| Span::new().try_years(count).map_err(bad_arithmetic);
     "months:" |_: Value, count: i64| Span::new().try_months(count).map_err(bad_arithmetic);
     "weeks:" |_: Value, count: i64| Span::new().try_weeks(count).map_err(bad_arithmetic);
@@ -148,8 +150,24 @@ pub static SPAN_METHODS: &[Native] = typed! {
     };
 };
 
-fn parse<T: FromStr<Err: Display>>(text: &str) -> Checked<T> {
-    text.parse().map_err(|fault| bad_value(format!("cannot parse '{text}': {fault}")))
+/// A unit's name, and how to read and set it.
+type SpanUnit = (&'static str, fn(&Span) -> i64, fn(Span, i64) -> Result<Span, jiff::Error>);
+
+pub const SPAN_UNITS: [SpanUnit; 10] = [
+    ("years", |span| span.get_years().into(), Span::try_years),
+    ("months", |span| span.get_months().into(), Span::try_months),
+    ("weeks", |span| span.get_weeks().into(), Span::try_weeks),
+    ("days", |span| span.get_days().into(), Span::try_days),
+    ("hours", |span| span.get_hours().into(), Span::try_hours),
+    ("minutes", Span::get_minutes, Span::try_minutes),
+    ("seconds", Span::get_seconds, Span::try_seconds),
+    ("milliseconds", Span::get_milliseconds, Span::try_milliseconds),
+    ("microseconds", Span::get_microseconds, Span::try_microseconds),
+    ("nanoseconds", Span::get_nanoseconds, Span::try_nanoseconds),
+];
+
+fn parse<T: FromStr<Err: Display>>(class: &str, text: &str) -> Checked<T> {
+    text.parse().map_err(|fault| bad_value(format!("{class} parse: {fault}")))
 }
 
 fn in_range<T>(result: Option<T>) -> Checked<T> {
@@ -162,21 +180,8 @@ fn part<T: TryFrom<i64>>(number: i64) -> Checked<T> {
 
 /// Each unit adds on its own, as without a date none converts to another.
 fn add_units(left: Span, right: Span) -> Checked<Span> {
-    type Field = (fn(&Span) -> i64, fn(Span, i64) -> Result<Span, jiff::Error>);
-    const FIELDS: [Field; 10] = [
-        (|span| span.get_years().into(), Span::try_years),
-        (|span| span.get_months().into(), Span::try_months),
-        (|span| span.get_weeks().into(), Span::try_weeks),
-        (|span| span.get_days().into(), Span::try_days),
-        (|span| span.get_hours().into(), Span::try_hours),
-        (Span::get_minutes, Span::try_minutes),
-        (Span::get_seconds, Span::try_seconds),
-        (Span::get_milliseconds, Span::try_milliseconds),
-        (Span::get_microseconds, Span::try_microseconds),
-        (Span::get_nanoseconds, Span::try_nanoseconds),
-    ];
     let mut total = Span::new();
-    for (get, set) in FIELDS {
+    for (_, get, set) in SPAN_UNITS {
         let sum = get(&left).checked_add(get(&right)).ok_or_else(|| bad_arithmetic("Span overflow"))?;
         if sum.signum() * i64::from(total.signum()) < 0 {
             return Err(bad_arithmetic("the units of a Span must all have one sign"));
