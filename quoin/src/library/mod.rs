@@ -24,6 +24,7 @@ mod outline;
 mod pretty;
 pub mod printing;
 pub mod regexes;
+mod returning;
 mod sorting;
 pub mod standard;
 pub mod streams;

@@ -7,7 +7,7 @@ use super::net::{client, server, sockets, urls};
 use super::standard::{big, compression, crypto, datum, formats, ids, os, process, random, terminal, time};
 use super::{
     blocks, bytes, classes, construct, equality, io, lists, maps, math, methods, numbers, objects, outline,
-    regexes, sorting, streams, strings, system, tags, units,
+    regexes, returning, sorting, streams, strings, system, tags, units,
 };
 use crate::concurrency::{channels, crossing, fibers, inspect, tasks, workers};
 
@@ -209,6 +209,7 @@ pub static CLASSES: &[ClassDef] = &[
 
 /// The natives that the library's Quoin reaches as `Primitive.selector`. They take no receiver.
 static PRIMITIVES: &[&[Native]] = &[
+    returning::PRIMITIVES,
     strings::PRIMITIVES,
     maps::PRIMITIVES,
     tags::PRIMITIVES,

@@ -23,6 +23,18 @@ fn only_compares(expr: &tree::Expr, depth: u8) -> bool {
     }
 }
 
+/// Whether one of these handlers might accept a String, and so a `^^`. See `library::returning`.
+fn may_see_return(handlers: &tree::Expr) -> bool {
+    match &handlers.kind {
+        Kind::List(each) => each.iter().any(may_see_return),
+        Kind::Block(block) => {
+            let annotation = block.parameters.first().and_then(|first| first.annotation.as_ref());
+            annotation.is_none_or(|annotation| matches!(&*annotation.name, "Object" | "String"))
+        }
+        _ => true,
+    }
+}
+
 fn truth_for(test: &tree::Expr) -> Truth {
     let fused = matches!(test.kind, Kind::And(..) | Kind::Or(..)) && only_compares(test, 8);
     if fused { Truth::Lenient } else { Truth::Strict }
@@ -57,6 +69,11 @@ impl Lowerer {
                 at.for_each(item, self.value(receiver)?, self.inline(body, &[item], Use::Effect)?)
             }
             ("each:", None, Some(_), _) => return self.each(receiver, &arguments[0], at),
+            ("catch:" | "catch+:" | "catch:finally:" | "catch+:finally:", Some(body), ..)
+                if self.library.is_none() && body.returns_from_method() && may_see_return(&arguments[0]) =>
+            {
+                return Ok(None);
+            }
             ("catch:" | "catch+:", Some(body), ..) => {
                 self.protect(body, Some(&arguments[0]), None, usage, at)?
             }

@@ -1,6 +1,6 @@
 //! The syntax tree. Operators, `^>`, user literals and placeholders all appear as the sends they stand for.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use shared_runtime::source::Span;
 
@@ -112,6 +112,7 @@ pub struct Block {
     pub locals: Vec<Parameter>,
     pub body: Vec<Expr>,
     pub span: Span,
+    pub has_method_return: OnceLock<bool>,
 }
 
 #[derive(Clone, Debug)]
@@ -210,6 +211,21 @@ impl Kind {
 }
 
 impl Block {
+    /// Whether it holds a `^^`, other than in a method that it defines.
+    pub fn returns_from_method(&self) -> bool {
+        *self.has_method_return.get_or_init(|| {
+            let mut pending: Vec<&Expr> = self.body.iter().collect();
+            while let Some(expr) = pending.pop() {
+                match &expr.kind {
+                    Kind::MethodReturn(_) => return true,
+                    Kind::DefineMethod { .. } => {}
+                    other => other.each_child(&mut |child| pending.push(child)),
+                }
+            }
+            false
+        })
+    }
+
     fn each_child<'a>(&'a self, visit: &mut impl FnMut(&'a Expr)) {
         if let Some(guard) = &self.guard {
             guard.each_child(visit);
