@@ -1,6 +1,6 @@
 //! Quoin's answers to what the runtime asks of a language.
 
-use shared_runtime::code::{ClassId, Global, Operator, Symbol};
+use shared_runtime::code::{ClassId, Global, Intrinsic, Operator, Symbol};
 use shared_runtime::heap::{Member, Value};
 use shared_runtime::isolate::Dialect;
 use shared_runtime::symbol;
@@ -39,6 +39,11 @@ impl Language for Quoin {
 
     fn operator_method(&self, operator: Operator) -> Option<Symbol> {
         selector_for(operator)
+    }
+
+    fn intrinsics(&self) -> &'static [Intrinsic] {
+        use Intrinsic::*;
+        &[Join, Lookup, TextOrder, WideIntegers]
     }
 
     fn operator(&self, vm: &mut Vm, operator: Operator, operands: &[Value]) -> Outcome {

@@ -1,6 +1,6 @@
 //! The runtime's questions, each passed to the part of the library that answers it.
 
-use shared_runtime::code::{ClassId, Global, Operator, Symbol};
+use shared_runtime::code::{ClassId, Global, Intrinsic, Operator, Symbol};
 use shared_runtime::heap::{Member, Value};
 use shared_runtime::isolate::Dialect;
 use shared_runtime::task::Manners;
@@ -35,6 +35,11 @@ impl Language for Zuri {
 
     fn operator_method(&self, operator: Operator) -> Option<Symbol> {
         operator::method_for(operator)
+    }
+
+    fn intrinsics(&self) -> &'static [Intrinsic] {
+        use Intrinsic::*;
+        &[Character, Join, KeysAreFields, TrueInstances, WholeFloats]
     }
 
     fn operator(&self, vm: &mut Vm, operator: Operator, operands: &[Value]) -> Outcome {

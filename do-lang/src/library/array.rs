@@ -2,6 +2,7 @@
 
 use std::cmp::Ordering;
 
+use shared_runtime::code::Intrinsic;
 use shared_runtime::heap::{Gc, List, Value};
 use shared_runtime::library::sort;
 use shared_runtime::symbol;
@@ -37,7 +38,7 @@ pub static ARRAY_METHODS: &[Native] = &[
     Native::new("push", 1, push).variadic(),
     Native::new("(put)", 2, push),
     Native::new("insert", 2, insert).variadic(),
-    Native::new("pop", 1, pop).optional(1).keyed(),
+    Native::new("pop", 1, pop).optional(1).keyed().like(Intrinsic::Pop),
     Native::new("delete", 2, delete),
     Native::new("clear", 1, clear),
     Native::new("sort", 1, sort).keyed(),

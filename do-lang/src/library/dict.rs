@@ -5,7 +5,7 @@
 
 use std::cmp::Ordering;
 
-use shared_runtime::code::ClassId;
+use shared_runtime::code::{ClassId, Intrinsic};
 use shared_runtime::heap::{Dict, Gc, List, Value};
 use shared_runtime::vm::{Native, Outcome, Vm};
 use shared_runtime::{object, symbol};
@@ -35,8 +35,8 @@ pub static FUNCTIONS: &[Native] = &[
 pub static TABLE_METHODS: &[Native] = &[LEN, Native::new("clear", 1, clear), Native::new("copy", 1, copy)];
 
 pub static DICT_METHODS: &[Native] = &[
-    Native::new("get", 2, get).optional(1).keyed(),
-    Native::new("contains", 2, |vm, args| with_key(vm, args, contains)).optional(1),
+    Native::new("get", 2, get).optional(1).keyed().like(Intrinsic::KeyedLookup),
+    Native::new("contains", 2, |vm, args| with_key(vm, args, contains)).optional(1).like(Intrinsic::HasKey),
     Native::new("insert", 3, |vm, args| with_key(vm, args, insert)),
     Native::new("pop", 2, |vm, args| with_key(vm, args, pop)).optional(1).keyed(),
     Native::new("delete", 2, |vm, args| with_key(vm, args, delete)),
@@ -49,7 +49,7 @@ pub static DICT_METHODS: &[Native] = &[
 pub static SET_METHODS: &[Native] = &[
     Native::new("add", 2, |vm, args| with_key(vm, args, add)),
     Native::new("(put)", 2, |vm, args| with_key(vm, args, add)),
-    Native::new("contains", 2, |vm, args| with_key(vm, args, contains)),
+    Native::new("contains", 2, |vm, args| with_key(vm, args, contains)).like(Intrinsic::HasKey),
     Native::new("delete", 2, |vm, args| with_key(vm, args, delete)),
 ];
 

@@ -1,6 +1,6 @@
 //! What the runtime asks of Do: operators, fields and members beyond its fast paths.
 
-use shared_runtime::code::{ClassId, Global, Operator, Symbol};
+use shared_runtime::code::{ClassId, Global, Intrinsic, Operator, Symbol};
 use shared_runtime::heap::{Dict, List, Member, Value};
 use shared_runtime::isolate::Dialect;
 use shared_runtime::symbol;
@@ -46,6 +46,11 @@ impl Language for Do {
 
     fn operator_method(&self, operator: Operator) -> Option<Symbol> {
         methods_of(operator).map(|(_, forward, _)| forward)
+    }
+
+    fn intrinsics(&self) -> &'static [Intrinsic] {
+        use Intrinsic::*;
+        &[TextOrder, WideIntegers]
     }
 
     fn operator(&self, vm: &mut Vm, operator: Operator, operands: &[Value]) -> Outcome {

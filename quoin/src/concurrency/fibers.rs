@@ -1,5 +1,6 @@
 //! Fibers.
 
+use shared_runtime::code::Intrinsic;
 use shared_runtime::heap::{Gc, Value};
 use shared_runtime::vm::{Fiber, FiberState, Native, Outcome, Vm};
 
@@ -7,14 +8,16 @@ use crate::library::errors::raise;
 use crate::library::{Arguments, blocks, id};
 
 pub static CLASS_METHODS: &[Native] = &[
-    Native::new("yield:", 2, |vm, args| vm.yield_fiber(args[1])),
-    Native::new("yield", 1, |vm, _| vm.yield_fiber(Value::NIL)),
+    Native::new("yield:", 2, |vm, args| vm.yield_fiber(args[1])).like(Intrinsic::Yield),
+    Native::new("yield", 1, |vm, _| vm.yield_fiber(Value::NIL)).like(Intrinsic::Yield),
     Native::new("new:", 2, new),
     Native::new("current", 1, |vm, _| Ok(vm.current_fiber().map_or(Value::NIL, Gc::value))),
 ];
 pub static METHODS: &[Native] = &[
-    Native::new("resume", 1, |vm, args| resume(vm, args, Value::NIL)),
-    Native::new("resume:", 2, |vm, args| resume(vm, args, args[1])),
+    Native::new("resume", 1, |vm, args| resume(vm, args, Value::NIL))
+        .like(Intrinsic::Resume),
+    Native::new("resume:", 2, |vm, args| resume(vm, args, args[1]))
+        .like(Intrinsic::Resume),
     Native::new("alive?", 1, |vm, args| fiber(vm, args).map(|fiber| vm[fiber].ending().is_none().into())),
     Native::new("done?", 1, |vm, args| Ok(ending(vm, args, FiberState::Done)?.is_some().into())),
     Native::new("failed?", 1, |vm, args| Ok(ending(vm, args, FiberState::Failed)?.is_some().into())),

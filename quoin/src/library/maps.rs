@@ -1,6 +1,6 @@
 //! Maps and Sets. Both are the runtime's ordered table; a Set's values are nil.
 
-use shared_runtime::code::ClassId;
+use shared_runtime::code::{ClassId, Intrinsic};
 use shared_runtime::heap::{Dict, Gc, Value};
 use shared_runtime::symbol;
 use shared_runtime::vm::{Native, Outcome, Root, Scope, Vm};
@@ -17,9 +17,9 @@ pub static SET_LITERAL: Native = Native::new("#<", 1, |vm, args| literal(vm, arg
 static BY_SENDING: Native = Native::scoped("at:", 3, by_sending).variadic();
 
 pub static MAP_METHODS: &[Native] = &[
-    Native::new("at:", 2, |vm, args| access(vm, args, Access::Get)),
+    Native::new("at:", 2, |vm, args| access(vm, args, Access::Get)).like(Intrinsic::Lookup),
     Native::new("at:put:", 3, |vm, args| access(vm, args, Access::Put)),
-    Native::new("containsKey?:", 2, |vm, args| access(vm, args, Access::Has)),
+    Native::new("containsKey?:", 2, |vm, args| access(vm, args, Access::Has)).like(Intrinsic::HasKey),
     Native::new("remove:", 2, |vm, args| access(vm, args, Access::Take)),
     Native::new("count", 1, count),
     Native::new("keys", 1, |vm, args| listed(vm, args, |(key, _)| key)),
@@ -28,7 +28,7 @@ pub static MAP_METHODS: &[Native] = &[
 ];
 pub static SET_METHODS: &[Native] = &[
     Native::new("add:", 2, |vm, args| access(vm, args, Access::Add)),
-    Native::new("contains?:", 2, |vm, args| access(vm, args, Access::Has)),
+    Native::new("contains?:", 2, |vm, args| access(vm, args, Access::Has)).like(Intrinsic::HasKey),
     Native::new("remove:", 2, |vm, args| access(vm, args, Access::Discard)),
     Native::new("count", 1, count),
     Native::scoped("s", 1, printing::collection),

@@ -1,6 +1,6 @@
 //! Integers, which have 64 bits and raise on overflow, and Doubles.
 
-use shared_runtime::code::Operator;
+use shared_runtime::code::{Intrinsic, Operator};
 use shared_runtime::heap::Value;
 use shared_runtime::library::number::exact_integer;
 use shared_runtime::symbol;
@@ -25,16 +25,16 @@ pub static METHODS: &[Native] = &[
     Native::new("==:", 2, |vm, args| {
         operate(vm, Operator::Equal, args[0], args[1]).unwrap_or(Ok(Value::FALSE))
     }),
-    Native::new("min:", 2, |vm, args| extreme(vm, args, Operator::Greater, "min:")),
-    Native::new("max:", 2, |vm, args| extreme(vm, args, Operator::Less, "max:")),
+    Native::new("min:", 2, |vm, args| extreme(vm, args, Operator::Greater, "min:")).like(Intrinsic::Minimum),
+    Native::new("max:", 2, |vm, args| extreme(vm, args, Operator::Less, "max:")).like(Intrinsic::Maximum),
     Native::new("pow:", 2, power),
     Native::new("..:", 2, range),
-    Native::new("sqrt", 1, square_root),
-    Native::new("floor", 1, |vm, args| whole(vm, args, f64::floor)),
-    Native::new("ceil", 1, |vm, args| whole(vm, args, f64::ceil)),
-    Native::new("round", 1, |vm, args| whole(vm, args, f64::round)),
-    Native::new("truncate", 1, |vm, args| whole(vm, args, f64::trunc)),
-    Native::new("s", 1, printing::plain),
+    Native::new("sqrt", 1, square_root).like(Intrinsic::SquareRoot),
+    Native::new("floor", 1, |vm, args| whole(vm, args, f64::floor)).like(Intrinsic::Floor),
+    Native::new("ceil", 1, |vm, args| whole(vm, args, f64::ceil)).like(Intrinsic::Ceiling),
+    Native::new("round", 1, |vm, args| whole(vm, args, f64::round)).like(Intrinsic::Round),
+    Native::new("truncate", 1, |vm, args| whole(vm, args, f64::trunc)).like(Intrinsic::Truncate),
+    Native::new("s", 1, printing::plain).like(Intrinsic::Digits),
 ];
 pub static INTEGER_CLASS_METHODS: &[Native] = &[Native::new("fromHex:", 2, from_hex)];
 

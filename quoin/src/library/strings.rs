@@ -1,6 +1,6 @@
 //! Strings, which are immutable and indexed by character, and symbols.
 
-use shared_runtime::code::Symbol;
+use shared_runtime::code::{Intrinsic, Symbol};
 use shared_runtime::heap::{Dict, Gc, Str, Value};
 use shared_runtime::library::text;
 use shared_runtime::symbol;
@@ -14,16 +14,18 @@ pub static METHODS: &[Native] = &[
     Native::new("s", 1, |_, args| Ok(args[0])),
     Native::new("length", 1, |vm, args| {
         string(vm, args).map(|string| Value::count(text::char_count(vm, string)))
-    }),
+    })
+    .like(Intrinsic::Length),
     Native::new("<:", 2, |vm, args| test(vm, args, |left, right| left < right)),
-    Native::new("contains?:", 2, |vm, args| test(vm, args, |text, part| text.contains(part))),
+    Native::new("contains?:", 2, |vm, args| test(vm, args, |text, part| text.contains(part)))
+        .like(Intrinsic::Contains),
     Native::new("starts?:", 2, |vm, args| test(vm, args, |text, part| text.starts_with(part))),
     Native::new("ends?:", 2, |vm, args| test(vm, args, |text, part| text.ends_with(part))),
     Native::new("upper", 1, |vm, args| map(vm, args, str::to_uppercase)),
     Native::new("lower", 1, |vm, args| map(vm, args, str::to_lowercase)),
     Native::new("ansiEscaped", 1, |vm, args| map(vm, args, |text| text.replace('[', "[["))),
     Native::new("index:", 2, index),
-    Native::new("sliceFrom:to:", 3, slice),
+    Native::new("sliceFrom:to:", 3, slice).like(Intrinsic::Slice),
     Native::new("split:", 2, split),
     Native::new("splitString:", 2, |vm, args| args.text(vm, 1).and_then(|_| split(vm, args))),
     Native::new("replace:with:", 3, replace),

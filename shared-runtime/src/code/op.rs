@@ -219,6 +219,37 @@ impl Op {
         }
     }
 
+    /// For arithmetic or a comparison, its operands. The right one is `None` if it is a constant.
+    pub fn operands(&self) -> Option<(Reg, Option<Reg>)> {
+        match *self {
+            Op::Add { left, right, .. }
+            | Op::Subtract { left, right, .. }
+            | Op::Multiply { left, right, .. }
+            | Op::Divide { left, right, .. }
+            | Op::Quotient { left, right, .. }
+            | Op::Remainder { left, right, .. }
+            | Op::Binary { left, right, .. }
+            | Op::JumpLess { left, right, .. }
+            | Op::JumpLessEqual { left, right, .. }
+            | Op::JumpGreater { left, right, .. }
+            | Op::JumpGreaterEqual { left, right, .. }
+            | Op::JumpEqual { left, right, .. }
+            | Op::JumpNotEqual { left, right, .. }
+            | Op::LoopLess { left, right, .. } => Some((left, Some(right))),
+            Op::AddInt { left, .. }
+            | Op::SubtractInt { left, .. }
+            | Op::MultiplyInt { left, .. }
+            | Op::RemainderInt { left, .. }
+            | Op::JumpLessInt { left, .. }
+            | Op::JumpLessEqualInt { left, .. }
+            | Op::JumpGreaterInt { left, .. }
+            | Op::JumpGreaterEqualInt { left, .. }
+            | Op::JumpEqualInt { left, .. }
+            | Op::JumpNotEqualInt { left, .. } => Some((left, None)),
+            _ => None,
+        }
+    }
+
     /// For a call, the register at which the callee's frame begins.
     pub fn window(&self) -> Option<Reg> {
         match *self {

@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 
 use super::members::MemberCache;
-use super::{Dict, Edit, Gc, Heap, Layout, Member, SendCache, Trace, Tracer, Value};
+use super::{Dict, Edit, Gc, Heap, Layout, Member, SendTable, Trace, Tracer, Value};
 use crate::code::{ClassId, Symbol};
 use crate::object;
 
@@ -21,7 +21,9 @@ pub struct Class {
     pub guarded: bool,
     pub(super) id: ClassId,
     identity: Option<u64>,
-    pub(super) layout: &'static Layout,
+    layout: &'static Layout,
+    /// The layout's address, plus one if any default is not nil. Compiled code checks both at once.
+    pub(super) mould: usize,
     pub(super) defaults: Vec<Value>,
     caches: [MemberCache; 2],
 }
@@ -53,6 +55,7 @@ impl Class {
     /// Affects only instances that are made later. Fields beyond the `defaults` start as nil.
     pub fn set_fields(&mut self, layout: &'static Layout, mut defaults: Vec<Value>) {
         defaults.resize(layout.fields().len(), Value::NIL);
+        self.mould = layout.address() + usize::from(defaults.iter().any(|default| !default.is_nil()));
         (self.layout, self.defaults) = (layout, defaults);
     }
 
@@ -70,7 +73,7 @@ pub struct ClassTable {
     by_identity: HashMap<u64, Gc<Class>>,
     /// The classes whose caches hold anything.
     cached: Vec<ClassId>,
-    pub(super) sends: SendCache,
+    pub(super) sends: SendTable,
     pub(crate) built_in_changed: bool,
 }
 
@@ -82,7 +85,7 @@ impl ClassTable {
             vacant: Vec::new(),
             by_identity: HashMap::default(),
             cached: Vec::new(),
-            sends: SendCache::new(),
+            sends: SendTable::default(),
             built_in_changed: false,
         }
     }
@@ -95,6 +98,11 @@ impl ClassTable {
     #[inline(always)]
     pub(super) fn dynamic(&self, id: ClassId) -> Option<Gc<Class>> {
         if id.index() < self.first_dynamic { None } else { self.get(id) }
+    }
+
+    /// One more than the highest index that a class may have so far.
+    pub(super) fn count(&self) -> usize {
+        self.first_dynamic.max(self.entries.len())
     }
 
     pub(super) fn trace_built_in(&self, tracer: &mut Tracer) {
@@ -139,6 +147,7 @@ impl Heap {
             id,
             identity: None,
             layout: Layout::empty(),
+            mould: Layout::empty().address(),
             defaults: Vec::new(),
             caches: Default::default(),
         };
@@ -146,6 +155,7 @@ impl Heap {
         let entries = &mut self.classes.entries;
         entries.resize(entries.len().max(id.index() + 1), None);
         entries[id.index()] = Some(class);
+        self.classes.sends.cover(id.index() + 1);
         class
     }
 

@@ -91,6 +91,16 @@ impl Heap {
     }
 }
 
+impl Value {
+    /// A constant that is too wide for a value, but fits 64 bits.
+    pub(crate) fn as_wide_constant(self) -> Option<i64> {
+        let boxed = Immortal::new(self).and(self.cast::<Wide>())?;
+        // SAFETY: it is immortal, and so is never written or freed.
+        #[allow(unsafe_code)]
+        i128::from_ne_bytes(unsafe { boxed.body().as_ref() }.0).try_into().ok()
+    }
+}
+
 #[inline]
 fn unboxed(integer: i128) -> Option<Value> {
     Value::small(integer.try_into().ok()?)

@@ -11,15 +11,13 @@ mod repeats;
 use std::cell::Cell;
 
 use hashbrown::HashTable;
-use smallvec::SmallVec;
 
-use super::{Immortal, Object, Trace, Tracer, Value};
+use super::{Gc, Heap, Immortal, List, Object, Trace, Tracer, Value};
 
 /// Up to this many keys are searched in order, with no index.
 const SCAN_LIMIT: usize = 8;
 /// A slot, a value and a share of the index.
 const ENTRY_BYTES: usize = 48;
-const INLINE_VALUES: usize = 4;
 
 impl Value {
     #[inline(always)]
@@ -120,6 +118,14 @@ impl KeyTable {
     pub(crate) fn len(&self) -> usize {
         self.0.slots.len()
     }
+
+    pub(crate) fn address(&'static self) -> u64 {
+        std::ptr::from_ref(self).expose_provenance() as u64
+    }
+
+    pub(crate) fn position(&'static self, key: Value) -> Option<usize> {
+        Dict::with_keys(self, List::default()).position(key)
+    }
 }
 
 /// The index wants 64 bits, and takes its tags from the top ones.
@@ -162,7 +168,9 @@ impl Keys {
     }
 }
 
+/// Compiled code knows a record by the address after the tag.
 #[derive(Clone)]
+#[repr(usize)]
 enum Held {
     Shared(&'static KeyTable),
     Own(Box<Keys>),
@@ -171,26 +179,21 @@ enum Held {
 #[derive(Clone)]
 pub struct Dict {
     keys: Held,
-    values: SmallVec<[Value; INLINE_VALUES]>,
+    pub(super) values: List,
 }
 
 impl Default for Dict {
     fn default() -> Dict {
-        Dict { keys: Held::Shared(&NO_KEYS), values: SmallVec::new() }
+        Dict { keys: Held::Shared(&NO_KEYS), values: List::default() }
     }
 }
 
 impl Dict {
-    /// One value for each key of the table.
+    pub(super) const HELD: usize = std::mem::offset_of!(Dict, keys);
+
+    /// There must be one value for each key of the table.
     #[inline(always)]
-    pub fn with_keys(keys: &'static KeyTable, mut value_at: impl FnMut(usize) -> Value) -> Dict {
-        let values = match keys.len() {
-            len @ 0..=INLINE_VALUES => SmallVec::from_buf_and_len(
-                std::array::from_fn(|at| if at < len { value_at(at) } else { Value::NIL }),
-                len,
-            ),
-            len => (0..len).map(value_at).collect(),
-        };
+    pub(super) fn with_keys(keys: &'static KeyTable, values: List) -> Dict {
         Dict { keys: Held::Shared(keys), values }
     }
 
@@ -297,24 +300,30 @@ impl Dict {
     }
 
     /// Sets the value for a simple key. Any other key goes by its identity.
-    #[inline(always)]
+    #[inline]
     pub fn set(&mut self, key: Value, value: Value) {
+        match self.place(key) {
+            Ok(at) => self.values[at] = value,
+            Err(hash) => self.push(hash, key, value),
+        }
+    }
+
+    /// A key's position, or else the hash to add it under.
+    #[inline(always)]
+    fn place(&self, key: Value) -> Result<usize, u32> {
         let Keys { recent, plain, .. } = self.keys();
         match recent.get() {
             Locator { brief: text, brief_len, at } if *plain && (text, brief_len) == brief(key) => {
-                self.values[at as usize] = value
+                Ok(at as usize)
             }
-            _ => self.search_and_set(key, value),
+            _ => self.search(key),
         }
     }
 
     #[inline(never)]
-    fn search_and_set(&mut self, key: Value, value: Value) {
+    fn search(&self, key: Value) -> Result<usize, u32> {
         let hash = key.simple_hash().unwrap_or_else(|| key.identity_hash());
-        match self.locate(key, hash) {
-            Some(at) => self.values[at] = value,
-            None => self.push(hash, key, value),
-        }
+        self.locate(key, hash).ok_or(hash)
     }
 
     /// Adds an entry whose key the caller did not `find`.
@@ -403,6 +412,22 @@ impl Dict {
     }
 }
 
+impl Heap {
+    /// `Dict::set`, which leaves a short record's values where they are if it can.
+    #[inline(always)]
+    pub fn set_key(&mut self, dict: Gc<Dict>, key: Value, value: Value) {
+        match self[dict].place(key) {
+            Ok(at) => self.set_value_at(dict, at, value),
+            Err(hash) => self.add_key(dict, hash, key, value),
+        }
+    }
+
+    #[inline(never)]
+    fn add_key(&mut self, dict: Gc<Dict>, hash: u32, key: Value, value: Value) {
+        self.edit(dict).push(hash, key, value);
+    }
+}
+
 impl Trace for Dict {
     fn trace(&self, tracer: &mut Tracer) {
         if let Held::Own(keys) = &self.keys {
@@ -417,7 +442,7 @@ impl Object for Dict {
     fn footprint(&self) -> usize {
         match &self.keys {
             Held::Own(keys) => size_of::<Keys>() + keys.slots.capacity() * ENTRY_BYTES,
-            Held::Shared(keys) => keys.len().saturating_sub(INLINE_VALUES) * size_of::<Value>(),
+            Held::Shared(_) => self.values.footprint(),
         }
     }
 }

@@ -64,6 +64,10 @@ impl Layout {
         self.id
     }
 
+    pub(super) fn address(&'static self) -> usize {
+        std::ptr::from_ref(self).expose_provenance()
+    }
+
     #[inline(always)]
     pub fn fields(&self) -> &'static [Symbol] {
         self.fields

@@ -15,7 +15,7 @@ use super::{Object, Trace, Tracer, Value};
 /// With a class other than `LIST` it serves for tuples, packs and the like.
 ///
 /// Its rule: it owns the `Vec` that begins `gap` before `start`, whose length is `gap + len` and whose
-/// capacity is `gap + room`. What the gap holds is stale.
+/// capacity is `gap + room`. What the gap holds is stale. The exception is one that is `borrowing`.
 pub struct List {
     start: NonNull<Value>,
     len: usize,
@@ -27,6 +27,15 @@ impl List {
     pub(super) const START: usize = offset_of!(List, start);
     pub(super) const LEN: usize = offset_of!(List, len);
     pub(super) const ROOM: usize = offset_of!(List, room);
+    pub(super) const GAP: usize = offset_of!(List, gap);
+
+    /// # Safety
+    /// The row must have this room, and outlive the list. The list must never be dropped, or be changed other
+    /// than by `push_if_room` and by writing its items.
+    #[inline(always)]
+    pub(super) unsafe fn borrowing(start: NonNull<Value>, len: usize, room: usize) -> List {
+        List { start, len, room, gap: 0 }
+    }
 
     #[inline(always)]
     fn from_parts(buffer: Vec<Value>, gap: usize) -> List {
@@ -74,9 +83,18 @@ impl List {
     #[inline(always)]
     pub fn push(&mut self, item: Value) {
         self.reserve(1);
-        // SAFETY: there is room for it.
-        unsafe { self.start.add(self.len).write(item) };
-        self.len += 1;
+        self.push_if_room(item);
+    }
+
+    #[inline(always)]
+    pub(super) fn push_if_room(&mut self, item: Value) -> bool {
+        let has_room = self.len < self.room;
+        if has_room {
+            // SAFETY: there is room for it.
+            unsafe { self.start.add(self.len).write(item) };
+            self.len += 1;
+        }
+        has_room
     }
 
     #[inline]
@@ -86,6 +104,10 @@ impl List {
 
     pub fn clear(&mut self) {
         self.len = 0;
+    }
+
+    pub fn truncate(&mut self, len: usize) {
+        self.len = self.len.min(len);
     }
 
     #[inline]

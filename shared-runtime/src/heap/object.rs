@@ -93,19 +93,25 @@ pub(super) struct Type {
 #[repr(C)]
 pub(super) struct Boxed<T> {
     header: Header,
-    of: &'static Type,
+    pub(super) of: &'static Type,
     pub(super) body: T,
 }
 
 impl<T: Object> Boxed<T> {
-    const TYPE: Type = Type { id: TypeId::of::<T>(), body: |header| Gc::<T>::new(header).body() };
+    pub(super) const TYPE: &Type =
+        &Type { id: TypeId::of::<T>(), body: |header| Gc::<T>::new(header).body() };
 
     #[inline(always)]
-    fn new(class: ClassId, body: T) -> Boxed<T> {
+    pub(super) fn new(class: ClassId, body: T) -> Boxed<T> {
         const { assert!(align_of::<T>() <= align_of::<Header>(), "the heap aligns objects to 8 bytes") };
         let flags = if std::mem::needs_drop::<T>() { Header::OWNS } else { 0 };
         let header = Header::new(boxed_kind(TypeId::of::<T>(), class), class, flags);
-        Boxed { header, of: &const { Boxed::<T>::TYPE }, body }
+        Boxed { header, of: Boxed::<T>::TYPE, body }
+    }
+
+    #[inline(always)]
+    pub(super) fn without_destructor(self) -> Boxed<T> {
+        Boxed { header: Header { flags: 0, ..self.header }, ..self }
     }
 }
 
@@ -156,6 +162,12 @@ impl<T> Gc<T> {
 }
 
 impl<T: Object> Gc<T> {
+    /// Any object that has this word is a `T`, although a `T` may have another.
+    pub(crate) fn type_word(self) -> u64 {
+        // SAFETY: it is a live `Boxed`, by rules 1 and 2.
+        std::ptr::from_ref(unsafe { type_of(self.0) }).expose_provenance() as u64
+    }
+
     #[inline(always)]
     pub(crate) fn body(self) -> NonNull<T> {
         // SAFETY: a `Gc<T>` is made only for a `Boxed<T>`, so the offset is inside it.
@@ -263,17 +275,13 @@ impl Heap {
     /// Write access to an object.
     #[inline(always)]
     pub fn edit<T: Object>(&mut self, object: Gc<T>) -> Edit<'_, T> {
+        let has_row = TypeId::of::<T>() == TypeId::of::<List>() || TypeId::of::<T>() == TypeId::of::<Dict>();
+        // SAFETY: the object is alive, by rules 1 and 2.
+        if has_row && unsafe { object.0.read() }.flags & Header::OWNS == 0 {
+            self.move_row_out(object.0);
+        }
         self.barrier(object.0);
         Edit { before: self[object].footprint(), heap: self, object }
-    }
-
-    /// Overwrites an element of a list, if there is one. Storing a number needs no barrier.
-    #[inline(always)]
-    pub fn set_element(&mut self, list: Gc<List>, index: usize, value: Value) -> Option<()> {
-        // SAFETY: `&mut self` is exclusive access, by rule 3.
-        *unsafe { list.body().as_mut() }.get_mut(index)? = value;
-        self.barrier_for(list.0, value);
-        Some(())
     }
 
     /// Gives a list of a class of the language's own the operators' fast paths: for all reading, and for

@@ -4,7 +4,7 @@ use std::mem::offset_of;
 use std::sync::LazyLock;
 
 use super::object::Boxed;
-use super::{Class, Header, Heap, List, Routine};
+use super::{Class, Dict, Header, Heap, List, Object, Routine};
 
 pub const CLASS: usize = offset_of!(Header, class);
 pub const LAYOUT: usize = offset_of!(Header, layout);
@@ -12,15 +12,25 @@ pub const KIND: usize = offset_of!(Header, kind);
 pub const FLAGS: usize = offset_of!(Header, flags);
 /// A cell's value, an instance's first field, a closure's routine, a string's length, and a free cell's successor.
 pub const BODY: usize = size_of::<Header>();
+/// A short string's bytes, or the address of a long one's.
 pub const TEXT: usize = size_of::<super::Str>();
 pub const CAPTURES: usize = size_of::<super::Closure>();
 
-pub const LIST_START: usize = offset_of!(Boxed<List>, body) + List::START;
-pub const LIST_LEN: usize = offset_of!(Boxed<List>, body) + List::LEN;
-pub const LIST_ROOM: usize = offset_of!(Boxed<List>, body) + List::ROOM;
+/// Within a `List`.
+pub const ROW_START: usize = List::START;
+pub const ROW_LEN: usize = List::LEN;
+pub const ROW_ROOM: usize = List::ROOM;
+pub const ROW_GAP: usize = List::GAP;
+pub const LIST_ROW: usize = offset_of!(Boxed<List>, body);
+pub const DICT_ROW: usize = offset_of!(Boxed<Dict>, body.values);
+/// Zero for a record.
+pub const DICT_OWNS_KEYS: usize = offset_of!(Boxed<Dict>, body) + Dict::HELD;
+pub const DICT_KEYS: usize = DICT_OWNS_KEYS + size_of::<usize>();
+pub const BOXED_TYPE: usize = offset_of!(Boxed<List>, of);
+
 pub const CLASS_GUARDED: usize = offset_of!(Boxed<Class>, body.guarded);
 pub const CLASS_ID: usize = offset_of!(Boxed<Class>, body.id);
-pub const CLASS_LAYOUT: usize = offset_of!(Boxed<Class>, body.layout);
+pub const CLASS_MOULD: usize = offset_of!(Boxed<Class>, body.mould);
 pub const CLASS_DEFAULTS: usize = offset_of!(Boxed<Class>, body.defaults);
 
 pub const ROUTINE_LEAST_ARGS: usize = offset_of!(Routine, least_args);
@@ -28,27 +38,28 @@ pub const ROUTINE_SPARE_ARGS: usize = offset_of!(Routine, spare_args);
 pub const ROUTINE_ENTRY_CODE: usize = offset_of!(Routine, entry_code);
 
 pub const HEAP_FUEL: usize = offset_of!(Heap, fuel);
-pub const HEAP_SENDS: usize = offset_of!(Heap, classes.sends.entries);
-pub const HEAP_SENDS_MASK: usize = offset_of!(Heap, classes.sends.mask);
+pub const HEAP_SEND_ENTRIES: usize = offset_of!(Heap, classes.sends.entries);
+pub const HEAP_SEND_ROWS: usize = offset_of!(Heap, classes.sends.rows);
+
+pub const fn body<T>() -> usize {
+    offset_of!(Boxed<T>, body)
+}
+
+/// The size of a boxed `T`, and the word that names its type.
+pub fn boxed<T: Object>() -> (usize, u64) {
+    (size_of::<Boxed<T>>(), std::ptr::from_ref(Boxed::<T>::TYPE).expose_provenance() as u64)
+}
 
 /// The free list for objects of this size, if they have one.
 pub fn heap_free_list(bytes: usize) -> Option<usize> {
     super::space::Space::free_list(bytes).map(|list| offset_of!(Heap, space) + list)
 }
 
-/// The parts of a `Vec`. Rust does not promise their order, so it is found by looking at one.
-pub struct VecParts {
-    pub start: usize,
-    pub len: usize,
-}
-
+/// Where a `Vec` keeps its pointer. Rust does not promise the order of its parts, so this looks at one.
 #[allow(unsafe_code)]
-pub static VEC: LazyLock<VecParts> = LazyLock::new(|| {
-    let mut sample = Vec::with_capacity(2);
-    sample.push(super::Value::NIL);
+pub static VEC_START: LazyLock<usize> = LazyLock::new(|| {
+    let sample = vec![super::Value::NIL];
     // SAFETY: a `Vec` is documented to be three words: a pointer, a capacity and a length.
     let words: [usize; 3] = unsafe { std::mem::transmute_copy(&sample) };
-    let find =
-        |word| words.iter().position(|&held| held == word).expect("as documented") * size_of::<usize>();
-    VecParts { start: find(sample.as_ptr().addr()), len: find(sample.len()) }
+    words.iter().position(|&word| word == sample.as_ptr().addr()).expect("as documented") * size_of::<usize>()
 });

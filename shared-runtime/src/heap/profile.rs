@@ -6,7 +6,8 @@
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64, AtomicUsize};
 
-use super::{Kind, Member, Routine, Value};
+use super::{Class, Dict, KeyTable, Kind, Layout, Member, Routine, Value};
+use crate::code::Intrinsic;
 
 /// A set of kinds of value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,7 +55,7 @@ impl Kinds {
 }
 
 /// What a call reached, in one word that means the same in every isolate: an address or a number, and a tag.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Target(pub u64);
 
 impl Target {
@@ -66,12 +67,15 @@ impl Target {
     pub const CONSTRUCTOR: u64 = 2;
     /// The same tag that its value has.
     pub const NATIVE: u64 = 4;
+    /// The name of a field.
+    pub const READER: u64 = 3;
     /// The slot of a global.
     pub const GLOBAL: u64 = 5;
-    pub const READER: Target = Target(3);
     pub const RECEIVER: Target = Target(6);
     /// Anything that has no special treatment.
     pub const OTHER: Target = Target(7);
+    /// In a `SendTable`, a member that has not been looked up.
+    pub const VACANT: Target = Target(15);
 
     pub fn routine(routine: &'static Routine, tag: u64) -> Target {
         Target(std::ptr::from_ref(routine).expose_provenance() as u64 | tag)
@@ -95,9 +99,67 @@ impl Target {
             Member::Function(callee) => tagged(callee, Target::FUNCTION),
             Member::Constructor(callee) => tagged(callee, Target::CONSTRUCTOR),
             Member::Global(global) => Target(u64::from(global.0) << 3 | Target::GLOBAL),
-            Member::Reader(_) => Target::READER,
+            Member::Reader(field) => Target(u64::from(field.0) << 3 | Target::READER),
             Member::Receiver => Target::RECEIVER,
             Member::Field(_) | Member::Missing => Target::OTHER,
+        }
+    }
+}
+
+/// The shape of an object that an instruction has met or made.
+#[derive(Clone, Copy)]
+pub enum Seen {
+    Instance(&'static Layout),
+    /// One that was made with defaults other than nil.
+    Preset(&'static Layout),
+    Record(&'static KeyTable),
+    /// A dict with keys of its own.
+    Table,
+    /// The `layout` in its header.
+    List(u16),
+    /// A fiber that is suspended in this routine.
+    Fiber(&'static Routine),
+    /// The address of the instruction that a fiber will go on with.
+    Suspension(usize),
+}
+
+impl Seen {
+    pub fn of_dict(dict: &Dict) -> Seen {
+        dict.as_record().map_or(Seen::Table, |(keys, _)| Seen::Record(keys))
+    }
+
+    /// What instantiating it makes.
+    pub fn of_class(class: &Class) -> Seen {
+        if class.mould & 1 == 0 { Seen::Instance(class.layout()) } else { Seen::Preset(class.layout()) }
+    }
+
+    /// For the first two kinds, this is the `mould` of a class.
+    pub fn word(self) -> u64 {
+        (match self {
+            Seen::Instance(layout) => layout.address(),
+            Seen::Preset(layout) => layout.address() | 1,
+            Seen::Record(keys) => keys.address() as usize | 2,
+            Seen::Table => 3,
+            Seen::List(checked) => usize::from(checked) << 3 | 4,
+            Seen::Fiber(routine) => std::ptr::from_ref(routine).expose_provenance() | 5,
+            Seen::Suspension(pc) => pc | 6,
+        }) as u64
+    }
+
+    #[allow(unsafe_code)]
+    fn from_word(word: u64) -> Seen {
+        let address = word as usize & !7;
+        // SAFETY: `word` made it, from a static of the type that the tag says.
+        unsafe {
+            match word & 7 {
+                0 => Seen::Instance(&*std::ptr::with_exposed_provenance(address)),
+                1 => Seen::Preset(&*std::ptr::with_exposed_provenance(address)),
+                2 => Seen::Record(&*std::ptr::with_exposed_provenance(address)),
+                3 => Seen::Table,
+                4 => Seen::List((word >> 3) as u16),
+                5 => Seen::Fiber(&*std::ptr::with_exposed_provenance(address)),
+                _ => Seen::Suspension(address),
+            }
         }
     }
 }
@@ -129,11 +191,6 @@ impl<const N: usize> Few<N> {
         }
     }
 
-    #[inline]
-    pub fn has_several(&self) -> bool {
-        self.words.get(1).is_some_and(|second| second.load(Relaxed) != 0)
-    }
-
     /// `None` if there were too many.
     pub fn all(&self) -> Option<Vec<u64>> {
         let words = self.words.iter().map(|slot| slot.load(Relaxed)).filter(|&word| word != 0);
@@ -155,16 +212,22 @@ pub struct Site {
     /// How many times code that starts here has been discarded.
     pub generation: AtomicU8,
     pub requested: AtomicBool,
-    /// Two operands, and then what was read from a field or a list.
+    /// Two operands, and then what was read from a field or a list. For an intrinsic, its operands come second.
     operands: [AtomicU8; 3],
     slow: AtomicBool,
-    /// For a call, `Target`s. For a field, the addresses of layouts. For a list, one more than its header's `layout`.
+    /// A bit for each `Intrinsic` that has covered its operands, and then the two below.
+    intrinsics: AtomicU32,
+    /// For a call, `Target`s.
     pub targets: Few<4>,
-    /// The `Target` behind a `RECEIVER` or `GLOBAL` one.
+    /// The `Target` behind a `RECEIVER` or `GLOBAL` one. For a resume, the word that names a fiber's type.
     pub details: Few<1>,
-    /// The address of the layout that was instantiated.
-    pub instantiated: Few<1>,
+    shapes: Few<4>,
 }
+
+/// A native that has an intrinsic was given operands that it does not cover.
+const UNCOVERED: u32 = 1 << 31;
+/// A slice was not just one character.
+const LONG_SLICE: u32 = 1 << 30;
 
 impl Site {
     #[inline(always)]
@@ -190,11 +253,56 @@ impl Site {
 
     #[inline]
     pub fn note_loaded(&self, value: Value) {
-        self.note_operand(2, value);
+        // The quick test for a float in memory fails for a NaN.
+        self.note_operand(2, if value.as_float().is_some_and(f64::is_nan) { Value::NIL } else { value });
     }
 
     pub fn loaded(&self) -> Kinds {
         self.operand(2)
+    }
+
+    #[inline]
+    pub fn note_shape(&self, seen: Seen) {
+        self.shapes.add(seen.word());
+    }
+
+    /// `None` if there were too many.
+    pub fn shapes(&self) -> Option<Vec<Seen>> {
+        self.shapes.all().map(|words| words.into_iter().map(Seen::from_word).collect())
+    }
+
+    #[inline]
+    fn set_bit(&self, bit: u32) {
+        if !self.has_bit(bit) {
+            self.intrinsics.fetch_or(bit, Relaxed);
+        }
+    }
+
+    #[inline]
+    fn has_bit(&self, bit: u32) -> bool {
+        self.intrinsics.load(Relaxed) & bit != 0
+    }
+
+    /// `None` for operands that the native's intrinsic does not cover.
+    #[inline]
+    pub fn note_intrinsic(&self, intrinsic: Option<Intrinsic>) {
+        self.set_bit(intrinsic.map_or(UNCOVERED, |intrinsic| 1 << intrinsic as u8));
+    }
+
+    pub fn has_seen(&self, intrinsic: Intrinsic) -> bool {
+        self.has_bit(1 << intrinsic as u8)
+    }
+
+    pub fn was_uncovered(&self) -> bool {
+        self.has_bit(UNCOVERED)
+    }
+
+    pub fn note_long_slice(&self) {
+        self.set_bit(LONG_SLICE);
+    }
+
+    pub fn had_long_slice(&self) -> bool {
+        self.has_bit(LONG_SLICE)
     }
 
     #[inline]

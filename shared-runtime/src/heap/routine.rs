@@ -10,8 +10,9 @@ pub struct Routine {
     /// A call needs no binding if its count is `least_args`, or at most `spare_args` more.
     pub(super) least_args: u32,
     pub(super) spare_args: u32,
-    /// A copy of the first site's code, which is one load nearer.
+    /// What compiled code calls: the first site's code, or else `uncompiled`.
     pub(super) entry_code: AtomicUsize,
+    uncompiled: usize,
     /// How many requests to compile it are unanswered.
     pub(crate) requests: AtomicU32,
     makes_calls: bool,
@@ -22,13 +23,14 @@ pub struct Routine {
 }
 
 impl Routine {
-    pub(crate) fn new(function: Function) -> &'static Routine {
+    pub(crate) fn new(function: Function, uncompiled: usize) -> &'static Routine {
         let signature = &function.signature;
         let plain = signature.rest.is_none() && signature.params.iter().all(|param| param.key.is_none());
         Box::leak(Box::new(Routine {
             least_args: if plain { signature.params.len() as u32 } else { u32::MAX },
             spare_args: if plain && !signature.strict { u16::MAX.into() } else { 0 },
-            entry_code: AtomicUsize::new(0),
+            entry_code: AtomicUsize::new(uncompiled),
+            uncompiled,
             requests: AtomicU32::new(0),
             makes_calls: function.ops.iter().any(|op| op.window().is_some()),
             sites: function.ops.iter().map(|_| Site::default()).collect(),
@@ -73,19 +75,25 @@ impl Routine {
 
     #[inline(always)]
     pub(crate) fn entry_code(&self) -> Option<usize> {
-        Some(self.entry_code.load(Ordering::Acquire)).filter(|&address| address != 0)
+        Some(self.entry_code.load(Ordering::Acquire)).filter(|&address| address != self.uncompiled)
     }
 
     /// Zero discards the code.
     pub(crate) fn set_code(&self, at: u32, address: usize) {
         self.site(at).set_code(address);
         if at == 0 {
-            self.entry_code.store(address, Ordering::Release);
+            self.entry_code.store(if address == 0 { self.uncompiled } else { address }, Ordering::Release);
         }
     }
 
     /// The routine as a value that can be called. It must come from `compile`, and so capture nothing.
     pub fn value(&'static self) -> Value {
+        assert!(self.captured.is_empty(), "only a function with no captures can be a constant");
+        self.stand_in()
+    }
+
+    /// A closure without its captures. It serves to name a frame's routine, and must not be called.
+    pub(crate) fn stand_in(&'static self) -> Value {
         self.closure.get_or_init(|| Immortal::closure(self)).get()
     }
 }

@@ -33,13 +33,20 @@ pub fn hash_text(text: &str) -> u32 {
     (hasher.finish() as u32).max(1)
 }
 
-/// Followed by `len` bytes, padded to a word with zeros, or, if the header says `OWNS`, by a [`SharedText`].
+/// Followed by `len` bytes, padded to a word with zeros, or, if the header says `OWNS`, by a [`Long`].
 #[repr(C)]
 pub struct Str {
     header: Header,
+    /// A longer string has the greatest `len`, and does not count as ASCII.
     len: u32,
     /// Zero until it is first wanted.
     hash: u32,
+}
+
+#[repr(C)]
+struct Long {
+    start: *const u8,
+    text: SharedText,
 }
 
 /// Bytes below `used` never change again. Those above belong to whoever raises `used` over them.
@@ -109,6 +116,8 @@ unsafe fn copy_bytes(from: *const u8, to: *mut u8, len: usize) {
         match len {
             4..8 => both_ends(4),
             8..=16 => both_ends(8),
+            17..=32 => both_ends(16),
+            2..4 => both_ends(2),
             1 => both_ends(1),
             _ => to.copy_from_nonoverlapping(from, len),
         }
@@ -132,6 +141,11 @@ impl Gc<Str> {
 
     #[inline(always)]
     pub(crate) fn shared(&self) -> Option<&SharedText> {
+        self.long().map(|long| &long.text)
+    }
+
+    #[inline(always)]
+    fn long(&self) -> Option<&Long> {
         // SAFETY: the flag says what follows.
         (self.flags() & Header::OWNS != 0).then(|| unsafe { &*self.raw().add(1).cast() })
     }
@@ -154,7 +168,7 @@ impl Gc<Str> {
     /// The text in one word, and its length, if it fits.
     #[inline(always)]
     pub(crate) fn brief(self) -> Option<(u64, u32)> {
-        // SAFETY: it is alive. A long string's `len` is zero, so this one is inline, and padded to a word.
+        // SAFETY: it is alive. One this short is inline, and padded to a word.
         unsafe {
             let len = (*self.raw()).len;
             (1..=8).contains(&len).then(|| (self.raw().add(1).cast::<u64>().read(), len))
@@ -193,8 +207,8 @@ impl Deref for Gc<Str> {
     fn deref(&self) -> &str {
         // SAFETY: alive by rules 1 and 2. The bytes were copied from whole `str`s, and never change.
         unsafe {
-            let (start, len) = match self.shared() {
-                Some(text) => (text.buffer.bytes.as_ptr().cast::<u8>(), text.len),
+            let (start, len) = match self.long() {
+                Some(long) => (long.start, long.text.len),
                 None => (self.raw().add(1).cast::<u8>().cast_const(), (*self.raw()).len as usize),
             };
             str::from_utf8_unchecked(std::slice::from_raw_parts(start, len))
@@ -217,13 +231,9 @@ impl Value {
 }
 
 /// Scanning text makes one-byte strings by the million, so each is a constant.
-#[inline(always)]
-fn character(byte: u8) -> Value {
-    static ASCII: [OnceLock<Immortal>; 128] = [const { OnceLock::new() }; 128];
-    ASCII[usize::from(byte & 0x7F)]
-        .get_or_init(|| Immortal::string(char::from(byte).encode_utf8(&mut [0; 4])))
-        .get()
-}
+pub static CHARACTERS: LazyLock<[Immortal; 128]> = LazyLock::new(|| {
+    std::array::from_fn(|byte| Immortal::string(char::from(byte as u8).encode_utf8(&mut [0; 4])))
+});
 
 fn string_header(ascii: bool, flags: u8) -> Header {
     Header::new(Kind::Str, ClassId::STRING, if ascii { flags | Header::ASCII } else { flags })
@@ -248,7 +258,7 @@ impl Heap {
     #[inline(always)]
     pub fn string(&mut self, text: &str) -> Value {
         match *text.as_bytes() {
-            [byte] => character(byte),
+            [byte] => CHARACTERS[usize::from(byte & 0x7F)].get(),
             _ => self.joined(&[text], text.len(), text.len(), text.is_ascii()),
         }
     }
@@ -263,6 +273,44 @@ impl Heap {
         Some(match text.append(&[rest], rest.len()) {
             true => self.shared_string(text, 0),
             false => self.joined(&[&first, rest], len, len + len / 2, false),
+        })
+    }
+
+    /// Like `concat`. Two short strings are copied a word at a time.
+    #[inline]
+    pub(crate) fn join_strings(&mut self, first: Gc<Str>, second: Gc<Str>) -> Option<Value> {
+        let (head, tail) = (first.len(), second.len());
+        if head + tail > LONGEST_INLINE || head == 0 || tail == 0 {
+            return self.concat(first, &second);
+        }
+        let header = string_header(first.is_ascii() && second.is_ascii(), 0);
+        let place = self.allocate(size_of::<Str>() + head + tail).cast::<Str>();
+        // SAFETY: both are inline, and padded to a word with zeros. So is the place, and no write passes that.
+        // The reads are volatile so that these short loops do not become calls.
+        unsafe {
+            let [to, from, rest] =
+                [place.as_ptr(), first.raw(), second.raw()].map(|string| string.add(1).cast::<u64>());
+            place.write(Str { header, len: (head + tail) as u32, hash: 0 });
+            let (whole, shift) = (head / 8, head % 8 * 8);
+            (0..whole).for_each(|word| to.add(word).write(from.add(word).read_volatile()));
+            let mut carried = if shift == 0 { 0 } else { u64::from_le(from.add(whole).read()) };
+            for word in 0..(head + tail).div_ceil(8) - whole {
+                let next = if word * 8 < tail { u64::from_le(rest.add(word).read_volatile()) } else { 0 };
+                to.add(whole + word).write((carried | next << shift).to_le());
+                carried = next >> 1 >> (63 - shift);
+            }
+        }
+        Some(Value::from_header(place.cast()))
+    }
+
+    /// Part of a string that is all ASCII.
+    #[inline]
+    pub(crate) fn ascii_slice(&mut self, text: Gc<Str>, within: std::ops::Range<usize>) -> Option<Value> {
+        let part = text.get(within).filter(|_| text.is_ascii())?;
+        Some(if part.len() == 1 {
+            self.string(part)
+        } else {
+            self.joined(&[part], part.len(), part.len(), true)
         })
     }
 
@@ -292,13 +340,15 @@ impl Heap {
 
     fn shared_string(&mut self, text: SharedText, new_bytes: usize) -> Value {
         self.charge(new_bytes);
-        let place = self.allocate(size_of::<Str>() + size_of::<SharedText>());
+        let place = self.allocate(size_of::<Str>() + size_of::<Long>()).cast::<Str>();
+        let len = u32::try_from(text.len);
+        let header = string_header(text.ascii && len.is_ok(), Header::OWNS);
         // SAFETY: the place has just been allocated with room for both.
         unsafe {
-            let string = write_inline(place, string_header(text.ascii, Header::OWNS), &[], 0);
-            string.raw().add(1).cast::<SharedText>().write(text);
-            string.value()
+            place.write(Str { header, len: len.unwrap_or(u32::MAX), hash: 0 });
+            place.add(1).cast().write(Long { start: text.buffer.bytes.as_ptr().cast(), text });
         }
+        Value::from_header(place.cast())
     }
 }
 
@@ -347,5 +397,5 @@ pub(super) fn size(object: NonNull<Header>) -> usize {
 /// The object must be a long string that is never used again.
 pub(super) unsafe fn drop_long(object: NonNull<Header>) {
     // SAFETY: as the caller says.
-    unsafe { object.cast::<Str>().add(1).cast::<SharedText>().drop_in_place() }
+    unsafe { object.cast::<Str>().add(1).cast::<Long>().drop_in_place() }
 }

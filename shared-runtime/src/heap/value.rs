@@ -281,6 +281,7 @@ impl fmt::Debug for Value {
 
 /// A value that belongs to no heap, so it may be kept in a static or sent to another isolate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(transparent)]
 pub struct Immortal(u64);
 
 impl Immortal {

@@ -1,8 +1,8 @@
 //! Shorthand for Cranelift's instructions, and the encoding of values in them.
 
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
-use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::types::{F64, F64X2, I16, I64, I64X2};
+use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
+use cranelift_codegen::ir::types::{F64, F64X2, I64, I64X2};
 use cranelift_codegen::ir::{
     AbiParam, Block, BlockArg, Endianness, Function, InstBuilder, MemFlagsData, Signature, Type, UserFuncName,
 };
@@ -73,6 +73,16 @@ impl<'f> Assembler<'f> {
         block
     }
 
+    pub fn is_cold(&self) -> bool {
+        self.cursor.func.layout.is_cold(self.current())
+    }
+
+    /// Says that the current block is seldom reached.
+    pub fn make_cold(&mut self) {
+        let block = self.current();
+        self.cursor.func.layout.set_cold(block);
+    }
+
     pub fn parameter(&mut self, block: Block, of: Type) -> Ssa {
         self.cursor.func.dfg.append_block_param(block, of)
     }
@@ -124,6 +134,12 @@ impl<'f> Assembler<'f> {
 
     pub fn equals(&mut self, left: Ssa, right: u64) -> Ssa {
         self.compare(IntCC::Equal, left, right)
+    }
+
+    /// The address of a word in a row.
+    pub fn index(&mut self, row: Ssa, index: Ssa) -> Ssa {
+        let bytes = self.ins().ishl_imm_u(index, 3);
+        self.ins().iadd(row, bytes)
     }
 
     pub fn load(&mut self, base: Ssa, offset: usize) -> Ssa {
@@ -216,13 +232,11 @@ impl<'f> Assembler<'f> {
         self.ins().extractlane(vector, 0)
     }
 
-    /// Whether a value in memory is a float, and that float.
+    /// Whether a value in memory is a float other than NaN, and that float. All else decodes as a NaN.
     pub fn load_float(&mut self, base: Ssa, offset: usize) -> (Ssa, Ssa) {
-        let top = self.load_narrow(I16, base, offset + if cfg!(target_endian = "little") { 6 } else { 0 });
-        let top = self.ins().iadd_imm_s(top, -((FLOAT_OFFSET >> 48) as i64));
-        let is_float = self.compare(IntCC::UnsignedLessThan, top, (INT_TAG - FLOAT_OFFSET) >> 48);
         let boxed = self.ins().load(F64, TRUSTED, base, offset as i32);
-        (is_float, self.offset_float(boxed, FLOAT_OFFSET.wrapping_neg()))
+        let float = self.offset_float(boxed, FLOAT_OFFSET.wrapping_neg());
+        (self.ins().fcmp(FloatCC::Ordered, float, float), float)
     }
 
     pub fn store_float(&mut self, float: Ssa, base: Ssa, offset: usize) {

@@ -3,6 +3,11 @@
 //! To leave, the innermost frame writes its live registers to the guest stack and jumps to its `unwind`
 //! block, which does the same for the frame beneath. The unit then returns zero, and so does each compiled
 //! caller in turn.
+//!
+//! A failed guess may as well leave from an earlier instruction, if nothing has been changed since. So guards
+//! share one exit, the *checkpoint*, until the next store or call.
+
+use std::sync::atomic::Ordering;
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::I32;
@@ -10,12 +15,16 @@ use cranelift_codegen::ir::{Block, InstBuilder};
 
 use super::assembler::{Ssa, TRUSTED};
 use super::graph::uses;
+use super::state::Edge;
 use super::translate::{Step, Translator, Unreachable};
 use super::values::Val;
 use crate::code::{Op, Operator, Reg};
 use crate::heap::{Kinds, Value, offsets};
 use crate::vm::helpers::{self, HEADER};
 use crate::vm::tier::{Exit, Reason};
+
+/// From this generation on each instruction has its own exit, so that the one that keeps failing is found.
+const PRECISE_GENERATION: u8 = 2;
 
 impl Translator<'_> {
     /// Runs `fast`. If any of its guards fails, `missed` takes over, with the registers as they were.
@@ -36,6 +45,15 @@ impl Translator<'_> {
         result
     }
 
+    /// Runs `case`, and carries on along the paths on which one of its guards fails.
+    pub fn attempt(&mut self, case: impl FnOnce(&mut Self) -> Step) {
+        let otherwise = Edge { block: self.block(), state: self.state.clone() };
+        let outer = self.miss.replace(otherwise.block);
+        let _ = case(self);
+        self.miss = outer;
+        self.take_edge(otherwise);
+    }
+
     /// Runs `fast`, which covers what the instruction has been seen to do. Anything else goes to `slow` if
     /// that is `expected`, and is otherwise a failed guess.
     pub fn speculate(
@@ -44,20 +62,42 @@ impl Translator<'_> {
         fast: impl FnOnce(&mut Self) -> Step,
         slow: impl FnOnce(&mut Self) -> Step,
     ) -> Step {
-        let expected = expected || self.site().was_slow();
-        if !expected && self.site().operand(0) == Kinds::NONE && self.needs_feedback() {
+        if expected || self.site().was_slow() {
+            return self.guarded(fast, slow);
+        }
+        if self.site().operand(0) == Kinds::NONE && self.needs_feedback() {
             return Err(self.wrong_guess());
         }
-        self.guarded(fast, |this| if expected { slow(this) } else { Err(this.wrong_guess()) })
+        let checkpoint = self.checkpoint();
+        let outer = self.miss.replace(checkpoint);
+        let result = fast(self);
+        self.miss = outer;
+        result
+    }
+
+    fn checkpoint(&mut self) -> Block {
+        self.state.checkpoint.unwrap_or_else(|| {
+            let (block, unit) = (self.cold_block(), self.unit);
+            self.aside(block, |this| this.exit(this.frame().at, Reason::Guess(unit, None)));
+            self.state.checkpoint = Some(block).filter(|_| self.is_bold());
+            block
+        })
+    }
+
+    /// Whether the unit has been discarded seldom enough to go on making guesses that feedback cannot correct.
+    pub fn is_bold(&self) -> bool {
+        self.unit.routine.site(self.unit.at).generation.load(Ordering::Relaxed) < PRECISE_GENERATION
     }
 
     /// Whether the instruction must have run for us to know what to do. Cold code is left out this way.
     fn needs_feedback(&self) -> bool {
-        !matches!(self.current_op(), Op::Test { .. } | Op::LoopLess { .. })
+        !matches!(self.current_op(), Op::Test { .. } | Op::LoopLess { .. } | Op::GetGlobal { .. })
     }
 
     pub fn wrong_guess(&mut self) -> Unreachable {
-        self.exit(self.frame().at, Reason::Guess(self.unit, None))
+        let checkpoint = self.checkpoint();
+        self.jump(checkpoint, &[]);
+        Unreachable
     }
 
     pub fn miss_block(&mut self) -> Block {
@@ -86,10 +126,7 @@ impl Translator<'_> {
         self.ins().store(TRUSTED, fuel, vm, offset);
         let (empty, out) = (self.ins().icmp_imm_s(IntCC::SignedLessThan, fuel, 0), self.cold_block());
         self.stay_if(empty, false, out);
-        let here = self.current();
-        self.switch_to(out);
-        self.exit(target, Reason::Refuel);
-        self.switch_to(here);
+        self.aside(out, |this| this.exit(target, Reason::Refuel));
     }
 
     /// Hands the instruction at `at` to the interpreter.
@@ -101,6 +138,7 @@ impl Translator<'_> {
             self.cursor.func.layout.set_cold(block);
         }
         self.write_registers(graph.live_at(at).ones());
+        self.write_held();
         self.record_exit(at, reason);
         self.unwind()
     }
@@ -113,12 +151,21 @@ impl Translator<'_> {
     }
 
     /// Writes back what must outlast the current instruction, and then the frames beneath.
-    pub fn leave(&mut self) -> Unreachable {
+    fn leave(&mut self) -> Unreachable {
         self.write_registers(self.frame().graph.live_after(self.frame().at).ones());
+        self.write_held();
         self.unwind()
     }
 
-    fn unwind(&mut self) -> Unreachable {
+    /// These differ from one exit to the next, so the `unwind` blocks leave them alone.
+    fn write_held(&mut self) {
+        for (index, (base, slot)) in self.held_in.clone().into_iter().enumerate() {
+            let boxed = self.boxed(self.state.held[index]);
+            self.store(boxed, base, slot * size_of::<Value>());
+        }
+    }
+
+    pub fn unwind(&mut self) -> Unreachable {
         let unwind = self.frame().unwind.unwrap_or_else(|| self.cold_block());
         self.frame_mut().unwind = Some(unwind);
         self.jump(unwind, &[]);
@@ -127,12 +174,12 @@ impl Translator<'_> {
 
     /// The address of a slot, counted from the innermost frame's base.
     pub fn slot_address(&mut self, slot: usize) -> Ssa {
-        let (base, bytes) = (self.base, (self.frame().offset + slot) * size_of::<Value>());
+        let (base, bytes) = (self.frame().base, (self.frame().offset + slot) * size_of::<Value>());
         self.ins().iadd_imm_s(base, bytes as i64)
     }
 
     pub fn write_slot(&mut self, slot: usize, val: Val) {
-        let (base, slot, boxed) = (self.base, self.frame().offset + slot, self.boxed(val));
+        let (base, slot, boxed) = (self.frame().base, self.frame().offset + slot, self.boxed(val));
         self.slots = self.slots.max(slot + 1);
         self.store(boxed, base, slot * size_of::<Value>());
     }
@@ -141,20 +188,24 @@ impl Translator<'_> {
         registers.into_iter().for_each(|register| self.write_slot(register, self.state.registers[register]));
     }
 
-    /// Writes the header of a frame whose base is this many slots from the unit's.
-    pub fn write_header(&mut self, offset: usize, link: Value, closure: Val) {
-        let (base, header) = (self.base, [Val::Constant(link), closure].map(|val| self.boxed(val)));
-        (offset - HEADER..)
-            .zip(header)
-            .for_each(|(slot, word)| self.store(word, base, slot * size_of::<Value>()));
+    /// Writes a frame's link, and its closure if one is given. Its base is `offset` slots from the first frame's.
+    pub fn write_header(&mut self, offset: usize, link: Value, closure: Option<Val>) {
+        let base = self.frame().base;
+        for (slot, val) in (offset - HEADER..).zip([Val::Constant(link)].into_iter().chain(closure)) {
+            let boxed = self.boxed(val);
+            self.store(boxed, base, slot * size_of::<Value>());
+        }
     }
 
-    /// Makes the guest stack walkable, as it must be for a trace or a switch. Registers can wait.
+    /// Makes the guest stack walkable, as it must be for a trace or a switch. Registers and captures can wait.
     pub fn link_frames(&mut self) {
+        self.refuse_fiber();
         if !std::mem::replace(&mut self.state.linked, true) {
             let headers: Vec<_> =
-                self.frames.iter().filter_map(|f| Some((f.offset, f.link?, f.closure))).collect();
-            headers.into_iter().for_each(|(offset, link, closure)| self.write_header(offset, link, closure));
+                self.frames.iter().filter_map(|f| Some((f.offset, f.link?, f.routine))).collect();
+            for (offset, link, routine) in headers {
+                self.write_header(offset, link, Some(Val::Constant(routine.stand_in())));
+            }
         }
     }
 
@@ -184,10 +235,8 @@ impl Translator<'_> {
     pub fn finish_or_leave(&mut self, dst: Reg, result: Ssa) -> Step {
         let left = self.cold_block();
         self.stay_if(result, true, left);
-        let here = self.current();
-        self.switch_to(left);
-        self.leave();
-        self.switch_to(here);
+        self.aside(left, Self::leave);
+        self.called_out();
         if self.current_op().never_returns() {
             return Err(self.exit(self.frame().at, Reason::Interpret));
         }

@@ -38,19 +38,11 @@ pub fn uses(op: &Op) -> SmallVec<[Reg; 4]> {
     let row = |first: Reg, count: usize| (first..).take(count);
     let args = |window: Reg, count: u32| row(window + HEADER as Reg, (count & !KEYED) as usize);
     match *op {
-        Op::Load { .. } | Op::GetGlobal { .. } | Op::GetCapture { .. } | Op::GetCaptureCell { .. } => {
-            SmallVec::new()
-        }
-        Op::Jump { .. } | Op::Loop { .. } | Op::Continue { .. } | Op::Finish => SmallVec::new(),
         Op::Move { src: only, .. }
         | Op::SetGlobal { src: only, .. }
         | Op::SetCaptureCell { src: only, .. }
         | Op::NewCell { src: only, .. }
         | Op::GetCell { cell: only, .. }
-        | Op::AddInt { left: only, .. }
-        | Op::SubtractInt { left: only, .. }
-        | Op::MultiplyInt { left: only, .. }
-        | Op::RemainderInt { left: only, .. }
         | Op::CountUp { dst: only, .. }
         | Op::Unary { src: only, .. }
         | Op::Size { src: only, .. }
@@ -60,34 +52,14 @@ pub fn uses(op: &Op) -> SmallVec<[Reg; 4]> {
         | Op::JumpUnlessSame { src: only, .. }
         | Op::JumpIfClass { src: only, .. }
         | Op::Test { src: only, .. }
-        | Op::JumpLessInt { left: only, .. }
-        | Op::JumpLessEqualInt { left: only, .. }
-        | Op::JumpGreaterInt { left: only, .. }
-        | Op::JumpGreaterEqualInt { left: only, .. }
-        | Op::JumpEqualInt { left: only, .. }
-        | Op::JumpNotEqualInt { left: only, .. }
         | Op::Return { src: only }
         | Op::Throw { src: only, .. }
         | Op::Rethrow { record: only, .. }
         | Op::Caught { record: only, .. } => [only][..].into(),
         Op::SetCell { src: left, cell: right }
-        | Op::Add { left, right, .. }
-        | Op::Subtract { left, right, .. }
-        | Op::Multiply { left, right, .. }
-        | Op::Divide { left, right, .. }
-        | Op::Quotient { left, right, .. }
-        | Op::Remainder { left, right, .. }
-        | Op::Binary { left, right, .. }
         | Op::GetIndex { container: left, key: right, .. }
         | Op::Append { container: left, src: right, .. }
         | Op::SetField { object: left, src: right, .. }
-        | Op::JumpLess { left, right, .. }
-        | Op::JumpLessEqual { left, right, .. }
-        | Op::JumpGreater { left, right, .. }
-        | Op::JumpGreaterEqual { left, right, .. }
-        | Op::JumpEqual { left, right, .. }
-        | Op::JumpNotEqual { left, right, .. }
-        | Op::LoopLess { left, right, .. }
         | Op::Exit { token: left, src: right, .. } => [left, right][..].into(),
         Op::SetIndex { container, key, src, .. } => [container, key, src][..].into(),
         Op::Next { source, .. } => row(source, 2).collect(),
@@ -115,6 +87,7 @@ pub fn uses(op: &Op) -> SmallVec<[Reg; 4]> {
             args(window, count).collect()
         }
         Op::CallConstant { window, count, .. } => args(window, count.into()).collect(),
+        _ => op.operands().into_iter().flat_map(|(left, right)| [Some(left), right]).flatten().collect(),
     }
 }
 
@@ -209,5 +182,17 @@ impl Graph {
         }
         order.reverse();
         (order, heads)
+    }
+
+    /// Those instructions that lead back to the first of these, without it.
+    pub fn loop_body(&self, order: &[u32]) -> Vec<u32> {
+        let mut inside = FixedBitSet::with_capacity(self.routine.ops.len());
+        inside.insert(order[0] as usize);
+        for &at in order.iter().rev() {
+            if successors(&self.routine.ops[at as usize], at).iter().any(|&(next, _)| inside[next as usize]) {
+                inside.insert(at as usize);
+            }
+        }
+        order[1..].iter().copied().filter(|&at| inside[at as usize]).collect()
     }
 }

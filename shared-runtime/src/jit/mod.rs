@@ -4,14 +4,24 @@
 
 mod arithmetic;
 mod assembler;
+mod branches;
 mod calls;
-mod collections;
+mod dicts;
 mod exits;
+mod fibers;
 mod graph;
+mod intrinsics;
+mod lists;
 mod loops;
+mod memory;
 mod objects;
+mod sends;
+mod state;
+mod strings;
 mod translate;
 mod values;
+mod virtuals;
+mod wide;
 
 use std::sync::{LazyLock, OnceLock};
 use std::thread;

@@ -8,82 +8,71 @@ use std::rc::Rc;
 
 use cranelift_codegen::cursor::FuncCursor;
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::types::{F64, I64};
+use cranelift_codegen::ir::types::I64;
 use cranelift_codegen::ir::{Block, Function, InstBuilder, UserFuncName};
 use cranelift_codegen::isa::CallConv;
-use fixedbitset::FixedBitSet;
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::assembler::{Assembler, Ssa, TRUSTED, signature};
 use super::graph::{Graph, landing, linked};
-use super::loops::{Guesses, LoopHead};
-use super::values::{Fact, Shape, Val};
+use super::loops::{Guess, LoopHead};
+use super::state::{Edge, State};
+use super::values::{Fact, Val};
+use super::virtuals::{Form, ObjectId};
 use crate::code::{Comparison, Op, Operator, Reg};
 use crate::heap::{Routine, Site, Value};
 use crate::vm::helpers;
-use crate::vm::tier::{Exit, REGISTER_ARGS, Reason, Unit};
+use crate::vm::tier::{Exit, REGISTER_ARGS, Reason, TABLES, Unit};
 
-/// How many times a unit is translated, as the types in its loops settle, before we give up.
-const MAX_PASSES: usize = 40;
+/// How many times a unit is translated, as its loops settle, before we give up.
+const MAX_PASSES: usize = 80;
 
 /// The current block has been ended, and nothing follows it.
 pub struct Unreachable;
 
 pub type Step<T = ()> = Result<T, Unreachable>;
 
-/// The registers of the innermost frame, on one path.
-#[derive(Clone, Default)]
-pub struct State {
-    pub registers: Vec<Val>,
-    /// Whether the headers of the inlined frames are on the guest stack.
-    pub linked: bool,
-}
-
-impl State {
-    /// Where paths meet, a dead register's value may come from only one of them, so it must never be used.
-    pub fn forget_dead(&mut self, live: &FixedBitSet) {
-        live.zeroes().for_each(|register| self.registers[register] = Val::NIL);
-    }
-}
-
-/// A path that has not been ended yet.
-pub struct Edge {
-    pub block: Block,
-    pub state: State,
-}
-
 /// The routine that the unit starts in, or one that is inlined.
 pub struct Frame {
     pub routine: &'static Routine,
     pub graph: Rc<Graph>,
-    /// Its base, in slots from the unit's.
+    /// Its base is this many slots from that of the first frame on its stack.
+    pub base: Ssa,
     pub offset: usize,
     pub closure: Val,
-    /// For an inlined frame, the link in its header.
+    /// Where `State::held` has the closure, if that was virtual.
+    pub held_closure: Option<usize>,
+    /// For an inlined call, the link in its header.
     pub link: Option<Value>,
+    /// For the top frame of an inlined fiber, that fiber.
+    pub fiber: Option<Ssa>,
     /// Identifies it from one pass to the next.
     pub path: u64,
     /// The instruction that is being translated.
     pub at: u32,
     /// Writes back the frames beneath this one, and leaves. It is made when first wanted.
     pub unwind: Option<Block>,
-    pub returns: Vec<(Block, Val)>,
+    pub returns: Vec<(Edge, Val)>,
     pub loops: HashMap<u32, LoopHead>,
     waiting: HashMap<u32, Vec<Edge>>,
 }
 
 impl Frame {
-    pub fn new(routine: &'static Routine, graph: Rc<Graph>, closure: Val) -> Frame {
-        let (returns, loops, waiting) = Default::default();
+    pub fn new(routine: &'static Routine, graph: Rc<Graph>, closure: Val, base: Ssa) -> Frame {
+        let (offset, held_closure, link, fiber, path, at, unwind, returns, loops, waiting) =
+            Default::default();
         Frame {
             routine,
             graph,
-            offset: 0,
+            base,
+            offset,
             closure,
-            link: None,
-            path: 0,
-            at: 0,
-            unwind: None,
+            held_closure,
+            link,
+            fiber,
+            path,
+            at,
+            unwind,
             returns,
             loops,
             waiting,
@@ -95,7 +84,15 @@ impl Frame {
 #[derive(Default)]
 pub struct Knowledge {
     graphs: HashMap<*const Routine, Rc<Graph>>,
-    pub guesses: Guesses,
+    /// By frame and head.
+    pub loops: HashMap<(u64, u32), Guess>,
+    /// The fibers that cannot be inlined, by frame.
+    pub refused: HashSet<u64>,
+    /// By frame and instruction, the objects that it has made, and how many of them in this pass.
+    objects: HashMap<(u64, u32), (Vec<ObjectId>, usize)>,
+    object_count: ObjectId,
+    /// Whether this pass has learned something, so that its code must be thrown away.
+    pub unsettled: bool,
     /// The exits that this pass's code points at.
     #[allow(clippy::vec_box, reason = "they must not move")]
     exits: Vec<Box<Exit>>,
@@ -109,6 +106,16 @@ impl Knowledge {
     pub fn graph(&mut self, routine: &'static Routine) -> Rc<Graph> {
         self.graphs.entry(routine).or_insert_with(|| Rc::new(Graph::new(routine))).clone()
     }
+
+    pub fn object_id(&mut self, path: u64, at: u32) -> ObjectId {
+        let (ids, used) = self.objects.entry((path, at)).or_default();
+        if *used == ids.len() {
+            ids.push(self.object_count);
+            self.object_count += 1;
+        }
+        *used += 1;
+        ids[*used - 1]
+    }
 }
 
 pub struct Translator<'f> {
@@ -116,15 +123,26 @@ pub struct Translator<'f> {
     pub unit: &'static Unit,
     pub known: &'f mut Knowledge,
     pub vm: Ssa,
-    pub base: Ssa,
     /// Innermost last.
     pub frames: Vec<Frame>,
     pub state: State,
+    /// For each of `State::held`, a base and the slot above it.
+    pub held_in: Vec<(Ssa, usize)>,
     /// Where the current instruction's guards go when they fail.
     pub miss: Option<Block>,
-    /// How many slots above its base the unit may write.
+    /// What each unboxed number was unboxed from.
+    pub origins: HashMap<Ssa, Ssa>,
+    /// The condition that each boolean was made from.
+    pub conditions: HashMap<Ssa, Ssa>,
+    /// How many slots above the innermost frame's `base` may be written.
     pub slots: usize,
+    /// Whether it reads a global or the send table.
+    pub uses_tables: bool,
     pub inlined_instructions: usize,
+    // How many of each have been translated.
+    pub instructions: usize,
+    pub calls: usize,
+    pub loops: usize,
 }
 
 impl<'f> Deref for Translator<'f> {
@@ -148,8 +166,9 @@ pub fn translate(unit: &'static Unit, convention: CallConv, detour: usize) -> Op
             Function::with_name_signature(UserFuncName::default(), signature(2 + REGISTER_ARGS, convention));
         Translator::pass(unit, Assembler { cursor: FuncCursor::new(&mut function), detour }, &mut known);
         let exits = std::mem::take(&mut known.exits);
+        known.objects.values_mut().for_each(|(_, used)| *used = 0);
         // Code is never freed, so nor is what it points at.
-        known.guesses.settle().then(|| (function, exits.leak()).0)
+        (!std::mem::take(&mut known.unsettled)).then(|| (function, exits.leak()).0)
     })
 }
 
@@ -167,23 +186,28 @@ impl<'f> Translator<'f> {
         );
 
         let routine = unit.routine;
-        let frame = Frame {
-            at: unit.at,
-            ..Frame::new(routine, known.graph(routine), Val::Boxed(closure, Fact::Closure(routine)))
-        };
-        let state = State { registers: vec![Val::NIL; routine.registers.into()], linked: true };
-        let (frames, slots) = (vec![frame], routine.registers.into());
+        let closure = Val::Boxed(closure, Fact::Closure(routine));
         let mut this = Translator {
             assembler,
             unit,
-            known,
             vm,
-            base,
-            frames,
-            state,
+            frames: vec![Frame { at: unit.at, ..Frame::new(routine, known.graph(routine), closure, base) }],
+            known,
+            state: State {
+                registers: vec![Val::NIL; routine.registers.into()],
+                linked: true,
+                ..State::default()
+            },
+            held_in: Vec::new(),
             miss: None,
-            slots,
+            origins: HashMap::default(),
+            conditions: HashMap::default(),
+            slots: routine.registers.into(),
+            uses_tables: false,
             inlined_instructions: 0,
+            instructions: 0,
+            calls: 0,
+            loops: 0,
         };
 
         this.switch_to(body);
@@ -212,10 +236,16 @@ impl<'f> Translator<'f> {
     /// The prologue, which is written last, when it is known how much of the stack the unit needs.
     fn check_room(&mut self, args: &[Ssa], body: Block) {
         let (vm, base, bytes, no_room) =
-            (self.vm, self.base, self.slots * size_of::<Value>(), self.cold_block());
+            (self.vm, self.frame().base, self.slots * size_of::<Value>(), self.cold_block());
         let (top, end) = (self.ins().iadd_imm_s(base, bytes as i64), self.load(vm, helpers::STACK_END));
         let fits = self.ins().icmp(IntCC::UnsignedLessThanOrEqual, top, end);
         self.stay_if(fits, true, no_room);
+        if self.uses_tables {
+            let edition = self.load(vm, helpers::EDITION);
+            let is_current =
+                self.compare(IntCC::UnsignedGreaterThanOrEqual, edition, TABLES.edition() as u64);
+            self.stay_if(is_current, true, no_room);
+        }
         let (depth, limit) = (self.ins().get_stack_pointer(I64), self.load(vm, helpers::NATIVE_LIMIT));
         let shallow = self.ins().icmp(IntCC::UnsignedGreaterThan, depth, limit);
         self.ins().brif(shallow, body, &[], no_room, &[]);
@@ -247,38 +277,61 @@ impl<'f> Translator<'f> {
     }
 
     pub fn get(&self, register: Reg) -> Val {
-        self.state.registers[usize::from(register)]
+        self.sharpen(self.state.registers[usize::from(register)])
     }
 
     pub fn set(&mut self, register: Reg, val: Val) {
-        self.state.registers[usize::from(register)] = val;
+        self.state.registers[usize::from(register)] = self.sharpen(val);
+    }
+
+    pub fn running_closure(&self) -> Val {
+        self.frame().held_closure.map_or(self.frame().closure, |index| self.state.held[index])
     }
 
     /// Translates the innermost frame, from the current block and state.
     pub fn run(&mut self, entry: u32) {
-        let (order, heads) = self.frame().graph.order(entry);
+        let graph = self.frame().graph.clone();
+        let (order, heads) = graph.order(entry);
         self.go_to(entry);
         // A loop that is entered in its middle can reach an instruction whose turn has passed.
-        for &at in order.iter().cycle() {
+        for (turn, &at) in order.iter().enumerate().cycle() {
             if self.frame().waiting.is_empty() {
                 break;
             }
-            let Some(edges) = self.frame_mut().waiting.remove(&at) else { continue };
-            self.frame_mut().at = at;
-            let live = self.frame().graph.live_at(at).clone();
-            self.merge(edges, &live);
-            if !heads.contains(at as usize) || self.enter_loop(&live).is_ok() {
-                let _ = self.instruction(&self.frame().routine.ops[at as usize], at);
+            if !heads[at as usize] {
+                self.visit(at, false);
+                continue;
             }
+            if self.guess(at).peeled && self.frame().waiting.contains_key(&at) {
+                // The turn that is peeled must not spend what the loop itself could inline.
+                let budget = self.inlined_instructions;
+                self.visit(at, false);
+                graph.loop_body(&order[turn..]).into_iter().for_each(|at| self.visit(at, heads[at as usize]));
+                self.inlined_instructions = budget;
+            }
+            self.visit(at, true);
+        }
+    }
+
+    /// Translates an instruction, if any path is waiting at it.
+    fn visit(&mut self, at: u32, heads_loop: bool) {
+        let Some(edges) = self.frame_mut().waiting.remove(&at) else { return };
+        let graph = self.frame().graph.clone();
+        self.frame_mut().at = at;
+        self.instructions += 1;
+        self.merge(edges, graph.live_at(at));
+        if !heads_loop || self.enter_loop(graph.live_at(at)).is_ok() {
+            let _ = self.instruction(&self.frame().routine.ops[at as usize], at);
         }
     }
 
     /// Ends the current path at an instruction.
     pub fn go_to(&mut self, at: u32) -> Unreachable {
-        let edge = Edge { block: self.current(), state: std::mem::take(&mut self.state) };
-        match self.frame().loops.contains_key(&at) {
-            true => self.close_loop(at, edge.state),
-            false => self.frame_mut().waiting.entry(at).or_default().push(edge),
+        if self.frame().loops.contains_key(&at) {
+            self.close_loop(at);
+        } else {
+            let edge = self.end_edge();
+            self.frame_mut().waiting.entry(at).or_default().push(edge);
         }
         Unreachable
     }
@@ -302,49 +355,6 @@ impl<'f> Translator<'f> {
         self.state = state;
     }
 
-    /// Joins paths. A register becomes a parameter of the new block only if the paths disagree about it.
-    fn merge(&mut self, mut edges: Vec<Edge>, live: &FixedBitSet) {
-        let layout = &self.cursor.func.layout;
-        edges.sort_by_key(|edge| layout.is_cold(edge.block));
-        self.switch_to(edges[0].block);
-        if edges.len() == 1 {
-            self.state = edges.swap_remove(0).state;
-            return;
-        }
-        let (block, mut state) = (self.block(), edges[0].state.clone());
-        state.forget_dead(live);
-        let mut differing = Vec::new();
-        for register in live.ones() {
-            let vals = || edges.iter().map(|edge| edge.state.registers[register]);
-            if vals().any(|val| val != state.registers[register]) {
-                let shape = vals().map(Val::shape).fold(state.registers[register].shape(), Shape::join);
-                state.registers[register] = self.parameter_of(block, shape);
-                differing.push((register, shape));
-            }
-        }
-        for edge in &edges {
-            self.switch_to(edge.block);
-            self.pass_to(block, &edge.state, &differing);
-        }
-        self.switch_to(block);
-        self.state = State { linked: edges.iter().all(|edge| edge.state.linked), ..state };
-    }
-
-    pub fn parameter_of(&mut self, block: Block, shape: Shape) -> Val {
-        match shape {
-            Shape::Constant(value) => Val::Constant(value),
-            _ => shape.holding(self.parameter(block, if shape == Shape::Float { F64 } else { I64 })),
-        }
-    }
-
-    pub fn pass_to(&mut self, block: Block, state: &State, shapes: &[(usize, Shape)]) {
-        let args: Vec<Ssa> = shapes
-            .iter()
-            .filter_map(|&(register, shape)| self.convert(state.registers[register], shape))
-            .collect();
-        self.jump(block, &args);
-    }
-
     #[rustfmt::skip]
     fn instruction(&mut self, op: &Op, at: u32) -> Step {
         let int = |value: i32| Val::Constant(Value::int(value));
@@ -355,9 +365,9 @@ impl<'f> Translator<'f> {
             Op::Load { dst, constant: bits } => self.finish(dst, Val::Constant(constant(bits.0))),
             Op::GetGlobal { dst, global } => self.get_global(dst, global),
             Op::SetGlobal { src, global } => self.set_global(global, self.get(src)),
-            Op::GetCapture { dst, index } => { let val = self.capture(index); self.finish(dst, val) }
-            Op::GetCaptureCell { dst, index } => { let cell = self.capture(index); self.get_cell(dst, cell) }
-            Op::SetCaptureCell { src, index } => { let cell = self.capture(index); self.set_cell(cell, self.get(src)) }
+            Op::GetCapture { dst, index } => { let val = self.capture(index)?; self.finish(dst, val) }
+            Op::GetCaptureCell { dst, index } => { let cell = self.capture(index)?; self.get_cell(dst, cell) }
+            Op::SetCaptureCell { src, index } => { let cell = self.capture(index)?; self.set_cell(cell, self.get(src)) }
             Op::NewCell { dst, src } => self.new_cell(dst, self.get(src)),
             Op::GetCell { dst, cell } => self.get_cell(dst, self.get(cell)),
             Op::SetCell { src, cell } => self.set_cell(self.get(cell), self.get(src)),
@@ -384,8 +394,9 @@ impl<'f> Translator<'f> {
             Op::GetField { dst, object, name, .. } => self.field(dst, self.get(object), name, None),
             Op::SetField { dst, object, src, name, .. } => self.field(dst, self.get(object), name, Some(self.get(src))),
             Op::New { dst, class } => self.new_instance(dst, self.get(class)),
-            Op::NewList { dst, .. } => self.make(dst, op, helpers::new_list, 0, Fact::List(0)),
-            Op::NewRecord { dst, keys, .. } => self.make(dst, op, helpers::new_record, keys.0, Fact::Object),
+            Op::NewList { dst, .. } => self.literal(dst, op, Form::List),
+            // SAFETY: linking put a key table there.
+            Op::NewRecord { dst, keys, .. } => self.literal(dst, op, Form::Record(unsafe { linked(keys.0) })),
             Op::Concat { dst, .. } => self.concat(dst, op),
             Op::Extend { list, first, count } => self.extend(list, first, count),
 
@@ -412,10 +423,10 @@ impl<'f> Translator<'f> {
             }
             Op::Next { dst, source, jump } => self.next(dst, source, landing(at, jump)),
 
-            Op::Call { dst, window, callee, count } => self.call_op(dst, window, count, |this| this.get(callee)),
+            Op::Call { dst, window, callee, count } => self.call_op(dst, window, count, |this| Ok(this.get(callee))),
             Op::CallGlobal { dst, window, count, global } => self.call_op(dst, window, count, |this| this.read_global(global)),
             Op::CallConstant { dst, window, count, constant: bits } => {
-                self.call_op(dst, window, count.into(), |_| Val::Constant(constant(bits.0)))
+                self.call_op(dst, window, count.into(), |_| Ok(Val::Constant(constant(bits.0))))
             }
             Op::Send { dst, window, count, name } => self.send(dst, window, count, name),
             Op::Return { src } => self.leave_with(self.get(src)),
@@ -429,11 +440,19 @@ impl<'f> Translator<'f> {
         if self.frames.len() == 1 {
             let result = self.boxed(val);
             self.ins().return_(&[result]);
-        } else {
-            let block = self.current();
-            self.frame_mut().returns.push((block, val));
+            return Err(Unreachable);
         }
-        Err(Unreachable)
+        if self.frame().fiber.is_some() {
+            // What lies beneath is not known. If this is not the fiber's end, it may happen on every resume.
+            return Err(self.exit(self.frame().at, Reason::Guess(self.unit, None)));
+        }
+        Err(self.return_inlined(val))
+    }
+
+    pub fn return_inlined(&mut self, val: Val) -> Unreachable {
+        let (val, edge) = (self.sharpen(val), self.end_edge());
+        self.frame_mut().returns.push((edge, val));
+        Unreachable
     }
 
     fn rethrow(&mut self, dst: Reg, record: Val) -> Step {

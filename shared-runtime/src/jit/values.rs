@@ -5,6 +5,7 @@ use cranelift_codegen::ir::types::{I8, I16};
 
 use super::assembler::Ssa;
 use super::translate::{Step, Translator, Unreachable};
+use super::virtuals::ObjectId;
 use crate::code::ClassId;
 use crate::heap::{Kind, Kinds, Layout, Routine, Target, Value, offsets};
 
@@ -13,6 +14,8 @@ use crate::heap::{Kind, Kinds, Layout, Routine, Target, Value, offsets};
 pub enum Fact {
     Nothing,
     Object,
+    /// For the kinds that have no variant of their own.
+    Of(Kind),
     /// A list, with the `layout` of its header: zero unless it is checked.
     List(u16),
     Closure(&'static Routine),
@@ -25,6 +28,7 @@ impl PartialEq for Fact {
             (Fact::Closure(own), Fact::Closure(other)) => std::ptr::eq(own, other),
             (Fact::Instance(own), Fact::Instance(other)) => std::ptr::eq(own, other),
             (Fact::List(own), Fact::List(other)) => own == other,
+            (Fact::Of(own), Fact::Of(other)) => own == other,
             _ => std::mem::discriminant(self) == std::mem::discriminant(other),
         }
     }
@@ -37,8 +41,12 @@ pub enum Val {
     Constant(Value),
     /// Scaled.
     Int(Ssa),
+    /// An integer of 64 bits, which is not scaled.
+    Wide(Ssa),
     Float(Ssa),
     Boxed(Ssa, Fact),
+    /// An object that has not been allocated.
+    Virtual(ObjectId, Fact),
 }
 
 /// How a register is held where paths meet.
@@ -46,6 +54,7 @@ pub enum Val {
 pub enum Shape {
     Constant(Value),
     Int,
+    Wide,
     Float,
     Boxed(Fact),
 }
@@ -58,6 +67,7 @@ impl Shape {
         match self {
             Shape::Constant(value) if value.as_small().is_some() => Shape::Int,
             Shape::Constant(value) if value.as_float().is_some() => Shape::Float,
+            Shape::Constant(value) if value.as_string().is_some() => Shape::Boxed(Fact::Of(Kind::Str)),
             Shape::Constant(value) if value.is_object() => Shape::Boxed(Fact::Object),
             Shape::Constant(_) => Shape::ANY,
             other => other,
@@ -69,19 +79,11 @@ impl Shape {
         match (self.general(), other.general()) {
             _ if self == other => self,
             (own, other) if own == other => own,
+            (Shape::Int, Shape::Wide) | (Shape::Wide, Shape::Int) => Shape::Wide,
             (Shape::Boxed(own), Shape::Boxed(other)) if own != Fact::Nothing && other != Fact::Nothing => {
                 Shape::Boxed(Fact::Object)
             }
             _ => Shape::ANY,
-        }
-    }
-
-    pub fn holding(self, ssa: Ssa) -> Val {
-        match self {
-            Shape::Constant(value) => Val::Constant(value),
-            Shape::Int => Val::Int(ssa),
-            Shape::Float => Val::Float(ssa),
-            Shape::Boxed(fact) => Val::Boxed(ssa, fact),
         }
     }
 }
@@ -97,46 +99,59 @@ impl Val {
         match self {
             Val::Constant(value) => Shape::Constant(value),
             Val::Int(_) => Shape::Int,
+            Val::Wide(_) => Shape::Wide,
             Val::Float(_) => Shape::Float,
-            Val::Boxed(_, fact) => Shape::Boxed(fact),
+            Val::Boxed(_, fact) | Val::Virtual(_, fact) => Shape::Boxed(fact),
         }
+    }
+
+    pub fn as_index(self) -> Option<usize> {
+        if let Val::Constant(value) = self { value.as_index() } else { None }
     }
 
     /// The kinds that it has been `seen` to be, unless we know better.
     pub fn kinds(self, seen: Kinds) -> Kinds {
-        match self {
-            Val::Constant(value) => Kinds::of(value),
-            Val::Int(_) => Kinds::INT,
-            Val::Float(_) => Kinds::FLOAT,
-            Val::Boxed(_, Fact::List(_)) => Kinds::LIST,
-            Val::Boxed(_, Fact::Closure(_) | Fact::Instance(_)) => Kinds::OTHER,
-            Val::Boxed(_, Fact::Nothing | Fact::Object) => seen,
+        match self.shape() {
+            Shape::Constant(value) => Kinds::of(value),
+            Shape::Int => Kinds::INT,
+            Shape::Wide if seen == Kinds::INT => seen,
+            Shape::Wide => Kinds::INT.or(Kinds::OTHER),
+            Shape::Float => Kinds::FLOAT,
+            Shape::Boxed(Fact::List(_)) => Kinds::LIST,
+            Shape::Boxed(Fact::Of(Kind::Str)) => Kinds::STRING,
+            Shape::Boxed(Fact::Of(Kind::Dict)) => Kinds::DICT,
+            Shape::Boxed(Fact::Closure(_) | Fact::Instance(_) | Fact::Of(_)) => Kinds::OTHER,
+            Shape::Boxed(Fact::Nothing | Fact::Object) => seen,
         }
     }
 
     /// `None` if it may or may not be.
     pub fn is_object(self) -> Option<bool> {
-        match self {
-            Val::Constant(value) => Some(value.is_object()),
-            Val::Int(_) | Val::Float(_) => Some(false),
-            Val::Boxed(_, fact) => (fact != Fact::Nothing).then_some(true),
+        match self.shape() {
+            Shape::Constant(value) => Some(value.is_object()),
+            Shape::Int | Shape::Float => Some(false),
+            Shape::Wide | Shape::Boxed(Fact::Nothing) => None,
+            Shape::Boxed(_) => Some(true),
         }
     }
 
     pub fn class(self) -> Option<ClassId> {
         match self {
             Val::Constant(value) => Some(value.class()),
-            Val::Int(_) => Some(ClassId::INT),
+            Val::Int(_) | Val::Wide(_) => Some(ClassId::INT),
             Val::Float(_) => Some(ClassId::FLOAT),
-            // A single list or closure can be given another class at any time.
-            Val::Boxed(..) => None,
+            Val::Virtual(_, Fact::List(_)) => Some(ClassId::LIST),
+            Val::Virtual(_, Fact::Of(Kind::Dict)) => Some(ClassId::DICT),
+            Val::Virtual(_, Fact::Closure(_)) => Some(ClassId::FUNCTION),
+            // A single object can be given another class at any time.
+            Val::Boxed(..) | Val::Virtual(..) => None,
         }
     }
 
     pub fn routine(self) -> Option<&'static Routine> {
-        match self {
-            Val::Constant(value) => value.as_closure().map(|closure| closure.routine()),
-            Val::Boxed(_, Fact::Closure(routine)) => Some(routine),
+        match self.shape() {
+            Shape::Constant(value) => value.as_closure().map(|closure| closure.routine()),
+            Shape::Boxed(Fact::Closure(routine)) => Some(routine),
             _ => None,
         }
     }
@@ -147,29 +162,41 @@ impl Translator<'_> {
         match val {
             Val::Constant(value) => self.word(value.bits()),
             Val::Int(scaled) => self.box_int(scaled),
+            Val::Wide(integer) => self.box_wide(integer),
             Val::Float(float) => self.box_float(float),
             Val::Boxed(boxed, _) => boxed,
+            Val::Virtual(id, _) => match self.sharpen(val) {
+                Val::Boxed(boxed, _) => boxed,
+                _ => self.materialize(id),
+            },
         }
+    }
+
+    pub fn boolean(&mut self, holds: Ssa) -> Val {
+        let [yes, no] = [Value::TRUE, Value::FALSE].map(|value| self.word(value.bits()));
+        let chosen = self.ins().select(holds, yes, no);
+        self.conditions.insert(chosen, holds);
+        Val::unknown(chosen)
     }
 
     /// Converts to a shape that holds the value. `None` for a constant shape, which needs nothing passed.
     pub fn convert(&mut self, val: Val, shape: Shape) -> Option<Ssa> {
+        let val = if matches!(shape, Shape::Boxed(_)) { val } else { self.sharpen(val) };
         Some(match (shape, val) {
             (Shape::Constant(_), _) => return None,
-            (Shape::Int, Val::Int(ssa)) | (Shape::Float, Val::Float(ssa)) => ssa,
+            (Shape::Int, Val::Int(ssa)) | (Shape::Wide, Val::Wide(ssa)) | (Shape::Float, Val::Float(ssa)) => {
+                ssa
+            }
             (Shape::Int, Val::Constant(value)) => self.word(value.scaled() as u64),
+            (Shape::Wide, _) => self.convert(val, Shape::Int).map(|scaled| self.unscale(scaled))?,
             (Shape::Float, Val::Constant(value)) => self.ins().f64const(value.as_float()?),
             _ => self.boxed(val),
         })
     }
 
-    /// What a guard has shown about one register is true of all that hold the same value.
-    pub fn refine(&mut self, old: Val, new: Val) {
-        self.state.registers.iter_mut().filter(|held| **held == old).for_each(|held| *held = new);
-    }
-
-    /// Goes on only if the value has this shape, and gives it in that shape.
+    /// Goes on only if the value has this shape, and gives it in that shape or a narrower one.
     pub fn expect(&mut self, val: Val, shape: Shape) -> Step<Val> {
+        let val = self.sharpen(val);
         if val.shape().join(shape) == shape {
             return Ok(val);
         }
@@ -179,12 +206,17 @@ impl Translator<'_> {
                 self.guard(is_int, true);
                 Val::Int(self.unbox_int(boxed))
             }
+            (Shape::Int, Val::Wide(integer)) => {
+                let (scaled, fits) = self.narrow(integer);
+                self.guard(fits, true);
+                Val::Int(scaled)
+            }
             (Shape::Float, Val::Boxed(boxed, Fact::Nothing)) => {
                 let is_float = self.is_float(boxed);
                 self.guard(is_float, true);
                 Val::Float(self.unbox_float(boxed))
             }
-            (Shape::Boxed(fact), _) if val.is_object() != Some(false) => {
+            (Shape::Boxed(fact), Val::Boxed(..) | Val::Constant(_)) if val.is_object() != Some(false) => {
                 let boxed = self.boxed(val);
                 if val.is_object().is_none() {
                     let is_object = self.is_object(boxed);
@@ -195,15 +227,24 @@ impl Translator<'_> {
             }
             _ => return Err(self.miss()),
         };
-        if !matches!(val, Val::Constant(_)) {
-            self.refine(val, refined);
-        }
+        self.refine(val, refined);
         Ok(refined)
+    }
+
+    /// Like `expect`, but it may well be known to be an instance of some layout.
+    pub fn expect_kind(&mut self, val: Val, kind: Kind) -> Step<Val> {
+        match self.sharpen(val) {
+            val if kind == Kind::Instance && matches!(val.shape(), Shape::Boxed(Fact::Instance(_))) => {
+                Ok(val)
+            }
+            val => self.expect(val, Shape::Boxed(Fact::Of(kind))),
+        }
     }
 
     fn guard_fact(&mut self, object: Ssa, fact: Fact) {
         let holds = match fact {
             Fact::Nothing | Fact::Object => return,
+            Fact::Of(kind) => self.has_kind(object, kind),
             Fact::List(0) => self.has_kind(object, Kind::List),
             Fact::List(checked) => self.holds(I16, object, offsets::LAYOUT, checked.into()),
             Fact::Instance(layout) => self.has_layout(object, layout),
@@ -241,7 +282,8 @@ impl Translator<'_> {
 
     /// A number of one of these kinds, as a float.
     pub fn expect_number(&mut self, val: Val, kinds: Kinds) -> Step<Ssa> {
-        match val {
+        match self.sharpen(val) {
+            Val::Int(scaled) => Ok(self.int_to_float(scaled)),
             Val::Constant(value) if let Some(number) = value.as_number() => Ok(self.ins().f64const(number)),
             Val::Boxed(boxed, Fact::Nothing) if Kinds::NUMBER.within(kinds) => {
                 let (is_float, float, miss) =

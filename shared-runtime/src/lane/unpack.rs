@@ -73,8 +73,8 @@ impl Unpacker<'_> {
                 || items.iter().all(|item| !matches!(*item, Item::Node(held) if held as usize <= index));
             self.objects[index] = match node {
                 Node::Record(keys) if is_ready() => {
-                    let record = Dict::with_keys(keys, |at| self.value(items[at]));
-                    self.vm.alloc(ClassId::DICT, record).value()
+                    let values: Vec<_> = items.iter().map(|&item| self.value(item)).collect();
+                    self.vm.record(keys, |_, at| values[at]).value()
                 }
                 Node::List { class, .. } if class.0 == ClassId::LIST.0 && is_ready() => {
                     let items = items.iter().map(|&item| self.value(item)).collect();
@@ -136,7 +136,7 @@ impl Unpacker<'_> {
                 let class = built_in(*class, ClassId::DICT);
                 vm.alloc(class, Dict::default()).value()
             }
-            Node::Record(keys) => vm.alloc(ClassId::DICT, Dict::with_keys(keys, |_| Value::NIL)).value(),
+            Node::Record(keys) => vm.record(keys, |_, _| Value::NIL).value(),
             Node::Cell => vm.cell(Value::NIL).value(),
             Node::Closure(routine) => vm.closure(routine, |_| Value::NIL).value(),
             Node::Bound => vm.bind(Value::NIL, Value::NIL),

@@ -39,6 +39,7 @@ impl Coroutine {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
 pub enum FiberState {
     Created,
     Suspended,
@@ -49,14 +50,14 @@ pub enum FiberState {
 }
 
 pub struct Fiber {
-    stack: Stack,
+    pub(super) stack: Stack,
     resumer: Option<Gc<Fiber>>,
     /// First its function, and in the end its result or error.
     value: Value,
     /// The unwinding that `close_fiber` started.
     closing: Option<Gc<Unwind>>,
     depth: u32,
-    state: FiberState,
+    pub(super) state: FiberState,
 }
 
 impl Fiber {
@@ -140,18 +141,28 @@ impl Vm {
     /// Gives the state that the fiber was in.
     #[inline(always)]
     fn switch_into(&mut self, fiber: Gc<Fiber>) -> Outcome<FiberState> {
-        let (state, depth) =
-            (self[fiber].state, self.roots.running.fiber.map_or(0, |outer| self[outer].depth + 1));
+        let (state, depth) = (self[fiber].state, self.fiber_depth());
         match state {
             FiberState::Running => return Err(self.fault(Fault::FiberRunning)),
             FiberState::Done | FiberState::Failed => return Err(self.fault(Fault::FiberEnded)),
             _ if depth >= MAX_DEPTH => return Err(self.fault(Fault::StackOverflow)),
             FiberState::Created | FiberState::Suspended => {}
         }
+        self.swap_into(fiber);
+        Ok(state)
+    }
+
+    #[inline(always)]
+    pub(super) fn swap_into(&mut self, fiber: Gc<Fiber>) {
+        let depth = self.fiber_depth();
         let (running, mut edit) = (&mut self.roots.running, self.heap.edit(fiber));
         running.stack.swap(&mut edit.stack);
         (edit.resumer, edit.depth, edit.state) = (running.fiber.replace(fiber), depth, FiberState::Running);
-        Ok(state)
+    }
+
+    #[inline(always)]
+    fn fiber_depth(&self) -> u32 {
+        self.roots.running.fiber.map_or(0, |outer| self[outer].depth + 1)
     }
 
     #[inline(always)]

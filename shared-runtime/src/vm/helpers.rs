@@ -9,9 +9,9 @@ use std::mem::offset_of;
 
 use super::flow::Signal;
 use super::tier::{Exit, REGISTER_ARGS};
-use super::{Flow, Outcome, Vm, operators};
-use crate::code::{ClassId, Comparison, Global, Operator, Symbol};
-use crate::heap::{Dict, Header, KeyTable, SendEntry, Value};
+use super::{Fiber, Flow, Outcome, Vm, operators};
+use crate::code::{ClassId, Comparison, Op, Operator, Symbol};
+use crate::heap::{Header, KeyTable, Value, offsets};
 
 pub const HEAP: usize = offset_of!(Vm, heap);
 pub const GLOBALS: usize = offset_of!(Vm, roots.globals);
@@ -20,7 +20,12 @@ pub const STACK_BASE: usize = offset_of!(Vm, roots.running.stack.base);
 pub const STACK_PC: usize = offset_of!(Vm, roots.running.stack.pc);
 pub const NATIVE_LIMIT: usize = offset_of!(Vm, tier.native_limit);
 pub const ASIDE: usize = offset_of!(Vm, tier.aside);
+pub const EDITION: usize = offset_of!(Vm, tier.edition);
 pub const EXIT: usize = offset_of!(Vm, tier.exit);
+pub const FIBER_STATE: usize = offsets::body::<Fiber>() + offset_of!(Fiber, state);
+pub const FIBER_BASE: usize = offsets::body::<Fiber>() + offset_of!(Fiber, stack.base);
+pub const FIBER_END: usize = offsets::body::<Fiber>() + offset_of!(Fiber, stack.end);
+pub const FIBER_PC: usize = offsets::body::<Fiber>() + offset_of!(Fiber, stack.pc);
 
 pub use super::call::match_up;
 pub use super::stack::{HEADER, make_link};
@@ -140,9 +145,22 @@ pub unsafe extern "C" fn call_native(
     vm.settle(base, outcome)
 }
 
-pub extern "C" fn look_up(vm: &mut Vm, class: u32, name: u32) -> *const SendEntry {
-    let member = vm.member(ClassId(class), Symbol(name));
-    vm.cache_send(ClassId(class), Symbol(name), member)
+/// Makes the switch into a fiber that was inlined, once its frames have left. The resumer is at `base` and `pc`.
+pub extern "C" fn enter_fiber(vm: &mut Vm, fiber: Value, base: *mut Value, pc: *const Op) -> u64 {
+    let stack = &mut vm.roots.running.stack;
+    let innermost = std::mem::replace(&mut stack.base, base);
+    stack.pc = pc;
+    fiber.cast().into_iter().for_each(|fiber| vm.swap_into(fiber));
+    vm.roots.running.stack.base = innermost;
+    0
+}
+
+/// Fills in an entry of the send table. `place` has the name above the column.
+pub extern "C" fn look_up(vm: &mut Vm, class: u32, place: u64) -> u64 {
+    let member = vm.member(ClassId(class), Symbol((place >> 32) as u32));
+    vm.cache_send(ClassId(class), place as u32 as usize, member);
+    vm.tier.excused = true;
+    0
 }
 
 pub extern "C" fn class_of(_: &mut Vm, value: Value) -> u64 {
@@ -157,8 +175,9 @@ pub extern "C" fn size(vm: &mut Vm, operator: Operator, value: Value) -> u64 {
     bits(operators::size(vm, operator, value))
 }
 
-pub extern "C" fn get_key(vm: &mut Vm, container: Value, key: Value) -> u64 {
-    bits(container.as_dict().and_then(|dict| vm[dict].get(key)))
+/// Gives `ABSENT` for a key that the dict lacks.
+pub extern "C" fn get_key(vm: &mut Vm, dict: Value, key: Value) -> u64 {
+    bits(vm.plain_dict(dict, key).map(|dict| dict.get(key).unwrap_or(Value::ABSENT)))
 }
 
 pub extern "C" fn set_key(vm: &mut Vm, container: Value, key: Value, value: Value) -> u64 {
@@ -166,12 +185,41 @@ pub extern "C" fn set_key(vm: &mut Vm, container: Value, key: Value, value: Valu
 }
 
 pub extern "C" fn append(vm: &mut Vm, list: Value, value: Value) -> u64 {
-    bits(list.as_readable_list().map(|list| vm.edit(list).push(value)).and(Some(list)))
+    bits(list.as_readable_list().map(|list| vm.push(list, value)).and(Some(list)))
 }
 
-pub extern "C" fn set_global(vm: &mut Vm, global: u32, value: Value) -> u64 {
-    vm.set_global(Global(global), value);
-    value.bits()
+pub extern "C" fn box_integer(vm: &mut Vm, integer: i64) -> u64 {
+    vm.integer(integer).bits()
+}
+
+/// Gives the least integer if it has no other answer.
+pub extern "C" fn unbox_integer(vm: &mut Vm, value: Value) -> i64 {
+    vm.wide(value).unwrap_or(i64::MIN)
+}
+
+/// Less than, equal to or greater than zero. Both must be strings, as for the next three.
+pub extern "C" fn order_texts(_: &mut Vm, first: Value, second: Value) -> i64 {
+    first.as_str().cmp(&second.as_str()) as i64
+}
+
+pub extern "C" fn same_text(_: &mut Vm, first: Value, second: Value) -> u64 {
+    first.simply_equals(second).into()
+}
+
+pub extern "C" fn contains_text(_: &mut Vm, text: Value, part: Value) -> u64 {
+    text.as_str().zip(part.as_str()).is_some_and(|(text, part)| text.contains(part)).into()
+}
+
+pub extern "C" fn join_texts(vm: &mut Vm, first: Value, second: Value) -> u64 {
+    bits(first.as_string().zip(second.as_string()).and_then(|(first, second)| vm.join_strings(first, second)))
+}
+
+pub extern "C" fn slice_text(vm: &mut Vm, text: Value, from: usize, to: usize) -> u64 {
+    bits(text.as_string().and_then(|text| vm.ascii_slice(text, from..to)))
+}
+
+pub extern "C" fn digits(vm: &mut Vm, integer: i64) -> u64 {
+    vm.string(itoa::Buffer::new().format(integer)).bits()
 }
 
 pub extern "C" fn instance(vm: &mut Vm, class: Value) -> u64 {
@@ -194,7 +242,7 @@ pub type Maker = unsafe extern "C" fn(vm: &mut Vm, values: *const Value, count: 
 /// `values` must point at `count` values. So for the other makers.
 pub unsafe extern "C" fn new_list(vm: &mut Vm, values: *const Value, count: usize, _: u64) -> u64 {
     // SAFETY: as the caller says.
-    vm.list(unsafe { std::slice::from_raw_parts(values, count) }.to_vec()).value().bits()
+    vm.list_of(unsafe { std::slice::from_raw_parts(values, count) }).value().bits()
 }
 
 /// # Safety
@@ -207,7 +255,7 @@ pub unsafe extern "C" fn new_record(vm: &mut Vm, values: *const Value, count: us
             &*std::ptr::with_exposed_provenance::<KeyTable>(keys as usize),
         )
     };
-    vm.alloc(ClassId::DICT, Dict::with_keys(keys, |index| values[index])).value().bits()
+    vm.record(keys, |_, index| values[index]).value().bits()
 }
 
 /// # Safety

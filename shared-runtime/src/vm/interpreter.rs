@@ -20,8 +20,8 @@ use std::ptr::with_exposed_provenance;
 use super::flow::Signal;
 use super::stack::{HEADER, follow_link, make_link, store_result};
 use super::{Flow, Vm, operators, tier};
-use crate::code::{CaptureFrom, ClassId, Op};
-use crate::heap::{Class, Dict, KeyTable, Member, Routine, Value};
+use crate::code::{CaptureFrom, Op};
+use crate::heap::{Class, KeyTable, Member, Routine, Value};
 
 /// Runs until something needs the run loop. If `TIERED`, it also profiles, and enters compiled code.
 #[rustfmt::skip]
@@ -135,7 +135,7 @@ pub fn interpret<const TIERED: bool>(vm: &mut Vm) -> Flow {
                     Op::SetIndex { container, key, src, .. } => or_slow!(operators::set_index(vm, reg!(container), reg!(key), reg!(src))),
                     Op::Append { dst, container, src } => {
                         let list = or_slow!(reg!(container).as_list_for(reg!(src)));
-                        vm.edit(list).push(reg!(src));
+                        vm.push(list, reg!(src));
                         reg!(dst) = list.value();
                     }
                     // Only an instance has a layout that a cache can hold.
@@ -151,12 +151,12 @@ pub fn interpret<const TIERED: bool>(vm: &mut Vm) -> Flow {
                         let class = or_slow!(reg!(class).cast::<Class>().filter(|&class| !vm[class].guarded));
                         reg!(dst) = vm.instance(class).value();
                     }
-                    Op::NewList { dst, first, count } => reg!(dst) = vm.list(regs!(first, count).to_vec()).value(),
+                    Op::NewList { dst, first, count } => reg!(dst) = vm.list_of(regs!(first, count)).value(),
                     Op::Extend { list, first, count } => vm.edit(reg!(list).as_list().unwrap_unchecked()).extend_from_slice(regs!(first, count)),
                     Op::NewRecord { dst, first, keys } => {
                         let keys: &'static KeyTable = &*with_exposed_provenance(keys.0 as usize);
                         let values = regs!(first, keys.len());
-                        reg!(dst) = vm.alloc(ClassId::DICT, Dict::with_keys(keys, |index| values[index])).value();
+                        reg!(dst) = vm.record(keys, |_, index| values[index]).value();
                     }
                     Op::Concat { dst, first, count } => reg!(dst) = or_slow!(operators::concat(vm, regs!(first, count))),
 

@@ -1,7 +1,7 @@
 //! Everything that the machine asks of a language.
 
 use super::{Fault, Flow, Native, Outcome, Vm};
-use crate::code::{ClassId, Global, Operator, Symbol};
+use crate::code::{ClassId, Global, Intrinsic, Operator, Symbol};
 use crate::heap::{Member, Value};
 
 /// A hook that gives an [`Outcome`] is like a native: it may answer, raise, park, or hand over to a
@@ -25,6 +25,11 @@ pub trait Language: Sync {
     /// class has that as a `Member::Method`. Saying so lets compiled code inline it.
     fn operator_method(&self, _operator: Operator) -> Option<Symbol> {
         None
+    }
+
+    /// The intrinsics that its operators agree with.
+    fn intrinsics(&self) -> &'static [Intrinsic] {
+        &[]
     }
 
     /// The object is not an instance with a field of this name.

@@ -28,7 +28,7 @@ pub fn link(mut function: Function) -> &'static Routine {
             _ => {}
         }
     }
-    Routine::new(function)
+    Routine::new(function, (super::helpers::uncompiled as *const ()).expose_provenance())
 }
 
 fn address<T>(target: &'static T) -> Linked {

@@ -9,6 +9,7 @@ mod fiber;
 mod flow;
 pub(crate) mod helpers;
 mod interpreter;
+mod intrinsic;
 mod language;
 mod link;
 mod lookup;
@@ -161,7 +162,7 @@ impl Vm {
     }
 
     pub fn clear_globals(&mut self) {
-        self.roots.globals.clear();
+        self.roots.globals.fill(Value::ABSENT);
     }
 
     /// Only for a safepoint: between turns, or from the run loop.

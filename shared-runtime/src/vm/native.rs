@@ -1,7 +1,7 @@
 //! Functions written in Rust.
 
 use super::{Fault, Mismatch, Outcome, Root, Scope, Vm};
-use crate::code::Symbol;
+use crate::code::{Intrinsic, Symbol};
 use crate::heap::Value;
 
 /// A native lives in a static table, so it costs an isolate nothing.
@@ -15,6 +15,7 @@ pub struct Native {
     spare: u32,
     keyed: bool,
     has_receiver: bool,
+    pub(crate) intrinsic: Option<Intrinsic>,
     body: Body,
 }
 
@@ -29,12 +30,12 @@ const UNLIMITED: u32 = u32::MAX >> 2;
 impl Native {
     /// A native that runs to its end without a collection, and so needs no rooting.
     pub const fn new(name: &'static str, args: u32, body: fn(&mut Vm, &[Value]) -> Outcome) -> Native {
-        Native { name, least: args, spare: 0, keyed: false, has_receiver: false, body: Body::Plain(body) }
+        Native { name, least: args, spare: 0, keyed: false, has_receiver: false, intrinsic: None, body: Body::Plain(body) }
     }
 
     /// A native that carries on after calling guest code or waiting. See [`Scope`].
     pub const fn scoped(name: &'static str, args: u32, body: fn(&mut Scope) -> Outcome<Root>) -> Native {
-        Native { name, least: args, spare: 0, keyed: false, has_receiver: false, body: Body::Scoped(body) }
+        Native { name, least: args, spare: 0, keyed: false, has_receiver: false, intrinsic: None, body: Body::Scoped(body) }
     }
 
     /// Takes up to this many more arguments.
@@ -55,6 +56,11 @@ impl Native {
     /// Leaves its first argument out of the counts in a [`Mismatch`].
     pub const fn with_receiver(self, has_receiver: bool) -> Native {
         Native { has_receiver, ..self }
+    }
+
+    /// Promises that it agrees with an intrinsic, so that compiled code need not call it.
+    pub const fn like(self, intrinsic: Intrinsic) -> Native {
+        Native { intrinsic: Some(intrinsic), ..self }
     }
 
     pub fn least_args(&self) -> usize {

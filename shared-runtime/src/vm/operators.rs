@@ -183,7 +183,7 @@ fn set_key_out_of_line(heap: &mut Heap, container: Value, key: Value, value: Val
 pub fn set_key(heap: &mut Heap, container: Value, key: Value, value: Value) -> Option<()> {
     let dict = container.as_dict().filter(|&dict| heap[dict].is_plain())?;
     key.is_simple_key().then_some(())?;
-    heap.edit(dict).set(key, value);
+    heap.set_key(dict, key, value);
     Some(())
 }
 
@@ -224,7 +224,7 @@ pub fn any(vm: &mut Vm, operator: Operator, operands: &[Value]) -> Option<Value>
             set_index(vm, container, key, value).and(Some(value))
         }
         (Operator::Append, &[list, value]) => {
-            list.as_list_for(value).map(|list| vm.edit(list).push(value)).and(Some(list))
+            list.as_list_for(value).map(|list| vm.push(list, value)).and(Some(list))
         }
         (Operator::Count | Operator::Length, &[value]) => size(vm, operator, value),
         (Operator::New, &[class]) => {

@@ -58,7 +58,7 @@ impl Vm {
         };
         if self.tier.on {
             let (routine, op) = (stack.routine(), stack.current_op());
-            self.observe_slow_operator(routine.site(routine.index_of(op)), operator, operands[0]);
+            self.observe_slow_operator(routine.site(routine.index_of(op)), operator, &operands[..count]);
         }
         self.language.operator(self, operator, &operands[..count])
     }

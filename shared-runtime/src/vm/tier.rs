@@ -4,7 +4,7 @@
 
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU32};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 
 use super::flow::Signal;
 use super::stack::follow_link;
@@ -43,6 +43,22 @@ static WARM: AtomicBool = AtomicBool::new(false);
 
 pub fn set_compiler(compiler: &'static dyn Compiler) {
     WARM.store(COMPILER.get_or_init(|| compiler).is_eager(), Relaxed);
+}
+
+/// How many globals and send columns compiled code may use. An isolate makes room for them all at once, so a
+/// unit need only check that it has done so since the unit was compiled.
+pub struct Tables {
+    pub globals: AtomicUsize,
+    pub columns: AtomicUsize,
+}
+
+pub static TABLES: Tables = Tables { globals: AtomicUsize::new(0), columns: AtomicUsize::new(0) };
+
+impl Tables {
+    /// It rises whenever either count does.
+    pub fn edition(&self) -> usize {
+        self.globals.load(Relaxed) + self.columns.load(Relaxed)
+    }
 }
 
 /// One piece of compiled code, which starts at one instruction.
@@ -93,7 +109,7 @@ pub enum Reason {
     /// A guess failed: about this register on the way into a loop, or else about the instruction.
     Guess(&'static Unit, Option<Reg>),
     Refuel,
-    /// The frame needs this many slots, or the thread's stack is too deep, or there is no code.
+    /// The frame needs this many slots, or the tables are old, or the thread's stack is too deep, or there is no code.
     Room(u32),
 }
 
@@ -114,6 +130,10 @@ pub struct Tier {
     pub(super) flow: Flow,
     /// The result of a helper that was called with every register preserved.
     pub(super) aside: u64,
+    /// The edition of `TABLES` that this isolate has room for.
+    pub(super) edition: usize,
+    /// Set when a guess failed only because a member had not been looked up.
+    pub(super) excused: bool,
 }
 
 impl Default for Tier {
@@ -128,6 +148,8 @@ impl Default for Tier {
             exit: None,
             flow: Flow::CONTINUE,
             aside: 0,
+            edition: 0,
+            excused: false,
         }
     }
 }
@@ -208,9 +230,20 @@ impl Vm {
         }
     }
 
+    fn update_tables(&mut self) {
+        let (globals, columns) = (TABLES.globals.load(Relaxed), TABLES.columns.load(Relaxed));
+        if std::mem::replace(&mut self.tier.edition, globals + columns) != globals + columns {
+            self.roots.globals.resize(self.roots.globals.len().max(globals), Value::ABSENT);
+            self.reserve_send_columns(columns);
+        }
+    }
+
     /// Compiled code has set the stack's base already.
     #[inline(never)]
     fn take_exit(&mut self, exit: &Exit) -> Flow {
+        if matches!(exit.reason, Reason::Room(_)) {
+            self.update_tables();
+        }
         let stack = &mut self.roots.running.stack;
         let routine = stack.routine();
         stack.pc = &routine.ops[exit.at as usize];
@@ -229,6 +262,7 @@ impl Vm {
                 (stack.pc, stack.base) = unsafe { follow_link(stack.base) };
                 return self.fault(Fault::StackOverflow);
             }
+            Reason::Guess(..) if std::mem::take(&mut self.tier.excused) => {}
             Reason::Guess(unit, register) => {
                 let bad_guess = register.map_or(0, |register| 1 << (register % 32));
                 routine.site(exit.at).bad_guesses.fetch_or(bad_guess, Relaxed);

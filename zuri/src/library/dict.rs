@@ -1,5 +1,6 @@
 //! The methods of dicts. Those that take a callback are in `dict.zu`.
 
+use shared_runtime::code::Intrinsic;
 use shared_runtime::heap::{Dict, Gc, Heap, List, Value};
 use shared_runtime::vm::{Native, Outcome, Vm};
 
@@ -20,8 +21,9 @@ pub static METHODS: [Native; 15] = [
     method!("is_empty", |vm: &mut Vm, dict: Table| vm[dict].is_empty()),
     method!("clone", |vm: &mut Vm, dict: Table| vm[dict].clone()),
     method!("clear", |vm: &mut Vm, dict: Table| *vm.edit(dict) = Dict::default()),
-    method!("contains", |vm: &mut Vm, dict: Table, key: Value| lookup(vm, dict, key).is_some()),
-    method!(get),
+    method!("contains", |vm: &mut Vm, dict: Table, key: Value| lookup(vm, dict, key).is_some())
+        .like(Intrinsic::HasKey),
+    method!(get).like(Intrinsic::Lookup),
     method!(set),
     method!("add", set),
     method!(remove),

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use shared_runtime::code::Intrinsic;
 use shared_runtime::heap::{Bytes, Value};
 use shared_runtime::library::text;
 use shared_runtime::vm::{Native, Outcome, Vm};
@@ -10,7 +11,7 @@ use super::error::{NUMERIC_ERROR, RANGE_ERROR, Raise, TYPE_ERROR};
 use super::native::{Answer, Argument, function};
 use super::{dict, show};
 
-pub static SLICE: Native = function!(slice);
+pub static SLICE: Native = function!(slice).like(Intrinsic::Slice);
 
 pub fn get(vm: &mut Vm, of: Value, key: Value) -> Outcome {
     if let Some(string) = of.as_string() {

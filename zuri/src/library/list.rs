@@ -1,6 +1,7 @@
 //! The methods of lists. Those that take a callback are in `list.zu`.
 
 use foldhash::HashSet;
+use shared_runtime::code::Intrinsic;
 use shared_runtime::heap::{Dict, Gc, List, Value};
 use shared_runtime::library::sort::{natural_order, order_by};
 use shared_runtime::symbol;
@@ -16,12 +17,12 @@ type Items = Gc<List>;
 
 pub static METHODS: [Native; 27] = [
     method!("length", |vm: &mut Vm, list: Items| vm[list].len()),
-    method!("is_empty", |vm: &mut Vm, list: Items| vm[list].is_empty()),
+    method!("is_empty", |vm: &mut Vm, list: Items| vm[list].is_empty()).like(Intrinsic::IsEmpty),
     method!("first", |vm: &mut Vm, list: Items| vm[list].first().copied()),
     method!("last", |vm: &mut Vm, list: Items| vm[list].last().copied()),
     method!("clone", |vm: &mut Vm, list: Items| vm[list].to_vec()),
     method!("clear", |vm: &mut Vm, list: Items| vm.edit(list).clear()),
-    method!("pop", |vm: &mut Vm, list: Items| vm.edit(list).pop()),
+    method!("pop", |vm: &mut Vm, list: Items| vm.edit(list).pop()).like(Intrinsic::Pop),
     method!(append),
     method!(extend),
     method!(insert),

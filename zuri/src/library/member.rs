@@ -1,6 +1,6 @@
 //! What `x.name`, `x.name = y` and `x.name()` mean, where the interpreter has no answer of its own.
 
-use shared_runtime::code::{ClassId, Symbol};
+use shared_runtime::code::{ClassId, Intrinsic, Symbol};
 use shared_runtime::heap::{Class, Member, Value, hash_text};
 use shared_runtime::symbol;
 use shared_runtime::vm::{Native, Outcome, Vm};
@@ -12,7 +12,7 @@ use super::package::{self, call_helper};
 use super::{class, dict, import, show};
 
 /// Every value has this method.
-static TO_STRING: Native = method!("to_string", show::to_string);
+static TO_STRING: Native = method!("to_string", show::to_string).like(Intrinsic::Digits);
 static CALL_MODULE: Native = Native::new("call", 1, import::call_default).variadic();
 
 pub fn find(vm: &mut Vm, id: ClassId, name: Symbol) -> Member {

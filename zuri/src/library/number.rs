@@ -2,6 +2,7 @@
 
 use num_bigint::BigInt;
 use num_traits::FromPrimitive;
+use shared_runtime::code::Intrinsic;
 use shared_runtime::heap::Value;
 use shared_runtime::library::number::{exact_integer, round_to};
 use shared_runtime::library::text;
@@ -22,12 +23,12 @@ macro_rules! pure {
 }
 
 pub static METHODS: [Native; 42] = [
-    pure!(abs),
-    pure!(ceil),
-    pure!(floor),
-    pure!(round),
-    pure!(trunc),
-    pure!(sqrt),
+    pure!(abs).like(Intrinsic::Absolute),
+    pure!(ceil).like(Intrinsic::Ceiling),
+    pure!(floor).like(Intrinsic::Floor),
+    pure!(round).like(Intrinsic::Round),
+    pure!(trunc).like(Intrinsic::Truncate),
+    pure!(sqrt).like(Intrinsic::SquareRoot),
     pure!(cbrt),
     pure!(exp),
     pure!(log2),
@@ -50,7 +51,7 @@ pub static METHODS: [Native; 42] = [
     pure!("log", f64::ln),
     pure!("log1p", f64::ln_1p),
     pure!("expm1", f64::exp_m1),
-    method!("int", |_: &mut Vm, x: f64| x as i64),
+    method!("int", |_: &mut Vm, x: f64| x as i64).like(Intrinsic::Truncate),
     method!("sign", |_: &mut Vm, x: f64| if x == 0.0 { x } else { x.signum() }),
     method!("to_bool", |_: &mut Vm, x: f64| x != 0.0 && !x.is_nan()),
     method!("bin", |_: &mut Vm, x: f64| format!("{:b}", x as u64)),
@@ -58,8 +59,8 @@ pub static METHODS: [Native; 42] = [
     method!("hex", |_: &mut Vm, x: f64| format!("{:x}", x as u64)),
     method!("atan2", |_: &mut Vm, y: f64, x: f64| y.atan2(x)),
     method!("fixed", |_: &mut Vm, x: f64, places: i64| round_to(x, places.clamp(0, 17) as i32)),
-    method!(max),
-    method!(min),
+    method!(max).like(Intrinsic::Maximum),
+    method!(min).like(Intrinsic::Minimum),
     method!(chr),
     method!(factorial),
     method!(fraction),

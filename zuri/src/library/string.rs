@@ -2,6 +2,7 @@
 
 use num_bigint::BigInt;
 use num_traits::ToPrimitive;
+use shared_runtime::code::Intrinsic;
 use shared_runtime::heap::Value;
 use shared_runtime::library::text::{self, byte_offset, char_count, char_index};
 use shared_runtime::vm::{Native, Outcome, Vm};
@@ -33,14 +34,14 @@ pub static METHODS: [Native; 34] = [
     pure!("is_space", |text| consists_of(&text, char::is_whitespace)),
     pure!("is_lower", |text| text.contains(char::is_lowercase) && !text.contains(char::is_uppercase)),
     pure!("is_upper", |text| text.contains(char::is_uppercase) && !text.contains(char::is_lowercase)),
-    pure!("contains", |text, part| text.contains(&*part)),
+    pure!("contains", |text, part| text.contains(&*part)).like(Intrinsic::Contains),
     pure!("starts_with", |text, part| text.starts_with(&*part)),
     pure!("ends_with", |text, part| text.ends_with(&*part)),
     pure!("count", |text, part| if part.is_empty() { 0 } else { text.matches(&*part).count() }),
     pure!("compare", |text, other| str::cmp(&text, &other) as i64),
     method!("to_list", |vm: &mut Vm, text: Text| text::list(vm, text::characters(&text))),
     method!("lines", |vm: &mut Vm, text: Text| text::list(vm, text.lines())),
-    method!(ord),
+    method!(ord).like(Intrinsic::CodePoint),
     method!(trim),
     method!(ltrim),
     method!(rtrim),
