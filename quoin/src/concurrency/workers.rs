@@ -181,7 +181,7 @@ impl Work for Job {
         let Some(block) = self.block.take() else { return vm.tail_send(symbol!("boot"), &[parent.value()]) };
         let listener = vm.new_task(id::HELPER, LISTEN.value(), &[parent.value()]);
         vm.spawn(listener);
-        let block = vm.unpack(&block)?;
+        let block = vm.unpack(block)?;
         vm.tail_call(block, &[Value::ABSENT])
     }
 
@@ -274,7 +274,7 @@ fn send(vm: &mut Vm, peer: Gc<Peer>, value: Value) -> Outcome {
 /// Nil once the lane has ended.
 #[inline]
 fn unpack(vm: &mut Vm, message: Option<Message>) -> Outcome {
-    message.map_or(Ok(Value::NIL), |message| vm.unpack(&message))
+    message.map_or(Ok(Value::NIL), |message| vm.unpack(message))
 }
 
 #[inline]
@@ -339,7 +339,7 @@ fn join(vm: &mut Vm, args: &[Value]) -> Outcome {
         }
         let wires = vm[worker].wires.clone();
         match report {
-            Ok(message) => vm.unpack(message),
+            Ok(message) => vm.unpack(message.clone()),
             Err(Failure { kind: FailureKind::Died, text }) => {
                 Err(peer_error(vm, id::PEER_DIED_ERROR, &wires, "exited", text))
             }

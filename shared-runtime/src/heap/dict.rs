@@ -294,6 +294,31 @@ impl Dict {
         self.position(key).map(|at| self.values[at])
     }
 
+    /// For a dict with only simple keys, and a simple key, that key's value or `ABSENT`.
+    #[inline(always)]
+    pub(crate) fn look_up(&self, key: Value) -> Option<Value> {
+        let wanted = match key.as_string() {
+            Some(string) => string.brief().map(|brief| (brief, string.hash())),
+            None => Some(((key.bits(), 0), key.identity_hash())).filter(|_| key.is_simple_key()),
+        };
+        let (Held::Own(keys), Some((wanted, hash))) = (&self.keys, wanted) else {
+            return self.look_up_slowly(key);
+        };
+        if keys.index.is_empty() || !keys.plain {
+            return self.look_up_slowly(key);
+        }
+        let Some(&found) = keys.index.find(widen(hash), |held| (held.brief, held.brief_len) == wanted) else {
+            return Some(Value::ABSENT);
+        };
+        keys.recent.set(found);
+        self.values.get(found.at as usize).copied()
+    }
+
+    #[inline(never)]
+    fn look_up_slowly(&self, key: Value) -> Option<Value> {
+        (self.is_plain() && key.is_simple_key()).then(|| self.get(key).unwrap_or(Value::ABSENT))
+    }
+
     /// The value for a string key.
     pub fn get_str(&self, key: &str) -> Option<Value> {
         self.find(super::hash_text(key), |held| held.as_str() == Some(key)).map(|at| self.values[at])

@@ -48,7 +48,7 @@ pub use record::{Cell, Closure, Instance};
 pub use routine::Routine;
 pub(crate) use rows::{SHORT_ROW, room_for};
 pub(crate) use sends::{SendEntry, SendTable};
-pub(crate) use text::{CHARACTERS, SharedText};
+pub(crate) use text::{CHARACTERS, LONGEST_INLINE, SharedText};
 pub use text::{Str, hash_text};
 pub use value::{Immortal, Value};
 pub(crate) use visits::Visits;

@@ -22,7 +22,7 @@ use parking_lot::Mutex;
 use super::{Gc, Header, Heap, Immortal, Kind, Value};
 use crate::code::{ClassId, Symbol};
 
-const LONGEST_INLINE: usize = 240;
+pub const LONGEST_INLINE: usize = 240;
 
 /// Never zero. It is seeded at random, so that input cannot be crafted to collide.
 #[inline(never)]
@@ -175,6 +175,17 @@ impl Gc<Str> {
         }
     }
 
+    /// A short string's bytes, and their padding.
+    #[inline(always)]
+    pub(crate) fn words(&self) -> Option<&[u64]> {
+        // SAFETY: it is alive. One this short is inline, and padded to a word.
+        unsafe {
+            let len = (*self.raw()).len as usize;
+            (len <= LONGEST_INLINE)
+                .then(|| std::slice::from_raw_parts(self.raw().add(1).cast(), len.div_ceil(8)))
+        }
+    }
+
     /// Takes constant time.
     #[inline(always)]
     pub fn is_ascii(self) -> bool {
@@ -301,6 +312,48 @@ impl Heap {
             }
         }
         Some(Value::from_header(place.cast()))
+    }
+
+    /// # Safety
+    /// These must be the `words` of a string, with its length and whether it is ASCII.
+    #[inline(always)]
+    pub(crate) unsafe fn string_from_words(&mut self, words: &[u64], len: usize, ascii: bool) -> Value {
+        let place = self.allocate(size_of::<Str>() + size_of_val(words)).cast::<Str>();
+        // SAFETY: the place has room for them. The writes are volatile so that the loop does not become a call.
+        unsafe {
+            place.write(Str { header: string_header(ascii, 0), len: len as u32, hash: 0 });
+            words
+                .iter()
+                .enumerate()
+                .for_each(|(at, &word)| place.add(1).cast::<u64>().add(at).write_volatile(word));
+        }
+        Value::from_header(place.cast())
+    }
+
+    /// Joins strings and integers, if that is all that they are and the result is short.
+    #[inline]
+    pub(crate) fn join_short(&mut self, parts: &[Value], separator: &str) -> Option<Value> {
+        let (mut joined, mut len, mut ascii) =
+            ([MaybeUninit::<u8>::uninit(); LONGEST_INLINE], 0, separator.is_ascii());
+        let mut add = |text: &str| {
+            let room = joined.get_mut(len..len + text.len())?;
+            // SAFETY: they are the same length, and the one is ours.
+            unsafe { copy_bytes(text.as_ptr(), room.as_mut_ptr().cast(), text.len()) };
+            len += text.len();
+            Some(())
+        };
+        for (index, part) in parts.iter().enumerate() {
+            if index > 0 && !separator.is_empty() {
+                add(separator)?;
+            }
+            match part.as_string() {
+                Some(string) => add(&string).map(|()| ascii &= string.is_ascii())?,
+                None => add(itoa::Buffer::new().format(part.as_small()?))?,
+            }
+        }
+        // SAFETY: that many bytes have been copied from whole `str`s.
+        let text = unsafe { str::from_utf8_unchecked(joined[..len].assume_init_ref()) };
+        Some(self.joined(&[text], len, len, ascii))
     }
 
     /// Part of a string that is all ASCII.

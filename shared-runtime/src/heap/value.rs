@@ -257,6 +257,7 @@ impl Value {
 }
 
 impl Default for Value {
+    #[inline(always)]
     fn default() -> Value {
         Value::NIL
     }
@@ -294,6 +295,13 @@ impl Immortal {
             .header()
             .is_none_or(|header| unsafe { header.as_ref() }.is_immortal())
             .then_some(Immortal(value.0))
+    }
+
+    /// # Safety
+    /// The bits must be those of an immortal value.
+    #[inline(always)]
+    pub(crate) unsafe fn from_bits(bits: u64) -> Immortal {
+        Immortal(bits)
     }
 
     /// For an object that `Header::immortal` heads.

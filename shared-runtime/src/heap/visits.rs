@@ -2,15 +2,16 @@
 
 #![allow(unsafe_code)]
 
-use smallvec::SmallVec;
-
 use super::{Header, Immortal, Value};
 use crate::code::ClassId;
 
-/// A visited object's `class` holds its number, until this is dropped. There may be only one for each heap
-/// at a time, and it must end before the next safepoint.
+/// A visited object's `class` holds its number, until this is cleared. There may be only one for each heap
+/// at a time, and it must be cleared before the next safepoint.
 #[derive(Default)]
-pub struct Visits(SmallVec<[(Value, ClassId); 4]>);
+pub struct Visits {
+    stamped: Vec<(Value, Header)>,
+    count: u32,
+}
 
 impl Visits {
     #[inline(always)]
@@ -20,34 +21,34 @@ impl Visits {
         (header.flags & Header::VISITED != 0).then_some(header.class.0)
     }
 
-    /// Gives the object the next number, if there is one. An immortal object gets a new one each time.
+    /// Gives the object the next number, if there is one. An immortal value gets a new one each time.
     #[inline(always)]
-    pub fn add(&mut self, object: Value) -> Option<u32> {
-        let index = self.0.len().try_into().ok()?;
-        self.0.push((object, object.class()));
-        stamp(object, ClassId(index));
-        Some(index)
+    pub fn add(&mut self, object: Value) -> Option<()> {
+        if let (Some(place), None) = (object.header(), Immortal::new(object)) {
+            // SAFETY: the object is alive by rules 1 and 2, and is ours. No reference to a header is ever held.
+            unsafe {
+                let header = *self.stamped.push_mut((object, place.read()));
+                place.write(Header {
+                    class: ClassId(self.count),
+                    flags: header.1.flags | Header::VISITED,
+                    ..header.1
+                });
+            }
+        }
+        self.count = self.count.checked_add(1)?;
+        Some(())
     }
 
-    /// An object, and its real class.
-    #[inline(always)]
-    pub fn get(&self, index: usize) -> Option<(Value, ClassId)> {
-        self.0.get(index).copied()
+    #[inline]
+    pub fn clear(&mut self) {
+        for (object, header) in self.stamped.drain(..) {
+            // SAFETY: as in `add`.
+            unsafe { object.header_unchecked().write(header) };
+        }
+        self.count = 0;
     }
-}
 
-impl Drop for Visits {
-    fn drop(&mut self) {
-        self.0.iter().for_each(|&(object, class)| stamp(object, class));
-    }
-}
-
-/// Sets the class, and flips `VISITED`.
-#[inline(always)]
-fn stamp(object: Value, class: ClassId) {
-    if let (Some(mut header), None) = (object.header(), Immortal::new(object)) {
-        // SAFETY: the object is alive by rules 1 and 2, and is ours. No reference to a header is ever held.
-        let header = unsafe { header.as_mut() };
-        (header.class, header.flags) = (class, header.flags ^ Header::VISITED);
+    pub fn capacity(&self) -> usize {
+        self.stamped.capacity()
     }
 }

@@ -222,10 +222,10 @@ impl<'f> Assembler<'f> {
     }
 
     /// Adds to a float's bits in its own register, as a trip through an integer one takes several cycles.
-    fn offset_float(&mut self, float: Ssa, offset: u64) -> Ssa {
+    fn offset_float(&mut self, vector: Ssa, offset: u64) -> Ssa {
         let little = MemFlagsData::new().with_endianness(Endianness::Little);
         let offsets = self.cursor.func.dfg.constants.insert([offset.to_le_bytes(); 2].concat().into());
-        let (vector, offsets) = (self.ins().splat(F64X2, float), self.ins().vconst(I64X2, offsets));
+        let offsets = self.ins().vconst(I64X2, offsets);
         let bits = self.ins().bitcast(I64X2, little, vector);
         let sum = self.ins().iadd(bits, offsets);
         let vector = self.ins().bitcast(F64X2, little, sum);
@@ -235,12 +235,14 @@ impl<'f> Assembler<'f> {
     /// Whether a value in memory is a float other than NaN, and that float. All else decodes as a NaN.
     pub fn load_float(&mut self, base: Ssa, offset: usize) -> (Ssa, Ssa) {
         let boxed = self.ins().load(F64, TRUSTED, base, offset as i32);
-        let float = self.offset_float(boxed, FLOAT_OFFSET.wrapping_neg());
+        let vector = self.ins().scalar_to_vector(F64X2, boxed);
+        let float = self.offset_float(vector, FLOAT_OFFSET.wrapping_neg());
         (self.ins().fcmp(FloatCC::Ordered, float, float), float)
     }
 
     pub fn store_float(&mut self, float: Ssa, base: Ssa, offset: usize) {
-        let boxed = self.offset_float(float, FLOAT_OFFSET);
+        let vector = self.ins().splat(F64X2, float);
+        let boxed = self.offset_float(vector, FLOAT_OFFSET);
         self.store(boxed, base, offset);
     }
 

@@ -22,7 +22,9 @@ const MAX_INLINED: usize = 120;
 const INLINING_BUDGET: usize = 700;
 /// A routine this small is inlined even when the budget is spent, as a call would be no shorter.
 const TRIVIAL: usize = 8;
-const MAX_FRAMES: usize = 8;
+/// A routine this small is inlined in itself twice, and any other once.
+const SMALL_RECURSION: usize = 24;
+const MAX_FRAMES: usize = 10;
 
 /// The call instruction that is being translated.
 #[derive(Clone, Copy)]
@@ -216,7 +218,7 @@ impl Translator<'_> {
         let recursions = self.frames.iter().filter(|frame| std::ptr::eq(frame.routine, routine)).count();
         let affordable = size <= MAX_INLINED && self.inlined_instructions + size <= INLINING_BUDGET;
         (size <= TRIVIAL || affordable && !self.is_cold())
-            && recursions < 2
+            && recursions < if size <= SMALL_RECURSION { 3 } else { 2 }
             && self.frames.len() < MAX_FRAMES
             && is_compilable(routine)
     }

@@ -1,60 +1,73 @@
 //! A copied value, which belongs to no heap.
 //!
-//! The graph is flat. Each object is one node, however many times it is held, and the nodes' contents lie
-//! in one row of items, in the nodes' order. So cycles and sharing survive, and nothing recurses.
+//! The graph is written out as one row of [`Word`](super::word::Word)s, depth first. An object that is met again
+//! goes by its number, so cycles and sharing survive. The items of one that lies deeper than `MAX_DEPTH` are put
+//! off until the rest has been written. Last come the globals that its closures carry, each after its slot.
 
 use std::sync::Arc;
 
 use num_bigint::BigInt;
 use serde::{Deserialize, Serialize};
-use smallvec::SmallVec;
 
-use crate::code::{ClassId, Global, Symbol};
-use crate::heap::{Immortal, KeyTable, Layout, Routine, SharedText, Value};
+use crate::code::{ClassId, Symbol};
+use crate::heap::{Layout, SharedText, Value};
 use crate::vm::{Outcome, Vm};
 
-/// Cheap to clone, and can be unpacked any number of times. A number or a constant needs no allocation.
+pub(super) const MAX_DEPTH: usize = 24;
+pub(super) const BRIEF_WORDS: usize = 6;
+
+/// Cheap to clone, so it can be unpacked any number of times. A small one needs no allocation.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Message {
-    pub(super) root: Item,
-    pub(super) graph: Option<Arc<Graph>>,
+    /// The words, unless there is a tape.
+    pub(super) brief: [u64; BRIEF_WORDS],
+    pub(super) brief_len: u32,
+    /// Whether any object appears twice.
+    pub(super) repeats: bool,
+    pub(super) tape: Option<Arc<Tape>>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Tape {
+    pub words: Vec<u64>,
+    pub nodes: Vec<Node>,
+    /// One for each `Node::Bytes`. The last to unpack the message takes them as they are.
+    pub buffers: Vec<Vec<u8>>,
 }
 
 impl Message {
-    pub const NIL: Message = Message { root: Item::Constant(Immortal::NIL), graph: None };
+    pub const NIL: Message = Message::single(Value::NIL.bits());
+
+    #[inline(always)]
+    pub(super) const fn single(word: u64) -> Message {
+        Message { brief: [word; BRIEF_WORDS], brief_len: 1, repeats: false, tape: None }
+    }
+
+    #[inline(always)]
+    pub(super) fn parts(&self) -> (&[u64], &[Node]) {
+        match &self.tape {
+            Some(tape) => (&tape.words, &tape.nodes),
+            None => (&self.brief[..BRIEF_WORDS.min(self.brief_len as usize)], &[]),
+        }
+    }
 
     /// It was not sent after all, so what it moved goes back, unless a copy of it may yet be received.
     pub(super) fn turn_back(self) {
-        for node in self.graph.and_then(Arc::into_inner).iter().flat_map(|graph| &graph.nodes) {
-            if let Node::Traveller(traveller) = node {
-                traveller.0.turn_back();
+        for node in self.tape.and_then(Arc::into_inner).iter().flat_map(|tape| &tape.nodes) {
+            if let Node::Traveller(traveller, _) = node {
+                traveller.turn_back();
             }
         }
     }
 }
 
-#[derive(Default, Serialize, Deserialize)]
-pub(super) struct Graph {
-    pub nodes: SmallVec<[Node; 1]>,
-    pub items: SmallVec<[Item; 4]>,
-    /// Every short string, end to end.
-    pub text: String,
-    #[serde(skip)]
-    pub globals: Vec<(Global, Item)>,
-}
-
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub(super) enum Item {
-    Constant(#[serde(with = "super::wire::constant")] Immortal),
-    Node(u32),
-    Text { start: usize, len: u8 },
-}
-
-/// The variants that serde skips hold pointers, so they cross only within a process.
+/// An object that one word cannot describe. The variants that serde skips hold pointers, so they cross only within
+/// a process.
 #[derive(Serialize, Deserialize)]
 pub(super) enum Node {
     Text(Box<str>),
-    Bytes(Box<[u8]>),
+    Symbol(Box<str>),
+    Bytes,
     Integer(Box<i128>),
     Big(Box<BigInt>),
     List {
@@ -68,31 +81,22 @@ pub(super) enum Node {
         plain: bool,
     },
     #[serde(skip)]
-    Record(&'static KeyTable),
-    #[serde(skip)]
-    SharedText(Box<SharedText>),
-    #[serde(skip)]
-    Cell,
-    #[serde(skip)]
-    Closure(&'static Routine),
+    SharedText(SharedText),
     #[serde(skip)]
     Bound,
-    /// Its items are its class and then its fields.
-    #[serde(skip)]
-    Instance(&'static Layout),
     #[serde(skip)]
     BuiltInClass(ClassId),
     #[serde(skip)]
     Class(Box<ClassParts>),
     #[serde(skip)]
-    Traveller(Box<(Box<dyn Traveller>, usize)>),
+    Traveller(Box<dyn Traveller>, usize),
 }
 
 /// The id of a built-in class.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) struct Class(pub u32);
 
-/// Its items are `extra`, then parents, defaults, and each side's names and methods.
+/// Its items are `extra`, then parents, defaults, and each side's methods.
 pub(super) struct ClassParts {
     pub name: Symbol,
     pub identity: Option<u64>,
@@ -100,7 +104,7 @@ pub(super) struct ClassParts {
     pub guarded: bool,
     pub parents: usize,
     pub defaults: usize,
-    pub methods: [usize; 2],
+    pub methods: [Vec<Symbol>; 2],
 }
 
 impl Node {
@@ -108,23 +112,13 @@ impl Node {
     #[inline]
     pub fn width(&self) -> usize {
         match self {
-            Node::Text(_)
-            | Node::Bytes(_)
-            | Node::Integer(_)
-            | Node::Big(_)
-            | Node::SharedText(_)
-            | Node::BuiltInClass(_) => 0,
-            Node::List { len, .. } => *len,
+            Node::List { len, .. } | Node::Traveller(_, len) => *len,
             Node::Dict { len, .. } => len.saturating_mul(2),
-            Node::Record(keys) => keys.len(),
-            Node::Cell => 1,
-            Node::Closure(routine) => routine.captured.len(),
             Node::Bound => 2,
-            Node::Instance(layout) => 1 + layout.fields().len(),
             Node::Class(class) => {
-                1 + class.parents + class.defaults + 2 * (class.methods[0] + class.methods[1])
+                1 + class.parents + class.defaults + class.methods[0].len() + class.methods[1].len()
             }
-            Node::Traveller(traveller) => traveller.1,
+            _ => 0,
         }
     }
 }

@@ -5,6 +5,7 @@ mod pack;
 mod queue;
 mod unpack;
 pub(crate) mod wire;
+mod word;
 
 pub use message::{Message, Traveller};
 pub use pack::{Crossing, Policy, Refused};

@@ -1,15 +1,17 @@
-//! Copies a value out of its heap, in one breadth-first pass.
+//! Copies a value out of its heap, in one pass.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
-use foldhash::HashSet;
-use smallvec::SmallVec;
-
-use super::message::{self, ClassParts, Graph, Item, Node};
+use super::message::{self, BRIEF_WORDS, ClassParts, MAX_DEPTH, Node, Tape};
+use super::word::Word;
 use super::{Message, Traveller};
 use crate::code::{ClassId, Global};
-use crate::heap::{Big, Bound, Bytes, Class, Dict, Gc, Immortal, KeyTable, List, Str, Value, Visits};
+use crate::heap::{Big, Bound, Bytes, Class, Dict, Immortal, KeyTable, List, Value, Visits};
 use crate::vm::Vm;
+
+/// A copier keeps room for this many objects from one message to the next.
+const KEPT_OBJECTS: usize = 1 << 16;
 
 /// Says what may cross.
 pub trait Policy {
@@ -41,250 +43,306 @@ pub struct Refused(pub Value);
 
 type Packed<T> = Result<T, Refused>;
 
+/// What one message leaves for the next. It holds no value in between.
+#[derive(Default)]
+struct Workspace {
+    tape: Tape,
+    visits: Visits,
+    /// How long the last tape was, as the next is likely to be the same.
+    last_len: usize,
+}
+
+#[derive(Default)]
+struct Spare(Option<Box<Workspace>>);
+
+crate::object!(Spare);
+
 impl Vm {
     #[inline]
     pub fn pack(&mut self, value: Value, policy: &impl Policy) -> Packed<Message> {
         self.hurry();
-        match scalar(value) {
-            Some(root) => Ok(Message { root, graph: None }),
-            None => self.pack_graph(value, policy),
+        if is_scalar(value) {
+            return Ok(Message::single(value.bits()));
+        }
+        match value.as_list().map(|list| &self[list][..]) {
+            // Nothing in it can be met twice.
+            Some(items) if items.len() < BRIEF_WORDS && items.iter().copied().all(is_scalar) => {
+                let word = |at: usize| at.checked_sub(1).and_then(|at| items.get(at)).map(|item| item.bits());
+                let brief = std::array::from_fn(|at| word(at).unwrap_or(Word::List(items.len()).bits()));
+                Ok(Message { brief, brief_len: items.len() as u32 + 1, ..Message::NIL })
+            }
+            _ => self.pack_graph(value, policy),
         }
     }
 
+    #[inline(never)]
     fn pack_graph(&mut self, value: Value, policy: &impl Policy) -> Packed<Message> {
+        let mut space = self.state::<Spare>().0.take().unwrap_or_default();
         let mut packer = Packer {
             vm: self,
             policy,
-            graph: Graph::default(),
-            visits: Visits::default(),
-            traveller_parts: Default::default(),
+            space: &mut space,
+            repeats: false,
             accepted_keys: None,
+            put_off: VecDeque::new(),
+            globals: Vec::new(),
             seen_globals: None,
-            pending_globals: SmallVec::new(),
         };
-        let root = packer.item(value)?;
-        let mut next = 0;
-        loop {
-            if let Some(object) = packer.visits.get(next) {
-                packer.contents(next, object)?;
-                next += 1;
-            } else if let Some(global) = packer.pending_globals.pop() {
-                let item = packer.item(packer.vm.global(global).unwrap_or(Value::ABSENT))?;
-                packer.graph.globals.push((global, item));
-            } else {
-                break;
+        let (packed, repeats) = (packer.run(value), packer.repeats);
+        drop(packer);
+        space.visits.clear();
+        let message = packed.map(|()| space.take_message(repeats));
+        if message.is_ok() && space.visits.capacity() <= KEPT_OBJECTS {
+            self.state::<Spare>().0 = Some(space);
+        }
+        message
+    }
+}
+
+impl Workspace {
+    #[inline]
+    fn take_message(&mut self, repeats: bool) -> Message {
+        let Tape { words, nodes, .. } = &mut self.tape;
+        if words.len() <= BRIEF_WORDS && nodes.is_empty() {
+            let (brief, brief_len) =
+                (std::array::from_fn(|at| words.get(at).copied().unwrap_or(0)), words.len() as u32);
+            words.clear();
+            return Message { brief, brief_len, repeats, tape: None };
+        }
+        for node in &*nodes {
+            if let Node::Traveller(traveller, _) = node {
+                traveller.depart();
             }
         }
-        for node in &packer.graph.nodes {
-            if let Node::Traveller(traveller) = node {
-                traveller.0.depart();
-            }
+        self.last_len = words.len();
+        if words.capacity() > words.len() * 4 {
+            words.shrink_to_fit();
         }
-        Ok(Message { root, graph: Some(Arc::new(packer.graph)) })
+        Message { repeats, tape: Some(Arc::new(std::mem::take(&mut self.tape))), ..Message::NIL }
     }
 }
 
 /// A number, boolean, nil or marker, which no policy is asked about.
 #[inline(always)]
-fn scalar(value: Value) -> Option<Item> {
-    let plain = !value.is_object() && value.as_symbol().is_none() && value.as_native().is_none();
-    Immortal::new(value).filter(|_| plain).map(Item::Constant)
-}
-
-#[inline(always)]
-fn has_keys(vm: &Vm, value: Value, keys: &KeyTable) -> bool {
-    value.as_dict().and_then(|dict| vm[dict].as_record()).is_some_and(|(own, _)| std::ptr::eq(own, keys))
+fn is_scalar(value: Value) -> bool {
+    value.as_small().is_some()
+        || !value.is_object() && value.as_symbol().is_none() && value.as_native().is_none()
 }
 
 struct Packer<'a, P> {
     vm: &'a Vm,
     policy: &'a P,
-    graph: Graph,
-    /// The object behind each node.
-    visits: Visits,
-    traveller_parts: std::collections::VecDeque<Vec<Value>>,
+    space: &'a mut Workspace,
+    repeats: bool,
     /// The keys of the last record. The policy need not be asked about another like it.
     accepted_keys: Option<&'static KeyTable>,
-    seen_globals: Option<HashSet<Global>>,
-    pending_globals: SmallVec<[Global; 4]>,
+    /// The items of the objects that lay too deep.
+    put_off: VecDeque<Vec<Value>>,
+    /// Those that are still to be written.
+    globals: Vec<Global>,
+    seen_globals: Option<foldhash::HashSet<Global>>,
 }
 
-impl<P: Policy> Packer<'_, P> {
+impl<'a, P: Policy> Packer<'a, P> {
+    fn run(&mut self, root: Value) -> Packed<()> {
+        self.space.tape.words.reserve(self.space.last_len.min(KEPT_OBJECTS * 4));
+        self.item(root, 0)?;
+        loop {
+            if let Some(items) = self.put_off.pop_front() {
+                self.items(&items, 0)?;
+            } else if let Some(global) = self.globals.pop() {
+                self.items(
+                    &[Value::count(global.0 as usize), self.vm.global(global).unwrap_or(Value::ABSENT)],
+                    0,
+                )?;
+            } else {
+                return Ok(());
+            }
+        }
+    }
+
     #[inline(always)]
-    fn push(&mut self, value: Value) -> Packed<()> {
-        let item = match (scalar(value), value.as_string()) {
-            (Some(item), _) => item,
-            (_, Some(string)) if let Some(item) = self.short_text(string) => item,
-            _ => self.item(value)?,
-        };
-        self.graph.items.push(item);
+    fn write(&mut self, word: Word) {
+        self.space.tape.words.push(word.bits());
+    }
+
+    #[inline(always)]
+    fn items(&mut self, items: &[Value], depth: usize) -> Packed<()> {
+        for &value in items {
+            if is_scalar(value) {
+                self.space.tape.words.push(value.bits());
+            } else if let Some(string) = value.as_string().filter(|_| !self.is_constant(value))
+                && let Some(words) = string.words()
+            {
+                self.write(Word::Text { len: string.len(), ascii: string.is_ascii() });
+                words.iter().for_each(|&word| self.space.tape.words.push(word));
+            } else {
+                self.object(value, depth)?;
+            }
+        }
         Ok(())
     }
 
-    /// A short string is written out each time, as that is cheaper than a node.
-    #[inline(always)]
-    fn short_text(&mut self, string: Gc<Str>) -> Option<Item> {
-        let is_constant = Immortal::new(string.value()).is_some() && !self.policy.to_process();
-        let len = u8::try_from(string.len()).ok().filter(|_| string.shared().is_none() && !is_constant)?;
-        let start = self.graph.text.len();
-        self.graph.text.push_str(&string);
-        Some(Item::Text { start, len })
+    fn item(&mut self, value: Value, depth: usize) -> Packed<()> {
+        self.items(&[value], depth)
     }
 
     #[inline(always)]
-    fn push_all(&mut self, values: &[Value]) -> Packed<()> {
-        self.graph.items.reserve(values.len());
-        for &value in values {
-            self.push(value)?;
-        }
-        Ok(())
+    fn is_constant(&self, value: Value) -> bool {
+        Immortal::new(value).is_some() && !self.policy.to_process()
     }
 
-    fn push_entries(&mut self, dict: &Dict) -> Packed<()> {
-        dict.iter().try_for_each(|(key, value)| self.push(key).and_then(|()| self.push(value)))
-    }
-
-    /// Gives an object its node, the first time that it is met.
-    fn item(&mut self, value: Value) -> Packed<Item> {
-        if let Some(index) = Visits::index_of(value) {
-            return Ok(Item::Node(index));
-        }
-        let (local, constant) = (!self.policy.to_process(), Immortal::new(value));
-        let node = match (value.as_string(), constant) {
-            (Some(_), Some(constant)) if local => return Ok(Item::Constant(constant)),
-            (Some(string), _) if let Some(item) = self.short_text(string) => return Ok(item),
-            (Some(string), _) => match string.shared() {
-                Some(shared) if local => Node::SharedText(Box::new(shared.clone())),
-                _ => Node::Text((*string).into()),
-            },
-            _ if let Some(list) = value.as_list() => {
-                Node::List { class: message::Class(ClassId::LIST.0), len: self.vm[list].len() }
-            }
-            _ if let Some(keys) = self.accepted_keys.filter(|&keys| has_keys(self.vm, value, keys)) => {
-                Node::Record(keys)
-            }
-            _ if value.as_cell().is_some() && local => Node::Cell,
-            _ if let Some(item) = scalar(value) => return Ok(item),
-            _ => match (self.policy.crossing(self.vm, value), constant) {
-                (Crossing::Copy, Some(constant))
-                    if local && value.as_closure().is_none() || value.as_symbol().is_some() =>
-                {
-                    return Ok(Item::Constant(constant));
-                }
-                (Crossing::Copy, _) => self
-                    .data_node(value)
-                    .or_else(|| self.code_node(value).filter(|_| local))
-                    .ok_or(Refused(value))?,
-                (Crossing::Travel(traveller, parts), _) if local => {
-                    let width = parts.len();
-                    self.traveller_parts.push_back(parts);
-                    Node::Traveller(Box::new((traveller, width)))
-                }
-                _ => return Err(Refused(value)),
-            },
-        };
-        if let Node::Record(keys) = node {
-            self.accepted_keys = Some(keys);
-        }
-        self.graph.nodes.push(node);
-        self.visits.add(value).map(Item::Node).ok_or(Refused(value))
-    }
-
-    #[inline(always)]
-    fn data_node(&self, value: Value) -> Option<Node> {
+    /// Anything but a scalar or a short string.
+    fn object(&mut self, value: Value, depth: usize) -> Packed<()> {
         let vm = self.vm;
+        let record = value.as_dict().and_then(|dict| vm[dict].as_record());
+        let (word, items) = match (Visits::index_of(value), value.as_list(), record) {
+            (Some(number), ..) => {
+                self.repeats = true;
+                self.write(Word::Earlier(number as usize));
+                return Ok(());
+            }
+            (_, Some(list), _) => (Word::List(vm[list].len()), &vm[list][..]),
+            (.., Some((keys, values)))
+                if self.accepted_keys.is_some_and(|known| std::ptr::eq(known, keys)) =>
+            {
+                (Word::Record(keys), values)
+            }
+            _ => return self.unusual(value, depth),
+        };
+        self.describe(value, word, items, depth)
+    }
+
+    #[inline(always)]
+    fn describe(&mut self, object: Value, word: Word, items: &[Value], depth: usize) -> Packed<()> {
+        self.space.visits.add(object).ok_or(Refused(object))?;
+        self.write(word);
+        if depth < MAX_DEPTH {
+            return self.items(items, depth + 1);
+        }
+        self.put_off.push_back(items.to_vec());
+        Ok(())
+    }
+
+    fn describe_slowly(&mut self, object: Value, word: Word, items: &[Value], depth: usize) -> Packed<()> {
+        self.describe(object, word, items, depth)
+    }
+
+    fn node(&mut self, object: Value, node: Node, items: &[Value], depth: usize) -> Packed<()> {
+        self.space.tape.nodes.push(node);
+        self.describe_slowly(object, Word::Node, items, depth)
+    }
+
+    #[inline(never)]
+    fn unusual(&mut self, value: Value, depth: usize) -> Packed<()> {
+        let (local, constant) =
+            (!self.policy.to_process(), Immortal::new(value).filter(|_| self.is_constant(value)));
+        let crossing = match (value.as_string(), value.as_cell()) {
+            (Some(string), _) if constant.is_none() => {
+                let shared = string.shared().filter(|_| local).cloned().map(Node::SharedText);
+                return self.node(value, shared.unwrap_or_else(|| Node::Text((*string).into())), &[], depth);
+            }
+            (Some(_), _) => Crossing::Copy,
+            (_, Some(cell)) if local => return self.describe_slowly(value, Word::Cell, &[cell.get()], depth),
+            _ => self.policy.crossing(self.vm, value),
+        };
+        match (crossing, constant) {
+            (Crossing::Copy, Some(constant)) if value.as_closure().is_none() => {
+                self.write(Word::Constant(constant));
+                Ok(())
+            }
+            (Crossing::Copy, _) => self.data(value, depth),
+            (Crossing::Travel(traveller, parts), _) if local => {
+                self.node(value, Node::Traveller(traveller, parts.len()), &parts, depth)
+            }
+            _ => Err(Refused(value)),
+        }
+    }
+
+    fn data(&mut self, value: Value, depth: usize) -> Packed<()> {
+        let (vm, local) = (self.vm, !self.policy.to_process());
         let class = |usual| {
             message::Class(Some(value.class()).filter(|&class| vm.is_built_in(class)).unwrap_or(usual).0)
         };
-        Some(if let Some(list) = vm.get::<List>(value) {
-            Node::List { class: class(ClassId::LIST), len: list.len() }
-        } else if let Some(dict) = vm.get::<Dict>(value) {
-            match dict.as_record() {
-                Some((keys, _)) if value.as_dict().is_some() && !self.policy.to_process() => {
-                    Node::Record(keys)
-                }
-                _ => Node::Dict { class: class(ClassId::DICT), len: dict.len(), plain: dict.is_plain() },
+        if let Some(list) = vm.get::<List>(value) {
+            return self.node(
+                value,
+                Node::List { class: class(ClassId::LIST), len: list.len() },
+                list,
+                depth,
+            );
+        }
+        if let Some(dict) = vm.get::<Dict>(value) {
+            if let Some((keys, values)) = dict.as_record().filter(|_| local && value.as_dict().is_some()) {
+                self.accepted_keys = Some(keys);
+                return self.describe_slowly(value, Word::Record(keys), values, depth);
             }
-        } else if let Some(Bytes(bytes)) = vm.get(value) {
-            Node::Bytes(bytes[..].into())
+            let node = Node::Dict { class: class(ClassId::DICT), len: dict.len(), plain: dict.is_plain() };
+            let mut items = Vec::with_capacity(node.width());
+            dict.iter().for_each(|(key, value)| items.extend([key, value]));
+            return self.node(value, node, &items, depth);
+        }
+        let node = if let Some(Bytes(bytes)) = vm.get(value) {
+            self.space.tape.buffers.push(bytes.clone());
+            Node::Bytes
         } else if let Some(Big(integer)) = vm.get(value) {
             Node::Big(Box::new(integer.clone()))
+        } else if let Some(integer) = vm.as_integer(value) {
+            Node::Integer(Box::new(integer))
+        } else if let Some(symbol) = value.as_symbol() {
+            Node::Symbol(symbol.name().into())
         } else {
-            Node::Integer(Box::new(vm.as_integer(value)?))
-        })
+            return if local { self.code(value, depth) } else { Err(Refused(value)) };
+        };
+        self.node(value, node, &[], depth)
     }
 
-    fn code_node(&self, value: Value) -> Option<Node> {
+    fn code(&mut self, value: Value, depth: usize) -> Packed<()> {
+        let vm = self.vm;
         if let Some(instance) = value.as_instance() {
-            return Some(Node::Instance(instance.layout()));
+            let mut items = smallvec::SmallVec::<[Value; 16]>::new();
+            items.push(vm.classes.get(value.class()).ok_or(Refused(value))?.value());
+            items.extend_from_slice(vm.fields(instance));
+            return self.describe_slowly(value, Word::Instance(instance.layout()), &items, depth);
         }
         if let Some(closure) = value.as_closure() {
-            return Some(Node::Closure(closure.routine()));
-        }
-        let Some(class) = self.vm.get::<Class>(value) else {
-            return value.cast::<Bound>().map(|_| Node::Bound);
-        };
-        if self.vm.is_built_in(class.id()) {
-            return Some(Node::BuiltInClass(class.id()));
-        }
-        Some(Node::Class(Box::new(ClassParts {
-            name: class.name,
-            identity: class.identity(),
-            layout: class.layout(),
-            guarded: class.guarded,
-            parents: class.parents.len(),
-            defaults: class.defaults().len(),
-            methods: class.methods.each_ref().map(Dict::len),
-        })))
-    }
-
-    /// Writes the items of one node. `class` is the one that its object really has.
-    #[inline(always)]
-    fn contents(&mut self, index: usize, (object, class): (Value, ClassId)) -> Packed<()> {
-        let vm = self.vm;
-        match &self.graph.nodes[index] {
-            Node::List { .. } => self.push_all(vm.get::<List>(object).map_or(&[], |list| list)),
-            Node::Record(_) => {
-                self.push_all(vm.get(object).and_then(Dict::as_record).map_or(&[], |(_, values)| values))
-            }
-            Node::Dict { .. } => vm.get(object).map_or(Ok(()), |dict| self.push_entries(dict)),
-            Node::Cell => self.push(object.as_cell().map(Gc::get).unwrap_or_default()),
-            Node::Bound => vm
-                .get(object)
-                .map_or(Ok(()), |&Bound { function, receiver }| self.push_all(&[function, receiver])),
-            Node::Instance(_) => {
-                self.push(vm.classes.get(class).ok_or(Refused(object))?.value())?;
-                self.push_all(object.as_instance().map_or(&[], |instance| vm.fields(instance)))
-            }
-            &Node::Closure(routine) => {
-                for &global in routine.globals.iter().filter(|&&global| self.policy.carries(global)) {
-                    if self.seen_globals.get_or_insert_default().insert(global) {
-                        self.pending_globals.push(global);
-                    }
+            for &global in closure.routine().globals.iter().filter(|&&global| self.policy.carries(global)) {
+                if self.seen_globals.get_or_insert_default().insert(global) {
+                    self.globals.push(global);
                 }
-                self.push_all(object.as_closure().map_or(&[], |closure| vm.captures(closure)))
             }
-            Node::Class(_) => {
-                let class = vm.get::<Class>(object).ok_or(Refused(object))?;
-                self.push(class.extra)?;
-                class.parents.iter().try_for_each(|parent| self.push(parent.value()))?;
-                self.push_all(class.defaults())?;
-                // Names are not asked about, as a policy may refuse symbols.
-                class.methods.iter().flat_map(Dict::iter).try_for_each(|(name, method)| {
-                    self.graph.items.push(Item::Constant(Immortal::new(name).ok_or(Refused(name))?));
-                    self.push(method)
-                })
-            }
-            Node::Traveller(_) => {
-                let parts = self.traveller_parts.pop_front().unwrap_or_default();
-                self.push_all(&parts)
-            }
-            Node::Text(_)
-            | Node::Bytes(_)
-            | Node::Integer(_)
-            | Node::Big(_)
-            | Node::SharedText(_)
-            | Node::BuiltInClass(_) => Ok(()),
+            return self.describe_slowly(
+                value,
+                Word::Closure(closure.routine()),
+                vm.captures(closure),
+                depth,
+            );
         }
+        if let Some(&Bound { function, receiver }) = vm.get(value) {
+            return self.node(value, Node::Bound, &[function, receiver], depth);
+        }
+        let class = vm.get::<Class>(value).ok_or(Refused(value))?;
+        if vm.is_built_in(class.id()) {
+            return self.node(value, Node::BuiltInClass(class.id()), &[], depth);
+        }
+        let methods = class
+            .methods
+            .each_ref()
+            .map(|side| side.iter().filter_map(|(name, _)| name.as_symbol()).collect());
+        let (name, identity, layout, guarded) = (class.name, class.identity(), class.layout(), class.guarded);
+        let (parents, defaults) = (class.parents.len(), class.defaults().len());
+        let mut items = vec![class.extra];
+        items.extend(
+            class.parents.iter().map(|parent| parent.value()).chain(class.defaults().iter().copied()),
+        );
+        items.extend(
+            class
+                .methods
+                .iter()
+                .flat_map(Dict::iter)
+                .filter_map(|(name, method)| name.as_symbol().and(Some(method))),
+        );
+        let parts = ClassParts { name, identity, layout, guarded, parents, defaults, methods };
+        self.node(value, Node::Class(Box::new(parts)), &items, depth)
     }
 }

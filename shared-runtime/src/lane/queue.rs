@@ -1,25 +1,46 @@
 //! A queue of messages that any isolate may send to or receive from.
+//!
+//! Senders and receivers that run at once would fight over one lock. So a receiver that finds a backlog moves it
+//! all to the *outbox*, which has a lock of its own. Whoever takes both locks takes the outbox's second.
 
 use std::collections::VecDeque;
 use std::future::poll_fn;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::task::Poll;
 
 use super::Message;
-use crate::wake::{Guarded, Monitor, Queue};
+use crate::wake::{Guarded, Monitor, Queue, Spin};
+
+/// The shortest backlog that is worth moving.
+const BACKLOG: usize = 8;
 
 pub struct Lane {
     capacity: usize,
     state: Monitor<State>,
     /// Whether a receive would wait, readable without the lock.
     barren: AtomicBool,
+    outbox: OnceLock<Box<Outbox>>,
 }
 
 #[derive(Default)]
 struct State {
     messages: VecDeque<Message>,
+    /// At least as many as the outbox holds, which are older.
+    moved: usize,
     closed: bool,
+}
+
+/// It has cache lines to itself.
+#[derive(Default)]
+#[repr(align(128))]
+struct Outbox(Spin<Moved>);
+
+#[derive(Default)]
+struct Moved {
+    messages: VecDeque<Message>,
+    /// Whether a sender may be waiting for the room that these take.
+    wanted: bool,
 }
 
 /// Either way, the message was not sent.
@@ -46,6 +67,7 @@ impl Lane {
             capacity: capacity.map_or(usize::MAX, |n| n.max(1)),
             state: Monitor::default(),
             barren: AtomicBool::new(true),
+            outbox: OnceLock::new(),
         })
     }
 
@@ -70,7 +92,7 @@ impl Lane {
             message.turn_back();
             return Err(SendError::Closed);
         }
-        if state.messages.len() >= self.capacity {
+        if state.messages.len() + state.moved >= self.capacity && self.is_full(state) {
             return Err(SendError::Full(message));
         }
         state.messages.push_back(message);
@@ -79,10 +101,35 @@ impl Lane {
         Ok(())
     }
 
+    fn is_full(&self, state: &mut State) -> bool {
+        let Some(mut moved) = self.outbox.get().map(|outbox| outbox.0.lock()) else { return true };
+        state.moved = moved.messages.len();
+        let is_full = state.messages.len() + state.moved >= self.capacity;
+        moved.wanted |= is_full;
+        is_full
+    }
+
     /// `None` if a receive would wait, and `Some(None)` once the lane is closed and drained.
     #[inline]
     pub fn try_receive(&self) -> Option<Option<Message>> {
+        if let Some(outbox) = self.outbox.get() {
+            let mut moved = outbox.0.lock();
+            if let Some(message) = moved.messages.pop_front() {
+                if moved.wanted {
+                    drop(moved);
+                    self.offer_room(outbox);
+                }
+                return Some(Some(message));
+            }
+        }
         if self.barren.load(Ordering::Relaxed) { None } else { self.take(&mut self.state.lock()) }
+    }
+
+    #[inline(never)]
+    fn offer_room(&self, outbox: &Outbox) {
+        let mut state = self.state.lock();
+        state.wake_one(Queue::Writers);
+        outbox.0.lock().wanted = state.has_waiters(Queue::Writers);
     }
 
     /// `None` once the lane is closed and drained.
@@ -92,12 +139,26 @@ impl Lane {
 
     #[inline]
     fn take(&self, state: &mut Guarded<State>) -> Option<Option<Message>> {
-        let message = state.messages.pop_front();
+        let message = match state.moved > 0 || state.messages.len() >= BACKLOG {
+            true => self.take_from_backlog(state),
+            false => state.messages.pop_front(),
+        };
+        self.barren.store(state.messages.is_empty() && state.moved == 0 && !state.closed, Ordering::Relaxed);
         if message.is_some() {
-            self.barren.store(state.messages.is_empty() && !state.closed, Ordering::Relaxed);
             state.wake_one(Queue::Writers);
         }
         (message.is_some() || state.closed).then_some(message)
+    }
+
+    #[inline(never)]
+    fn take_from_backlog(&self, state: &mut Guarded<State>) -> Option<Message> {
+        let mut moved = self.outbox.get_or_init(Box::default).0.lock();
+        if moved.messages.is_empty() {
+            std::mem::swap(&mut moved.messages, &mut state.messages);
+        }
+        let message = moved.messages.pop_front();
+        (state.moved, moved.wanted) = (moved.messages.len(), state.has_waiters(Queue::Writers));
+        message
     }
 
     /// Ends every wait on it. What it holds can still be received.
@@ -113,7 +174,8 @@ impl Lane {
     }
 
     pub fn queued(&self) -> usize {
-        self.state.lock().messages.len()
+        let state = self.state.lock();
+        state.messages.len() + self.outbox.get().map_or(0, |outbox| outbox.0.lock().messages.len())
     }
 }
 

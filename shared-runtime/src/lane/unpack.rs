@@ -1,10 +1,16 @@
-//! Builds a message's value in a heap. An object that is part of a cycle is made empty, and filled later.
+//! Builds a message's value in a heap. Each object is made empty and then filled, so that it can be part of a cycle.
+
+#![allow(unsafe_code)]
+
+use std::collections::VecDeque;
+use std::sync::Arc;
 
 use smallvec::SmallVec;
 
 use super::Message;
-use super::message::{self, ClassParts, Graph, Item, Node};
-use crate::code::{ClassId, Global};
+use super::message::{self, ClassParts, MAX_DEPTH, Node};
+use super::word::Word;
+use crate::code::{ClassId, Global, Symbol};
 use crate::heap::{Bound, Class, Dict, Gc, List, Value};
 use crate::object;
 use crate::vm::{Outcome, Vm};
@@ -33,15 +39,47 @@ impl Vm {
     /// A global that came with a closure is set only if this isolate has no value for it. A class that it
     /// knows already is used as it is. This raises only if a `Traveller` does.
     #[inline]
-    pub fn unpack(&mut self, message: &Message) -> Outcome {
+    pub fn unpack(&mut self, mut message: Message) -> Outcome {
         self.hurry();
-        match (&message.graph, message.root) {
-            (Some(graph), root) => {
-                Unpacker { vm: self, graph, objects: SmallVec::new(), known: Vec::new() }.run(root)
+        // SAFETY: a message's words are made by `pack`, or have been found to be well formed.
+        let word = |&bits: &u64| unsafe { Word::from_bits(bits) };
+        let constant =
+            |bits| if let Word::Constant(constant) = word(bits) { Some(constant.get()) } else { None };
+        match message.parts().0 {
+            [only] if let Some(value) = constant(only) => return Ok(value),
+            [first, items @ ..]
+                if matches!(word(first), Word::List(len) if len == items.len())
+                    && items.iter().all(|item| constant(item).is_some()) =>
+            {
+                return Ok(self
+                    .list_with(items.len(), |_, at| constant(&items[at]).unwrap_or_default())
+                    .value());
             }
-            (None, Item::Constant(constant)) => Ok(constant.get()),
-            (None, _) => Ok(Value::NIL),
+            _ => {}
         }
+        let buffers = message.tape.as_mut().filter(|tape| !tape.buffers.is_empty()).map(|tape| {
+            match Arc::get_mut(tape) {
+                Some(tape) => std::mem::take(&mut tape.buffers),
+                None => tape.buffers.clone(),
+            }
+        });
+        self.unpack_graph(&message, buffers.unwrap_or_default())
+    }
+
+    #[inline(never)]
+    fn unpack_graph(&mut self, message: &Message, buffers: Vec<Vec<u8>>) -> Outcome {
+        let (words, nodes) = message.parts();
+        let mut unpacker = Unpacker {
+            vm: self,
+            words: words.iter(),
+            nodes: nodes.iter(),
+            buffers: buffers.into_iter(),
+            objects: message.repeats.then(Vec::new),
+            put_off: VecDeque::new(),
+            odd_dicts: Vec::new(),
+            known: Vec::new(),
+        };
+        unpacker.run()
     }
 
     /// The class with this identity, for a module that is about to define it. If a message brought it
@@ -54,67 +92,146 @@ impl Vm {
 
 struct Unpacker<'a> {
     vm: &'a mut Vm,
-    graph: &'a Graph,
-    objects: SmallVec<[Value; 8]>,
+    words: std::slice::Iter<'a, u64>,
+    nodes: std::slice::Iter<'a, Node>,
+    buffers: std::vec::IntoIter<Vec<u8>>,
+    /// By number, if any is wanted again.
+    objects: Option<Vec<Value>>,
+    /// The objects that lay too deep, and are still empty.
+    put_off: VecDeque<(Value, Word, Option<&'a Node>)>,
+    /// A key may be hashed by its contents, so dicts that have odd keys are filled last.
+    odd_dicts: Vec<(Value, Vec<Value>)>,
     /// The classes that were here already.
     known: Vec<Value>,
 }
 
-impl Unpacker<'_> {
-    fn run(&mut self, root: Item) -> Outcome {
-        let graph = self.graph;
-        self.objects.resize(graph.nodes.len(), Value::ABSENT);
-        // Last first, since most objects hold only later ones, and can then be made whole at once.
-        let (mut rest, mut unfilled) = (graph.items.as_slice(), Vec::new());
-        for (index, node) in graph.nodes.iter().enumerate().rev() {
-            let items;
-            (rest, items) = rest.split_at(rest.len() - node.width());
-            let is_ready =
-                || items.iter().all(|item| !matches!(*item, Item::Node(held) if held as usize <= index));
-            self.objects[index] = match node {
-                Node::Record(keys) if is_ready() => {
-                    let values: Vec<_> = items.iter().map(|&item| self.value(item)).collect();
-                    self.vm.record(keys, |_, at| values[at]).value()
-                }
-                Node::List { class, .. } if class.0 == ClassId::LIST.0 && is_ready() => {
-                    let items = items.iter().map(|&item| self.value(item)).collect();
-                    self.vm.list(items).value()
-                }
-                _ => {
-                    unfilled.push((index, items));
-                    self.make(node)?
-                }
-            };
-        }
-        // A key may be hashed by its contents, so dicts that have odd keys are filled last.
-        let mut odd_dicts = Vec::new();
-        for (index, items) in unfilled.into_iter().rev() {
-            let values: SmallVec<[Value; 16]> = items.iter().map(|&item| self.value(item)).collect();
-            match &graph.nodes[index] {
-                Node::Dict { plain: false, .. } => odd_dicts.push((self.objects[index], values)),
-                node => _ = self.fill(node, self.objects[index], &values),
+impl<'a> Unpacker<'a> {
+    fn run(&mut self) -> Outcome {
+        let (root, mut globals) = (self.item_slowly(0)?, Vec::new());
+        while self.words.len() > 0 || !self.put_off.is_empty() {
+            match self.put_off.pop_front() {
+                Some((object, word, node)) => self.fill(object, word, node, 0)?,
+                None => globals.push((self.item_slowly(0)?, self.item_slowly(0)?)),
             }
         }
-        for (dict, entries) in odd_dicts.into_iter().rev() {
+        while let Some((dict, entries)) = self.odd_dicts.pop() {
             self.fill_dict(dict, &entries, false);
         }
-        for &(global, item) in &graph.globals {
+        for (slot, value) in globals {
+            let global = Global(slot.as_index().unwrap_or(0) as u32);
             if self.vm.global(global).is_none() {
-                let value = self.value(item);
                 self.vm.set_global(global, value);
                 self.vm.state::<Arrivals>().globals.push(global);
             }
         }
-        Ok(self.value(root))
+        Ok(root)
     }
 
     #[inline(always)]
-    fn value(&mut self, item: Item) -> Value {
-        match item {
-            Item::Constant(constant) => constant.get(),
-            Item::Node(index) => self.objects[index as usize],
-            Item::Text { start, len } => self.vm.string(&self.graph.text[start..start + usize::from(len)]),
+    fn item(&mut self, depth: usize) -> Outcome {
+        let Some(&bits) = self.words.next() else { return Ok(Value::NIL) };
+        // SAFETY: as in `unpack`.
+        match unsafe { Word::from_bits(bits) } {
+            Word::Constant(constant) => Ok(constant.get()),
+            Word::Text { len, ascii } => {
+                let (text, rest) = self.words.as_slice().split_at(len.div_ceil(8));
+                self.words = rest.iter();
+                // SAFETY: likewise.
+                Ok(unsafe { self.vm.string_from_words(text, len, ascii) })
+            }
+            _ => self.object(bits, depth),
         }
+    }
+
+    fn item_slowly(&mut self, depth: usize) -> Outcome {
+        self.item(depth)
+    }
+
+    #[inline(never)]
+    fn object(&mut self, bits: u64, depth: usize) -> Outcome {
+        // SAFETY: as in `unpack`.
+        let word = unsafe { Word::from_bits(bits) };
+        match word {
+            Word::Record(keys) if depth < MAX_DEPTH => {
+                let record = self.vm.record(keys, |_, _| Value::NIL);
+                self.number(record.value());
+                for at in 0..keys.len() {
+                    let value = self.item(depth + 1)?;
+                    self.vm.set_value_at(record, at, value);
+                }
+                Ok(record.value())
+            }
+            Word::List(len) if depth < MAX_DEPTH => {
+                let list = self.vm.list_with(len, |_, _| Value::NIL);
+                self.number(list.value());
+                for at in 0..len {
+                    let value = self.item(depth + 1)?;
+                    self.vm.set_element(list, at, value);
+                }
+                Ok(list.value())
+            }
+            _ => self.unusual(word, depth),
+        }
+    }
+
+    #[inline(always)]
+    fn number(&mut self, object: Value) {
+        if let Some(objects) = &mut self.objects {
+            objects.push(object);
+        }
+    }
+
+    #[inline(never)]
+    fn unusual(&mut self, word: Word, depth: usize) -> Outcome {
+        let (vm, mut node) = (&mut *self.vm, None);
+        let object = match word {
+            Word::Earlier(number) => {
+                return Ok(self
+                    .objects
+                    .as_ref()
+                    .and_then(|objects| objects.get(number))
+                    .copied()
+                    .unwrap_or_default());
+            }
+            Word::List(len) => vm.list(Vec::with_capacity(len)).value(),
+            Word::Record(keys) => vm.record(keys, |_, _| Value::NIL).value(),
+            Word::Cell => vm.cell(Value::NIL).value(),
+            Word::Closure(routine) => vm.closure(routine, |_| Value::NIL).value(),
+            Word::Instance(layout) => vm.instance_of(ClassId::INTERNAL, layout, |_| Value::NIL).value(),
+            _ => {
+                node = self.nodes.next();
+                node.map_or(Ok(Value::NIL), |node| self.make(node))?
+            }
+        };
+        self.number(object);
+        match depth < MAX_DEPTH {
+            true => self.fill(object, word, node, depth + 1)?,
+            false => self.put_off.push_back((object, word, node)),
+        }
+        Ok(object)
+    }
+
+    /// Reads an object's items, and gives them to it.
+    fn fill(&mut self, object: Value, word: Word, node: Option<&Node>, depth: usize) -> Outcome<()> {
+        let width = match word {
+            Word::List(len) => len,
+            Word::Record(keys) => keys.len(),
+            Word::Cell => 1,
+            Word::Closure(routine) => routine.captured.len(),
+            Word::Instance(layout) => 1 + layout.fields().len(),
+            _ => node.map_or(0, Node::width),
+        };
+        let odd_place = matches!(node, Some(Node::Dict { plain: false, .. })).then_some(self.odd_dicts.len());
+        self.odd_dicts.extend(odd_place.map(|_| (object, Vec::new())));
+        let mut values = SmallVec::<[Value; 16]>::with_capacity(width);
+        for _ in 0..width {
+            values.push(self.item(depth)?);
+        }
+        match odd_place {
+            Some(at) => self.odd_dicts[at].1 = values.into_vec(),
+            None => _ = self.give(object, word, node, &values),
+        }
+        Ok(())
     }
 
     #[inline(never)]
@@ -124,8 +241,9 @@ impl Unpacker<'_> {
             |message::Class(id), usual| Some(ClassId(id)).filter(|&id| vm.is_built_in(id)).unwrap_or(usual);
         Ok(match node {
             Node::Text(text) => vm.string(text),
-            Node::SharedText(text) => vm.adopt_string((**text).clone()),
-            Node::Bytes(bytes) => vm.bytes(bytes.to_vec()),
+            Node::Symbol(name) => Value::symbol(Symbol::new(name)),
+            Node::SharedText(text) => vm.adopt_string(text.clone()),
+            Node::Bytes => vm.bytes(self.buffers.next().unwrap_or_default()),
             Node::Integer(integer) => vm.integer(**integer),
             Node::Big(integer) => vm.big((**integer).clone()),
             Node::List { class, len } => {
@@ -136,11 +254,7 @@ impl Unpacker<'_> {
                 let class = built_in(*class, ClassId::DICT);
                 vm.alloc(class, Dict::default()).value()
             }
-            Node::Record(keys) => vm.record(keys, |_, _| Value::NIL).value(),
-            Node::Cell => vm.cell(Value::NIL).value(),
-            Node::Closure(routine) => vm.closure(routine, |_| Value::NIL).value(),
             Node::Bound => vm.bind(Value::NIL, Value::NIL),
-            Node::Instance(layout) => vm.instance_of(ClassId::INTERNAL, layout, |_| Value::NIL).value(),
             Node::BuiltInClass(id) => vm.class(*id).value(),
             Node::Class(parts) => match parts.identity.and_then(|identity| vm.class_by_identity(identity)) {
                 Some(known) => *self.known.push_mut(known.value()),
@@ -149,29 +263,33 @@ impl Unpacker<'_> {
                     vm.new_class(parts.name, parts.identity).value()
                 }
             },
-            Node::Traveller(traveller) => traveller.0.arrive(vm)?,
+            Node::Traveller(traveller, _) => traveller.arrive(vm)?,
         })
     }
 
-    /// `make` gave each object its node's own type, so no cast here fails.
-    fn fill(&mut self, node: &Node, object: Value, values: &[Value]) -> Option<()> {
+    /// Each object was made with its word's or node's own type, so no cast here fails.
+    fn give(&mut self, object: Value, word: Word, node: Option<&Node>, values: &[Value]) -> Option<()> {
         let vm = &mut *self.vm;
-        match node {
-            Node::List { .. } => vm.edit(object.cast::<List>()?).extend_from_slice(values),
-            Node::Record(_) => vm.edit(object.as_dict()?).values_mut().copy_from_slice(values),
-            Node::Dict { .. } => self.fill_dict(object, values, true)?,
-            Node::Cell => vm.set_cell(object.as_cell()?, values[0]),
-            Node::Closure(_) => vm.captures_mut(object.as_closure()?).copy_from_slice(values),
-            Node::Bound => *vm.edit(object.cast()?) = Bound { function: values[0], receiver: values[1] },
-            Node::Instance(_) => {
+        match (word, node) {
+            (Word::List(_), _) | (_, Some(Node::List { .. })) => {
+                vm.edit(object.cast::<List>()?).extend_from_slice(values)
+            }
+            (Word::Record(_), _) => vm.edit(object.as_dict()?).values_mut().copy_from_slice(values),
+            (Word::Cell, _) => vm.set_cell(object.as_cell()?, values[0]),
+            (Word::Closure(_), _) => vm.captures_mut(object.as_closure()?).copy_from_slice(values),
+            (Word::Instance(_), _) => {
                 let class = vm.get::<Class>(values[0])?.id();
                 vm.set_class(object, class).then_some(())?;
                 vm.fields_mut(object.as_instance()?).copy_from_slice(&values[1..]);
             }
-            Node::Class(parts) if !self.known.contains(&object) => {
+            (_, Some(Node::Dict { .. })) => self.fill_dict(object, values, true)?,
+            (_, Some(Node::Bound)) => {
+                *vm.edit(object.cast()?) = Bound { function: values[0], receiver: values[1] }
+            }
+            (_, Some(Node::Class(parts))) if !self.known.contains(&object) => {
                 fill_class(&mut vm.edit(object.cast()?), parts, values)
             }
-            Node::Traveller(traveller) => traveller.0.fill(vm, object, values),
+            (_, Some(Node::Traveller(traveller, _))) => traveller.fill(vm, object, values),
             _ => {}
         }
         Some(())
@@ -197,7 +315,8 @@ fn fill_class(class: &mut Class, parts: &ClassParts, values: &[Value]) {
     (class.extra, class.guarded) = (values[0], parts.guarded);
     class.parents = parents.iter().filter_map(|parent| parent.cast()).collect();
     class.set_fields(parts.layout, defaults.to_vec());
-    for (index, &[name, method]) in methods.as_chunks().0.iter().enumerate() {
-        class.methods[usize::from(index >= parts.methods[0])].set(name, method);
+    let mut methods = methods.iter();
+    for (side, names) in class.methods.iter_mut().zip(&parts.methods) {
+        names.iter().zip(&mut methods).for_each(|(&name, &method)| side.set(Value::symbol(name), method));
     }
 }

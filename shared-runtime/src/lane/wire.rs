@@ -7,13 +7,15 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::Message;
-use super::message::Item;
+use super::message::Node;
+use super::word::Word;
+use crate::heap::LONGEST_INLINE;
 
 /// The longest frame.
 pub const MAX_BYTES: usize = 1 << 31;
 
-const CONFIG: config::Configuration<config::LittleEndian, config::Varint, config::Limit<{ MAX_BYTES * 8 }>> =
-    config::standard().with_limit();
+const CONFIG: config::Configuration<config::LittleEndian, config::Fixint, config::Limit<{ MAX_BYTES * 8 }>> =
+    config::standard().with_fixed_int_encoding().with_limit();
 
 pub fn write(to: &mut impl Write, frame: &impl Serialize) -> io::Result<()> {
     let bytes = bincode::serde::encode_to_vec(frame, CONFIG).map_err(io::Error::other)?;
@@ -32,55 +34,32 @@ pub fn read<T: DeserializeOwned>(from: &mut impl Read) -> io::Result<T> {
 }
 
 impl Message {
-    /// Whether every index in a message that was read is in range, as unpacking assumes.
+    /// Whether a message that was read is safe to unpack: it holds no address, its strings are sound, and it has
+    /// just as many items as its objects say.
     pub(crate) fn is_well_formed(&self) -> bool {
-        let Some(graph) = &self.graph else { return matches!(self.root, Item::Constant(_)) };
-        let in_range = |item: &Item| match *item {
-            Item::Constant(_) => true,
-            Item::Node(index) => (index as usize) < graph.nodes.len(),
-            Item::Text { start, len } => graph.text.get(start..start.saturating_add(len.into())).is_some(),
-        };
-        let width = graph.nodes.iter().try_fold(0, |sum: usize, node| sum.checked_add(node.width()));
-        width == Some(graph.items.len()) && graph.items.iter().chain([&self.root]).all(in_range)
-    }
-}
-
-/// A constant goes by what it means, as its bits may be an address or a symbol's number.
-pub(super) mod constant {
-    use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
-
-    use crate::code::Symbol;
-    use crate::heap::{Immortal, Value};
-
-    #[derive(Serialize, Deserialize)]
-    enum Constant {
-        Nil,
-        Bool(bool),
-        Int(i64),
-        Float(f64),
-        Symbol(String),
+        self.check().is_some()
     }
 
-    pub fn serialize<S: Serializer>(constant: &Immortal, serializer: S) -> Result<S::Ok, S::Error> {
-        let value = constant.get();
-        let meaning = (value.is_nil().then_some(Constant::Nil))
-            .or(value.as_bool().map(Constant::Bool))
-            .or(value.as_small().map(Constant::Int))
-            .or(value.as_float().map(Constant::Float))
-            .or(value.as_symbol().map(|symbol| Constant::Symbol(symbol.name().to_owned())));
-        meaning
-            .ok_or_else(|| ser::Error::custom("this value cannot leave its process"))?
-            .serialize(serializer)
-    }
-
-    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Immortal, D::Error> {
-        let value = match Constant::deserialize(deserializer)? {
-            Constant::Nil => Some(Value::NIL),
-            Constant::Bool(value) => Some(Value::bool(value)),
-            Constant::Int(value) => Value::small(value),
-            Constant::Float(value) => Some(Value::float(value)),
-            Constant::Symbol(name) => Some(Value::symbol(Symbol::new(&name))),
-        };
-        value.and_then(Immortal::new).ok_or_else(|| de::Error::custom("an integer is out of range"))
+    fn check(&self) -> Option<()> {
+        let (mut words, nodes) = self.parts();
+        let (mut nodes, mut wanted) = (nodes.iter(), 1_usize);
+        while let Some((&bits, rest)) = words.split_first() {
+            words = rest;
+            let width = match Word::portable(bits)? {
+                Word::Text { len, ascii } => {
+                    let text = words.split_off(..len.div_ceil(8)).filter(|_| len <= LONGEST_INLINE)?;
+                    let bytes: smallvec::SmallVec<[u8; 256]> =
+                        text.iter().flat_map(|word| word.to_ne_bytes()).collect();
+                    let is_padded = bytes[len..].iter().all(|&byte| byte == 0);
+                    (is_padded && str::from_utf8(&bytes[..len]).ok()?.is_ascii() == ascii).then_some(0)?
+                }
+                Word::List(len) => len,
+                Word::Node => nodes.next().map(Node::width)?,
+                Word::Cell => return None,
+                _ => 0,
+            };
+            wanted = wanted.checked_sub(1)?.checked_add(width)?;
+        }
+        (wanted == 0).then_some(())
     }
 }

@@ -20,6 +20,8 @@ const TIME_SLICE: Duration = Duration::from_micros(400);
 const SEARCH_TIME: Duration = Duration::from_micros(30);
 /// How long short jobs may queue on one thread. Moving them to another costs about this much.
 const BACKLOG_TIME: Duration = Duration::from_micros(15);
+/// Reading the clock costs a twentieth of a short job, so a backlog is timed once in this many picks.
+const BACKLOG_EVERY: u32 = 4;
 /// Once in this many picks the queues go before `near`, so that two jobs in a rally starve nobody.
 const FAIR_EVERY: u32 = 32;
 /// Natives may recurse a little. Guest code never does.
@@ -196,10 +198,14 @@ impl Thread {
             }
         }
         let Some(job) = self.local.seat.take_near() else { return self.pick_queued(self.picks) };
-        let now = self.local.seat.seems_to_hold_near().then(Time::now);
-        self.backlog_since = now.map(|now| self.backlog_since.unwrap_or(now));
-        if self.backlog_since.take_if(|since| now > Some(*since + BACKLOG_TIME)).is_some() {
-            self.local.seat.share_near();
+        if !self.local.seat.seems_to_hold_near() {
+            self.backlog_since = None;
+        } else if self.picks.is_multiple_of(BACKLOG_EVERY) {
+            let now = Time::now();
+            if now > *self.backlog_since.get_or_insert(now) + BACKLOG_TIME {
+                self.backlog_since = None;
+                self.local.seat.share_near();
+            }
         }
         Some(job)
     }

@@ -18,7 +18,7 @@ impl Vm {
                 continue;
             }
             self.edit(task).cancelled = Some(timed_out);
-            if !self[task].is_waiting() || self[task].coroutine.is_shielded(self) {
+            if !self[task].is_waiting() || self.is_task_shielded(task) {
                 continue;
             }
             match self[task].state {

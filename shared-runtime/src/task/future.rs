@@ -159,7 +159,7 @@ impl Vm {
 
     /// Ends the wait and frees the slot, or else leaves the future in it.
     fn attempt(&mut self, slot: u32, mut waiting: Waiting) -> Option<Outcome> {
-        let alone = self.scheduler().newest == Some(waiting.task) && self[waiting.task].older.is_none();
+        let alone = self.scheduler().live == 1;
         let waker = self.scheduler().futures.lend_waker(slot, alone);
         let polled = waiting.pending.as_mut().poll(self, &mut Context::from_waker(&waker), waiting.how.keep);
         let futures = &mut self.scheduler().futures;

@@ -4,8 +4,8 @@ use smallvec::SmallVec;
 
 use super::scheduler::Scheduler;
 use super::{Group, Then, Ticket};
-use crate::code::ClassId;
-use crate::heap::{Gc, Object, Trace, Tracer, Value};
+use crate::code::{ClassId, Symbol};
+use crate::heap::{Gc, Heap, Object, Trace, Tracer, Value};
 use crate::vm::{Backtrace, Coroutine, Outcome, Unwind, Vm};
 
 /// What a task's stack counts for towards a collection.
@@ -14,19 +14,23 @@ const USUAL_STACK_BYTES: usize = 128;
 /// A task's result, or what unwound it.
 pub type Ending = Result<Value, Gc<Unwind>>;
 
+#[derive(Clone, Copy)]
+pub(super) struct Start {
+    pub callee: Value,
+    /// `NO_ARGUMENT` if there is none.
+    pub argument: Value,
+}
+
+/// No program can have this as a value.
+pub(super) const NO_ARGUMENT: Value = Value::key(Symbol::NONE);
+
 /// The states marked "ready" are in the scheduler's queue, and no others are.
 #[derive(Clone, Copy)]
 pub(super) enum State {
     /// Made, but not yet spawned.
-    Created {
-        callee: Value,
-        argument: Option<Value>,
-    },
+    Created(Start),
     /// Ready for its first turn.
-    Starting {
-        callee: Value,
-        argument: Option<Value>,
-    },
+    Starting(Start),
     Running,
     /// Ready: it was preempted.
     Interrupted,
@@ -45,21 +49,54 @@ pub(super) enum State {
     Ended(Ending),
 }
 
+/// There may be millions that have not started or have ended, so it is small, and has no destructor.
 pub struct Task {
-    pub(super) coroutine: Coroutine,
     pub(super) state: State,
     /// Which of its tickets is the valid one.
     pub(super) serial: u32,
     /// Once cancelled, whether it was by a deadline.
     pub(super) cancelled: Option<bool>,
-    /// Tasks that have not ended form a list, which keeps them alive without their handles.
-    pub(super) older: Option<Gc<Task>>,
-    newer: Option<Gc<Task>>,
-    joiners: SmallVec<[Ticket; 1]>,
+    /// Counts up from the isolate's main task.
+    pub(super) number: u64,
+    /// From when it first stops running until it ends.
+    pub(super) berth: Option<Gc<Berth>>,
+    joiners: Option<Gc<Joiners>>,
     pub(super) group: Option<Gc<Group>>,
     /// Whatever the front end keeps for each task. It starts as nil.
     pub context: Value,
 }
+
+/// Where a task's coroutine is while it is not running. Berths form a list, which keeps their tasks alive.
+pub(super) struct Berth {
+    pub coroutine: Coroutine,
+    task: Gc<Task>,
+    older: Option<Gc<Berth>>,
+    newer: Option<Gc<Berth>>,
+}
+
+impl Trace for Berth {
+    fn trace(&self, tracer: &mut Tracer) {
+        (&self.coroutine, (self.task, [self.older, self.newer])).trace(tracer);
+    }
+}
+
+impl Object for Berth {
+    #[inline(always)]
+    fn footprint(&self) -> usize {
+        USUAL_STACK_BYTES
+    }
+}
+
+#[derive(Default)]
+struct Joiners(SmallVec<[Ticket; 1]>);
+
+impl Trace for Joiners {
+    fn trace(&self, tracer: &mut Tracer) {
+        self.0[..].trace(tracer);
+    }
+}
+
+impl Object for Joiners {}
 
 impl Task {
     /// `None` until it has ended.
@@ -88,11 +125,8 @@ impl Task {
 
 impl Trace for Task {
     fn trace(&self, tracer: &mut Tracer) {
-        self.coroutine.trace(tracer);
         match self.state {
-            State::Created { callee, argument } | State::Starting { callee, argument } => {
-                (callee, argument).trace(tracer)
-            }
+            State::Created(start) | State::Starting(start) => (start.callee, start.argument).trace(tracer),
             State::Woken(value) | State::Notified(_, value) | State::Ended(Ok(value)) => value.trace(tracer),
             State::Supervising(group) => group.trace(tracer),
             State::Ended(Err(record)) => record.trace(tracer),
@@ -102,33 +136,34 @@ impl Trace for Task {
             | State::Awaiting(_)
             | State::Polling(_) => {}
         }
-        [self.older, self.newer].trace(tracer);
-        self.joiners.trace(tracer);
-        (self.group, self.context).trace(tracer);
+        ((self.berth, self.joiners), (self.group, self.context)).trace(tracer);
     }
 }
 
-impl Object for Task {
-    #[inline(always)]
-    fn footprint(&self) -> usize {
-        USUAL_STACK_BYTES
+impl Object for Task {}
+
+impl Heap {
+    /// Whether a task that is not running is inside a cleanup.
+    pub(super) fn is_task_shielded(&self, task: Gc<Task>) -> bool {
+        self[task].berth.is_some_and(|berth| self[berth].coroutine.is_shielded(self))
     }
 }
 
 impl Vm {
     /// A task that will call `callee`, once it is given to `spawn` or `supervise`.
-    #[inline]
+    #[inline(always)]
     pub fn new_task(&mut self, class: ClassId, callee: Value, args: &[Value]) -> Gc<Task> {
-        let (argument, bound) = args.split_last().map_or((None, args), |(last, bound)| (Some(*last), bound));
+        let (&argument, bound) = args.split_last().unwrap_or((&NO_ARGUMENT, args));
         let callee = bound.iter().fold(callee, |callee, &arg| self.bind(callee, arg));
+        let scheduler = self.scheduler();
+        scheduler.made += 1;
         let task = Task {
-            coroutine: Coroutine::default(),
-            state: State::Created { callee, argument },
+            state: State::Created(Start { callee, argument }),
             serial: 0,
             cancelled: None,
-            older: None,
-            newer: None,
-            joiners: SmallVec::new(),
+            number: scheduler.made,
+            berth: None,
+            joiners: None,
             group: None,
             context: Value::NIL,
         };
@@ -150,33 +185,46 @@ impl Vm {
     /// Adds a task to the live ones. The caller must queue it, unless it was started before.
     #[inline]
     pub(super) fn enlist(&mut self, task: Gc<Task>) -> bool {
-        let State::Created { callee, argument } = self[task].state else { return false };
-        let older = self.scheduler().newest.replace(task);
-        if let Some(older) = older {
-            self.edit(older).newer = Some(task);
-        }
-        let mut edit = self.edit(task);
-        (edit.state, edit.older) = (State::Starting { callee, argument }, older);
+        let State::Created(start) = self[task].state else { return false };
+        self.edit(task).state = State::Starting(start);
+        self.scheduler().live += 1;
         true
     }
 
+    #[inline(never)]
+    pub(super) fn give_berth(&mut self, task: Gc<Task>) -> Gc<Berth> {
+        let older = self.scheduler().newest;
+        let berth = self
+            .alloc(ClassId::INTERNAL, Berth { coroutine: Coroutine::default(), task, older, newer: None });
+        if let Some(older) = older {
+            self.edit(older).newer = Some(berth);
+        }
+        self.scheduler().newest = Some(berth);
+        *self.edit(task).berth.insert(berth)
+    }
+
     /// Records how a task ended, and tells whoever was waiting for that.
+    #[inline]
     pub(super) fn retire(&mut self, task: Gc<Task>, ending: Ending) {
+        self.scheduler().live -= 1;
         let mut edit = self.edit(task);
         edit.state = State::Ended(ending);
-        let (older, newer, joiners) =
-            (edit.older.take(), edit.newer.take(), std::mem::take(&mut edit.joiners));
-        let group = edit.group.take();
+        let (berth, joiners, group) = (edit.berth.take(), edit.joiners.take(), edit.group.take());
         drop(edit);
-        if let Some(older) = older {
-            self.edit(older).newer = newer;
+        if let Some(Berth { older, newer, .. }) = berth.map(|berth| &self[berth]) {
+            let (older, newer) = (*older, *newer);
+            if let Some(older) = older {
+                self.edit(older).newer = newer;
+            }
+            match newer {
+                Some(newer) => self.edit(newer).older = older,
+                None => self.scheduler().newest = older,
+            }
         }
-        match newer {
-            Some(newer) => self.edit(newer).older = older,
-            None => self.scheduler().newest = older,
-        }
-        for joiner in joiners {
-            self.notify(joiner, task.value());
+        if let Some(joiners) = joiners {
+            for index in 0..self[joiners].0.len() {
+                self.notify(self[joiners].0[index], task.value());
+            }
         }
         if let Some(group) = group {
             self.leave_group(group, task);
@@ -190,13 +238,15 @@ impl Vm {
             return then(self, task.value());
         }
         self.park(then, |vm, ticket| {
-            let mut joiners = std::mem::take(&mut vm.edit(task).joiners);
+            let held = vm[task].joiners.unwrap_or_else(|| vm.alloc(ClassId::INTERNAL, Joiners::default()));
+            vm.edit(task).joiners = Some(held);
+            let mut joiners = std::mem::take(&mut vm.edit(held).0);
             if joiners.len() == joiners.capacity() {
                 joiners.retain(|joiner| vm.is_valid(*joiner));
                 joiners.reserve(joiners.len());
             }
             joiners.push(ticket);
-            vm.edit(task).joiners = joiners;
+            vm.edit(held).0 = joiners;
         })
     }
 
@@ -208,15 +258,17 @@ impl Vm {
 
     /// The tasks that have not ended, oldest first. The main task is one of them.
     pub fn live_tasks(&mut self) -> Vec<Gc<Task>> {
-        let newest = self.scheduler().newest;
-        let mut tasks: Vec<_> = std::iter::successors(newest, |&task| self[task].older).collect();
-        tasks.reverse();
+        let Scheduler { newest, current, ref ready, .. } = *self.scheduler();
+        let mut tasks: Vec<_> = ready.iter().copied().chain(current).collect();
+        tasks.extend(std::iter::successors(newest, |&berth| self[berth].older).map(|berth| self[berth].task));
+        tasks.sort_unstable_by_key(|&task| self[task].number);
+        tasks.dedup();
         tasks
     }
 
     /// Where a task that is not running has got to.
     pub fn task_backtrace(&self, task: Gc<Task>) -> Backtrace {
-        Backtrace::of(&self[task].coroutine, self)
+        self[task].berth.map(|berth| Backtrace::of(&self[berth].coroutine, self)).unwrap_or_default()
     }
 
     #[inline(always)]

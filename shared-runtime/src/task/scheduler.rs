@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::future::Futures;
-use super::record::State;
+use super::record::{Berth, NO_ARGUMENT, Start, State};
 use super::signals::Signals;
 use super::timers::Timers;
 use super::{Doorbell, Ending, Manners, Task};
@@ -27,11 +27,13 @@ const SPARE_STACK_SLOTS: usize = 64;
 #[derive(Default)]
 pub struct Scheduler {
     pub(super) manners: Manners,
-    /// Live tasks are reachable from `newest`, so this need not be traced.
     pub(super) ready: VecDeque<Gc<Task>>,
     /// Its coroutine is in the VM. Between calls of `run_tasks`, it is one that ran out of fuel.
     pub(super) current: Option<Gc<Task>>,
-    pub(super) newest: Option<Gc<Task>>,
+    pub(super) newest: Option<Gc<Berth>>,
+    /// How many tasks have been made, and how many have been started and not ended.
+    pub(super) made: u64,
+    pub(super) live: usize,
     /// Stays set after it ends, while the others drain.
     main: Option<Gc<Task>>,
     pub(super) timers: Timers,
@@ -46,7 +48,7 @@ pub struct Scheduler {
     spare_stacks: Vec<Stack>,
 }
 
-object!(Scheduler: newest, main, timers, futures, signals);
+object!(Scheduler: ready, current, newest, main, timers, futures, signals);
 
 pub enum Pause {
     /// There is more to do, after a look at the pool.
@@ -77,7 +79,7 @@ impl Vm {
     pub(crate) fn end_tasks(&mut self) {
         let scheduler = self.scheduler();
         scheduler.ready.clear();
-        (scheduler.newest, scheduler.main) = (None, None);
+        (scheduler.newest, scheduler.main, scheduler.made, scheduler.live) = Default::default();
         scheduler.futures.doorbell.iter().for_each(|doorbell| doorbell.retire());
         (scheduler.timers, scheduler.signals) = Default::default();
         scheduler.futures.clear();
@@ -125,20 +127,24 @@ impl Vm {
         }
         (scheduler.current, scheduler.stretch) = (Some(task), FUEL);
         self.refuel_turn();
-        self.swap_coroutines(task);
+        if let Some(berth) = self[task].berth {
+            self.swap_coroutines(berth);
+        }
         let state = std::mem::replace(&mut self.edit(task).state, State::Running);
         let outcome = match state {
             State::Woken(value) => Ok(value),
             State::Notified(then, value) => then(self, value),
             State::Polling(slot) => self.poll_again(task, slot),
             State::Interrupted => self.checkpoint().and_then(|()| self.retry()),
-            State::Starting { callee, argument } => {
-                self.running().stack = self.scheduler().spare_stacks.pop().unwrap_or_default();
+            State::Starting(Start { callee, argument }) => {
+                if self.running().stack.capacity() == 0 {
+                    self.running().stack = self.scheduler().spare_stacks.pop().unwrap_or_default();
+                }
                 if self[task].is_cancelled() && self.scheduler().manners.preemptive {
                     self.running().stack.prepare(0);
                     self.check_cancelled().map(|()| Value::NIL)
                 } else {
-                    self.start(callee, argument.as_slice())
+                    self.start(callee, Some(argument).filter(|&it| it != NO_ARGUMENT).as_slice())
                 }
             }
             _ => unreachable!("only a ready task is queued"),
@@ -201,25 +207,22 @@ impl Vm {
 
     #[inline(always)]
     fn set_aside(&mut self, task: Gc<Task>) {
-        self.swap_coroutines(task);
+        let berth = self[task].berth.unwrap_or_else(|| self.give_berth(task));
+        self.swap_coroutines(berth);
         self.scheduler().current = None;
     }
 
     #[inline(always)]
-    fn swap_coroutines(&mut self, task: Gc<Task>) {
+    fn swap_coroutines(&mut self, berth: Gc<Berth>) {
         let (running, heap) = self.running_and_heap();
-        running.swap(&mut heap.edit(task).coroutine);
+        running.swap(&mut heap.edit(berth).coroutine);
     }
 
     /// Gives the isolate's ending, if this is it.
     fn finish(&mut self, task: Gc<Task>, ending: Ending) -> Option<Ending> {
-        let mut stack = std::mem::take(&mut self.running().stack);
+        self.keep_stack();
         let scheduler = self.scheduler();
         scheduler.current = None;
-        if stack.capacity() <= SPARE_STACK_SLOTS && scheduler.spare_stacks.len() < SPARE_STACKS {
-            stack.clear();
-            scheduler.spare_stacks.push(stack);
-        }
         let (manners, main) = (scheduler.manners, scheduler.main?);
         self.retire(task, ending);
 
@@ -228,7 +231,7 @@ impl Vm {
             return Some(ending);
         }
         let ending = self[main].ending()?;
-        if !manners.drains || self.scheduler().newest.is_none() {
+        if !manners.drains || self.scheduler().live == 0 {
             return Some(ending);
         }
         if task == main {
@@ -237,6 +240,25 @@ impl Vm {
             self.cancel_all(background, false);
         }
         None
+    }
+
+    /// An ended task's stack stays in the VM if the next task is a new one, and otherwise joins the spares.
+    #[inline(always)]
+    fn keep_stack(&mut self) {
+        let next = self.scheduler().ready.front().copied();
+        let is_wanted = next.is_some_and(|next| self[next].berth.is_none());
+        let stack = &mut self.running().stack;
+        if stack.capacity() > SPARE_STACK_SLOTS {
+            *stack = Stack::default();
+            return;
+        }
+        stack.clear();
+        if !is_wanted {
+            let (stack, spares) = (std::mem::take(stack), &mut self.scheduler().spare_stacks);
+            if spares.len() < SPARE_STACKS {
+                spares.push(stack);
+            }
+        }
     }
 
     /// Whether the main task has ended, and the others are being waited for.

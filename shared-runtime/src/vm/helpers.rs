@@ -11,7 +11,7 @@ use super::flow::Signal;
 use super::tier::{Exit, REGISTER_ARGS};
 use super::{Fiber, Flow, Outcome, Vm, operators};
 use crate::code::{ClassId, Comparison, Op, Operator, Symbol};
-use crate::heap::{Header, KeyTable, Value, offsets};
+use crate::heap::{Dict, Header, KeyTable, Value, offsets};
 
 pub const HEAP: usize = offset_of!(Vm, heap);
 pub const GLOBALS: usize = offset_of!(Vm, roots.globals);
@@ -177,7 +177,7 @@ pub extern "C" fn size(vm: &mut Vm, operator: Operator, value: Value) -> u64 {
 
 /// Gives `ABSENT` for a key that the dict lacks.
 pub extern "C" fn get_key(vm: &mut Vm, dict: Value, key: Value) -> u64 {
-    bits(vm.plain_dict(dict, key).map(|dict| dict.get(key).unwrap_or(Value::ABSENT)))
+    bits(vm.get::<Dict>(dict).and_then(|dict| dict.look_up(key)))
 }
 
 pub extern "C" fn set_key(vm: &mut Vm, container: Value, key: Value, value: Value) -> u64 {

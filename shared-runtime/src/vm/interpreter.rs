@@ -27,7 +27,7 @@ use crate::heap::{Class, KeyTable, Member, Routine, Value};
 #[rustfmt::skip]
 #[inline(never)]
 pub fn interpret<const TIERED: bool>(vm: &mut Vm) -> Flow {
-    let mut arrived = true;
+    let (mut arrived, mut returned) = (true, false);
     // SAFETY: by the three rules above, and the stack's invariant.
     unsafe { loop {
         let (mut pc, mut base) = (vm.roots.running.stack.pc, vm.roots.running.stack.base);
@@ -44,19 +44,19 @@ pub fn interpret<const TIERED: bool>(vm: &mut Vm) -> Flow {
         let outcome = 'native: {
             let mut watching = TIERED && closure!().routine().wants_feedback();
             // Every safepoint, and every place that a frame resumes or is returned to, may have compiled code.
-            macro_rules! visit { () => { if TIERED {
+            macro_rules! visit { ($returned:expr) => { if TIERED {
                 let routine = closure!().routine();
                 let at = routine.index_of(pc);
                 if let Some(code) = routine.site(at).code() { save!(pc); break 'native vm.enter_compiled(code) }
-                watching = tier::heat_up(routine, at);
+                watching = tier::heat_up(routine, at, $returned);
             } }; }
             // The instruction at `pc` counts as the running one, and is retried afterwards.
             macro_rules! safepoint { () => {{
                 vm.heap.fuel -= 1;
                 if vm.heap.fuel < 0 { cold_path(); save!(pc.add(1)); return Flow(Signal::Refuel); }
-                visit!();
+                visit!(false);
             }}; }
-            if TIERED && arrived && !std::mem::take(&mut vm.tier.lingers) { visit!() }
+            if TIERED && arrived && !std::mem::take(&mut vm.tier.lingers) { visit!(returned) }
 
             'fast: loop {
                 macro_rules! or_slow {
@@ -223,7 +223,7 @@ pub fn interpret<const TIERED: bool>(vm: &mut Vm) -> Flow {
                         let value = reg!(src);
                         (pc, base) = follow_link(base);
                         store_result(pc, base, value);
-                        visit!();
+                        visit!(true);
                     }
                     Op::Rethrow { record, .. } => if reg!(record).is_object() { break 'fast },
                     Op::Throw { .. } | Op::Caught { .. } | Op::Exit { .. } | Op::Continue { .. } | Op::Finish => break 'fast,
@@ -232,6 +232,7 @@ pub fn interpret<const TIERED: bool>(vm: &mut Vm) -> Flow {
             save!(pc);
             vm.slow_path()
         };
+        returned = outcome.is_ok();
         arrived = outcome.is_err() || vm.roots.running.stack.base < base;
         match outcome {
             Ok(value) => vm.roots.running.stack.deliver(value),

@@ -21,12 +21,6 @@ fn is_whole(value: Value) -> bool {
 }
 
 impl Vm {
-    /// The dict, if looking this key up in it needs no help from the language.
-    #[inline(always)]
-    pub(super) fn plain_dict(&self, dict: Value, key: Value) -> Option<&Dict> {
-        self.get::<Dict>(dict).filter(|dict| dict.is_plain() && key.is_simple_key())
-    }
-
     pub(super) fn covers(&self, intrinsic: Intrinsic, operands: &[Value]) -> bool {
         self.try_cover(intrinsic, operands).unwrap_or(false)
     }
@@ -58,12 +52,12 @@ impl Vm {
             (IsEmpty, &[list]) => list.as_list().is_some(),
             (Pop, &[list]) => !self[list.as_list()?].is_empty(),
             (Lookup | KeyedLookup | HasKey, &[dict, key]) | (Lookup, &[dict, key, _]) => {
-                self.plain_dict(dict, key).is_some()
+                self.get::<Dict>(dict)?.look_up(key).is_some()
             }
             (KeyedLookup, &[dict, key, name, default]) => {
                 name.as_key()? == symbol!("default")
                     && default != Value::ABSENT
-                    && self.plain_dict(dict, key).is_some()
+                    && self.get::<Dict>(dict)?.look_up(key).is_some()
             }
             (Resume, &[fiber] | &[fiber, _]) => self.get::<Fiber>(fiber)?.state() == FiberState::Suspended,
             (Yield, &[_] | &[_, _]) => self.current_fiber().is_some(),

@@ -189,6 +189,11 @@ pub fn set_key(heap: &mut Heap, container: Value, key: Value, value: Value) -> O
 
 /// Joins strings and integers.
 pub fn concat(vm: &mut Vm, parts: &[Value]) -> Option<Value> {
+    vm.join_short(parts, "").or_else(|| concat_long(vm, parts))
+}
+
+#[inline(never)]
+fn concat_long(vm: &mut Vm, parts: &[Value]) -> Option<Value> {
     // A long first part is appended to rather than copied.
     let first = parts.first()?.as_string().filter(|first| first.shared().is_some());
     let Vm { heap, scratch: text, .. } = vm;

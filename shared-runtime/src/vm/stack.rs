@@ -84,6 +84,7 @@ pub(super) unsafe fn store_result(pc: *const Op, base: *mut Value, value: Value)
 
 impl Default for Stack {
     /// No frames and no memory. It must be `prepare`d before it runs.
+    #[inline]
     fn default() -> Stack {
         let nowhere = ptr::dangling_mut();
         Stack { start: nowhere, end: nowhere, base: nowhere, pc: ptr::null() }

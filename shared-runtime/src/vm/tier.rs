@@ -16,6 +16,8 @@ use crate::heap::{Routine, Site, Value};
 pub const REGISTER_ARGS: usize = 4;
 /// How many visits make a place worth compiling from.
 const HOT: u32 = 400;
+/// A place that a call returns to needs this many times more, as it is seldom wanted once its routine has code.
+const RETURN_DISCOUNT: u32 = 24;
 /// How many failed guesses discard code. It doubles each time, so recompiling soon becomes rare.
 const PATIENCE: u32 = 16;
 /// From this generation on, an instruction that fails a guess is given a slow path instead.
@@ -169,13 +171,14 @@ impl Tier {
 
 /// Counts a visit to a place that has no code. Gives whether the routine should be watched.
 #[inline]
-pub(super) fn heat_up(routine: &'static Routine, at: u32) -> bool {
+pub(super) fn heat_up(routine: &'static Routine, at: u32, returned: bool) -> bool {
     let site = routine.site(at);
     if !site.requested.load(Relaxed) && routine.wants_feedback() {
         let heat = site.heat.load(Relaxed) + 1;
         site.heat.store(heat, Relaxed);
+        let hot = if returned { HOT * RETURN_DISCOUNT } else { HOT };
         if let Some(compiler) =
-            COMPILER.get().filter(|compiler| heat >= HOT || heat >= 2 && compiler.is_eager())
+            COMPILER.get().filter(|compiler| heat >= hot || heat >= 2 && compiler.is_eager())
             && !site.requested.swap(true, Relaxed)
         {
             routine.requests.fetch_add(1, Relaxed);

@@ -33,8 +33,15 @@ impl<T> Guarded<T> {
         }
     }
 
+    pub fn has_waiters(&self, queue: Queue) -> bool {
+        !self.queues[queue as usize].is_empty()
+    }
+
+    #[inline]
     pub fn wake_all(&mut self, queue: Queue) {
-        self.queues[queue as usize].drain(..).for_each(|(_, waker)| waker.wake());
+        while self.has_waiters(queue) {
+            self.wake_one(queue);
+        }
     }
 
     pub fn wake_everyone(&mut self) {

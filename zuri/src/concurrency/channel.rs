@@ -84,7 +84,7 @@ fn recv(vm: &mut Vm, channel: Gc<Channel>, timeout: Option<f64>) -> Outcome {
 
 #[inline]
 fn received(vm: &mut Vm, message: Option<Message>) -> Outcome {
-    message.map_or(Ok(Value::NIL), |message| vm.unpack(&message))
+    message.map_or(Ok(Value::NIL), |message| vm.unpack(message))
 }
 
 /// Gives the channel, and what it gave.

@@ -99,8 +99,8 @@ struct Call {
 
 impl Work for Call {
     fn start(&mut self, vm: &mut Vm) -> Outcome {
-        let call = vm.unpack(&std::mem::replace(&mut self.message, Message::NIL))?;
-        let call = call.as_list().map(|call| std::mem::take(&mut *vm.edit(call))).unwrap_or_default();
+        let call = vm.unpack(std::mem::replace(&mut self.message, Message::NIL))?;
+        let call = call.as_list().map(|call| vm[call].to_vec()).unwrap_or_default();
         vm.tail_call(call[0], &call[1..])
     }
 
@@ -125,7 +125,7 @@ impl Work for Call {
     }
 }
 
-fn pack_call(vm: &mut Vm, Callback(function): Callback, mut arguments: Vec<Value>) -> Outcome<Message> {
+fn pack_call(vm: &mut Vm, Callback(function): Callback, arguments: &[Value]) -> Outcome<Message> {
     if let Some(native) = function.as_native() {
         let name = native.name;
         return vm.fail(
@@ -133,8 +133,8 @@ fn pack_call(vm: &mut Vm, Callback(function): Callback, mut arguments: Vec<Value
             format!("cannot spawn the native function {name}(); wrap it in a function"),
         );
     }
-    arguments.insert(0, function);
-    let call = vm.list(arguments).value();
+    let call =
+        vm.list_with(1 + arguments.len(), |_, at| if at == 0 { function } else { arguments[at - 1] }).value();
     pack(vm, call)
 }
 
@@ -150,7 +150,7 @@ pub fn spawn(
     function: Callback,
     Rest(arguments): Rest,
 ) -> Outcome {
-    let message = pack_call(vm, function, arguments)?;
+    let message = pack_call(vm, function, &arguments)?;
     let handle = submit(vm, message, group.cloned())?;
     group.into_iter().for_each(|group| group.add(&handle));
     let task = Spawned { handle, name: name.map(|name| name.to_string()), observed: group.is_some().into() };
@@ -159,7 +159,7 @@ pub fn spawn(
 
 /// For a server's worker, which would keep one of the pool's places for ever.
 pub fn spawn_unplaced(vm: &mut Vm, function: Callback, Rest(arguments): Rest) -> Outcome {
-    let call = Call { message: pack_call(vm, function, arguments)?, group: None };
+    let call = Call { message: pack_call(vm, function, &arguments)?, group: None };
     let handle = Handle::spawn(&DIALECT, Box::new(call));
     Shared(Arc::new(Spawned { handle, name: None, observed: false.into() })).arrive(vm)
 }
@@ -167,7 +167,7 @@ pub fn spawn_unplaced(vm: &mut Vm, function: Callback, Rest(arguments): Rest) ->
 /// A copy of what a task gave, or nil if it has not ended.
 fn outcome(vm: &mut Vm, handle: &Handle) -> Outcome {
     match handle.report() {
-        Some(Ok(message)) => vm.unpack(message),
+        Some(Ok(message)) => vm.unpack(message.clone()),
         Some(Err(failure)) => vm.fail(ISOLATE_ERROR, &failure.text),
         None => Ok(Value::NIL),
     }
@@ -247,7 +247,7 @@ pub fn item(vm: &Vm, list: Value, index: usize) -> Value {
 /// Nothing starts unless every call can cross.
 fn map(vm: &mut Vm, function: Callback, items: Gc<List>, timeout: Option<f64>) -> Outcome {
     let how = wait::interruptible(vm, "map", timeout)?;
-    let calls = (0..vm[items].len()).map(|index| pack_call(vm, function, vec![vm[items][index]]));
+    let calls = (0..vm[items].len()).map(|index| pack_call(vm, function, &[vm[items][index]]));
     let calls: Vec<Message> = calls.collect::<Outcome<_>>()?;
     let handles = calls.into_iter().map(|call| submit(vm, call, None)).collect::<Outcome<_>>()?;
     after_all(vm, how, handles, |vm, handles, _| {

@@ -64,10 +64,14 @@ fn count(at: At, start: Expr, end: Expr, key: Option<Var>, value: Var, turn: Exp
     let descends = at.operate(Operator::Less, [at.get(limit), at.get(next)]);
     let advance = at.set(next, at.operate(Operator::Add, [at.get(next), at.get(step)]));
     let turn = at.sequence([at.sequence([at.bind(value, at.get(next)), turn]), advance]);
+    let subtract = |from, taken| at.operate(Operator::Subtract, [at.get(from), at.get(taken)]);
+    let whole = at.branch(TRUTH, descends.clone(), subtract(next, limit), subtract(limit, next));
+    let any = at.native(&range::DISTANCE, [at.get(next), at.get(limit)]);
+    let if_whole = |bound, then| at.branch(TRUTH, at.is(at.get(bound), ClassId::INT), then, any.clone());
     at.sequence([
         at.bind(next, start),
         at.bind(limit, end),
-        at.bind(length, at.native(&range::DISTANCE, [at.get(next), at.get(limit)])),
+        at.bind(length, if_whole(next, if_whole(limit, whole))),
         at.bind(step, at.branch(TRUTH, descends, at.int(-1), at.int(1))),
         at.count(key.unwrap_or_else(Var::fresh), at.int(0), at.get(length), turn),
     ])
