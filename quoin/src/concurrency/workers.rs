@@ -123,7 +123,7 @@ pub struct Peer {
     notes: Value,
 }
 
-object!(Peer: link, notes);
+object!(Peer: link, notes; footprint Handle::FOOTPRINT);
 
 impl Peer {
     fn new(wires: Arc<Wires>, handle: Option<Arc<Handle>>) -> Peer {
@@ -163,14 +163,12 @@ struct Job {
 
 /// Waits for a link to be wanted, so that a worker that needs none pays only for this task.
 static LISTEN: Native = Native::new("listen", 1, |vm, args| {
-    let lane = peer(vm, args).map(|parent| vm[parent].wires.control()[CHILD].clone())?;
-    vm.wait(
-        Wait { keep: args[0], ..Wait::default() },
-        async move { lane.receive().await },
-        |vm, first, parent| {
-            let first = unpack(vm, first)?;
-            vm.tail_send(symbol!("listenFrom:"), &[parent, first])
-        },
+    let (parent, how) = (peer(vm, args)?, |_: &mut Vm| Ok(Wait::default()));
+    vm.receive(
+        |vm| &vm[parent].wires.control()[CHILD],
+        args[0],
+        how,
+        |vm, first, parent| vm.tail_send(symbol!("listenFrom:"), &[parent, first.unwrap_or_default()]),
     )
 });
 
@@ -254,7 +252,7 @@ fn peer_error(vm: &mut Vm, class: ClassId, wires: &Wires, reason: &str, message:
     raise_with(vm, class, message, &fields)
 }
 
-#[inline]
+#[inline(always)]
 fn deliver(vm: &mut Vm, peer: Gc<Peer>, lanes: fn(&Wires) -> &Pair, message: Message) -> Outcome {
     let to = &vm[peer];
     if lanes(&to.wires)[1 - to.side()].try_send(message).is_ok() {
@@ -273,13 +271,8 @@ fn send(vm: &mut Vm, peer: Gc<Peer>, value: Value) -> Outcome {
 
 /// Nil once the lane has ended.
 #[inline]
-fn unpack(vm: &mut Vm, message: Option<Message>) -> Outcome {
-    message.map_or(Ok(Value::NIL), |message| vm.unpack(message))
-}
-
-#[inline]
-fn received(vm: &mut Vm, message: Option<Message>, peer: Value) -> Outcome {
-    let value = unpack(vm, message)?;
+fn received(vm: &mut Vm, value: Option<Value>, peer: Value) -> Outcome {
+    let value = value.unwrap_or_default();
     match vm.get::<List>(value).filter(|_| value.class() == id::ENVELOPE).and_then(|inside| inside.first()) {
         Some(&encoded) => vm.tail_send(symbol!("openEnvelope:"), &[peer, encoded]),
         None => Ok(value),
@@ -290,12 +283,7 @@ fn receive(vm: &mut Vm, peer: Gc<Peer>) -> Outcome {
     if vm[peer].wires.is_process {
         return vm.tail_send(symbol!("receiveByLink"), &[peer.value()]);
     }
-    let lane = &vm[peer].wires.data[vm[peer].side()];
-    if let Some(message) = lane.try_receive() {
-        return received(vm, message, peer.value());
-    }
-    let lane = lane.clone();
-    vm.wait(Wait { keep: peer.value(), ..Wait::default() }, async move { lane.receive().await }, received)
+    vm.receive(|vm| &vm[peer].wires.data[vm[peer].side()], peer.value(), |_| Ok(Wait::default()), received)
 }
 
 fn post(vm: &mut Vm, args: &[Value]) -> Outcome {
@@ -305,8 +293,13 @@ fn post(vm: &mut Vm, args: &[Value]) -> Outcome {
 }
 
 fn next_post(vm: &mut Vm, args: &[Value]) -> Outcome {
-    let lane = peer(vm, args).map(|peer| vm[peer].wires.control()[vm[peer].side()].clone())?;
-    vm.wait(Wait::default(), async move { lane.receive().await }, |vm, message, _| unpack(vm, message))
+    let (peer, how) = (peer(vm, args)?, |_: &mut Vm| Ok(Wait::default()));
+    vm.receive(
+        |vm| &vm[peer].wires.control()[vm[peer].side()],
+        Value::NIL,
+        how,
+        |_, post, _| Ok(post.unwrap_or_default()),
+    )
 }
 
 fn worker(vm: &mut Vm, args: &[Value]) -> Outcome<(Gc<Peer>, Arc<Handle>)> {

@@ -36,16 +36,21 @@ pub trait Trace {
     fn trace(&self, tracer: &mut Tracer);
 }
 
-/// Implements [`Trace`] and `Object` for a struct, given the fields that hold values.
+/// Implements [`Trace`] and `Object` for a struct, given the fields that hold values, and perhaps its usual footprint.
 #[macro_export]
 macro_rules! object {
-    ($type:ty $(: $($field:tt),+)?) => {
+    ($type:ty $(: $($field:tt),+)? $(; footprint $bytes:expr)?) => {
         impl $crate::heap::Trace for $type {
             fn trace(&self, _tracer: &mut $crate::heap::Tracer) {
                 $($($crate::heap::Trace::trace(&self.$field, _tracer);)+)?
             }
         }
-        impl $crate::heap::Object for $type {}
+        impl $crate::heap::Object for $type {
+            $(#[inline(always)]
+            fn footprint(&self) -> usize {
+                $bytes
+            })?
+        }
     };
 }
 
@@ -305,7 +310,7 @@ impl Heap {
 
         let colour = collector.colour;
         self.classes.forget(|class| !is_marked(class, colour));
-        self.space.sweep(colour, major);
+        self.space.sweep(colour, major, collector.nursery_bytes - NURSERY_BYTES);
 
         if major {
             // A heap that is all live is still being built, and would only be marked again.

@@ -16,6 +16,8 @@ use super::{Gc, Heap, Immortal, List, Object, Trace, Tracer, Value};
 
 /// Up to this many keys are searched in order, with no index.
 const SCAN_LIMIT: usize = 8;
+/// Up to this many keys, the index grows fourfold, as moving them costs more than the room does.
+const QUICK_GROWTH_LIMIT: usize = 2048;
 /// A slot, a value and a share of the index.
 const ENTRY_BYTES: usize = 48;
 
@@ -148,7 +150,11 @@ impl Keys {
         let Keys { slots, index, .. } = self;
         let (brief, brief_len) = brief(slots[position].key);
         let locator = Locator { brief, brief_len, at: position as u32 };
-        index.insert_unique(widen(slots[position].hash), locator, |held| widen(slots[held.at as usize].hash));
+        let hash_of = |held: &Locator| widen(slots[held.at as usize].hash);
+        if index.len() == index.capacity() && index.len() < QUICK_GROWTH_LIMIT {
+            index.reserve(index.len() * 2, hash_of);
+        }
+        index.insert_unique(hash_of(&locator), locator, hash_of);
     }
 
     fn leave(&mut self, position: usize) {

@@ -14,6 +14,9 @@ pub struct Layout {
     slots: HashMap<Symbol, u16>,
 }
 
+/// This many fields are quicker to search than to hash.
+const SCAN_LIMIT: usize = 8;
+
 static BY_ID: boxcar::Vec<Layout> = boxcar::Vec::new();
 /// By id, how many fields. The collector asks this of every instance, so it takes one load.
 static WIDTHS: [AtomicU16; 1 << 16] = [const { AtomicU16::new(0) }; 1 << 16];
@@ -75,6 +78,9 @@ impl Layout {
 
     #[inline]
     pub fn slot(&self, name: Symbol) -> Option<usize> {
-        self.slots.get(&name).map(|&slot| slot.into())
+        match self.fields {
+            few if few.len() <= SCAN_LIMIT => few.iter().rposition(|&field| field == name),
+            _ => self.slots.get(&name).map(|&slot| slot.into()),
+        }
     }
 }

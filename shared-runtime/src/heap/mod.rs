@@ -22,6 +22,7 @@ mod list;
 mod members;
 mod object;
 pub(crate) mod offsets;
+mod paging;
 mod prefetch;
 mod profile;
 mod record;

@@ -9,7 +9,7 @@ use std::alloc::{self, Layout};
 use std::ptr::NonNull;
 
 use super::object::body_of;
-use super::{Header, Kind, text};
+use super::{Header, Kind, paging, text};
 use crate::code::ClassId;
 
 const WORD: usize = size_of::<Header>();
@@ -18,7 +18,7 @@ const LARGEST_CELL: usize = 256;
 const SIZES: usize = LARGEST_CELL / WORD + 1;
 /// Blocks grow with the heap, so that a small isolate stays small.
 const BLOCK_BYTES: std::ops::RangeInclusive<usize> = 512..=16 * 1024;
-/// A heap of this size takes its blocks larger still, and has the kernel map each in one call.
+/// A heap of this size takes its blocks larger still, and has its pages mapped in advance.
 const LARGE_HEAP_BYTES: usize = 4 * 1024 * 1024;
 const LARGE_BLOCK_BYTES: usize = 64 * 1024;
 
@@ -42,9 +42,6 @@ impl Block {
         // SAFETY: the size is not zero.
         let start = NonNull::new(unsafe { alloc::alloc(layout) })
             .unwrap_or_else(|| alloc::handle_alloc_error(layout));
-        if layout.size() > *BLOCK_BYTES.end() {
-            map_now(start, layout.size());
-        }
         let mut block = Block { start: start.cast(), cell_bytes, cells, free: None, free_cells: 0 };
         for index in (0..cells).rev() {
             block.release(block.cell(index));
@@ -97,19 +94,6 @@ impl Block {
     }
 }
 
-/// One call costs a quarter less than a fault for each page. It is only a hint, so its result is ignored.
-#[cfg(target_os = "linux")]
-fn map_now(start: NonNull<u8>, bytes: usize) {
-    let before = start.addr().get() % 4096;
-    // SAFETY: this advice changes no page's contents.
-    unsafe {
-        libc::madvise(start.as_ptr().wrapping_sub(before).cast(), before + bytes, libc::MADV_POPULATE_WRITE)
-    };
-}
-
-#[cfg(not(target_os = "linux"))]
-fn map_now(_: NonNull<u8>, _: usize) {}
-
 impl Drop for Block {
     fn drop(&mut self) {
         if self.free_cells < self.cells {
@@ -128,11 +112,20 @@ pub struct Space {
     open: Vec<Vec<Block>>,
     full: Vec<Block>,
     committed: usize,
+    /// The most that has been committed.
+    peak: usize,
 }
 
 impl Space {
     pub fn new() -> Space {
-        Space { free: [None; SIZES], fresh: Vec::new(), open: Vec::new(), full: Vec::new(), committed: 0 }
+        Space {
+            free: [None; SIZES],
+            fresh: Vec::new(),
+            open: Vec::new(),
+            full: Vec::new(),
+            committed: 0,
+            peak: 0,
+        }
     }
 
     #[inline(always)]
@@ -166,6 +159,10 @@ impl Space {
             };
             let block = Block::new(words * WORD, if words < SIZES { wanted / (words * WORD) } else { 1 });
             self.committed += block.bytes();
+            if self.committed > self.peak.max(LARGE_HEAP_BYTES) {
+                self.peak = self.committed;
+                paging::map_beyond(block.start.addr().get() + block.bytes());
+            }
             block
         });
         let cell = block.free.take().expect("an open block has a free cell");
@@ -178,8 +175,8 @@ impl Space {
         (cell.cast(), gained)
     }
 
-    /// Frees unmarked objects: in every block if `major`, and then returns empty blocks too.
-    pub fn sweep(&mut self, colour: u8, major: bool) {
+    /// Frees unmarked objects: in every block if `major`, and then returns empty blocks too, beyond `spare_bytes`.
+    pub fn sweep(&mut self, colour: u8, major: bool, mut spare_bytes: usize) {
         self.free = [None; SIZES];
         self.open.resize_with(SIZES, Vec::new);
         let mut blocks = std::mem::take(&mut self.fresh);
@@ -190,7 +187,9 @@ impl Space {
         for mut block in blocks.drain(..) {
             block.sweep(colour);
             let open = self.open.get_mut(block.cell_bytes / WORD);
-            if block.free_cells == block.cells && (major || open.is_none()) {
+            let is_empty = block.free_cells == block.cells;
+            spare_bytes = spare_bytes.saturating_sub(if is_empty { block.bytes() } else { 0 });
+            if is_empty && (major && spare_bytes == 0 || open.is_none()) {
                 self.committed -= block.bytes();
             } else if let Some(open) = open.filter(|_| block.free_cells * 4 >= block.cells) {
                 open.push(block);

@@ -39,6 +39,9 @@ pub struct Handle {
 }
 
 impl Handle {
+    /// Roughly what holding one keeps alive, once its isolate has ended.
+    pub const FOOTPRINT: usize = 1024;
+
     /// Starts an isolate on the pool at once. See `admission` for one that may have to queue.
     pub fn spawn(dialect: &'static Dialect, work: Box<dyn Work>) -> Arc<Handle> {
         let handle = Arc::new(Handle::default());

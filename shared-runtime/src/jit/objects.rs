@@ -111,6 +111,20 @@ impl Translator<'_> {
         if self.site().loaded() != Kinds::FLOAT {
             return Ok(Val::unknown(self.load(address, offset)));
         }
+        match std::env::var("FL").unwrap_or_default().as_str() {
+            "gpr" => {
+                let v = Val::unknown(self.load(address, offset));
+                return self.expect(v, Shape::Float);
+            }
+            "top" => {
+                let top = self.load_narrow(cranelift_codegen::ir::types::I16, address, offset + 6);
+                let top = self.ins().iadd_imm_s(top, -2);
+                let ok = self.compare(IntCC::UnsignedLessThan, top, 0xFFFA);
+                self.guard(ok, true);
+                return Ok(Val::Float(self.load_float(address, offset).1));
+            }
+            _ => {}
+        }
         let (is_number, float) = self.load_float(address, offset);
         self.guard(is_number, true);
         Ok(Val::Float(float))
@@ -118,7 +132,9 @@ impl Translator<'_> {
 
     pub fn store_value(&mut self, val: Val, address: Ssa, offset: usize) {
         match val {
-            Val::Float(float) if !self.is_cold() => self.store_float(float, address, offset),
+            Val::Float(float) if !self.is_cold() && std::env::var("FS").is_err() => {
+                self.store_float(float, address, offset)
+            }
             _ => {
                 let boxed = self.boxed(val);
                 self.store(boxed, address, offset);

@@ -3,6 +3,7 @@
 mod message;
 mod pack;
 mod queue;
+mod receive;
 mod unpack;
 pub(crate) mod wire;
 mod word;
@@ -11,4 +12,5 @@ pub use message::{Message, Traveller};
 pub use pack::{Crossing, Policy, Refused};
 pub(crate) use queue::first_ready;
 pub use queue::{Lane, SendError, select};
+pub use receive::Received;
 pub(crate) use unpack::Arrivals;

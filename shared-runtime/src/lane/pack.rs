@@ -58,9 +58,9 @@ struct Spare(Option<Box<Workspace>>);
 crate::object!(Spare);
 
 impl Vm {
-    #[inline]
+    #[inline(always)]
     pub fn pack(&mut self, value: Value, policy: &impl Policy) -> Packed<Message> {
-        self.hurry();
+        self.hurry_to_pool();
         if is_scalar(value) {
             return Ok(Message::single(value.bits()));
         }
@@ -78,10 +78,12 @@ impl Vm {
     #[inline(never)]
     fn pack_graph(&mut self, value: Value, policy: &impl Policy) -> Packed<Message> {
         let mut space = self.state::<Spare>().0.take().unwrap_or_default();
+        space.tape.words.reserve(space.last_len.min(KEPT_OBJECTS * 4));
         let mut packer = Packer {
             vm: self,
             policy,
-            space: &mut space,
+            tape: std::mem::take(&mut space.tape),
+            visits: std::mem::take(&mut space.visits),
             repeats: false,
             accepted_keys: None,
             put_off: VecDeque::new(),
@@ -89,7 +91,7 @@ impl Vm {
             seen_globals: None,
         };
         let (packed, repeats) = (packer.run(value), packer.repeats);
-        drop(packer);
+        (space.tape, space.visits) = (packer.tape, packer.visits);
         space.visits.clear();
         let message = packed.map(|()| space.take_message(repeats));
         if message.is_ok() && space.visits.capacity() <= KEPT_OBJECTS {
@@ -132,7 +134,8 @@ fn is_scalar(value: Value) -> bool {
 struct Packer<'a, P> {
     vm: &'a Vm,
     policy: &'a P,
-    space: &'a mut Workspace,
+    tape: Tape,
+    visits: Visits,
     repeats: bool,
     /// The keys of the last record. The policy need not be asked about another like it.
     accepted_keys: Option<&'static KeyTable>,
@@ -145,7 +148,6 @@ struct Packer<'a, P> {
 
 impl<'a, P: Policy> Packer<'a, P> {
     fn run(&mut self, root: Value) -> Packed<()> {
-        self.space.tape.words.reserve(self.space.last_len.min(KEPT_OBJECTS * 4));
         self.item(root, 0)?;
         loop {
             if let Some(items) = self.put_off.pop_front() {
@@ -163,19 +165,22 @@ impl<'a, P: Policy> Packer<'a, P> {
 
     #[inline(always)]
     fn write(&mut self, word: Word) {
-        self.space.tape.words.push(word.bits());
+        self.tape.words.push(word.bits());
     }
 
     #[inline(always)]
     fn items(&mut self, items: &[Value], depth: usize) -> Packed<()> {
         for &value in items {
             if is_scalar(value) {
-                self.space.tape.words.push(value.bits());
+                self.tape.words.push(value.bits());
             } else if let Some(string) = value.as_string().filter(|_| !self.is_constant(value))
                 && let Some(words) = string.words()
             {
                 self.write(Word::Text { len: string.len(), ascii: string.is_ascii() });
-                words.iter().for_each(|&word| self.space.tape.words.push(word));
+                match *words {
+                    [only] => self.tape.words.push(only),
+                    _ => self.tape.words.extend_from_slice(words),
+                }
             } else {
                 self.object(value, depth)?;
             }
@@ -215,7 +220,7 @@ impl<'a, P: Policy> Packer<'a, P> {
 
     #[inline(always)]
     fn describe(&mut self, object: Value, word: Word, items: &[Value], depth: usize) -> Packed<()> {
-        self.space.visits.add(object).ok_or(Refused(object))?;
+        self.visits.add(object).ok_or(Refused(object))?;
         self.write(word);
         if depth < MAX_DEPTH {
             return self.items(items, depth + 1);
@@ -229,7 +234,7 @@ impl<'a, P: Policy> Packer<'a, P> {
     }
 
     fn node(&mut self, object: Value, node: Node, items: &[Value], depth: usize) -> Packed<()> {
-        self.space.tape.nodes.push(node);
+        self.tape.nodes.push(node);
         self.describe_slowly(object, Word::Node, items, depth)
     }
 
@@ -283,7 +288,7 @@ impl<'a, P: Policy> Packer<'a, P> {
             return self.node(value, node, &items, depth);
         }
         let node = if let Some(Bytes(bytes)) = vm.get(value) {
-            self.space.tape.buffers.push(bytes.clone());
+            self.tape.buffers.push(bytes.clone());
             Node::Bytes
         } else if let Some(Big(integer)) = vm.get(value) {
             Node::Big(Box::new(integer.clone()))

@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
-use std::task::Poll;
+use std::task::{Poll, Waker};
 
 use super::Message;
 use crate::wake::{Guarded, Monitor, Queue, Spin};
@@ -71,7 +71,7 @@ impl Lane {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn try_send(&self, message: Message) -> Result<(), SendError> {
         self.put(&mut self.state.lock(), message)
     }
@@ -86,7 +86,7 @@ impl Lane {
         sent.await
     }
 
-    #[inline]
+    #[inline(always)]
     fn put(&self, state: &mut Guarded<State>, message: Message) -> Result<(), SendError> {
         if state.closed {
             message.turn_back();
@@ -110,7 +110,7 @@ impl Lane {
     }
 
     /// `None` if a receive would wait, and `Some(None)` once the lane is closed and drained.
-    #[inline]
+    #[inline(always)]
     pub fn try_receive(&self) -> Option<Option<Message>> {
         if let Some(outbox) = self.outbox.get() {
             let mut moved = outbox.0.lock();
@@ -122,7 +122,12 @@ impl Lane {
                 return Some(Some(message));
             }
         }
-        if self.barren.load(Ordering::Relaxed) { None } else { self.take(&mut self.state.lock()) }
+        if self.barren.load(Ordering::Relaxed) { None } else { self.take_now() }
+    }
+
+    #[inline(never)]
+    fn take_now(&self) -> Option<Option<Message>> {
+        self.take(&mut self.state.lock())
     }
 
     #[inline(never)]
@@ -137,7 +142,16 @@ impl Lane {
         self.state.until(Queue::Readers, |state| self.take(state)).await
     }
 
-    #[inline]
+    #[inline(always)]
+    pub(super) fn poll_receive(&self, ticket: &mut Option<u64>, waker: &Waker) -> Poll<Option<Message>> {
+        self.state.poll(Queue::Readers, ticket, waker, |state| self.take(state))
+    }
+
+    pub(super) fn abandon_receive(&self, ticket: Option<u64>) {
+        self.state.abandon(Queue::Readers, ticket);
+    }
+
+    #[inline(always)]
     fn take(&self, state: &mut Guarded<State>) -> Option<Option<Message>> {
         let message = match state.moved > 0 || state.messages.len() >= BACKLOG {
             true => self.take_from_backlog(state),
@@ -181,10 +195,6 @@ impl Lane {
 
 /// Receives from the first of these lanes that is ready, and from no other. Gives its index too.
 pub async fn select(lanes: Vec<Arc<Lane>>) -> (usize, Option<Message>) {
-    if let Some(ready) = lanes.iter().enumerate().find_map(|(index, lane)| Some((index, lane.try_receive()?)))
-    {
-        return ready;
-    }
     first_ready(lanes.iter().map(|lane| lane.receive())).await
 }
 

@@ -11,7 +11,7 @@ use super::Message;
 use super::message::{self, ClassParts, MAX_DEPTH, Node};
 use super::word::Word;
 use crate::code::{ClassId, Global, Symbol};
-use crate::heap::{Bound, Class, Dict, Gc, List, Value};
+use crate::heap::{Bound, Class, Dict, Gc, Heap, List, Value};
 use crate::object;
 use crate::vm::{Outcome, Vm};
 
@@ -26,6 +26,7 @@ object!(Arrivals);
 
 impl Arrivals {
     pub fn forget(vm: &mut Vm) {
+        *vm.state() = super::receive::Spare::default();
         while let Some(global) = vm.state::<Arrivals>().globals.pop() {
             vm.set_global(global, Value::ABSENT);
         }
@@ -38,9 +39,9 @@ impl Arrivals {
 impl Vm {
     /// A global that came with a closure is set only if this isolate has no value for it. A class that it
     /// knows already is used as it is. This raises only if a `Traveller` does.
-    #[inline]
-    pub fn unpack(&mut self, mut message: Message) -> Outcome {
-        self.hurry();
+    #[inline(always)]
+    pub fn unpack(&mut self, message: Message) -> Outcome {
+        self.hurry_to_pool();
         // SAFETY: a message's words are made by `pack`, or have been found to be well formed.
         let word = |&bits: &u64| unsafe { Word::from_bits(bits) };
         let constant =
@@ -57,23 +58,23 @@ impl Vm {
             }
             _ => {}
         }
+        self.unpack_graph(message)
+    }
+
+    #[inline(never)]
+    fn unpack_graph(&mut self, mut message: Message) -> Outcome {
         let buffers = message.tape.as_mut().filter(|tape| !tape.buffers.is_empty()).map(|tape| {
             match Arc::get_mut(tape) {
                 Some(tape) => std::mem::take(&mut tape.buffers),
                 None => tape.buffers.clone(),
             }
         });
-        self.unpack_graph(&message, buffers.unwrap_or_default())
-    }
-
-    #[inline(never)]
-    fn unpack_graph(&mut self, message: &Message, buffers: Vec<Vec<u8>>) -> Outcome {
         let (words, nodes) = message.parts();
         let mut unpacker = Unpacker {
             vm: self,
-            words: words.iter(),
+            words,
             nodes: nodes.iter(),
-            buffers: buffers.into_iter(),
+            buffers: buffers.unwrap_or_default().into_iter(),
             objects: message.repeats.then(Vec::new),
             put_off: VecDeque::new(),
             odd_dicts: Vec::new(),
@@ -90,9 +91,43 @@ impl Vm {
     }
 }
 
+/// Takes the next item, if it is a constant or a short string.
+#[inline(always)]
+fn leaf(heap: &mut Heap, words: &mut &[u64]) -> Option<Value> {
+    let (&bits, mut rest) = words.split_first()?;
+    // SAFETY: as in `unpack`, for both.
+    let value = unsafe {
+        match Word::from_bits(bits) {
+            Word::Constant(constant) => constant.get(),
+            Word::Text { len, ascii } => {
+                heap.string_from_words(rest.split_off(..len.div_ceil(8))?, len, ascii)
+            }
+            _ => return None,
+        }
+    };
+    *words = rest;
+    Some(value)
+}
+
+/// An object's first items, up to one that is not a leaf.
+struct Leaves<'a> {
+    words: &'a [u64],
+    taken: usize,
+}
+
+impl Leaves<'_> {
+    /// Nil for the rest.
+    #[inline(always)]
+    fn take(&mut self, heap: &mut Heap, at: usize) -> Value {
+        let value = if at == self.taken { leaf(heap, &mut self.words) } else { None };
+        self.taken += usize::from(value.is_some());
+        value.unwrap_or_default()
+    }
+}
+
 struct Unpacker<'a> {
     vm: &'a mut Vm,
-    words: std::slice::Iter<'a, u64>,
+    words: &'a [u64],
     nodes: std::slice::Iter<'a, Node>,
     buffers: std::vec::IntoIter<Vec<u8>>,
     /// By number, if any is wanted again.
@@ -108,7 +143,7 @@ struct Unpacker<'a> {
 impl<'a> Unpacker<'a> {
     fn run(&mut self) -> Outcome {
         let (root, mut globals) = (self.item_slowly(0)?, Vec::new());
-        while self.words.len() > 0 || !self.put_off.is_empty() {
+        while !self.words.is_empty() || !self.put_off.is_empty() {
             match self.put_off.pop_front() {
                 Some((object, word, node)) => self.fill(object, word, node, 0)?,
                 None => globals.push((self.item_slowly(0)?, self.item_slowly(0)?)),
@@ -129,17 +164,9 @@ impl<'a> Unpacker<'a> {
 
     #[inline(always)]
     fn item(&mut self, depth: usize) -> Outcome {
-        let Some(&bits) = self.words.next() else { return Ok(Value::NIL) };
-        // SAFETY: as in `unpack`.
-        match unsafe { Word::from_bits(bits) } {
-            Word::Constant(constant) => Ok(constant.get()),
-            Word::Text { len, ascii } => {
-                let (text, rest) = self.words.as_slice().split_at(len.div_ceil(8));
-                self.words = rest.iter();
-                // SAFETY: likewise.
-                Ok(unsafe { self.vm.string_from_words(text, len, ascii) })
-            }
-            _ => self.object(bits, depth),
+        match leaf(self.vm, &mut self.words) {
+            Some(value) => Ok(value),
+            None => self.words.split_off_first().map_or(Ok(Value::NIL), |&bits| self.object(bits, depth)),
         }
     }
 
@@ -151,20 +178,32 @@ impl<'a> Unpacker<'a> {
     fn object(&mut self, bits: u64, depth: usize) -> Outcome {
         // SAFETY: as in `unpack`.
         let word = unsafe { Word::from_bits(bits) };
+        // It is made with its items, as far as they hold nothing else.
+        let mut leaves = Leaves { words: self.words, taken: 0 };
         match word {
             Word::Record(keys) if depth < MAX_DEPTH => {
-                let record = self.vm.record(keys, |_, _| Value::NIL);
+                let record = self.vm.record(
+                    keys,
+                    #[inline(always)]
+                    |heap, at| leaves.take(heap, at),
+                );
                 self.number(record.value());
-                for at in 0..keys.len() {
+                self.words = leaves.words;
+                for at in leaves.taken..keys.len() {
                     let value = self.item(depth + 1)?;
                     self.vm.set_value_at(record, at, value);
                 }
                 Ok(record.value())
             }
             Word::List(len) if depth < MAX_DEPTH => {
-                let list = self.vm.list_with(len, |_, _| Value::NIL);
+                let list = self.vm.list_with(
+                    len,
+                    #[inline(always)]
+                    |heap, at| leaves.take(heap, at),
+                );
                 self.number(list.value());
-                for at in 0..len {
+                self.words = leaves.words;
+                for at in leaves.taken..len {
                     let value = self.item(depth + 1)?;
                     self.vm.set_element(list, at, value);
                 }

@@ -26,8 +26,12 @@ pub struct Wait {
     pub keep: Value,
 }
 
-trait Pending {
+/// A future, and what to do with its output.
+pub trait Pending {
     fn poll(self: Pin<&mut Self>, vm: &mut Vm, context: &mut Context, kept: Value) -> Poll<Outcome>;
+
+    /// Disposes of one that was ready.
+    fn recycle(self: Pin<Box<Self>>, _vm: &mut Vm) {}
 }
 
 pin_project! {
@@ -71,6 +75,7 @@ pub struct Futures {
 }
 
 impl Futures {
+    #[inline]
     fn acquire(&mut self) -> u32 {
         self.vacant.pop().unwrap_or_else(|| {
             let slot = self.slots.len() as u32;
@@ -101,6 +106,7 @@ impl Futures {
     }
 
     /// Drops the slot's future, which aborts it.
+    #[inline]
     pub fn release(&mut self, slot: u32) {
         self.slots[slot as usize].waiting = None;
         self.vacant.push(slot);
@@ -130,7 +136,7 @@ impl Vm {
         self.wait_for(how, Box::pin(Chain { future, then: Some(then) }))
     }
 
-    fn wait_for(&mut self, how: Wait, pending: Pin<Box<dyn Pending + Send>>) -> Outcome {
+    pub(crate) fn wait_for(&mut self, how: Wait, pending: Pin<Box<dyn Pending + Send>>) -> Outcome {
         let (task, slot) = (self.current_task(), self.scheduler().futures.acquire());
         let waiting =
             Waiting { task, pending, how, timed_out: how.timeout.is_some_and(|timeout| timeout.is_zero()) };
@@ -158,6 +164,7 @@ impl Vm {
     }
 
     /// Ends the wait and frees the slot, or else leaves the future in it.
+    #[inline(always)]
     fn attempt(&mut self, slot: u32, mut waiting: Waiting) -> Option<Outcome> {
         let alone = self.scheduler().live == 1;
         let waker = self.scheduler().futures.lend_waker(slot, alone);
@@ -165,7 +172,10 @@ impl Vm {
         let futures = &mut self.scheduler().futures;
         *if alone { &mut futures.job } else { &mut futures.slots[slot as usize].waker } = Some(waker);
         let outcome = match polled {
-            Poll::Ready(outcome) => outcome,
+            Poll::Ready(outcome) => {
+                waiting.pending.recycle(self);
+                outcome
+            }
             Poll::Pending => match self.reason_to_stop(&waiting) {
                 Some(fault) => Err(self.fault(fault)),
                 None => {
@@ -180,6 +190,7 @@ impl Vm {
         Some(outcome)
     }
 
+    #[inline(always)]
     fn reason_to_stop(&mut self, waiting: &Waiting) -> Option<Fault> {
         let interrupted = waiting.how.interruptible && self.is_interrupted();
         let cancelled = self.cancellation().or(interrupted.then_some(false));
@@ -217,6 +228,7 @@ impl Vm {
         }
     }
 
+    #[inline]
     fn queue_poll(&mut self, slot: u32) {
         let Some(Waiting { task, .. }) = self.scheduler().futures.slots[slot as usize].waiting else {
             return;

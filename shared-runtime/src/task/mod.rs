@@ -20,6 +20,7 @@ mod timers;
 
 pub use channel::Channel;
 pub(crate) use doorbell::Doorbell;
+pub(crate) use future::Pending;
 pub use future::Wait;
 pub use group::{Group, Rule};
 pub use park::{Then, Ticket};

@@ -195,6 +195,14 @@ impl Vm {
         }
     }
 
+    /// Likewise for another isolate, which may be waiting for this one to look at the pool.
+    #[inline(always)]
+    pub(crate) fn hurry_to_pool(&mut self) {
+        if self.fuel > SHARED_FUEL {
+            (self.fuel, self.scheduler().stretch) = (SHARED_FUEL, FUEL / 2);
+        }
+    }
+
     #[inline]
     fn checkpoint(&mut self) -> Outcome<()> {
         let scheduler = self.scheduler();

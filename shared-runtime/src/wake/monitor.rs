@@ -83,20 +83,40 @@ impl<T> Monitor<T> {
     /// Waits in a queue until `attempt` succeeds. Trying and queueing are one step, so no change is missed.
     pub async fn until<R>(&self, queue: Queue, mut attempt: impl FnMut(&mut Guarded<T>) -> Option<R>) -> R {
         let mut place = Place { monitor: self, queue, ticket: None };
-        poll_fn(|context| {
+        poll_fn(|context| self.poll(queue, &mut place.ticket, context.waker(), &mut attempt)).await
+    }
+
+    /// One step of `until`. Whoever is left with a ticket must poll again, or `abandon` it.
+    #[inline(always)]
+    pub fn poll<R>(
+        &self,
+        queue: Queue,
+        ticket: &mut Option<u64>,
+        waker: &Waker,
+        attempt: impl FnOnce(&mut Guarded<T>) -> Option<R>,
+    ) -> Poll<R> {
+        let mut guarded = self.lock();
+        if let Some(ticket) = ticket.take().filter(|_| guarded.has_waiters(queue)) {
+            guarded.withdraw(queue, ticket);
+        }
+        if let Some(result) = attempt(&mut guarded) {
+            return Poll::Ready(result);
+        }
+        guarded.tickets += 1;
+        let ticket = *ticket.insert(guarded.tickets);
+        guarded.queues[queue as usize].push_back((ticket, waker.clone()));
+        Poll::Pending
+    }
+
+    /// A waiter that gives up after it was woken passes the wake-up on.
+    #[inline]
+    pub fn abandon(&self, queue: Queue, ticket: Option<u64>) {
+        if let Some(ticket) = ticket {
             let mut guarded = self.lock();
-            if let Some(ticket) = place.ticket.take() {
-                guarded.withdraw(queue, ticket);
+            if !guarded.withdraw(queue, ticket) {
+                guarded.wake_one(queue);
             }
-            if let Some(result) = attempt(&mut guarded) {
-                return Poll::Ready(result);
-            }
-            guarded.tickets += 1;
-            let ticket = *place.ticket.insert(guarded.tickets);
-            guarded.queues[queue as usize].push_back((ticket, context.waker().clone()));
-            Poll::Pending
-        })
-        .await
+        }
     }
 }
 
@@ -106,15 +126,9 @@ struct Place<'a, T> {
     ticket: Option<u64>,
 }
 
-/// A waiter that gives up after it was woken passes the wake-up on.
 impl<T> Drop for Place<'_, T> {
     fn drop(&mut self) {
-        if let Some(ticket) = self.ticket {
-            let mut guarded = self.monitor.lock();
-            if !guarded.withdraw(self.queue, ticket) {
-                guarded.wake_one(self.queue);
-            }
-        }
+        self.monitor.abandon(self.queue, self.ticket);
     }
 }
 

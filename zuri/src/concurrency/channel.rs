@@ -75,11 +75,8 @@ fn sent(vm: &mut Vm, was_open: bool) -> Outcome {
 
 fn recv(vm: &mut Vm, channel: Gc<Channel>, timeout: Option<f64>) -> Outcome {
     wait::timeout(vm, "recv", timeout)?;
-    if let Some(message) = vm[channel].0.try_receive() {
-        return received(vm, message);
-    }
-    let (how, lane) = (wait::interruptible(vm, "recv", timeout)?, vm[channel].0.clone());
-    vm.wait(how, async move { lane.receive().await }, |vm, message, _| received(vm, message))
+    let how = |vm: &mut Vm| wait::interruptible(vm, "recv", timeout);
+    vm.receive(|vm| &vm[channel].0, Value::NIL, how, |_, value, _| Ok(value.unwrap_or_default()))
 }
 
 #[inline]
@@ -89,13 +86,22 @@ fn received(vm: &mut Vm, message: Option<Message>) -> Outcome {
 
 /// Gives the channel, and what it gave.
 fn select(vm: &mut Vm, channels: Gc<List>, timeout: Option<f64>) -> Outcome {
-    let lanes: Vec<_> =
-        each_of::<Gc<Channel>>(vm, "select", channels)?.iter().map(|&it| vm[it].0.clone()).collect();
-    if lanes.is_empty() {
+    wait::timeout(vm, "select", timeout)?;
+    let each = each_of::<Gc<Channel>>(vm, "select", channels)?;
+    if each.is_empty() {
         return vm.fail(VALUE_ERROR, "select() expects at least one channel");
     }
+    if let Some((channel, message)) = each.iter().find_map(|&it| Some((it, vm[it].0.try_receive()?))) {
+        return selected(vm, channel.value(), message);
+    }
+    let lanes = each.iter().map(|&it| vm[it].0.clone()).collect();
     let how = Wait { keep: channels.value(), ..wait::interruptible(vm, "select", timeout)? };
     vm.wait(how, lane::select(lanes), |vm, (index, message), channels| {
-        vec![super::task::item(vm, channels, index), received(vm, message)?].answer(vm)
+        selected(vm, super::task::item(vm, channels, index), message)
     })
+}
+
+fn selected(vm: &mut Vm, channel: Value, message: Option<Message>) -> Outcome {
+    let value = received(vm, message)?;
+    Ok(vm.list_of(&[channel, value]).value())
 }

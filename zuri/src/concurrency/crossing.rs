@@ -49,16 +49,22 @@ fn boxed(traveller: impl Traveller + 'static) -> Box<dyn Traveller> {
 /// An error is the message of the `IsolateError` to raise.
 #[inline]
 pub fn try_pack(vm: &mut Vm, value: Value) -> Result<Message, String> {
-    vm.pack(value, &Faithful).map_err(|Refused(part)| {
-        format!(
-            "cannot send a {} across isolates; only nil, bool, number, string, bytes, bigint, range, list, dict, \
-             instance, class, bound method, function, module, and native-pointer values can cross",
-            show::type_name(vm, part)
-        )
-    })
+    vm.pack(value, &Faithful).map_err(|Refused(part)| refusal(vm, part))
 }
 
-#[inline]
+#[cold]
+fn refusal(vm: &mut Vm, part: Value) -> String {
+    format!(
+        "cannot send a {} across isolates; only nil, bool, number, string, bytes, bigint, range, list, dict, \
+         instance, class, bound method, function, module, and native-pointer values can cross",
+        show::type_name(vm, part)
+    )
+}
+
+#[inline(always)]
 pub fn pack(vm: &mut Vm, value: Value) -> Outcome<Message> {
-    try_pack(vm, value).map_err(|why| vm.raise(ISOLATE_ERROR, why))
+    vm.pack(value, &Faithful).map_err(|Refused(part)| {
+        let why = refusal(vm, part);
+        vm.raise(ISOLATE_ERROR, why)
+    })
 }

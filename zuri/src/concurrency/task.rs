@@ -26,7 +26,7 @@ pub struct Isolate {
     result: Option<Value>,
 }
 
-object!(Isolate: result);
+object!(Isolate: result; footprint Handle::FOOTPRINT);
 
 arguments! { Gc<Isolate>, "an Isolate", Value::cast; }
 

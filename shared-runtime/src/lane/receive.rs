@@ -1,0 +1,71 @@
+//! Receiving from a lane into a heap. A request and its reply each wait here, so it is kept lean.
+
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use super::{Lane, Message};
+use crate::heap::Value;
+use crate::task::{Pending, Wait};
+use crate::vm::{Outcome, Vm};
+
+/// Given the value, unless the lane is closed and drained, and then `Wait::keep`.
+pub type Received = fn(&mut Vm, Option<Value>, Value) -> Outcome;
+
+struct Receive {
+    lane: Arc<Lane>,
+    /// Its place among the lane's waiters.
+    ticket: Option<u64>,
+    then: Received,
+}
+
+/// The last wait, which the next is likely to be just like.
+#[derive(Default)]
+pub(super) struct Spare(Option<Pin<Box<Receive>>>);
+
+crate::object!(Spare);
+
+impl Pending for Receive {
+    fn poll(mut self: Pin<&mut Self>, vm: &mut Vm, context: &mut Context, kept: Value) -> Poll<Outcome> {
+        let Receive { lane, ticket, then } = &mut *self;
+        lane.poll_receive(ticket, context.waker()).map(|message| vm.hand_over(message, *then, kept))
+    }
+
+    fn recycle(self: Pin<Box<Self>>, vm: &mut Vm) {
+        vm.state::<Spare>().0 = Some(self);
+    }
+}
+
+impl Drop for Receive {
+    fn drop(&mut self) {
+        self.lane.abandon_receive(self.ticket);
+    }
+}
+
+impl Vm {
+    /// Takes the next message from the lane that `find` gives. `how` is asked only if that means waiting.
+    #[inline(always)]
+    pub fn receive(
+        &mut self,
+        find: impl Fn(&Vm) -> &Arc<Lane>,
+        keep: Value,
+        how: impl FnOnce(&mut Vm) -> Outcome<Wait>,
+        then: Received,
+    ) -> Outcome {
+        if let Some(message) = find(self).try_receive() {
+            return self.hand_over(message, then, keep);
+        }
+        let how = Wait { keep, ..how(self)? };
+        let spare = self.state::<Spare>().0.take().filter(|spare| Arc::ptr_eq(&spare.lane, find(self)));
+        let mut receive =
+            spare.unwrap_or_else(|| Box::pin(Receive { lane: find(self).clone(), ticket: None, then }));
+        receive.then = then;
+        self.wait_for(how, receive)
+    }
+
+    #[inline(always)]
+    fn hand_over(&mut self, message: Option<Message>, then: Received, kept: Value) -> Outcome {
+        let value = message.map(|message| self.unpack(message)).transpose()?;
+        then(self, value, kept)
+    }
+}
