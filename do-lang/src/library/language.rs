@@ -169,7 +169,7 @@ fn is_record_key(vm: &Vm, key: Value) -> bool {
     matches!(plain(vm, key).class(), ClassId::SYMBOL | ClassId::INT)
 }
 
-fn index(vm: &mut Vm, operands: &[Value]) -> Outcome {
+pub fn index(vm: &mut Vm, operands: &[Value]) -> Outcome {
     if let Some(method) = overridden(vm, operands[0], symbol!("(index)")) {
         return vm.tail_call(method, operands);
     }

@@ -1,6 +1,6 @@
 //! The natives that compiled code calls for parts of the syntax.
 
-use shared_runtime::code::ClassId;
+use shared_runtime::code::{ClassId, Intrinsic};
 use shared_runtime::heap::Value;
 use shared_runtime::symbol;
 use shared_runtime::vm::Native;
@@ -24,6 +24,12 @@ pub static JOIN_BIN: Native = Native::new("b\"\"", 0, text::join_bin).variadic()
 pub static WORD: Native =
     Native::new("word", 0, |vm, parts| show::concat(vm, parts, Style::Verbatim)).variadic();
 pub static RANGE: Native = Native::new("..", 2, |vm, args| range::new(vm, args[0], args[1], Value::int(1)));
+/// `x[a..b]`.
+pub static SLICE: Native = Native::new("[]", 3, |vm, args| {
+    let range = range::new(vm, args[1], args[2], Value::int(1))?;
+    language::index(vm, &[args[0], range])
+})
+.like(Intrinsic::Slice);
 pub static COMPLEMENT: Native = Native::new("~", 1, |vm, args| {
     language::unary(vm, args[0], symbol!("(bnot)"), "~", |vm, value| number::complement(vm, value).map(Ok))
 });

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use memchr::memmem;
-use shared_runtime::code::ClassId;
+use shared_runtime::code::{ClassId, Intrinsic};
 use shared_runtime::heap::{Bytes, Gc, List, Str, Value};
 use shared_runtime::library::nested::Piece;
 use shared_runtime::symbol;
@@ -24,8 +24,9 @@ pub static SEARCHES: &[Native] = &[
     Native::new("ends_with", 2, |vm, args| search(vm, args, <[u8]>::ends_with)),
     Native::new("contains", 2, |vm, args| {
         search(vm, args, |text, needle| memmem::find(text, needle).is_some())
-    }),
-    Native::new("sub", 2, sub).optional(1),
+    })
+    .like(Intrinsic::Contains),
+    Native::new("sub", 2, sub).optional(1).like(Intrinsic::Slice),
 ];
 
 pub static METHODS: &[Native] = &[

@@ -45,6 +45,12 @@ impl<'s> Lowerer<'s> {
                     name => at.field(self.expression(object)?, name),
                 },
             },
+            ExprKind::Index(container, key)
+                if let ExprKind::Binary(BinaryOp::Range, from, to) = &key.kind =>
+            {
+                let parts = [container, from, to].into_iter().map(|part| self.expression(part));
+                at.native(&primitives::SLICE, parts.collect::<Lowered<Vec<_>>>()?)
+            }
             ExprKind::Index(container, key) => {
                 at.operate(Operator::GetIndex, [self.expression(container)?, self.expression(key)?])
             }

@@ -21,7 +21,7 @@ pub static PRIMITIVES: &[Native] = &[
     // Objects never move, so an address serves for as long as its object is held.
     Native::new("identityOf:", 1, |vm, args| Ok(vm.integer(args[0].bits() as i64))),
     Native::new("frozen:", 1, |vm, args| {
-        vm.pack(args[0], &Data(false)).map_or(Ok(args[0]), |copy| vm.unpack(&copy))
+        vm.pack(args[0], &Data(false)).map_or(Ok(args[0]), |copy| vm.unpack(copy))
     }),
     Native::new("rendersItself:", 1, |vm, args| Ok((!objects::is_default(vm, args[0], symbol!("s"))).into())),
     Native::new("proxyClassNamed:", 1, proxy_class),

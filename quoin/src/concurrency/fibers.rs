@@ -14,10 +14,8 @@ pub static CLASS_METHODS: &[Native] = &[
     Native::new("current", 1, |vm, _| Ok(vm.current_fiber().map_or(Value::NIL, Gc::value))),
 ];
 pub static METHODS: &[Native] = &[
-    Native::new("resume", 1, |vm, args| resume(vm, args, Value::NIL))
-        .like(Intrinsic::Resume),
-    Native::new("resume:", 2, |vm, args| resume(vm, args, args[1]))
-        .like(Intrinsic::Resume),
+    Native::new("resume", 1, |vm, args| resume(vm, args, Value::NIL)).like(Intrinsic::Resume),
+    Native::new("resume:", 2, |vm, args| resume(vm, args, args[1])).like(Intrinsic::Resume),
     Native::new("alive?", 1, |vm, args| fiber(vm, args).map(|fiber| vm[fiber].ending().is_none().into())),
     Native::new("done?", 1, |vm, args| Ok(ending(vm, args, FiberState::Done)?.is_some().into())),
     Native::new("failed?", 1, |vm, args| Ok(ending(vm, args, FiberState::Failed)?.is_some().into())),

@@ -252,21 +252,19 @@ fn peer_error(vm: &mut Vm, class: ClassId, wires: &Wires, reason: &str, message:
     raise_with(vm, class, message, &fields)
 }
 
-#[inline(always)]
-fn deliver(vm: &mut Vm, peer: Gc<Peer>, lanes: fn(&Wires) -> &Pair, message: Message) -> Outcome {
-    let to = &vm[peer];
-    if lanes(&to.wires)[1 - to.side()].try_send(message).is_ok() {
-        return Ok(Value::NIL);
-    }
-    let (wires, who) = (to.wires.clone(), if to.side() == PARENT { "worker" } else { "parent" });
+#[cold]
+fn has_exited(vm: &mut Vm, peer: Gc<Peer>) -> Outcome {
+    let (wires, who) = (vm[peer].wires.clone(), if vm[peer].side() == PARENT { "worker" } else { "parent" });
     Err(peer_error(vm, id::PEER_DIED_ERROR, &wires, "exited", &format!("Worker.send: the {who} has exited")))
 }
 
 fn send(vm: &mut Vm, peer: Gc<Peer>, value: Value) -> Outcome {
-    match (!vm[peer].wires.is_process).then(|| vm.pack(value, &Data(false))) {
-        Some(Ok(message)) => deliver(vm, peer, |wires| &wires.data, message),
-        _ => vm.tail_send(symbol!("sendByLink:"), &[peer.value(), value]),
+    if !vm[peer].wires.is_process
+        && let Ok(sent) = vm.try_send(|vm| &vm[peer].wires.data[1 - vm[peer].side()], value, &Data(false))
+    {
+        return sent.map(|()| Value::NIL).or_else(|_| has_exited(vm, peer));
     }
+    vm.tail_send(symbol!("sendByLink:"), &[peer.value(), value])
 }
 
 /// Nil once the lane has ended.
@@ -289,7 +287,8 @@ fn receive(vm: &mut Vm, peer: Gc<Peer>) -> Outcome {
 fn post(vm: &mut Vm, args: &[Value]) -> Outcome {
     let peer = peer(vm, args)?;
     let message = crossing::pack(vm, args[1], vm[peer].wires.is_process)?;
-    deliver(vm, peer, Wires::control, message)
+    let sent = vm[peer].wires.control()[1 - vm[peer].side()].try_send(message);
+    sent.map(|()| Value::NIL).or_else(|_| has_exited(vm, peer))
 }
 
 fn next_post(vm: &mut Vm, args: &[Value]) -> Outcome {

@@ -253,8 +253,7 @@ impl Site {
 
     #[inline]
     pub fn note_loaded(&self, value: Value) {
-        // The quick test for a float in memory fails for a NaN.
-        self.note_operand(2, if value.as_float().is_some_and(f64::is_nan) { Value::NIL } else { value });
+        self.note_operand(2, value);
     }
 
     pub fn loaded(&self) -> Kinds {

@@ -52,11 +52,11 @@ impl Heap {
     }
 
     #[inline(always)]
-    pub fn list_with(&mut self, len: usize, mut item_at: impl FnMut(&mut Heap, usize) -> Value) -> Gc<List> {
+    pub fn list_with(&mut self, len: usize, item_at: impl FnMut(&mut Heap, usize) -> Value) -> Gc<List> {
         if len <= SHORT_ROW {
             return self.with_short_row(ClassId::LIST, (len, room_for(len)), item_at, |list| list);
         }
-        let items = (0..len).map(|at| item_at(self, at)).collect();
+        let items = self.long_row(len, item_at);
         self.list(items)
     }
 
@@ -65,15 +65,25 @@ impl Heap {
     pub(crate) fn record(
         &mut self,
         keys: &'static KeyTable,
-        mut value_at: impl FnMut(&mut Heap, usize) -> Value,
+        value_at: impl FnMut(&mut Heap, usize) -> Value,
     ) -> Gc<Dict> {
         let len = keys.len();
         if len <= SHORT_ROW {
             return self
                 .with_short_row(ClassId::DICT, (len, len), value_at, |row| Dict::with_keys(keys, row));
         }
-        let values = (0..len).map(|at| value_at(self, at)).collect();
-        self.alloc(ClassId::DICT, Dict::with_keys(keys, values))
+        let values = self.long_row(len, value_at);
+        self.alloc(ClassId::DICT, Dict::with_keys(keys, values.into()))
+    }
+
+    /// A plain loop, so that the closure's captures can stay in registers.
+    #[inline(always)]
+    fn long_row(&mut self, len: usize, mut value_at: impl FnMut(&mut Heap, usize) -> Value) -> Vec<Value> {
+        let mut row = vec![Value::NIL; len];
+        for (at, value) in row.iter_mut().enumerate() {
+            *value = value_at(self, at);
+        }
+        row
     }
 
     /// Overwrites an element of a list, if there is one. Storing a number needs no barrier.

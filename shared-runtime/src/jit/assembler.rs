@@ -1,8 +1,8 @@
 //! Shorthand for Cranelift's instructions, and the encoding of values in them.
 
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
-use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
-use cranelift_codegen::ir::types::{F64, F64X2, I64, I64X2};
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::types::{F64, F64X2, I16, I64, I64X2};
 use cranelift_codegen::ir::{
     AbiParam, Block, BlockArg, Endianness, Function, InstBuilder, MemFlagsData, Signature, Type, UserFuncName,
 };
@@ -221,29 +221,27 @@ impl<'f> Assembler<'f> {
         self.ins().bitcast(F64, MemFlagsData::new(), bits)
     }
 
-    /// Adds to a float's bits in its own register, as a trip through an integer one takes several cycles.
-    fn offset_float(&mut self, vector: Ssa, offset: u64) -> Ssa {
+    /// Whether a value in memory is a float, and that float. It is decoded in its own register, as a trip through
+    /// an integer one takes several cycles.
+    pub fn load_float(&mut self, base: Ssa, offset: usize) -> (Ssa, Ssa) {
+        let top = self.load_narrow(I16, base, offset + if cfg!(target_endian = "little") { 6 } else { 0 });
+        let top = self.ins().iadd_imm_s(top, -((FLOAT_OFFSET >> 48) as i64));
+        let is_float = self.compare(IntCC::UnsignedLessThan, top, (INT_TAG - FLOAT_OFFSET) >> 48);
+
         let little = MemFlagsData::new().with_endianness(Endianness::Little);
-        let offsets = self.cursor.func.dfg.constants.insert([offset.to_le_bytes(); 2].concat().into());
-        let offsets = self.ins().vconst(I64X2, offsets);
+        let offsets = self
+            .cursor
+            .func
+            .dfg
+            .constants
+            .insert([FLOAT_OFFSET.wrapping_neg().to_le_bytes(); 2].concat().into());
+        let (boxed, offsets) =
+            (self.ins().load(F64, TRUSTED, base, offset as i32), self.ins().vconst(I64X2, offsets));
+        let vector = self.ins().scalar_to_vector(F64X2, boxed);
         let bits = self.ins().bitcast(I64X2, little, vector);
         let sum = self.ins().iadd(bits, offsets);
         let vector = self.ins().bitcast(F64X2, little, sum);
-        self.ins().extractlane(vector, 0)
-    }
-
-    /// Whether a value in memory is a float other than NaN, and that float. All else decodes as a NaN.
-    pub fn load_float(&mut self, base: Ssa, offset: usize) -> (Ssa, Ssa) {
-        let boxed = self.ins().load(F64, TRUSTED, base, offset as i32);
-        let vector = self.ins().scalar_to_vector(F64X2, boxed);
-        let float = self.offset_float(vector, FLOAT_OFFSET.wrapping_neg());
-        (self.ins().fcmp(FloatCC::Ordered, float, float), float)
-    }
-
-    pub fn store_float(&mut self, float: Ssa, base: Ssa, offset: usize) {
-        let vector = self.ins().splat(F64X2, float);
-        let boxed = self.offset_float(vector, FLOAT_OFFSET);
-        self.store(boxed, base, offset);
+        (is_float, self.ins().extractlane(vector, 0))
     }
 
     pub fn box_float(&mut self, float: Ssa) -> Ssa {

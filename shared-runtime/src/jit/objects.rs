@@ -52,9 +52,8 @@ impl Translator<'_> {
     }
 
     pub fn set_global(&mut self, global: Global, val: Val) -> Step {
-        let boxed = self.boxed(val);
         let (globals, offset) = self.global_slot(global);
-        self.store(boxed, globals, offset);
+        self.store_value(val, globals, offset);
         self.stored(Location::Global(global), val);
         self.proceed()
     }
@@ -98,8 +97,7 @@ impl Translator<'_> {
     pub fn set_cell(&mut self, cell: Val, val: Val) -> Step {
         if !self.set_virtual_field(cell, 0, val) {
             let cell = self.boxed(cell);
-            let boxed = self.boxed(val);
-            self.store(boxed, cell, offsets::BODY);
+            self.store_value(val, cell, offsets::BODY);
             self.barrier(cell, val);
             self.stored(Location::Cell(cell), val);
         }
@@ -111,35 +109,14 @@ impl Translator<'_> {
         if self.site().loaded() != Kinds::FLOAT {
             return Ok(Val::unknown(self.load(address, offset)));
         }
-        match std::env::var("FL").unwrap_or_default().as_str() {
-            "gpr" => {
-                let v = Val::unknown(self.load(address, offset));
-                return self.expect(v, Shape::Float);
-            }
-            "top" => {
-                let top = self.load_narrow(cranelift_codegen::ir::types::I16, address, offset + 6);
-                let top = self.ins().iadd_imm_s(top, -2);
-                let ok = self.compare(IntCC::UnsignedLessThan, top, 0xFFFA);
-                self.guard(ok, true);
-                return Ok(Val::Float(self.load_float(address, offset).1));
-            }
-            _ => {}
-        }
-        let (is_number, float) = self.load_float(address, offset);
-        self.guard(is_number, true);
+        let (is_float, float) = self.load_float(address, offset);
+        self.guard(is_float, true);
         Ok(Val::Float(float))
     }
 
     pub fn store_value(&mut self, val: Val, address: Ssa, offset: usize) {
-        match val {
-            Val::Float(float) if !self.is_cold() && std::env::var("FS").is_err() => {
-                self.store_float(float, address, offset)
-            }
-            _ => {
-                let boxed = self.boxed(val);
-                self.store(boxed, address, offset);
-            }
-        }
+        let boxed = self.boxed(val);
+        self.store(boxed, address, offset);
     }
 
     /// For when `object` has come to hold this value.

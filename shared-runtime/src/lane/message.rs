@@ -21,9 +21,7 @@ pub(super) const BRIEF_WORDS: usize = 6;
 pub struct Message {
     /// The words, unless there is a tape.
     pub(super) brief: [u64; BRIEF_WORDS],
-    pub(super) brief_len: u32,
-    /// Whether any object appears twice.
-    pub(super) repeats: bool,
+    pub(super) brief_len: usize,
     pub(super) tape: Option<Arc<Tape>>,
 }
 
@@ -31,6 +29,8 @@ pub struct Message {
 pub(super) struct Tape {
     pub words: Vec<u64>,
     pub nodes: Vec<Node>,
+    /// Whether any object appears twice.
+    pub repeats: bool,
     /// One for each `Node::Bytes`. The last to unpack the message takes them as they are.
     pub buffers: Vec<Vec<u8>>,
 }
@@ -40,20 +40,26 @@ impl Message {
 
     #[inline(always)]
     pub(super) const fn single(word: u64) -> Message {
-        Message { brief: [word; BRIEF_WORDS], brief_len: 1, repeats: false, tape: None }
+        Message { brief: [word; BRIEF_WORDS], brief_len: 1, tape: None }
     }
 
     #[inline(always)]
     pub(super) fn parts(&self) -> (&[u64], &[Node]) {
         match &self.tape {
             Some(tape) => (&tape.words, &tape.nodes),
-            None => (&self.brief[..BRIEF_WORDS.min(self.brief_len as usize)], &[]),
+            None => (&self.brief[..BRIEF_WORDS.min(self.brief_len)], &[]),
         }
     }
 
     /// It was not sent after all, so what it moved goes back, unless a copy of it may yet be received.
+    #[inline(always)]
     pub(super) fn turn_back(self) {
-        for node in self.tape.and_then(Arc::into_inner).iter().flat_map(|tape| &tape.nodes) {
+        Message::turn_back_tape(self.tape);
+    }
+
+    #[cold]
+    fn turn_back_tape(tape: Option<Arc<Tape>>) {
+        for node in tape.and_then(Arc::into_inner).iter().flat_map(|tape| &tape.nodes) {
             if let Node::Traveller(traveller, _) = node {
                 traveller.turn_back();
             }

@@ -3,7 +3,7 @@
 mod message;
 mod pack;
 mod queue;
-mod receive;
+mod transfer;
 mod unpack;
 pub(crate) mod wire;
 mod word;
@@ -12,5 +12,5 @@ pub use message::{Message, Traveller};
 pub use pack::{Crossing, Policy, Refused};
 pub(crate) use queue::first_ready;
 pub use queue::{Lane, SendError, select};
-pub use receive::Received;
+pub use transfer::Received;
 pub(crate) use unpack::Arrivals;

@@ -60,23 +60,25 @@ crate::object!(Spare);
 impl Vm {
     #[inline(always)]
     pub fn pack(&mut self, value: Value, policy: &impl Policy) -> Packed<Message> {
+        self.pack_flat(value).map_or_else(|| self.pack_graph(value, policy), Ok)
+    }
+
+    /// For a scalar, or a short list of them. Nothing in that can be met twice, or refused.
+    #[inline(always)]
+    pub(super) fn pack_flat(&mut self, value: Value) -> Option<Message> {
         self.hurry_to_pool();
         if is_scalar(value) {
-            return Ok(Message::single(value.bits()));
+            return Some(Message::single(value.bits()));
         }
-        match value.as_list().map(|list| &self[list][..]) {
-            // Nothing in it can be met twice.
-            Some(items) if items.len() < BRIEF_WORDS && items.iter().copied().all(is_scalar) => {
-                let word = |at: usize| at.checked_sub(1).and_then(|at| items.get(at)).map(|item| item.bits());
-                let brief = std::array::from_fn(|at| word(at).unwrap_or(Word::List(items.len()).bits()));
-                Ok(Message { brief, brief_len: items.len() as u32 + 1, ..Message::NIL })
-            }
-            _ => self.pack_graph(value, policy),
-        }
+        let items = &self[value.as_list()?][..];
+        let word = |at: usize| items.get(at).map_or(0, |item| item.bits());
+        let brief = [Word::List(items.len()).bits(), word(0), word(1), word(2), word(3), word(4)];
+        let is_flat = items.len() < BRIEF_WORDS && items.iter().copied().all(is_scalar);
+        is_flat.then_some(Message { brief, brief_len: items.len() + 1, tape: None })
     }
 
     #[inline(never)]
-    fn pack_graph(&mut self, value: Value, policy: &impl Policy) -> Packed<Message> {
+    pub(super) fn pack_graph(&mut self, value: Value, policy: &impl Policy) -> Packed<Message> {
         let mut space = self.state::<Spare>().0.take().unwrap_or_default();
         space.tape.words.reserve(space.last_len.min(KEPT_OBJECTS * 4));
         let mut packer = Packer {
@@ -84,16 +86,15 @@ impl Vm {
             policy,
             tape: std::mem::take(&mut space.tape),
             visits: std::mem::take(&mut space.visits),
-            repeats: false,
             accepted_keys: None,
             put_off: VecDeque::new(),
             globals: Vec::new(),
             seen_globals: None,
         };
-        let (packed, repeats) = (packer.run(value), packer.repeats);
+        let packed = packer.run(value);
         (space.tape, space.visits) = (packer.tape, packer.visits);
         space.visits.clear();
-        let message = packed.map(|()| space.take_message(repeats));
+        let message = packed.map(|()| space.take_message());
         if message.is_ok() && space.visits.capacity() <= KEPT_OBJECTS {
             self.state::<Spare>().0 = Some(space);
         }
@@ -103,13 +104,13 @@ impl Vm {
 
 impl Workspace {
     #[inline]
-    fn take_message(&mut self, repeats: bool) -> Message {
-        let Tape { words, nodes, .. } = &mut self.tape;
-        if words.len() <= BRIEF_WORDS && nodes.is_empty() {
+    fn take_message(&mut self) -> Message {
+        let Tape { words, nodes, repeats, .. } = &mut self.tape;
+        if words.len() <= BRIEF_WORDS && nodes.is_empty() && !*repeats {
             let (brief, brief_len) =
-                (std::array::from_fn(|at| words.get(at).copied().unwrap_or(0)), words.len() as u32);
+                (std::array::from_fn(|at| words.get(at).copied().unwrap_or(0)), words.len());
             words.clear();
-            return Message { brief, brief_len, repeats, tape: None };
+            return Message { brief, brief_len, tape: None };
         }
         for node in &*nodes {
             if let Node::Traveller(traveller, _) = node {
@@ -120,7 +121,7 @@ impl Workspace {
         if words.capacity() > words.len() * 4 {
             words.shrink_to_fit();
         }
-        Message { repeats, tape: Some(Arc::new(std::mem::take(&mut self.tape))), ..Message::NIL }
+        Message { tape: Some(Arc::new(std::mem::take(&mut self.tape))), ..Message::NIL }
     }
 }
 
@@ -136,7 +137,6 @@ struct Packer<'a, P> {
     policy: &'a P,
     tape: Tape,
     visits: Visits,
-    repeats: bool,
     /// The keys of the last record. The policy need not be asked about another like it.
     accepted_keys: Option<&'static KeyTable>,
     /// The items of the objects that lay too deep.
@@ -203,7 +203,7 @@ impl<'a, P: Policy> Packer<'a, P> {
         let record = value.as_dict().and_then(|dict| vm[dict].as_record());
         let (word, items) = match (Visits::index_of(value), value.as_list(), record) {
             (Some(number), ..) => {
-                self.repeats = true;
+                self.tape.repeats = true;
                 self.write(Word::Earlier(number as usize));
                 return Ok(());
             }
@@ -288,7 +288,7 @@ impl<'a, P: Policy> Packer<'a, P> {
             return self.node(value, node, &items, depth);
         }
         let node = if let Some(Bytes(bytes)) = vm.get(value) {
-            self.tape.buffers.push(bytes.clone());
+            self.tape.buffers.push(bytes.to_vec());
             Node::Bytes
         } else if let Some(Big(integer)) = vm.get(value) {
             Node::Big(Box::new(integer.clone()))

@@ -15,12 +15,15 @@ use crate::wake::{Guarded, Monitor, Queue, Spin};
 /// The shortest backlog that is worth moving.
 const BACKLOG: usize = 8;
 
+#[repr(C)]
 pub struct Lane {
+    outbox: OnceLock<Box<Outbox>>,
     capacity: usize,
-    state: Monitor<State>,
     /// Whether a receive would wait, readable without the lock.
     barren: AtomicBool,
-    outbox: OnceLock<Box<Outbox>>,
+    /// Keeps what is written for each message out of the cache line of what is only read.
+    gap: [u8; 48],
+    state: Monitor<State>,
 }
 
 #[derive(Default)]
@@ -68,6 +71,7 @@ impl Lane {
             state: Monitor::default(),
             barren: AtomicBool::new(true),
             outbox: OnceLock::new(),
+            gap: [0; _],
         })
     }
 
@@ -96,7 +100,9 @@ impl Lane {
             return Err(SendError::Full(message));
         }
         state.messages.push_back(message);
-        self.barren.store(false, Ordering::Relaxed);
+        if self.barren.load(Ordering::Relaxed) {
+            self.barren.store(false, Ordering::Relaxed);
+        }
         state.wake_one(Queue::Readers);
         Ok(())
     }

@@ -26,7 +26,7 @@ object!(Arrivals);
 
 impl Arrivals {
     pub fn forget(vm: &mut Vm) {
-        *vm.state() = super::receive::Spare::default();
+        *vm.state() = super::transfer::Spare::default();
         while let Some(global) = vm.state::<Arrivals>().globals.pop() {
             vm.set_global(global, Value::ABSENT);
         }
@@ -73,9 +73,10 @@ impl Vm {
         let mut unpacker = Unpacker {
             vm: self,
             words,
+            at: 0,
             nodes: nodes.iter(),
             buffers: buffers.unwrap_or_default().into_iter(),
-            objects: message.repeats.then(Vec::new),
+            objects: message.tape.as_ref().is_some_and(|tape| tape.repeats).then(Vec::new),
             put_off: VecDeque::new(),
             odd_dicts: Vec::new(),
             known: Vec::new(),
@@ -91,43 +92,45 @@ impl Vm {
     }
 }
 
-/// Takes the next item, if it is a constant or a short string.
+/// Takes the item at a place in the words, if it is a constant or a short string.
 #[inline(always)]
-fn leaf(heap: &mut Heap, words: &mut &[u64]) -> Option<Value> {
-    let (&bits, mut rest) = words.split_first()?;
+fn leaf(heap: &mut Heap, words: &[u64], at: &mut usize) -> Option<Value> {
     // SAFETY: as in `unpack`, for both.
-    let value = unsafe {
-        match Word::from_bits(bits) {
-            Word::Constant(constant) => constant.get(),
+    let (value, width) = unsafe {
+        match Word::from_bits(*words.get(*at)?) {
+            Word::Constant(constant) => (constant.get(), 0),
             Word::Text { len, ascii } => {
-                heap.string_from_words(rest.split_off(..len.div_ceil(8))?, len, ascii)
+                let text = words.get(*at + 1..*at + 1 + len.div_ceil(8))?;
+                (heap.string_from_words(text, len, ascii), text.len())
             }
             _ => return None,
         }
     };
-    *words = rest;
+    *at += 1 + width;
     Some(value)
 }
 
 /// An object's first items, up to one that is not a leaf.
 struct Leaves<'a> {
     words: &'a [u64],
+    at: usize,
     taken: usize,
 }
 
 impl Leaves<'_> {
     /// Nil for the rest.
     #[inline(always)]
-    fn take(&mut self, heap: &mut Heap, at: usize) -> Value {
-        let value = if at == self.taken { leaf(heap, &mut self.words) } else { None };
-        self.taken += usize::from(value.is_some());
-        value.unwrap_or_default()
+    fn take(&mut self, heap: &mut Heap) -> Value {
+        let Some(value) = leaf(heap, self.words, &mut self.at) else { return Value::NIL };
+        self.taken += 1;
+        value
     }
 }
 
 struct Unpacker<'a> {
     vm: &'a mut Vm,
     words: &'a [u64],
+    at: usize,
     nodes: std::slice::Iter<'a, Node>,
     buffers: std::vec::IntoIter<Vec<u8>>,
     /// By number, if any is wanted again.
@@ -143,7 +146,7 @@ struct Unpacker<'a> {
 impl<'a> Unpacker<'a> {
     fn run(&mut self) -> Outcome {
         let (root, mut globals) = (self.item_slowly(0)?, Vec::new());
-        while !self.words.is_empty() || !self.put_off.is_empty() {
+        while self.at < self.words.len() || !self.put_off.is_empty() {
             match self.put_off.pop_front() {
                 Some((object, word, node)) => self.fill(object, word, node, 0)?,
                 None => globals.push((self.item_slowly(0)?, self.item_slowly(0)?)),
@@ -164,12 +167,15 @@ impl<'a> Unpacker<'a> {
 
     #[inline(always)]
     fn item(&mut self, depth: usize) -> Outcome {
-        match leaf(self.vm, &mut self.words) {
-            Some(value) => Ok(value),
-            None => self.words.split_off_first().map_or(Ok(Value::NIL), |&bits| self.object(bits, depth)),
+        if let Some(value) = leaf(self.vm, self.words, &mut self.at) {
+            return Ok(value);
         }
+        let Some(&bits) = self.words.get(self.at) else { return Ok(Value::NIL) };
+        self.at += 1;
+        self.object(bits, depth)
     }
 
+    #[inline(never)]
     fn item_slowly(&mut self, depth: usize) -> Outcome {
         self.item(depth)
     }
@@ -177,40 +183,42 @@ impl<'a> Unpacker<'a> {
     #[inline(never)]
     fn object(&mut self, bits: u64, depth: usize) -> Outcome {
         // SAFETY: as in `unpack`.
-        let word = unsafe { Word::from_bits(bits) };
-        // It is made with its items, as far as they hold nothing else.
-        let mut leaves = Leaves { words: self.words, taken: 0 };
-        match word {
+        match unsafe { Word::from_bits(bits) } {
             Word::Record(keys) if depth < MAX_DEPTH => {
+                let mut leaves = Leaves { words: self.words, at: self.at, taken: 0 };
                 let record = self.vm.record(
                     keys,
                     #[inline(always)]
-                    |heap, at| leaves.take(heap, at),
+                    |heap, _| leaves.take(heap),
                 );
                 self.number(record.value());
-                self.words = leaves.words;
+                self.at = leaves.at;
                 for at in leaves.taken..keys.len() {
-                    let value = self.item(depth + 1)?;
+                    let value = self.item_slowly(depth + 1)?;
                     self.vm.set_value_at(record, at, value);
                 }
                 Ok(record.value())
             }
-            Word::List(len) if depth < MAX_DEPTH => {
-                let list = self.vm.list_with(
-                    len,
-                    #[inline(always)]
-                    |heap, at| leaves.take(heap, at),
-                );
-                self.number(list.value());
-                self.words = leaves.words;
-                for at in leaves.taken..len {
-                    let value = self.item(depth + 1)?;
-                    self.vm.set_element(list, at, value);
-                }
-                Ok(list.value())
-            }
-            _ => self.unusual(word, depth),
+            Word::List(len) if depth < MAX_DEPTH => self.list(len, depth),
+            _ => self.unusual(bits, depth),
         }
+    }
+
+    #[inline(never)]
+    fn list(&mut self, len: usize, depth: usize) -> Outcome {
+        let mut leaves = Leaves { words: self.words, at: self.at, taken: 0 };
+        let list = self.vm.list_with(
+            len,
+            #[inline(always)]
+            |heap, _| leaves.take(heap),
+        );
+        self.number(list.value());
+        self.at = leaves.at;
+        for at in leaves.taken..len {
+            let value = self.item(depth + 1)?;
+            self.vm.set_element(list, at, value);
+        }
+        Ok(list.value())
     }
 
     #[inline(always)]
@@ -221,7 +229,9 @@ impl<'a> Unpacker<'a> {
     }
 
     #[inline(never)]
-    fn unusual(&mut self, word: Word, depth: usize) -> Outcome {
+    fn unusual(&mut self, bits: u64, depth: usize) -> Outcome {
+        // SAFETY: as in `unpack`.
+        let word = unsafe { Word::from_bits(bits) };
         let (vm, mut node) = (&mut *self.vm, None);
         let object = match word {
             Word::Earlier(number) => {

@@ -58,12 +58,10 @@ impl Vm {
             // This only says that it has run.
             Op::Concat { .. } => site.note_operand(0, Value::NIL),
             Op::Send { window, name, count, .. } => self.observe_send(site, name, &args(window, count)),
-            _ => match op.operands() {
-                Some((left, right)) => {
-                    self.observe_pair(op, site, reg(left), right.map_or(Value::int(0), &reg))
-                }
-                None => {}
-            },
+            _ if let Some((left, right)) = op.operands() => {
+                self.observe_pair(op, site, reg(left), right.map_or(Value::int(0), &reg))
+            }
+            _ => {}
         }
     }
 

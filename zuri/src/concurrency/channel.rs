@@ -8,7 +8,7 @@ use shared_runtime::object;
 use shared_runtime::task::Wait;
 use shared_runtime::vm::{Native, Outcome, Vm};
 
-use super::crossing::pack;
+use super::crossing::{Faithful, refuse};
 use super::wait;
 use crate::library::CHANNEL;
 use crate::library::error::{ISOLATE_ERROR, Raise, VALUE_ERROR};
@@ -58,8 +58,7 @@ fn channel(vm: &mut Vm, capacity: Option<i64>) -> Outcome<Channel> {
 
 fn send(vm: &mut Vm, channel: Gc<Channel>, value: Value, timeout: Option<f64>) -> Outcome {
     wait::timeout(vm, "send", timeout)?;
-    let message = pack(vm, value)?;
-    match vm[channel].0.try_send(message) {
+    match vm.try_send(|vm| &vm[channel].0, value, &Faithful).map_err(|refused| refuse(vm, refused))? {
         Ok(()) => sent(vm, true),
         Err(SendError::Closed) => sent(vm, false),
         Err(SendError::Full(message)) => {

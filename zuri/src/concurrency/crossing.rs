@@ -3,7 +3,7 @@
 use shared_runtime::code::Global;
 use shared_runtime::heap::Value;
 use shared_runtime::lane::{Crossing, Message, Policy, Refused, Traveller};
-use shared_runtime::vm::{Outcome, Vm};
+use shared_runtime::vm::{Flow, Outcome, Vm};
 
 use super::broadcast::Broadcast;
 use super::channel::Channel;
@@ -16,7 +16,7 @@ use crate::library::{
     TLS_STREAM, UDP_SOCKET, UNIX_STREAM, module, show,
 };
 
-struct Faithful;
+pub struct Faithful;
 
 impl Policy for Faithful {
     #[inline]
@@ -61,10 +61,13 @@ fn refusal(vm: &mut Vm, part: Value) -> String {
     )
 }
 
-#[inline(always)]
+#[cold]
+pub fn refuse(vm: &mut Vm, Refused(part): Refused) -> Flow {
+    let why = refusal(vm, part);
+    vm.raise(ISOLATE_ERROR, why)
+}
+
+#[inline]
 pub fn pack(vm: &mut Vm, value: Value) -> Outcome<Message> {
-    vm.pack(value, &Faithful).map_err(|Refused(part)| {
-        let why = refusal(vm, part);
-        vm.raise(ISOLATE_ERROR, why)
-    })
+    vm.pack(value, &Faithful).map_err(|refused| refuse(vm, refused))
 }

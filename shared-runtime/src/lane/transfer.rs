@@ -1,10 +1,10 @@
-//! Receiving from a lane into a heap. A request and its reply each wait here, so it is kept lean.
+//! Between a heap and a lane. Every message passes through here, so it is kept lean.
 
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use super::{Lane, Message};
+use super::{Lane, Message, Policy, Refused, SendError};
 use crate::heap::Value;
 use crate::task::{Pending, Wait};
 use crate::vm::{Outcome, Vm};
@@ -43,6 +43,21 @@ impl Drop for Receive {
 }
 
 impl Vm {
+    /// Copies a value, and sends it on the lane that `find` gives if that has room.
+    #[inline(always)]
+    pub fn try_send(
+        &mut self,
+        find: impl Fn(&Vm) -> &Arc<Lane>,
+        value: Value,
+        policy: &impl Policy,
+    ) -> Result<Result<(), SendError>, Refused> {
+        // Apart from the other case, so that this message can go from registers straight into the queue.
+        if let Some(message) = self.pack_flat(value) {
+            return Ok(find(self).try_send(message));
+        }
+        self.pack_graph(value, policy).map(|message| find(self).try_send(message))
+    }
+
     /// Takes the next message from the lane that `find` gives. `how` is asked only if that means waiting.
     #[inline(always)]
     pub fn receive(
