@@ -26,6 +26,9 @@ const EDGES: &[i64] = &[
 const FLOATS: &[&str] = &["0.0", "-0.0", "0.5", "-1.5", "2.0", "0.1", "562949953421312.0", "(0.0 / 0.0)"];
 const SHIFTS: &[i32] = &[0, 1, 3, 14, 31, 32, 48, 49, 53, 63, 64, -1];
 
+const ALIASES: &[[&str; 2]] = &[["q", "o"], ["o", "q"], ["m", "l"], ["l", "m"], ["d", "r"]];
+const METHODS: &[&str] = &["floor", "ceil", "round", "abs", "sqrt"];
+
 /// Roughly how many times a statement may run in one call of its function.
 const MAX_REPEATS: u32 = 40;
 
@@ -218,18 +221,30 @@ impl Generator {
     fn simple_statement(&mut self, scope: &Scope) -> Node {
         let value = self.value(scope, 2);
         let variable = word(self.pick(&["u", "v", "w", "u", "v", "w", "g"]));
-        match self.random.u32(..20) {
-            0 | 1 => Form::SetField.of([word(self.pick(&["x", "y"])), value]),
+        match self.random.u32(..28) {
+            20 | 21 => Form::Alias.of(self.pick(ALIASES).map(word)),
+            22 => Form::Publish.of([self.index(scope)]),
+            23 => Form::NewList.of([value, self.value(scope, 1)]),
+            24 => {
+                let [first, second] = self.pick(&[["x", "y"], ["y", "x"]]).map(word);
+                Form::NewRecord.of([first, value, second, self.value(scope, 1)])
+            }
+            25 => Form::SetRecordField.of([word(self.pick(&["r", "d"])), self.field(), value]),
+            26 | 6 => Form::NewObject.of([word(self.pick(&["A", "B", "C"])), value]),
+            0 | 1 => Form::SetField.of([self.field(), value]),
             2 => Form::SetItem.of([self.index(scope), value]),
             3 => Form::SetEntry.of([self.key(scope), value]),
             4 => Form::Append.of([value]),
             5 => Form::ChooseObject.of([self.index(scope)]),
-            6 => Form::NewObject.of([word(self.pick(&["A", "B", "C"])), value]),
             7..=9 => Form::Note.of([value]),
             10 => Form::Pause.of([]),
             11..=14 => Form::Assign.of([variable.clone(), apply(Operator::Add, variable, value)]),
             _ => Form::Assign.of([variable, value]),
         }
+    }
+
+    fn field(&mut self) -> Node {
+        word(self.pick(&["x", "y"]))
     }
 
     fn index(&mut self, scope: &Scope) -> Node {
@@ -252,7 +267,12 @@ impl Generator {
 
     fn condition(&mut self, scope: &Scope, depth: u32) -> Node {
         use Operator::{And, AtLeast, AtMost, Equal, Greater, Less, Or, Unequal};
-        match self.random.u32(..10) {
+        match self.random.u32(..14) {
+            10 if scope.has_locals => Form::SameObject.of([]),
+            11 if scope.has_locals => Form::HasKey.of([self.key(scope)]),
+            12 | 13 if scope.has_locals => {
+                self.pick(&[Form::CharacterIs, Form::CharacterIn]).of([self.index(scope), self.field()])
+            }
             0 => Form::Truth.of([self.value(scope, depth)]),
             1 => Form::Not.of([self.condition(scope, depth)]),
             2 if depth > 0 => {
@@ -293,8 +313,12 @@ impl Generator {
                 self.value(scope, depth),
             ]),
             5 => Form::Negate.of([self.value(scope, depth)]),
-            6 => self.pick(&[Form::Floor, Form::TextLength]).of([self.value(scope, depth)]),
-            7..=9 => self.value(scope, 0),
+            6 => Form::TextLength.of([self.value(scope, depth)]),
+            7 | 23 => Form::Method.of([self.value(scope, depth), word(self.pick(METHODS))]),
+            24 => {
+                self.pick(&[Form::Least, Form::Greatest]).of([self.value(scope, depth), self.value(scope, 0)])
+            }
+            8 | 9 => self.value(scope, 0),
             10..=22 if scope.has_locals => self.access(scope, depth),
             _ => self.arithmetic(scope, depth),
         }
@@ -321,9 +345,14 @@ impl Generator {
     /// Reads from a collection or an object, or makes a call.
     fn access(&mut self, scope: &Scope, depth: u32) -> Node {
         let operand = self.value(scope, depth);
-        match self.random.u32(..16) {
-            0 | 1 => Form::Field.of([word(self.pick(&["x", "y"]))]),
-            2 | 3 => Form::Item.of([self.index(scope)]),
+        match self.random.u32(..24) {
+            0 | 1 | 16 => Form::Field.of([word(self.pick(&["o", "q"])), self.field()]),
+            2 => Form::Item.of([word(self.pick(&["l", "m"])), self.index(scope)]),
+            3 => Form::Item.of([word(self.pick(&["l", "m"])), word(self.random.u32(..3))]),
+            17 | 18 => Form::RecordField.of([self.field()]),
+            19 => Form::Pop.of([]),
+            20 => Form::SliceLength.of([self.index(scope), word(self.pick(&[1, 2, 3, 9]))]),
+            21 => Form::Draw.of([operand]),
             4 => Form::Entry.of([self.key(scope)]),
             5 => Form::ListLength.of([]),
             6 | 7 if !scope.in_closure => Form::CallClosure.of([operand]),

@@ -23,6 +23,15 @@ pub enum Form {
     /// Index into the list of objects.
     ChooseObject,
     NewObject,
+    /// Two variables. The first comes to hold the same object as the second.
+    Alias,
+    /// Index. The object becomes one that outlives the call.
+    Publish,
+    NewList,
+    /// Two keys, each with its value.
+    NewRecord,
+    /// Variable, key, value.
+    SetRecordField,
     /// Body, result. Its parameter is `p`.
     SetClosure,
     /// Result. Replaces a global function.
@@ -57,12 +66,28 @@ pub enum Form {
     Negate,
     Not,
     Truth,
-    Floor,
+    /// Value, and the name of a method of numbers.
+    Method,
+    Least,
+    Greatest,
     /// Condition, two values.
     Choose,
     /// Counter.
     Sample,
+    /// Variable, name.
     Field,
+    RecordField,
+    SameObject,
+    HasKey,
+    Pop,
+    /// Index, and a constant to compare that character with.
+    CharacterIs,
+    CharacterIn,
+    /// Two indexes.
+    SliceLength,
+    /// The next from a generator.
+    Draw,
+    /// Variable, index.
     Item,
     Entry,
     ListLength,

@@ -64,12 +64,14 @@ fn templates(form: &Form) -> [&'static str; 3] {
         Form::Word(_) | Form::Block | Form::Operation(_) => unreachable!("`print` spells these itself"),
         Form::Program => [include_str!("frame.zu"), include_str!("frame.qn"), include_str!("frame.dol")],
         Form::Function => [
-            "def %0(a, b) {\n  var u = 1, v = a, w = b, l = [a, 2, 3], d = {}, o = objects[0], c = hook\n  \
+            "def %0(a, b) {\n  var u = 1, v = a, w = b, l = [a, 2, 3], d = {}, o = objects[0], c = hook\n  var q = o, m = l, r = {x: a, y: b}\n  \
              %1\n  return [u, v, w][a % 3]\n}",
             "F.meta <-- { %0:with: -> { |a b|\n  var u = 1; var v = a; var w = b; var l = #( a 2 3 ); \
-             var d = #{}; var o = objects.at:0; var c = hook;\n  %1;\n  #( u v w ).at:(a % 3)\n} }",
+             var d = #{}; var o = objects.at:0; var c = hook;\n  \
+             var q = o; var m = l; var r = #{ 'x': a 'y': b };\n  %1;\n  #( u v w ).at:(a % 3)\n} }",
             "def %0 a b\n  let u = 1\n  let v = a\n  let w = b\n  let l = [a, 2, 3]\n  let d = {}\n  \
-             let o = objects[0]\n  let c = hook\n  %1\n  ([u, v, w][a % 3])",
+             let o = objects[0]\n  let c = hook\n  let q = o\n  let m = l\n  \
+             let r = {\"x\": a, \"y\": b}\n  %1\n  ([u, v, w][a % 3])",
         ],
 
         Form::Assign => ["%0 = %1", "%0 = %1", "%0 = (%1)"],
@@ -83,6 +85,13 @@ fn templates(form: &Form) -> [&'static str; 3] {
         ],
         Form::ChooseObject => ["o = objects[%0]", "o = objects.at:%0", "o = objects[%0]"],
         Form::NewObject => ["o = %0(%1)", "o = %0.of:%1", "o = (%0(%1))"],
+        Form::Alias => ["%0 = %1"; 3],
+        Form::Publish => ["objects[%0] = o", "objects.at:%0 put:o", "objects[%0] = o"],
+        Form::NewList => ["l = [%0, %1, a]", "l = #( (%0) (%1) a )", "l = [%0, %1, a]"],
+        Form::NewRecord => {
+            ["r = {%0: %1, %2: %3}", "r = #{ '%0': (%1) '%2': (%3) }", "r = {\"%0\": %1, \"%2\": %3}"]
+        }
+        Form::SetRecordField => ["%0.%1 = %2", "%0.at:'%1' put:%2", "%0[\"%1\"] = (%2)"],
         Form::SetClosure => {
             ["c = @(p) {\n  %0\n  return %1\n}", "c = { |p|\n  %0;\n  %1\n}", "c = do |p|\n  %0\n  (%1)"]
         }
@@ -128,11 +137,33 @@ fn templates(form: &Form) -> [&'static str; 3] {
         Form::Negate => ["(-%0)"; 3],
         Form::Not => ["(!%0)"; 3],
         Form::Truth => ["%0", "(!(!%0))", "%0"],
-        Form::Floor => ["(%0).floor()", "%0.floor", "int(%0)"],
+        Form::Method => ["(%0).%1()", "%0.%1", "int(%0)"],
+        Form::Least => ["(%0).min(%1)", "(%0.min:%1)", "(%0 | %1)"],
+        Form::Greatest => ["(%0).max(%1)", "(%0.max:%1)", "(%0 * 1103515245 + %1)"],
         Form::Choose => ["(%0 ? %1 : %2)", "(%0.if:{ %1 } else:{ %2 })", "(%0 && %1 || %2)"],
         Form::Sample => ["samples[%0 % 16]", "(samples.at:(%0 % 16))", "samples[%0 % 16]"],
-        Form::Field => ["o.%0"; 3],
-        Form::Item => ["l[%0]", "(l.at:%0)", "l[%0]"],
+        Form::Field => ["%0.%1"; 3],
+        Form::RecordField => ["r.%0", "(r.at:'%0')", "r[\"%0\"]"],
+        Form::SameObject => ["(o == q)"; 3],
+        Form::HasKey => ["d.contains(%0)", "(d.containsKey?:%0)", "d.contains(%0)"],
+        Form::Pop => ["(m.length() > 3 ? m.pop() : 0)", "m.last", "(m.len > 3 && m.pop())"],
+        Form::CharacterIs => [
+            "((text + g)[%0] == '%1')",
+            "(((text + g).sliceFrom:%0 to:(%0 + 1)) <= '%1')",
+            "(\"$text$g\"[%0..(%0 + 1)] <= \"%1\")",
+        ],
+        Form::CharacterIn => [
+            "('%1z+'.contains(text[%0]) and text[%0].ord())",
+            "('%1z+'.contains?:(text.sliceFrom:%0 to:(%0 + 1)))",
+            "\"%1z+\".contains(text[%0..(%0 + 1)])",
+        ],
+        Form::SliceLength => [
+            "(text[%0, %1] + text).length()",
+            "((text.sliceFrom:%0 to:%1) + text).length",
+            "text[%0..%1].len",
+        ],
+        Form::Draw => ["draw(%0)", "(source.resume:%0)", "draw(%0)"],
+        Form::Item => ["%0[%1]", "(%0.at:%1)", "%0[%1]"],
         Form::Entry => ["d.get(%0, 7)", "((d.at:%0) || 7)", "d.get(%0, default: 7)"],
         Form::ListLength => ["l.length()", "l.count", "l.len"],
         Form::TextLength => ["('é' + %0).length()", "('é' + %0).length", "str(%0).len"],
