@@ -123,6 +123,6 @@ fn open(vm: &mut Vm, args: &[Value], options: &OpenOptions, wrap: fn(&mut Vm, St
 }
 
 fn standard_input(vm: &mut Vm, _: &[Value]) -> Outcome {
-    let stream = Stream::stdin().map_err(|error| failure(vm, "standard input", &error))?;
+    let stream = Stream::stdin().cloned().map_err(|error| failure(vm, "standard input", &error))?;
     Ok(streams::wrap(vm, id::BYTE_STREAM, stream))
 }

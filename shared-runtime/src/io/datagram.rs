@@ -6,20 +6,20 @@ use std::sync::Arc;
 use super::net::{no_address, resolve};
 use super::reactor;
 use super::stream::closed;
-use crate::wake::{Monitor, Outside, Queue};
+use crate::wake::{Outside, Queue, SlowMonitor};
 
 /// No datagram is longer.
 const MAX_BYTES: usize = 1 << 16;
 
 /// A UDP socket. Clones share it.
 #[derive(Clone)]
-pub struct Datagrams(Arc<Monitor<Option<UdpSocket>>>);
+pub struct Datagrams(Arc<SlowMonitor<Option<UdpSocket>>>);
 
 impl Datagrams {
     pub async fn bind(address: String) -> io::Result<Datagrams> {
         let socket = UdpSocket::bind(resolve(address).await?.as_slice())?;
         socket.set_nonblocking(true)?;
-        let shared = Arc::new(Monitor::new(None));
+        let shared = Arc::new(SlowMonitor::new(None));
         reactor::watch(socket.as_fd(), &shared)?;
         **shared.lock() = Some(socket);
         Ok(Datagrams(shared))

@@ -4,17 +4,25 @@ use std::fs::File;
 use std::io::{self, IoSlice, Read, Write};
 use std::sync::Arc;
 
+use rustix::net::{RecvFlags, SendFlags, recv, send};
 use rustls::Connection;
 
 pub struct Device {
     pub file: Arc<File>,
+    /// A socket has system calls of its own, which skip the file layer.
+    pub is_socket: bool,
     pub tls: Option<Box<Connection>>,
 }
 
 impl Device {
     pub fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         loop {
-            let Some(tls) = &mut self.tls else { return (&*self.file).read(buffer) };
+            let Some(tls) = &mut self.tls else {
+                return match self.is_socket {
+                    true => Ok(recv(&self.file, buffer, RecvFlags::empty())?.0),
+                    false => (&*self.file).read(buffer),
+                };
+            };
             match tls.reader().read(buffer) {
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => _ = self.read_records()?,
                 // Many peers hang up without announcing it. A protocol's own framing shows a truncation.
@@ -39,6 +47,7 @@ impl Device {
         self.flush()?;
         let Some(tls) = &mut self.tls else {
             return match parts {
+                [only] if self.is_socket => Ok(send(&self.file, only, SendFlags::empty())?),
                 [only] => (&*self.file).write(only),
                 _ => (&*self.file).write_vectored(parts),
             };

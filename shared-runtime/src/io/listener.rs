@@ -11,7 +11,7 @@ use socket2::{SockAddr, Socket, Type};
 use super::net::{internet, no_address, resolve};
 use super::stream::closed;
 use super::{Stream, reactor, sleep};
-use crate::wake::{Monitor, Outside, Queue};
+use crate::wake::{Outside, Queue, SlowMonitor};
 
 /// How many connections the system may hold for us. It lowers this to its own limit.
 const BACKLOG: i32 = 4096;
@@ -21,7 +21,7 @@ const WANTED_DESCRIPTORS: u64 = 1 << 16;
 
 /// A TCP or Unix socket that accepts connections. Clones share it.
 #[derive(Clone)]
-pub struct Listener(Arc<Monitor<Option<Socket>>>);
+pub struct Listener(Arc<SlowMonitor<Option<Socket>>>);
 
 impl Listener {
     /// Listens on `host:port`, at the first of the host's addresses that allows it.
@@ -52,7 +52,7 @@ impl Listener {
         socket.bind(&address)?;
         socket.listen(BACKLOG)?;
         socket.set_nonblocking(true)?;
-        let shared = Arc::new(Monitor::new(None));
+        let shared = Arc::new(SlowMonitor::new(None));
         reactor::watch(socket.as_fd(), &shared)?;
         **shared.lock() = Some(socket);
         Ok(Listener(shared))
@@ -65,7 +65,7 @@ impl Listener {
             let accepted = self.0.until(Queue::Readers, |socket| {
                 reactor::attempt(|| socket.as_ref().ok_or_else(closed)?.accept())
             });
-            match accepted.await.and_then(|(socket, _)| Stream::polled(socket)) {
+            match accepted.await.and_then(|(socket, _)| Stream::socket(socket)) {
                 Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
                 Err(error) if is_passing(&error) => sleep(PAUSE).await,
                 result => return result,

@@ -40,11 +40,11 @@ async fn connect_to(address: SocketAddr) -> io::Result<Stream> {
     let socket = mio::net::TcpStream::connect(address)?;
     // Writes are not buffered, so the system must not hold small ones back either.
     socket.set_nodelay(true)?;
-    established(Stream::polled(socket)?).await
+    established(Stream::socket(socket)?).await
 }
 
 pub async fn connect_unix(path: PathBuf) -> io::Result<Stream> {
-    established(Stream::polled(mio::net::UnixStream::connect(path)?)?).await
+    established(Stream::socket(mio::net::UnixStream::connect(path)?)?).await
 }
 
 async fn established(stream: Stream) -> io::Result<Stream> {
@@ -63,7 +63,7 @@ async fn established(stream: Stream) -> io::Result<Stream> {
 /// Two Unix sockets that are connected to each other.
 pub fn socket_pair() -> io::Result<(Stream, Stream)> {
     let (one, other) = UnixStream::pair()?;
-    Ok((Stream::polled(one)?, Stream::polled(other)?))
+    Ok((Stream::socket(one)?, Stream::socket(other)?))
 }
 
 pub(super) fn internet(address: SockAddr) -> io::Result<SocketAddr> {

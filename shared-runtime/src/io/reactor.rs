@@ -3,8 +3,9 @@
 //! Events are edge-triggered, and only wake whoever waits on the descriptor's monitor. A waiter makes its
 //! system call under that monitor's lock, so an edge cannot fall between its failure and its queueing.
 //!
-//! Waking this thread costs more than a small request does. So a busy server collects events itself, with
-//! [`help`], and the thread stands aside until that server calls [`take_over`] or is slow to come back.
+//! Waking this thread, for it to wake another, costs more than a small request does. So a busy server collects
+//! events itself, with [`help`], and a pool thread that then runs out of work waits for the next ones, with
+//! [`linger`]. The thread stands aside until a wait of theirs finds nothing, or they are slow to come back.
 
 use std::os::fd::{AsRawFd, BorrowedFd};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -13,14 +14,18 @@ use std::time::Duration;
 use std::{io, thread};
 
 use mio::unix::SourceFd;
-use mio::{Events, Interest, Poll, Registry, Token};
+use mio::{Events, Interest, Poll, Registry, Token, Waker};
 use parking_lot::Mutex;
 use rustix::event::{PollFd, PollFlags, Timespec};
 
-use crate::wake::{Monitor, Queue};
+use crate::wake::{Queue, SlowMonitor};
 
 /// How long the thread stands aside before it looks whether it is still being helped.
-const STAND_ASIDE: Duration = Duration::from_millis(1);
+const STAND_ASIDE: Duration = Duration::from_millis(2);
+/// How long a pool thread waits for an event. It is the least that the system can wait.
+pub const LINGER: Duration = Duration::from_millis(1);
+/// The event that only cuts a wait short.
+const INTERRUPTION: Token = Token(usize::MAX);
 
 /// What a monitor holds.
 pub trait Watched: Send + 'static {
@@ -34,7 +39,7 @@ trait Watcher: Send + Sync {
     fn wake(&self, event: &mio::event::Event);
 }
 
-impl<T: Watched> Watcher for Monitor<T> {
+impl<T: Watched> Watcher for SlowMonitor<T> {
     fn wake(&self, event: &mio::event::Event) {
         let (mut guarded, hung_up) = (self.lock(), event.is_read_closed() || event.is_error());
         guarded.ready(event.is_readable(), hung_up);
@@ -50,6 +55,7 @@ impl<T: Watched> Watcher for Monitor<T> {
 struct Reactor {
     registry: Registry,
     poller: Arc<Mutex<Poller>>,
+    interrupter: Waker,
     thread: thread::Thread,
 }
 
@@ -61,11 +67,15 @@ struct Poller {
 static REACTOR: OnceLock<Reactor> = OnceLock::new();
 /// By descriptor. A stale event for a reused one is only a spurious wake-up.
 static WATCHERS: Mutex<Vec<Option<Weak<dyn Watcher>>>> = Mutex::new(Vec::new());
-/// Whether `help` has been called since the thread last looked.
+/// Whether another thread has collected events since the reactor's last looked, and means to go on.
 static HELPED: AtomicBool = AtomicBool::new(false);
+/// Whether `help` has been called since the thread last took over.
+static BUSY: AtomicBool = AtomicBool::new(false);
+/// Whether a pool thread is waiting in `linger`.
+static LINGERING: AtomicBool = AtomicBool::new(false);
 
 /// Wakes a monitor's queues whenever a non-blocking descriptor becomes ready, until it is closed.
-pub fn watch<T: Watched>(descriptor: BorrowedFd, monitor: &Arc<Monitor<T>>) -> io::Result<()> {
+pub fn watch<T: Watched>(descriptor: BorrowedFd, monitor: &Arc<SlowMonitor<T>>) -> io::Result<()> {
     let (raw, mut watchers) = (descriptor.as_raw_fd(), WATCHERS.lock());
     let reactor = match REACTOR.get() {
         Some(reactor) => reactor,
@@ -73,7 +83,7 @@ pub fn watch<T: Watched>(descriptor: BorrowedFd, monitor: &Arc<Monitor<T>>) -> i
     };
     let (index, length) = (raw as usize, watchers.len());
     watchers.resize(length.max(index + 1), None);
-    watchers[index] = Some(Arc::<Monitor<T>>::downgrade(monitor));
+    watchers[index] = Some(Arc::<SlowMonitor<T>>::downgrade(monitor));
     drop(watchers);
     reactor.registry.register(&mut SourceFd(&raw), Token(index), Interest::READABLE | Interest::WRITABLE)
 }
@@ -81,27 +91,33 @@ pub fn watch<T: Watched>(descriptor: BorrowedFd, monitor: &Arc<Monitor<T>>) -> i
 fn start() -> io::Result<Reactor> {
     let poll = Poll::new()?;
     let registry = poll.registry().try_clone()?;
+    let interrupter = Waker::new(&registry, INTERRUPTION)?;
     let poller = Arc::new(Mutex::new(Poller { poll, events: Events::with_capacity(256) }));
     let own = poller.clone();
     let thread = thread::Builder::new().name("reactor".into()).spawn(move || {
         loop {
-            own.lock().dispatch(None);
+            own.lock().wait(None).deliver();
             while HELPED.swap(false, Ordering::SeqCst) {
                 thread::park_timeout(STAND_ASIDE);
             }
         }
     })?;
-    Ok(Reactor { registry, poller, thread: thread.thread().clone() })
+    Ok(Reactor { registry, poller, interrupter, thread: thread.thread().clone() })
 }
 
 impl Poller {
-    fn dispatch(&mut self, timeout: Option<Duration>) {
+    fn wait(&mut self, timeout: Option<Duration>) -> &Poller {
         match self.poll.poll(&mut self.events, timeout) {
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => return,
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => self.events.clear(),
             result => result.expect("waiting on a valid poll fails only when interrupted"),
         }
+        self
+    }
+
+    fn deliver(&self) {
         for event in &self.events {
-            let watcher = WATCHERS.lock()[event.token().0].as_ref().and_then(Weak::upgrade);
+            let watcher =
+                WATCHERS.lock().get(event.token().0).and_then(|watcher| watcher.as_ref()?.upgrade());
             watcher.into_iter().for_each(|watcher| watcher.wake(event));
         }
     }
@@ -109,16 +125,49 @@ impl Poller {
 
 /// Delivers the events that are due, unless another thread is doing so. The caller must hold no monitor.
 pub fn help() {
-    HELPED.store(true, Ordering::SeqCst);
+    [&HELPED, &BUSY].into_iter().for_each(|flag| flag.store(true, Ordering::SeqCst));
     if let Some(mut poller) = REACTOR.get().and_then(|reactor| reactor.poller.try_lock()) {
-        poller.dispatch(Some(Duration::ZERO));
+        poller.wait(Some(Duration::ZERO)).deliver();
     }
 }
 
-/// A caller of `help` has run out of work, and is about to wait.
-pub fn take_over() {
+/// A caller of `help` is about to wait. Unless its thread then lingers, the reactor's takes over.
+pub fn stop_helping() {
     HELPED.store(false, Ordering::SeqCst);
-    REACTOR.get().into_iter().for_each(|reactor| reactor.thread.unpark());
+}
+
+/// While a server is busy, waits up to [`LINGER`] for events, and delivers them. False if there were none.
+///
+/// `is_wanted` is asked once [`interrupt`] would work, so work that is queued meanwhile is never missed.
+#[inline]
+pub fn linger(is_wanted: impl FnOnce() -> bool) -> bool {
+    let Some(reactor) = REACTOR.get().filter(|_| BUSY.load(Ordering::SeqCst)) else { return false };
+    if LINGERING.swap(true, Ordering::SeqCst) {
+        return false;
+    }
+    HELPED.store(true, Ordering::SeqCst);
+    let mut poller = reactor.poller.try_lock().or_else(|| {
+        // The thread has taken over, and must be woken to stand aside.
+        _ = reactor.interrupter.wake();
+        reactor.poller.try_lock_for(LINGER)
+    });
+    let waited = poller.as_mut().filter(|_| !is_wanted()).map(|poller| poller.wait(Some(LINGER)));
+    LINGERING.store(false, Ordering::SeqCst);
+    let delivered = waited.filter(|poller| !poller.events.is_empty()).map(Poller::deliver).is_some();
+    drop(poller);
+    if !delivered {
+        [&HELPED, &BUSY].into_iter().for_each(|flag| flag.store(false, Ordering::SeqCst));
+        reactor.thread.unpark();
+    }
+    delivered
+}
+
+/// Ends a wait in `linger`.
+#[inline]
+pub fn interrupt() {
+    if LINGERING.load(Ordering::SeqCst) {
+        REACTOR.get().into_iter().for_each(|reactor| _ = reactor.interrupter.wake());
+    }
 }
 
 /// Fails with `WouldBlock` unless the descriptor is ready for this now, or has failed.

@@ -14,7 +14,7 @@ use super::blocking::{blocking, submit};
 use super::device::Device;
 use super::reactor::{self, Watched};
 use super::unread::Unread;
-use crate::wake::{Monitor, Outside, Queue};
+use crate::wake::{Outside, Queue, SlowMonitor};
 
 const POLLED_CHUNK_BYTES: usize = 16 << 10;
 /// Each trip to the blocking pool that fills its buffer doubles the next one's, within these bounds.
@@ -36,7 +36,7 @@ enum Kind {
 #[derive(Clone)]
 pub struct Stream {
     kind: Kind,
-    state: Arc<Monitor<State>>,
+    state: Arc<SlowMonitor<State>>,
 }
 
 #[derive(Default)]
@@ -97,8 +97,9 @@ pub(super) fn closed() -> io::Error {
 
 impl Stream {
     fn new(kind: Kind, file: File) -> Stream {
-        let state = State { device: Some(Device { file: Arc::new(file), tls: None }), ..State::default() };
-        Stream { kind, state: Arc::new(Monitor::new(state)) }
+        let device = Device { file: Arc::new(file), is_socket: false, tls: None };
+        let state = State { device: Some(device), ..State::default() };
+        Stream { kind, state: Arc::new(SlowMonitor::new(state)) }
     }
 
     pub async fn open(path: PathBuf, options: OpenOptions) -> io::Result<Stream> {
@@ -118,14 +119,20 @@ impl Stream {
         Ok(stream)
     }
 
+    pub(super) fn socket(descriptor: impl Into<OwnedFd>) -> io::Result<Stream> {
+        let stream = Stream::polled(descriptor)?;
+        stream.state.lock().device()?.is_socket = true;
+        Ok(stream)
+    }
+
     /// The one stream over standard input, whose mode is left as it was.
-    pub fn stdin() -> io::Result<Stream> {
+    pub fn stdin() -> io::Result<&'static Stream> {
         static STDIN: OnceLock<Stream> = OnceLock::new();
         if let Some(stream) = STDIN.get() {
-            return Ok(stream.clone());
+            return Ok(stream);
         }
         let file = File::from(io::stdin().as_fd().try_clone_to_owned()?);
-        Ok(STDIN.get_or_init(|| Stream::new(Kind::Blocking, file)).clone())
+        Ok(STDIN.get_or_init(|| Stream::new(Kind::Blocking, file)))
     }
 
     fn file(&self) -> io::Result<Arc<File>> {
@@ -343,20 +350,31 @@ impl Stream {
 
 /// For a protocol that is the only user of a socket, and does its own buffering.
 impl Stream {
-    pub(crate) fn poll_read(&self, context: &Context, buffer: &mut [u8]) -> Poll<io::Result<usize>> {
+    /// Reads up to `limit` of `N` bytes, and lends them to `take`. No buffer is prepared unless there may be some.
+    #[inline]
+    pub(crate) fn poll_read<const N: usize>(
+        &self,
+        context: &Context,
+        limit: usize,
+        take: impl FnOnce(&[u8]),
+    ) -> Poll<io::Result<usize>> {
         let mut state = self.state.lock();
         if !state.unread.is_empty() {
-            let read = (&state.unread[..]).read(buffer);
-            return Poll::Ready(read.inspect(|&count| state.unread.skip(count)));
+            let count = state.unread.len().min(limit);
+            take(&state.unread[..count]);
+            state.unread.skip(count);
+            return Poll::Ready(Ok(count));
         }
         if state.drained && !state.hung_up {
             return state.pending(context);
         }
+        let buffer = &mut [0; N][..N.min(limit)];
         let read = reactor::attempt(|| state.device()?.read(buffer));
         // A short read saves the system call that would find nothing. TLS gives one record at a time.
         let plain = state.device().is_ok_and(|device| device.tls.is_none());
         state.drained =
             read.as_ref().is_none_or(|read| plain && read.as_ref().is_ok_and(|&n| n < buffer.len()));
+        let read = read.map(|read| read.inspect(|&count| take(&buffer[..count])));
         read.map_or_else(|| state.pending(context), Poll::Ready)
     }
 
@@ -370,8 +388,9 @@ impl Stream {
         }
     }
 
-    pub(crate) fn poll_write(&self, context: &Context, parts: &[IoSlice]) -> Poll<io::Result<usize>> {
-        self.poll_device(context, |device| device.write(parts))
+    /// Also gives whether what it took needs a flush.
+    pub(crate) fn poll_write(&self, context: &Context, parts: &[IoSlice]) -> Poll<io::Result<(usize, bool)>> {
+        self.poll_device(context, |device| Ok((device.write(parts)?, device.tls.is_some())))
     }
 
     pub(crate) fn poll_flush(&self, context: &Context) -> Poll<io::Result<()>> {

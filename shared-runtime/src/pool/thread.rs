@@ -1,6 +1,6 @@
 //! One pool thread: its queues, and how it finds its next job.
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
@@ -11,7 +11,7 @@ use crossbeam_deque::{Injector, Steal, Stealer, Worker};
 use parking_lot::Condvar;
 
 use super::{JobCell, POOL, Time};
-use crate::io::{output, signal};
+use crate::io::{output, reactor, signal};
 use crate::wake::Spin;
 
 /// How long a job may run while others wait.
@@ -77,6 +77,8 @@ struct Local {
     index: usize,
     seat: &'static Seat,
     queue: Worker<Arc<JobCell>>,
+    /// Whether it is between jobs, and so will run the next that it wakes.
+    lingering: Cell<bool>,
 }
 
 thread_local! {
@@ -97,7 +99,9 @@ pub fn schedule(job: Arc<JobCell>) {
     match local() {
         Some(local) if job.pinned_to().is_none_or(|seat| seat == local.index) => {
             local.seat.put_near(job);
-            POOL.sleep.ensure_watcher();
+            if !local.lingering.replace(false) {
+                POOL.sleep.ensure_watcher();
+            }
         }
         _ => share(job),
     }
@@ -108,12 +112,14 @@ pub fn share(job: Arc<JobCell>) {
     match (job.pinned_to(), local()) {
         (Some(seat), _) => {
             POOL.seats[seat].pinned.push(job);
-            return POOL.sleep.wake(seat);
+            POOL.sleep.wake(seat);
+            return reactor::interrupt();
         }
         (None, Some(local)) => local.queue.push(job),
         (None, None) => POOL.injector.push(job),
     }
     POOL.sleep.announce_work();
+    reactor::interrupt();
 }
 
 /// Whether this thread could find a job, apart from in some thread's `near`.
@@ -145,7 +151,9 @@ pub fn work(first: Option<Arc<JobCell>>) -> ! {
         alarm: Condvar::new(),
     });
     let local = LOCAL.with(|cell| {
-        *cell.get_or_init(|| Box::leak(Box::new(Local { index, seat: &POOL.seats[index], queue })))
+        *cell.get_or_init(|| {
+            Box::leak(Box::new(Local { index, seat: &POOL.seats[index], queue, lingering: false.into() }))
+        })
     });
     let mut thread = Thread { local, picks: 0, releases: 0, new_timer: false, backlog_since: None };
     let mut job = first.unwrap_or_else(|| thread.search());
@@ -154,7 +162,7 @@ pub fn work(first: Option<Arc<JobCell>>) -> ! {
         if job.run(&mut turn) {
             thread.requeue(job);
         }
-        job = thread.pick().unwrap_or_else(|| {
+        job = thread.pick().or_else(|| thread.linger()).unwrap_or_else(|| {
             POOL.sleep.begin_search();
             thread.search()
         });
@@ -225,6 +233,25 @@ impl Thread {
         others
             .into_iter()
             .find_map(|(_, seat)| insist(|| seat.stealer.steal_batch_and_pop(&self.local.queue)))
+    }
+
+    /// Waits for a busy server's next request, so that it is handled with no hand-off between threads.
+    fn linger(&mut self) -> Option<Arc<JobCell>> {
+        let index = self.local.index;
+        let is_due = |timer| timer < Time::now() + reactor::LINGER;
+        let is_wanted = || work_is_visible(index) || POOL.timers.earliest().is_some_and(is_due);
+        loop {
+            self.local.lingering.set(true);
+            let delivered = reactor::linger(is_wanted);
+            self.local.lingering.set(false);
+            if !delivered {
+                return None;
+            }
+            output::flush_if_late();
+            if let Some(job) = self.pick() {
+                return Some(job);
+            }
+        }
     }
 
     /// The caller counts as searching, and stops counting when this returns.

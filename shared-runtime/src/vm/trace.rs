@@ -76,6 +76,11 @@ impl fmt::Display for Backtrace {
 }
 
 impl Vm {
+    /// The library functions that the program's innermost call has led to, innermost first.
+    pub fn library_calls(&self) -> impl Iterator<Item = &'static Routine> {
+        self.roots.running.frames(self).map(|frame| frame.routine).take_while(|routine| routine.library)
+    }
+
     pub fn backtrace(&self) -> Backtrace {
         Backtrace::of(&self.roots.running, self)
     }

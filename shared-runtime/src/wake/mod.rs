@@ -10,6 +10,6 @@ mod outside;
 mod spin;
 
 pub use latch::Latch;
-pub use monitor::{Guarded, Monitor, Queue};
+pub use monitor::{Guarded, Monitor, Queue, SlowMonitor};
 pub use outside::Outside;
 pub(crate) use spin::Spin;

@@ -3,13 +3,15 @@ use std::future::poll_fn;
 use std::ops::{Deref, DerefMut};
 use std::task::{Poll, Waker};
 
-use spin::mutex::SpinMutexGuard;
+use parking_lot::lock_api::{Mutex, MutexGuard, RawMutex};
 
 use super::Spin;
 
 /// Data under a lock, with two queues of tasks that are waiting for it to change. Hold the lock only briefly.
-#[derive(Default)]
-pub struct Monitor<T>(Spin<Guarded<T>>);
+pub struct Monitor<T, L = Spin<()>>(Mutex<L, Guarded<T>>);
+
+/// A monitor whose lock may be held across a system call, as a thread that wants it sleeps.
+pub type SlowMonitor<T> = Monitor<T, parking_lot::RawMutex>;
 
 #[derive(Clone, Copy)]
 pub enum Queue {
@@ -17,7 +19,6 @@ pub enum Queue {
     Writers,
 }
 
-#[derive(Default)]
 pub struct Guarded<T> {
     data: T,
     /// Each in order of ticket.
@@ -70,13 +71,19 @@ impl<T> DerefMut for Guarded<T> {
     }
 }
 
-impl<T> Monitor<T> {
-    pub const fn new(data: T) -> Monitor<T> {
-        Monitor(Spin::new(Guarded { data, queues: [VecDeque::new(), VecDeque::new()], tickets: 0 }))
+impl<T: Default, L: RawMutex> Default for Monitor<T, L> {
+    fn default() -> Self {
+        Monitor::new(T::default())
+    }
+}
+
+impl<T, L: RawMutex> Monitor<T, L> {
+    pub const fn new(data: T) -> Self {
+        Monitor(Mutex::new(Guarded { data, queues: [VecDeque::new(), VecDeque::new()], tickets: 0 }))
     }
 
     #[inline]
-    pub fn lock(&self) -> SpinMutexGuard<'_, Guarded<T>> {
+    pub fn lock(&self) -> MutexGuard<'_, L, Guarded<T>> {
         self.0.lock()
     }
 
@@ -120,13 +127,13 @@ impl<T> Monitor<T> {
     }
 }
 
-struct Place<'a, T> {
-    monitor: &'a Monitor<T>,
+struct Place<'a, T, L: RawMutex> {
+    monitor: &'a Monitor<T, L>,
     queue: Queue,
     ticket: Option<u64>,
 }
 
-impl<T> Drop for Place<'_, T> {
+impl<T, L: RawMutex> Drop for Place<'_, T, L> {
     fn drop(&mut self) {
         self.monitor.abandon(self.queue, self.ticket);
     }
@@ -151,7 +158,7 @@ mod tests {
 
     #[test]
     fn a_waiter_that_gives_up_passes_its_wake_up_on() {
-        let monitor = Monitor::new(None::<u8>);
+        let monitor = Monitor::<Option<u8>>::default();
         let wait = |count: &Arc<Count>| {
             let mut future = Box::pin(monitor.until(Queue::Readers, |slot| slot.take()));
             assert!(future.as_mut().poll(&mut Context::from_waker(&count.clone().into())).is_pending());

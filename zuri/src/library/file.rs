@@ -125,7 +125,7 @@ impl File {
     async fn stream(self) -> io::Result<Stream> {
         match (self.stream, self.standard) {
             (Some(stream), _) => Ok(stream),
-            (_, Some(Standard::Input)) => Stream::stdin(),
+            (_, Some(Standard::Input)) => Stream::stdin().cloned(),
             (_, Some(_)) => Err(io::ErrorKind::Unsupported.into()),
             _ => {
                 let (has, mut options) = (|letter| self.mode.contains(letter), OpenOptions::new());
@@ -214,11 +214,8 @@ fn read_line(vm: &mut Vm, file: Handle) -> Outcome {
         Ok(valid) => vm.string(valid.trim_end_matches(['\r', '\n'])),
         Err(_) => vm.string(String::from_utf8_lossy(line).trim_end_matches(['\r', '\n'])),
     };
-    let open = match vm[file].standard {
-        Some(Standard::Input) => Stream::stdin().ok(),
-        _ => vm[file].stream.clone(),
-    };
-    if let Some(line) = open.and_then(|it| it.with_buffered_line(|line| text(vm, line))) {
+    let input = Stream::stdin().ok().filter(|_| vm[file].standard == Some(Standard::Input));
+    if let Some(line) = input.and_then(|it| it.with_buffered_line(|line| text(vm, line))) {
         return Ok(line);
     }
     let work = |stream: Stream| async move { stream.read_line().await };

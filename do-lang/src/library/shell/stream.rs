@@ -93,13 +93,13 @@ pub fn decode(vm: &mut Vm, bytes: &[u8]) -> Outcome {
 
 /// Gives `ABSENT` at the end.
 fn read_line(vm: &mut Vm, args: &[Value]) -> Outcome {
-    let stream = open(vm, args[0])?;
-    match stream.with_buffered_line(|line| decode(vm, line)) {
-        Some(line) => line,
-        None => wait(vm, async move { stream.read_line().await }, |vm, line| {
+    let stream = cast::<Handle>(vm, args[0], "a file").map(|handle| vm[handle].0.clone())?;
+    stream.with_buffered_line(|line| decode(vm, line)).unwrap_or_else(|| {
+        let stream = open(vm, args[0])?;
+        wait(vm, async move { stream.read_line().await }, |vm, line| {
             if line.is_empty() { Ok(Value::ABSENT) } else { decode(vm, &line) }
-        }),
-    }
+        })
+    })
 }
 
 fn write(vm: &mut Vm, args: &[Value]) -> Outcome {

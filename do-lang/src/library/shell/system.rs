@@ -32,7 +32,7 @@ pub static SHELL_FUNCTIONS: &[Native] = &[
     }),
     Native::new("_environment", 0, environment),
     Native::new("_stdin", 0, |vm, _| {
-        finish(vm, "standard input", shared_runtime::io::Stream::stdin(), stream::handle)
+        finish(vm, "standard input", shared_runtime::io::Stream::stdin().cloned(), stream::handle)
     }),
     Native::new("_print", 1, |vm, args| write(vm, args[0], |bytes| output::print(bytes))),
     Native::new("_print_error", 1, |vm, args| write(vm, args[0], |bytes| output::print_error(bytes))),

@@ -51,7 +51,7 @@ fn client(vm: &mut Vm, insecure: bool) -> Client {
 fn send(vm: &mut Vm, args: &[Value]) -> Outcome {
     let (method, url) = (http::method(args.text(vm, 1)?), http::url(args.text(vm, 2)?));
     let request = Request {
-        headers: headers_in(vm, args, 3)?,
+        headers: headers_in(vm, args, 3, Default::default())?,
         body: vm.get(args[4]).map(|Bytes(bytes)| bytes.to_vec().into()).unwrap_or_default(),
         max_redirects: if args[5] == Value::NIL { None } else { Some(args.size(vm, 5)?) },
         ..Request::new(checked(vm, method)?, checked(vm, url)?)
@@ -62,7 +62,7 @@ fn send(vm: &mut Vm, args: &[Value]) -> Outcome {
         let parts = vec![
             Value::int(status.as_u16().into()),
             vm.string(&reason),
-            header_pairs(vm, &headers),
+            header_pairs(vm, &(&headers).into()),
             vm.alloc(id::HTTP_DOWNLOAD, Download(body)).value(),
         ];
         Ok(vm.list(parts).value())

@@ -8,7 +8,7 @@ pub mod urls;
 use std::io::{self, ErrorKind};
 
 use shared_runtime::heap::{List, Value};
-use shared_runtime::library::http::{self, HeaderMap};
+use shared_runtime::library::http::{self, Fields, HeaderMap};
 use shared_runtime::library::text;
 use shared_runtime::vm::{Flow, Outcome, Vm};
 
@@ -29,9 +29,9 @@ fn checked<T>(vm: &mut Vm, result: io::Result<T>) -> Outcome<T> {
     result.map_err(|error| failure(vm, &error))
 }
 
-/// Reads a List of `#( name value )` pairs.
-fn headers_in(vm: &mut Vm, args: &[Value], index: usize) -> Outcome<HeaderMap> {
-    let (pairs, mut headers) = (args.list(vm, index)?, HeaderMap::new());
+/// Adds a List of `#( name value )` pairs to `headers`.
+fn headers_in(vm: &mut Vm, args: &[Value], index: usize, mut headers: HeaderMap) -> Outcome<HeaderMap> {
+    let pairs = args.list(vm, index)?;
     for at in 0..vm[pairs].len() {
         let Some(&[name, value]) = vm.get::<List>(vm[pairs][at]).map(|pair| &pair[..]) else {
             return Err(raise(vm, id::TYPE_ERROR, "a header is a List of a name and a value"));
@@ -43,8 +43,7 @@ fn headers_in(vm: &mut Vm, args: &[Value], index: usize) -> Outcome<HeaderMap> {
     Ok(headers)
 }
 
-fn header_pairs(vm: &mut Vm, headers: &HeaderMap) -> Value {
-    let pairs =
-        headers.iter().map(|(name, value)| text::list(vm, [name.as_str(), &http::text(value)])).collect();
+fn header_pairs(vm: &mut Vm, headers: &Fields) -> Value {
+    let pairs = headers.iter().map(|(name, value)| text::list(vm, [name, value])).collect();
     vm.list(pairs).value()
 }

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use shared_runtime::heap::{Bytes, Gc, Value};
 use shared_runtime::library::http::{
-    self, Entrance, Exchange, Head, Options, Outgoing, Reply, Responder, Server, StatusCode, Version, Writer,
+    self, Entrance, Exchange, Fields, Options, Outgoing, Reply, Responder, Server, StatusCode, Version,
+    Writer,
 };
 use shared_runtime::object;
 use shared_runtime::task::Wait;
@@ -35,13 +36,13 @@ pub static METHODS: &[Native] = &[
     Native::new("close", 1, |vm, args| server(vm, args).map(|it| it.close()).map(|()| Value::NIL)),
 ];
 pub static EXCHANGE_METHODS: &[Native] = &[
-    Native::new("method", 1, |vm, args| text(vm, args, |head| head.method.to_string())),
-    Native::new("target", 1, |vm, args| text(vm, args, |head| head.uri.to_string())),
+    Native::new("method", 1, |vm, args| exchange(vm, args).map(|it| vm[it].method)),
+    Native::new("target", 1, |vm, args| exchange(vm, args).map(|it| vm[it].target)),
     Native::new("version", 1, |vm, args| {
-        exchange(vm, args).map(|it| Value::int((vm[it].head.version != Version::HTTP_10).into()))
+        exchange(vm, args).map(|it| Value::int((vm[it].version != Version::HTTP_10).into()))
     }),
     Native::new("headers", 1, |vm, args| {
-        exchange(vm, args).map(|it| vm[it].head.headers.clone()).map(|headers| header_pairs(vm, &headers))
+        exchange(vm, args).map(|it| vm[it].headers.clone()).map(|headers| header_pairs(vm, &headers))
     }),
     Native::new("body", 1, |vm, args| {
         exchange(vm, args).map(|it| vm[it].body.to_vec()).map(|it| vm.bytes(it))
@@ -72,14 +73,17 @@ struct Serving(Server);
 
 /// A request, until it has been answered.
 struct Pending {
-    head: Box<Head>,
+    method: Value,
+    target: Value,
+    version: Version,
+    headers: Fields,
     body: http::Bytes,
     responder: Option<Responder>,
     writer: Option<Writer>,
 }
 
 object!(Serving);
-object!(Pending);
+object!(Pending: method, target);
 
 fn server(vm: &mut Vm, args: &[Value]) -> Outcome<Server> {
     args.object::<Serving>(vm, 0, "a server").map(|serving| vm[serving].0.clone())
@@ -87,11 +91,6 @@ fn server(vm: &mut Vm, args: &[Value]) -> Outcome<Server> {
 
 fn exchange(vm: &mut Vm, args: &[Value]) -> Outcome<Gc<Pending>> {
     args.object(vm, 0, "an exchange")
-}
-
-fn text(vm: &mut Vm, args: &[Value], part: fn(&Head) -> String) -> Outcome {
-    let text = exchange(vm, args).map(|exchange| part(&vm[exchange].head))?;
-    Ok(vm.string(&text))
 }
 
 fn open(vm: &mut Vm, args: &[Value]) -> Outcome {
@@ -108,16 +107,21 @@ fn open(vm: &mut Vm, args: &[Value]) -> Outcome {
     Ok(vm.alloc(id::HTTP_SERVER, Serving(server)).value())
 }
 
-fn next(vm: &mut Vm, args: &[Value]) -> Outcome {
-    let hold = |vm: &mut Vm, Exchange { head, body, responder, .. }| {
-        let pending =
-            Pending { head: head.into(), body: body.buffered(), responder: Some(responder), writer: None };
-        vm.alloc(id::HTTP_EXCHANGE, pending).value()
+fn hold(vm: &mut Vm, Exchange { method, target, version, headers, body, responder, .. }: Exchange) -> Value {
+    let target = match target.path_and_query().filter(|_| target.authority().is_none()) {
+        Some(path) => vm.string(path.as_str()),
+        None => vm.string(&target.to_string()),
     };
+    let (method, body, responder) = (vm.string(method.as_str()), body.buffered(), Some(responder));
+    vm.alloc(id::HTTP_EXCHANGE, Pending { method, target, version, headers, body, responder, writer: None })
+        .value()
+}
+
+fn next(vm: &mut Vm, args: &[Value]) -> Outcome {
     let server = server(vm, args)?;
     match server.try_next() {
         Some(exchange) => Ok(hold(vm, exchange)),
-        None => vm.wait(Wait::default(), async move { server.next().await }, move |vm, exchange, _| {
+        None => vm.wait(Wait::default(), async move { server.next().await }, |vm, exchange, _| {
             Ok(exchange.map_or(Value::NIL, |exchange| hold(vm, exchange)))
         }),
     }
@@ -125,7 +129,8 @@ fn next(vm: &mut Vm, args: &[Value]) -> Outcome {
 
 fn respond(vm: &mut Vm, args: &[Value], body: Outgoing, writer: Option<Writer>) -> Outcome {
     let (exchange, status) = (exchange(vm, args)?, http::status(args.integer(vm, 1)?));
-    let reply = Reply { status: checked(vm, status)?, headers: headers_in(vm, args, 2)?, body };
+    let blank = vm[exchange].responder.as_ref().map(Responder::blank_headers).unwrap_or_default();
+    let reply = Reply { status: checked(vm, status)?, headers: headers_in(vm, args, 2, blank)?, body };
     let mut exchange = vm.edit(exchange);
     if let Some(responder) = exchange.responder.take() {
         responder.respond(reply);

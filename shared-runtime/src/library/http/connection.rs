@@ -6,24 +6,25 @@ use std::io;
 use std::net::SocketAddr;
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use bytes::Bytes;
-use futures_channel::oneshot;
 use futures_lite::FutureExt;
+use hyper::Uri;
 use hyper::body::{Body as _, Frame, Incoming, SizeHint};
 use hyper::ext::ReasonPhrase;
+use hyper::http::request::Parts as Head;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
-use parking_lot::Mutex;
 
 use super::header::{CONNECTION, CONTENT_LENGTH, HOST, TRANSFER_ENCODING};
 use super::server::Shared;
 use super::wire::{Observer, Wire};
-use super::{Body, Head, HeaderValue, Method, Options, Outgoing, Reply, StatusCode, Version};
+use super::{Body, Fields, HeaderMap, HeaderValue, Method, Options, Outgoing, Reply, StatusCode, Version};
 use crate::io::Stream;
 use crate::pool::Time;
+use crate::wake::Spin;
 
 /// With more connections than this, an idle one gives up its 16 KiB of buffers.
 const CROWD: usize = 256;
@@ -34,41 +35,76 @@ const MIN_BUFFER_BYTES: usize = 8 << 10;
 const HYPER_HEADER_COUNT: usize = 100;
 
 pub struct Exchange {
-    pub head: Head,
+    pub method: Method,
+    pub target: Uri,
+    pub version: Version,
+    pub headers: Fields,
     pub body: Body,
     /// `None` on a Unix socket.
     pub peer: Option<SocketAddr>,
     pub responder: Responder,
 }
 
+impl Exchange {
+    fn new(
+        Head { method, uri, version, headers: mut map, .. }: Head,
+        body: Body,
+        peer: &Arc<Peer>,
+    ) -> Exchange {
+        let headers = Fields::from(&map);
+        map.clear();
+        peer.state.lock().blank_headers = Some(map);
+        let responder = Responder(Some(peer.clone()));
+        Exchange { method, target: uri, version, headers, body, peer: peer.address, responder }
+    }
+}
+
 /// Dropping it answers 500.
-pub struct Responder(oneshot::Sender<Reply>);
+pub struct Responder(Option<Arc<Peer>>);
 
 impl Responder {
-    pub fn respond(self, reply: Reply) {
-        // A peer that has gone needs no answer.
-        _ = self.0.send(reply);
+    /// An empty map for the reply's headers. It is the request's, so that none is allocated.
+    pub fn blank_headers(&self) -> HeaderMap {
+        self.0.as_ref().and_then(|peer| peer.state.lock().blank_headers.take()).unwrap_or_default()
+    }
+
+    pub fn respond(mut self, reply: Reply) {
+        self.0.take().expect("a responder answers once").post(reply);
+    }
+}
+
+impl Drop for Responder {
+    fn drop(&mut self) {
+        if let Some(peer) = self.0.take() {
+            peer.post(Reply::plain(StatusCode::INTERNAL_SERVER_ERROR));
+        }
     }
 }
 
 #[derive(Clone, Copy, PartialEq)]
 enum Phase {
-    Idle(Time),
-    Head(Time),
+    Idle,
+    Head,
     Handling,
     /// Hyper has all of the reply, and has yet to send the last of it.
     Finishing,
-    Lingering(Time),
+    Lingering,
 }
 
 pub struct Peer {
     stream: Stream,
     address: Option<SocketAddr>,
-    state: Mutex<State>,
+    state: Spin<State>,
 }
 
 struct State {
     phase: Phase,
+    /// When a sweep first saw this phase. A request thus never has to read the clock.
+    seen: Option<Time>,
+    /// The handler's answer, and who waits for it.
+    reply: Option<Reply>,
+    waiter: Option<Waker>,
+    blank_headers: Option<HeaderMap>,
     /// Since when the peer has taken none of what we write.
     stalled: Option<Time>,
     requests: usize,
@@ -80,10 +116,20 @@ struct State {
     answers_old_peer: bool,
 }
 
+impl State {
+    fn enter(&mut self, phase: Phase) {
+        (self.phase, self.seen) = (phase, None);
+    }
+}
+
 impl Peer {
     pub fn new(stream: Stream) -> Peer {
         let state = State {
-            phase: Phase::Idle(Time::now()),
+            phase: Phase::Idle,
+            seen: None,
+            reply: None,
+            waiter: None,
+            blank_headers: None,
             stalled: None,
             requests: 0,
             crowded: false,
@@ -91,27 +137,38 @@ impl Peer {
             received: 0,
             answers_old_peer: false,
         };
-        Peer { address: stream.peer_address().ok(), stream, state: state.into() }
+        Peer { address: stream.peer_address().ok(), stream, state: Spin::new(state) }
     }
 
     pub fn close(&self) {
         self.stream.close();
     }
 
+    /// Leaves a reply for the connection. If that has ended, the reply is dropped with the peer.
+    fn post(&self, reply: Reply) {
+        let mut state = self.state.lock();
+        state.reply = Some(reply);
+        let waiter = state.waiter.take();
+        drop(state);
+        waiter.into_iter().for_each(Waker::wake);
+    }
+
     pub fn is_between_requests(&self) -> bool {
-        matches!(self.state.lock().phase, Phase::Idle(_) | Phase::Head(_))
+        matches!(self.state.lock().phase, Phase::Idle | Phase::Head)
     }
 
     /// Whether it is overdue. A peer that has sent half a head is told so.
     pub fn expire(&self, now: Time, options: &Options) -> bool {
-        let State { phase, stalled, .. } = *self.state.lock();
+        let mut state = self.state.lock();
+        let (phase, stalled, since) = (state.phase, state.stalled, *state.seen.get_or_insert(now));
+        drop(state);
         match phase {
-            Phase::Idle(since) => now.since(since) > options.idle_timeout,
-            Phase::Head(since) if now.since(since) > options.head_timeout => {
+            Phase::Idle => now.since(since) > options.idle_timeout,
+            Phase::Head if now.since(since) > options.head_timeout => {
                 _ = self.stream.try_write(&refusal(StatusCode::REQUEST_TIMEOUT));
                 true
             }
-            Phase::Lingering(since) => now.since(since) > LINGER,
+            Phase::Lingering => now.since(since) > LINGER,
             _ => stalled.is_some_and(|since| now.since(since) > options.stall_timeout),
         }
     }
@@ -120,8 +177,9 @@ impl Peer {
 impl Observer for &Peer {
     fn received(&self, count: usize) {
         let mut state = self.state.lock();
-        if let Phase::Idle(_) = state.phase {
-            (state.phase, state.received) = (Phase::Head(Time::now()), 0);
+        if state.phase == Phase::Idle {
+            state.enter(Phase::Head);
+            state.received = 0;
         }
         state.received += count;
     }
@@ -130,15 +188,14 @@ impl Observer for &Peer {
         std::mem::take(&mut self.state.lock().answers_old_peer)
     }
 
-    fn wrote(&self, stalled: bool) {
-        let mut state = self.state.lock();
-        state.stalled = stalled.then(|| state.stalled.unwrap_or_else(Time::now));
+    fn stalled(&self, stalled: bool) {
+        self.state.lock().stalled = stalled.then(Time::now);
     }
 
     fn flushed(&self) {
         let mut state = self.state.lock();
         if state.phase == Phase::Finishing {
-            state.phase = Phase::Idle(Time::now());
+            state.enter(Phase::Idle);
         }
     }
 }
@@ -165,7 +222,7 @@ pub(super) async fn serve(server: &Shared, peer: &Arc<Peer>, refused: bool) {
         },
     };
     if lingers {
-        peer.state.lock().phase = Phase::Lingering(Time::now());
+        peer.state.lock().enter(Phase::Lingering);
         _ = peer.stream.shutdown(std::net::Shutdown::Write);
         while Box::pin(peer.stream.read(usize::MAX)).await.is_ok_and(|bytes| !bytes.is_empty()) {
             futures_lite::future::yield_now().await;
@@ -192,15 +249,16 @@ async fn converse(server: &Shared, peer: &Arc<Peer>) -> hyper::Result<Pause> {
         if connection.poll(context)?.is_ready() {
             return Poll::Ready(Ok(Pause::Ended));
         }
-        let mut state = peer.state.lock();
+        let state = peer.state.lock();
         match state.phase {
-            Phase::Head(_) if state.received > options.max_head_bytes => {
-                let refusal = refusal(StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE);
-                state.unread_body = peer.stream.try_write(&refusal).is_ok();
+            Phase::Head if state.received > options.max_head_bytes => {
+                drop(state);
+                let told = peer.stream.try_write(&refusal(StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE));
+                peer.state.lock().unread_body = told.is_ok();
                 Poll::Ready(Ok(Pause::Ended))
             }
-            Phase::Idle(_) if server.entrance.is_stopped() => Poll::Ready(Ok(Pause::Ended)),
-            Phase::Idle(_) if (state.crowded || state.requests == 0) && !state.unread_body => {
+            Phase::Idle if server.entrance.is_stopped() => Poll::Ready(Ok(Pause::Ended)),
+            Phase::Idle if (state.crowded || state.requests == 0) && !state.unread_body => {
                 Poll::Ready(Ok(Pause::Resting))
             }
             _ => Poll::Pending,
@@ -208,6 +266,7 @@ async fn converse(server: &Shared, peer: &Arc<Peer>) -> hyper::Result<Pause> {
     });
     let pause: hyper::Result<Pause> = pause.await;
     if let Ok(Pause::Resting) = pause {
+        peer.state.lock().blank_headers = None;
         let unparsed = connection.into_parts().read_buf;
         if !unparsed.is_empty() {
             peer.stream.put_back(&unparsed);
@@ -236,11 +295,14 @@ async fn answer(
     };
     let Reply { status, mut headers, body } = match admit(&server.options, peer, &head, incoming).await {
         Ok(body) => {
-            let (responder, reply) = oneshot::channel();
-            let exchange = Exchange { head, body, peer: peer.address, responder: Responder(responder) };
-            let crowded = server.deliver(exchange) > CROWD;
-            peer.state.lock().crowded = crowded;
-            reply.await.unwrap_or_else(|_| Reply::plain(StatusCode::INTERNAL_SERVER_ERROR))
+            let crowded = server.deliver(Exchange::new(head, body, peer)) > CROWD;
+            poll_fn(|context| {
+                let mut state = peer.state.lock();
+                let reply = state.reply.take();
+                (state.crowded, state.waiter) = (crowded, reply.is_none().then(|| context.waker().clone()));
+                reply.map_or(Poll::Pending, Poll::Ready)
+            })
+            .await
         }
         Err(status) => {
             last = true;

@@ -18,6 +18,7 @@ mod connection;
 mod cookies;
 mod dial;
 mod entrance;
+mod fields;
 pub mod files;
 pub mod form;
 mod outgoing;
@@ -32,9 +33,9 @@ pub use client::{Client, Request, Response};
 pub use connection::{Exchange, Responder};
 pub use dial::{Proxy, Route};
 pub use entrance::Entrance;
+pub use fields::Fields;
 pub use httpdate::{fmt_http_date as format_date, parse_http_date as parse_date};
 pub use hyper::header::{self, HeaderMap, HeaderName, HeaderValue};
-pub use hyper::http::request::Parts as Head;
 pub use hyper::{Method, StatusCode, Version};
 pub use outgoing::{Outgoing, Writer};
 pub use server::{Options, Server};
@@ -76,6 +77,16 @@ pub fn field(name: &str, value: &str) -> io::Result<(HeaderName, HeaderValue)> {
     Ok((parsed, HeaderValue::from_bytes(value.as_bytes()).map_err(complaint)?))
 }
 
+/// Refuses what `field` does, and is quick for a usual header.
+pub fn check_field(name: &str, value: &str) -> io::Result<()> {
+    let is_plain =
+        |text: &str, allowed: fn(u8) -> bool| text.bytes().fold(true, |all, byte| all & allowed(byte));
+    let is_usual = (1..100).contains(&name.len())
+        && is_plain(name, |byte| byte.is_ascii_alphanumeric() || byte == b'-')
+        && is_plain(value, |byte| !byte.is_ascii_control());
+    if is_usual { Ok(()) } else { field(name, value).map(drop) }
+}
+
 /// Adds a header beside any others of its name.
 pub fn add_header(headers: &mut HeaderMap, name: &str, value: &str) -> io::Result<()> {
     let (name, value) = field(name, value)?;
@@ -84,7 +95,7 @@ pub fn add_header(headers: &mut HeaderMap, name: &str, value: &str) -> io::Resul
 
 /// A header's value, which may hold any bytes, as text.
 pub fn text(value: &HeaderValue) -> std::borrow::Cow<'_, str> {
-    String::from_utf8_lossy(value.as_bytes())
+    value.to_str().map_or_else(|_| String::from_utf8_lossy(value.as_bytes()), Into::into)
 }
 
 pub fn method(name: &str) -> io::Result<Method> {

@@ -88,6 +88,8 @@ struct Work {
     /// The futures that accept connections and that end overdue ones.
     chores: Vec<Task<()>>,
     accepting: bool,
+    /// Whether the last future to run left no request waiting, and events have not been collected since.
+    ran_dry: bool,
 }
 
 impl Work {
@@ -127,12 +129,7 @@ impl Server {
 
     /// Like `next`, if that need not wait.
     pub fn try_next(&self) -> Option<Exchange> {
-        let shared = &self.0.0;
-        let take = &mut |work: &mut Work| work.requests.pop_front();
-        shared.round(take).or_else(|| {
-            reactor::help();
-            shared.round(take)
-        })
+        self.0.0.advance(&mut |work| work.requests.pop_front())
     }
 
     /// Keeps connections going during a wait, for an isolate that has no other task to be in `next`.
@@ -174,21 +171,36 @@ impl Shared {
             drop(work);
             runnable.run();
             work = self.work.lock();
+            work.ran_dry = work.requests.is_empty();
         }
         take(&mut work)
+    }
+
+    /// A round, and if that sent replies and left nothing to do, another for the events that came meanwhile.
+    fn advance<T>(&self, take: &mut impl FnMut(&mut Work) -> Option<T>) -> Option<T> {
+        let mut ran_dry = false;
+        let taken = self.round(&mut |work| {
+            take(work).or_else(|| {
+                ran_dry = std::mem::take(&mut work.ran_dry);
+                None
+            })
+        });
+        taken.or_else(|| {
+            ran_dry.then(reactor::help)?;
+            self.round(take)
+        })
     }
 
     async fn run_until<T>(&self, mut take: impl FnMut(&mut Work) -> Option<T>) -> T {
         let _outside = Outside::awaited();
         loop {
             for _ in 0..ROUNDS {
-                if let Some(taken) = self.round(&mut take) {
+                if let Some(taken) = self.advance(&mut take) {
                     return taken;
                 }
-                reactor::help();
                 let found = self.work.until(Queue::Readers, |work| match work.runnable.is_empty() {
                     true => take(work).map(Some).or_else(|| {
-                        reactor::take_over();
+                        reactor::stop_helping();
                         None
                     }),
                     false => Some(None),

@@ -10,7 +10,7 @@ use hyper::rt::{Read, ReadBufCursor, Write};
 use crate::io::Stream;
 
 /// Hyper lends memory that is not initialised, so a read goes through a buffer. Most heads fit this one.
-const SMALL_READ: usize = 2 << 10;
+const SMALL_READ: usize = 1 << 10;
 const LARGE_READ: usize = 32 << 10;
 
 /// Told of a connection's traffic.
@@ -20,7 +20,8 @@ pub trait Observer: Unpin {
     fn answers_old_peer(&self) -> bool {
         false
     }
-    fn wrote(&self, _stalled: bool) {}
+    /// The peer has stopped taking what is written, or has started again.
+    fn stalled(&self, _stalled: bool) {}
     fn flushed(&self) {}
 }
 
@@ -31,18 +32,20 @@ pub struct Wire<O> {
     observer: O,
     /// Whether the last read filled a small buffer.
     bulky: bool,
+    /// Whether the stream may be holding back some of what was written.
+    unflushed: bool,
+    stalled: bool,
 }
 
 impl<O: Observer> Wire<O> {
     pub fn new(stream: Stream, observer: O) -> Wire<O> {
-        Wire { stream, observer, bulky: false }
+        Wire { stream, observer, bulky: false, unflushed: false, stalled: false }
     }
 
     #[inline(never)]
     fn read<const N: usize>(&mut self, context: &Context, mut into: ReadBufCursor) -> Poll<io::Result<()>> {
-        let mut buffer = [0; N];
-        let count = ready!(self.stream.poll_read(context, &mut buffer[..N.min(into.remaining())]))?;
-        into.put_slice(&buffer[..count]);
+        let count =
+            ready!(self.stream.poll_read::<N>(context, into.remaining(), |read| into.put_slice(read)))?;
         self.bulky = count >= SMALL_READ;
         if count > 0 {
             self.observer.received(count);
@@ -50,8 +53,10 @@ impl<O: Observer> Wire<O> {
         Poll::Ready(Ok(()))
     }
 
-    fn observe<T>(&self, written: Poll<T>) -> Poll<T> {
-        self.observer.wrote(written.is_pending());
+    fn observe<T>(&mut self, written: Poll<T>) -> Poll<T> {
+        if std::mem::replace(&mut self.stalled, written.is_pending()) != self.stalled {
+            self.observer.stalled(self.stalled);
+        }
         written
     }
 }
@@ -62,7 +67,6 @@ impl<O: Observer> Read for Wire<O> {
         context: &mut Context,
         into: ReadBufCursor,
     ) -> Poll<io::Result<()>> {
-        ready!(self.stream.poll_readable(context));
         if self.bulky {
             self.read::<LARGE_READ>(context, into)
         } else {
@@ -77,20 +81,27 @@ impl<O: Observer> Write for Wire<O> {
     }
 
     fn poll_write_vectored(
-        self: Pin<&mut Self>,
+        mut self: Pin<&mut Self>,
         context: &mut Context,
         parts: &[IoSlice],
     ) -> Poll<io::Result<usize>> {
         // A reply names the highest version that we speak (RFC 9110, 6.2), where hyper repeats the peer's.
-        if self.observer.answers_old_peer() && parts.first().is_some_and(|part| part.starts_with(b"HTTP/1.0"))
-        {
-            return self.observe(self.stream.poll_write(context, &[IoSlice::new(b"HTTP/1.1")]));
-        }
-        self.observe(self.stream.poll_write(context, parts))
+        let is_old = parts.first().is_some_and(|part| part.starts_with(b"HTTP/1.0"));
+        let written = match is_old && self.observer.answers_old_peer() {
+            true => self.stream.poll_write(context, &[IoSlice::new(b"HTTP/1.1")]),
+            false => self.stream.poll_write(context, parts),
+        };
+        let count;
+        (count, self.unflushed) = ready!(self.observe(written))?;
+        Poll::Ready(Ok(count))
     }
 
-    fn poll_flush(self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
-        ready!(self.observe(self.stream.poll_flush(context)))?;
+    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
+        if self.unflushed {
+            let flushed = self.stream.poll_flush(context);
+            ready!(self.observe(flushed))?;
+            self.unflushed = false;
+        }
         self.observer.flushed();
         Poll::Ready(Ok(()))
     }

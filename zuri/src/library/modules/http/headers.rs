@@ -4,7 +4,7 @@ use std::io;
 
 use shared_runtime::heap::{Dict, Gc, Object, Trace, Tracer, Value};
 use shared_runtime::lane::Traveller;
-use shared_runtime::library::http::{self, HeaderMap};
+use shared_runtime::library::http::{self, Fields, HeaderMap};
 use shared_runtime::vm::{ClassDef, Native, Outcome, Vm};
 
 use super::{checked, pairs};
@@ -14,9 +14,8 @@ use crate::library::{HEADERS, show};
 
 const MAX_BYTES: usize = 256 << 10;
 
-/// A line of `name:value` for each field. One allocation holds them all, and none of the connection's buffer.
 #[derive(Clone, Default)]
-pub struct Headers(String);
+pub struct Headers(pub Fields);
 
 pub type Handle = Gc<Headers>;
 
@@ -34,12 +33,12 @@ static METHODS: [Native; 12] = [
     method!(extend),
     method!(to_dict),
     method!(names),
-    method!("contains", |vm: &mut Vm, it: Handle, name: Text| vm[it].values(&name).next().is_some()),
-    method!("remove", |vm: &mut Vm, it: Handle, name: Text| vm.edit(it).remove(&name)),
-    method!("length", |vm: &mut Vm, it: Handle| vm[it].fields().count()),
+    method!("contains", |vm: &mut Vm, it: Handle, name: Text| vm[it].0.values(&name).next().is_some()),
+    method!("remove", |vm: &mut Vm, it: Handle, name: Text| vm.edit(it).0.remove(&name)),
+    method!("length", |vm: &mut Vm, it: Handle| vm[it].0.iter().count()),
     method!("clone", |vm: &mut Vm, it: Handle| vm[it].clone()),
     method!("to_string", |vm: &mut Vm, it: Handle| {
-        vm[it].fields().map(|(name, value)| format!("{name}: {value}\r\n")).collect::<String>()
+        vm[it].0.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect::<String>()
     }),
 ];
 
@@ -49,7 +48,7 @@ impl Trace for Headers {
 
 impl Object for Headers {
     fn footprint(&self) -> usize {
-        self.0.capacity()
+        self.0.size()
     }
 }
 
@@ -67,38 +66,11 @@ impl Traveller for Headers {
 
 impl Headers {
     pub fn from_map(map: &HeaderMap) -> Headers {
-        let length = map.iter().map(|(name, value)| name.as_str().len() + value.len() + 2).sum();
-        let mut headers = Headers(String::with_capacity(length));
-        map.iter().for_each(|(name, value)| headers.push(name.as_str(), &http::text(value)));
-        headers
+        Headers(map.into())
     }
 
     pub fn to_map(&self) -> io::Result<HeaderMap> {
-        let mut map = HeaderMap::new();
-        self.fields().try_for_each(|(name, value)| http::add_header(&mut map, name, value)).map(|()| map)
-    }
-
-    fn fields(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.0.split_terminator('\n').filter_map(|line| line.split_once(':'))
-    }
-
-    fn values(&self, wanted: &str) -> impl Iterator<Item = &str> {
-        self.fields().filter(move |(name, _)| name.eq_ignore_ascii_case(wanted)).map(|(_, value)| value)
-    }
-
-    fn push(&mut self, name: &str, value: &str) {
-        self.0.reserve(name.len() + value.len() + 2);
-        self.0.extend([name, ":", value, "\n"]);
-    }
-
-    fn remove(&mut self, unwanted: &str) -> bool {
-        let present = self.values(unwanted).next().is_some();
-        if present {
-            let old = std::mem::take(self);
-            let kept = old.fields().filter(|(name, _)| !name.eq_ignore_ascii_case(unwanted));
-            kept.for_each(|(name, value)| self.push(name, value));
-        }
-        present
+        self.0.add_to(HeaderMap::new())
     }
 }
 
@@ -108,24 +80,24 @@ fn make(vm: &mut Vm, fields: Option<Gc<Dict>>) -> Outcome {
 }
 
 fn get(vm: &mut Vm, headers: Handle, name: Text, fallback: Option<Value>) -> Value {
-    let found = vm[headers].values(&name).next().map(str::to_owned);
+    let found = vm[headers].0.values(&name).next().map(str::to_owned);
     found.map_or(fallback.unwrap_or_default(), |value| vm.string(&value))
 }
 
 fn get_all(vm: &mut Vm, headers: Handle, name: Text) -> Vec<Value> {
-    vm[headers].clone().values(&name).map(|value| vm.string(value)).collect()
+    vm[headers].clone().0.values(&name).map(|value| vm.string(value)).collect()
 }
 
 fn put(vm: &mut Vm, headers: Handle, name: &str, value: &str, replaces: bool) -> Outcome<Handle> {
-    checked(vm, http::field(name, value))?;
-    if vm[headers].0.len() + name.len() + value.len() > MAX_BYTES {
+    checked(vm, http::check_field(name, value))?;
+    if vm[headers].0.size() + name.len() + value.len() > MAX_BYTES {
         return vm.fail(VALUE_ERROR, "headers may take at most 256 KiB");
     }
     let mut edit = vm.edit(headers);
     if replaces {
-        edit.remove(name);
+        edit.0.remove(name);
     }
-    edit.push(name, value);
+    edit.0.push(name, value);
     Ok(headers)
 }
 
@@ -152,7 +124,7 @@ fn extend(vm: &mut Vm, headers: Handle, fields: Gc<Dict>) -> Outcome<Handle> {
 /// By lower-case name, with each one's first value.
 fn to_dict(vm: &mut Vm, headers: Handle) -> Dict {
     let mut dict = Dict::default();
-    for (name, value) in vm[headers].clone().fields() {
+    for (name, value) in vm[headers].clone().0.iter() {
         let name = name.to_ascii_lowercase();
         if dict.get_str(&name).is_none() {
             dict.set(vm.string(&name), vm.string(value));

@@ -127,7 +127,7 @@ fn next(vm: &mut Vm, serving: Handle, request: Value) -> Outcome {
         return receive(vm, serving, request, exchange);
     }
     let (server, mut how) = (vm[serving].server.clone(), wait::interruptible(vm, "listen", None)?);
-    how.keep = vm.list(vec![serving.value(), request]).value();
+    how.keep = vm.list_of(&[serving.value(), request]).value();
     vm.wait(how, async move { server.next().await }, |vm, exchange, kept| {
         let kept = kept.as_list().and_then(|kept| Some((vm[kept][0].cast()?, vm[kept][1])));
         exchange.zip(kept).map_or(Ok(Value::FALSE), |(exchange, (serving, request))| {
@@ -137,14 +137,14 @@ fn next(vm: &mut Vm, serving: Handle, request: Value) -> Outcome {
 }
 
 fn receive(vm: &mut Vm, serving: Handle, request: Value, exchange: Exchange) -> Outcome {
-    let Exchange { head, body, peer, responder } = exchange;
+    let Exchange { method, target, headers, body, peer, responder, .. } = exchange;
     let fields = [
-        (symbol!("method"), vm.string(head.method.as_str())),
-        (symbol!("target"), vm.string(head.uri.path_and_query().map_or("", |target| target.as_str()))),
-        (symbol!("path"), vm.string(&form::normal_path(head.uri.path()))),
-        (symbol!("query"), decode_form(vm, head.uri.query().unwrap_or_default().as_bytes()).answer(vm)?),
-        (symbol!("version"), vm.string(version(head.version))),
-        (symbol!("headers"), Headers::from_map(&head.headers).answer(vm)?),
+        (symbol!("method"), vm.string(method.as_str())),
+        (symbol!("target"), vm.string(target.path_and_query().map_or("", |target| target.as_str()))),
+        (symbol!("path"), vm.string(&form::normal_path(target.path()))),
+        (symbol!("query"), decode_form(vm, target.query().unwrap_or_default().as_bytes()).answer(vm)?),
+        (symbol!("version"), vm.string(version(exchange.version))),
+        (symbol!("headers"), Headers(headers).answer(vm)?),
         (symbol!("body"), vm.bytes(body.buffered().into())),
     ];
     fields.into_iter().for_each(|(name, value)| _ = vm.set_field(request, name, value));
@@ -154,8 +154,9 @@ fn receive(vm: &mut Vm, serving: Handle, request: Value, exchange: Exchange) -> 
 }
 
 fn send(vm: &mut Vm, serving: Handle, status: i64, headers: headers::Handle, body: Outgoing) -> Outcome<()> {
-    let reply =
-        http::status(status).and_then(|status| Ok(Reply { status, headers: vm[headers].to_map()?, body }));
+    let blank = vm[serving].responder.as_ref().map(Responder::blank_headers).unwrap_or_default();
+    let reply = http::status(status)
+        .and_then(|status| Ok(Reply { status, headers: vm[headers].0.add_to(blank)?, body }));
     let reply = checked(vm, reply)?;
     deliver(vm, serving, reply);
     Ok(())
