@@ -28,8 +28,9 @@ pub static FUNCTIONS: [Native; 6] = [
 ];
 
 /// The standard modules that the book documents and that we do not have.
-const ABSENT: &str =
-    "array bcrypt compress crypto ffi html imagine jwt mail markdown mime rpc sql validate wire zuri";
+const ABSENT: &str = "array bcrypt compress crypto ffi html imagine jwt mail markdown mime rpc sql validate wire \
+    zuri http.body http.cookies http.files http.h1 http.middleware http.negotiate http.proxy http.session \
+    http.sse http.stream http.websocket net.dtls net.resolver";
 
 /// What an `import` asks for.
 pub struct Request {
@@ -69,16 +70,18 @@ fn find_and_load(vm: &mut Vm, request: Value) -> Outcome {
     let name = request.path.join(".");
     let message = match request.ascent {
         Some(ascent) => format!("cannot find the module '{}{name}'", ".".repeat((ascent * 2).max(1))),
-        None if is_standard(&request.path[0]) => {
-            format!("the standard module '{name}' is not part of this implementation")
-        }
+        None if is_absent(&request.path[0]) || package::named(&request.path[0]).is_some() => lacking(&name),
         None => format!("cannot find the module '{name}'"),
     };
     vm.fail(MODULE_NOT_FOUND_ERROR, message)
 }
 
-fn is_standard(name: &str) -> bool {
-    ABSENT.split(' ').any(|absent| absent == name) || package::named(name).is_some()
+fn is_absent(name: &str) -> bool {
+    ABSENT.split(' ').any(|absent| absent == name)
+}
+
+fn lacking(name: &str) -> String {
+    format!("the standard module '{name}' is not part of this implementation")
 }
 
 fn module_at(home: Symbol) -> &'static Module {
@@ -125,6 +128,10 @@ pub fn missing_global(vm: &mut Vm, global: Global) -> Outcome {
         return package.bind(vm, global);
     }
     if home == module.home && !module.declares(name) {
+        let submodule = format!("{home}.{name}");
+        if is_absent(&submodule) {
+            return vm.fail(MODULE_NOT_FOUND_ERROR, lacking(&submodule));
+        }
         return vm.fail(PROPERTY_ERROR, format!("module '{}' has no member '{name}'", module.name()));
     }
     // Until a declaration runs, its name means what it would have without it.

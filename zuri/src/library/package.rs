@@ -50,9 +50,12 @@ fn all() -> impl Iterator<Item = &'static Package> {
 }
 
 /// Importing one of these gives the whole of its parent, which has all of its names.
-const SUBMODULES: &str = "io.bytesio io.tty isolate.broadcast isolate.channel isolate.error log.console \
-    log.dispatch log.file log.level log.logger log.transport os.env os.fs os.path os.process os.system \
-    os.tempfile os.watch test.conduct test.expect test.mock test.reporter test.result test.runner test.snapshot";
+const SUBMODULES: &str = "http.client http.errors \
+    http.headers http.multipart http.request http.response http.router http.server http.worker io.bytesio io.tty \
+    isolate.broadcast isolate.channel isolate.error log.console log.dispatch log.file log.level log.logger \
+    log.transport net.addr net.ip net.poll net.tcp net.udp net.unix os.env os.fs os.path os.process os.system \
+    os.tempfile os.watch test.conduct test.error test.expect test.mock test.reporter test.result test.runner \
+    test.snapshot";
 
 pub fn named(name: &str) -> Option<&'static Package> {
     let parent = name.split_once('.').filter(|_| SUBMODULES.split(' ').any(|known| known == name));
@@ -63,6 +66,11 @@ pub fn named(name: &str) -> Option<&'static Package> {
 impl Package {
     pub const fn new(name: &'static str) -> Package {
         Package { name, natives: &[], classes: &[], constants: &[], source: "" }
+    }
+
+    /// The module, as a program holds it.
+    pub fn value(&'static self) -> Value {
+        Value::symbol(Module::built_in(self).home)
     }
 
     pub fn native(&self, name: &str) -> Option<&'static Native> {

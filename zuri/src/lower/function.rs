@@ -70,7 +70,13 @@ impl<'s> Lowerer<'s> {
             }
             if built_in.is_none() {
                 let member = |object, name: &Name| At(name.span).field(object, Symbol::new(name.text));
-                classes.push(path[1..].iter().fold(self.scopes.read(path[0]), member));
+                let (class, at) =
+                    (path[1..].iter().fold(self.scopes.read(path[0]), member), At(path[0].span));
+                // A name that nothing defines matches no value.
+                classes.push(match self.scopes.knows(path[0].text) {
+                    true => class,
+                    false => at.catch(class, Var::fresh(), Var::fresh(), at.nil()),
+                });
             }
             types.push((Symbol::new(path[path.len() - 1].text), built_in));
         }

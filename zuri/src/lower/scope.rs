@@ -130,6 +130,11 @@ impl<'s> Scopes<'s> {
         module.filter(|_| self.trusting)
     }
 
+    /// Whether the file declares the name, or it is built in.
+    pub fn knows(&self, name: &str) -> bool {
+        self.local(name).is_some() || self.outer.contains_key(name) || self.module.provider(name).is_some()
+    }
+
     fn global(&self, name: &str) -> Global {
         match self.outer.get(name) {
             Some(outer) if outer.public => self.module.global(Symbol::new(name)),

@@ -12,11 +12,12 @@ mod math;
 pub mod net;
 pub mod os;
 mod terminal;
+mod test;
 mod text;
 mod toml;
 mod uuid;
 
-pub use text::TEST;
+pub use test::PACKAGE as TEST;
 
 use super::package::Package;
 
@@ -38,6 +39,7 @@ pub static ALL: &[&Package] = &[
     &written_in_zuri!("env"),
     &hash::PACKAGE,
     &http::PACKAGE,
+    &http::STATUS,
     &io::PACKAGE,
     &formats::JSON,
     &written_in_zuri!("log"),
@@ -49,6 +51,11 @@ pub static ALL: &[&Package] = &[
     &written_in_zuri!("stat"),
     &layout::PACKAGE,
     &TEST,
+    &test::CONTEXT,
+    &test::DIFF,
+    &test::FORMAT,
+    &test::SOURCE,
+    &test::STYLE,
     &toml::PACKAGE,
     &written_in_zuri!("types"),
     &text::URL,

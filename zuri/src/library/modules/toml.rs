@@ -2,8 +2,9 @@
 
 use shared_runtime::heap::{Big, Bytes, Gc, Heap, List, Value};
 use shared_runtime::library::number::exact_integer;
+use shared_runtime::library::text;
 use shared_runtime::library::toml::edit::{
-    ArrayOfTables, DocumentMut, Item, Table, TableLike, Value as Leaf,
+    ArrayOfTables, Decor, DocumentMut, Item, Key, RawString, Table, TableLike, Value as Leaf,
 };
 use shared_runtime::library::toml::{self, Reading};
 use shared_runtime::vm::{Outcome, Vm};
@@ -19,6 +20,7 @@ pub static PACKAGE: Package = Package {
         function!("_store", store),
         function!("_add_table", add_table),
         function!("_spelling", spelling),
+        function!("_inside", inside),
         function!("_set_prefix", set_prefix),
     ]],
     source: concat!(include_str!("toml.zu"), include_str!("toml_document.zu")),
@@ -163,22 +165,50 @@ fn prefix<'a>(table: &'a dyn TableLike, key: &str) -> &'a str {
     table.key(key).and_then(|key| key.leaf_decor().prefix()?.as_str()).unwrap_or_default()
 }
 
-/// How the pair at a path is written: what comes before its key, the key, the value and what follows that.
-fn spelling(vm: &mut Vm, text: Text, path: Gc<List>) -> Outcome<Option<Vec<Value>>> {
+/// Something as it is written, between what comes before it and after it.
+fn decorated(decor: &Decor, spelled: String) -> [String; 3] {
+    let text = |raw: Option<&RawString>| raw.and_then(RawString::as_str).unwrap_or_default().to_owned();
+    [text(decor.prefix()), spelled, text(decor.suffix())]
+}
+
+fn leaf_parts(leaf: &Leaf) -> [String; 3] {
+    decorated(leaf.decor(), leaf.clone().decorated("", "").to_string())
+}
+
+/// The names in a dotted key, then the key's three parts, then the value's.
+fn pair_parts(keys: &[&Key], leaf: &Leaf) -> Vec<String> {
+    let spelled = keys.iter().map(|key| key.display_repr()).collect::<Vec<_>>().join(".");
+    let key = keys.last().map(|last| decorated(last.leaf_decor(), spelled)).unwrap_or_default();
+    keys.iter().map(|key| key.get().to_owned()).chain(key).chain(leaf_parts(leaf)).collect()
+}
+
+/// How the pair at a path is written.
+fn spelling(vm: &mut Vm, text: Text, path: Gc<List>) -> Outcome<Option<Value>> {
     let (_, parts) = at_path(vm, text, path, |_, holder, key| {
-        let table = holder.as_table_like().ok_or(NO_TABLE)?;
-        Ok(table.get_key_value(key).and_then(|(spelled, item)| {
-            let (leaf, key_text) = (item.as_value()?, spelled.display_repr().into_owned());
-            let suffix = leaf.decor().suffix().and_then(|suffix| suffix.as_str()).unwrap_or_default();
-            Some([
-                prefix(table, key).to_owned(),
-                key_text,
-                leaf.clone().decorated("", "").to_string(),
-                suffix.to_owned(),
-            ])
-        }))
+        let pair = holder.as_table_like().ok_or(NO_TABLE)?.get_key_value(key);
+        Ok(pair.and_then(|(key, item)| Some(pair_parts(&[key], item.as_value()?))))
     })?;
-    Ok(parts.map(|parts| parts.iter().map(|part| vm.string(part)).collect()))
+    Ok(parts.map(|parts| text::list(vm, parts.iter().map(String::as_str))))
+}
+
+/// The parts of each item of an array or an inline table, what follows the last, and whether a comma does.
+fn inside(vm: &mut Vm, spelled: Text) -> Vec<Value> {
+    let leaf = spelled.parse();
+    let (items, trailing, has_comma): (Vec<Vec<String>>, _, _) = match &leaf {
+        Ok(Leaf::Array(array)) => (
+            array.iter().map(|item| leaf_parts(item).into()).collect(),
+            array.trailing(),
+            array.trailing_comma(),
+        ),
+        Ok(Leaf::InlineTable(table)) => (
+            table.get_values().iter().map(|(keys, leaf)| pair_parts(keys, leaf)).collect(),
+            table.trailing(),
+            false,
+        ),
+        _ => return Vec::new(),
+    };
+    let items = items.iter().map(|parts| text::list(vm, parts.iter().map(String::as_str))).collect();
+    vec![vm.list(items).value(), vm.string(trailing.as_str().unwrap_or_default()), Value::bool(has_comma)]
 }
 
 fn set_prefix(vm: &mut Vm, text: Text, path: Gc<List>, prefix: Text) -> Outcome<String> {

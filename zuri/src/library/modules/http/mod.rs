@@ -8,6 +8,7 @@ use std::io;
 
 use shared_runtime::code::ClassId;
 use shared_runtime::heap::{Dict, Gc, Value};
+use shared_runtime::library::codec;
 use shared_runtime::library::http::{self, form};
 use shared_runtime::vm::{Flow, Native, Outcome, Vm};
 
@@ -37,6 +38,7 @@ pub static PACKAGE: Package = Package {
         TOO_MANY_REDIRECTS_ERROR,
         UNSUPPORTED_PROTOCOL_ERROR,
     ],
+    constants: &[("status", |_| STATUS.value())],
     source: concat!(
         include_str!("client.zu"),
         include_str!("multipart.zu"),
@@ -48,8 +50,13 @@ pub static PACKAGE: Package = Package {
     ..Package::new("http")
 };
 
-static FUNCTIONS: [Native; 9] = [
-    function!("_reason", |_: &mut Vm, code: i64| http::status(code).map_or("", http::reason)),
+pub static STATUS: Package = Package { source: include_str!("status.zu"), ..Package::new("http.status") };
+
+static FUNCTIONS: [Native; 10] = [
+    function!("_unescape", |_: &mut Vm, text: Text| codec::percent_decode(&text.replace('+', " "))),
+    function!("_reason", |_: &mut Vm, code: i64| {
+        u16::try_from(code).ok().and_then(|code| code.try_into().ok()).map_or("", http::reason)
+    }),
     function!("_decode_form", |vm: &mut Vm, form: Data| {
         let encoded = form.bytes(vm).to_vec();
         decode_form(vm, &encoded)
@@ -57,10 +64,7 @@ static FUNCTIONS: [Native; 9] = [
     function!("_encode_form", encode_form),
     function!("_lossy", |vm: &mut Vm, data: Data| String::from_utf8_lossy(data.bytes(vm)).into_owned()),
     function!("_basic", |_: &mut Vm, user: Text, password: Text| http::basic_credentials(&user, &password)),
-    function!(
-        "_escape",
-        |_: &mut Vm, text: Text, kept: Text| shared_runtime::library::codec::percent_encode(&text, &kept)
-    ),
+    function!("_escape", |_: &mut Vm, text: Text, kept: Text| codec::percent_encode(&text, &kept)),
     function!("_boundary", |vm: &mut Vm| vm
         .check(form::Multipart::random(), "make a boundary")
         .map(|it| it.boundary)),

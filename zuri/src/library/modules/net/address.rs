@@ -1,12 +1,13 @@
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 
-use shared_runtime::heap::{List, Value};
+use shared_runtime::heap::{Gc, List, Value};
 use shared_runtime::vm::{Native, Outcome, Vm};
 
-use super::perform;
+use super::{PACKAGE, perform};
 use crate::library::SOCKET_ADDRESS;
 use crate::library::error::{Raise, VALUE_ERROR};
-use crate::library::native::{Answer, Text, arguments, function, method};
+use crate::library::native::{Answer, Text, arguments, each_of, function, method};
+use crate::library::package::call_member;
 
 /// Text such as `host:port`, or a `SocketAddr`, which is a row of that text, the host and the port.
 pub struct Address(Value);
@@ -15,11 +16,24 @@ arguments! {
     Address, "an address", |value| (value.as_str().is_some() || value.class() == SOCKET_ADDRESS).then_some(Address(value));
 }
 
-pub static FUNCTIONS: [Native; 1] = [function!(resolve)];
-pub static PARSE: [Native; 1] = [function!(parse)];
-pub static METHODS: [Native; 5] = [
+pub static FUNCTIONS: [Native; 3] =
+    [function!(resolve), function!("_parse_ip", parse_ip), function!("_spell_ip", spell_ip)];
+pub static CLASS_METHODS: [Native; 4] = [
+    function!(parse),
+    function!("<make>", |vm: &mut Vm, inner: Value| call_member(vm, &PACKAGE, "_wrap", &[inner])),
+    function!("v4", |vm: &mut Vm, ip: Value, port: Value| call_member(vm, &PACKAGE, "_v4", &[ip, port])),
+    function!("v6", |vm: &mut Vm, ip: Value, port: Value, scope: Option<Value>| {
+        call_member(vm, &PACKAGE, "_v6", &[ip, port, scope.unwrap_or_default()])
+    }),
+];
+pub static METHODS: [Native; 8] = [
     method!("to_string", |vm: &mut Vm, address: Address| address.part(vm, 0)),
-    method!("ip", |vm: &mut Vm, address: Address| address.part(vm, 1)),
+    method!("ip", |vm: &mut Vm, it: Address| call_member(vm, &PACKAGE, "_parse_either", &[it.part(vm, 1)])),
+    method!("as_v4", |vm: &mut Vm, address: Address| call_member(vm, &PACKAGE, "_as_v4", &[address.0])),
+    method!("as_v6", |vm: &mut Vm, address: Address| call_member(vm, &PACKAGE, "_as_v6", &[address.0])),
+    method!("equals", |vm: &mut Vm, address: Address, other: Value| {
+        other.class() == SOCKET_ADDRESS && address.text(vm) == Address(other).text(vm)
+    }),
     method!("port", |vm: &mut Vm, address: Address| address.part(vm, 2)),
     method!("is_v4", |vm: &mut Vm, address: Address| !address.text(vm).starts_with('[')),
     method!("is_v6", |vm: &mut Vm, address: Address| address.text(vm).starts_with('[')),
@@ -55,4 +69,21 @@ fn parse(vm: &mut Vm, text: Text) -> Outcome<SocketAddr> {
 fn resolve(vm: &mut Vm, address: Address) -> Outcome {
     let found = shared_runtime::io::resolve(address.text(vm));
     perform(vm, "resolve", None, found)
+}
+
+/// Four octets or eight segments. There are none if the text is not an address.
+fn parse_ip(_: &mut Vm, text: Text) -> Vec<Value> {
+    match text.parse() {
+        Ok(IpAddr::V4(address)) => address.octets().map(|octet| Value::int(octet.into())).into(),
+        Ok(IpAddr::V6(address)) => address.segments().map(|segment| Value::int(segment.into())).into(),
+        Err(_) => Vec::new(),
+    }
+}
+
+fn spell_ip(vm: &mut Vm, parts: Gc<List>) -> Outcome<String> {
+    let parts: Vec<usize> = each_of(vm, "to_string", parts)?;
+    Ok(match <[usize; 8]>::try_from(parts) {
+        Ok(segments) => IpAddr::from(segments.map(|segment| segment as u16)).to_string(),
+        Err(octets) => octets.iter().map(usize::to_string).collect::<Vec<_>>().join("."),
+    })
 }

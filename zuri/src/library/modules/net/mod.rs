@@ -26,7 +26,7 @@ use crate::library::{SOCKET_ADDRESS, TCP_STREAM, TLS_CONFIG, TLS_STREAM, UDP_SOC
 pub static PACKAGE: Package = Package {
     natives: &[&address::FUNCTIONS, &stream::FUNCTIONS, &poll::FUNCTIONS],
     classes: &[TCP_STREAM, UNIX_STREAM, UDP_SOCKET, SOCKET_ADDRESS, TLS_STREAM, TLS_CONFIG],
-    source: include_str!("net.zu"),
+    source: concat!(include_str!("net.zu"), include_str!("addresses.zu")),
     ..Package::new("net")
 };
 
@@ -51,7 +51,7 @@ static UDP_CLASS_TABLES: &[&[Native]] =
 pub const ADDRESS_CLASS: ClassDef =
     ClassDef::new(SOCKET_ADDRESS, "SocketAddr").methods(ADDRESS_TABLES).class_methods(ADDRESS_CLASS_TABLES);
 static ADDRESS_TABLES: &[&[Native]] = &[&address::METHODS];
-static ADDRESS_CLASS_TABLES: &[&[Native]] = &[&address::PARSE];
+static ADDRESS_CLASS_TABLES: &[&[Native]] = &[&address::CLASS_METHODS];
 
 /// What every class of socket has.
 static METHODS: [Native; 7] = [
