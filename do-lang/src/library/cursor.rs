@@ -189,8 +189,20 @@ fn nth(vm: &mut Vm, range: Value, index: usize) -> Outcome<Option<Value>> {
     Ok(Number::of(vm, end).is_none_or(|end| item.compare(end) == Some(onward)).then(|| item.value(vm)))
 }
 
+/// The next item of a range that counts up in small integers.
+#[inline(always)]
+fn counted(vm: &Vm, cursor: &Cursor) -> Option<Value> {
+    let Range { start, end, step } = vm.get(cursor.source).filter(|_| cursor.yields == Yield::Values)?;
+    let item = step.as_index()?.checked_mul(cursor.position)?.checked_add(start.as_index()?)?;
+    (item < end.as_index()?).then_some(Value::count(item))
+}
+
 #[inline]
 fn advance(vm: &mut Vm, handle: Gc<Cursor>) -> Outcome {
+    if let Some(item) = counted(vm, &vm[handle]) {
+        vm.edit(handle).position += 1;
+        return Ok(item);
+    }
     let mut cursor = vm[handle];
     let item = cursor.item(vm)?;
     vm.edit(handle).position = cursor.position;

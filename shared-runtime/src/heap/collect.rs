@@ -95,7 +95,10 @@ impl Tracer<'_> {
             header.class.trace(self);
             match header.kind {
                 Kind::Free => panic!("the collector met a freed object"),
-                Kind::Str => text::size(object),
+                Kind::Str => {
+                    text::holder(object).trace(self);
+                    text::size(object)
+                }
                 Kind::Cell | Kind::Closure | Kind::Instance => {
                     let values = record::values(object).as_ref();
                     values.trace(self);
@@ -310,7 +313,10 @@ impl Heap {
 
         let colour = collector.colour;
         self.classes.forget(|class| !is_marked(class, colour));
-        self.space.sweep(colour, major, collector.nursery_bytes - NURSERY_BYTES);
+        match major {
+            true => self.space.sweep_all(colour, collector.nursery_bytes - NURSERY_BYTES),
+            false => self.space.sweep_young(collector.nursery_bytes > 2 * NURSERY_BYTES),
+        }
 
         if major {
             // A heap that is all live is still being built, and would only be marked again.

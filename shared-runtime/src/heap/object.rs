@@ -52,7 +52,10 @@ impl Header {
     pub const ASCII: u8 = 1 << 4;
     /// The copier has seen it, and borrowed `class` to say where the copy is.
     pub const VISITED: u8 = 1 << 5;
+    /// A string whose bytes are not in its cell.
+    pub const LONG: u8 = 1 << 6;
 
+    #[inline(always)]
     pub(crate) const fn new(kind: Kind, class: ClassId, flags: u8) -> Header {
         Header { class, layout: 0, kind, flags }
     }

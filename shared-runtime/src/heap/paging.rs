@@ -8,8 +8,8 @@ use std::ops::Range;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-const STEP_BYTES: usize = 1 << 20;
-const AHEAD_BYTES: usize = 4 * STEP_BYTES;
+const STEP_BYTES: usize = 1 << 19;
+const AHEAD_BYTES: usize = 3 * STEP_BYTES;
 
 /// Says that a large heap has just been given a block that ends here.
 pub fn map_beyond(end: usize) {

@@ -2,6 +2,9 @@
 //!
 //! A block is *fresh* once it has been allocated from, and only fresh blocks can hold young objects, so
 //! a minor collection sweeps nothing else. After a sweep a block is *open* or *full*.
+//!
+//! A nursery too large for the cache is swept lazily: each block just before it is allocated from again, so that
+//! it is fetched once rather than twice. The next collection sweeps whatever is left.
 
 #![allow(unsafe_code)]
 
@@ -110,6 +113,8 @@ pub struct Space {
     fresh: Vec<Block>,
     /// By size in words.
     open: Vec<Vec<Block>>,
+    /// By size in words. Their dead objects were young, so they have neither colour.
+    unswept: Vec<Vec<Block>>,
     full: Vec<Block>,
     committed: usize,
     /// The most that has been committed.
@@ -122,6 +127,7 @@ impl Space {
             free: [None; SIZES],
             fresh: Vec::new(),
             open: Vec::new(),
+            unswept: Vec::new(),
             full: Vec::new(),
             committed: 0,
             peak: 0,
@@ -152,6 +158,12 @@ impl Space {
     /// Starts on another block. Gives a cell, and how many bytes the block has put at our disposal.
     pub fn refill(&mut self, bytes: usize) -> (NonNull<Header>, usize) {
         let words = Space::words(bytes);
+        while self.open.get(words).is_some_and(Vec::is_empty)
+            && let Some(mut block) = self.unswept.get_mut(words).and_then(Vec::pop)
+        {
+            block.sweep(Header::COLOURS);
+            self.shelve(block);
+        }
         let mut block = self.open.get_mut(words).and_then(Vec::pop).unwrap_or_else(|| {
             let wanted = match self.committed {
                 LARGE_HEAP_BYTES.. => LARGE_BLOCK_BYTES,
@@ -175,30 +187,55 @@ impl Space {
         (cell.cast(), gained)
     }
 
-    /// Frees unmarked objects: in every block if `major`, and then returns empty blocks too, beyond `spare_bytes`.
-    pub fn sweep(&mut self, colour: u8, major: bool, mut spare_bytes: usize) {
-        self.free = [None; SIZES];
-        self.open.resize_with(SIZES, Vec::new);
-        let mut blocks = std::mem::take(&mut self.fresh);
-        if major {
-            blocks.append(&mut self.full);
-            self.open.iter_mut().for_each(|open| blocks.append(open));
+    /// Frees the young objects that were not marked, perhaps `lazily`.
+    pub fn sweep_young(&mut self, lazily: bool) {
+        let mut blocks = self.begin_sweep();
+        if lazily {
+            self.unswept.resize_with(SIZES, Vec::new);
         }
-        for mut block in blocks.drain(..) {
-            block.sweep(colour);
-            let open = self.open.get_mut(block.cell_bytes / WORD);
-            let is_empty = block.free_cells == block.cells;
-            spare_bytes = spare_bytes.saturating_sub(if is_empty { block.bytes() } else { 0 });
-            if is_empty && (major && spare_bytes == 0 || open.is_none()) {
-                self.committed -= block.bytes();
-            } else if let Some(open) = open.filter(|_| block.free_cells * 4 >= block.cells) {
-                open.push(block);
-            } else {
-                // Sweeping it again would cost more than its few free cells are worth.
-                self.full.push(block);
+        let left_over: Vec<Block> = self.unswept.iter_mut().flat_map(|unswept| unswept.drain(..)).collect();
+        for (mut block, lazily) in
+            left_over.into_iter().map(|it| (it, false)).chain(blocks.drain(..).map(|it| (it, lazily)))
+        {
+            match self.unswept.get_mut(block.cell_bytes / WORD).filter(|_| lazily) {
+                Some(unswept) => unswept.push(block),
+                None => {
+                    block.sweep(Header::COLOURS);
+                    self.shelve(block);
+                }
             }
         }
         self.fresh = blocks;
+    }
+
+    /// Frees every object that lacks this colour, and returns the empty blocks beyond `spare_bytes`.
+    pub fn sweep_all(&mut self, colour: u8, mut spare_bytes: usize) {
+        let mut blocks = self.begin_sweep();
+        blocks.append(&mut self.full);
+        self.open.iter_mut().chain(&mut self.unswept).for_each(|sized| blocks.append(sized));
+        for mut block in blocks {
+            block.sweep(colour);
+            let is_empty = block.free_cells == block.cells;
+            spare_bytes = spare_bytes.saturating_sub(if is_empty { block.bytes() } else { 0 });
+            if is_empty && spare_bytes == 0 { self.committed -= block.bytes() } else { self.shelve(block) }
+        }
+    }
+
+    /// Gives the fresh blocks.
+    fn begin_sweep(&mut self) -> Vec<Block> {
+        self.free = [None; SIZES];
+        self.open.resize_with(SIZES, Vec::new);
+        std::mem::take(&mut self.fresh)
+    }
+
+    /// Puts away a block that has been swept.
+    fn shelve(&mut self, block: Block) {
+        match self.open.get_mut(block.cell_bytes / WORD) {
+            None if block.free_cells > 0 => self.committed -= block.bytes(),
+            Some(open) if block.free_cells * 4 >= block.cells => open.push(block),
+            // Sweeping it again would cost more than its few free cells are worth.
+            _ => self.full.push(block),
+        }
     }
 
     pub fn has_young(&self) -> bool {
@@ -207,7 +244,8 @@ impl Space {
 
     /// Every cell, free ones included.
     pub fn cells(&self) -> impl Iterator<Item = NonNull<Header>> {
-        let blocks = self.fresh.iter().chain(self.open.iter().flatten()).chain(&self.full);
+        let blocks =
+            self.fresh.iter().chain(self.open.iter().chain(&self.unswept).flatten()).chain(&self.full);
         blocks.flat_map(|block| (0..block.cells).map(|index| block.cell(index)))
     }
 }

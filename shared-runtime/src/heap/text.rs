@@ -12,7 +12,7 @@ use std::hash::{BuildHasher, Hasher};
 use std::mem::MaybeUninit;
 use std::ops::Deref;
 use std::ptr::NonNull;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering, fence};
 use std::sync::{Arc, LazyLock, OnceLock};
 
 use foldhash::HashMap;
@@ -33,7 +33,7 @@ pub fn hash_text(text: &str) -> u32 {
     (hasher.finish() as u32).max(1)
 }
 
-/// Followed by `len` bytes, padded to a word with zeros, or, if the header says `OWNS`, by a [`Long`].
+/// Followed by `len` bytes, padded to a word with zeros, or, if the header says `LONG`, by a [`Long`].
 #[repr(C)]
 pub struct Str {
     header: Header,
@@ -46,7 +46,9 @@ pub struct Str {
 #[repr(C)]
 struct Long {
     start: *const u8,
-    text: SharedText,
+    len: usize,
+    /// The string that keeps the buffer alive. That one `OWNS` an `Arc<Buffer>`, which follows its `Long`.
+    holder: Gc<Str>,
 }
 
 /// Bytes below `used` never change again. Those above belong to whoever raises `used` over them.
@@ -66,25 +68,30 @@ pub struct SharedText {
     ascii: bool,
 }
 
-impl SharedText {
-    fn with_capacity(capacity: usize) -> SharedText {
-        let buffer = Buffer { used: AtomicUsize::new(0), bytes: Box::new_uninit_slice(capacity) };
-        SharedText { buffer: Arc::new(buffer), len: 0, ascii: true }
+impl Buffer {
+    fn start(&self) -> *mut u8 {
+        self.bytes.as_ptr().cast::<u8>().cast_mut()
     }
 
-    /// Appends in place, if this is the buffer's longest prefix and there is room.
-    fn append(&mut self, parts: &[&str], added: usize) -> bool {
-        let (Buffer { used, bytes }, end) = (&*self.buffer, self.len + added);
-        if end > bytes.len()
-            || used.compare_exchange(self.len, end, Ordering::Relaxed, Ordering::Relaxed).is_err()
-        {
-            return false;
+    /// Appends to the prefix of this length, if that is the longest and there is room.
+    #[inline]
+    fn append(self: &Arc<Buffer>, len: usize, parts: &[&str], added: usize) -> bool {
+        let end = len + added;
+        let claimed = end <= self.bytes.len()
+            && match Arc::strong_count(self) {
+                // No other isolate has it, so there is no race. The fence orders this after the last one let go.
+                1 => {
+                    fence(Ordering::Acquire);
+                    let is_longest = self.used.load(Ordering::Relaxed) == len;
+                    is_longest.then(|| self.used.store(end, Ordering::Relaxed)).is_some()
+                }
+                _ => self.used.compare_exchange(len, end, Ordering::Relaxed, Ordering::Relaxed).is_ok(),
+            };
+        if claimed {
+            // SAFETY: we have just claimed these bytes.
+            unsafe { write_parts(self.start().add(len), parts) };
         }
-        // SAFETY: we have just claimed these bytes.
-        unsafe { write_parts(bytes.as_ptr().cast::<u8>().cast_mut().add(self.len), parts) };
-        self.ascii &= parts.iter().all(|part| part.is_ascii());
-        self.len = end;
-        true
+        claimed
     }
 }
 
@@ -140,20 +147,34 @@ impl Gc<Str> {
     }
 
     #[inline(always)]
-    pub(crate) fn shared(&self) -> Option<&SharedText> {
-        self.long().map(|long| &long.text)
+    pub(crate) fn is_long(self) -> bool {
+        self.flags() & Header::LONG != 0
+    }
+
+    pub(crate) fn shared(self) -> Option<SharedText> {
+        self.buffer().map(|buffer| SharedText {
+            buffer: buffer.clone(),
+            len: self.len(),
+            ascii: self.is_ascii(),
+        })
     }
 
     #[inline(always)]
     fn long(&self) -> Option<&Long> {
         // SAFETY: the flag says what follows.
-        (self.flags() & Header::OWNS != 0).then(|| unsafe { &*self.raw().add(1).cast() })
+        self.is_long().then(|| unsafe { &*self.raw().add(1).cast() })
+    }
+
+    #[inline(always)]
+    fn buffer(&self) -> Option<&Arc<Buffer>> {
+        // SAFETY: a string keeps its holder alive, which has this after its `Long`.
+        self.long().map(|long| unsafe { &*long.holder.raw().add(1).cast::<Long>().add(1).cast() })
     }
 
     /// Short strings are compared a word at a time, with no call.
     #[inline(always)]
     pub fn same_text(self, other: Gc<Str>) -> bool {
-        if (self.flags() | other.flags()) & Header::OWNS != 0 {
+        if self.is_long() || other.is_long() {
             return *self == *other;
         }
         // SAFETY: both are alive and inline, and their padding is zero. Words are read only if the lengths agree.
@@ -219,7 +240,7 @@ impl Deref for Gc<Str> {
         // SAFETY: alive by rules 1 and 2. The bytes were copied from whole `str`s, and never change.
         unsafe {
             let (start, len) = match self.long() {
-                Some(long) => (long.start, long.text.len),
+                Some(long) => (long.start, long.len),
                 None => (self.raw().add(1).cast::<u8>().cast_const(), (*self.raw()).len as usize),
             };
             str::from_utf8_unchecked(std::slice::from_raw_parts(start, len))
@@ -278,12 +299,13 @@ impl Heap {
     #[inline]
     pub fn concat(&mut self, first: Gc<Str>, rest: &str) -> Option<Value> {
         let len = first.len().checked_add(rest.len()).filter(|&len| len <= Gc::MAX_BYTES)?;
-        let Some(mut text) = first.shared().cloned() else {
-            return Some(self.joined(&[&first, rest], len, len, first.is_ascii() && rest.is_ascii()));
-        };
-        Some(match text.append(&[rest], rest.len()) {
-            true => self.shared_string(text, 0),
-            false => self.joined(&[&first, rest], len, len + len / 2, false),
+        let (parts, ascii) = ([&*first, rest], first.is_ascii() && rest.is_ascii());
+        Some(match first.long().zip(first.buffer()) {
+            Some((long, buffer)) if buffer.append(long.len, &[rest], rest.len()) => {
+                self.long_string(Long { len, ..*long }, ascii, None)
+            }
+            Some(_) => self.joined(&parts, len, len + len / 2, ascii),
+            None => self.joined(&parts, len, len, ascii),
         })
     }
 
@@ -367,11 +389,11 @@ impl Heap {
         })
     }
 
-    /// `ascii` matters only to a short string, and `capacity` only to a long one.
+    /// `capacity` matters only to a long string.
     #[inline(always)]
     fn joined(&mut self, parts: &[&str], len: usize, capacity: usize, ascii: bool) -> Value {
         if len > LONGEST_INLINE {
-            return self.joined_long(parts, len, capacity);
+            return self.joined_long(parts, len, capacity, ascii);
         }
         let place = self.allocate(size_of::<Str>() + len);
         // SAFETY: the place has just been allocated with that much room.
@@ -379,29 +401,35 @@ impl Heap {
     }
 
     #[inline(never)]
-    fn joined_long(&mut self, parts: &[&str], len: usize, capacity: usize) -> Value {
-        let mut text = SharedText::with_capacity(capacity);
-        text.append(parts, len);
-        self.shared_string(text, capacity)
+    fn joined_long(&mut self, parts: &[&str], len: usize, capacity: usize, ascii: bool) -> Value {
+        let buffer = Arc::new(Buffer { used: AtomicUsize::new(0), bytes: Box::new_uninit_slice(capacity) });
+        buffer.append(0, parts, len);
+        self.adopt_string(SharedText { buffer, len, ascii })
     }
 
-    /// A string that another isolate sent by reference.
-    pub(crate) fn adopt_string(&mut self, text: SharedText) -> Value {
-        let len = text.len;
-        self.shared_string(text, len)
+    /// A string that holds this text's buffer, which another isolate may have sent by reference.
+    pub(crate) fn adopt_string(&mut self, SharedText { buffer, len, ascii }: SharedText) -> Value {
+        self.charge(buffer.bytes.len());
+        let long = Long { start: buffer.start(), len, holder: Gc::new(NonNull::dangling()) };
+        self.long_string(long, ascii, Some(buffer))
     }
 
-    fn shared_string(&mut self, text: SharedText, new_bytes: usize) -> Value {
-        self.charge(new_bytes);
-        let place = self.allocate(size_of::<Str>() + size_of::<Long>()).cast::<Str>();
-        let len = u32::try_from(text.len);
-        let header = string_header(text.ascii && len.is_ok(), Header::OWNS);
-        // SAFETY: the place has just been allocated with room for both.
+    /// With a buffer, it is its own holder.
+    #[inline(always)]
+    fn long_string(&mut self, long: Long, ascii: bool, buffer: Option<Arc<Buffer>>) -> Value {
+        let (flags, extra) = if buffer.is_some() { (Header::OWNS, size_of::<Arc<Buffer>>()) } else { (0, 0) };
+        let place = self.allocate(size_of::<Str>() + size_of::<Long>() + extra);
+        let (len, holder) =
+            (u32::try_from(long.len), if buffer.is_some() { Gc::new(place) } else { long.holder });
+        let header = string_header(ascii && len.is_ok(), Header::LONG | flags);
+        // SAFETY: the place has just been allocated with room for all three.
         unsafe {
-            place.write(Str { header, len: len.unwrap_or(u32::MAX), hash: 0 });
-            place.add(1).cast().write(Long { start: text.buffer.bytes.as_ptr().cast(), text });
+            let rest = place.cast::<Str>().add(1).cast::<Long>();
+            place.cast().write(Str { header, len: len.unwrap_or(u32::MAX), hash: 0 });
+            rest.write(Long { holder, ..long });
+            buffer.into_iter().for_each(|buffer| rest.add(1).cast().write(buffer));
         }
-        Value::from_header(place.cast())
+        Value::from_header(place)
     }
 }
 
@@ -440,15 +468,26 @@ impl Immortal {
     }
 }
 
-/// How much memory a live string accounts for. Strings that share a buffer share its size.
+/// The string that a live one keeps alive.
+#[inline(always)]
+pub(super) fn holder(object: NonNull<Header>) -> Option<Gc<Str>> {
+    Gc::<Str>::new(object).long().map(|long| long.holder)
+}
+
+/// How much memory a live string accounts for. The holders of a buffer share its size.
 pub(super) fn size(object: NonNull<Header>) -> usize {
     let string = Gc::<Str>::new(object);
-    size_of::<Str>() + string.shared().map_or(string.len(), |text| text.len / Arc::strong_count(&text.buffer))
+    let text = match string.buffer() {
+        Some(buffer) if holder(object) == Some(string) => buffer.bytes.len() / Arc::strong_count(buffer),
+        Some(_) => size_of::<Long>(),
+        None => string.len(),
+    };
+    size_of::<Str>() + text
 }
 
 /// # Safety
-/// The object must be a long string that is never used again.
+/// The object must be a string that `OWNS` its buffer, and is never used again.
 pub(super) unsafe fn drop_long(object: NonNull<Header>) {
     // SAFETY: as the caller says.
-    unsafe { object.cast::<Str>().add(1).cast::<Long>().drop_in_place() }
+    unsafe { object.cast::<Str>().add(1).cast::<Long>().add(1).cast::<Arc<Buffer>>().drop_in_place() }
 }

@@ -9,7 +9,7 @@ use crate::code::ClassId;
 /// at a time, and it must be cleared before the next safepoint.
 #[derive(Default)]
 pub struct Visits {
-    stamped: Vec<(Value, Header)>,
+    stamped: Vec<(Value, ClassId)>,
     count: u32,
 }
 
@@ -24,16 +24,11 @@ impl Visits {
     /// Gives the object the next number, if there is one. An immortal value gets a new one each time.
     #[inline(always)]
     pub fn add(&mut self, object: Value) -> Option<()> {
-        if let (Some(place), None) = (object.header(), Immortal::new(object)) {
+        if let (Some(mut header), None) = (object.header(), Immortal::new(object)) {
             // SAFETY: the object is alive by rules 1 and 2, and is ours. No reference to a header is ever held.
-            unsafe {
-                let header = *self.stamped.push_mut((object, place.read()));
-                place.write(Header {
-                    class: ClassId(self.count),
-                    flags: header.1.flags | Header::VISITED,
-                    ..header.1
-                });
-            }
+            let header = unsafe { header.as_mut() };
+            self.stamped.push((object, std::mem::replace(&mut header.class, ClassId(self.count))));
+            header.flags |= Header::VISITED;
         }
         self.count = self.count.checked_add(1)?;
         Some(())
@@ -41,9 +36,10 @@ impl Visits {
 
     #[inline]
     pub fn clear(&mut self) {
-        for (object, header) in self.stamped.drain(..) {
+        for (object, class) in self.stamped.drain(..) {
             // SAFETY: as in `add`.
-            unsafe { object.header_unchecked().write(header) };
+            let header = unsafe { object.header_unchecked().as_mut() };
+            (header.class, header.flags) = (class, header.flags & !Header::VISITED);
         }
         self.count = 0;
     }

@@ -7,8 +7,10 @@
 //! 4. When all that are admitted have waited a second on anything but a sleep, one more is admitted.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 use std::time::Duration;
+
+use slab::Slab;
 
 use super::job::{self, Own, Standing};
 use super::{Dialect, Handle, Report, Work, any_ended};
@@ -28,8 +30,7 @@ struct Admission {
     queue: VecDeque<Arc<Handle>>,
     counts: Counts,
     unfinished: usize,
-    /// Every admitted isolate, and some that have ended.
-    admitted: Vec<Weak<Handle>>,
+    admitted: Slab<Arc<Handle>>,
     watching: bool,
 }
 
@@ -49,7 +50,7 @@ static STATE: Monitor<Admission> = Monitor::new(Admission {
     queue: VecDeque::new(),
     counts: Counts { active: 0, queued: 0, started: 0 },
     unfinished: 0,
-    admitted: Vec::new(),
+    admitted: Slab::new(),
     watching: false,
 });
 
@@ -60,16 +61,11 @@ impl Admission {
     }
 
     /// False if it has started already.
-    fn start(&mut self, handle: &Arc<Handle>, standing: Standing) -> bool {
+    fn start(&mut self, handle: &Arc<Handle>, standing: fn(usize) -> Standing) -> bool {
         let Some((dialect, work)) = handle.unstarted.lock().take() else { return false };
         self.counts.queued -= 1;
-        if self.admitted.len() == self.admitted.capacity() {
-            self.admitted
-                .retain(|admitted| admitted.upgrade().is_some_and(|handle| handle.report().is_none()));
-            self.admitted.reserve(self.admitted.len());
-        }
-        self.admitted.push(Arc::downgrade(handle));
-        job::start(dialect, work, handle.clone(), standing);
+        let key = self.admitted.insert(handle.clone());
+        job::start(dialect, work, handle.clone(), standing(key));
         true
     }
 
@@ -129,7 +125,10 @@ pub fn submit(dialect: &'static Dialect, work: Box<dyn Work>) -> Option<Arc<Hand
 pub(super) fn leave(handle: &Handle, report: Report, standing: Standing) {
     let mut state = STATE.lock();
     handle.report.set(report);
-    state.counts.active -= usize::from(standing == Standing::Placed);
+    state.counts.active -= usize::from(matches!(standing, Standing::Placed(_)));
+    if let Standing::Placed(key) | Standing::Borrowing(key) = standing {
+        state.admitted.remove(key);
+    }
     state.unfinished -= 1;
     state.fill_places();
     if state.unfinished == 0 {
@@ -201,9 +200,7 @@ impl Job for Watchdog {
             state.watching = false;
             return Rest::Done;
         }
-        let running =
-            state.admitted.iter().filter_map(Weak::upgrade).filter(|handle| handle.report().is_none());
-        let stamp: Option<u64> = running.map(|handle| handle.blocked_stamp()).sum();
+        let stamp: Option<u64> = state.admitted.iter().map(|(_, handle)| handle.blocked_stamp()).sum();
         self.looks = if stamp.is_some() && stamp == self.stamp { self.looks + 1 } else { 0 };
         self.stamp = stamp;
         if self.looks >= LOOKS {

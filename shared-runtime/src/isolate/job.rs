@@ -20,14 +20,14 @@ const MAX_SPARES: usize = 64;
 #[allow(clippy::vec_box, reason = "a VM is large, and is passed from job to job")]
 static SPARES: Spin<Vec<Box<Vm>>> = Spin::new(Vec::new());
 
-/// How an isolate stands with `admission`.
+/// How an isolate stands with `admission`, and its key there.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Standing {
     Free,
     /// It has one of the places.
-    Placed,
+    Placed(usize),
     /// It runs in the place of one that is waiting for it.
-    Borrowing,
+    Borrowing(usize),
 }
 
 /// The running isolate's own particulars.

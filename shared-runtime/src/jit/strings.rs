@@ -50,7 +50,7 @@ impl Translator<'_> {
         // It is not empty, so it has a word after its length.
         let start = self.cached_word(Location::TextStart(string), |this| {
             let (is_long, elsewhere) =
-                (this.has_flag(string, Header::OWNS), this.load(string, offsets::TEXT));
+                (this.has_flag(string, Header::LONG), this.load(string, offsets::TEXT));
             let here = this.ins().iadd_imm_s(string, offsets::TEXT as i64);
             this.ins().select(is_long, elsewhere, here)
         });

@@ -244,7 +244,7 @@ impl<'a, P: Policy> Packer<'a, P> {
             (!self.policy.to_process(), Immortal::new(value).filter(|_| self.is_constant(value)));
         let crossing = match (value.as_string(), value.as_cell()) {
             (Some(string), _) if constant.is_none() => {
-                let shared = string.shared().filter(|_| local).cloned().map(Node::SharedText);
+                let shared = string.shared().filter(|_| local).map(Node::SharedText);
                 return self.node(value, shared.unwrap_or_else(|| Node::Text((*string).into())), &[], depth);
             }
             (Some(_), _) => Crossing::Copy,

@@ -116,24 +116,26 @@ impl Lane {
     }
 
     /// `None` if a receive would wait, and `Some(None)` once the lane is closed and drained.
-    #[inline(always)]
     pub fn try_receive(&self) -> Option<Option<Message>> {
+        let mut message = None;
+        self.try_receive_into(&mut message).then_some(message)
+    }
+
+    /// False if it would wait. A message is large, so these methods move it just once, into the caller's place.
+    #[inline(always)]
+    pub(super) fn try_receive_into(&self, place: &mut Option<Message>) -> bool {
         if let Some(outbox) = self.outbox.get() {
             let mut moved = outbox.0.lock();
-            if let Some(message) = moved.messages.pop_front() {
+            *place = moved.messages.pop_front();
+            if place.is_some() {
                 if moved.wanted {
                     drop(moved);
                     self.offer_room(outbox);
                 }
-                return Some(Some(message));
+                return true;
             }
         }
-        if self.barren.load(Ordering::Relaxed) { None } else { self.take_now() }
-    }
-
-    #[inline(never)]
-    fn take_now(&self) -> Option<Option<Message>> {
-        self.take(&mut self.state.lock())
+        !self.barren.load(Ordering::Relaxed) && self.take(&mut self.state.lock(), place)
     }
 
     #[inline(never)]
@@ -145,12 +147,19 @@ impl Lane {
 
     /// `None` once the lane is closed and drained.
     pub async fn receive(&self) -> Option<Message> {
-        self.state.until(Queue::Readers, |state| self.take(state)).await
+        let mut message = None;
+        self.state.until(Queue::Readers, |state| self.take(state, &mut message).then_some(())).await;
+        message
     }
 
     #[inline(always)]
-    pub(super) fn poll_receive(&self, ticket: &mut Option<u64>, waker: &Waker) -> Poll<Option<Message>> {
-        self.state.poll(Queue::Readers, ticket, waker, |state| self.take(state))
+    pub(super) fn poll_receive(
+        &self,
+        ticket: &mut Option<u64>,
+        waker: &Waker,
+        place: &mut Option<Message>,
+    ) -> Poll<()> {
+        self.state.poll(Queue::Readers, ticket, waker, |state| self.take(state, place).then_some(()))
     }
 
     pub(super) fn abandon_receive(&self, ticket: Option<u64>) {
@@ -158,27 +167,27 @@ impl Lane {
     }
 
     #[inline(always)]
-    fn take(&self, state: &mut Guarded<State>) -> Option<Option<Message>> {
-        let message = match state.moved > 0 || state.messages.len() >= BACKLOG {
-            true => self.take_from_backlog(state),
-            false => state.messages.pop_front(),
-        };
+    fn take(&self, state: &mut Guarded<State>, place: &mut Option<Message>) -> bool {
+        if state.moved > 0 || state.messages.len() >= BACKLOG {
+            self.take_from_backlog(state, place);
+        } else if !state.messages.is_empty() {
+            *place = state.messages.pop_front();
+        }
         self.barren.store(state.messages.is_empty() && state.moved == 0 && !state.closed, Ordering::Relaxed);
-        if message.is_some() {
+        if place.is_some() {
             state.wake_one(Queue::Writers);
         }
-        (message.is_some() || state.closed).then_some(message)
+        place.is_some() || state.closed
     }
 
     #[inline(never)]
-    fn take_from_backlog(&self, state: &mut Guarded<State>) -> Option<Message> {
+    fn take_from_backlog(&self, state: &mut Guarded<State>, place: &mut Option<Message>) {
         let mut moved = self.outbox.get_or_init(Box::default).0.lock();
         if moved.messages.is_empty() {
             std::mem::swap(&mut moved.messages, &mut state.messages);
         }
-        let message = moved.messages.pop_front();
+        *place = moved.messages.pop_front();
         (state.moved, moved.wanted) = (moved.messages.len(), state.has_waiters(Queue::Writers));
-        message
     }
 
     /// Ends every wait on it. What it holds can still be received.

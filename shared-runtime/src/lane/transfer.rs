@@ -28,7 +28,9 @@ crate::object!(Spare);
 impl Pending for Receive {
     fn poll(mut self: Pin<&mut Self>, vm: &mut Vm, context: &mut Context, kept: Value) -> Poll<Outcome> {
         let Receive { lane, ticket, then } = &mut *self;
-        lane.poll_receive(ticket, context.waker()).map(|message| vm.hand_over(message, *then, kept))
+        let mut message = None;
+        lane.poll_receive(ticket, context.waker(), &mut message)
+            .map(|()| vm.hand_over(&mut message, *then, kept))
     }
 
     fn recycle(self: Pin<Box<Self>>, vm: &mut Vm) {
@@ -67,8 +69,9 @@ impl Vm {
         how: impl FnOnce(&mut Vm) -> Outcome<Wait>,
         then: Received,
     ) -> Outcome {
-        if let Some(message) = find(self).try_receive() {
-            return self.hand_over(message, then, keep);
+        let mut message = None;
+        if find(self).try_receive_into(&mut message) {
+            return self.hand_over(&mut message, then, keep);
         }
         let how = Wait { keep, ..how(self)? };
         let spare = self.state::<Spare>().0.take().filter(|spare| Arc::ptr_eq(&spare.lane, find(self)));
@@ -79,8 +82,8 @@ impl Vm {
     }
 
     #[inline(always)]
-    fn hand_over(&mut self, message: Option<Message>, then: Received, kept: Value) -> Outcome {
-        let value = message.map(|message| self.unpack(message)).transpose()?;
+    fn hand_over(&mut self, message: &mut Option<Message>, then: Received, kept: Value) -> Outcome {
+        let value = message.as_mut().map(|message| self.unpack_from(message)).transpose()?;
         then(self, value, kept)
     }
 }

@@ -39,8 +39,13 @@ impl Arrivals {
 impl Vm {
     /// A global that came with a closure is set only if this isolate has no value for it. A class that it
     /// knows already is used as it is. This raises only if a `Traveller` does.
+    pub fn unpack(&mut self, mut message: Message) -> Outcome {
+        self.unpack_from(&mut message)
+    }
+
+    /// The message must not be unpacked again.
     #[inline(always)]
-    pub fn unpack(&mut self, message: Message) -> Outcome {
+    pub(super) fn unpack_from(&mut self, message: &mut Message) -> Outcome {
         self.hurry_to_pool();
         // SAFETY: a message's words are made by `pack`, or have been found to be well formed.
         let word = |&bits: &u64| unsafe { Word::from_bits(bits) };
@@ -62,7 +67,7 @@ impl Vm {
     }
 
     #[inline(never)]
-    fn unpack_graph(&mut self, mut message: Message) -> Outcome {
+    fn unpack_graph(&mut self, message: &mut Message) -> Outcome {
         let buffers = message.tape.as_mut().filter(|tape| !tape.buffers.is_empty()).map(|tape| {
             match Arc::get_mut(tape) {
                 Some(tape) => std::mem::take(&mut tape.buffers),
@@ -272,7 +277,7 @@ impl<'a> Unpacker<'a> {
         };
         let odd_place = matches!(node, Some(Node::Dict { plain: false, .. })).then_some(self.odd_dicts.len());
         self.odd_dicts.extend(odd_place.map(|_| (object, Vec::new())));
-        let mut values = SmallVec::<[Value; 16]>::with_capacity(width);
+        let mut values = SmallVec::<[Value; 8]>::with_capacity(width);
         for _ in 0..width {
             values.push(self.item(depth)?);
         }

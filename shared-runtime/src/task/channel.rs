@@ -45,7 +45,7 @@ impl Channel {
 impl Vm {
     /// Gives nil once the value is taken or buffered. If the channel is closed first, the value is never
     /// received, and `on_closed` is given the channel.
-    #[inline]
+    #[inline(always)]
     pub fn channel_send(&mut self, channel: Gc<Channel>, value: Value, on_closed: Then) -> Outcome {
         if self[channel].closed {
             return on_closed(self, channel.value());
@@ -64,7 +64,7 @@ impl Vm {
     }
 
     /// Gives the next value. Once the channel is closed and drained, `on_closed` is given the channel.
-    #[inline]
+    #[inline(always)]
     pub fn channel_receive(&mut self, channel: Gc<Channel>, on_closed: Then) -> Outcome {
         match self.channel_try_receive(channel) {
             Some(value) => Ok(value),
@@ -73,7 +73,7 @@ impl Vm {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn channel_try_receive(&mut self, channel: Gc<Channel>) -> Option<Value> {
         while !self[channel].senders.is_empty() {
             let (sender, value) = self.edit(channel).senders.pop_front()?;

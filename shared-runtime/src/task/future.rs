@@ -10,10 +10,14 @@ use std::time::Duration;
 use pin_project_lite::pin_project;
 
 use super::record::State;
+use super::scheduler::Scheduler;
 use super::{Doorbell, Task};
 use crate::heap::{Gc, Trace, Tracer, Value};
 use crate::pool::Time;
 use crate::vm::{Fault, Flow, Outcome, Vm};
+
+/// The main task and a helper.
+const FEW_TASKS: usize = 2;
 
 /// How to wait. By default, for as long as it takes, unless the task is cancelled.
 #[derive(Clone, Copy, Default)]
@@ -67,8 +71,8 @@ pub struct Futures {
     pub doorbell: Option<Arc<Doorbell>>,
     slots: Vec<Slot>,
     vacant: Vec<u32>,
-    /// The slot of an isolate's only task. Its future wakes the isolate directly, which is cheaper than
-    /// ringing, and is polled whenever the isolate runs.
+    /// The main task's slot, if little else is going on. Its future wakes the isolate directly, which is cheaper
+    /// than ringing, and is polled whenever the isolate runs.
     sole: Option<u32>,
     /// A copy of the doorbell's waker for the isolate.
     job: Option<Waker>,
@@ -110,7 +114,7 @@ impl Futures {
     pub fn release(&mut self, slot: u32) {
         self.slots[slot as usize].waiting = None;
         self.vacant.push(slot);
-        self.sole = None;
+        self.sole.take_if(|sole| *sole == slot);
     }
 
     pub fn any(&self) -> bool {
@@ -166,7 +170,8 @@ impl Vm {
     /// Ends the wait and frees the slot, or else leaves the future in it.
     #[inline(always)]
     fn attempt(&mut self, slot: u32, mut waiting: Waiting) -> Option<Outcome> {
-        let alone = self.scheduler().live == 1;
+        let Scheduler { live, main, ref ready, .. } = *self.scheduler();
+        let alone = live <= FEW_TASKS && main == Some(waiting.task) && ready.is_empty();
         let waker = self.scheduler().futures.lend_waker(slot, alone);
         let polled = waiting.pending.as_mut().poll(self, &mut Context::from_waker(&waker), waiting.how.keep);
         let futures = &mut self.scheduler().futures;
@@ -180,8 +185,8 @@ impl Vm {
                 Some(fault) => Err(self.fault(fault)),
                 None => {
                     let futures = &mut self.scheduler().futures;
-                    (futures.slots[slot as usize].waiting, futures.sole) =
-                        (Some(waiting), alone.then_some(slot));
+                    futures.slots[slot as usize].waiting = Some(waiting);
+                    futures.sole = if alone { Some(slot) } else { futures.sole.filter(|&sole| sole != slot) };
                     return None;
                 }
             },

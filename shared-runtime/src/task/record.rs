@@ -191,7 +191,7 @@ impl Vm {
         true
     }
 
-    #[inline(never)]
+    #[inline]
     pub(super) fn give_berth(&mut self, task: Gc<Task>) -> Gc<Berth> {
         let older = self.scheduler().newest;
         let berth = self

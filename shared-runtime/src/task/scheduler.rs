@@ -21,6 +21,8 @@ const LONG_FUEL: i32 = 16 * 1024;
 const SHARED_FUEL: i32 = 200;
 /// Tasks that only ever park still look at timers and the pool once in this many turns.
 const TURNS: usize = 64;
+/// With more tasks than this, their memory matters more than their first turns do.
+const CROWD: usize = 10_000;
 const SPARE_STACKS: usize = 256;
 const SPARE_STACK_SLOTS: usize = 64;
 
@@ -35,7 +37,7 @@ pub struct Scheduler {
     pub(super) made: u64,
     pub(super) live: usize,
     /// Stays set after it ends, while the others drain.
-    main: Option<Gc<Task>>,
+    pub(super) main: Option<Gc<Task>>,
     pub(super) timers: Timers,
     pub(super) futures: Futures,
     pub(super) signals: Signals,
@@ -215,9 +217,24 @@ impl Vm {
 
     #[inline(always)]
     fn set_aside(&mut self, task: Gc<Task>) {
-        let berth = self[task].berth.unwrap_or_else(|| self.give_berth(task));
-        self.swap_coroutines(berth);
+        match self[task].berth {
+            Some(berth) => self.swap_coroutines(berth),
+            None => self.set_aside_first(task),
+        }
         self.scheduler().current = None;
+    }
+
+    /// In a crowd, a task keeps only the part of its stack that is in use, and the next one has the rest.
+    #[inline(never)]
+    fn set_aside_first(&mut self, task: Gc<Task>) {
+        let berth = self.give_berth(task);
+        self.swap_coroutines(berth);
+        if self.scheduler().live > CROWD && self[berth].coroutine.stack.capacity() <= SPARE_STACK_SLOTS {
+            let (running, heap) = self.running_and_heap();
+            let own = &mut heap.edit(berth).coroutine.stack;
+            let fitted = own.take_fitted();
+            running.stack = std::mem::replace(own, fitted);
+        }
     }
 
     #[inline(always)]

@@ -195,7 +195,7 @@ pub fn concat(vm: &mut Vm, parts: &[Value]) -> Option<Value> {
 #[inline(never)]
 fn concat_long(vm: &mut Vm, parts: &[Value]) -> Option<Value> {
     // A long first part is appended to rather than copied.
-    let first = parts.first()?.as_string().filter(|first| first.shared().is_some());
+    let first = parts.first()?.as_string().filter(|first| first.is_long());
     let Vm { heap, scratch: text, .. } = vm;
     text.clear();
     for part in &parts[usize::from(first.is_some())..] {

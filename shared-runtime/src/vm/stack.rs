@@ -188,6 +188,20 @@ impl Stack {
         }
     }
 
+    /// Moves its frames to a row that is no longer than they need, and is left clear. Only between instructions.
+    pub(crate) fn take_fitted(&mut self) -> Stack {
+        let top =
+            |frame: Frame| frame.base.addr() + usize::from(frame.routine.registers) * size_of::<Value>();
+        let len = (self.frames().map(top).max().unwrap_or(self.start.addr()) - self.start.addr())
+            / size_of::<Value>();
+        let start = Box::into_raw(Box::<[Value]>::from(&self.slots()[..len])).cast::<Value>();
+        // SAFETY: the new row holds every frame, each at its old offset.
+        let fitted =
+            unsafe { Stack { start, end: start.add(len), base: start.add(self.slot_of(0)), pc: self.pc } };
+        self.clear();
+        fitted
+    }
+
     /// Gives back what a deep recursion left unused. Only between instructions.
     pub(super) fn shrink(&mut self) {
         // A caller's registers may reach above its callee's, by at most a frame's greatest size.

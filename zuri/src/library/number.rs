@@ -91,7 +91,15 @@ pub fn binary(op: BinaryOp, a: f64, b: f64) -> Value {
         BinaryOp::Multiply => from_float(a * b),
         BinaryOp::Divide => from_float(a / b),
         BinaryOp::FloorDivide => from_float((a / b).floor()),
+        // Dividing integers is several times quicker than `fmod`. A zero takes the dividend's sign.
+        BinaryOp::Remainder
+            if let Some(rest) =
+                exact_integer(a).zip(exact_integer(b)).and_then(|(a, b)| a.checked_rem(b)) =>
+        {
+            from_float((rest as f64).copysign(a))
+        }
         BinaryOp::Remainder => from_float(a % b),
+        BinaryOp::Power if b == 2.0 => from_float(a * a),
         BinaryOp::Power => from_float(a.powf(b)),
         BinaryOp::BitAnd => from_integer(bits(a) & bits(b)),
         BinaryOp::BitOr => from_integer(bits(a) | bits(b)),
