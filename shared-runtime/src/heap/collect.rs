@@ -6,15 +6,13 @@
 
 #![allow(unsafe_code)]
 
-use std::collections::VecDeque;
 use std::ptr::NonNull;
 use std::sync::LazyLock;
 
 use super::class::ClassTable;
 use super::object::body_of;
 use super::prefetch::{Prefetcher, prefetch};
-use super::{Gc, Header, Heap, Kind, Value, record, text};
-use crate::code::ClassId;
+use super::{Header, Heap, Kind, Trace, Value, record, text};
 
 /// The least allocation between collections. It fits a core's own cache.
 const NURSERY_BYTES: usize = 512 * 1024;
@@ -31,43 +29,20 @@ const STRESS_SMALL_BYTES: usize = 32 * 1024;
 static STRESS: LazyLock<bool> =
     LazyLock::new(|| std::env::var_os("BRAID_GC_STRESS").is_some_and(|v| v != "0"));
 
-/// Shows the collector every value that something holds.
-pub trait Trace {
-    fn trace(&self, tracer: &mut Tracer);
-}
-
-/// Implements [`Trace`] and `Object` for a struct, given the fields that hold values, and perhaps its usual footprint.
-#[macro_export]
-macro_rules! object {
-    ($type:ty $(: $($field:tt),+)? $(; footprint $bytes:expr)?) => {
-        impl $crate::heap::Trace for $type {
-            fn trace(&self, _tracer: &mut $crate::heap::Tracer) {
-                $($($crate::heap::Trace::trace(&self.$field, _tracer);)+)?
-            }
-        }
-        impl $crate::heap::Object for $type {
-            $(#[inline(always)]
-            fn footprint(&self) -> usize {
-                $bytes
-            })?
-        }
-    };
-}
-
 pub struct Tracer<'heap> {
     colour: u8,
     /// Reached, but not yet marked.
     fetching: Prefetcher,
     /// Marked, but not yet scanned.
     pending: Vec<NonNull<Header>>,
-    classes: &'heap ClassTable,
+    pub(super) classes: &'heap ClassTable,
     /// How many values have been looked at, as a measure of work.
     visits: usize,
 }
 
 impl Tracer<'_> {
     #[inline(always)]
-    fn mark(&mut self, value: Value) {
+    pub(super) fn mark(&mut self, value: Value) {
         self.visits += 1;
         if let Some(fetched) = value.header().and_then(|object| self.fetching.push(object)) {
             self.mark_now(fetched);
@@ -352,87 +327,5 @@ fn verify(tracer: &mut Tracer, cells: impl Iterator<Item = NonNull<Header>>) {
                 header.class
             );
         }
-    }
-}
-
-impl Trace for Value {
-    #[inline(always)]
-    fn trace(&self, tracer: &mut Tracer) {
-        tracer.mark(*self);
-    }
-}
-
-impl<T> Trace for Gc<T> {
-    #[inline(always)]
-    fn trace(&self, tracer: &mut Tracer) {
-        tracer.mark(self.value());
-    }
-}
-
-/// An id keeps its class alive.
-impl Trace for ClassId {
-    #[inline(always)]
-    fn trace(&self, tracer: &mut Tracer) {
-        tracer.classes.dynamic(*self).trace(tracer);
-    }
-}
-
-impl<T: Trace> Trace for Option<T> {
-    #[inline(always)]
-    fn trace(&self, tracer: &mut Tracer) {
-        if let Some(held) = self {
-            held.trace(tracer);
-        }
-    }
-}
-
-impl<T: Trace + ?Sized> Trace for Box<T> {
-    fn trace(&self, tracer: &mut Tracer) {
-        (**self).trace(tracer);
-    }
-}
-
-impl<T: Trace + ?Sized> Trace for &T {
-    fn trace(&self, tracer: &mut Tracer) {
-        (**self).trace(tracer);
-    }
-}
-
-impl<A: Trace, B: Trace> Trace for (A, B) {
-    fn trace(&self, tracer: &mut Tracer) {
-        self.0.trace(tracer);
-        self.1.trace(tracer);
-    }
-}
-
-impl<T: Trace> Trace for [T] {
-    #[inline(always)]
-    fn trace(&self, tracer: &mut Tracer) {
-        self.iter().for_each(|held| held.trace(tracer));
-    }
-}
-
-impl<T: Trace, const N: usize> Trace for [T; N] {
-    fn trace(&self, tracer: &mut Tracer) {
-        self.as_slice().trace(tracer);
-    }
-}
-
-impl<T: Trace> Trace for Vec<T> {
-    fn trace(&self, tracer: &mut Tracer) {
-        self.as_slice().trace(tracer);
-    }
-}
-
-impl<T: Trace> Trace for VecDeque<T> {
-    fn trace(&self, tracer: &mut Tracer) {
-        self.as_slices().trace(tracer);
-    }
-}
-
-/// Keys are not traced, and `Send` shows that they hold no values.
-impl<K: Send, V: Trace, S> Trace for std::collections::HashMap<K, V, S> {
-    fn trace(&self, tracer: &mut Tracer) {
-        self.values().for_each(|held| held.trace(tracer));
     }
 }

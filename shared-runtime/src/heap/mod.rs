@@ -31,12 +31,13 @@ mod rows;
 mod sends;
 mod space;
 mod text;
+mod trace;
 pub(crate) mod value;
 mod visits;
 
 pub use buffer::Buffer;
 pub use class::Class;
-pub use collect::{Trace, Tracer};
+pub use collect::Tracer;
 pub use data::{Big, Bound, Bytes};
 pub use dict::{Dict, KeyTable};
 pub use layout::Layout;
@@ -51,6 +52,7 @@ pub(crate) use rows::{SHORT_ROW, room_for};
 pub(crate) use sends::{SendEntry, SendTable};
 pub(crate) use text::{CHARACTERS, LONGEST_INLINE, SharedText};
 pub use text::{Str, hash_text};
+pub use trace::Trace;
 pub use value::{Immortal, Value};
 pub(crate) use visits::Visits;
 

@@ -1,7 +1,7 @@
 //! Natives that are done in line. The guards here mirror `vm/intrinsic.rs`.
 
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
-use cranelift_codegen::ir::types::I64;
+use cranelift_codegen::ir::types::{F64, I64};
 use cranelift_codegen::ir::{InstBuilder, MemFlagsData};
 
 use super::assembler::Ssa;
@@ -98,7 +98,7 @@ impl Translator<'_> {
         }
         let float = self.expect_number(number, kinds)?;
         let integer = self.ins().fcvt_to_sint_sat(I64, float);
-        let again = self.ins().fcvt_from_sint(cranelift_codegen::ir::types::F64, integer);
+        let again = self.ins().fcvt_from_sint(F64, integer);
         let [before, after] = [float, again].map(|float| self.bits_of(float));
         let same = self.ins().icmp(IntCC::Equal, before, after);
         self.guard(same, true);

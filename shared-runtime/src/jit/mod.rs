@@ -10,6 +10,7 @@ mod dicts;
 mod exits;
 mod fibers;
 mod graph;
+mod instructions;
 mod intrinsics;
 mod lists;
 mod loops;

@@ -47,7 +47,6 @@ impl Translator<'_> {
             }
             this.finish(dst, val)
         };
-        // A language may leave a global unbound, and then the helper is worth its spills.
         self.speculate(false, fast, |this| this.slow_path(dst))
     }
 

@@ -13,7 +13,7 @@ use super::assembler::Ssa;
 use super::calls::{CallSite, native_of, routine_of};
 use super::memory::Location;
 use super::translate::{Step, Translator};
-use super::values::{Fact, Val};
+use super::values::{Fact, Shape, Val};
 use super::virtuals::Form;
 use crate::code::{Global, Reg, Symbol};
 use crate::heap::offsets::{self, VEC_START};
@@ -170,7 +170,6 @@ impl Translator<'_> {
 
     /// Guards that it is an integer, a float or an object, if that is all that it has been.
     fn expect_kinds(&mut self, val: Val, kinds: Kinds) -> Step<Val> {
-        use super::values::Shape;
         match kinds {
             _ if !matches!(val, Val::Boxed(_, Fact::Nothing)) => Ok(val),
             Kinds::INT => self.expect(val, Shape::Int),

@@ -7,7 +7,8 @@ use std::collections::VecDeque;
 
 use foldhash::HashMap;
 
-use super::{Dict, Keys, Slot, Value};
+use super::keys::Slot;
+use super::{Dict, Keys, Value};
 
 #[derive(Clone, Default)]
 pub(super) struct Repeats {
