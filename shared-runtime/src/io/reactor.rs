@@ -69,7 +69,7 @@ static REACTOR: OnceLock<Reactor> = OnceLock::new();
 static WATCHERS: Mutex<Vec<Option<Weak<dyn Watcher>>>> = Mutex::new(Vec::new());
 /// Whether another thread has collected events since the reactor's last looked, and means to go on.
 static HELPED: AtomicBool = AtomicBool::new(false);
-/// Whether `help` has been called since the thread last took over.
+/// Whether a server has been at work since a wait in `linger` last found nothing.
 static BUSY: AtomicBool = AtomicBool::new(false);
 /// Whether a pool thread is waiting in `linger`.
 static LINGERING: AtomicBool = AtomicBool::new(false);
@@ -96,9 +96,14 @@ fn start() -> io::Result<Reactor> {
     let own = poller.clone();
     let thread = thread::Builder::new().name("reactor".into()).spawn(move || {
         loop {
-            own.lock().wait(None).deliver();
-            while HELPED.swap(false, Ordering::SeqCst) {
+            let mut poller = own.lock();
+            poller.wait(None).deliver();
+            // Decided under the lock, as a thread that is waiting for it will soon change the flag.
+            let mut helped = HELPED.swap(false, Ordering::SeqCst);
+            drop(poller);
+            while helped {
                 thread::park_timeout(STAND_ASIDE);
+                helped = HELPED.swap(false, Ordering::SeqCst);
             }
         }
     })?;
@@ -123,9 +128,14 @@ impl Poller {
     }
 }
 
+/// A server has work in hand, and will call `help` when it has done that.
+pub fn start_helping() {
+    [&HELPED, &BUSY].into_iter().for_each(|flag| flag.store(true, Ordering::SeqCst));
+}
+
 /// Delivers the events that are due, unless another thread is doing so. The caller must hold no monitor.
 pub fn help() {
-    [&HELPED, &BUSY].into_iter().for_each(|flag| flag.store(true, Ordering::SeqCst));
+    start_helping();
     if let Some(mut poller) = REACTOR.get().and_then(|reactor| reactor.poller.try_lock()) {
         poller.wait(Some(Duration::ZERO)).deliver();
     }

@@ -153,6 +153,26 @@ impl Peer {
         waiter.into_iter().for_each(Waker::wake);
     }
 
+    fn poll_reply(&self, context: &Context, crowded: bool) -> Poll<Reply> {
+        let mut state = self.state.lock();
+        let reply = state.reply.take();
+        (state.crowded, state.waiter) = (crowded, reply.is_none().then(|| context.waker().clone()));
+        reply.map_or(Poll::Pending, Poll::Ready)
+    }
+
+    fn begin(&self, options: &Options, head: &Head, has_arrived: bool) -> Terms {
+        let is_old = head.version == Version::HTTP_10;
+        let asks_to_persist = || {
+            head.headers.get(CONNECTION).is_some_and(|it| it.as_bytes().eq_ignore_ascii_case(b"keep-alive"))
+        };
+        let mut state = self.state.lock();
+        let answers_old_peer = is_old && state.phase != Phase::Finishing;
+        (state.phase, state.requests, state.unread_body) =
+            (Phase::Handling, state.requests + 1, !has_arrived);
+        let is_last = state.requests >= options.max_requests || is_old && !asks_to_persist();
+        Terms { is_head: head.method == Method::HEAD, is_last, answers_old_peer }
+    }
+
     pub fn is_between_requests(&self) -> bool {
         matches!(self.state.lock().phase, Phase::Idle | Phase::Head)
     }
@@ -275,46 +295,72 @@ async fn converse(server: &Shared, peer: &Arc<Peer>) -> hyper::Result<Pause> {
     pause
 }
 
-async fn answer(
-    server: &Shared,
-    peer: &Arc<Peer>,
+/// What a reply needs to know of its request.
+#[derive(Clone, Copy)]
+struct Terms {
+    is_head: bool,
+    /// Whether the connection closes after it.
+    is_last: bool,
+    /// Whether it is to HTTP/1.0, and will start a write.
+    answers_old_peer: bool,
+}
+
+/// Hyper moves this future about, so the rare wait for a body is boxed to keep it small.
+fn answer<'a>(
+    server: &'a Shared,
+    peer: &'a Arc<Peer>,
     request: hyper::Request<Incoming>,
-) -> Result<hyper::Response<Sending>, Infallible> {
+) -> impl Future<Output = Result<hyper::Response<Sending>, Infallible>> + use<'a> {
     let (head, incoming) = request.into_parts();
-    let is_head = head.method == Method::HEAD;
-    let is_old = head.version == Version::HTTP_10;
-    let asks_to_persist =
-        || head.headers.get(CONNECTION).is_some_and(|it| it.as_bytes().eq_ignore_ascii_case(b"keep-alive"));
-    let is_flushed;
-    let mut last = {
-        let mut state = peer.state.lock();
-        is_flushed = state.phase != Phase::Finishing;
-        (state.phase, state.requests) = (Phase::Handling, state.requests + 1);
-        state.unread_body = !incoming.is_end_stream();
-        state.requests >= server.options.max_requests || is_old && !asks_to_persist()
-    };
-    let Reply { status, mut headers, body } = match admit(&server.options, peer, &head, incoming).await {
-        Ok(body) => {
-            let crowded = server.deliver(Exchange::new(head, body, peer)) > CROWD;
-            poll_fn(|context| {
-                let mut state = peer.state.lock();
-                let reply = state.reply.take();
-                (state.crowded, state.waiter) = (crowded, reply.is_none().then(|| context.waker().clone()));
-                reply.map_or(Poll::Pending, Poll::Ready)
-            })
-            .await
+    let (options, arrived) = (&server.options, incoming.is_end_stream());
+    let mut terms = peer.begin(options, &head, arrived);
+    let admitted = admit(options, &head, &incoming).map(|()| {
+        let body = Body::new(incoming, None, options.max_body_bytes, Some(options.stall_timeout));
+        match arrived || options.streams_bodies {
+            true => Handover::Done(hand_over(server, peer, head, body)),
+            false => Handover::Waiting(Box::pin(async move {
+                Ok(hand_over(server, peer, head, whole_body(peer, body).await?))
+            })),
         }
-        Err(status) => {
-            last = true;
-            Reply::plain(status)
-        }
-    };
+    });
+    async move {
+        let crowded = match admitted {
+            Ok(Handover::Done(crowded)) => Ok(crowded),
+            Ok(Handover::Waiting(body)) => body.await,
+            Err(status) => Err(status),
+        };
+        terms.is_last |= crowded.is_err();
+        let reply = poll_fn(|context| match crowded {
+            Ok(crowded) => peer.poll_reply(context, crowded),
+            Err(status) => Poll::Ready(Reply::plain(status)),
+        });
+        let reply = reply.await;
+        terms.is_last |= server.entrance.is_stopped();
+        Ok(response(peer, reply, terms))
+    }
+}
+
+enum Handover<F> {
+    Done(bool),
+    Waiting(F),
+}
+
+/// Gives whether the server is crowded.
+fn hand_over(server: &Shared, peer: &Arc<Peer>, head: Head, body: Body) -> bool {
+    server.deliver(Exchange::new(head, body, peer)) > CROWD
+}
+
+fn response(
+    peer: &Arc<Peer>,
+    Reply { status, mut headers, body }: Reply,
+    terms: Terms,
+) -> hyper::Response<Sending> {
     // The body decides its own framing, so that the two cannot disagree.
-    if body.length().is_some() && !is_head {
+    if body.length().is_some() && !terms.is_head {
         headers.remove(CONTENT_LENGTH);
         headers.remove(TRANSFER_ENCODING);
     }
-    if last || server.entrance.is_stopped() {
+    if terms.is_last {
         _ = headers.try_insert(CONNECTION, HeaderValue::from_static("close"));
     }
     let mut response = hyper::Response::new(Sending { body, peer: peer.clone() });
@@ -322,14 +368,14 @@ async fn answer(
     if let 413 | 422 = status.as_u16() {
         response.extensions_mut().insert(ReasonPhrase::from_static(super::reason(status).as_bytes()));
     }
-    if is_old && is_flushed {
+    if terms.answers_old_peer {
         peer.state.lock().answers_old_peer = true;
     }
-    Ok(response)
+    response
 }
 
-/// Gives the request's body, or the status that refuses it.
-async fn admit(options: &Options, peer: &Peer, head: &Head, incoming: Incoming) -> Result<Body, StatusCode> {
+/// Fails with the status that refuses the request.
+fn admit(options: &Options, head: &Head, incoming: &Incoming) -> Result<(), StatusCode> {
     let target = head.uri.path_and_query().map_or(0, |target| target.as_str().len());
     let fields: usize = head.headers.iter().map(|(name, value)| name.as_str().len() + value.len() + 4).sum();
     if target + fields > options.max_head_bytes {
@@ -344,12 +390,11 @@ async fn admit(options: &Options, peer: &Peer, head: &Head, incoming: Incoming) 
     if incoming.size_hint().lower() > options.max_body_bytes {
         return Err(StatusCode::PAYLOAD_TOO_LARGE);
     }
-    let arrived = incoming.is_end_stream();
-    let body = Body::new(incoming, None, options.max_body_bytes, Some(options.stall_timeout));
-    if arrived || options.streams_bodies {
-        return Ok(body);
-    }
-    let bytes = Box::pin(body.read_to_end()).await.map_err(|error| match error.kind() {
+    Ok(())
+}
+
+async fn whole_body(peer: &Peer, body: Body) -> Result<Body, StatusCode> {
+    let bytes = body.read_to_end().await.map_err(|error| match error.kind() {
         io::ErrorKind::FileTooLarge => StatusCode::PAYLOAD_TOO_LARGE,
         io::ErrorKind::TimedOut => StatusCode::REQUEST_TIMEOUT,
         _ => StatusCode::BAD_REQUEST,

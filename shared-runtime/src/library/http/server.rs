@@ -205,7 +205,9 @@ impl Shared {
                     }),
                     false => Some(None),
                 });
-                if let Some(taken) = found.await {
+                let found = found.await;
+                reactor::start_helping();
+                if let Some(taken) = found {
                     return taken;
                 }
             }

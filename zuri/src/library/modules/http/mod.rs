@@ -96,6 +96,9 @@ fn perform<T: Answer>(vm: &mut Vm, work: impl Future<Output = io::Result<T>> + S
 /// Gives each name a list of its values.
 fn decode_form(vm: &mut Vm, encoded: &[u8]) -> Dict {
     let mut fields = Dict::default();
+    if encoded.is_empty() {
+        return fields;
+    }
     for (name, value) in form::decode(encoded) {
         let value = vm.string(&value);
         match fields.get_str(&name).and_then(Value::as_list) {
