@@ -9,6 +9,7 @@ use shared_runtime::heap::{Object, Trace, Tracer, Value};
 use shared_runtime::io::Stream;
 use shared_runtime::task::Wait;
 use shared_runtime::vm::{Native, Outcome, Vm};
+use smallvec::SmallVec;
 
 use super::SYS;
 use super::system::{finish, nothing};
@@ -93,12 +94,14 @@ pub fn decode(vm: &mut Vm, bytes: &[u8]) -> Outcome {
 
 /// Gives `ABSENT` at the end.
 fn read_line(vm: &mut Vm, args: &[Value]) -> Outcome {
-    let stream = cast::<Handle>(vm, args[0], "a file").map(|handle| vm[handle].0.clone())?;
-    stream.with_buffered_line(|line| decode(vm, line)).unwrap_or_else(|| {
-        let stream = open(vm, args[0])?;
-        wait(vm, async move { stream.read_line().await }, |vm, line| {
-            if line.is_empty() { Ok(Value::ABSENT) } else { decode(vm, &line) }
-        })
+    // Copying a short line is cheaper than counting another reference to the stream.
+    let (handle, mut line) = (cast::<Handle>(vm, args[0], "a file")?, SmallVec::<[u8; 256]>::new());
+    if vm[handle].0.with_buffered_line(|buffered| line.extend_from_slice(buffered)).is_some() {
+        return decode(vm, &line);
+    }
+    let stream = open(vm, args[0])?;
+    wait(vm, async move { stream.read_line().await }, |vm, line| {
+        if line.is_empty() { Ok(Value::ABSENT) } else { decode(vm, &line) }
     })
 }
 
