@@ -4,7 +4,8 @@
 //! | ------------- | ----------------------------------------------------------- |
 //! | `NAME.out`    | its exact standard output; a program with none is a module  |
 //! | `NAME.in`     | its standard input                                          |
-//! | `NAME.err`    | lines that standard error must contain; the status is then 1 |
+//! | `NAME.flags`  | options that go before its name                             |
+//! | `NAME.err`    | lines that standard error must contain, or after `!` must not; the status is then 1 |
 //! | `NAME.status` | its exit status, where that is not the default              |
 
 use std::error::Error;
@@ -49,6 +50,7 @@ impl Case {
         copy_folder(self.0.parent().ok_or("a case is in a folder")?, &folder)?;
         fs::write(&input, self.sidecar("in"))?;
         let mut child = Command::new(binary)
+            .args(self.sidecar("flags").split_whitespace())
             .args(self.0.file_name())
             .current_dir(folder)
             .envs(environment.iter().copied())
@@ -80,8 +82,14 @@ impl Case {
                 output.lines().nth(same),
                 expected.lines().nth(same)
             )
-        } else if let Some(needle) = needles.lines().find(|needle| !errors.contains(needle)) {
+        } else if let Some(needle) =
+            needles.lines().find(|line| !line.starts_with('!') && !errors.contains(line))
+        {
             format!("standard error lacks {needle:?}")
+        } else if let Some(needle) =
+            needles.lines().filter_map(|line| line.strip_prefix('!')).find(|it| errors.contains(it))
+        {
+            format!("standard error has {needle:?}")
         } else {
             return Ok(());
         };
@@ -124,6 +132,10 @@ mod tests {
         assert_eq!(
             check(&[program, ("a.out", ""), ("a.err", "other")]).unwrap_err(),
             "standard error lacks \"other\""
+        );
+        assert_eq!(
+            check(&[program, ("a.out", ""), ("a.err", "!oops")]).unwrap_err(),
+            "standard error has \"oops\""
         );
     }
 }

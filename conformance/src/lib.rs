@@ -24,14 +24,20 @@ const MODES: [Mode; 5] =
 /// How many random programs join the cases. The `differential` command runs more.
 const QUICK_SEEDS: u64 = 8;
 
+/// How many seeds shuffle each case's schedule, unless `CONFORMANCE_SEEDS` says.
+const SCHEDULES: u64 = 2;
+const DEFAULT_ORDER: &str = include_str!("../cases/default-order.txt");
+
 /// The top of the workspace.
 pub fn root() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("")
 }
 
-/// A test harness with one test for each case that has this extension, in each mode, and a few
+/// A test harness with one test for each case that has this extension, in each mode and under some seeds, and a few
 /// random programs.
 pub fn main(binary: &'static str, extension: &str) -> ExitCode {
+    let schedules = std::env::var("CONFORMANCE_SEEDS")
+        .map_or(SCHEDULES, |count| count.parse().expect("CONFORMANCE_SEEDS is a count"));
     let mut trials = Vec::new();
     for case in ["conformance/cases", "examples"]
         .into_iter()
@@ -40,6 +46,15 @@ pub fn main(binary: &'static str, extension: &str) -> ExitCode {
         for Mode { name: mode, environment } in MODES {
             let (name, case) = (format!("{} [{mode}]", case.name(&root())), case.clone());
             trials.push(Trial::test(name, move || Ok(case.check(Path::new(binary), environment)?)));
+        }
+        let name = case.name(&root());
+        if !DEFAULT_ORDER.lines().any(|line| line == name) {
+            trials.extend((1..=schedules).map(|seed| {
+                let (case, seed) = (case.clone(), seed.to_string());
+                Trial::test(format!("{name} [seed {seed}]"), move || {
+                    Ok(case.check(Path::new(binary), &[("BRAID_SEED", &seed)])?)
+                })
+            }));
         }
     }
     assert!(!trials.is_empty(), "there are no .{extension} cases");

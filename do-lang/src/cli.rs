@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Parser;
 use clap::error::ErrorKind;
-use shared_runtime::driver;
+use shared_runtime::driver::{self, Debugging};
 use shared_runtime::io::output;
 
 use crate::library::{self, DIALECT};
@@ -39,15 +39,21 @@ struct Cli {
     /// The script, and then its own arguments
     #[arg(value_name = "FILE", required = true, trailing_var_arg = true)]
     command: Vec<String>,
+    #[command(flatten)]
+    debugging: Debugging,
 }
 
 pub fn main() -> ! {
-    let cli = Cli::parse();
+    let mut cli = Cli::parse();
     let mut args = cli.command;
     let program = args.remove(0);
     if cli.main && args.first().is_some_and(|first| first == "--") {
         args.remove(0);
     }
+    if cli.main {
+        cli.debugging.take_from(&mut args);
+    }
+    cli.debugging.apply();
     let preloaded = [cli.import, cli.import_item].concat();
     Options {
         program,

@@ -5,7 +5,7 @@ use shared_runtime::heap::{Member, Value};
 use shared_runtime::isolate::Dialect;
 use shared_runtime::symbol;
 use shared_runtime::task::Manners;
-use shared_runtime::vm::{ClassDef, Fault, Flow, Language, Outcome, Vm};
+use shared_runtime::vm::{ClassDef, Fault, Flow, Language, Outcome, Vm, Vocabulary};
 
 use crate::concurrency::{self, channels};
 use crate::library::errors::{self, fail, not_understood, raise};
@@ -94,6 +94,10 @@ impl Language for Quoin {
 
     fn describe_error(&self, vm: &mut Vm, error: Value) -> String {
         format!("error: {}", errors::describe(vm, error))
+    }
+
+    fn vocabulary(&self) -> Vocabulary {
+        Vocabulary { task: "task", isolate: "worker", helper: Some(id::HELPER) }
     }
 
     fn hash_key(&self, vm: &Vm, key: Value) -> u32 {

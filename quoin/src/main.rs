@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Parser, Subcommand};
 use quoin::program;
+use shared_runtime::driver::Debugging;
 
 /// Runs Quoin programs on the Braid runtime.
 #[derive(Parser)]
@@ -24,6 +25,9 @@ struct Arguments {
     /// The program's file, then the words that it gets from `Runtime.arguments`
     #[arg(value_name = "FILE", trailing_var_arg = true, required_unless_present = "eval")]
     words: Vec<String>,
+
+    #[command(flatten)]
+    debugging: Debugging,
 }
 
 #[derive(Subcommand)]
@@ -33,15 +37,37 @@ enum Command {
         /// A folder, or one file
         #[arg(default_value = "tests")]
         path: PathBuf,
+
+        #[command(flatten)]
+        debugging: Debugging,
     },
+}
+
+/// After a flag, `test` is parsed as a file's name. This puts it first, where it is the command.
+fn parse() -> Arguments {
+    let arguments = Arguments::parse();
+    let mut words: Vec<_> = std::env::args_os().collect();
+    let place = words.len() - arguments.words.len();
+    if arguments.eval.is_some()
+        || arguments.words.first().is_none_or(|first| first != "test")
+        || words[place - 1] == "--"
+    {
+        return arguments;
+    }
+    words[1..=place].rotate_right(1);
+    Arguments::parse_from(words)
 }
 
 fn main() {
     program::serve_parent_if_asked();
-    let Arguments { command, eval, mut words } = Arguments::parse();
-    match (command, eval) {
-        (Some(Command::Test { path }), _) => program::run_tests(&path),
-        (None, Some(code)) => program::run_code(&code, words),
-        (None, None) => program::run_file(PathBuf::from(words.remove(0)), words),
+    let Arguments { command, eval, mut words, debugging } = parse();
+    if let Some(Command::Test { path, debugging }) = command {
+        debugging.apply();
+        program::run_tests(&path);
+    }
+    debugging.apply();
+    match eval {
+        Some(code) => program::run_code(&code, words),
+        None => program::run_file(PathBuf::from(words.remove(0)), words),
     }
 }

@@ -8,6 +8,7 @@
 pub mod code;
 pub mod driver;
 pub mod heap;
+pub mod inspect;
 pub mod io;
 pub mod isolate;
 #[cfg(feature = "jit")]

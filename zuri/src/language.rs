@@ -66,6 +66,10 @@ impl Language for Zuri {
         format!("Unhandled {}", error::headline(vm, error))
     }
 
+    fn is_cancellation(&self, vm: &mut Vm, error: Value) -> bool {
+        vm.inherits(error.class(), error::ISOLATE_CANCELLED_ERROR)
+    }
+
     fn hash_key(&self, vm: &Vm, key: Value) -> u32 {
         compare::hash(vm, key)
     }

@@ -4,6 +4,7 @@
 //! languages differ, `NAME.txt` beside it is what must be seen. Every socket is on loopback.
 
 mod client;
+mod debugging;
 mod process;
 mod server;
 
@@ -29,12 +30,20 @@ pub fn trials(binary: &'static str, extension: &str) -> Vec<Trial> {
         std::fs::read_dir(crate::root().join("conformance/cases/system")).into_iter().flatten().flatten();
     let mut trials = Vec::new();
     for folder in folders {
-        for &(name, claim, check) in [process::CHECKS, server::CHECKS, client::CHECKS].into_iter().flatten() {
+        for &(name, claim, check) in
+            [process::CHECKS, debugging::CHECKS, server::CHECKS, client::CHECKS].into_iter().flatten()
+        {
             let program = Program { binary, path: folder.path().join(name).with_extension(extension) };
             if program.path.exists() {
                 trials.push(Trial::test(format!("system: {claim}"), move || check(&program)));
             }
         }
+    }
+    let bugs = std::fs::read_dir(crate::root().join("examples/bugs")).into_iter().flatten().flatten();
+    for bug in bugs.filter(|bug| bug.path().extension() == Some(extension.as_ref())) {
+        let (name, program) = (bug.file_name(), Program { binary, path: bug.path() });
+        let claim = format!("system: exploring finds {}, and its seed replays it", name.display());
+        trials.push(Trial::test(claim, move || debugging::finds_bug(&program)));
     }
     trials
 }

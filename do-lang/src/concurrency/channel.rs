@@ -65,7 +65,7 @@ fn end(vm: &mut Vm, value: Value) -> Outcome<Gc<End>> {
     cast(vm, value, "a channel's end")
 }
 
-#[inline]
+#[inline(always)]
 fn open(vm: &mut Vm, value: Value, refusal: &str) -> Outcome<Gc<Channel>> {
     match end(vm, value).map(|end| &vm[end])? {
         End { closed: true, .. } => Err(raise(vm, STATE_ERROR, refusal)),
@@ -90,7 +90,7 @@ fn next(vm: &mut Vm, args: &[Value]) -> Outcome {
     })
 }
 
-#[inline]
+#[inline(always)]
 pub fn next_or_absent(vm: &mut Vm, args: &[Value]) -> Outcome {
     let channel = open(vm, args[0], "channel closed")?;
     vm.channel_receive(channel, drained)

@@ -61,6 +61,9 @@ fn pass_on(vm: &mut Vm, ending: Option<Ending>) -> Outcome {
 
 fn result(vm: &mut Vm, task: Value) -> Outcome {
     let ending = vm.get::<Task>(task).and_then(Task::ending);
+    if let Some((Err(_), task)) = ending.zip(task.cast()) {
+        vm.heed(task);
+    }
     pass_on(vm, ending)
 }
 

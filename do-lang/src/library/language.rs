@@ -5,7 +5,7 @@ use shared_runtime::heap::{Dict, List, Member, Value};
 use shared_runtime::isolate::Dialect;
 use shared_runtime::symbol;
 use shared_runtime::task::Manners;
-use shared_runtime::vm::{ClassDef, Fault, Flow, Language, Outcome, Vm};
+use shared_runtime::vm::{ClassDef, Fault, Flow, Language, Outcome, Vm, Vocabulary};
 
 use super::class::Property;
 use super::class_ids::*;
@@ -117,6 +117,10 @@ impl Language for Do {
 
     fn is_cancellation(&self, _: &mut Vm, error: Value) -> bool {
         error.class() == CANCELED_ERROR
+    }
+
+    fn vocabulary(&self) -> Vocabulary {
+        Vocabulary { task: "strand", isolate: "isolate", helper: None }
     }
 
     fn describe_error(&self, vm: &mut Vm, error: Value) -> String {

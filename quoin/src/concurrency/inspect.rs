@@ -1,12 +1,12 @@
 //! `VM.ps`: this isolate's tasks and workers, as plain data.
 
 use shared_runtime::heap::{Gc, Value};
-use shared_runtime::object;
-use shared_runtime::task::Task;
-use shared_runtime::vm::{Native, Outcome, Vm};
+use shared_runtime::task::{Doing, TaskView};
+use shared_runtime::vm::{Native, Outcome, Place, Vm};
+use shared_runtime::{inspect, object};
 
 use super::workers::Peer;
-use crate::library::{id, maps};
+use crate::library::maps;
 
 /// Workers that have exited stay listed until there are this many rows.
 const ROWS_KEPT: usize = 64;
@@ -58,8 +58,7 @@ fn roster(vm: &mut Vm, row: fn(&mut Vm, Value, Gc<Peer>) -> Value) -> Outcome {
 
 fn worker_row(vm: &mut Vm, number: Value, worker: Gc<Peer>) -> Value {
     let (wires, exited) = (vm[worker].wires.clone(), has_exited(vm, worker));
-    let pid =
-        vm[worker].handle.as_ref().and_then(|handle| Some(Value::count(handle.process()?.id() as usize)));
+    let pid = vm[worker].handle.as_ref().and_then(|handle| Some(Value::count(handle.process_id()? as usize)));
     let (label, [inbox, outbox]) = (wires.label.lock().clone(), wires.queued());
     let row = [
         ("id", number),
@@ -74,19 +73,32 @@ fn worker_row(vm: &mut Vm, number: Value, worker: Gc<Peer>) -> Value {
     maps::from_entries(vm, row)
 }
 
-fn task_row(vm: &mut Vm, number: usize, task: Gc<Task>) -> Value {
-    let (state, trace) = match task == vm.current_task() {
-        true => ("running", vm.backtrace()),
-        false => (if vm[task].is_waiting() { "parked" } else { "ready" }, vm.task_backtrace(task)),
+fn place(vm: &mut Vm, place: Option<Place>) -> Value {
+    place
+        .and_then(Place::frame)
+        .map_or(Value::NIL, |frame| vm.string(&frame.routine.source.place(frame.span)))
+}
+
+fn task_row(vm: &mut Vm, task: TaskView) -> Value {
+    let words = vm.language().vocabulary();
+    let (state, on) = match task.doing {
+        Doing::Running => ("running", Value::NIL),
+        Doing::Ready => ("ready", Value::NIL),
+        waiting => ("parked", vm.string(&inspect::activity(waiting, words))),
     };
-    let place =
-        trace.frames().first().map_or(Value::NIL, |frame| vm.string(&frame.routine.source.place(frame.span)));
-    let row = [("id", Value::count(number)), ("state", vm.string(state)), ("at", place)];
+    let id = |number: u32| Value::count(number as usize);
+    let row = [
+        ("id", id(task.number)),
+        ("state", vm.string(state)),
+        ("on", on),
+        ("awaiting", vm.list(task.awaits.into_iter().map(id).collect()).value()),
+        ("at", place(vm, task.at)),
+        ("spawned", place(vm, task.spawned)),
+    ];
     maps::from_entries(vm, row)
 }
 
 fn task_rows(vm: &mut Vm, _: &[Value]) -> Outcome {
-    let tasks = vm.live_tasks().into_iter().filter(|task| task.value().class() != id::HELPER);
-    let rows = tasks.enumerate().map(|(number, task)| task_row(vm, number, task)).collect();
+    let rows = vm.view_tasks().into_iter().map(|task| task_row(vm, task)).collect();
     Ok(vm.list(rows).value())
 }

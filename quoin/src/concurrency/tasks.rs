@@ -74,7 +74,10 @@ fn ended(vm: &Vm, task: Gc<Task>) -> Result<Value, Gc<Unwind>> {
 #[inline]
 fn result(vm: &mut Vm, task: Gc<Task>) -> Outcome {
     ended(vm, task).map_err(|record| match vm[record].error() {
-        Some(_) => vm.rethrow(record),
+        Some(_) => {
+            vm.heed(task);
+            vm.rethrow(record)
+        }
         None => fail(vm, "joined task was cancelled"),
     })
 }

@@ -10,10 +10,12 @@ use parking_lot::Mutex;
 use shared_runtime::code::{ClassId, Symbol};
 use shared_runtime::heap::{Gc, List, Value};
 use shared_runtime::io::output;
-use shared_runtime::isolate::{Failure, FailureKind, Handle, ParentLink, Report, Work, spawn_process};
+use shared_runtime::isolate::{
+    Failure, FailureKind, Handle, Origin, ParentLink, Report, Work, spawn_process,
+};
 use shared_runtime::lane::{Lane, Message, Refused};
-use shared_runtime::task::{Ending, Wait};
-use shared_runtime::vm::{Cause, Flow, Native, Outcome, Vm};
+use shared_runtime::task::{Awaited, Ending, Wait};
+use shared_runtime::vm::{Cause, Flow, Native, Outcome, Place, Vm};
 use shared_runtime::{driver, object, pool, symbol};
 
 use super::crossing::{self, Data};
@@ -74,7 +76,7 @@ pub struct Wires {
     control: OnceLock<Pair>,
     pub is_process: bool,
     pub unit: String,
-    pub label: Mutex<Option<String>>,
+    pub label: Mutex<Option<Arc<str>>>,
 }
 
 impl Wires {
@@ -159,6 +161,7 @@ struct Job {
     wires: Arc<Wires>,
     /// Without one, the worker asks its link what to do.
     block: Option<Message>,
+    spawned: Option<Place>,
 }
 
 /// Waits for a link to be wanted, so that a worker that needs none pays only for this task.
@@ -203,11 +206,15 @@ impl Work for Job {
         };
         Err(Failure { kind: FailureKind::Error, text: text.trim_end().to_owned() })
     }
+
+    fn origin(&self) -> Origin {
+        Origin { name: self.wires.label.lock().clone(), spawned: self.spawned }
+    }
 }
 
 pub fn serve_parent(link: ParentLink) -> ! {
     let wires = Wires::new([link.from_parent.clone(), link.to_parent.clone()], true, "");
-    driver::serve_parent(&DIALECT, link, Box::new(Job { wires, block: None }))
+    driver::serve_parent(&DIALECT, link, Box::new(Job { wires, block: None, spawned: None }))
 }
 
 fn adopt_program(vm: &mut Vm, args: &[Value]) -> Outcome {
@@ -229,18 +236,22 @@ fn start_block(vm: &mut Vm, args: &[Value]) -> Outcome {
         return Err(fail(vm, "Worker.start: the block has parameters; pass them with Worker.start:args:"));
     }
     let (block, wires) = (Some(crossing::pack(vm, block, false)?), Wires::new(pair(), false, "<block>"));
-    enrol(vm, wires.clone(), Handle::spawn(&DIALECT, Box::new(Job { wires, block })))
+    let job = Job { wires: wires.clone(), block, spawned: vm.place() };
+    enrol(vm, wires, Handle::spawn(&DIALECT, Box::new(job)))
 }
 
 /// A worker that waits for its link to say what to run.
 fn start_empty(vm: &mut Vm, args: &[Value]) -> Outcome {
     let wires = Wires::new(pair(), args[1] == Value::TRUE, args.text(vm, 0)?);
     let handle = if wires.is_process {
-        spawn_process(wires.data[CHILD].clone(), wires.data[PARENT].clone()).map_err(|error| {
-            peer_error(vm, id::BOOT_ERROR, &wires, "spawn", &format!("cannot start a process: {error}"))
-        })?
+        let origin = Origin { name: None, spawned: vm.place() };
+        spawn_process(&DIALECT, origin, wires.data[CHILD].clone(), wires.data[PARENT].clone()).map_err(
+            |error| {
+                peer_error(vm, id::BOOT_ERROR, &wires, "spawn", &format!("cannot start a process: {error}"))
+            },
+        )?
     } else {
-        Handle::spawn(&DIALECT, Box::new(Job { wires: wires.clone(), block: None }))
+        Handle::spawn(&DIALECT, Box::new(Job { wires: wires.clone(), block: None, spawned: vm.place() }))
     };
     enrol(vm, wires, handle)
 }
@@ -315,12 +326,19 @@ fn worker(vm: &mut Vm, args: &[Value]) -> Outcome<(Gc<Peer>, Arc<Handle>)> {
 fn after_end(vm: &mut Vm, args: &[Value], then: fn(&mut Vm, Gc<Peer>, &Report) -> Outcome) -> Outcome {
     let (worker, handle) = worker(vm, args)?;
     if let Some(report) = handle.report() {
+        handle.heed();
         return then(vm, worker, report);
     }
-    let ended = async move { handle.ended().await.clone() };
-    vm.wait(Wait { keep: args[0], ..Wait::default() }, ended, move |vm, report, kept| {
-        peer(vm, &[kept]).and_then(|worker| then(vm, worker, &report))
-    })
+    let ended = async move {
+        let report = handle.ended().await.clone();
+        handle.heed();
+        report
+    };
+    vm.wait(
+        Wait { keep: args[0], on: Awaited::Isolate, ..Wait::default() },
+        ended,
+        move |vm, report, kept| peer(vm, &[kept]).and_then(|worker| then(vm, worker, &report)),
+    )
 }
 
 /// A join that is cancelled does not count as the one.
@@ -363,14 +381,15 @@ fn notes(vm: &mut Vm, args: &[Value]) -> Outcome {
 
 fn label(vm: &mut Vm, args: &[Value]) -> Outcome {
     let (worker, label) = (peer(vm, args)?, args.text(vm, 1)?);
-    *vm[worker].wires.label.lock() = Some(label.to_owned());
+    *vm[worker].wires.label.lock() = Some(label.into());
     Ok(args[0])
 }
 
 fn terminate(vm: &mut Vm, args: &[Value]) -> Outcome {
     let (worker, handle) = worker(vm, args)?;
-    let process =
-        handle.process().ok_or_else(|| fail(vm, "terminate: only a process-backed worker can be killed"))?;
-    vm.edit(worker).terminated = handle.report().is_none();
-    process.kill().map(|()| Value::NIL).map_err(|error| fail(vm, format!("terminate: {error}")))
+    let was_running = handle.report().is_none();
+    let killed =
+        handle.kill().ok_or_else(|| fail(vm, "terminate: only a process-backed worker can be killed"))?;
+    vm.edit(worker).terminated = was_running;
+    killed.map(|()| Value::NIL).map_err(|error| fail(vm, format!("terminate: {error}")))
 }

@@ -1,10 +1,8 @@
 //! The process: its arguments, its clocks and its end.
 
-use std::sync::LazyLock;
-use std::time::Instant;
-
 use shared_runtime::heap::Value;
 use shared_runtime::library::text;
+use shared_runtime::pool;
 use shared_runtime::vm::{Cause, Native, Outcome, Vm};
 
 use super::errors::raise;
@@ -44,6 +42,5 @@ fn main_unit(vm: &mut Vm, _: &[Value]) -> Outcome {
 
 /// A monotonic clock.
 fn nanoseconds_run(vm: &mut Vm, _: &[Value]) -> Outcome {
-    static START: LazyLock<Instant> = LazyLock::new(Instant::now);
-    Ok(vm.integer(START.elapsed().as_nanos() as i64))
+    Ok(vm.integer(pool::uptime().as_nanos() as i64))
 }

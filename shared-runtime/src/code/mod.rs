@@ -13,6 +13,7 @@ mod op;
 mod tree;
 
 pub use build::At;
+pub(crate) use emit::stop_before_calls;
 pub use emit::{compile, compile_within};
 pub(crate) use function::{CaptureFrom, Handler, HandlerKind};
 pub use function::{Captured, Function, Signature};

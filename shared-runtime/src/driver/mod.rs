@@ -1,17 +1,23 @@
 //! What the command lines share: compiling a file, running it, and the exit status.
 
+mod debugging;
+mod explore;
+
 use std::path::Path;
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, OnceLock};
+
+pub use debugging::Debugging;
 
 use crate::code::{self, Lambda};
 use crate::heap::Routine;
+use crate::inspect::{self, trace};
 use crate::io::{output, signal};
 use crate::isolate::{self, Dialect, ParentLink, Report, Work, admission};
 use crate::pool;
 use crate::source::parse::on_compiler_stack;
 use crate::source::{Diagnostic, Source};
-use crate::task::Ending;
-use crate::vm::{Cause, Language, Outcome, Vm, link};
+use crate::task::{Ending, Notice};
+use crate::vm::{Cause, Language, Outcome, Vm, Vocabulary, link};
 
 const DEADLOCK: &str = "deadlock: every task is parked with no I/O in flight (e.g. a receive with no sender, or a join cycle); \
     the program cannot make progress\n";
@@ -58,6 +64,7 @@ pub fn run(dialect: &'static Dialect, start: impl FnOnce(&mut Vm) -> Outcome + S
 
 /// Runs a child process's work, reports to its parent, and exits.
 pub fn serve_parent(dialect: &'static Dialect, link: ParentLink, work: Box<dyn Work>) -> ! {
+    Debugging::default().apply();
     run_main(dialect, Box::new(Child { link, work }))
 }
 
@@ -69,13 +76,25 @@ fn run_main(dialect: &'static Dialect, work: Box<dyn Work>) -> ! {
         report(panic);
         std::process::exit(PANIC_STATUS);
     }));
+    // Compiled code has other safepoints, and is ready at no fixed time, so a seed would not repeat.
     #[cfg(feature = "jit")]
-    crate::jit::enable(&std::env::var_os("BRAID_JIT").unwrap_or_default())
-        .unwrap_or_else(|complaint| fail(&complaint));
-    signal::install().unwrap_or_else(|error| fail(&format!("error: cannot catch signals: {error}")));
+    if pool::chance().is_none() {
+        crate::jit::enable(&std::env::var_os("BRAID_JIT").unwrap_or_default())
+            .unwrap_or_else(|complaint| fail(&complaint));
+    }
+    static WORDS: OnceLock<Vocabulary> = OnceLock::new();
+    let words = *WORDS.get_or_init(|| dialect.language.vocabulary());
+    output::on_last_words(|| {
+        Notice::print_all();
+        trace::finish();
+    });
+    signal::install(move |_| inspect::dump(words))
+        .unwrap_or_else(|error| fail(&format!("error: cannot catch signals: {error}")));
     pool::run(isolate::main_job(dialect, work), || {
-        if !admission::relieve() {
-            fail(DEADLOCK);
+        if !admission::relieve()
+            && let Some(listing) = inspect::explain_stall(*WORDS.wait()).and_then(isolate::pass_up_stall)
+        {
+            fail(&format!("{DEADLOCK}{listing}"));
         }
     })
 }
@@ -98,7 +117,7 @@ impl<F: FnOnce(&mut Vm) -> Outcome + Send> Work for Program<F> {
             vm.stopping_signal().and_then(|signal| self.language.status_after_signal(signal))
         {
             if let Err(record) = ending
-                && vm[record].error().is_some_and(|error| !self.language.is_cancellation(vm, error))
+                && vm.is_failure(record)
             {
                 output::print_error(vm.report(record));
             }

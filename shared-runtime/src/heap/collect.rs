@@ -207,6 +207,10 @@ impl Heap {
         (self.fuel, self.collector.banked_fuel) = if self.collector.stress { (0, fuel) } else { (fuel, 0) };
     }
 
+    pub(crate) fn fuel_left(&self) -> i32 {
+        self.fuel.max(0) + self.collector.banked_fuel
+    }
+
     /// After a collection, takes back fuel that was set aside. False if there is none.
     pub(crate) fn withdraw_fuel(&mut self) -> bool {
         let collector = &mut self.collector;

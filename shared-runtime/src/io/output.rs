@@ -28,6 +28,7 @@ static BUFFER: Mutex<Buffer> = Mutex::new(Buffer { bytes: Vec::new(), since: Non
 static PENDING: AtomicBool = AtomicBool::new(false);
 static INTERACTIVE: LazyLock<bool> = LazyLock::new(|| io::stdout().is_terminal());
 static LAST_WRITES: OnceLock<fn() -> io::Result<()>> = OnceLock::new();
+static LAST_WORDS: OnceLock<fn()> = OnceLock::new();
 static SUCCESSOR: Mutex<Option<Command>> = Mutex::new(None);
 
 impl Buffer {
@@ -92,6 +93,15 @@ pub fn before_exit(drain: fn() -> io::Result<()>) {
     LAST_WRITES.get_or_init(|| drain);
 }
 
+/// Has a process that exits, or that a signal ends, first call a function that may print.
+pub(crate) fn on_last_words(speak: fn()) {
+    LAST_WORDS.get_or_init(|| speak);
+}
+
+pub(super) fn last_words() {
+    LAST_WORDS.get().into_iter().for_each(|speak| speak());
+}
+
 /// Has an `exit` with status 0 replace this process with a program.
 pub fn exit_into(program: Command) {
     *SUCCESSOR.lock() = Some(program);
@@ -99,6 +109,7 @@ pub fn exit_into(program: Command) {
 
 /// Flushes, and ends the process before any other isolate can print more.
 pub fn exit(status: i32) -> ! {
+    last_words();
     let mut buffer = BUFFER.lock();
     let drained = LAST_WRITES.get().map_or(Ok(()), |drain| drain());
     buffer.flush();

@@ -9,8 +9,8 @@ use std::sync::{Arc, LazyLock};
 use std::{io, thread};
 
 use parking_lot::Mutex;
-use signal_hook::consts::FORBIDDEN;
-pub use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::consts::{FORBIDDEN, SIGHUP};
+pub use signal_hook::consts::{SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::iterator::{Handle, Signals};
 use signal_hook::{flag, low_level};
 
@@ -25,12 +25,13 @@ static NOTE: LazyLock<Arc<AtomicUsize>> = LazyLock::new(Arc::default);
 static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 static THREAD: Mutex<Option<Handle>> = Mutex::new(None);
 
-/// Takes over `SIGINT` and `SIGTERM`, and declines them until they are redirected.
-pub(crate) fn install() -> io::Result<()> {
+/// Takes over `SIGINT` and `SIGTERM`, and declines them until they are redirected. `SIGQUIT` calls `on_quit`.
+pub(crate) fn install(on_quit: impl Fn(i32) + Send + Sync + 'static) -> io::Result<()> {
+    redirect(SIGQUIT, on_quit);
     [SIGINT, SIGTERM].into_iter().for_each(|signal| redirect(signal, decline));
     flag::register_conditional_default(SIGINT, INTERRUPTED.clone())?;
     flag::register(SIGINT, INTERRUPTED.clone())?;
-    [SIGINT, SIGTERM]
+    [SIGINT, SIGQUIT, SIGTERM]
         .into_iter()
         .try_for_each(|signal| flag::register_usize(signal, NOTE.clone(), signal as usize).map(drop))
 }
@@ -56,6 +57,9 @@ pub fn handled(signal: i32) {
 
 /// Flushes output, and then does what the signal would have done had we not caught it.
 pub fn decline(signal: i32) {
+    if [SIGHUP, SIGINT, SIGQUIT, SIGTERM].contains(&signal) {
+        output::last_words();
+    }
     output::flush();
     _ = low_level::emulate_default_handler(signal);
 }

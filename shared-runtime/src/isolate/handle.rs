@@ -5,10 +5,11 @@ use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
+use super::link::Link;
 use super::{Dialect, Work, job};
 use crate::io::Process;
 use crate::lane::{Message, first_ready};
-use crate::task::Doorbell;
+use crate::task::{Doorbell, Notice};
 use crate::wake::{Latch, Spin};
 
 pub type Report = Result<Message, Failure>;
@@ -35,7 +36,9 @@ pub struct Handle {
     pub(super) unstarted: Spin<Option<(&'static Dialect, Box<dyn Work>)>>,
     /// Rises whenever it runs or stops. It is odd while the isolate waits on anything but a sleep.
     pub(super) activity: AtomicU64,
-    pub(super) process: OnceLock<Process>,
+    pub(super) process: OnceLock<(Process, Arc<Link>)>,
+    /// From just before it reports a failure until that is heeded.
+    pub(super) notice: Spin<Option<Notice>>,
 }
 
 impl Handle {
@@ -59,6 +62,20 @@ impl Handle {
         self.report.wait().await
     }
 
+    /// The program has been told how it ended, so a failure needs no warning.
+    #[inline]
+    pub fn heed(&self) {
+        if let Some(Err(_)) = self.report() {
+            let notice = self.notice.lock().take();
+            notice.into_iter().for_each(Notice::withdraw);
+        }
+    }
+
+    /// The addresses of the wakers that wait for it to end.
+    pub(crate) fn joiners(&self) -> Vec<usize> {
+        self.report.waiters()
+    }
+
     /// Asks it to stop: `Vm::is_interrupted` turns true in it, and its interruptible waits fail.
     pub fn cancel(&self) {
         self.doorbell.interrupt();
@@ -68,9 +85,16 @@ impl Handle {
         self.doorbell.is_interrupted()
     }
 
-    /// The child process that it runs in, if it does.
-    pub fn process(&self) -> Option<&Process> {
-        self.process.get()
+    /// That of the child process that it runs in, if it does.
+    pub fn process_id(&self) -> Option<u32> {
+        self.process.get().map(|(process, _)| process.id())
+    }
+
+    /// `None` unless it runs in a child process.
+    pub fn kill(&self) -> Option<std::io::Result<()>> {
+        let (process, link) = self.process.get()?;
+        link.expect_end();
+        Some(process.kill())
     }
 
     /// Only the isolate itself calls this.

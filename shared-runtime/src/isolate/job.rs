@@ -1,9 +1,11 @@
 //! Runs an isolate's tasks on the pool, and keeps its VM for the next isolate.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
-use super::{Dialect, Handle, Work, admission};
+use super::roster::{Entry, Identity};
+use super::{Dialect, Failure, FailureKind, Handle, Work, admission};
 use crate::lane::Arrivals;
 use crate::object;
 use crate::pool::{self, Job, Rest, Time, Turn, Wakeup};
@@ -33,8 +35,10 @@ pub enum Standing {
 /// The running isolate's own particulars.
 #[derive(Default)]
 pub struct Own {
-    work: Option<Box<dyn Work>>,
+    pub work: Option<Box<dyn Work>>,
     pub admitted: bool,
+    pub number: u32,
+    entry: Option<Entry>,
 }
 
 object!(Own);
@@ -47,21 +51,33 @@ struct Isolate {
     work: Option<Box<dyn Work>>,
     vm: Option<Box<Vm>>,
     trim_at: Option<Time>,
+    number: u32,
+    enrolled: bool,
+}
+
+/// The main isolate's is zero.
+pub(super) fn next_number() -> u32 {
+    static STARTED: AtomicU32 = AtomicU32::new(1);
+    STARTED.fetch_add(1, Ordering::Relaxed)
 }
 
 pub fn start(dialect: &'static Dialect, work: Box<dyn Work>, handle: Arc<Handle>, standing: Standing) {
-    pool::spawn(Box::new(Isolate { dialect, handle, standing, work: Some(work), vm: None, trim_at: None }));
+    let (work, number) = (Some(work), next_number());
+    pool::spawn(Box::new(Isolate {
+        dialect,
+        handle,
+        standing,
+        work,
+        vm: None,
+        trim_at: None,
+        number,
+        enrolled: false,
+    }));
 }
 
 pub fn main_job(dialect: &'static Dialect, work: Box<dyn Work>) -> Box<dyn Job> {
-    Box::new(Isolate {
-        dialect,
-        handle: Arc::default(),
-        standing: Standing::Free,
-        work: Some(work),
-        vm: None,
-        trim_at: None,
-    })
+    let (work, handle, standing) = (Some(work), Arc::default(), Standing::Free);
+    Box::new(Isolate { dialect, handle, standing, work, vm: None, trim_at: None, number: 0, enrolled: false })
 }
 
 static START: Native = Native::new("start", 0, |vm, _| {
@@ -75,9 +91,17 @@ impl Isolate {
     fn boot(&mut self, turn: &Turn) -> Box<Vm> {
         let mut vm =
             SPARES.lock().pop().unwrap_or_else(|| Box::new(Vm::with_scheduler(self.dialect.language)));
-        *vm.state() = Own { work: self.work.take(), admitted: self.standing != Standing::Free };
+        *vm.state() = Own {
+            work: self.work.take(),
+            admitted: self.standing != Standing::Free,
+            number: self.number,
+            entry: None,
+        };
         self.handle.doorbell.attach(|| turn.waker());
         vm.begin_tasks(self.dialect.manners, self.handle.doorbell.clone(), START.value());
+        if self.number == 0 {
+            self.enrol(&mut vm);
+        }
         vm
     }
 
@@ -96,9 +120,34 @@ impl Isolate {
         Rest::Idle(at.map(|at| Wakeup { at, weak: deadline.is_none() }))
     }
 
+    #[cold]
+    fn give_notice(&self, identity: &Identity, report: &str) {
+        let notice = identity.notice(self.dialect.language.vocabulary().isolate, report);
+        *self.handle.notice.lock() = Some(notice);
+    }
+
+    #[inline(always)]
+    fn enrol(&mut self, vm: &mut Vm) {
+        if !self.enrolled {
+            std::hint::cold_path();
+            (vm.state::<Own>().entry, self.enrolled) = (Some(Entry::new(self.number, &self.handle)), true);
+        }
+    }
+
     fn end(&mut self, mut vm: Box<Vm>, ending: Ending) {
-        let work = vm.state::<Own>().work.take().expect("`START` put the work back");
+        // The notice comes first, as `finish` may tell others of the end, and they may exit at once.
+        if let Err(record) = ending
+            && self.number != 0
+            && vm.is_failure(record)
+        {
+            self.give_notice(&vm.identity(), &vm.report(record));
+        }
+        let work = std::mem::take(vm.state::<Own>()).work.expect("`START` put the work back");
+        let origin = ending.is_ok().then(|| work.origin());
         let report = work.finish(&mut vm, ending);
+        if let (Some(origin), Err(Failure { kind: FailureKind::Error, text })) = (origin, &report) {
+            self.give_notice(&Identity { number: self.number, origin }, text);
+        }
         vm.end_tasks();
         if vm.growth() >= TRIM_BYTES {
             drop(vm);
@@ -129,7 +178,11 @@ impl Job for Isolate {
         let rest = loop {
             match vm.run_tasks() {
                 Pause::Busy if turn.is_over() => break Rest::Yield,
-                Pause::Busy => worked = true,
+                Pause::Busy => {
+                    worked = true;
+                    self.enrol(&mut vm);
+                }
+                Pause::Yield => break Rest::Yield,
                 Pause::Idle { worked: lately } => break self.idle(&mut vm, worked || lately),
                 Pause::Ended(ending) => {
                     self.end(vm, ending);
@@ -137,6 +190,7 @@ impl Job for Isolate {
                 }
             }
         };
+        self.enrol(&mut vm);
         self.vm = Some(vm);
         rest
     }

@@ -3,11 +3,15 @@
 pub mod admission;
 mod handle;
 mod job;
+mod link;
 mod process;
+pub(crate) mod roster;
 
 pub use handle::{Failure, FailureKind, Handle, Report, any_ended};
 pub(crate) use job::main_job;
+pub(crate) use link::pass_up_stall;
 pub use process::{ParentLink, spawn_process};
+pub use roster::Origin;
 
 use crate::task::{Ending, Manners};
 use crate::vm::{Language, Outcome, Vm};
@@ -29,4 +33,9 @@ pub trait Work: Send {
 
     /// Runs outside any task, so it may read and pack values, but not raise, call or wait.
     fn finish(self: Box<Self>, vm: &mut Vm, ending: Ending) -> Report;
+
+    /// How reports speak of it.
+    fn origin(&self) -> Origin {
+        Origin::default()
+    }
 }

@@ -10,6 +10,7 @@ use std::sync::{Arc, OnceLock};
 use std::task::{Poll, Waker};
 
 use super::Message;
+use crate::vm::probe::{self, Event};
 use crate::wake::{Guarded, Monitor, Queue, Spin};
 
 /// The shortest backlog that is worth moving.
@@ -100,6 +101,11 @@ impl Lane {
             return Err(SendError::Full(message));
         }
         state.messages.push_back(message);
+        probe::tell(|| Event::Queued {
+            queue: self.address(),
+            was_empty: self.barren.load(Ordering::Relaxed),
+            waiting: None,
+        });
         if self.barren.load(Ordering::Relaxed) {
             self.barren.store(false, Ordering::Relaxed);
         }
@@ -128,6 +134,7 @@ impl Lane {
             let mut moved = outbox.0.lock();
             *place = moved.messages.pop_front();
             if place.is_some() {
+                probe::tell(|| Event::Taken { queue: self.address() });
                 if moved.wanted {
                     drop(moved);
                     self.offer_room(outbox);
@@ -175,6 +182,7 @@ impl Lane {
         }
         self.barren.store(state.messages.is_empty() && state.moved == 0 && !state.closed, Ordering::Relaxed);
         if place.is_some() {
+            probe::tell(|| Event::Taken { queue: self.address() });
             state.wake_one(Queue::Writers);
         }
         place.is_some() || state.closed
@@ -196,6 +204,10 @@ impl Lane {
         state.closed = true;
         self.barren.store(false, Ordering::Relaxed);
         state.wake_everyone();
+    }
+
+    fn address(&self) -> usize {
+        std::ptr::from_ref(self).addr()
     }
 
     pub fn is_closed(&self) -> bool {

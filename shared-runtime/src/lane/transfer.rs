@@ -6,7 +6,7 @@ use std::task::{Context, Poll};
 
 use super::{Lane, Message, Policy, Refused, SendError};
 use crate::heap::Value;
-use crate::task::{Pending, Wait};
+use crate::task::{Awaited, Pending, Wait};
 use crate::vm::{Outcome, Vm};
 
 /// Given the value, unless the lane is closed and drained, and then `Wait::keep`.
@@ -73,7 +73,7 @@ impl Vm {
         if find(self).try_receive_into(&mut message) {
             return self.hand_over(&mut message, then, keep);
         }
-        let how = Wait { keep, ..how(self)? };
+        let how = Wait { keep, on: Awaited::Receive, ..how(self)? };
         let spare = self.state::<Spare>().0.take().filter(|spare| Arc::ptr_eq(&spare.lane, find(self)));
         let mut receive =
             spare.unwrap_or_else(|| Box::pin(Receive { lane: find(self).clone(), ticket: None, then }));

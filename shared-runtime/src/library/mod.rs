@@ -4,6 +4,7 @@ pub mod codec;
 pub mod csv;
 pub mod digest;
 pub mod http;
+pub mod id;
 pub mod json;
 pub mod nested;
 pub mod number;

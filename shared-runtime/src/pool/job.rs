@@ -9,7 +9,7 @@
 
 use std::cell::UnsafeCell;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU8, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicU8, AtomicU64, AtomicUsize, Ordering};
 use std::task::Wake;
 
 use super::timers::TimerKey;
@@ -48,6 +48,8 @@ pub struct Wakeup {
 pub struct JobCell {
     state: AtomicU8,
     pinned_to: AtomicUsize,
+    /// Its `Rank` in a seeded run, or zero until it has one.
+    pub rank: AtomicU64,
     body: UnsafeCell<Option<Body>>,
 }
 
@@ -62,7 +64,12 @@ struct Body {
 impl JobCell {
     pub fn new(job: Box<dyn Job>) -> Arc<JobCell> {
         let body = UnsafeCell::new(Some(Body { job, timer: None }));
-        Arc::new(JobCell { state: AtomicU8::new(IDLE), pinned_to: AtomicUsize::new(UNPINNED), body })
+        Arc::new(JobCell {
+            state: AtomicU8::new(IDLE),
+            pinned_to: AtomicUsize::new(UNPINNED),
+            rank: AtomicU64::new(0),
+            body,
+        })
     }
 
     pub fn queued(job: Box<dyn Job>) -> Arc<JobCell> {

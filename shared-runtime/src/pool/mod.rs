@@ -1,5 +1,6 @@
 //! Work-stealing threads that run opaque jobs. `README.md`, beside this file, explains how they sleep and wake.
 
+mod chance;
 mod clock;
 mod job;
 mod memory;
@@ -12,7 +13,9 @@ use std::sync::{Arc, LazyLock, OnceLock};
 
 use crossbeam_deque::Injector;
 
-pub use clock::Time;
+pub(crate) use chance::{Rank, chance};
+pub(crate) use clock::work_clock;
+pub use clock::{Time, uptime, wall_clock};
 use job::JobCell;
 pub use job::{Job, Rest, Wakeup};
 pub use thread::{Turn, release_memory};
@@ -52,6 +55,13 @@ pub fn spawn(job: Box<dyn Job>) {
     std::task::Wake::wake(JobCell::new(job));
 }
 
+/// Makes the run repeatable: one thread, and a clock that follows the work done. Call it before anything is spawned.
+pub(crate) fn simulate(seed: Option<u64>, virtual_time: bool) {
+    seed.into_iter().for_each(chance::seed);
+    clock::WorkClock::install(virtual_time);
+    POOL.sleep.start_no_threads();
+}
+
 /// Makes this thread the pool's first. A job ends the process.
 ///
 /// `on_stall` is called when no job can ever run again. It must start one, or end the process.
@@ -62,5 +72,8 @@ pub fn run(first: Box<dyn Job>, on_stall: fn()) -> ! {
             POOL.sleep.wake_any();
         }
     });
-    thread::work(Some(JobCell::queued(first)))
+    match work_clock() {
+        Some(clock) => thread::work_alone(JobCell::queued(first), clock, on_stall),
+        None => thread::work(Some(JobCell::queued(first))),
+    }
 }

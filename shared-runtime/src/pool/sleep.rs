@@ -135,6 +135,26 @@ impl Sleep {
         }
     }
 
+    pub fn start_no_threads(&self) {
+        let mut state = self.state.lock();
+        state.refused = true;
+        self.publish(&state);
+    }
+
+    /// `sleep`, for a thread that is alone and keeps its own time. `is_wanted` is its last look for work.
+    pub fn nap(&self, timeout: Option<Duration>, is_wanted: impl FnOnce() -> bool) {
+        let mut state = self.state.lock();
+        state.asleep.push(0);
+        self.publish(&state);
+        match timeout {
+            _ if is_wanted() => {}
+            Some(timeout) => _ = POOL.seats[0].alarm.wait_for(&mut state, timeout),
+            None => POOL.seats[0].alarm.wait(&mut state),
+        }
+        self.rouse(&mut state, 0);
+        self.searching.fetch_sub(1, Ordering::SeqCst);
+    }
+
     fn doze(&self, state: &mut MutexGuard<State>, index: usize) -> Reason {
         let mut stamps = Vec::new();
         while state.asleep.contains(&index) {

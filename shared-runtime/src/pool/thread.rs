@@ -1,5 +1,7 @@
 //! One pool thread: its queues, and how it finds its next job.
 
+mod solo;
+
 use std::cell::{Cell, OnceCell};
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -13,6 +15,7 @@ use parking_lot::Condvar;
 use super::{JobCell, POOL, Time};
 use crate::io::{output, reactor, signal};
 use crate::wake::Spin;
+pub use solo::work_alone;
 
 /// How long a job may run while others wait.
 const TIME_SLICE: Duration = Duration::from_micros(400);
@@ -141,21 +144,7 @@ pub fn start() -> bool {
 }
 
 pub fn work(first: Option<Arc<JobCell>>) -> ! {
-    let queue = Worker::new_fifo();
-    let index = POOL.seats.push(Seat {
-        near: Spin::default(),
-        near_len: AtomicUsize::new(0),
-        stamp: AtomicU32::new(0),
-        stealer: queue.stealer(),
-        pinned: Injector::new(),
-        alarm: Condvar::new(),
-    });
-    let local = LOCAL.with(|cell| {
-        *cell.get_or_init(|| {
-            Box::leak(Box::new(Local { index, seat: &POOL.seats[index], queue, lingering: false.into() }))
-        })
-    });
-    let mut thread = Thread { local, picks: 0, releases: 0, new_timer: false, backlog_since: None };
+    let mut thread = Thread::enter();
     let mut job = first.unwrap_or_else(|| thread.search());
     loop {
         let mut turn = Turn { thread: &mut thread, job: &job, crowded_since: None };
@@ -183,6 +172,25 @@ struct Thread {
 }
 
 impl Thread {
+    /// Gives the calling thread a seat.
+    fn enter() -> Thread {
+        let queue = Worker::new_fifo();
+        let index = POOL.seats.push(Seat {
+            near: Spin::default(),
+            near_len: AtomicUsize::new(0),
+            stamp: AtomicU32::new(0),
+            stealer: queue.stealer(),
+            pinned: Injector::new(),
+            alarm: Condvar::new(),
+        });
+        let local = LOCAL.with(|cell| {
+            *cell.get_or_init(|| {
+                Box::leak(Box::new(Local { index, seat: &POOL.seats[index], queue, lingering: false.into() }))
+            })
+        });
+        Thread { local, picks: 0, releases: 0, new_timer: false, backlog_since: None }
+    }
+
     fn requeue(&self, job: Arc<JobCell>) {
         // With nothing else to run we take it straight back, so no other thread need hear of it.
         match self.local.seat.seems_to_hold_near() || self.is_crowded() {

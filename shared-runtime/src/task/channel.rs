@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use super::{Then, Ticket};
 use crate::heap::{Gc, Value};
 use crate::object;
+use crate::vm::probe::{self, Event};
 use crate::vm::{Outcome, Vm};
 
 /// Allocate it with a class of your own.
@@ -50,6 +51,9 @@ impl Vm {
         if self[channel].closed {
             return on_closed(self, channel.value());
         }
+        if probe::is_on() {
+            self.tell_of_send(channel);
+        }
         while !self[channel].receivers.is_empty() {
             let receiver = self.edit(channel).receivers.pop_front();
             if receiver.is_some_and(|(receiver, _)| self.wake(receiver, value)) {
@@ -75,6 +79,9 @@ impl Vm {
 
     #[inline(always)]
     pub fn channel_try_receive(&mut self, channel: Gc<Channel>) -> Option<Value> {
+        if probe::is_on() {
+            self.tell_of_receive(channel);
+        }
         while !self[channel].senders.is_empty() {
             let (sender, value) = self.edit(channel).senders.pop_front()?;
             if self.wake(sender, Value::NIL) {
@@ -106,6 +113,43 @@ impl Vm {
         self[channel].senders.iter().filter(|(sender, _)| self.is_valid(*sender)).count()
     }
 
+    /// The number of the task that has waited longest to send.
+    pub(super) fn blocked_sender(&self, channel: Gc<Channel>) -> Option<u32> {
+        self.first_waiter(&self[channel].senders)
+    }
+
+    fn first_waiter(&self, queue: &VecDeque<(Ticket, Value)>) -> Option<u32> {
+        queue.iter().find(|(ticket, _)| self.is_valid(*ticket)).map(|(ticket, _)| self[ticket.task].number)
+    }
+
+    /// Says what a send is about to do, unless that is to wait.
+    #[cold]
+    #[inline(never)]
+    fn tell_of_send(&self, channel: Gc<Channel>) {
+        let (Channel { receivers, buffer, capacity, .. }, queue) =
+            (&self[channel], channel.value().bits() as usize);
+        match self.first_waiter(receivers) {
+            Some(to) => probe::tell(|| Event::Handed { to }),
+            None if buffer.len() < *capacity => {
+                probe::tell(|| Event::Queued { queue, was_empty: buffer.is_empty(), waiting: None });
+            }
+            None => {}
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn tell_of_receive(&self, channel: Gc<Channel>) {
+        let (queue, was_empty) = (channel.value().bits() as usize, self[channel].buffer.is_empty());
+        let waiting = self.blocked_sender(channel);
+        if waiting.is_some() {
+            probe::tell(|| Event::Queued { queue, was_empty, waiting });
+        }
+        if waiting.is_some() || !was_empty {
+            probe::tell(|| Event::Taken { queue });
+        }
+    }
+
     #[inline(always)]
     fn wait_in(
         &mut self,
@@ -114,7 +158,7 @@ impl Vm {
         value: Value,
         on_closed: Then,
     ) -> Outcome {
-        self.park(on_closed, |vm, ticket| {
+        self.park(channel.value(), on_closed, |vm, ticket| {
             let mut edit = vm.edit(channel);
             let queue = side(&mut edit);
             if queue.len() < queue.capacity() {

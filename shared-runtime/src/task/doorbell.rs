@@ -42,6 +42,8 @@ impl Doorbell {
     }
 
     pub(super) const EVERY_SLOT: u32 = u32::MAX;
+    /// Asks the isolate what its tasks are doing.
+    pub(crate) const ROLL_CALL: u32 = u32::MAX - 1;
     /// A signal rings this plus its number.
     pub(super) const FIRST_SIGNAL: u32 = u32::MAX - 256;
 
@@ -54,7 +56,8 @@ impl Doorbell {
         self.retired.load(Ordering::Relaxed)
     }
 
-    pub(super) fn ring(&self, slot: u32) {
+    #[inline]
+    pub(crate) fn ring(&self, slot: u32) {
         let mut slots = self.slots.lock();
         slots.push(slot);
         self.rung.store(true, Ordering::Relaxed);

@@ -11,7 +11,7 @@ use pin_project_lite::pin_project;
 
 use super::record::State;
 use super::scheduler::Scheduler;
-use super::{Doorbell, Task};
+use super::{Awaited, Doorbell, ON_ROLL_CALL, Task};
 use crate::heap::{Gc, Trace, Tracer, Value};
 use crate::pool::Time;
 use crate::vm::{Fault, Flow, Outcome, Vm};
@@ -28,6 +28,8 @@ pub struct Wait {
     pub interruptible: bool,
     /// Kept alive, and given back when the wait ends.
     pub keep: Value,
+    /// What a listing says that it is for.
+    pub on: Awaited,
 }
 
 /// A future, and what to do with its output.
@@ -117,6 +119,16 @@ impl Futures {
         self.sole.take_if(|sole| *sole == slot);
     }
 
+    pub fn awaited(&self, slot: u32) -> Awaited {
+        self.slots[slot as usize].waiting.as_ref().map(|waiting| waiting.how.on).unwrap_or_default()
+    }
+
+    /// The address of the waker that the slot's future was last given.
+    pub fn waker_address(&self, slot: u32) -> Option<usize> {
+        let waker = if self.sole == Some(slot) { &self.job } else { &self.slots[slot as usize].waker };
+        waker.as_ref().map(|waker| waker.data().addr())
+    }
+
     pub fn any(&self) -> bool {
         self.slots.len() > self.vacant.len()
     }
@@ -154,6 +166,7 @@ impl Vm {
     }
 
     /// The turn of a task in `State::Polling`.
+    #[inline(always)]
     pub(super) fn poll_again(&mut self, task: Gc<Task>, slot: u32) -> Outcome {
         let waiting =
             self.scheduler().futures.slots[slot as usize].waiting.take().expect("its task is polling");
@@ -217,7 +230,7 @@ impl Vm {
         self.queue_poll(slot);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn answer_doorbell(&mut self) {
         if let Some(slot) = self.scheduler().futures.sole {
             self.queue_poll(slot);
@@ -227,6 +240,7 @@ impl Vm {
         for slot in futures.doorbell.as_ref().and_then(|doorbell| doorbell.answer()).into_iter().flatten() {
             match slot {
                 Doorbell::EVERY_SLOT => (0..count).for_each(|slot| self.queue_poll(slot)),
+                Doorbell::ROLL_CALL => ON_ROLL_CALL.wait()(self),
                 Doorbell::FIRST_SIGNAL.. => self.answer_signal((slot - Doorbell::FIRST_SIGNAL) as i32),
                 _ => self.queue_poll(slot),
             }

@@ -44,6 +44,13 @@ pub struct Group {
 
 object!(Group: tasks, parent, decider, context);
 
+impl Group {
+    /// How many tasks it put ahead of those that were ready, if any.
+    pub(super) fn eager_count(&self) -> Option<usize> {
+        self.rule.eager.then_some(self.tasks.len())
+    }
+}
+
 impl Vm {
     /// Starts these new tasks, in order, and waits for them. A cancelled parent's children start cancelled.
     pub fn supervise(&mut self, mut tasks: Vec<Gc<Task>>, rule: Rule, context: Value) -> Outcome {

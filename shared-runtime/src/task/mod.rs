@@ -17,6 +17,8 @@ mod record;
 mod scheduler;
 mod signals;
 mod timers;
+mod unjoined;
+mod view;
 
 pub use channel::Channel;
 pub(crate) use doorbell::Doorbell;
@@ -26,6 +28,9 @@ pub use group::{Group, Rule};
 pub use park::{Then, Ticket};
 pub use record::{Ending, Task};
 pub(crate) use scheduler::Pause;
+pub(crate) use unjoined::{NEVER_JOINED, Notice};
+pub(crate) use view::ON_ROLL_CALL;
+pub use view::{Awaited, Doing, TaskView};
 
 #[derive(Clone, Copy, Default)]
 pub struct Manners {

@@ -43,11 +43,12 @@ impl Heap {
 }
 
 impl Vm {
-    /// Parks the running task, unless it is cancelled. `leave` puts the ticket where a waker will find it.
+    /// Parks the running task, unless it is cancelled. `leave` puts the ticket where a waker will find it. `on` is
+    /// the channel or task that it waits for, or nil for a sleep.
     #[inline(always)]
-    pub fn park(&mut self, then: Then, leave: impl FnOnce(&mut Vm, Ticket)) -> Outcome {
+    pub fn park(&mut self, on: Value, then: Then, leave: impl FnOnce(&mut Vm, Ticket)) -> Outcome {
         self.check_cancelled()?;
-        let ticket = self.begin_wait(State::Parked(then));
+        let ticket = self.begin_wait(State::Parked(then, on));
         leave(self, ticket);
         Err(Flow::PARK)
     }
@@ -65,7 +66,7 @@ impl Vm {
     /// Ends a wait by passing this value to its `Then`. False if the ticket is stale.
     #[inline]
     pub fn notify(&mut self, ticket: Ticket, value: Value) -> bool {
-        let State::Parked(then) = self[ticket.task].state else { return false };
+        let State::Parked(then, _) = self[ticket.task].state else { return false };
         let valid = self.is_valid(ticket);
         if valid {
             self.end_wait(ticket.task, State::Notified(then, value));
@@ -75,7 +76,7 @@ impl Vm {
 
     /// Lets every task that is ready have a turn. Gives nil.
     pub fn yield_now(&mut self) -> Outcome {
-        self.park(give, |vm, ticket| _ = vm.wake(ticket, Value::NIL))
+        self.park(Value::NIL, give, |vm, ticket| _ = vm.wake(ticket, Value::NIL))
     }
 
     #[inline(always)]

@@ -3,10 +3,10 @@
 use smallvec::SmallVec;
 
 use super::scheduler::Scheduler;
-use super::{Group, Then, Ticket};
+use super::{Group, Notice, Then, Ticket};
 use crate::code::{ClassId, Symbol};
 use crate::heap::{Gc, Heap, Object, Trace, Tracer, Value};
-use crate::vm::{Backtrace, Coroutine, Outcome, Unwind, Vm};
+use crate::vm::{Coroutine, Outcome, Place, Unwind, Vm};
 
 /// What a task's stack counts for towards a collection.
 const USUAL_STACK_BYTES: usize = 128;
@@ -34,8 +34,8 @@ pub(super) enum State {
     Running,
     /// Ready: it was preempted.
     Interrupted,
-    /// Waiting. `Then` runs if it is `notify`d.
-    Parked(Then),
+    /// Waiting on a channel or a task, or else on nil. `Then` runs if it is `notify`d.
+    Parked(Then, Value),
     /// Ready, with a result.
     Woken(Value),
     /// Ready, to compute its result.
@@ -56,11 +56,13 @@ pub struct Task {
     pub(super) serial: u32,
     /// Once cancelled, whether it was by a deadline.
     pub(super) cancelled: Option<bool>,
-    /// Counts up from the isolate's main task.
-    pub(super) number: u64,
+    /// Counts up from the main task's zero, and wraps.
+    pub(super) number: u32,
+    /// The instruction that made it.
+    pub(super) spawned: Place,
     /// From when it first stops running until it ends.
     pub(super) berth: Option<Gc<Berth>>,
-    joiners: Option<Gc<Joiners>>,
+    pub(super) joiners: Option<Gc<Joiners>>,
     pub(super) group: Option<Gc<Group>>,
     /// Whatever the front end keeps for each task. It starts as nil.
     pub context: Value,
@@ -88,11 +90,15 @@ impl Object for Berth {
 }
 
 #[derive(Default)]
-struct Joiners(SmallVec<[Ticket; 1]>);
+pub(super) struct Joiners {
+    pub tickets: SmallVec<[Ticket; 1]>,
+    /// From when the task fails until it is joined.
+    pub notice: Option<Notice>,
+}
 
 impl Trace for Joiners {
     fn trace(&self, tracer: &mut Tracer) {
-        self.0[..].trace(tracer);
+        self.tickets[..].trace(tracer);
     }
 }
 
@@ -114,7 +120,11 @@ impl Task {
     }
 
     pub fn is_waiting(&self) -> bool {
-        matches!(self.state, State::Parked(_) | State::Awaiting(_) | State::Supervising(_))
+        matches!(self.state, State::Parked(..) | State::Awaiting(_) | State::Supervising(_))
+    }
+
+    pub(crate) fn number(&self) -> u32 {
+        self.number
     }
 
     /// The group that it was started in.
@@ -127,14 +137,13 @@ impl Trace for Task {
     fn trace(&self, tracer: &mut Tracer) {
         match self.state {
             State::Created(start) | State::Starting(start) => (start.callee, start.argument).trace(tracer),
-            State::Woken(value) | State::Notified(_, value) | State::Ended(Ok(value)) => value.trace(tracer),
+            State::Woken(value)
+            | State::Parked(_, value)
+            | State::Notified(_, value)
+            | State::Ended(Ok(value)) => value.trace(tracer),
             State::Supervising(group) => group.trace(tracer),
             State::Ended(Err(record)) => record.trace(tracer),
-            State::Running
-            | State::Interrupted
-            | State::Parked(_)
-            | State::Awaiting(_)
-            | State::Polling(_) => {}
+            State::Running | State::Interrupted | State::Awaiting(_) | State::Polling(_) => {}
         }
         ((self.berth, self.joiners), (self.group, self.context)).trace(tracer);
     }
@@ -155,13 +164,14 @@ impl Vm {
     pub fn new_task(&mut self, class: ClassId, callee: Value, args: &[Value]) -> Gc<Task> {
         let (&argument, bound) = args.split_last().unwrap_or((&NO_ARGUMENT, args));
         let callee = bound.iter().fold(callee, |callee, &arg| self.bind(callee, arg));
-        let scheduler = self.scheduler();
-        scheduler.made += 1;
+        let made = &mut self.scheduler().made;
+        let number = std::mem::replace(made, made.wrapping_add(1));
         let task = Task {
             state: State::Created(Start { callee, argument }),
             serial: 0,
             cancelled: None,
-            number: scheduler.made,
+            number,
+            spawned: self.instruction(),
             berth: None,
             joiners: None,
             group: None,
@@ -204,7 +214,7 @@ impl Vm {
     }
 
     /// Records how a task ended, and tells whoever was waiting for that.
-    #[inline]
+    #[inline(always)]
     pub(super) fn retire(&mut self, task: Gc<Task>, ending: Ending) {
         self.scheduler().live -= 1;
         let mut edit = self.edit(task);
@@ -222,12 +232,14 @@ impl Vm {
             }
         }
         if let Some(joiners) = joiners {
-            for index in 0..self[joiners].0.len() {
-                self.notify(self[joiners].0[index], task.value());
+            for index in 0..self[joiners].tickets.len() {
+                self.notify(self[joiners].tickets[index], task.value());
             }
         }
         if let Some(group) = group {
             self.leave_group(group, task);
+        } else if let Err(record) = ending {
+            self.note_unwound(task, record);
         }
     }
 
@@ -237,16 +249,16 @@ impl Vm {
         if self[task].ending().is_some() {
             return then(self, task.value());
         }
-        self.park(then, |vm, ticket| {
+        self.park(task.value(), then, |vm, ticket| {
             let held = vm[task].joiners.unwrap_or_else(|| vm.alloc(ClassId::INTERNAL, Joiners::default()));
             vm.edit(task).joiners = Some(held);
-            let mut joiners = std::mem::take(&mut vm.edit(held).0);
+            let mut joiners = std::mem::take(&mut vm.edit(held).tickets);
             if joiners.len() == joiners.capacity() {
                 joiners.retain(|joiner| vm.is_valid(*joiner));
                 joiners.reserve(joiners.len());
             }
             joiners.push(ticket);
-            vm.edit(held).0 = joiners;
+            vm.edit(held).tickets = joiners;
         })
     }
 
@@ -264,11 +276,6 @@ impl Vm {
         tasks.sort_unstable_by_key(|&task| self[task].number);
         tasks.dedup();
         tasks
-    }
-
-    /// Where a task that is not running has got to.
-    pub fn task_backtrace(&self, task: Gc<Task>) -> Backtrace {
-        self[task].berth.map(|berth| Backtrace::of(&self[berth].coroutine, self)).unwrap_or_default()
     }
 
     #[inline(always)]

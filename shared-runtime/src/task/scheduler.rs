@@ -1,5 +1,7 @@
 //! Takes ready tasks in turn, and runs each until it parks, ends or is preempted.
 
+mod watched;
+
 use std::collections::VecDeque;
 use std::sync::Arc;
 
@@ -34,7 +36,7 @@ pub struct Scheduler {
     pub(super) current: Option<Gc<Task>>,
     pub(super) newest: Option<Gc<Berth>>,
     /// How many tasks have been made, and how many have been started and not ended.
-    pub(super) made: u64,
+    pub(super) made: u32,
     pub(super) live: usize,
     /// Stays set after it ends, while the others drain.
     pub(super) main: Option<Gc<Task>>,
@@ -55,6 +57,8 @@ object!(Scheduler: ready, current, newest, main, timers, futures, signals);
 pub enum Pause {
     /// There is more to do, after a look at the pool.
     Busy,
+    /// There is more to do, once the pool has chosen which isolate goes next.
+    Yield,
     /// Every task is waiting. Unless it `worked`, none has got any further.
     Idle { worked: bool },
     /// The main task has ended, or some task has exited.
@@ -97,6 +101,9 @@ impl Vm {
     }
 
     pub(crate) fn run_tasks(&mut self) -> Pause {
+        if watched::is_watched() {
+            return self.take_watched_step();
+        }
         self.answer_doorbell();
         self.fire_timers();
         let mut carried_on = self.scheduler().current.and_then(|task| self.carry_on(task));
@@ -155,6 +162,7 @@ impl Vm {
     }
 
     /// Deals with a task that ran out of fuel. `None` if it is preempted.
+    #[inline(always)]
     fn carry_on(&mut self, task: Gc<Task>) -> Option<(Gc<Task>, Outcome)> {
         let scheduler = self.scheduler();
         if !scheduler.contested || scheduler.ready.is_empty() {
@@ -244,6 +252,7 @@ impl Vm {
     }
 
     /// Gives the isolate's ending, if this is it.
+    #[inline(always)]
     fn finish(&mut self, task: Gc<Task>, ending: Ending) -> Option<Ending> {
         self.keep_stack();
         let scheduler = self.scheduler();

@@ -8,7 +8,7 @@ use super::Ticket;
 use super::park::give;
 use super::record::State;
 use crate::heap::{Trace, Tracer, Value};
-use crate::pool::Time;
+use crate::pool::{self, Time};
 use crate::vm::{Outcome, Vm};
 
 #[derive(Default)]
@@ -56,10 +56,11 @@ impl Vm {
         if duration.is_zero() {
             return self.yield_now();
         }
-        self.park(give, |vm, ticket| vm.set_timer(ticket, Time::now() + duration))
+        self.park(Value::NIL, give, |vm, ticket| vm.set_timer(ticket, Time::now() + duration))
     }
 
     pub(super) fn set_timer(&mut self, ticket: Ticket, due: Time) {
+        let due = pool::chance().map_or(due, |mut chance| due + chance.slack());
         let heap = &mut self.scheduler().timers.heap;
         if heap.len() == heap.capacity() {
             let mut heap = std::mem::take(heap);
@@ -84,7 +85,7 @@ impl Vm {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn fire_timers(&mut self) {
         let mut now = None;
         while self.next_deadline().is_some_and(|due| due <= *now.get_or_insert_with(Time::now)) {

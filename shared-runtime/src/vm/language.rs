@@ -57,10 +57,23 @@ pub trait Language: Sync {
         false
     }
 
+    fn vocabulary(&self) -> Vocabulary {
+        Vocabulary { task: "task", isolate: "isolate", helper: None }
+    }
+
     /// Hashes a key that is not simple, for a dict that has arrived from another isolate.
     fn hash_key(&self, _vm: &Vm, key: Value) -> u32 {
         key.identity_hash()
     }
+}
+
+/// How reports speak of a language's concurrency.
+#[derive(Clone, Copy)]
+pub struct Vocabulary {
+    pub task: &'static str,
+    pub isolate: &'static str,
+    /// The class of the library's own tasks, which are not mentioned unless they are running the program's code.
+    pub helper: Option<ClassId>,
 }
 
 /// A built-in class, as static data.

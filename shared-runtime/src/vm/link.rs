@@ -2,7 +2,7 @@
 
 use std::any::Any;
 
-use super::Native;
+use super::{Native, Place};
 use crate::code::{Constant, Function, Linked, Op};
 use crate::heap::{Immortal, KeyTable, Routine, Value};
 
@@ -28,7 +28,7 @@ pub fn link(mut function: Function) -> &'static Routine {
             _ => {}
         }
     }
-    Routine::new(function, (super::helpers::uncompiled as *const ()).expose_provenance())
+    Place::register(Routine::new(function, (super::helpers::uncompiled as *const ()).expose_provenance()))
 }
 
 fn address<T>(target: &'static T) -> Linked {

@@ -16,6 +16,8 @@ mod lookup;
 mod native;
 mod observe;
 mod operators;
+mod place;
+pub(crate) mod probe;
 mod run;
 mod scope;
 mod slow;
@@ -32,9 +34,10 @@ use std::ops::{Deref, DerefMut};
 pub(crate) use fiber::Coroutine;
 pub use fiber::{Fiber, FiberState};
 pub use flow::{Fault, Flow, Mismatch, Outcome};
-pub use language::{ClassDef, Language};
+pub use language::{ClassDef, Language, Vocabulary};
 pub use link::link;
 pub use native::{Native, split_keys};
+pub use place::Place;
 pub(crate) use run::Stop;
 pub use scope::{Root, Scope};
 pub(crate) use stack::Stack;
@@ -169,8 +172,15 @@ impl Vm {
     #[inline(always)]
     pub(crate) fn collect_if_due(&mut self) {
         if self.heap.wants_collection() {
-            self.heap.collect(&self.roots);
+            self.collect();
         }
+    }
+
+    #[inline(never)]
+    fn collect(&mut self) {
+        probe::tell(|| probe::Event::Collecting);
+        self.heap.collect(&self.roots);
+        probe::tell(|| probe::Event::Collected);
     }
 
     /// Only for a safepoint.

@@ -22,6 +22,10 @@ impl Vm {
         &mut self.roots.running
     }
 
+    pub(crate) fn coroutine(&self) -> &Coroutine {
+        &self.roots.running
+    }
+
     #[inline(always)]
     pub(crate) fn running_and_heap(&mut self) -> (&mut Coroutine, &mut Heap) {
         (&mut self.roots.running, &mut self.heap)
@@ -72,7 +76,7 @@ impl Vm {
     }
 
     /// Gives the running coroutine the outcome that it is waiting for, and runs it.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn run(&mut self, mut outcome: Outcome) -> Stop {
         loop {
             let Flow(signal) = match outcome {

@@ -27,6 +27,11 @@ impl<T> Latch<T> {
         self.value.get()
     }
 
+    /// The addresses of the wakers that wait for it.
+    pub(crate) fn waiters(&self) -> Vec<usize> {
+        self.waiters.lock().waiters(Queue::Readers)
+    }
+
     pub async fn wait(&self) -> &T {
         match self.get() {
             Some(value) => value,

@@ -38,6 +38,11 @@ impl<T> Guarded<T> {
         !self.queues[queue as usize].is_empty()
     }
 
+    /// The address of each waker in a queue, which tells whose it is.
+    pub(super) fn waiters(&self, queue: Queue) -> Vec<usize> {
+        self.queues[queue as usize].iter().map(|(_, waker)| waker.data().addr()).collect()
+    }
+
     #[inline]
     pub fn wake_all(&mut self, queue: Queue) {
         while self.has_waiters(queue) {

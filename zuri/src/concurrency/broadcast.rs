@@ -6,6 +6,7 @@ use parking_lot::Mutex;
 use shared_runtime::heap::{Gc, Value};
 use shared_runtime::lane::{Lane, SendError, Traveller};
 use shared_runtime::object;
+use shared_runtime::task::{Awaited, Wait};
 use shared_runtime::vm::{Native, Outcome, Vm};
 
 use super::channel::{Channel, limit};
@@ -80,7 +81,7 @@ fn send(vm: &mut Vm, broadcast: Gc<Broadcast>, value: Value) -> Outcome {
     if full.is_empty() {
         return Ok(Value::NIL);
     }
-    let how = wait::interruptible(vm, "send", None)?;
+    let how = Wait { on: Awaited::Send, ..wait::interruptible(vm, "send", None)? };
     let delivered = async move {
         for lane in full {
             lane.send(message.clone()).await;

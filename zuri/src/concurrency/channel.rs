@@ -5,7 +5,7 @@ use std::sync::Arc;
 use shared_runtime::heap::{Gc, List, Value};
 use shared_runtime::lane::{self, Lane, Message, SendError, Traveller};
 use shared_runtime::object;
-use shared_runtime::task::Wait;
+use shared_runtime::task::{Awaited, Wait};
 use shared_runtime::vm::{Native, Outcome, Vm};
 
 use super::crossing::{Faithful, refuse};
@@ -63,6 +63,7 @@ fn send(vm: &mut Vm, channel: Gc<Channel>, value: Value, timeout: Option<f64>) -
         Err(SendError::Closed) => sent(vm, false),
         Err(SendError::Full(message)) => {
             let (how, lane) = (wait::interruptible(vm, "send", timeout)?, vm[channel].0.clone());
+            let how = Wait { on: Awaited::Send, ..how };
             vm.wait(how, async move { lane.send(message).await }, |vm, was_open, _| sent(vm, was_open))
         }
     }
@@ -94,7 +95,8 @@ fn select(vm: &mut Vm, channels: Gc<List>, timeout: Option<f64>) -> Outcome {
         return selected(vm, channel.value(), message);
     }
     let lanes = each.iter().map(|&it| vm[it].0.clone()).collect();
-    let how = Wait { keep: channels.value(), ..wait::interruptible(vm, "select", timeout)? };
+    let how =
+        Wait { keep: channels.value(), on: Awaited::Select, ..wait::interruptible(vm, "select", timeout)? };
     vm.wait(how, lane::select(lanes), |vm, (index, message), channels| {
         selected(vm, super::task::item(vm, channels, index), message)
     })

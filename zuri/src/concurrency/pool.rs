@@ -3,7 +3,7 @@
 use shared_runtime::heap::Value;
 use shared_runtime::isolate::admission;
 use shared_runtime::pool;
-use shared_runtime::task::Wait;
+use shared_runtime::task::{Awaited, Wait};
 use shared_runtime::vm::{Native, Outcome, Vm};
 
 use super::wait;
@@ -29,7 +29,8 @@ fn configure(vm: &mut Vm, threads: i64) -> Outcome<bool> {
 }
 
 fn shutdown(vm: &mut Vm, timeout: Option<f64>) -> Outcome {
-    let how = Wait { interruptible: false, ..wait::interruptible(vm, "shutdown", timeout)? };
+    let how =
+        Wait { interruptible: false, on: Awaited::Isolate, ..wait::interruptible(vm, "shutdown", timeout)? };
     admission::shut_down();
     vm.wait(how, admission::drained(), |_, (), _| Ok(Value::NIL))
 }

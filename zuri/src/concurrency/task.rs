@@ -1,14 +1,12 @@
 //! Spawning a function in another isolate, and waiting for what it gives.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use shared_runtime::heap::{Gc, List, Value};
-use shared_runtime::io::output;
-use shared_runtime::isolate::{Failure, FailureKind, Handle, Report, Work, admission};
+use shared_runtime::isolate::{Failure, FailureKind, Handle, Origin, Report, Work, admission};
 use shared_runtime::lane::{Message, Traveller};
 use shared_runtime::object;
-use shared_runtime::task::{Ending, Wait};
+use shared_runtime::task::{Awaited, Ending, Wait};
 use shared_runtime::vm::{Native, Outcome, Vm};
 
 use super::crossing::{pack, try_pack};
@@ -35,20 +33,7 @@ pub struct Shared(Arc<Spawned>);
 
 struct Spawned {
     handle: Arc<Handle>,
-    name: Option<String>,
-    /// Whether anyone has been told of a failure, or will be.
-    observed: AtomicBool,
-}
-
-impl Drop for Spawned {
-    fn drop(&mut self) {
-        if let Some(Err(Failure { kind: FailureKind::Error, text })) = self.handle.report()
-            && !*self.observed.get_mut()
-        {
-            let name = self.name.as_ref().map_or(String::new(), |name| format!(" '{name}'"));
-            output::print_error(format!("warning: the isolate{name} failed and was never joined: {text}\n"));
-        }
-    }
+    name: Option<Arc<str>>,
 }
 
 impl Traveller for Shared {
@@ -85,7 +70,7 @@ pub static METHODS: [Native; 7] = [
     method!(try_join),
     method!(status),
     method!("is_done", |vm: &mut Vm, it: Gc<Isolate>| vm[it].handle().report().is_some()),
-    method!("name", |vm: &mut Vm, it: Gc<Isolate>| vm[it].task.0.name.clone()),
+    method!("name", |vm: &mut Vm, it: Gc<Isolate>| vm[it].task.0.name.as_deref().map(str::to_owned)),
     method!("cancel", |vm: &mut Vm, it: Gc<Isolate>| vm[it].handle().cancel()),
     method!("is_cancelled", |vm: &mut Vm, it: Gc<Isolate>| vm[it].handle().is_cancelled()),
 ];
@@ -95,6 +80,7 @@ struct Call {
     /// A list of the function and its arguments, until it starts.
     message: Message,
     group: Option<Arc<Group>>,
+    origin: Origin,
 }
 
 impl Work for Call {
@@ -123,6 +109,10 @@ impl Work for Call {
         }
         report
     }
+
+    fn origin(&self) -> Origin {
+        self.origin.clone()
+    }
 }
 
 fn pack_call(vm: &mut Vm, Callback(function): Callback, arguments: &[Value]) -> Outcome<Message> {
@@ -138,8 +128,14 @@ fn pack_call(vm: &mut Vm, Callback(function): Callback, arguments: &[Value]) -> 
     pack(vm, call)
 }
 
-fn submit(vm: &mut Vm, message: Message, group: Option<Arc<Group>>) -> Outcome<Arc<Handle>> {
-    let handle = admission::submit(&DIALECT, Box::new(Call { message, group }));
+fn submit(
+    vm: &mut Vm,
+    message: Message,
+    group: Option<Arc<Group>>,
+    name: Option<Arc<str>>,
+) -> Outcome<Arc<Handle>> {
+    let origin = Origin { name, spawned: vm.place() };
+    let handle = admission::submit(&DIALECT, Box::new(Call { message, group, origin }));
     handle.ok_or_else(|| vm.raise(ISOLATE_ERROR, "cannot spawn: the pool has been shut down"))
 }
 
@@ -151,17 +147,19 @@ pub fn spawn(
     Rest(arguments): Rest,
 ) -> Outcome {
     let message = pack_call(vm, function, &arguments)?;
-    let handle = submit(vm, message, group.cloned())?;
+    let name = name.map(|name| Arc::from(&*name));
+    let handle = submit(vm, message, group.cloned(), name.clone())?;
     group.into_iter().for_each(|group| group.add(&handle));
-    let task = Spawned { handle, name: name.map(|name| name.to_string()), observed: group.is_some().into() };
+    let task = Spawned { handle, name };
     Ok(vm.alloc(ISOLATE, Isolate { task: Shared(Arc::new(task)), result: None }).value())
 }
 
 /// For a server's worker, which would keep one of the pool's places for ever.
 pub fn spawn_unplaced(vm: &mut Vm, function: Callback, Rest(arguments): Rest) -> Outcome {
-    let call = Call { message: pack_call(vm, function, &arguments)?, group: None };
+    let origin = Origin { name: None, spawned: vm.place() };
+    let call = Call { message: pack_call(vm, function, &arguments)?, group: None, origin };
     let handle = Handle::spawn(&DIALECT, Box::new(call));
-    Shared(Arc::new(Spawned { handle, name: None, observed: false.into() })).arrive(vm)
+    Shared(Arc::new(Spawned { handle, name: None })).arrive(vm)
 }
 
 /// A copy of what a task gave, or nil if it has not ended.
@@ -178,7 +176,7 @@ fn try_join(vm: &mut Vm, isolate: Gc<Isolate>) -> Outcome {
     if result.is_some() || task.handle.report().is_none() {
         return Ok(result.unwrap_or_default());
     }
-    task.observed.store(true, Ordering::Relaxed);
+    task.handle.heed();
     let result = outcome(vm, &task.handle.clone())?;
     vm.edit(isolate).result = Some(result);
     Ok(result)
@@ -203,9 +201,10 @@ pub fn after_all(
     let lend = admission::lends(vm, how.timeout);
     let ended = async move {
         admission::join_all(&handles, lend).await;
+        handles.iter().for_each(|handle| handle.heed());
         handles
     };
-    vm.wait(how, ended, then)
+    vm.wait(Wait { on: Awaited::Isolate, ..how }, ended, then)
 }
 
 fn join(vm: &mut Vm, isolate: Gc<Isolate>, timeout: Option<f64>) -> Outcome {
@@ -236,7 +235,7 @@ fn wait_any(vm: &mut Vm, isolates: Gc<List>, timeout: Option<f64>) -> Outcome {
         return vm.fail(VALUE_ERROR, "wait_any() expects at least one isolate");
     }
     let first = async move { admission::join_any(&handles, lend).await };
-    vm.wait(how, first, |vm, index, isolates| Ok(item(vm, isolates, index)))
+    vm.wait(Wait { on: Awaited::Isolate, ..how }, first, |vm, index, isolates| Ok(item(vm, isolates, index)))
 }
 
 /// An item of a list that a wait kept.
@@ -249,7 +248,7 @@ fn map(vm: &mut Vm, function: Callback, items: Gc<List>, timeout: Option<f64>) -
     let how = wait::interruptible(vm, "map", timeout)?;
     let calls = (0..vm[items].len()).map(|index| pack_call(vm, function, &[vm[items][index]]));
     let calls: Vec<Message> = calls.collect::<Outcome<_>>()?;
-    let handles = calls.into_iter().map(|call| submit(vm, call, None)).collect::<Outcome<_>>()?;
+    let handles = calls.into_iter().map(|call| submit(vm, call, None, None)).collect::<Outcome<_>>()?;
     after_all(vm, how, handles, |vm, handles, _| {
         handles.iter().map(|handle| outcome(vm, handle)).collect::<Outcome<Vec<Value>>>().answer(vm)
     })

@@ -1,9 +1,10 @@
 //! The functions that every file has.
 
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::UNIX_EPOCH;
 
 use shared_runtime::code::{ClassId, Symbol};
 use shared_runtime::heap::{Class, Dict, Gc, Member, Value};
+use shared_runtime::pool;
 use shared_runtime::vm::{Native, Outcome, Vm};
 
 use super::annotation::{is_class, is_instance, is_int};
@@ -53,7 +54,7 @@ pub static FUNCTIONS: [Native; 31] = [
 ];
 
 fn time(_: &mut Vm) -> f64 {
-    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_micros() as f64 / 1e6
+    pool::wall_clock().duration_since(UNIX_EPOCH).unwrap_or_default().as_micros() as f64 / 1e6
 }
 
 /// Adds numbers, and those in lists at any depth.

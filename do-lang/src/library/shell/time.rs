@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use shared_runtime::heap::Value;
-use shared_runtime::symbol;
 use shared_runtime::vm::{Native, Outcome, Vm};
+use shared_runtime::{pool, symbol};
 
 use crate::concurrency::strand;
 use crate::library::error::{expected, value_error};
@@ -17,7 +17,9 @@ pub static FUNCTIONS: &[Native] = &[
     Native::new("timeout", 2, |vm, args| {
         duration(vm, args[0]).and_then(|limit| strand::timeout(vm, limit, args[1]))
     }),
-    Native::new("_now", 0, |vm, _| Ok(vm.integer(Timestamp::now().as_nanosecond()))),
+    Native::new("_now", 0, |vm, _| {
+        Ok(vm.integer(Timestamp::try_from(pool::wall_clock()).unwrap_or(Timestamp::MAX).as_nanosecond()))
+    }),
     Native::new("_format", 1, |vm, args| {
         let time = Timestamp::from_nanosecond(integer(vm, args[0])?)
             .map_err(|error| value_error(vm, error.to_string()))?;

@@ -1,17 +1,18 @@
 //! `UUID` and `ULID`.
 
-use jiff::Timestamp;
 use shared_runtime::heap::Value;
+use shared_runtime::library::id::uuid_v7;
 use shared_runtime::vm::Native;
 use ulid::Ulid;
 use uuid::Uuid;
 
 use super::crypto::entropy;
+use super::time::now;
 use crate::library::typed::{Octets, not_a, typed};
 
 pub static UUID_CLASS_METHODS: &[Native] = typed! {
     "generateV4" |_: Value| Uuid::new_v4();
-    "generateV7" |_: Value| Uuid::now_v7();
+    "generateV7" |_: Value| uuid_v7();
     "parse:" |_: Value, text: String| Uuid::parse_str(&text).map_err(not_a("UUID.parse:", "a UUID", &text));
 };
 
@@ -22,7 +23,7 @@ pub static UUID_METHODS: &[Native] = typed! {
 
 pub static ULID_CLASS_METHODS: &[Native] = typed! {
     "generate" |_: Value| {
-        entropy([0; 16]).map(|random| Ulid::from_parts(Timestamp::now().as_millisecond() as u64, u128::from_le_bytes(random)))
+        entropy([0; 16]).map(|random| Ulid::from_parts(now().as_millisecond() as u64, u128::from_le_bytes(random)))
     };
     "parse:" |_: Value, text: String| Ulid::from_string(&text).map_err(not_a("ULID.parse:", "a ULID", &text));
 };

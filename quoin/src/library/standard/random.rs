@@ -6,13 +6,13 @@ use shared_runtime::heap::{Gc, Value};
 use shared_runtime::object;
 use shared_runtime::vm::{Native, Outcome, Vm};
 
-use super::crypto::{entropy, zeros};
+use super::crypto::zeros;
 use crate::library::typed::{Answer, Octets, bad_value, typed};
 use crate::library::{Arguments, id};
 
 pub static CLASS_METHODS: &[Native] = typed! {
     "seed:" |_: Value, seed: i64| Random::new(seed);
-    "new" |_: Value| entropy([0; 8]).map(|seed| Random::new(i64::from_le_bytes(seed)));
+    "new" |_: Value| Random::new(fastrand::i64(..));
 };
 pub static METHODS: &[Native] = &[
     Native::new("seed", 1, |vm, args| random(vm, args).and_then(|random| vm[random].seed.answer(vm))),

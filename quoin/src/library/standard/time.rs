@@ -7,6 +7,7 @@ use jiff::civil::{Date, Time};
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration as Duration, Span, Timestamp, Unit, ZonedDateTime};
 use shared_runtime::heap::Value;
+use shared_runtime::pool;
 use shared_runtime::vm::Native;
 
 use crate::library::typed::Either::{self, Left, Right};
@@ -41,7 +42,7 @@ pub static ZONE_CLASS_METHODS: &[Native] = typed! {
 };
 
 pub static TIMESTAMP_CLASS_METHODS: &[Native] = typed! {
-    "now" |_: Value| Timestamp::now();
+    "now" |_: Value| now();
     "parse:" |_: Value, text: String| text.parse::<Timestamp>().map_err(not_a("Timestamp.parse:", "an RFC 3339 timestamp", &text));
     "fromUnixSeconds:" |_: Value, count: i64| Timestamp::from_second(count).map_err(bad_value);
     "fromUnixMilliseconds:" |_: Value, count: i64| Timestamp::from_millisecond(count).map_err(bad_value);
@@ -189,4 +190,8 @@ fn add_units(left: Span, right: Span) -> Checked<Span> {
         total = set(total, sum).map_err(bad_arithmetic)?;
     }
     Ok(total)
+}
+
+pub fn now() -> Timestamp {
+    Timestamp::try_from(pool::wall_clock()).unwrap_or(Timestamp::MAX)
 }

@@ -8,6 +8,7 @@ mod values;
 mod variables;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use foldhash::HashMap;
 
@@ -18,6 +19,14 @@ use exits::Enclosure;
 
 /// Leaves room for a callee's frame header within the 16 bits that a frame link has for it.
 const MAX_REGISTERS: usize = 65_000;
+
+static STOP_BEFORE_CALLS: AtomicBool = AtomicBool::new(false);
+
+/// From now on, puts a safepoint before each call outside the library. A call of a native has none of its own, and a
+/// seeded run must be able to switch between one and the next. Such code is only for the interpreter.
+pub fn stop_before_calls() {
+    STOP_BEFORE_CALLS.store(true, Ordering::Relaxed);
+}
 
 /// Compiles a function that captures nothing. This recurses, so run it on the compiler's stack.
 pub fn compile(lambda: &Lambda, source: &Arc<Source>) -> Result<Function, Diagnostic> {
@@ -236,6 +245,13 @@ impl<'a> Emitter<'a> {
         self.out.ops.push(op);
         self.out.spans.push(self.span);
         self.out.live.push(self.top);
+    }
+
+    fn push_call(&mut self, op: Op) {
+        if STOP_BEFORE_CALLS.load(Ordering::Relaxed) && !self.out.library {
+            self.push(Op::Loop { jump: Op::distance(0, 1) });
+        }
+        self.push(op);
     }
 
     fn here(&self) -> u32 {

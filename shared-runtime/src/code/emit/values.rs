@@ -166,7 +166,7 @@ impl Emitter<'_> {
 
     fn finish_call(&mut self, op: Op, args: &[Expr], dst: Reg, dest: Dest) -> Emit {
         self.consecutive(args)?;
-        self.push(op);
+        self.push_call(op);
         self.deliver(dst, dest);
         Ok(())
     }

@@ -27,7 +27,7 @@ pub static PACKAGE: Package = Package {
         function!("v6", |vm: &mut Vm, node: Option<Text>, sequence: Option<i64>| {
             timed(vm, node, sequence, Builder::from_sorted_gregorian_timestamp)
         }),
-        function!("v7", |_: &mut Vm| Uuid::now_v7()),
+        function!("v7", |_: &mut Vm| shared_runtime::library::id::uuid_v7()),
         function!(v8),
         function!("is_valid", |_: &mut Vm, text: Value| {
             text.as_str().is_some_and(|text| text.len() == 36 && Uuid::parse_str(text).is_ok())
@@ -83,7 +83,8 @@ fn timed(
     else {
         return vm.fail(VALUE_ERROR, "a node must be 12 hexadecimal digits");
     };
-    let now = UUID_TICKS_BETWEEN_EPOCHS + (UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() / 100) as u64;
+    let elapsed = shared_runtime::pool::wall_clock().duration_since(UNIX_EPOCH).unwrap_or_default();
+    let now = UUID_TICKS_BETWEEN_EPOCHS + (elapsed.as_nanos() / 100) as u64;
     NEXT_TICK.fetch_max(now, Ordering::Relaxed);
     let ([_, _, node @ ..], tick) = (node.to_be_bytes(), NEXT_TICK.fetch_add(1, Ordering::Relaxed));
     Ok(build(tick, sequence.map_or((*RANDOM >> 48) as u16, |it| it as u16), &node).into_uuid())
