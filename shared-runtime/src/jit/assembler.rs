@@ -148,8 +148,11 @@ impl<'f> Assembler<'f> {
 
     /// Loads something narrower than a word, as a word.
     pub fn load_narrow(&mut self, of: Type, base: Ssa, offset: usize) -> Ssa {
-        let narrow = self.ins().load(of, TRUSTED, base, offset as i32);
-        self.ins().uextend(I64, narrow)
+        match of.bytes() {
+            1 => self.ins().uload8(I64, TRUSTED, base, offset as i32),
+            2 => self.ins().uload16(I64, TRUSTED, base, offset as i32),
+            _ => self.ins().uload32(TRUSTED, base, offset as i32),
+        }
     }
 
     /// Whether something narrower than a word holds this value.
@@ -237,7 +240,7 @@ impl<'f> Assembler<'f> {
             .insert([FLOAT_OFFSET.wrapping_neg().to_le_bytes(); 2].concat().into());
         let (boxed, offsets) =
             (self.ins().load(F64, TRUSTED, base, offset as i32), self.ins().vconst(I64X2, offsets));
-        let vector = self.ins().scalar_to_vector(F64X2, boxed);
+        let vector = self.ins().splat(F64X2, boxed);
         let bits = self.ins().bitcast(I64X2, little, vector);
         let sum = self.ins().iadd(bits, offsets);
         let vector = self.ins().bitcast(F64X2, little, sum);

@@ -8,6 +8,7 @@ use std::future::poll_fn;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::task::{Poll, Waker};
+use std::time::{Duration, Instant};
 
 use super::Message;
 use crate::vm::probe::{self, Event};
@@ -15,6 +16,9 @@ use crate::wake::{Guarded, Monitor, Queue, Spin};
 
 /// The shortest backlog that is worth moving.
 const BACKLOG: usize = 8;
+/// A receiver that has caught up with a busy sender stays away for this long, unless this many have come.
+const HEAD_START: Duration = Duration::from_micros(3);
+const AMPLE_BACKLOG: usize = 128;
 
 #[repr(C)]
 pub struct Lane {
@@ -32,6 +36,8 @@ struct State {
     messages: VecDeque<Message>,
     /// At least as many as the outbox holds, which are older.
     moved: usize,
+    /// Whether a head start brought little, since the outbox was last out of use.
+    sender_is_slow: bool,
     closed: bool,
 }
 
@@ -45,6 +51,8 @@ struct Moved {
     messages: VecDeque<Message>,
     /// Whether a sender may be waiting for the room that these take.
     wanted: bool,
+    /// Whether the last message came from here.
+    in_use: bool,
 }
 
 /// Either way, the message was not sent.
@@ -141,8 +149,29 @@ impl Lane {
                 }
                 return true;
             }
+            if std::mem::take(&mut moved.in_use) {
+                drop(moved);
+                self.give_head_start();
+            }
         }
         !self.barren.load(Ordering::Relaxed) && self.take(&mut self.state.lock(), place)
+    }
+
+    /// Taking messages as fast as another core sends them would slow both, as each one would move the lock.
+    #[inline(never)]
+    fn give_head_start(&self) {
+        let state = self.state.lock();
+        let before = state.messages.len();
+        if state.sender_is_slow || !(1..AMPLE_BACKLOG.min(self.capacity / 4)).contains(&before) {
+            return;
+        }
+        drop(state);
+        let start = Instant::now();
+        while start.elapsed() < HEAD_START {
+            std::hint::spin_loop();
+        }
+        let mut state = self.state.lock();
+        state.sender_is_slow = state.messages.len() < before + BACKLOG;
     }
 
     #[inline(never)]
@@ -194,8 +223,10 @@ impl Lane {
         if moved.messages.is_empty() {
             std::mem::swap(&mut moved.messages, &mut state.messages);
         }
+        state.sender_is_slow &= state.moved > 0;
         *place = moved.messages.pop_front();
         (state.moved, moved.wanted) = (moved.messages.len(), state.has_waiters(Queue::Writers));
+        moved.in_use = place.is_some();
     }
 
     /// Ends every wait on it. What it holds can still be received.

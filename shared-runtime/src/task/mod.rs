@@ -7,6 +7,7 @@
 //! Channels, joins, sleeps, groups and futures are all built on that. The languages differ only in their
 //! [`Manners`], and in what `Language::fault` makes of a cancellation.
 
+mod agenda;
 mod cancel;
 mod channel;
 mod doorbell;

@@ -1,10 +1,10 @@
 //! Sleeps and deadlines. A timer is just a ticket, so one whose wait has ended needs no removing.
 
 use std::cmp::Ordering;
-use std::collections::BinaryHeap;
 use std::time::Duration;
 
 use super::Ticket;
+use super::agenda::Agenda;
 use super::park::give;
 use super::record::State;
 use crate::heap::{Trace, Tracer, Value};
@@ -13,8 +13,10 @@ use crate::vm::{Outcome, Vm};
 
 #[derive(Default)]
 pub struct Timers {
-    heap: BinaryHeap<Timer>,
+    agenda: Agenda<Timer>,
     set: u64,
+    /// How many timers there may be before the stale ones are dropped.
+    prune_at: usize,
 }
 
 struct Timer {
@@ -23,10 +25,9 @@ struct Timer {
     ticket: Ticket,
 }
 
-/// The earliest is the greatest, as the heap gives that first.
 impl Ord for Timer {
     fn cmp(&self, other: &Timer) -> Ordering {
-        other.key.cmp(&self.key)
+        self.key.cmp(&other.key)
     }
 }
 
@@ -46,7 +47,7 @@ impl Eq for Timer {}
 
 impl Trace for Timers {
     fn trace(&self, tracer: &mut Tracer) {
-        self.heap.iter().for_each(|timer| timer.ticket.trace(tracer));
+        self.agenda.iter().for_each(|timer| timer.ticket.trace(tracer));
     }
 }
 
@@ -61,27 +62,27 @@ impl Vm {
 
     pub(super) fn set_timer(&mut self, ticket: Ticket, due: Time) {
         let due = pool::chance().map_or(due, |mut chance| due + chance.slack());
-        let heap = &mut self.scheduler().timers.heap;
-        if heap.len() == heap.capacity() {
-            let mut heap = std::mem::take(heap);
-            heap.retain(|timer| self.is_valid(timer.ticket));
-            heap.reserve(heap.len());
-            self.scheduler().timers.heap = heap;
+        let timers = &mut self.scheduler().timers;
+        if timers.agenda.len() >= timers.prune_at {
+            let mut agenda = std::mem::take(&mut timers.agenda);
+            agenda.retain(|timer| self.is_valid(timer.ticket));
+            let timers = &mut self.scheduler().timers;
+            (timers.prune_at, timers.agenda) = (agenda.len() * 2 + 16, agenda);
         }
         let timers = &mut self.scheduler().timers;
         timers.set += 1;
-        timers.heap.push(Timer { key: (due, timers.set), ticket });
+        timers.agenda.push(Timer { key: (due, timers.set), ticket });
     }
 
     /// When the first timer that still matters is due.
     #[inline]
     pub(crate) fn next_deadline(&mut self) -> Option<Time> {
         loop {
-            let &Timer { key: (due, _), ticket } = self.scheduler().timers.heap.peek()?;
+            let &Timer { key: (due, _), ticket } = self.scheduler().timers.agenda.least()?;
             if self.is_valid(ticket) {
                 return Some(due);
             }
-            self.scheduler().timers.heap.pop();
+            self.scheduler().timers.agenda.pop();
         }
     }
 
@@ -89,7 +90,7 @@ impl Vm {
     pub(super) fn fire_timers(&mut self) {
         let mut now = None;
         while self.next_deadline().is_some_and(|due| due <= *now.get_or_insert_with(Time::now)) {
-            let Some(Timer { ticket, .. }) = self.scheduler().timers.heap.pop() else { break };
+            let Some(Timer { ticket, .. }) = self.scheduler().timers.agenda.pop() else { break };
             match self[ticket.task].state {
                 State::Awaiting(slot) | State::Polling(slot) => self.time_out_future(slot),
                 State::Supervising(group) => self.time_out_group(group),

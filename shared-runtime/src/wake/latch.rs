@@ -1,25 +1,24 @@
-use std::sync::OnceLock;
+use spin::Once;
 
 use super::{Monitor, Queue};
 
 /// A value that is set once, and that any number of tasks may wait for.
 pub struct Latch<T> {
-    value: OnceLock<T>,
+    value: Once<T>,
     waiters: Monitor<()>,
 }
 
 impl<T> Default for Latch<T> {
     fn default() -> Latch<T> {
-        Latch { value: OnceLock::new(), waiters: Monitor::new(()) }
+        Latch { value: Once::new(), waiters: Monitor::new(()) }
     }
 }
 
 impl<T> Latch<T> {
     /// Only the first value counts.
     pub fn set(&self, value: T) {
-        if self.value.set(value).is_ok() {
-            self.waiters.lock().wake_all(Queue::Readers);
-        }
+        self.value.call_once(|| value);
+        self.waiters.lock().wake_all(Queue::Readers);
     }
 
     #[inline]
