@@ -12,6 +12,7 @@ use std::alloc::{self, Layout};
 use std::ptr::NonNull;
 
 use super::object::body_of;
+use super::prefetch::prefetch;
 use super::{Header, Kind, paging, text};
 use crate::code::ClassId;
 
@@ -24,6 +25,8 @@ const BLOCK_BYTES: std::ops::RangeInclusive<usize> = 512..=16 * 1024;
 /// A heap of this size takes its blocks larger still, and has its pages mapped in advance.
 const LARGE_HEAP_BYTES: usize = 4 * 1024 * 1024;
 const LARGE_BLOCK_BYTES: usize = 64 * 1024;
+/// How many cells ahead a sweep asks for memory.
+const SWEEP_AHEAD: usize = 48;
 
 #[repr(C)]
 struct FreeCell {
@@ -76,6 +79,7 @@ impl Block {
         (self.free, self.free_cells) = (None, 0);
         for index in (0..self.cells).rev() {
             let cell = self.cell(index);
+            prefetch(self.cell(index.saturating_sub(SWEEP_AHEAD)), 1);
             // SAFETY: every cell starts with a header. An unmarked object is unreachable, and is dropped once.
             unsafe {
                 let header = cell.read();

@@ -185,7 +185,7 @@ impl<'a> Unpacker<'a> {
         self.item(depth)
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn object(&mut self, bits: u64, depth: usize) -> Outcome {
         // SAFETY: as in `unpack`.
         match unsafe { Word::from_bits(bits) } {
