@@ -23,7 +23,7 @@ mod members;
 mod object;
 pub(crate) mod offsets;
 mod paging;
-mod prefetch;
+pub(crate) mod prefetch;
 mod profile;
 mod record;
 mod routine;

@@ -20,6 +20,18 @@ pub fn prefetch(object: NonNull<Header>, lines: usize) {
     }
 }
 
+/// Asks for a cache line to write to, which takes it from any other core.
+#[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
+pub fn prefetch_to_write<T>(address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    #[allow(unsafe_code)]
+    // SAFETY: it is only a hint, for any address, and a processor that lacks it does nothing.
+    unsafe {
+        std::arch::asm!("prefetchw [{}]", in(reg) address, options(readonly, nostack, preserves_flags));
+    }
+}
+
 impl<T> Gc<T> {
     #[inline(always)]
     pub(crate) fn prefetch(self) {

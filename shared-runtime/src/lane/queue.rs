@@ -11,6 +11,7 @@ use std::task::{Poll, Waker};
 use std::time::{Duration, Instant};
 
 use super::Message;
+use crate::heap::prefetch::prefetch_to_write;
 use crate::vm::probe::{self, Event};
 use crate::wake::{Guarded, Monitor, Queue, Spin};
 
@@ -109,6 +110,12 @@ impl Lane {
             return Err(SendError::Full(message));
         }
         state.messages.push_back(message);
+        // The receiver's core last had these places, and the next lock would wait for this one to come.
+        if state.moved > 0
+            && let Some(last) = state.messages.back()
+        {
+            prefetch_to_write(std::ptr::from_ref(last).wrapping_add(BACKLOG));
+        }
         probe::tell(|| Event::Queued {
             queue: self.address(),
             was_empty: self.barren.load(Ordering::Relaxed),
