@@ -30,28 +30,16 @@ const UNLIMITED: u32 = u32::MAX >> 2;
 impl Native {
     /// A native that runs to its end without a collection, and so needs no rooting.
     pub const fn new(name: &'static str, args: u32, body: fn(&mut Vm, &[Value]) -> Outcome) -> Native {
-        Native {
-            name,
-            least: args,
-            spare: 0,
-            keyed: false,
-            has_receiver: false,
-            intrinsic: None,
-            body: Body::Plain(body),
-        }
+        Native::with_body(name, args, Body::Plain(body))
     }
 
     /// A native that carries on after calling guest code or waiting. See [`Scope`].
     pub const fn scoped(name: &'static str, args: u32, body: fn(&mut Scope) -> Outcome<Root>) -> Native {
-        Native {
-            name,
-            least: args,
-            spare: 0,
-            keyed: false,
-            has_receiver: false,
-            intrinsic: None,
-            body: Body::Scoped(body),
-        }
+        Native::with_body(name, args, Body::Scoped(body))
+    }
+
+    const fn with_body(name: &'static str, args: u32, body: Body) -> Native {
+        Native { name, least: args, spare: 0, keyed: false, has_receiver: false, intrinsic: None, body }
     }
 
     /// Takes up to this many more arguments.
