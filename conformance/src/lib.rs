@@ -3,6 +3,7 @@
 //! Each language's crate has a test that calls [`main`], as only it can ask Cargo for its binary.
 
 mod case;
+mod command;
 pub mod differential;
 mod language;
 mod mode;
@@ -66,6 +67,7 @@ pub fn main(binary: &'static str, extension: &str) -> ExitCode {
         })
     }));
     trials.extend(system::trials(binary, extension));
+    trials.extend(command::trials(binary, language));
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
 }
 

@@ -1,82 +1,83 @@
-//! The command line of `do` and `dolang`.
+//! Do's part of the `dolang` command, which is also called `do`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::sync::Arc;
 
-use clap::Parser;
+use clap::Args;
 use clap::error::ErrorKind;
-use shared_runtime::driver::{self, Debugging};
-use shared_runtime::io::output;
+use shared_runtime::driver::{self, FrontEnd, Script};
+use shared_runtime::source::Source;
 
-use crate::library::{self, DIALECT};
+use crate::library::{self, DIALECT, SHELL};
 use crate::lower::Unit;
-use crate::options::{Options, Preloaded};
+use crate::options::{Invocation, Options, Preloaded};
 
-/// Runs a script in the Do language.
-#[derive(Parser)]
-#[command(name = "dolang", version)]
-struct Cli {
-    /// Run the bundled program that FILE names, which can be `test`
-    #[arg(short, long)]
-    main: bool,
-    /// Compile the script without running it
-    #[arg(long, conflicts_with = "main")]
-    check: bool,
-    /// Fail on warnings
-    #[arg(long)]
-    strict: bool,
-    /// Search this folder for modules
-    #[arg(long, value_name = "FOLDER")]
-    module_path: Vec<PathBuf>,
-    /// Add a module to the prelude
-    #[arg(long, value_name = "MODULE[=NAME]", value_parser = Preloaded::module)]
-    import: Vec<Preloaded>,
-    /// Add one item of a module to the prelude
-    #[arg(long, value_name = "MODULE.ITEM[=NAME]", value_parser = Preloaded::item)]
-    import_item: Vec<Preloaded>,
-    /// Does nothing, as no bytecode is ever cached
-    #[arg(long)]
-    no_cache: bool,
-    /// The script, and then its own arguments
-    #[arg(value_name = "FILE", required = true, trailing_var_arg = true)]
-    command: Vec<String>,
-    #[command(flatten)]
-    debugging: Debugging,
+/// Runs the command, and exits.
+pub fn main() -> ! {
+    driver::main::<Cli>()
 }
 
-pub fn main() -> ! {
-    let mut cli = Cli::parse();
-    let mut args = cli.command;
-    let program = args.remove(0);
-    if cli.main && args.first().is_some_and(|first| first == "--") {
-        args.remove(0);
-    }
-    if cli.main {
-        cli.debugging.take_from(&mut args);
-    }
-    cli.debugging.apply();
-    let preloaded = [cli.import, cli.import_item].concat();
-    Options {
-        program,
-        is_bundled: cli.main,
-        args,
-        module_paths: cli.module_path,
-        preloaded,
-        strict: cli.strict,
-    }
-    .install();
+#[derive(Args)]
+struct Cli {
+    /// Run the bundled program that FILE names, which can be `test`
+    #[arg(short, long, requires = "words", conflicts_with_all = ["check", "eval"])]
+    main: bool,
+    /// Fail on warnings
+    #[arg(long, global = true)]
+    strict: bool,
+    /// Search this folder for modules
+    #[arg(long, global = true, value_name = "FOLDER")]
+    module_path: Vec<PathBuf>,
+    /// Add a module to the prelude
+    #[arg(long, global = true, value_name = "MODULE[=NAME]", value_parser = Preloaded::module)]
+    import: Vec<Preloaded>,
+    /// Add one item of a module to the prelude
+    #[arg(long, global = true, value_name = "MODULE.ITEM[=NAME]", value_parser = Preloaded::item)]
+    import_item: Vec<Preloaded>,
+    /// Does nothing, as no bytecode is ever cached
+    #[arg(long, global = true)]
+    no_cache: bool,
+}
 
-    let program = &Options::get().program;
-    if cli.main {
-        let Some(module) = library::module(program).filter(|module| module.item("_main").is_some()) else {
+impl FrontEnd for Cli {
+    const NAME: &str = "dolang";
+    const ABOUT: &str = "Runs scripts in the Do language.";
+    const EXTENSION: &str = "dol";
+    const RESERVED: &[&str] = &[];
+
+    fn configure(&self) {
+        let preloaded = [&self.import[..], &self.import_item].concat();
+        Options { module_paths: self.module_path.clone(), preloaded, strict: self.strict }.install();
+    }
+
+    fn names_bundled_program(&self) -> bool {
+        self.main
+    }
+
+    fn check(&self, source: &Arc<Source>) -> Result<(), String> {
+        crate::compile(source, Unit::Script).map(drop)
+    }
+
+    fn run(self, Script { source, prints_value, arguments, .. }: Script) -> ! {
+        Invocation { program: source.name().to_owned(), is_bundled: false, args: arguments }.install();
+        let routine = crate::compile(&source, Unit::Script).unwrap_or_else(|error| driver::fail(&error));
+        driver::run(&DIALECT, move |vm| match prints_value {
+            true => SHELL.call(vm, "_print_value_of", &[routine.value()]),
+            false => vm.tail_call(routine.value(), &[]),
+        })
+    }
+
+    fn test(self, mut args: Vec<String>) -> ! {
+        let (program, start) =
+            if self.main { (args.remove(0), "_main") } else { ("test".into(), "_command") };
+        if args.first().is_some_and(|first| first == "--") {
+            args.remove(0);
+        }
+        let Some(module) = library::module(&program).filter(|module| module.item(start).is_some()) else {
             clap::Error::raw(ErrorKind::InvalidValue, format!("there is no bundled program `{program}`\n"))
                 .exit()
         };
-        driver::run(&DIALECT, |vm| module.call(vm, "_main", &[]));
+        Invocation { program, is_bundled: true, args }.install();
+        driver::run(&DIALECT, |vm| module.call(vm, start, &[]))
     }
-    let routine = driver::read(Path::new(program)).and_then(|source| crate::compile(&source, Unit::Script));
-    let routine = routine.unwrap_or_else(|error| driver::fail(&error));
-    if cli.check {
-        output::exit(0);
-    }
-    driver::run(&DIALECT, |vm| vm.tail_call(routine.value(), &[]))
 }

@@ -14,7 +14,6 @@ use std::sync::Arc;
 
 use shared_runtime::driver;
 use shared_runtime::heap::Routine;
-use shared_runtime::io::output;
 use shared_runtime::source::Source;
 
 use lower::Unit;
@@ -28,7 +27,7 @@ fn compile(source: &Arc<Source>, unit: Unit) -> Result<&'static Routine, String>
         lower::lower(&tree, unit, &options.preloaded, &mut warnings)
     });
     warnings.sort_by_key(|warning| warning.span.start);
-    warnings.iter().for_each(|warning| output::print_error(warning.render(source)));
+    warnings.iter().for_each(|warning| driver::complain(&warning.render(source)));
     match routine {
         Ok(_) if options.strict && !warnings.is_empty() => {
             Err(format!("error: {} has warnings, and --strict is on", source.name()))

@@ -5,14 +5,19 @@ use std::sync::OnceLock;
 
 #[derive(Default)]
 pub struct Options {
-    /// The script's path, or the name of a bundled program.
-    pub program: String,
-    pub is_bundled: bool,
-    pub args: Vec<String>,
     pub module_paths: Vec<PathBuf>,
     pub preloaded: Vec<Preloaded>,
     /// Whether warnings fail a compilation.
     pub strict: bool,
+}
+
+/// What is running.
+#[derive(Default)]
+pub struct Invocation {
+    /// The script's path, or the name of a bundled program.
+    pub program: String,
+    pub is_bundled: bool,
+    pub args: Vec<String>,
 }
 
 /// An addition to the prelude.
@@ -35,6 +40,19 @@ impl Options {
 
     pub fn get() -> &'static Options {
         OPTIONS.get_or_init(Options::default)
+    }
+}
+
+static INVOCATION: OnceLock<Invocation> = OnceLock::new();
+
+impl Invocation {
+    /// Only the first call counts.
+    pub fn install(self) {
+        INVOCATION.get_or_init(|| self);
+    }
+
+    pub fn get() -> &'static Invocation {
+        INVOCATION.get_or_init(Invocation::default)
     }
 }
 

@@ -1,8 +1,9 @@
 //! The Quoin language on the Braid runtime.
 
+pub mod cli;
 mod concurrency;
 mod language;
 mod library;
 mod lower;
-pub mod program;
+mod program;
 pub mod syntax;

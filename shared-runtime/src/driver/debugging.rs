@@ -32,22 +32,10 @@ pub struct Debugging {
 impl Debugging {
     /// Takes these flags out of the arguments of a bundled program, such as a test runner, that parses the rest.
     pub fn take_from(&mut self, words: &mut Vec<String>) {
-        self.take(words, true);
-    }
-
-    /// Takes those that come before any other word.
-    pub fn take_leading(&mut self, words: &mut Vec<String>) {
-        self.take(words, false);
-    }
-
-    fn take(&mut self, words: &mut Vec<String>, anywhere: bool) {
         let command = Debugging::augment_args(Command::new("test").no_binary_name(true));
         let (mut own, mut given) = (Vec::new(), std::mem::take(words).into_iter());
         while let Some(word) = given.next() {
-            let name = word
-                .strip_prefix("--")
-                .filter(|_| anywhere || words.is_empty())
-                .and_then(|flag| flag.split('=').next());
+            let name = word.strip_prefix("--").and_then(|flag| flag.split('=').next());
             match command.get_arguments().find(|flag| name.is_some() && flag.get_long() == name) {
                 Some(flag) if flag.get_action().takes_values() && !word.contains('=') => {
                     own.extend([word].into_iter().chain(given.next()));

@@ -1,12 +1,17 @@
 //! What the command lines share: compiling a file, running it, and the exit status.
 
+mod check;
+mod colour;
+mod command;
 mod debugging;
 mod explore;
 
 use std::path::Path;
 use std::sync::{Arc, LazyLock, OnceLock};
 
-pub use debugging::Debugging;
+pub use colour::complain;
+pub use command::{FrontEnd, Script, main};
+use debugging::Debugging;
 
 use crate::code::{self, Lambda};
 use crate::heap::Routine;
@@ -29,7 +34,7 @@ static LIST_BYTECODE: LazyLock<bool> =
 
 /// Prints a complaint, and exits with status 1.
 pub fn fail(message: &str) -> ! {
-    output::print_error(format!("{}\n", message.trim_end()));
+    complain(message);
     output::exit(1)
 }
 

@@ -1,3 +1,4 @@
+use std::io::Read;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 use std::{fs, io};
@@ -27,13 +28,18 @@ impl Source {
     }
 
     pub fn read(path: &Path) -> io::Result<Arc<Source>> {
-        let text = fs::read_to_string(path)?;
+        Source::read_from(&path.display().to_string(), fs::File::open(path)?)
+    }
+
+    pub fn read_from(name: &str, input: impl Read) -> io::Result<Arc<Source>> {
+        let mut text = String::new();
+        input.take(MAX_BYTES as u64 + 1).read_to_string(&mut text)?;
         if text.len() > MAX_BYTES {
             return Err(io::Error::new(io::ErrorKind::FileTooLarge, "a source file may hold at most 1 GiB"));
         }
         // Where a lone CR ends each line, a first comment would otherwise hide the whole program.
         let text = if text.contains('\n') { text } else { text.replace('\r', "\n") };
-        Ok(Source::new(path.display().to_string(), &text))
+        Ok(Source::new(name, &text))
     }
 
     /// The path as it was given, or a label such as `<eval>`.

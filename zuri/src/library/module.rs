@@ -4,17 +4,18 @@
 //! members are the globals of that home. The names that it imports for its own use have a second home.
 
 use std::path::{Path, PathBuf};
-use std::sync::{LazyLock, OnceLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use foldhash::{HashMap, HashSet};
 use parking_lot::{Mutex, RwLock};
 use shared_runtime::code::{Global, Symbol};
 use shared_runtime::driver;
 use shared_runtime::heap::Routine;
+use shared_runtime::source::Source;
 use shared_runtime::vm::Native;
 
 use super::package::{self, Package};
-use crate::lower;
+use crate::lower::{self, Ending};
 
 pub struct Module {
     pub home: Symbol,
@@ -39,6 +40,8 @@ pub struct Program {
     /// The names that its top level declares or re-exports.
     declares: HashSet<Symbol>,
 }
+
+const NO_FILE: &str = "a built-in module has no file";
 
 /// By either home.
 static MODULES: LazyLock<RwLock<HashMap<Symbol, &'static Module>>> = LazyLock::new(RwLock::default);
@@ -152,16 +155,27 @@ impl Module {
     pub fn program(&'static self) -> Result<&'static Program, String> {
         // Two isolates must not both compile a file, as each of its classes gets its identity then.
         static COMPILING: Mutex<()> = Mutex::new(());
-        let file = self.file().ok_or("a built-in module has no file")?;
+        let file = self.file().ok_or(NO_FILE)?;
         let _compiling = COMPILING.lock();
         if let Some(program) = file.program.get() {
             return Ok(program);
         }
-        let (source, mut declares) = (driver::read(&file.path)?, HashSet::default());
-        let routine = driver::compile(&source, || lower::program(source.text(), self, &mut declares));
-        let routine = routine.map_err(|report| report.replacen("error", "SyntaxError", 1))?;
-        let program = Program { routine, declares };
+        self.begin(&driver::read(&file.path)?, Ending::Discard)
+    }
+
+    /// Compiles this text as the file's code.
+    pub fn begin(&'static self, source: &Arc<Source>, ending: Ending) -> Result<&'static Program, String> {
+        let (file, program) = (self.file().ok_or(NO_FILE)?, self.compile(source, ending)?);
         Ok(file.program.get_or_init(|| program))
+    }
+
+    pub fn compile(&'static self, source: &Arc<Source>, ending: Ending) -> Result<Program, String> {
+        let mut declares = HashSet::default();
+        let routine = driver::compile(source, || lower::program(source.text(), self, ending, &mut declares));
+        Ok(Program {
+            routine: routine.map_err(|report| report.replacen("error", "SyntaxError", 1))?,
+            declares,
+        })
     }
 }
 

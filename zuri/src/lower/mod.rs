@@ -13,7 +13,7 @@ mod statement;
 use std::sync::Arc;
 
 use foldhash::HashSet;
-use shared_runtime::code::{self, At, Expr, Label, Lambda, Symbol, Truth, Var};
+use shared_runtime::code::{self, At, Expr, Label, Lambda, Operator, Symbol, Truth, Var};
 use shared_runtime::heap::Routine;
 use shared_runtime::source::{Diagnostic, Source, Span};
 use shared_runtime::symbol;
@@ -21,6 +21,7 @@ use shared_runtime::vm::link;
 
 use crate::library::module::Module;
 use crate::library::modules::os::exit;
+use crate::library::show;
 use crate::syntax;
 use crate::syntax::tree::{Stmt, StmtKind};
 use function::Role;
@@ -30,10 +31,23 @@ const TRUTH: Truth = Truth::Emptiness;
 
 type Lowered<T = Expr> = Result<T, Diagnostic>;
 
+/// What becomes of the value of a file's last statement, if that is an expression.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Ending {
+    Discard,
+    /// It is printed, unless it is nil.
+    Print,
+}
+
 /// Lowers a module's file, and notes the names that its top level `declares` or re-exports.
 ///
 /// This recurses, so run it on the compiler's stack.
-pub fn program(text: &str, module: &'static Module, declares: &mut HashSet<Symbol>) -> Lowered<Lambda> {
+pub fn program(
+    text: &str,
+    module: &'static Module,
+    ending: Ending,
+    declares: &mut HashSet<Symbol>,
+) -> Lowered<Lambda> {
     let statements = syntax::parse(text)?;
     let mut lowerer = Lowerer::new(module, true);
     let mut body = lowerer.top_level(&statements)?;
@@ -42,8 +56,14 @@ pub fn program(text: &str, module: &'static Module, declares: &mut HashSet<Symbo
         body = lowerer.top_level(&statements)?;
     }
     declares.extend(lowerer.scopes.public_names());
+    let at = At::default();
+    if ending == Ending::Print {
+        body = at.with(body, |value| {
+            let is_nil = at.operate(Operator::Identical, [at.get(value), at.nil()]);
+            at.branch(TRUTH, is_nil, at.nil(), at.native(&show::ECHO, [at.get(value)]))
+        });
+    }
     if module.is_entry() {
-        let at = At::default();
         let guarded = at.finally(body, at.native(&exit::RUN_HANDLERS, []));
         body = at.sequence([guarded, at.native(&exit::FINISH, [])]);
     }
@@ -105,7 +125,9 @@ impl<'s> Lowerer<'s> {
         for statement in statements {
             self.statement(statement, &mut steps)?;
         }
-        steps.push(At::default().nil());
+        if !matches!(statements.last(), Some(Stmt { kind: StmtKind::Expr(_), .. })) {
+            steps.push(At::default().nil());
+        }
         Ok(At::default().sequence(steps))
     }
 

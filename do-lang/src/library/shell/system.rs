@@ -12,7 +12,7 @@ use shared_runtime::vm::{Cause, Native, Outcome, Vm};
 use super::{SYS, path, stream};
 use crate::library::text::Text;
 use crate::library::value::{integer, string};
-use crate::options::Options;
+use crate::options::Invocation;
 
 /// Beyond any that a Unix has.
 const MAX_ERRNO: i32 = 255;
@@ -20,11 +20,11 @@ const MAX_ERRNO: i32 = 255;
 pub static SHELL_FUNCTIONS: &[Native] = &[
     Native::new("exit", 0, exit).optional(1),
     Native::new("_arguments", 0, |vm, _| {
-        let args = Options::get().args.iter().map(|arg| vm.string(arg)).collect();
+        let args = Invocation::get().args.iter().map(|arg| vm.string(arg)).collect();
         Ok(vm.list(args).value())
     }),
     Native::new("_program", 0, |vm, _| {
-        let Options { program, is_bundled, .. } = Options::get();
+        let Invocation { program, is_bundled, .. } = Invocation::get();
         Ok(if *is_bundled { vm.string(program) } else { path::new(vm, program) })
     }),
     Native::new("_executable", 0, |vm, _| {
