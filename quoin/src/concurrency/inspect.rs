@@ -59,7 +59,7 @@ fn roster(vm: &mut Vm, row: fn(&mut Vm, Value, Gc<Peer>) -> Value) -> Outcome {
 fn worker_row(vm: &mut Vm, number: Value, worker: Gc<Peer>) -> Value {
     let (wires, exited) = (vm[worker].wires.clone(), has_exited(vm, worker));
     let pid = vm[worker].handle.as_ref().and_then(|handle| Some(Value::count(handle.process_id()? as usize)));
-    let (label, [inbox, outbox]) = (wires.label.lock().clone(), wires.queued());
+    let (label, [inbox, outbox]) = (wires.label(), wires.queued());
     let row = [
         ("id", number),
         ("unit", vm.string(&wires.unit)),

@@ -5,4 +5,5 @@ pub mod crossing;
 pub mod fibers;
 pub mod inspect;
 pub mod tasks;
+mod wires;
 pub mod workers;

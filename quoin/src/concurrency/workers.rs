@@ -1,25 +1,21 @@
-//! Workers: isolates on the pool or in a child process, and the lanes to them.
-//!
-//! Plain data between threads goes straight down the data lanes. Everything else is the business of a
-//! `[Core]Link`, which speaks over a second pair of lanes, made when first needed. A process has only one
-//! pair, so its link carries the data as well.
+//! Workers: isolates on the pool or in a child process.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use parking_lot::Mutex;
 use shared_runtime::code::{ClassId, Symbol};
 use shared_runtime::heap::{Gc, List, Value};
 use shared_runtime::io::output;
 use shared_runtime::isolate::{
     Failure, FailureKind, Handle, Origin, ParentLink, Report, Work, spawn_process,
 };
-use shared_runtime::lane::{Lane, Message, Refused};
+use shared_runtime::lane::{Message, Refused};
 use shared_runtime::task::{Awaited, Ending, Wait};
 use shared_runtime::vm::{Cause, Flow, Native, Outcome, Place, Vm};
 use shared_runtime::{driver, object, pool, symbol};
 
 use super::crossing::{self, Data};
 use super::inspect;
+use super::wires::{CHILD, PARENT, Wires};
 use crate::language::DIALECT;
 use crate::library::errors::{self, fail, raise_with};
 use crate::library::{Arguments, blocks, classes, id, maps};
@@ -59,59 +55,6 @@ pub static PRIMITIVES: &[Native] = &[
     Native::new("adoptProgram:arguments:", 2, adopt_program),
     Native::new("processors", 0, |_, _| Ok(Value::count(pool::cpu_count()))),
 ];
-
-/// Indexed by the side that receives.
-type Pair = [Arc<Lane>; 2];
-
-const CHILD: usize = 0;
-const PARENT: usize = 1;
-
-fn pair() -> Pair {
-    [Lane::new(None), Lane::new(None)]
-}
-
-/// What the two sides share.
-pub struct Wires {
-    data: Pair,
-    control: OnceLock<Pair>,
-    pub is_process: bool,
-    pub unit: String,
-    pub label: Mutex<Option<Arc<str>>>,
-}
-
-impl Wires {
-    fn new(data: Pair, is_process: bool, unit: &str) -> Arc<Wires> {
-        Arc::new(Wires {
-            data,
-            control: OnceLock::new(),
-            is_process,
-            unit: unit.to_owned(),
-            label: Mutex::default(),
-        })
-    }
-
-    fn control(&self) -> &Pair {
-        if self.is_process {
-            return &self.data;
-        }
-        let control = self.control.get_or_init(pair);
-        // `close` may have looked for these just before they were made.
-        if self.data[CHILD].is_closed() {
-            control.iter().for_each(|lane| lane.close());
-        }
-        control
-    }
-
-    pub fn close(&self) {
-        self.data.iter().for_each(|lane| lane.close());
-        self.control.get().into_iter().flatten().for_each(|lane| lane.close());
-    }
-
-    /// How many messages wait for the worker, and for its parent.
-    pub fn queued(&self) -> [usize; 2] {
-        self.data.each_ref().map(|lane| lane.queued())
-    }
-}
 
 /// The other side: a `Worker` to its parent, or the parent to its worker.
 pub struct Peer {
@@ -208,12 +151,12 @@ impl Work for Job {
     }
 
     fn origin(&self) -> Origin {
-        Origin { name: self.wires.label.lock().clone(), spawned: self.spawned }
+        Origin { name: self.wires.label(), spawned: self.spawned }
     }
 }
 
 pub fn serve_parent(link: ParentLink) -> ! {
-    let wires = Wires::new([link.from_parent.clone(), link.to_parent.clone()], true, "");
+    let wires = Wires::to_parent([link.from_parent.clone(), link.to_parent.clone()]);
     driver::serve_parent(&DIALECT, link, Box::new(Job { wires, block: None, spawned: None }))
 }
 
@@ -235,17 +178,17 @@ fn start_block(vm: &mut Vm, args: &[Value]) -> Outcome {
     if blocks::info_of(vm, block).is_some_and(|info| !info.tree.parameters.is_empty()) {
         return Err(fail(vm, "Worker.start: the block has parameters; pass them with Worker.start:args:"));
     }
-    let (block, wires) = (Some(crossing::pack(vm, block, false)?), Wires::new(pair(), false, "<block>"));
+    let (block, wires) = (Some(crossing::pack(vm, block, false)?), Wires::new(false, "<block>".into()));
     let job = Job { wires: wires.clone(), block, spawned: vm.place() };
     enrol(vm, wires, Handle::spawn(&DIALECT, Box::new(job)))
 }
 
 /// A worker that waits for its link to say what to run.
 fn start_empty(vm: &mut Vm, args: &[Value]) -> Outcome {
-    let wires = Wires::new(pair(), args[1] == Value::TRUE, args.text(vm, 0)?);
+    let wires = Wires::new(args[1] == Value::TRUE, args.text(vm, 0)?.to_owned().into());
     let handle = if wires.is_process {
         let origin = Origin { name: None, spawned: vm.place() };
-        spawn_process(&DIALECT, origin, wires.data[CHILD].clone(), wires.data[PARENT].clone()).map_err(
+        spawn_process(&DIALECT, origin, wires.data()[CHILD].clone(), wires.data()[PARENT].clone()).map_err(
             |error| {
                 peer_error(vm, id::BOOT_ERROR, &wires, "spawn", &format!("cannot start a process: {error}"))
             },
@@ -271,7 +214,7 @@ fn has_exited(vm: &mut Vm, peer: Gc<Peer>) -> Outcome {
 
 fn send(vm: &mut Vm, peer: Gc<Peer>, value: Value) -> Outcome {
     if !vm[peer].wires.is_process
-        && let Ok(sent) = vm.try_send(|vm| &vm[peer].wires.data[1 - vm[peer].side()], value, &Data(false))
+        && let Ok(sent) = vm.try_send(|vm| &vm[peer].wires.data()[1 - vm[peer].side()], value, &Data(false))
     {
         return sent.map(|()| Value::NIL).or_else(|_| has_exited(vm, peer));
     }
@@ -292,7 +235,7 @@ fn receive(vm: &mut Vm, peer: Gc<Peer>) -> Outcome {
     if vm[peer].wires.is_process {
         return vm.tail_send(symbol!("receiveByLink"), &[peer.value()]);
     }
-    vm.receive(|vm| &vm[peer].wires.data[vm[peer].side()], peer.value(), |_| Ok(Wait::default()), received)
+    vm.receive(|vm| &vm[peer].wires.data()[vm[peer].side()], peer.value(), |_| Ok(Wait::default()), received)
 }
 
 fn post(vm: &mut Vm, args: &[Value]) -> Outcome {
@@ -323,12 +266,15 @@ fn worker(vm: &mut Vm, args: &[Value]) -> Outcome<(Gc<Peer>, Arc<Handle>)> {
 
 /// Waits for the worker's end, and then calls `then` with it and its report.
 #[inline]
-fn after_end(vm: &mut Vm, args: &[Value], then: fn(&mut Vm, Gc<Peer>, &Report) -> Outcome) -> Outcome {
-    let (worker, handle) = worker(vm, args)?;
-    if let Some(report) = handle.report() {
+fn after_end(vm: &mut Vm, args: &[Value], then: fn(&mut Vm, Gc<Peer>, Report) -> Outcome) -> Outcome {
+    let worker = peer(vm, args)?;
+    if let Some(handle) = &vm[worker].handle
+        && let Some(report) = handle.report()
+    {
         handle.heed();
-        return then(vm, worker, report);
+        return then(vm, worker, report.clone());
     }
+    let (_, handle) = self::worker(vm, args)?;
     let ended = async move {
         let report = handle.ended().await.clone();
         handle.heed();
@@ -337,7 +283,7 @@ fn after_end(vm: &mut Vm, args: &[Value], then: fn(&mut Vm, Gc<Peer>, &Report) -
     vm.wait(
         Wait { keep: args[0], on: Awaited::Isolate, ..Wait::default() },
         ended,
-        move |vm, report, kept| peer(vm, &[kept]).and_then(|worker| then(vm, worker, &report)),
+        move |vm, report, kept| peer(vm, &[kept]).and_then(|worker| then(vm, worker, report)),
     )
 }
 
@@ -347,13 +293,12 @@ fn join(vm: &mut Vm, args: &[Value]) -> Outcome {
         if std::mem::replace(&mut vm.edit(worker).joined, true) {
             return Err(fail(vm, "Worker.join: already joined"));
         }
-        let wires = vm[worker].wires.clone();
         match report {
-            Ok(message) => vm.unpack(message.clone()),
+            Ok(message) => vm.unpack(message),
             Err(Failure { kind: FailureKind::Died, text }) => {
-                Err(peer_error(vm, id::PEER_DIED_ERROR, &wires, "exited", text))
+                Err(peer_error(vm, id::PEER_DIED_ERROR, &vm[worker].wires.clone(), "exited", &text))
             }
-            Err(Failure { text, .. }) => Err(fail(vm, format!("worker {}: {text}", wires.unit))),
+            Err(Failure { text, .. }) => Err(fail(vm, format!("worker {}: {text}", vm[worker].wires.unit))),
         }
     })
 }
@@ -381,7 +326,7 @@ fn notes(vm: &mut Vm, args: &[Value]) -> Outcome {
 
 fn label(vm: &mut Vm, args: &[Value]) -> Outcome {
     let (worker, label) = (peer(vm, args)?, args.text(vm, 1)?);
-    *vm[worker].wires.label.lock() = Some(label.into());
+    vm[worker].wires.set_label(label);
     Ok(args[0])
 }
 

@@ -112,6 +112,10 @@ pub struct Collector {
     /// Bytes that may yet be allocated before the next collection.
     allowance: isize,
     nursery_bytes: usize,
+    /// With more than this in the nursery, an isolate collects before it waits.
+    rest_bytes: usize,
+    /// What the last collection spent on roots and remembered objects, in bytes scanned.
+    overhead: usize,
     old_bytes: usize,
     major_at: usize,
     /// Fuel set aside while the counter is being used to ask for a collection.
@@ -133,6 +137,8 @@ impl Collector {
             pending: Vec::new(),
             allowance: NURSERY_BYTES as isize,
             nursery_bytes: NURSERY_BYTES,
+            rest_bytes: NURSERY_BYTES,
+            overhead: 0,
             old_bytes: 0,
             major_at: MAJOR_BYTES,
             banked_fuel: 0,
@@ -244,6 +250,24 @@ impl Heap {
         peak_bytes.max(old_bytes + young_bytes).saturating_sub(settled_bytes)
     }
 
+    /// Little is alive while an isolate waits, so a large nursery is best emptied then, while the cache still holds it.
+    #[inline(always)]
+    pub(crate) fn wants_collection_at_rest(&self) -> bool {
+        self.collector.young_bytes > self.collector.rest_bytes
+    }
+
+    /// Only for a safepoint. The nursery keeps its size, as it says how much is alive between waits.
+    pub(crate) fn collect_at_rest(&mut self, roots: &dyn Trace) {
+        let Collector { young_bytes, old_bytes, nursery_bytes, rest_bytes, .. } = self.collector;
+        self.collect(roots);
+        let collector = &mut self.collector;
+        // Where that is not so, it is tried less and less often.
+        let was_cheap = collector.old_bytes.saturating_sub(old_bytes) + collector.overhead < young_bytes / 8;
+        collector.rest_bytes = if was_cheap { NURSERY_BYTES } else { rest_bytes * 2 };
+        collector.nursery_bytes = collector.nursery_bytes.max(nursery_bytes);
+        collector.allowance = collector.allowance.max(collector.nursery_bytes as isize);
+    }
+
     /// A major collection, which also starts `growth` afresh.
     pub(crate) fn collect_everything(&mut self, roots: &dyn Trace) {
         (self.collector.major_at, self.collector.nursery_bytes) = (0, NURSERY_BYTES);
@@ -282,7 +306,7 @@ impl Heap {
             unsafe { object.as_mut() }.flags |= Header::CLEAN;
             tracer.scan(object);
         }
-        let overhead = tracer.visits * size_of::<Value>();
+        collector.overhead = tracer.visits * size_of::<Value>();
         let survived = tracer.drain();
         collector.old_bytes += survived;
         if collector.stress {
@@ -307,8 +331,11 @@ impl Heap {
             collector.nursery_bytes = wanted.max(collector.nursery_bytes - collector.nursery_bytes / 8);
         }
         // Roots and remembered objects are scanned every time, so allocation must pay for them.
-        collector.allowance =
-            if collector.stress { NURSERY_BYTES } else { collector.nursery_bytes.max(overhead * 2) } as isize;
+        collector.allowance = if collector.stress {
+            NURSERY_BYTES
+        } else {
+            collector.nursery_bytes.max(collector.overhead * 2)
+        } as isize;
     }
 }
 

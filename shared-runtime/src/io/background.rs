@@ -40,8 +40,8 @@ impl<T> Future for Background<T> {
 }
 
 impl<T: Send> Job for Errand<T> {
-    fn run(&mut self, turn: &mut Turn) -> Rest {
-        let waker = turn.waker();
+    fn run(&mut self, _: &mut Turn) -> Rest {
+        let waker = pool::running_job();
         let context = &mut Context::from_waker(&waker);
         if self.result.as_mut().is_none_or(|result| result.poll_canceled(context).is_ready()) {
             return Rest::Done;

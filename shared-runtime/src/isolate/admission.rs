@@ -6,14 +6,14 @@
 //! 3. When nothing at all can run, one more is admitted at once.
 //! 4. When all that are admitted have waited a second on anything but a sleep, one more is admitted.
 
-use std::collections::VecDeque;
-use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, LazyLock, OnceLock};
 use std::time::Duration;
 
-use slab::Slab;
-
 use super::job::{self, Own, Standing};
-use super::{Dialect, Handle, Report, Work, any_ended};
+pub use super::places::Counts;
+use super::places::{Arrival, Entrant, Places};
+use super::{Dialect, Handle, Report, Work, any_ended, roster};
 use crate::pool::{self, Job, Rest, Time, Turn, Wakeup};
 use crate::vm::Vm;
 use crate::wake::{Monitor, Queue};
@@ -21,133 +21,78 @@ use crate::wake::{Monitor, Queue};
 const PATIENCE: Duration = Duration::from_secs(1);
 const LOOKS: u32 = 4;
 
-struct Admission {
-    /// Chosen by `configure`, or else on first use.
-    size: Option<usize>,
-    fixed: bool,
-    shut: bool,
-    /// May still hold isolates that have started in a lent place.
-    queue: VecDeque<Arc<Handle>>,
-    counts: Counts,
-    unfinished: usize,
-    admitted: Slab<Arc<Handle>>,
-    watching: bool,
-}
+static PLACES: LazyLock<Places<Arc<Handle>>> = LazyLock::new(Places::default);
+/// What `configure` last chose, or zero.
+static CHOSEN_SIZE: AtomicUsize = AtomicUsize::new(0);
+static SIZE: OnceLock<usize> = OnceLock::new();
+/// Where `drained` waits.
+static DRAINING: Monitor<()> = Monitor::new(());
+/// Whether there is a `Watchdog`.
+static WATCHING: AtomicBool = AtomicBool::new(false);
 
-#[derive(Clone, Copy)]
-pub struct Counts {
-    /// Places in use.
-    pub active: usize,
-    pub queued: usize,
-    /// The most places ever in use, up to the size.
-    pub started: usize,
-}
-
-static STATE: Monitor<Admission> = Monitor::new(Admission {
-    size: None,
-    fixed: false,
-    shut: false,
-    queue: VecDeque::new(),
-    counts: Counts { active: 0, queued: 0, started: 0 },
-    unfinished: 0,
-    admitted: Slab::new(),
-    watching: false,
-});
-
-impl Admission {
-    fn size(&mut self) -> usize {
-        self.fixed = true;
-        *self.size.get_or_insert_with(pool::cpu_count)
-    }
-
-    /// False if it has started already.
-    fn start(&mut self, handle: &Arc<Handle>, standing: fn(usize) -> Standing) -> bool {
-        let Some((dialect, work)) = handle.unstarted.lock().take() else { return false };
-        self.counts.queued -= 1;
-        let key = self.admitted.insert(handle.clone());
-        job::start(dialect, work, handle.clone(), standing(key));
+impl Entrant for Arc<Handle> {
+    #[inline]
+    fn start(self) -> bool {
+        let Some((dialect, work)) = self.unstarted.lock().take() else { return false };
+        job::start(dialect, work, self, Standing::Placed);
         true
-    }
-
-    /// Gives the oldest queued isolate a place, even one too many. False if none is queued.
-    fn admit(&mut self) -> bool {
-        while let Some(handle) = self.queue.pop_front() {
-            if self.start(&handle, Standing::Placed) {
-                self.counts.active += 1;
-                self.counts.started = self.counts.started.max(self.counts.active).min(self.size());
-                return true;
-            }
-        }
-        false
-    }
-
-    fn fill_places(&mut self) {
-        while self.counts.active < self.size() && self.admit() {}
     }
 }
 
 /// Sets the number of places. False, changing nothing, once the size has been used.
 pub fn configure(size: usize) -> bool {
-    let mut state = STATE.lock();
-    if !state.fixed {
-        state.size = Some(size.max(1));
-    }
-    !state.fixed
+    CHOSEN_SIZE.store(size.max(1), Ordering::SeqCst);
+    SIZE.get().is_none()
 }
 
 /// The number of places, which this fixes.
+#[inline]
 pub fn size() -> usize {
-    STATE.lock().size()
+    *SIZE.get_or_init(|| match CHOSEN_SIZE.load(Ordering::SeqCst) {
+        0 => pool::cpu_count(),
+        chosen => chosen,
+    })
 }
 
 pub fn counts() -> Counts {
-    STATE.lock().counts
+    PLACES.counts()
 }
 
 /// Queues an isolate. `None` after `shut_down`.
 pub fn submit(dialect: &'static Dialect, work: Box<dyn Work>) -> Option<Arc<Handle>> {
-    let handle = Arc::new(Handle { unstarted: Some((dialect, work)).into(), ..Handle::default() });
-    let mut state = STATE.lock();
-    if state.shut {
-        return None;
+    match PLACES.arrive(size()) {
+        Arrival::Refused => None,
+        Arrival::Placed => Some(Handle::start(dialect, work, Standing::Placed)),
+        Arrival::Waiting => {
+            let handle = Arc::new(Handle { unstarted: Some((dialect, work)).into(), ..Handle::default() });
+            PLACES.enqueue(handle.clone());
+            if !WATCHING.load(Ordering::SeqCst) && !WATCHING.swap(true, Ordering::SeqCst) {
+                pool::spawn(Box::new(Watchdog { stamp: None, looks: 0 }));
+            }
+            Some(handle)
+        }
     }
-    state.queue.push_back(handle.clone());
-    state.counts.queued += 1;
-    state.unfinished += 1;
-    state.fill_places();
-    if state.counts.queued > 0 && !std::mem::replace(&mut state.watching, true) {
-        pool::spawn(Box::new(Watchdog { stamp: None, looks: 0 }));
-    }
-    Some(handle)
 }
 
-/// The counts change with the report, so whoever sees the one sees the other.
+#[inline]
 pub(super) fn leave(handle: &Handle, report: Report, standing: Standing) {
-    let mut state = STATE.lock();
-    handle.report.set(report);
-    state.counts.active -= usize::from(matches!(standing, Standing::Placed(_)));
-    if let Standing::Placed(key) | Standing::Borrowing(key) = standing {
-        state.admitted.remove(key);
-    }
-    state.unfinished -= 1;
-    state.fill_places();
-    if state.unfinished == 0 {
-        state.wake_all(Queue::Readers);
+    if PLACES.leave(size(), standing == Standing::Borrowing, || handle.report.set(report)) {
+        DRAINING.lock().wake_all(Queue::Readers);
     }
 }
 
 /// Refuses new isolates, for good.
 pub fn shut_down() {
-    STATE.lock().shut = true;
+    PLACES.shut();
 }
 
 pub fn is_shut_down() -> bool {
-    STATE.lock().shut
+    PLACES.is_shut()
 }
 
-/// Waits until every isolate that was submitted has ended.
+/// After `shut_down`, waits until every isolate that was submitted has ended.
 pub async fn drained() {
-    STATE.until(Queue::Readers, |state| (state.unfinished == 0).then_some(())).await;
+    DRAINING.until(Queue::Readers, |_| PLACES.is_drained().then_some(())).await;
 }
 
 /// Whether a wait for other isolates lends this one's place to them.
@@ -156,8 +101,10 @@ pub fn lends(vm: &mut Vm, timeout: Option<Duration>) -> bool {
 }
 
 fn lend_to(handle: &Arc<Handle>) -> bool {
-    let queued = handle.unstarted.lock().is_some();
-    queued && STATE.lock().start(handle, Standing::Borrowing)
+    let Some((dialect, work)) = handle.unstarted.lock().take() else { return false };
+    PLACES.note_loan();
+    job::start(dialect, work, handle.clone(), Standing::Borrowing);
+    true
 }
 
 /// Waits for all of these to end. With `lend`, runs those that are still queued in the caller's place.
@@ -183,7 +130,7 @@ pub async fn join_any(handles: &[Arc<Handle>], lend: bool) -> usize {
 
 /// Rule 3. False if nothing is queued.
 pub(crate) fn relieve() -> bool {
-    STATE.lock().admit()
+    SIZE.get().is_some_and(|&size| PLACES.force(size))
 }
 
 /// Rule 4. It runs only while something is queued.
@@ -195,16 +142,17 @@ struct Watchdog {
 
 impl Job for Watchdog {
     fn run(&mut self, _: &mut Turn) -> Rest {
-        let mut state = STATE.lock();
-        if state.counts.queued == 0 {
-            state.watching = false;
+        // It stands down before it looks, so an isolate that is queued meanwhile has a watchdog either way.
+        WATCHING.store(false, Ordering::SeqCst);
+        let counts = counts();
+        if counts.queued == 0 || WATCHING.swap(true, Ordering::SeqCst) {
             return Rest::Done;
         }
-        let stamp: Option<u64> = state.admitted.iter().map(|(_, handle)| handle.blocked_stamp()).sum();
+        let stamp = roster::stamp_of_admitted(counts.active + counts.borrowing);
         self.looks = if stamp.is_some() && stamp == self.stamp { self.looks + 1 } else { 0 };
         self.stamp = stamp;
         if self.looks >= LOOKS {
-            state.admit();
+            relieve();
         }
         Rest::Idle(Some(Wakeup { at: Time::now() + PATIENCE / LOOKS, weak: true }))
     }

@@ -1,7 +1,7 @@
 //! What the rest of the program holds of an isolate.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
@@ -36,7 +36,7 @@ pub struct Handle {
     pub(super) unstarted: Spin<Option<(&'static Dialect, Box<dyn Work>)>>,
     /// Rises whenever it runs or stops. It is odd while the isolate waits on anything but a sleep.
     pub(super) activity: AtomicU64,
-    pub(super) process: OnceLock<(Process, Arc<Link>)>,
+    pub(super) process: Option<Box<(Process, Arc<Link>)>>,
     /// From just before it reports a failure until that is heeded.
     pub(super) notice: Spin<Option<Notice>>,
 }
@@ -47,8 +47,17 @@ impl Handle {
 
     /// Starts an isolate on the pool at once. See `admission` for one that may have to queue.
     pub fn spawn(dialect: &'static Dialect, work: Box<dyn Work>) -> Arc<Handle> {
+        Handle::start(dialect, work, job::Standing::Free)
+    }
+
+    #[inline]
+    pub(super) fn start(
+        dialect: &'static Dialect,
+        work: Box<dyn Work>,
+        standing: job::Standing,
+    ) -> Arc<Handle> {
         let handle = Arc::new(Handle::default());
-        job::start(dialect, work, handle.clone(), job::Standing::Free);
+        job::start(dialect, work, handle.clone(), standing);
         handle
     }
 
@@ -87,12 +96,12 @@ impl Handle {
 
     /// That of the child process that it runs in, if it does.
     pub fn process_id(&self) -> Option<u32> {
-        self.process.get().map(|(process, _)| process.id())
+        self.process.as_deref().map(|(process, _)| process.id())
     }
 
     /// `None` unless it runs in a child process.
     pub fn kill(&self) -> Option<std::io::Result<()>> {
-        let (process, link) = self.process.get()?;
+        let (process, link) = self.process.as_deref()?;
         link.expect_end();
         Some(process.kill())
     }

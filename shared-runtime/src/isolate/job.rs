@@ -5,31 +5,25 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
 use super::roster::{Entry, Identity};
-use super::{Dialect, Failure, FailureKind, Handle, Work, admission};
+use super::{Dialect, Failure, FailureKind, Handle, Work, admission, spares};
 use crate::lane::Arrivals;
 use crate::object;
 use crate::pool::{self, Job, Rest, Time, Turn, Wakeup};
 use crate::task::{Ending, Pause};
 use crate::vm::{Native, Vm};
-use crate::wake::Spin;
 
 /// A heap that has grown this much is collected, and its pages returned, once it has waited `TRIM_DELAY`.
 const TRIM_BYTES: usize = 4 << 20;
 const TRIM_DELAY: Duration = Duration::from_secs(1);
-const MAX_SPARES: usize = 64;
 
-/// VMs whose isolates have ended. Their heaps are small, and their caches warm.
-#[allow(clippy::vec_box, reason = "a VM is large, and is passed from job to job")]
-static SPARES: Spin<Vec<Box<Vm>>> = Spin::new(Vec::new());
-
-/// How an isolate stands with `admission`, and its key there.
+/// How an isolate stands with `admission`.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Standing {
     Free,
     /// It has one of the places.
-    Placed(usize),
+    Placed,
     /// It runs in the place of one that is waiting for it.
-    Borrowing(usize),
+    Borrowing,
 }
 
 /// The running isolate's own particulars.
@@ -88,16 +82,14 @@ static START: Native = Native::new("start", 0, |vm, _| {
 });
 
 impl Isolate {
-    fn boot(&mut self, turn: &Turn) -> Box<Vm> {
-        let mut vm =
-            SPARES.lock().pop().unwrap_or_else(|| Box::new(Vm::with_scheduler(self.dialect.language)));
+    fn boot(&mut self) -> Box<Vm> {
+        let mut vm = spares::take().unwrap_or_else(|| Box::new(Vm::with_scheduler(self.dialect.language)));
         *vm.state() = Own {
             work: self.work.take(),
             admitted: self.standing != Standing::Free,
             number: self.number,
             entry: None,
         };
-        self.handle.doorbell.attach(|| turn.waker());
         vm.begin_tasks(self.dialect.manners, self.handle.doorbell.clone(), START.value());
         if self.number == 0 {
             self.enrol(&mut vm);
@@ -108,6 +100,9 @@ impl Isolate {
     /// `worked` is whether any task has run since the isolate was last idle.
     fn idle(&mut self, vm: &mut Vm, worked: bool) -> Rest {
         self.handle.note_activity(vm.awaits_future());
+        if vm.wants_collection_at_rest() {
+            vm.collect_at_rest();
+        }
         if worked {
             self.trim_at = (vm.growth() >= TRIM_BYTES).then(|| Time::now() + TRIM_DELAY);
         } else if self.trim_at.take_if(|at| *at <= Time::now()).is_some() {
@@ -130,7 +125,9 @@ impl Isolate {
     fn enrol(&mut self, vm: &mut Vm) {
         if !self.enrolled {
             std::hint::cold_path();
-            (vm.state::<Own>().entry, self.enrolled) = (Some(Entry::new(self.number, &self.handle)), true);
+            self.handle.doorbell.job();
+            let entry = Entry::new(self.number, &self.handle, self.standing != Standing::Free);
+            (vm.state::<Own>().entry, self.enrolled) = (Some(entry), true);
         }
     }
 
@@ -158,10 +155,7 @@ impl Isolate {
                 vm.clear_globals();
             }
             (self.dialect.reset)(&mut vm);
-            let mut spares = SPARES.lock();
-            if spares.len() < MAX_SPARES {
-                spares.push(vm);
-            }
+            spares::keep(vm);
         }
         match self.standing {
             Standing::Free => self.handle.report.set(report),
@@ -172,7 +166,7 @@ impl Isolate {
 
 impl Job for Isolate {
     fn run(&mut self, turn: &mut Turn) -> Rest {
-        let mut vm = self.vm.take().unwrap_or_else(|| self.boot(turn));
+        let mut vm = self.vm.take().unwrap_or_else(|| self.boot());
         self.handle.note_activity(false);
         let mut worked = false;
         let rest = loop {

@@ -4,8 +4,10 @@ pub mod admission;
 mod handle;
 mod job;
 mod link;
+mod places;
 mod process;
 pub(crate) mod roster;
+mod spares;
 
 pub use handle::{Failure, FailureKind, Handle, Report, any_ended};
 pub(crate) use job::main_job;

@@ -57,8 +57,9 @@ pub fn spawn_process(
 
     let (identity, noun) =
         (Identity { number: job::next_number(), origin }, dialect.language.vocabulary().isolate);
-    let (handle, link) = (Arc::new(Handle::default()), Link::new(Some(identity.title(noun))));
-    handle.process.get_or_init(|| (process.clone(), link.clone()));
+    let link = Link::new(Some(identity.title(noun)));
+    let handle =
+        Arc::new(Handle { process: Some(Box::new((process.clone(), link.clone()))), ..Handle::default() });
     let (ours, shared) = (Arc::new(ours), handle.clone());
     start_writer(to_child.clone(), ours.clone(), link.clone())?;
     thread::Builder::new().name("lane reader".into()).spawn(move || {

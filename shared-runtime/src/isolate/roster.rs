@@ -45,28 +45,55 @@ impl Vm {
     }
 }
 
-static ROSTER: Spin<Slab<(u32, Arc<Handle>)>> = Spin::new(Slab::new());
+/// Isolates are spread over this many locks by number, so two seldom want the same one.
+const SHARDS: usize = 64;
+
+static ROSTER: [Spin<Slab<Row>>; SHARDS] = [const { Spin::new(Slab::new()) }; SHARDS];
+
+struct Row {
+    number: u32,
+    handle: Arc<Handle>,
+    admitted: bool,
+}
 
 /// An isolate's place on the roster. One that ends within its first turn never pays for one.
-pub(super) struct Entry(usize);
+pub(super) struct Entry {
+    shard: usize,
+    key: usize,
+}
 
 impl Entry {
     #[cold]
-    pub fn new(number: u32, handle: &Arc<Handle>) -> Entry {
-        Entry(ROSTER.lock().insert((number, handle.clone())))
+    pub fn new(number: u32, handle: &Arc<Handle>, admitted: bool) -> Entry {
+        let (shard, row) = (number as usize % SHARDS, Row { number, handle: handle.clone(), admitted });
+        Entry { shard, key: ROSTER[shard].lock().insert(row) }
     }
 }
 
 impl Drop for Entry {
     fn drop(&mut self) {
         // The handle outlasts the lock, as dropping it may print.
-        let _entry = ROSTER.lock().remove(self.0);
+        let _row = ROSTER[self.shard].lock().remove(self.key);
     }
+}
+
+/// If all `count` admitted isolates are blocked, a number that stays the same for as long as they remain so.
+pub(super) fn stamp_of_admitted(count: usize) -> Option<u64> {
+    let (mut blocked, mut stamp) = (0, 0);
+    for shard in &ROSTER {
+        for (_, row) in shard.lock().iter().filter(|(_, row)| row.admitted) {
+            (blocked, stamp) = (blocked + 1, stamp + row.handle.blocked_stamp()?);
+        }
+    }
+    (blocked == count).then_some(stamp)
 }
 
 /// Has each isolate run `ON_ROLL_CALL` as soon as it can. Gives those that were asked, in order of number.
 pub fn call_roll() -> Vec<(u32, Arc<Handle>)> {
-    let mut asked: Vec<_> = ROSTER.lock().iter().map(|(_, entry)| entry.clone()).collect();
+    let mut asked = Vec::new();
+    for shard in &ROSTER {
+        asked.extend(shard.lock().iter().map(|(_, row)| (row.number, row.handle.clone())));
+    }
     asked.sort_by_key(|&(number, _)| number);
     asked.iter().for_each(|(_, handle)| handle.doorbell.ring(Doorbell::ROLL_CALL));
     asked

@@ -9,11 +9,11 @@
 
 use std::cell::UnsafeCell;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU8, AtomicU64, AtomicUsize, Ordering};
 use std::task::Wake;
 
 use super::timers::TimerKey;
 use super::{POOL, Time, Turn, thread};
+use crate::wake::sync::{AtomicBool, AtomicU8, AtomicU64, AtomicUsize, Ordering};
 
 const IDLE: u8 = 0;
 const RUNNING: u8 = 1;
@@ -47,6 +47,8 @@ pub struct Wakeup {
 
 pub struct JobCell {
     state: AtomicU8,
+    /// Whether its entry among the timers is still there.
+    pub has_timer: AtomicBool,
     pinned_to: AtomicUsize,
     /// Its `Rank` in a seeded run, or zero until it has one.
     pub rank: AtomicU64,
@@ -62,20 +64,16 @@ struct Body {
 }
 
 impl JobCell {
+    /// The caller must queue it.
     pub fn new(job: Box<dyn Job>) -> Arc<JobCell> {
         let body = UnsafeCell::new(Some(Body { job, timer: None }));
         Arc::new(JobCell {
-            state: AtomicU8::new(IDLE),
+            state: AtomicU8::new(NOTIFIED),
+            has_timer: AtomicBool::new(false),
             pinned_to: AtomicUsize::new(UNPINNED),
             rank: AtomicU64::new(0),
             body,
         })
-    }
-
-    pub fn queued(job: Box<dyn Job>) -> Arc<JobCell> {
-        let cell = JobCell::new(job);
-        cell.state.store(NOTIFIED, Ordering::Relaxed);
-        cell
     }
 
     pub fn pinned_to(&self) -> Option<usize> {

@@ -18,7 +18,7 @@ pub(crate) use clock::work_clock;
 pub use clock::{Time, uptime, wall_clock};
 use job::JobCell;
 pub use job::{Job, Rest, Wakeup};
-pub use thread::{Turn, release_memory};
+pub use thread::{Turn, release_memory, running_job};
 
 use crate::wake::Outside;
 
@@ -52,7 +52,7 @@ static POOL: LazyLock<Pool> = LazyLock::new(|| Pool {
 
 /// Schedules a new job. It lives until it is done, or until nothing holds its waker.
 pub fn spawn(job: Box<dyn Job>) {
-    std::task::Wake::wake(JobCell::new(job));
+    thread::schedule(JobCell::new(job));
 }
 
 /// Makes the run repeatable: one thread, and a clock that follows the work done. Call it before anything is spawned.
@@ -73,7 +73,7 @@ pub fn run(first: Box<dyn Job>, on_stall: fn()) -> ! {
         }
     });
     match work_clock() {
-        Some(clock) => thread::work_alone(JobCell::queued(first), clock, on_stall),
-        None => thread::work(Some(JobCell::queued(first))),
+        Some(clock) => thread::work_alone(JobCell::new(first), clock, on_stall),
+        None => thread::work(Some(JobCell::new(first))),
     }
 }

@@ -1,12 +1,10 @@
 //! Which threads are asleep, and when one must be woken. `README.md` gives the argument.
 
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering, fence};
 use std::time::Duration;
-
-use parking_lot::{Mutex, MutexGuard};
 
 use super::{POOL, Time, cpu_count, thread};
 use crate::wake::Outside;
+use crate::wake::sync::{AtomicBool, AtomicUsize, Mutex, MutexGuard, Ordering, fence};
 
 /// How often the watcher looks for a job that is stuck in a busy thread's `near`.
 const WATCH_PERIOD: Duration = Duration::from_micros(500);

@@ -2,19 +2,18 @@
 
 mod solo;
 
-use std::cell::{Cell, OnceCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 use std::task::Waker;
 use std::time::Duration;
 
-use crossbeam_deque::{Injector, Steal, Stealer, Worker};
-use parking_lot::Condvar;
+use crossbeam_deque::{Steal, Stealer, Worker};
 
 use super::{JobCell, POOL, Time};
 use crate::io::{output, reactor, signal};
-use crate::wake::Spin;
+use crate::wake::sync::{Condvar, Injector, Spin};
 pub use solo::work_alone;
 
 /// How long a job may run while others wait.
@@ -82,6 +81,7 @@ struct Local {
     queue: Worker<Arc<JobCell>>,
     /// Whether it is between jobs, and so will run the next that it wakes.
     lingering: Cell<bool>,
+    running: RefCell<Option<Arc<JobCell>>>,
 }
 
 thread_local! {
@@ -95,6 +95,11 @@ fn local() -> Option<&'static Local> {
 
 pub fn is_pool_thread() -> bool {
     local().is_some()
+}
+
+/// Wakes the job that calls this, from anywhere.
+pub fn running_job() -> Waker {
+    local().and_then(|local| local.running.borrow().clone()).expect("only a job asks for its waker").into()
 }
 
 /// Queues a job that has just been woken.
@@ -147,8 +152,7 @@ pub fn work(first: Option<Arc<JobCell>>) -> ! {
     let mut thread = Thread::enter();
     let mut job = first.unwrap_or_else(|| thread.search());
     loop {
-        let mut turn = Turn { thread: &mut thread, job: &job, crowded_since: None };
-        if job.run(&mut turn) {
+        if let Some(job) = thread.give_turn(job) {
             thread.requeue(job);
         }
         job = thread.pick().or_else(|| thread.linger()).unwrap_or_else(|| {
@@ -183,12 +187,19 @@ impl Thread {
             pinned: Injector::new(),
             alarm: Condvar::new(),
         });
-        let local = LOCAL.with(|cell| {
-            *cell.get_or_init(|| {
-                Box::leak(Box::new(Local { index, seat: &POOL.seats[index], queue, lingering: false.into() }))
-            })
-        });
+        let local =
+            Local { index, seat: &POOL.seats[index], queue, lingering: false.into(), running: None.into() };
+        let local = LOCAL.with(|cell| *cell.get_or_init(|| Box::leak(Box::new(local))));
         Thread { local, picks: 0, releases: 0, new_timer: false, backlog_since: None }
+    }
+
+    /// Gives the job back if it must be queued again.
+    #[inline(always)]
+    fn give_turn(&mut self, job: Arc<JobCell>) -> Option<Arc<JobCell>> {
+        let running = &self.local.running;
+        running.replace(Some(job));
+        let again = running.borrow().as_ref()?.run(&mut Turn { thread: self, crowded_since: None });
+        running.take().filter(|_| again)
     }
 
     fn requeue(&self, job: Arc<JobCell>) {
@@ -298,16 +309,10 @@ fn insist<T>(mut steal: impl FnMut() -> Steal<T>) -> Option<T> {
 /// A job's view of the thread that is running it.
 pub struct Turn<'a> {
     thread: &'a mut Thread,
-    job: &'a Arc<JobCell>,
     crowded_since: Option<Time>,
 }
 
 impl Turn<'_> {
-    /// Wakes this job, from anywhere.
-    pub fn waker(&self) -> Waker {
-        self.job.clone().into()
-    }
-
     /// A busy job asks this every few microseconds. A job that it woke is then offered to other threads.
     #[inline]
     pub fn is_over(&mut self) -> bool {

@@ -41,7 +41,15 @@ impl Default for Timers {
 impl Timers {
     /// Replaces a job's entry. True if the new one is the earliest.
     pub fn reset(&self, key: &mut Option<TimerKey>, wakeup: Option<Wakeup>, job: &Arc<JobCell>) -> bool {
+        // A timeout that keeps being put off takes no lock: the job is woken early once, and asks again.
+        if let (Some(old), Some(new)) = (*key, wakeup)
+            && (old.at <= new.at && old.weak == new.weak)
+            && job.has_timer.load(Ordering::Relaxed)
+        {
+            return false;
+        }
         let mut state = self.state.lock();
+        job.has_timer.store(wakeup.is_some(), Ordering::Relaxed);
         if let Some(old) = key.take()
             && state.entries.remove(&old).is_some()
         {
@@ -89,6 +97,7 @@ impl Timers {
             state.entries.first_entry().filter(|e| e.key().at <= now).map(|e| e.remove_entry())
         {
             state.firm -= usize::from(!key.weak);
+            job.has_timer.store(false, Ordering::Relaxed);
             due.push(job);
         }
         self.publish_earliest(&state);

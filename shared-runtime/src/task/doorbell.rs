@@ -6,11 +6,12 @@ use std::task::{Wake, Waker};
 
 use smallvec::SmallVec;
 
+use crate::pool;
 use crate::wake::Spin;
 
 #[derive(Default)]
 pub struct Doorbell {
-    /// Wakes the isolate. It is set before the isolate first waits.
+    /// Wakes the isolate. One that ends without waiting never sets it.
     job: OnceLock<Waker>,
     /// The slots whose futures want polling.
     slots: Spin<SmallVec<[u32; 4]>>,
@@ -20,14 +21,20 @@ pub struct Doorbell {
 }
 
 impl Doorbell {
-    pub fn attach(&self, job: impl FnOnce() -> Waker) {
-        self.job.get_or_init(job);
+    /// Wakes the isolate, without saying why. Only the isolate calls this, and it must before it first goes idle.
+    #[inline]
+    pub(crate) fn job(&self) -> &Waker {
+        self.job.get().unwrap_or_else(|| self.attach())
     }
 
-    /// Wakes the isolate, without saying why.
-    #[inline]
-    pub(super) fn job(&self) -> Option<&Waker> {
-        self.job.get()
+    #[cold]
+    fn attach(&self) -> &Waker {
+        let job = self.job.get_or_init(pool::running_job);
+        // Whoever rang before now had nobody to wake.
+        if !self.slots.lock().is_empty() {
+            job.wake_by_ref();
+        }
+        job
     }
 
     /// From now on, interruptible waits fail.

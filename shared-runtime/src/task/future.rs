@@ -95,11 +95,7 @@ impl Futures {
     fn lend_waker(&mut self, slot: u32, alone: bool) -> Waker {
         let doorbell = self.doorbell.as_ref().expect("tasks run only in an isolate");
         match alone {
-            true => self
-                .job
-                .take()
-                .or_else(|| doorbell.job().cloned())
-                .expect("an isolate attaches its job first"),
+            true => self.job.take().unwrap_or_else(|| doorbell.job().clone()),
             false => self.slots[slot as usize].waker.take().unwrap_or_else(|| doorbell.waker(slot)),
         }
     }

@@ -183,6 +183,14 @@ impl Vm {
         probe::tell(|| probe::Event::Collected);
     }
 
+    /// Only for a safepoint, when every task waits.
+    #[cold]
+    pub(crate) fn collect_at_rest(&mut self) {
+        probe::tell(|| probe::Event::Collecting);
+        self.heap.collect_at_rest(&self.roots);
+        probe::tell(|| probe::Event::Collected);
+    }
+
     /// Only for a safepoint.
     pub(crate) fn collect_everything(&mut self) {
         self.native_stacks.release_spares();

@@ -7,9 +7,9 @@
 mod latch;
 mod monitor;
 mod outside;
-mod spin;
+pub(crate) mod sync;
 
 pub use latch::Latch;
 pub use monitor::{Guarded, Monitor, Queue, SlowMonitor};
 pub use outside::Outside;
-pub(crate) use spin::Spin;
+pub(crate) use sync::Spin;

@@ -8,6 +8,7 @@ use shared_runtime::lane::{Message, Traveller};
 use shared_runtime::object;
 use shared_runtime::task::{Awaited, Ending, Wait};
 use shared_runtime::vm::{Native, Outcome, Vm};
+use smallvec::SmallVec;
 
 use super::crossing::{pack, try_pack};
 use super::scope::Group;
@@ -29,9 +30,7 @@ object!(Isolate: result; footprint Handle::FOOTPRINT);
 arguments! { Gc<Isolate>, "an Isolate", Value::cast; }
 
 #[derive(Clone)]
-pub struct Shared(Arc<Spawned>);
-
-struct Spawned {
+pub struct Shared {
     handle: Arc<Handle>,
     name: Option<Arc<str>>,
 }
@@ -48,7 +47,7 @@ impl Isolate {
     }
 
     fn handle(&self) -> &Arc<Handle> {
-        &self.task.0.handle
+        &self.task.handle
     }
 }
 
@@ -70,7 +69,7 @@ pub static METHODS: [Native; 7] = [
     method!(try_join),
     method!(status),
     method!("is_done", |vm: &mut Vm, it: Gc<Isolate>| vm[it].handle().report().is_some()),
-    method!("name", |vm: &mut Vm, it: Gc<Isolate>| vm[it].task.0.name.as_deref().map(str::to_owned)),
+    method!("name", |vm: &mut Vm, it: Gc<Isolate>| vm[it].task.name.as_deref().map(str::to_owned)),
     method!("cancel", |vm: &mut Vm, it: Gc<Isolate>| vm[it].handle().cancel()),
     method!("is_cancelled", |vm: &mut Vm, it: Gc<Isolate>| vm[it].handle().is_cancelled()),
 ];
@@ -86,7 +85,7 @@ struct Call {
 impl Work for Call {
     fn start(&mut self, vm: &mut Vm) -> Outcome {
         let call = vm.unpack(std::mem::replace(&mut self.message, Message::NIL))?;
-        let call = call.as_list().map(|call| vm[call].to_vec()).unwrap_or_default();
+        let call = SmallVec::<[Value; 8]>::from_slice(call.as_list().map_or(&[][..], |call| &vm[call]));
         vm.tail_call(call[0], &call[1..])
     }
 
@@ -150,8 +149,7 @@ pub fn spawn(
     let name = name.map(|name| Arc::from(&*name));
     let handle = submit(vm, message, group.cloned(), name.clone())?;
     group.into_iter().for_each(|group| group.add(&handle));
-    let task = Spawned { handle, name };
-    Ok(vm.alloc(ISOLATE, Isolate { task: Shared(Arc::new(task)), result: None }).value())
+    Ok(vm.alloc(ISOLATE, Isolate { task: Shared { handle, name }, result: None }).value())
 }
 
 /// For a server's worker, which would keep one of the pool's places for ever.
@@ -159,25 +157,22 @@ pub fn spawn_unplaced(vm: &mut Vm, function: Callback, Rest(arguments): Rest) ->
     let origin = Origin { name: None, spawned: vm.place() };
     let call = Call { message: pack_call(vm, function, &arguments)?, group: None, origin };
     let handle = Handle::spawn(&DIALECT, Box::new(call));
-    Shared(Arc::new(Spawned { handle, name: None })).arrive(vm)
+    Shared { handle, name: None }.arrive(vm)
 }
 
-/// A copy of what a task gave, or nil if it has not ended.
-fn outcome(vm: &mut Vm, handle: &Handle) -> Outcome {
-    match handle.report() {
-        Some(Ok(message)) => vm.unpack(message.clone()),
-        Some(Err(failure)) => vm.fail(ISOLATE_ERROR, &failure.text),
-        None => Ok(Value::NIL),
+/// A copy of what a task gave.
+fn outcome(vm: &mut Vm, report: Report) -> Outcome {
+    match report {
+        Ok(message) => vm.unpack(message),
+        Err(failure) => vm.fail(ISOLATE_ERROR, &failure.text),
     }
 }
 
 fn try_join(vm: &mut Vm, isolate: Gc<Isolate>) -> Outcome {
-    let Isolate { task: Shared(task), result } = &vm[isolate];
-    if result.is_some() || task.handle.report().is_none() {
-        return Ok(result.unwrap_or_default());
-    }
+    let Isolate { task, result } = &vm[isolate];
+    let (None, Some(report)) = (result, task.handle.report()) else { return Ok(result.unwrap_or_default()) };
     task.handle.heed();
-    let result = outcome(vm, &task.handle.clone())?;
+    let result = outcome(vm, report.clone())?;
     vm.edit(isolate).result = Some(result);
     Ok(result)
 }
@@ -212,7 +207,9 @@ fn join(vm: &mut Vm, isolate: Gc<Isolate>, timeout: Option<f64>) -> Outcome {
     if vm[isolate].handle().report().is_some() {
         return try_join(vm, isolate);
     }
-    after_all(vm, how, vec![vm[isolate].handle().clone()], |vm, _, isolate| result_of(vm, isolate))
+    let (handle, lend) = (vm[isolate].handle().clone(), admission::lends(vm, how.timeout));
+    let ended = async move { admission::join_all(&[handle], lend).await };
+    vm.wait(Wait { on: Awaited::Isolate, ..how }, ended, |vm, (), isolate| result_of(vm, isolate))
 }
 
 fn handles(vm: &mut Vm, call: &str, isolates: Gc<List>) -> Outcome<Vec<Arc<Handle>>> {
@@ -250,6 +247,7 @@ fn map(vm: &mut Vm, function: Callback, items: Gc<List>, timeout: Option<f64>) -
     let calls: Vec<Message> = calls.collect::<Outcome<_>>()?;
     let handles = calls.into_iter().map(|call| submit(vm, call, None, None)).collect::<Outcome<_>>()?;
     after_all(vm, how, handles, |vm, handles, _| {
-        handles.iter().map(|handle| outcome(vm, handle)).collect::<Outcome<Vec<Value>>>().answer(vm)
+        let reports = handles.iter().filter_map(|handle| handle.report());
+        reports.map(|report| outcome(vm, report.clone())).collect::<Outcome<Vec<Value>>>().answer(vm)
     })
 }

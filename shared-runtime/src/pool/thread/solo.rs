@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
-use super::{Thread, Turn, work_is_visible};
+use super::{Thread, work_is_visible};
 use crate::io::{output, signal};
 use crate::pool::clock::WorkClock;
 use crate::pool::{JobCell, POOL, Rank, Time, chance};
@@ -22,10 +22,7 @@ pub fn work_alone(first: Arc<JobCell>, clock: &WorkClock, on_stall: fn()) -> ! {
         let outside = Outside::any();
         ready.extend(std::iter::from_fn(|| thread.local.seat.take_near().or_else(|| thread.pick_queued(0))));
         match take_next(&mut ready) {
-            Some(job) if job.run(&mut Turn { thread: &mut thread, job: &job, crowded_since: None }) => {
-                ready.push_back(job);
-            }
-            Some(_) => {}
+            Some(job) => ready.extend(thread.give_turn(job)),
             None if outside || POOL.timers.any_firm() => pass_time(clock, outside),
             None => on_stall(),
         }
