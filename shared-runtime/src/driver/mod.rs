@@ -70,7 +70,7 @@ pub fn run(dialect: &'static Dialect, start: impl FnOnce(&mut Vm) -> Outcome + S
 /// Runs a child process's work, reports to its parent, and exits.
 pub fn serve_parent(dialect: &'static Dialect, link: ParentLink, work: Box<dyn Work>) -> ! {
     Debugging::default().apply();
-    run_main(dialect, Box::new(Child { link, work }))
+    run_main(dialect, Box::new(Child { link: Some(link), work }))
 }
 
 fn run_main(dialect: &'static Dialect, work: Box<dyn Work>) -> ! {
@@ -90,6 +90,7 @@ fn run_main(dialect: &'static Dialect, work: Box<dyn Work>) -> ! {
     static WORDS: OnceLock<Vocabulary> = OnceLock::new();
     let words = *WORDS.get_or_init(|| dialect.language.vocabulary());
     output::on_last_words(|| {
+        isolate::take_leave(None);
         Notice::print_all();
         trace::finish();
     });
@@ -137,17 +138,18 @@ impl<F: FnOnce(&mut Vm) -> Outcome + Send> Work for Program<F> {
 }
 
 struct Child {
-    link: ParentLink,
+    link: Option<ParentLink>,
     work: Box<dyn Work>,
 }
 
 impl Work for Child {
     fn start(&mut self, vm: &mut Vm) -> Outcome {
+        self.link.take().into_iter().for_each(ParentLink::start);
         self.work.start(vm)
     }
 
     fn finish(self: Box<Self>, vm: &mut Vm, ending: Ending) -> Report {
-        let reported = self.link.report(self.work.finish(vm, ending));
-        output::exit(reported.is_err().into())
+        isolate::take_leave(Some(self.work.finish(vm, ending)));
+        output::exit(0)
     }
 }

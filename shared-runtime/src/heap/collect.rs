@@ -18,6 +18,8 @@ use super::{Header, Heap, Kind, Trace, Value, record, text};
 const NURSERY_BYTES: usize = 512 * 1024;
 /// The nursery grows to this while much survives, which gives that time to die.
 const LARGEST_NURSERY_BYTES: usize = 16 * 1024 * 1024;
+/// Allocating this much between collections pays for marking one byte.
+const BYTES_PER_SURVIVOR: usize = 16;
 /// The least growth of the old generation between major collections.
 const MAJOR_BYTES: usize = 4 * 1024 * 1024;
 const MAX_EXTRA_HEADROOM_BYTES: usize = 64 * 1024 * 1024;
@@ -258,12 +260,11 @@ impl Heap {
 
     /// Only for a safepoint. The nursery keeps its size, as it says how much is alive between waits.
     pub(crate) fn collect_at_rest(&mut self, roots: &dyn Trace) {
-        let Collector { young_bytes, old_bytes, nursery_bytes, rest_bytes, .. } = self.collector;
+        let Collector { old_bytes, nursery_bytes, .. } = self.collector;
         self.collect(roots);
         let collector = &mut self.collector;
-        // Where that is not so, it is tried less and less often.
-        let was_cheap = collector.old_bytes.saturating_sub(old_bytes) + collector.overhead < young_bytes / 8;
-        collector.rest_bytes = if was_cheap { NURSERY_BYTES } else { rest_bytes * 2 };
+        let work = collector.old_bytes.saturating_sub(old_bytes) + collector.overhead;
+        collector.rest_bytes = NURSERY_BYTES.max(work * BYTES_PER_SURVIVOR);
         collector.nursery_bytes = collector.nursery_bytes.max(nursery_bytes);
         collector.allowance = collector.allowance.max(collector.nursery_bytes as isize);
     }
@@ -327,8 +328,9 @@ impl Heap {
             collector.major_at =
                 survived + (survived * headroom).min(survived + MAX_EXTRA_HEADROOM_BYTES).max(MAJOR_BYTES);
         } else {
-            let wanted = (survived * 16).clamp(NURSERY_BYTES, LARGEST_NURSERY_BYTES);
+            let wanted = (survived * BYTES_PER_SURVIVOR).clamp(NURSERY_BYTES, LARGEST_NURSERY_BYTES);
             collector.nursery_bytes = wanted.max(collector.nursery_bytes - collector.nursery_bytes / 8);
+            collector.rest_bytes = NURSERY_BYTES.max(collector.rest_bytes - collector.rest_bytes / 8);
         }
         // Roots and remembered objects are scanned every time, so allocation must pay for them.
         collector.allowance = if collector.stress {

@@ -162,11 +162,12 @@ impl Space {
     /// Starts on another block. Gives a cell, and how many bytes the block has put at our disposal.
     pub fn refill(&mut self, bytes: usize) -> (NonNull<Header>, usize) {
         let words = Space::words(bytes);
-        while self.open.get(words).is_some_and(Vec::is_empty)
-            && let Some(mut block) = self.unswept.get_mut(words).and_then(Vec::pop)
-        {
+        // These go first, as the next collection would have to sweep them anyway.
+        while let Some(mut block) = self.unswept.get_mut(words).and_then(Vec::pop) {
             block.sweep(Header::COLOURS);
-            self.shelve(block);
+            if self.shelve(block) {
+                break;
+            }
         }
         let mut block = self.open.get_mut(words).and_then(Vec::pop).unwrap_or_else(|| {
             let wanted = match self.committed {
@@ -221,7 +222,11 @@ impl Space {
             block.sweep(colour);
             let is_empty = block.free_cells == block.cells;
             spare_bytes = spare_bytes.saturating_sub(if is_empty { block.bytes() } else { 0 });
-            if is_empty && spare_bytes == 0 { self.committed -= block.bytes() } else { self.shelve(block) }
+            if is_empty && spare_bytes == 0 {
+                self.committed -= block.bytes()
+            } else {
+                self.shelve(block);
+            }
         }
     }
 
@@ -232,14 +237,18 @@ impl Space {
         std::mem::take(&mut self.fresh)
     }
 
-    /// Puts away a block that has been swept.
-    fn shelve(&mut self, block: Block) {
+    /// Puts away a block that has been swept. True if it is open.
+    fn shelve(&mut self, block: Block) -> bool {
         match self.open.get_mut(block.cell_bytes / WORD) {
             None if block.free_cells > 0 => self.committed -= block.bytes(),
-            Some(open) if block.free_cells * 4 >= block.cells => open.push(block),
+            Some(open) if block.free_cells * 4 >= block.cells => {
+                open.push(block);
+                return true;
+            }
             // Sweeping it again would cost more than its few free cells are worth.
             _ => self.full.push(block),
         }
+        false
     }
 
     pub fn has_young(&self) -> bool {

@@ -133,6 +133,11 @@ pub fn start_helping() {
     [&HELPED, &BUSY].into_iter().for_each(|flag| flag.store(true, Ordering::SeqCst));
 }
 
+/// Has the next pool thread that runs out of work `linger`.
+pub fn expect_events() {
+    BUSY.store(true, Ordering::SeqCst);
+}
+
 /// Delivers the events that are due, unless another thread is doing so. The caller must hold no monitor.
 pub fn help() {
     start_helping();

@@ -4,14 +4,15 @@
 //! nothing for a while lets go of that. If its pool then stalls, it tells its parent, with the count that it has
 //! received. If that is all that the parent has sent, the parent lets go too, until it next has something to send.
 
+use std::convert::Infallible;
 use std::sync::{Arc, Weak};
-use std::task::Wake;
 use std::time::Duration;
 
-use parking_lot::{Condvar, Mutex};
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use crate::wake::Outside;
+use crate::io::sleep;
+use crate::wake::{Outside, Queue, SlowMonitor};
 
 /// So that a busy conversation pays nothing for this.
 const SILENCE: Duration = Duration::from_millis(200);
@@ -24,12 +25,12 @@ pub struct Stall {
     listing: String,
 }
 
-/// As a waker, it is the writing thread's. So a sender has taken the `Outside` again before it can wait.
+/// A pool job writes the frames. So a pool cannot stall between a send and its being counted.
 pub struct Link {
     /// What the child is called. `None` in the child itself.
     child: Option<String>,
-    state: Mutex<State>,
-    alarm: Condvar,
+    /// In a child, its readers wait for a frame to be received, and its writers for a stall to send.
+    state: SlowMonitor<State>,
 }
 
 #[derive(Default)]
@@ -37,14 +38,8 @@ struct State {
     outside: Option<Outside>,
     sent: u64,
     received: u64,
-    /// Whether the writer has been woken since it last rested.
-    stirred: bool,
-    /// Whether the writer has written everything.
-    resting: bool,
     /// In a parent, the last that was received. In a child, one that is yet to be sent.
     stall: Option<Stall>,
-    /// In a child, the count in its last stall.
-    announced: Option<u64>,
     life: Life,
 }
 
@@ -63,26 +58,23 @@ impl State {
             self.outside.get_or_insert_with(Outside::awaited);
         }
     }
-
-    fn release_if_stalled(&mut self) {
-        let is_stalled = self.stall.as_ref().is_some_and(|stall| stall.received == self.sent);
-        if is_stalled && self.resting && self.life == Life::Running {
-            self.outside = None;
-        }
-    }
 }
 
 impl Link {
     pub fn new(child: Option<String>) -> Arc<Link> {
-        let state = Mutex::new(State { outside: Some(Outside::awaited()), ..State::default() });
-        let (link, mut links) = (Arc::new(Link { child, state, alarm: Condvar::new() }), LINKS.lock());
+        let state = SlowMonitor::new(State { outside: Some(Outside::awaited()), ..State::default() });
+        let (link, mut links) = (Arc::new(Link { child, state }), LINKS.lock());
         links.retain(|link| link.strong_count() > 0);
         links.push(Arc::downgrade(&link));
         link
     }
 
     pub fn count_sent(&self) {
-        self.state.lock().sent += 1;
+        let mut state = self.state.lock();
+        state.sent += 1;
+        if self.child.is_some() {
+            state.hold();
+        }
     }
 
     /// Before the frame is delivered.
@@ -90,40 +82,36 @@ impl Link {
         let mut state = self.state.lock();
         state.received += 1;
         state.hold();
+        state.wake_all(Queue::Readers);
     }
 
     pub fn note_stall(&self, stall: Stall) {
         let mut state = self.state.lock();
+        if stall.received == state.sent && state.life == Life::Running {
+            state.outside = None;
+        }
         state.stall = Some(stall);
-        state.release_if_stalled();
     }
 
-    /// For a writer whose lane is empty. Waits until it is woken, or has a stall to send.
-    pub fn rest(&self) -> Option<Stall> {
-        let mut state = self.state.lock();
-        while !std::mem::take(&mut state.stirred) {
-            if self.child.is_some() {
-                state.resting = true;
-                state.release_if_stalled();
-                self.alarm.wait(&mut state);
-            } else if state.stall.is_some() {
-                return state.stall.take();
-            } else {
-                let before = state.received;
-                let silent = self.alarm.wait_for(&mut state, SILENCE).timed_out() && state.received == before;
-                if silent && state.announced != Some(before) {
+    /// Waits for a stall to send, which a parent never has.
+    pub async fn next_stall(&self) -> Stall {
+        self.state.until(Queue::Writers, |state| state.stall.take_if(|_| self.child.is_none())).await
+    }
+
+    /// A child's part: it lets go once in each silence.
+    pub async fn mind_silence(&self) -> Infallible {
+        loop {
+            let before = self.state.lock().received;
+            sleep(SILENCE).await;
+            let mut is_first_look = true;
+            let heard = self.state.until(Queue::Readers, |state| {
+                if std::mem::take(&mut is_first_look) && state.received == before {
                     state.outside = None;
                 }
-            }
+                (state.received != before).then_some(())
+            });
+            heard.await;
         }
-        None
-    }
-
-    /// For a writer whose lane has closed.
-    pub fn rest_for_good(&self) {
-        let mut state = self.state.lock();
-        state.resting = true;
-        state.release_if_stalled();
     }
 
     pub fn expect_end(&self) {
@@ -137,16 +125,6 @@ impl Link {
     pub fn end(&self) {
         let mut state = self.state.lock();
         (state.life, state.outside, state.stall) = (Life::Ended, None, None);
-    }
-}
-
-impl Wake for Link {
-    fn wake(self: Arc<Link>) {
-        let mut state = self.state.lock();
-        (state.stirred, state.resting) = (true, false);
-        state.hold();
-        drop(state);
-        self.alarm.notify_one();
     }
 }
 
@@ -164,10 +142,9 @@ pub fn pass_up_stall(mut listing: String) -> Option<String> {
     let mut state = parent.state.lock();
     // Otherwise a frame has come since the pool stalled.
     if state.outside.is_none() {
-        (state.stall, state.announced) =
-            (Some(Stall { received: state.received, listing }), Some(state.received));
+        state.stall = Some(Stall { received: state.received, listing });
         state.hold();
-        parent.alarm.notify_one();
+        state.wake_all(Queue::Writers);
     }
     None
 }

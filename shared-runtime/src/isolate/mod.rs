@@ -1,6 +1,7 @@
 //! An isolate is a heap and a scheduler, run as one pool job or in a child process.
 
 pub mod admission;
+mod frames;
 mod handle;
 mod job;
 mod link;
@@ -12,6 +13,7 @@ mod spares;
 pub use handle::{Failure, FailureKind, Handle, Report, any_ended};
 pub(crate) use job::main_job;
 pub(crate) use link::pass_up_stall;
+pub(crate) use process::take_leave;
 pub use process::{ParentLink, spawn_process};
 pub use roster::Origin;
 

@@ -1,43 +1,53 @@
 //! An isolate in a child process, joined to its parent by a socket.
 //!
-//! The child is this same executable. On each side one thread writes a lane's messages to the socket, and
-//! another reads the other side's into a lane. The child's last frame is its report. A child whose parent
-//! has gone exits at once, so none is left behind.
+//! The child is this same executable. On each side one pool job writes a lane's messages to the socket, and reads the
+//! other side's into a lane. The child's last frame is its report. A child whose parent has gone exits at once, so
+//! none is left behind.
 
 #![allow(unsafe_code)]
 
-use std::io::{self, BufReader, BufWriter, Write};
+use std::future::pending;
+use std::io;
 use std::net::Shutdown;
 use std::os::fd::{AsRawFd, FromRawFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::pin::pin;
+use std::pin::Pin;
 use std::process::Command;
-use std::sync::Arc;
-use std::task::{Context, Poll, Waker};
-use std::thread::{self, JoinHandle};
+use std::sync::{Arc, LazyLock};
+use std::task::Context;
 
+use futures_lite::FutureExt;
 use futures_lite::future::block_on;
-use serde::{Deserialize, Serialize};
+use parking_lot::Mutex;
 use socket2::SockRef;
 
-use super::link::{Link, Stall};
+use super::frames::Frames;
+use super::link::Link;
 use super::roster::Identity;
 use super::{Dialect, Failure, FailureKind, Handle, Origin, Report, job};
-use crate::io::{Process, output};
-use crate::lane::{Lane, Message, wire};
+use crate::io::{Process, Stream, output};
+use crate::lane::Lane;
+use crate::pool::{self, Job, Rest, Turn};
+use crate::wake::Latch;
 
 /// Followed by the socket's descriptor, as a child's only arguments.
 const CHILD_FLAG: &str = "--braid-worker";
 
-#[derive(Serialize, Deserialize)]
-enum Frame {
-    Message(Message),
-    /// The sender's lane has closed.
-    End,
-    Report(Report),
-    /// The child can do nothing more unless its parent does.
-    Stall(Stall),
+type Talk = Pin<Box<dyn Future<Output = io::Result<()>> + Send>>;
+
+/// A child's side of the conversation. It is kept here so that a child that is exiting can finish it.
+static WITH_PARENT: Mutex<Option<(Talk, Arc<Lane>)>> = Mutex::new(None);
+/// Set when a child is exiting, to its report if it has one.
+static FAREWELL: LazyLock<Latch<Option<Report>>> = LazyLock::new(Latch::default);
+
+/// Polls until that gives true.
+struct Poller<F>(F);
+
+impl<F: FnMut(&mut Context) -> bool + Send> Job for Poller<F> {
+    fn run(&mut self, _: &mut Turn) -> Rest {
+        if self.0(&mut Context::from_waker(&pool::running_job())) { Rest::Done } else { Rest::Idle(None) }
+    }
 }
 
 /// Starts a child that finds its lanes with [`ParentLink::find`]. Pack what is sent to it `to_process`.
@@ -49,6 +59,7 @@ pub fn spawn_process(
     from_child: Arc<Lane>,
 ) -> io::Result<Arc<Handle>> {
     let (ours, theirs) = UnixStream::pair()?;
+    let socket = Stream::polled(ours)?;
     let mut command = Command::new(std::env::current_exe()?);
     command.args([CHILD_FLAG, &theirs.as_raw_fd().to_string()]);
     // SAFETY: between fork and exec this only calls `fcntl`, which is safe there.
@@ -60,16 +71,22 @@ pub fn spawn_process(
     let link = Link::new(Some(identity.title(noun)));
     let handle =
         Arc::new(Handle { process: Some(Box::new((process.clone(), link.clone()))), ..Handle::default() });
-    let (ours, shared) = (Arc::new(ours), handle.clone());
-    start_writer(to_child.clone(), ours.clone(), link.clone())?;
-    thread::Builder::new().name("lane reader".into()).spawn(move || {
-        let report = read_frames(&ours, &from_child, &link, || {});
+    let shared = handle.clone();
+    let mut talk = Box::pin(async move {
+        let frames = Frames { socket: &socket, link: &link };
+        let writing = async {
+            if frames.write_lane(&to_child).await.is_err() {
+                _ = socket.with_file(|file| SockRef::from(file).shutdown(Shutdown::Write));
+            }
+            pending().await
+        };
+        let report = frames.read_into(&from_child, || {}).or(writing).await;
         link.expect_end();
         if report.is_err() {
             let _ = process.kill();
         }
         // Its output is all written once it has exited.
-        let status = block_on(process.wait());
+        let status = process.wait().await;
         let was_killed = status.as_ref().is_ok_and(|status| status.signal() == Some(libc::SIGKILL));
         let status = status.map_or_else(|error| error.to_string(), |status| status.to_string());
         let report = report.unwrap_or_else(|_| {
@@ -83,70 +100,16 @@ pub fn spawn_process(
         to_child.close();
         shared.report.set(report);
         link.end();
-    })?;
+    });
+    pool::spawn(Box::new(Poller(move |context: &mut Context| talk.poll(context).is_ready())));
     Ok(handle)
-}
-
-/// Writes a lane's messages until it is closed and drained. If one cannot be written, hangs up.
-fn start_writer(lane: Arc<Lane>, socket: Arc<UnixStream>, link: Arc<Link>) -> io::Result<JoinHandle<()>> {
-    let write_all = move |socket: &UnixStream| {
-        let mut socket = BufWriter::new(socket);
-        while let Some(message) = next_message(&lane, &mut socket, &link)? {
-            link.count_sent();
-            wire::write(&mut socket, &Frame::Message(message))?;
-        }
-        link.count_sent();
-        link.rest_for_good();
-        wire::write(&mut socket, &Frame::End).and_then(|()| socket.flush())
-    };
-    thread::Builder::new().name("lane writer".into()).spawn(move || {
-        if write_all(&socket).is_err() {
-            let _ = socket.shutdown(Shutdown::Write);
-        }
-    })
-}
-
-/// `None` once the lane has ended. The socket is flushed before any wait.
-fn next_message(lane: &Lane, socket: &mut impl Write, link: &Arc<Link>) -> io::Result<Option<Message>> {
-    if let Some(next) = lane.try_receive() {
-        return Ok(next);
-    }
-    let (mut receive, waker) = (pin!(lane.receive()), Waker::from(link.clone()));
-    loop {
-        socket.flush()?;
-        if let Poll::Ready(next) = receive.as_mut().poll(&mut Context::from_waker(&waker)) {
-            return Ok(next);
-        }
-        link.rest().into_iter().try_for_each(|stall| wire::write(socket, &Frame::Stall(stall)))?;
-    }
-}
-
-/// Reads messages into a lane, until a report or an error.
-fn read_frames(socket: &UnixStream, lane: &Lane, link: &Link, on_end: impl Fn()) -> io::Result<Report> {
-    let mut socket = BufReader::new(socket);
-    loop {
-        let frame = wire::read(&mut socket)?;
-        if matches!(frame, Frame::Message(_) | Frame::End) {
-            link.count_received();
-        }
-        match frame {
-            Frame::Message(message) | Frame::Report(Ok(message)) if !message.is_well_formed() => {
-                return Err(io::ErrorKind::InvalidData.into());
-            }
-            Frame::Message(message) => _ = block_on(lane.send(message)),
-            Frame::End => on_end(),
-            Frame::Stall(stall) => link.note_stall(stall),
-            Frame::Report(report) => return Ok(report),
-        }
-    }
 }
 
 /// A child's side of the socket.
 pub struct ParentLink {
     pub from_parent: Arc<Lane>,
     pub to_parent: Arc<Lane>,
-    socket: Arc<UnixStream>,
-    writer: JoinHandle<()>,
+    socket: Stream,
 }
 
 impl ParentLink {
@@ -157,25 +120,49 @@ impl ParentLink {
         let descriptor: RawFd =
             arguments.next()?.to_str()?.parse().ok().filter(|&descriptor| descriptor > 2)?;
         // SAFETY: the parent left this descriptor open for us alone, and nothing has been opened since.
-        Some(ParentLink::open(Arc::new(unsafe { UnixStream::from_raw_fd(descriptor) })))
+        Some(ParentLink::open(unsafe { UnixStream::from_raw_fd(descriptor) }))
     }
 
-    fn open(socket: Arc<UnixStream>) -> io::Result<ParentLink> {
-        SockRef::from(&*socket).set_cloexec(true)?;
-        let (from_parent, to_parent) = (Lane::new(None), Lane::new(None));
-        let (reader, lane, link) = (socket.clone(), from_parent.clone(), Link::new(None));
-        let writer = start_writer(to_parent.clone(), socket.clone(), link.clone())?;
-        thread::Builder::new().name("lane reader".into()).spawn(move || {
-            _ = read_frames(&reader, &lane, &link, || lane.close());
-            output::exit(1)
-        })?;
-        Ok(ParentLink { writer, from_parent, to_parent, socket })
+    fn open(socket: UnixStream) -> io::Result<ParentLink> {
+        SockRef::from(&socket).set_cloexec(true)?;
+        Ok(ParentLink {
+            from_parent: Lane::new(None),
+            to_parent: Lane::new(None),
+            socket: Stream::polled(socket)?,
+        })
     }
 
-    /// Sends what is still queued, and then the report.
-    pub(crate) fn report(self, report: Report) -> io::Result<()> {
-        self.to_parent.close();
-        self.writer.join().map_err(|_| io::Error::other("the lane's writer failed"))?;
-        wire::write(&mut &*self.socket, &Frame::Report(report))
+    /// Has the pool carry the lanes' messages, until `take_leave`.
+    pub(crate) fn start(self) {
+        let (link, to_parent) = (Link::new(None), self.to_parent.clone());
+        let talk = async move {
+            let frames = Frames { socket: &self.socket, link: &link };
+            let reading =
+                async { frames.read_into(&self.from_parent, || self.from_parent.close()).await.map(drop) };
+            let writing = async {
+                frames.write_lane(&self.to_parent).await?;
+                frames.write_last(FAREWELL.wait()).await
+            };
+            writing.or(reading).or(async { match link.mind_silence().await {} }).await
+        };
+        *WITH_PARENT.lock() = Some((Box::pin(talk), to_parent));
+        pool::spawn(Box::new(Poller(|context: &mut Context| {
+            let mut with_parent = WITH_PARENT.lock();
+            // Only `take_leave` lets it end well, so the parent has gone.
+            if with_parent.take_if(|(talk, _)| talk.poll(context).is_ready()).is_some() {
+                drop(with_parent);
+                output::exit(1);
+            }
+            false
+        })));
     }
+}
+
+/// In a child that is exiting, sends what is still queued, and then any report. Otherwise does nothing.
+pub(crate) fn take_leave(report: Option<Report>) {
+    let Some((talk, to_parent)) = WITH_PARENT.lock().take() else { return };
+    to_parent.close();
+    FAREWELL.set(report);
+    // A parent that has gone needs no telling.
+    _ = block_on(talk);
 }

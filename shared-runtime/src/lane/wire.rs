@@ -1,6 +1,6 @@
 //! Messages as bytes, for another process: a length, and then bincode. No other module knows of bincode.
 
-use std::io::{self, Read, Write};
+use std::io;
 
 use bincode::config;
 use serde::Serialize;
@@ -17,20 +17,28 @@ pub const MAX_BYTES: usize = 1 << 31;
 const CONFIG: config::Configuration<config::LittleEndian, config::Fixint, config::Limit<{ MAX_BYTES * 8 }>> =
     config::standard().with_fixed_int_encoding().with_limit();
 
-pub fn write(to: &mut impl Write, frame: &impl Serialize) -> io::Result<()> {
-    let bytes = bincode::serde::encode_to_vec(frame, CONFIG).map_err(io::Error::other)?;
-    if bytes.len() > MAX_BYTES {
+const LENGTH_BYTES: usize = 4;
+
+/// Appends a frame.
+pub fn write(to: &mut Vec<u8>, frame: &impl Serialize) -> io::Result<()> {
+    let start = to.len();
+    to.extend([0; LENGTH_BYTES]);
+    let length = bincode::serde::encode_into_std_write(frame, to, CONFIG).map_err(io::Error::other)?;
+    if length > MAX_BYTES {
         return Err(io::Error::other("a message to another process may hold at most 2 GiB"));
     }
-    to.write_all(&(bytes.len() as u32).to_le_bytes())?;
-    to.write_all(&bytes)
+    to[start..][..LENGTH_BYTES].copy_from_slice(&(length as u32).to_le_bytes());
+    Ok(())
 }
 
-pub fn read<T: DeserializeOwned>(from: &mut impl Read) -> io::Result<T> {
-    let (mut length, mut bytes) = ([0; 4], Vec::new());
-    from.read_exact(&mut length)?;
-    from.take(u32::from_le_bytes(length).into()).read_to_end(&mut bytes)?;
-    Ok(bincode::serde::decode_from_slice(&bytes, CONFIG).map_err(io::Error::other)?.0)
+/// Takes the first frame, unless some of it is still to come.
+pub fn read<T: DeserializeOwned>(from: &mut &[u8]) -> io::Result<Option<T>> {
+    let Some((&length, rest)) = from.split_first_chunk::<LENGTH_BYTES>() else { return Ok(None) };
+    let Some((frame, rest)) = rest.split_at_checked(u32::from_le_bytes(length) as usize) else {
+        return Ok(None);
+    };
+    *from = rest;
+    Ok(Some(bincode::serde::decode_from_slice(frame, CONFIG).map_err(io::Error::other)?.0))
 }
 
 impl Message {
