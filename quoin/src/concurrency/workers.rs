@@ -47,6 +47,7 @@ pub static PRIMITIVES: &[Native] = &[
     }),
     Native::new("notesOn:", 1, notes),
     Native::new("post:message:", 2, post),
+    Native::new("offer:message:", 2, offer),
     Native::new("nextPost:", 1, next_post),
     Native::new("endOf:", 1, end_of),
     Native::new("hangUp:", 1, |vm, args| {
@@ -239,10 +240,21 @@ fn receive(vm: &mut Vm, peer: Gc<Peer>) -> Outcome {
 }
 
 fn post(vm: &mut Vm, args: &[Value]) -> Outcome {
+    try_post(vm, args)?.map(|()| Value::NIL).map_err(|Refused(part)| crossing::refusal(vm, part))
+}
+
+/// False, sending nothing, unless the message can be copied.
+fn offer(vm: &mut Vm, args: &[Value]) -> Outcome {
+    Ok(try_post(vm, args)?.is_ok().into())
+}
+
+fn try_post(vm: &mut Vm, args: &[Value]) -> Outcome<Result<(), Refused>> {
     let peer = peer(vm, args)?;
-    let message = crossing::pack(vm, args[1], vm[peer].wires.is_process)?;
-    let sent = vm[peer].wires.control()[1 - vm[peer].side()].try_send(message);
-    sent.map(|()| Value::NIL).or_else(|_| has_exited(vm, peer))
+    let policy = Data(vm[peer].wires.is_process);
+    match vm.try_send(|vm| &vm[peer].wires.control()[1 - vm[peer].side()], args[1], &policy) {
+        Ok(Err(_)) => has_exited(vm, peer).map(|_| Ok(())),
+        sent => Ok(sent.map(drop)),
+    }
 }
 
 fn next_post(vm: &mut Vm, args: &[Value]) -> Outcome {

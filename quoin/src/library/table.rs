@@ -198,10 +198,10 @@ pub static CLASSES: &[ClassDef] = &[
     class(id::PROXY, "[Core]Proxy").fields(&["link", "target", "renders?"]),
     class(id::REMOTE_CHANNEL, "[Core]RemoteChannel").parents(&[id::CHANNEL]).fields(&["link", "target", "unread"]),
     class(id::LINK, "[Core]Link").fields(&[
-        "peer", "inbox", "exported", "ids", "waiting", "serving", "relaying", "calls", "locks", "lanes", "ended",
+        "peer", "inbox", "exported", "ids", "waiting", "serving", "relaying", "vacant", "locks", "lanes", "ended",
         "service",
     ]),
-    class(id::LOCK, "[Core]Lock").fields(&["tokens", "holders", "acquisitions", "contended"]),
+    class(id::LOCK, "[Core]Lock").fields(&["free", "capacity", "places", "acquisitions", "contended"]),
     class(id::SERVICE, "[Core]Service").fields(&[
         "start", "name", "backing", "worker", "root", "stopped", "policy", "hook", "incarnation", "deaths", "gate",
     ]),
