@@ -6,6 +6,7 @@ use std::sync::Arc;
 use clap::Args;
 use clap::error::ErrorKind;
 use shared_runtime::driver::{self, FrontEnd, Script};
+use shared_runtime::reference::Reference;
 use shared_runtime::source::Source;
 
 use crate::library::{self, DIALECT, SHELL};
@@ -56,6 +57,10 @@ impl FrontEnd for Cli {
 
     fn check(&self, source: &Arc<Source>) -> Result<(), String> {
         crate::compile(source, Unit::Script).map(drop)
+    }
+
+    fn reference(_: &mut Vec<String>) -> Result<Reference, String> {
+        Ok(library::reference::of_library())
     }
 
     fn run(self, Script { source, prints_value, arguments, .. }: Script) -> ! {

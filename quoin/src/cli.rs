@@ -7,12 +7,13 @@ use clap::{Args, Parser};
 use shared_runtime::driver::{self, FrontEnd, Script};
 use shared_runtime::heap::Value;
 use shared_runtime::isolate::ParentLink;
+use shared_runtime::reference::Reference;
 use shared_runtime::source::Source;
 use shared_runtime::symbol;
 
 use crate::concurrency::workers;
 use crate::language::DIALECT;
-use crate::library::{id, units};
+use crate::library::{id, reference, units};
 use crate::program::Program;
 
 /// Runs the command, and exits.
@@ -53,6 +54,15 @@ impl FrontEnd for Cli {
 
     fn check(&self, source: &Arc<Source>) -> Result<(), String> {
         units::compile(source, &[]).map(drop)
+    }
+
+    /// A topic that ends in `.qn`, is `.` or has a slash is a path, and then the reference is that project's.
+    fn reference(topics: &mut Vec<String>) -> Result<Reference, String> {
+        let is_path = |topic: &mut String| {
+            topic.ends_with(".qn") || topic == "." || topic.contains('/') && !topic.ends_with(':')
+        };
+        let paths: Vec<PathBuf> = topics.extract_if(.., is_path).map(PathBuf::from).collect();
+        if paths.is_empty() { Ok(reference::of_library()) } else { reference::of_files(&paths) }
     }
 
     fn run(self, Script { source, path, prints_value, arguments }: Script) -> ! {

@@ -16,6 +16,7 @@ mod jit;
 pub mod lane;
 pub mod library;
 pub mod pool;
+pub mod reference;
 pub mod source;
 pub mod task;
 pub mod vm;

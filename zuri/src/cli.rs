@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use clap::Args;
 use shared_runtime::driver::{self, FrontEnd, Script};
+use shared_runtime::reference::Reference;
 use shared_runtime::source::Source;
 
 use crate::language::DIALECT;
 use crate::library::module::Module;
 use crate::library::modules::{TEST, os};
-use crate::library::package;
+use crate::library::{package, reference};
 use crate::lower::Ending;
 
 /// Runs the command, and exits.
@@ -33,6 +34,10 @@ impl FrontEnd for Cli {
 
     fn check(&self, source: &Arc<Source>) -> Result<(), String> {
         Module::imported(Path::new(source.name())).compile(source, Ending::Discard).map(drop)
+    }
+
+    fn reference(_: &mut Vec<String>) -> Result<Reference, String> {
+        Ok(reference::of_library())
     }
 
     fn run(self, Script { source, path, prints_value, arguments }: Script) -> ! {

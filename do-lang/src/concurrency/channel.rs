@@ -2,10 +2,10 @@
 
 use shared_runtime::code::ClassId;
 use shared_runtime::heap::{Gc, Value};
-use shared_runtime::object;
 use shared_runtime::symbol;
 use shared_runtime::task::Channel;
 use shared_runtime::vm::{Native, Outcome, Unwind, Vm};
+use shared_runtime::{documented, object};
 
 use crate::library::class_ids::{ITER_STOP, RECEIVER, SENDER, SINK_STOP, STATE_ERROR};
 use crate::library::error::raise;
@@ -22,11 +22,16 @@ struct End {
 
 object!(End: channel, note);
 
-pub static FUNCTIONS: &[Native] = &[Native::new("channel", 0, channel).optional(1)];
+pub static FUNCTIONS: &[Native] = &documented![
+    /// `capacity?` A Sender and a Receiver, with room for one value unless told otherwise.
+    Native::new("channel", 0, channel).optional(1),
+];
 
-pub static SENDER_METHODS: &[Native] = &[
+pub static SENDER_METHODS: &[Native] = &documented![
+    /// `value` Sends a value, waiting for room. It throws SinkStop if the receiver has closed.
     Native::new("put", 2, put),
     Native::new("(put)", 2, put),
+    /// `error? :backtrace` Ends the stream. With an error, the receiver throws that after the last value.
     Native::new("close", 1, close_sender).optional(1).keyed(),
     Native::new("<is_drained>", 1, |vm, args| {
         end(vm, args[0]).map(|end| (vm[vm[end].channel].buffered() == 0).into())
@@ -35,13 +40,15 @@ pub static SENDER_METHODS: &[Native] = &[
     SET_NOTE,
 ];
 
-pub static RECEIVER_METHODS: &[Native] = &[
+pub static RECEIVER_METHODS: &[Native] = &documented![
+    /// `:default :else` The next value, waiting for one. At the end, a fallback or else IterStop.
     Native::new("next", 1, next).keyed(),
     Native::new("<next>", 1, next_or_absent),
     Native::new("<poll>", 1, |vm, args| {
         let channel = open(vm, args[0], "channel closed")?;
         Ok(vm.channel_try_receive(channel).unwrap_or(Value::ABSENT))
     }),
+    /// Discards what is buffered, and stops the sender.
     Native::new("close", 1, |vm, args| close(vm, args[0], true)),
     NOTE,
     SET_NOTE,

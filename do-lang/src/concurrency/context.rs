@@ -4,12 +4,17 @@
 
 use shared_runtime::code::{ClassId, Symbol};
 use shared_runtime::heap::{Dict, Value};
-use shared_runtime::symbol;
 use shared_runtime::vm::{Native, Outcome, Vm};
+use shared_runtime::{documented, symbol};
 
 use crate::library::SHELL;
 
-pub static FUNCTIONS: &[Native] = &[Native::new("input", 0, input), Native::new("output", 0, output)];
+pub static FUNCTIONS: &[Native] = &documented![
+    /// The iterator that this strand reads: the stage before, or standard input.
+    Native::new("input", 0, input),
+    /// The sink that this strand writes to: the stage after, or standard output.
+    Native::new("output", 0, output),
+];
 
 pub static PRIMITIVES: &[Native] = &[
     Native::new("_context", 1, |vm, args| {

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use shared_runtime::code::ClassId;
+use shared_runtime::documented;
 use shared_runtime::heap::{Gc, Value};
 use shared_runtime::task::{Ending, Group, Rule, Task};
 use shared_runtime::vm::{Native, Outcome, Unwind, Vm};
@@ -11,18 +12,24 @@ use super::context;
 use crate::library::class_ids::{CANCELED_ERROR, STRAND};
 use crate::library::value::cast;
 
-pub static FUNCTIONS: &[Native] = &[
+pub static FUNCTIONS: &[Native] = &documented![
+    /// `block` Starts the block in the background, and gives its Strand.
     Native::new("spawn", 1, spawn),
+    /// `...blocks` Runs the blocks at once, for an Array of their results. A failure cancels the rest.
     Native::new("fork", 0, fork).variadic(),
     Native::new("_in_background", 0, in_background),
 ];
 
-pub static METHODS: &[Native] = &[
+pub static METHODS: &[Native] = &documented![
+    /// Waits for it, and gives its result or throws its error.
     Native::new("join", 1, |vm, args| task(vm, args[0]).and_then(|task| vm.join(task, result))),
+    /// Waits for it, however it ends.
     Native::new("wait", 1, |vm, args| {
         task(vm, args[0]).and_then(|task| vm.join(task, |_, _| Ok(Value::NIL)))
     }),
+    /// Makes its present wait, and each later one, throw CanceledError.
     Native::new("cancel", 1, |vm, args| task(vm, args[0]).map(|task| vm.cancel(task)).and(Ok(Value::NIL))),
+    /// Whether it has ended.
     Native::new(".done", 1, |vm, args| task(vm, args[0]).map(|task| vm[task].ending().is_some().into())),
 ];
 

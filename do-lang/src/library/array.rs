@@ -5,8 +5,8 @@ use std::cmp::Ordering;
 use shared_runtime::code::Intrinsic;
 use shared_runtime::heap::{Gc, List, Value};
 use shared_runtime::library::sort;
-use shared_runtime::symbol;
 use shared_runtime::vm::{Native, Outcome, Vm};
+use shared_runtime::{documented, symbol};
 
 use super::STD;
 use super::class_ids::TUPLE;
@@ -16,8 +16,10 @@ use super::error::{expected, index_error, type_error};
 use super::range::{Slice, boundary, optional_position, position};
 use super::value::{Fallback, LEN, cast, flag, options, plain};
 
-pub static FUNCTIONS: &[Native] = &[
+pub static FUNCTIONS: &[Native] = &documented![
+    /// `...items` An Array of the arguments.
     Native::new("array", 0, |vm, args| Ok(vm.list(args.to_vec()).value())).variadic(),
+    /// `...items` A Tuple of the arguments.
     Native::new("tuple", 0, |vm, args| Ok(tuple(vm, args.to_vec()))).variadic(),
     Native::new("_to_tuple", 1, |vm, args| {
         let items = sequence(vm, args[0])?;
@@ -26,21 +28,32 @@ pub static FUNCTIONS: &[Native] = &[
     Native::new("_sort_by", 3, sort_by),
 ];
 
-pub static SEQUENCE_METHODS: &[Native] = &[
+pub static SEQUENCE_METHODS: &[Native] = &documented![
+    /// How many items there are.
     LEN,
+    /// `index :default :else` The item at an index, or a fallback, or nil. Below 0 counts from the end.
     Native::new("get", 2, get).keyed(),
+    /// `item` Whether some item is equal to this.
     Native::new("contains", 2, contains),
+    /// An iterator of each index with its item.
     Native::new("pairs", 1, pairs),
+    /// A copy that shares its items.
     Native::new("copy", 1, copy),
 ];
 
-pub static ARRAY_METHODS: &[Native] = &[
+pub static ARRAY_METHODS: &[Native] = &documented![
+    /// `...items` Adds at the end.
     Native::new("push", 1, push).variadic(),
     Native::new("(put)", 2, push),
+    /// `index ...items` Adds at an index.
     Native::new("insert", 2, insert).variadic(),
+    /// `index? :default :else` Removes the last item, or the one at an index, and gives it.
     Native::new("pop", 1, pop).optional(1).keyed().like(Intrinsic::Pop),
+    /// `index` Removes the item at an index, and gives whether there was one.
     Native::new("delete", 2, delete),
+    /// Removes every item.
     Native::new("clear", 1, clear),
+    /// `:key :reverse` Sorts in place, by the items or by what `key` gives for each.
     Native::new("sort", 1, sort).keyed(),
 ];
 

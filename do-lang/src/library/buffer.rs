@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use shared_runtime::code::ClassId;
+use shared_runtime::documented;
 use shared_runtime::heap::{Gc, Object, Trace, Tracer, Value};
 use shared_runtime::vm::{Native, Outcome, Vm};
 
@@ -40,24 +41,39 @@ impl Buffer {
     }
 }
 
-pub static METHODS: &[Native] = &[
+pub static METHODS: &[Native] = &documented![
+    /// `value` Adds the value's text at the end.
     Native::new("append", 2, append),
     Native::new("(put)", 2, append),
+    /// `text` Adds a string or binary string at the end.
     Native::new("extend", 2, extend),
+    /// `offset text` Adds at an offset.
     Native::new("insert", 3, insert),
+    /// `range` Removes a part, and gives it.
     Native::new("remove", 2, remove),
+    /// `length` Keeps only this many bytes.
     Native::new("truncate", 2, truncate),
+    /// Empties it.
     Native::new("clear", 1, |vm, args| truncate(vm, &[args[0], Value::int(0)])),
+    /// Empties it, and gives what it held as a Str or a Bin.
     Native::new("freeze", 1, freeze),
+    /// `size?` An iterator that removes chunks of about this size from the front.
     Native::new("drain", 1, |vm, args| STD.call(vm, "_drain", args)).optional(1),
     Native::new("<take>", 2, take),
 ];
 
-pub static BIN_METHODS: &[Native] = &[Native::new("push", 1, push).variadic()];
-pub static STR_CONSTRUCTOR: &[Native] =
-    &[Native::new("<new>", 1, |vm, args| new(vm, STR_BUF, args)).optional(1)];
-pub static BIN_CONSTRUCTOR: &[Native] =
-    &[Native::new("<new>", 1, |vm, args| new(vm, BIN_BUF, args)).optional(1)];
+pub static BIN_METHODS: &[Native] = &documented![
+    /// `...bytes` Adds numbers from 0 to 255 at the end.
+    Native::new("push", 1, push).variadic(),
+];
+pub static STR_CONSTRUCTOR: &[Native] = &documented![
+    /// `text?` A buffer that starts with the text, or empty.
+    Native::new("<new>", 1, |vm, args| new(vm, STR_BUF, args)).optional(1),
+];
+pub static BIN_CONSTRUCTOR: &[Native] = &documented![
+    /// `bytes?` A buffer that starts with the bytes, or empty.
+    Native::new("<new>", 1, |vm, args| new(vm, BIN_BUF, args)).optional(1),
+];
 
 fn new(vm: &mut Vm, class: ClassId, args: &[Value]) -> Outcome {
     let buffer = vm.alloc(class, Buffer::default()).value();

@@ -6,7 +6,7 @@
 use shared_runtime::code::{ClassId, Global, Symbol};
 use shared_runtime::heap::{Class, Dict, Gc, Layout, List, Member, Value};
 use shared_runtime::vm::{ClassDef, Native, Outcome, Vm};
-use shared_runtime::{object, symbol};
+use shared_runtime::{documented, object, symbol};
 
 use super::class_ids::*;
 use super::error::{self, expected, raise, type_error};
@@ -74,10 +74,12 @@ static REFUSE: Native = Native::new("(init)", 1, |vm, args| {
 .variadic()
 .keyed();
 
-pub static FUNCTIONS: &[Native] = &[
+pub static FUNCTIONS: &[Native] = &documented![
+    /// `method` As `#[getter]`, makes a method what reading the field of its name calls.
     Native::new("getter", 1, |vm, args| {
         Ok(vm.alloc(GETTER, Property { get: args[0], set: Value::NIL }).value())
     }),
+    /// `method` As `#[setter]`, makes a method what assigning the field of its name calls.
     Native::new("setter", 1, |vm, args| {
         Ok(vm.alloc(SETTER, Property { get: Value::NIL, set: args[0] }).value())
     }),
@@ -89,15 +91,21 @@ pub static FUNCTIONS: &[Native] = &[
     }),
 ];
 
-pub static GETTER_METHODS: &[Native] = &[Native::new("get", 2, |vm, args| {
-    let property = cast::<Property>(vm, args[0], "a getter")?;
-    vm.tail_call(vm[property].get, &args[1..])
-})];
+pub static GETTER_METHODS: &[Native] = &documented![
+    /// `object` Reads the field.
+    Native::new("get", 2, |vm, args| {
+        let property = cast::<Property>(vm, args[0], "a getter")?;
+        vm.tail_call(vm[property].get, &args[1..])
+    }),
+];
 
-pub static SETTER_METHODS: &[Native] = &[Native::new("set", 3, |vm, args| {
-    let property = cast::<Property>(vm, args[0], "a setter")?;
-    vm.tail_call(vm[property].set, &args[1..])
-})];
+pub static SETTER_METHODS: &[Native] = &documented![
+    /// `object value` Assigns the field.
+    Native::new("set", 3, |vm, args| {
+        let property = cast::<Property>(vm, args[0], "a setter")?;
+        vm.tail_call(vm[property].set, &args[1..])
+    }),
+];
 
 static CALL_PROPERTY: Native = Native::new("call", 2, call_property).variadic().keyed();
 

@@ -8,7 +8,7 @@ use shared_runtime::code::{ClassId, Operator};
 use shared_runtime::heap::{Bound, Dict, List, Value};
 use shared_runtime::library::nested::Pairs;
 use shared_runtime::vm::{Flow, Native, Outcome, Vm};
-use shared_runtime::{object, symbol};
+use shared_runtime::{documented, object, symbol};
 
 use super::class_ids::{PATH, SET};
 use super::error::{expected, type_error};
@@ -22,7 +22,10 @@ use super::{STD, path, text};
 const MAX_HASHED: usize = 10_000;
 
 pub static HASH: Native = Native::new("hash", 1, hash).variadic();
-pub static FUNCTIONS: &[Native] = &[Native::new("hash", 0, hash).variadic()];
+pub static FUNCTIONS: &[Native] = &documented![
+    /// `...values` An Int that is the same for equal values.
+    Native::new("hash", 0, hash).variadic(),
+];
 pub static EQUAL: Native =
     Native::new("_equal", 2, |vm, args| compare(vm, Operator::Equal, args[0], args[1]));
 

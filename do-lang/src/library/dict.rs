@@ -8,7 +8,7 @@ use std::cmp::Ordering;
 use shared_runtime::code::{ClassId, Intrinsic};
 use shared_runtime::heap::{Dict, Gc, List, Value};
 use shared_runtime::vm::{Native, Outcome, Vm};
-use shared_runtime::{object, symbol};
+use shared_runtime::{documented, object, symbol};
 
 use super::class_ids::{RECORD, SET};
 use super::compare::{self, EQUAL, HASH, Standing};
@@ -21,8 +21,10 @@ use super::{STD, class, spread};
 
 static INSERT: Native = Native::new("insert", 3, |vm, args| with_key(vm, args, insert));
 
-pub static FUNCTIONS: &[Native] = &[
+pub static FUNCTIONS: &[Native] = &documented![
+    /// `...entries` A Dict of the arguments. Positional ones are numbered.
     Native::new("dict", 0, |vm, args| of_arguments(vm, ClassId::DICT, args)).variadic().keyed(),
+    /// `...entries` A Record of the arguments.
     Native::new("record", 0, |vm, args| of_arguments(vm, RECORD, args)).variadic().keyed(),
     Native::new("_to_record", 1, |vm, args| {
         let dict = table(vm, args[0])?;
@@ -32,24 +34,43 @@ pub static FUNCTIONS: &[Native] = &[
     Native::new("_new_set", 0, |vm, _| Ok(vm.alloc(SET, Dict::default()).value())),
 ];
 
-pub static TABLE_METHODS: &[Native] = &[LEN, Native::new("clear", 1, clear), Native::new("copy", 1, copy)];
+pub static TABLE_METHODS: &[Native] = &documented![
+    /// How many entries there are.
+    LEN,
+    /// Removes every entry.
+    Native::new("clear", 1, clear),
+    /// A copy that shares its values.
+    Native::new("copy", 1, copy),
+];
 
-pub static DICT_METHODS: &[Native] = &[
+pub static DICT_METHODS: &[Native] = &documented![
+    /// `key instance? :default :else` The key's last value, or the one numbered, or a fallback, or nil.
     Native::new("get", 2, get).optional(1).keyed().like(Intrinsic::KeyedLookup),
+    /// `key value?` Whether it has the key, and with this value if one is given.
     Native::new("contains", 2, |vm, args| with_key(vm, args, contains)).optional(1).like(Intrinsic::HasKey),
+    /// `key value` Adds an entry, keeping any others with this key.
     Native::new("insert", 3, |vm, args| with_key(vm, args, insert)),
+    /// `key instance? :default :else` Removes the key's first value, or the one numbered, and gives it.
     Native::new("pop", 2, |vm, args| with_key(vm, args, pop)).optional(1).keyed(),
+    /// `key` Removes every entry with the key, and gives whether there were any.
     Native::new("delete", 2, |vm, args| with_key(vm, args, delete)),
+    /// An iterator of each key with its value.
     Native::new("pairs", 1, pairs),
+    /// An iterator of the keys.
     Native::new("keys", 1, keys),
+    /// `key?` An iterator of all the values, or of one key's.
     Native::new("values", 1, values).optional(1),
+    /// `key?` How many different keys there are, or how many values one key has.
     Native::new("count", 1, count).optional(1),
 ];
 
-pub static SET_METHODS: &[Native] = &[
+pub static SET_METHODS: &[Native] = &documented![
+    /// `item` Adds the item unless it is there.
     Native::new("add", 2, |vm, args| with_key(vm, args, add)),
     Native::new("(put)", 2, |vm, args| with_key(vm, args, add)),
+    /// `item` Whether it has the item.
     Native::new("contains", 2, |vm, args| with_key(vm, args, contains)).like(Intrinsic::HasKey),
+    /// `item` Removes the item, and gives whether it was there.
     Native::new("delete", 2, |vm, args| with_key(vm, args, delete)),
 ];
 

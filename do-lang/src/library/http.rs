@@ -18,7 +18,8 @@ use super::error::value_error;
 use super::text::Text;
 use super::value::{cast, count, integer, string};
 
-pub static HTTP: Module = Module::new("http", &[FUNCTIONS], &[include_str!("source/http.dol")]);
+pub static HTTP: Module =
+    Module::new("http", "An HTTP client.", &[FUNCTIONS], &[include_str!("source/http.dol")]);
 
 /// The last second of the year 9999.
 const LATEST_DATE: u64 = 253_402_300_799;

@@ -20,6 +20,7 @@ mod module;
 mod number;
 pub mod primitives;
 mod range;
+pub mod reference;
 mod shell;
 mod show;
 mod spread;
@@ -42,6 +43,7 @@ use crate::concurrency::{STRAND, context};
 
 pub static STD: Module = Module::new(
     "std",
+    "The built-in types and errors. The types and their functions need no prefix.",
     &[
         value::FUNCTIONS,
         number::FUNCTIONS,
@@ -67,10 +69,32 @@ pub static STD: Module = Module::new(
     ],
 );
 
-static FS_UNIX: Module = Module::new("fs.unix", &[], &["pub let Path = fs.Path\npub let Mode = fs._Mode"]);
-static SECURITY_UNIX: Module = Module::new("security.unix", &[], &["pub let Permission = fs._Permission"]);
-static SYS_UNIX: Module = Module::new("sys.unix", &[], &["pub let Errno = sys._UnixErrno"]);
-static SYS_LINUX: Module = Module::new("sys.linux", &[], &["pub let Errno = sys._Errno"]);
+static FS_UNIX: Module = Module::new(
+    "fs.unix",
+    "What is particular to Unix in `fs`.",
+    &[],
+    &[
+        "# The same as `fs.Path`.\npub let Path = fs.Path\n# The bits of a file's mode, by name.\npub let Mode = fs._Mode",
+    ],
+);
+static SECURITY_UNIX: Module = Module::new(
+    "security.unix",
+    "Unix permissions.",
+    &[],
+    &["# A set of `:READ:`, `:WRITE:` and `:EXECUTE:`.\npub let Permission = fs._Permission"],
+);
+static SYS_UNIX: Module = Module::new(
+    "sys.unix",
+    "Error numbers on Unix.",
+    &[],
+    &["# The parent of `sys.linux.Errno`.\npub let Errno = sys._UnixErrno"],
+);
+static SYS_LINUX: Module = Module::new(
+    "sys.linux",
+    "Error numbers on Linux.",
+    &[],
+    &["# An ErrorCode, such as `Errno.ENOENT`.\npub let Errno = sys._Errno"],
+);
 
 static MODULES: &[&Module] = &[
     &STD,

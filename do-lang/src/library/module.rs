@@ -4,9 +4,9 @@
 //! alone, and each function or method is compiled when it is first wanted, once per process. A `class` with
 //! the name of a built-in one adds its methods to that.
 
-use std::collections::HashMap;
 use std::sync::OnceLock;
 
+use foldhash::{HashMap, HashMapExt};
 use shared_runtime::code::{At, Expr, Global, Symbol};
 use shared_runtime::driver;
 use shared_runtime::heap::{Routine, Value};
@@ -22,11 +22,12 @@ pub const MODULES_HOME: &str = "<modules>";
 
 pub struct Module {
     pub name: &'static str,
+    pub about: &'static str,
     /// Whether a file on the module path takes its place.
     pub replaceable: bool,
     /// Those whose names start with `_` are private, as are such classes.
     natives: &'static [&'static [Native]],
-    sources: &'static [&'static str],
+    pub sources: &'static [&'static str],
     /// By class, or an empty string, and then by name.
     pieces: OnceLock<HashMap<&'static str, Pieces>>,
 }
@@ -84,14 +85,19 @@ impl Builtin {
 impl Module {
     pub const fn new(
         name: &'static str,
+        about: &'static str,
         natives: &'static [&'static [Native]],
         sources: &'static [&'static str],
     ) -> Module {
-        Module { name, replaceable: false, natives, sources, pieces: OnceLock::new() }
+        Module { name, about, replaceable: false, natives, sources, pieces: OnceLock::new() }
     }
 
-    pub const fn replaceable(name: &'static str, sources: &'static [&'static str]) -> Module {
-        Module { name, replaceable: true, natives: &[], sources, pieces: OnceLock::new() }
+    pub const fn replaceable(
+        name: &'static str,
+        about: &'static str,
+        sources: &'static [&'static str],
+    ) -> Module {
+        Module { name, about, replaceable: true, natives: &[], sources, pieces: OnceLock::new() }
     }
 
     pub fn natives(&self) -> impl Iterator<Item = &'static Native> + use<> {

@@ -4,8 +4,8 @@ use std::cmp::Ordering;
 
 use shared_runtime::code::{ClassId, Operator};
 use shared_runtime::heap::Value;
-use shared_runtime::object;
 use shared_runtime::vm::{Native, Outcome, Vm};
+use shared_runtime::{documented, object};
 
 use super::class_ids::ZERO_DIV_ERROR;
 use super::error::{overflow, raise, type_error};
@@ -64,16 +64,30 @@ impl Number {
     }
 }
 
-pub static FUNCTIONS: &[Native] = &[Native::new("int", 1, int), Native::new("float", 1, float)];
+pub static FUNCTIONS: &[Native] = &documented![
+    /// `value` An Int from a number, a Bool or text. A fraction is dropped.
+    Native::new("int", 1, int),
+    /// `value` A Float from a number, a Bool or text.
+    Native::new("float", 1, float),
+];
 
-pub static INT_METHODS: &[Native] = &[
+pub static INT_METHODS: &[Native] = &documented![
+    /// Its digits in base 2.
     Native::new("binary", 1, |vm, args| in_base(vm, args[0], |digits| format!("{digits:b}"))),
+    /// Its digits in base 8.
     Native::new("octal", 1, |vm, args| in_base(vm, args[0], |digits| format!("{digits:o}"))),
+    /// Its digits in base 16.
     Native::new("hex", 1, |vm, args| in_base(vm, args[0], |digits| format!("{digits:x}"))),
 ];
 
-pub static INT_CONSTRUCTOR: &[Native] = &[Native::new("<new>", 2, exact_int)];
-pub static FLOAT_CONSTRUCTOR: &[Native] = &[Native::new("<new>", 2, exact_float)];
+pub static INT_CONSTRUCTOR: &[Native] = &documented![
+    /// `value` The Int that is exactly this number or Bool.
+    Native::new("<new>", 2, exact_int),
+];
+pub static FLOAT_CONSTRUCTOR: &[Native] = &documented![
+    /// `value` The Float that is exactly this number.
+    Native::new("<new>", 2, exact_float),
+];
 
 /// `None` if the operator does not apply to these two.
 pub fn arithmetic(vm: &mut Vm, operator: Operator, left: Value, right: Value) -> Option<Outcome> {

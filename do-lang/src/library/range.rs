@@ -5,9 +5,9 @@ use std::num::NonZero;
 
 use shared_runtime::code::ClassId;
 use shared_runtime::heap::Value;
-use shared_runtime::object;
 use shared_runtime::symbol;
 use shared_runtime::vm::{Flow, Native, Outcome, Vm};
+use shared_runtime::{documented, object};
 
 use super::class_ids::*;
 use super::error::{expected, index_error, raise};
@@ -34,14 +34,21 @@ impl Range {
     }
 }
 
-pub static METHODS: &[Native] = &[
+pub static METHODS: &[Native] = &documented![
+    /// Where it starts, or nil.
     Native::new(".start", 1, |vm, args| Ok(read(vm, args[0])?.start)),
+    /// Where it ends, or nil.
     Native::new(".end", 1, |vm, args| Ok(read(vm, args[0])?.end)),
+    /// Its step.
     Native::new(".step", 1, |vm, args| Ok(read(vm, args[0])?.step)),
+    /// `number` Whether the number lies in it.
     Native::new("contains", 2, contains),
 ];
 
-pub static CONSTRUCTOR: &[Native] = &[Native::new("<new>", 1, construct).optional(3).keyed()];
+pub static CONSTRUCTOR: &[Native] = &documented![
+    /// `start? end? step?` A range. One argument alone is the end, and each may be given by key.
+    Native::new("<new>", 1, construct).optional(3).keyed(),
+];
 
 fn read(vm: &mut Vm, value: Value) -> Outcome<Range> {
     cast(vm, value, "a Range").map(|range| vm[range])

@@ -6,7 +6,7 @@ use shared_runtime::code::ClassId;
 use shared_runtime::heap::{Bound, Class, Dict, Gc, List, Str, Value};
 use shared_runtime::library::nested::{Piece, Printer, bracketed};
 use shared_runtime::vm::{Fault, Native, Outcome, Vm};
-use shared_runtime::{object, symbol};
+use shared_runtime::{documented, object, symbol};
 
 use super::class_ids::*;
 use super::cursor::Cursor;
@@ -29,9 +29,12 @@ pub enum Style {
     Debug,
 }
 
-pub static FUNCTIONS: &[Native] = &[
+pub static FUNCTIONS: &[Native] = &documented![
+    /// `value` Its text.
     Native::new("str", 1, |vm, args| convert(vm, args[0], Style::Plain)),
+    /// `value` Its text as a program's argument, in which a number keeps its spelling.
     Native::new("verbatim", 1, |vm, args| convert(vm, args[0], Style::Verbatim)),
+    /// `value` Its text for a programmer, with quotes around strings.
     Native::new("dbg", 1, |vm, args| concat(vm, args, Style::Debug)),
 ];
 

@@ -5,8 +5,8 @@
 
 use shared_runtime::code::ClassId;
 use shared_runtime::heap::{Gc, List, Value};
-use shared_runtime::symbol;
 use shared_runtime::vm::{Native, Outcome, Vm, split_keys};
+use shared_runtime::{documented, symbol};
 
 use super::class_ids::*;
 use super::cursor::{self, Cursor};
@@ -14,15 +14,21 @@ use super::error::{about_key, expected, value_error};
 use super::value::{LEN, cast, plain, special};
 use super::{STD, array, dict};
 
-pub static ARGS_METHODS: &[Native] = &[
+pub static ARGS_METHODS: &[Native] = &documented![
+    /// How many arguments there are.
     LEN,
+    /// `...arguments` Adds positional or keyed arguments.
     Native::new("push", 1, push).variadic().keyed(),
+    /// An iterator of the positional arguments. A keyed one is an error.
     Native::new("pos_only", 1, pos_only),
+    /// Two iterators: of the positional arguments, and of each key with its value.
     Native::new("pos_keys", 1, pos_keys),
 ];
 
-pub static ARGS_CONSTRUCTOR: &[Native] =
-    &[Native::new("<new>", 1, |vm, args| Ok(pack(vm, &args[1..]))).variadic().keyed()];
+pub static ARGS_CONSTRUCTOR: &[Native] = &documented![
+    /// `...arguments` A pack of the arguments.
+    Native::new("<new>", 1, |vm, args| Ok(pack(vm, &args[1..]))).variadic().keyed(),
+];
 
 pub static FUNCTIONS: &[Native] = &[Native::new("_spread", 2, spread)];
 

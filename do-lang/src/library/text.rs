@@ -6,8 +6,8 @@ use memchr::memmem;
 use shared_runtime::code::{ClassId, Intrinsic};
 use shared_runtime::heap::{Bytes, Gc, List, Str, Value};
 use shared_runtime::library::nested::Piece;
-use shared_runtime::symbol;
 use shared_runtime::vm::{Fault, Native, Outcome, Vm};
+use shared_runtime::{documented, symbol};
 
 use super::buffer::Buffer;
 use super::class_ids::*;
@@ -18,44 +18,76 @@ use super::show::{self, Style};
 use super::value::{LEN, integer, options, plain, string};
 use super::{STD, spread};
 
-pub static SEARCHES: &[Native] = &[
+pub static SEARCHES: &[Native] = &documented![
+    /// Its length in bytes.
     LEN,
+    /// `part` Whether it starts with the part.
     Native::new("starts_with", 2, |vm, args| search(vm, args, <[u8]>::starts_with)),
+    /// `part` Whether it ends with the part.
     Native::new("ends_with", 2, |vm, args| search(vm, args, <[u8]>::ends_with)),
+    /// `part` Whether the part occurs in it.
     Native::new("contains", 2, |vm, args| {
         search(vm, args, |text, needle| memmem::find(text, needle).is_some())
     })
     .like(Intrinsic::Contains),
+    /// `start end?` The bytes from `start` up to, but not including, `end`.
     Native::new("sub", 2, sub).optional(1).like(Intrinsic::Slice),
 ];
 
-pub static METHODS: &[Native] = &[
+pub static METHODS: &[Native] = &documented![
+    /// `part` It, without the part at its start if that is there.
     Native::new("without_prefix", 2, |vm, args| {
         without(vm, args, |text, end| text.starts_with(end).then_some(end.len()..text.len()))
     }),
+    /// `part` It, without the part at its end if that is there.
     Native::new("without_suffix", 2, |vm, args| {
         without(vm, args, |text, end| text.strip_suffix(end).map(|rest| 0..rest.len()))
     }),
+    /// `delimiter :limit` An iterator of the parts between each delimiter.
     Native::new("split", 2, |vm, args| split(vm, args, false)).keyed(),
+    /// `delimiter :limit` Likewise, last part first.
     Native::new("rsplit", 2, |vm, args| split(vm, args, true)).keyed(),
+    /// `items?` The items, or this strand's input, with this between them.
     Native::new("join", 1, join).optional(1),
+    /// `characters?` Without white space, or these characters, at either end.
     Native::new("trim", 1, |vm, args| trim(vm, args, "trim")).optional(1),
+    /// `characters?` Without white space, or these characters, at the start.
     Native::new("trim_start", 1, |vm, args| trim(vm, args, "trim_start")).optional(1),
+    /// `characters?` Without white space, or these characters, at the end.
     Native::new("trim_end", 1, |vm, args| trim(vm, args, "trim_end")).optional(1),
+    /// Without one line ending at the end.
     Native::new("chomp", 1, chomp),
 ];
 
-pub static STR_METHODS: &[Native] = &[
+pub static STR_METHODS: &[Native] = &documented![
+    /// In capitals.
     Native::new("upper", 1, |vm, args| string(vm, args[0]).map(|text| vm.string(&text.to_uppercase()))),
+    /// In small letters.
     Native::new("lower", 1, |vm, args| string(vm, args[0]).map(|text| vm.string(&text.to_lowercase()))),
+    /// `from to` A copy with each occurrence replaced.
     Native::new("replace", 3, replace),
+    /// `count` It, that many times.
     Native::new("repeat", 2, repeat),
 ];
 
-pub static HEX: &[Native] = &[Native::new("hex", 1, hex)];
-pub static BIN_METHODS: &[Native] = &[Native::new("unpack", 1, unpack)];
-pub static STR_CLASS_METHODS: &[Native] = &[Native::new("<new>", 2, new_str)];
-pub static BIN_CLASS_METHODS: &[Native] = &[Native::new("<new>", 2, new_bin), Native::new("pack", 2, pack)];
+pub static HEX: &[Native] = &documented![
+    /// Two hexadecimal digits for each byte.
+    Native::new("hex", 1, hex),
+];
+pub static BIN_METHODS: &[Native] = &documented![
+    /// An Array of its bytes, as Ints.
+    Native::new("unpack", 1, unpack),
+];
+pub static STR_CLASS_METHODS: &[Native] = &documented![
+    /// `text` A Str from a Str, or from a Bin of UTF-8.
+    Native::new("<new>", 2, new_str),
+];
+pub static BIN_CLASS_METHODS: &[Native] = &documented![
+    /// `data` A Bin from a Str or a Bin.
+    Native::new("<new>", 2, new_bin),
+    /// `bytes` A Bin from Ints from 0 to 255.
+    Native::new("pack", 2, pack),
+];
 
 pub static FUNCTIONS: &[Native] = &[Native::new("_chomp", 1, chomp), Native::new("_crimp", 2, crimp)];
 

@@ -2,9 +2,9 @@
 
 use shared_runtime::code::ClassId;
 use shared_runtime::heap::{Gc, Value};
-use shared_runtime::object;
 use shared_runtime::symbol;
 use shared_runtime::vm::{Backtrace, Cause, Native, Outcome, Unwind, Vm};
+use shared_runtime::{documented, object};
 
 use super::class_ids::{BACKTRACE, ERROR, STATE_ERROR};
 use super::error::{self, raise};
@@ -24,9 +24,12 @@ struct Uncaught {
 
 object!(Uncaught: error, text);
 
-pub static FUNCTIONS: &[Native] = &[
+pub static FUNCTIONS: &[Native] = &documented![
+    /// The Backtrace of this call.
     Native::new("backtrace", 0, |vm, _| Ok(wrap(vm, vm.backtrace()))),
+    /// Inside `catch`, the Backtrace of the error.
     Native::new("error_backtrace", 0, error_backtrace),
+    /// `error :backtrace` Throws an error with a Backtrace of your choice.
     Native::new("throw", 1, |vm, args| {
         let (args, [trace]) = options(vm, args, [symbol!("backtrace")])?;
         let record = record(vm, args[0], trace)?;
@@ -40,7 +43,8 @@ pub static NOTE: &[Native] = &[Native::new("_set_uncaught", 2, |vm, args| {
     Ok(Value::NIL)
 })];
 
-pub static METHODS: &[Native] = &[
+pub static METHODS: &[Native] = &documented![
+    /// How many frames it has.
     Native::new(".len", 1, |vm, args| Ok(Value::count(read(vm, args[0])?.frames().len()))),
     Native::new("<frames>", 1, frames),
 ];

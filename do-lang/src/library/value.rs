@@ -2,8 +2,8 @@
 
 use shared_runtime::code::{ClassId, Symbol};
 use shared_runtime::heap::{Bytes, Class, Dict, Gc, List, Member, Object, Str, Value};
-use shared_runtime::symbol;
 use shared_runtime::vm::{Native, Outcome, Vm, split_keys};
+use shared_runtime::{documented, symbol};
 use smallvec::SmallVec;
 
 use super::buffer::Buffer;
@@ -12,9 +12,12 @@ use super::error::{self, expected, raise};
 use super::number::Spelled;
 use super::{STD, class};
 
-pub static FUNCTIONS: &[Native] = &[
+pub static FUNCTIONS: &[Native] = &documented![
+    /// `value type?` The value's type, or whether it is of the type given.
     Native::new("type", 1, type_function).optional(1),
+    /// `value` Whether an `if` would take it for true.
     Native::new("bool", 1, |vm, args| truth(vm, args[0])),
+    /// `name` The Sym with this name.
     Native::new("sym", 1, sym),
     Native::new("_plain", 1, |vm, args| Ok(plain(vm, args[0]))),
     Native::new("_type_name", 1, |vm, args| {
@@ -23,15 +26,21 @@ pub static FUNCTIONS: &[Native] = &[
     }),
 ];
 
-pub static BOOL_CONSTRUCTOR: &[Native] = &[Native::new("<new>", 2, |vm, args| match plain(vm, args[1]) {
-    value if value.as_bool().is_some() => Ok(value),
-    _ => Err(error::type_error(vm, "Bool: expected Bool")),
-})];
+pub static BOOL_CONSTRUCTOR: &[Native] = &documented![
+    /// `value` The value, which must be a Bool already.
+    Native::new("<new>", 2, |vm, args| match plain(vm, args[1]) {
+        value if value.as_bool().is_some() => Ok(value),
+        _ => Err(error::type_error(vm, "Bool: expected Bool")),
+    }),
+];
 
-pub static SYM_CONSTRUCTOR: &[Native] = &[Native::new("<new>", 2, |vm, args| match args[1].as_symbol() {
-    Some(_) => Ok(args[1]),
-    None => Err(error::type_error(vm, "Sym: expected Sym")),
-})];
+pub static SYM_CONSTRUCTOR: &[Native] = &documented![
+    /// `value` The value, which must be a Sym already.
+    Native::new("<new>", 2, |vm, args| match args[1].as_symbol() {
+        Some(_) => Ok(args[1]),
+        None => Err(error::type_error(vm, "Sym: expected Sym")),
+    }),
+];
 
 /// A number without its spelling, or the built-in value inside an instance of a subclass.
 #[inline]

@@ -4,15 +4,17 @@ use rust_decimal::Decimal;
 use shared_runtime::code::{ClassId, Symbol};
 use shared_runtime::heap::{Dict, Gc, List, Value};
 use shared_runtime::lane::{Crossing, Message, Policy, Refused, Traveller};
-use shared_runtime::symbol;
 use shared_runtime::vm::{Flow, Native, Outcome, Vm};
+use shared_runtime::{documented, symbol};
 
 use crate::library::errors::{fail, raise};
 use crate::library::typed::{Answer, Read};
 use crate::library::{Arguments, blocks, classes, id, maps, objects};
 
-pub static BLOCK_METHODS: &[Native] =
-    &[Native::new("portable!", 1, |vm, args| require_portable(vm, args, 0))];
+pub static BLOCK_METHODS: &[Native] = &documented![
+    /// The block itself, or an error that says why it cannot go to a worker.
+    Native::new("portable!", 1, |vm, args| require_portable(vm, args, 0)),
+];
 pub static PRIMITIVES: &[Native] = &[
     Native::new("copies:toProcess:", 2, |vm, args| {
         Ok(vm.pack(args[0], &Data(args[1] == Value::TRUE)).is_ok().into())

@@ -3,7 +3,7 @@
 use shared_runtime::heap::{Gc, Value};
 use shared_runtime::task::{Doing, TaskView};
 use shared_runtime::vm::{Native, Outcome, Place, Vm};
-use shared_runtime::{inspect, object};
+use shared_runtime::{documented, inspect, object};
 
 use super::workers::Peer;
 use crate::library::maps;
@@ -11,7 +11,10 @@ use crate::library::maps;
 /// Workers that have exited stay listed until there are this many rows.
 const ROWS_KEPT: usize = 64;
 
-pub static CLASS_METHODS: &[Native] = &[Native::new("abort", 1, |_, _| std::process::abort())];
+pub static CLASS_METHODS: &[Native] = &documented![
+    /// Ends the process at once, with no cleanup.
+    Native::new("abort", 1, |_, _| std::process::abort()),
+];
 pub static PRIMITIVES: &[Native] = &[
     Native::new("workersStarted", 0, |vm, _| Ok(Value::count(vm.state::<Roster>().started))),
     Native::new("taskRows", 0, task_rows),

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use jiff::SignedDuration;
 use shared_runtime::code::ClassId;
+use shared_runtime::documented;
 use shared_runtime::heap::{Gc, Value};
 use shared_runtime::task::{Group, Rule, Task};
 use shared_runtime::vm::{Cause, Native, Outcome, Unwind, Vm};
@@ -15,16 +16,26 @@ use crate::library::{Arguments, blocks, id};
 /// Any longer wait is as good as for ever, and might overflow the clock.
 const LONGEST_WAIT: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
 
-pub static CLASS_METHODS: &[Native] =
-    &[Native::new("spawn:", 2, |vm, args| spawn(vm, args, 1, id::TASK)), Native::new("running", 1, running)];
-pub static METHODS: &[Native] = &[
+pub static CLASS_METHODS: &[Native] = &documented![
+    /// `block` Starts the block as a task, which runs alongside this one.
+    Native::new("spawn:", 2, |vm, args| spawn(vm, args, 1, id::TASK)),
+    /// A List of the tasks that have not ended.
+    Native::new("running", 1, running),
+];
+pub static METHODS: &[Native] = &documented![
+    /// Waits for the task, and gives its result or throws its error.
     Native::new("join", 1, join),
+    /// Stops the task. That cannot be caught, but its `finally:` blocks run.
     Native::new("cancel", 1, |vm, args| task(vm, args).map(|task| vm.cancel(task)).map(|()| Value::NIL)),
+    /// 'running', 'done', 'failed' or 'cancelled'.
     Native::new("status", 1, |vm, args| status(vm, args).map(|status| vm.string(status))),
+    /// Whether its block has returned.
     Native::new("done?", 1, |vm, args| status(vm, args).map(|status| (status == "done").into())),
 ];
-pub static ASYNC_CLASS_METHODS: &[Native] = &[
+pub static ASYNC_CLASS_METHODS: &[Native] = &documented![
+    /// `length` Parks this task for some milliseconds, or for a Duration.
     Native::new("sleep:", 2, |vm, args| duration(vm, args, 1).and_then(|length| vm.sleep(length))),
+    /// `blocks` Runs the blocks as tasks, waits for all of them, and gives a List of their results.
     Native::new("gather:", 2, |vm, args| supervise(vm, args, 1, GATHER)),
 ];
 pub static PRIMITIVES: &[Native] = &[

@@ -11,7 +11,7 @@ use shared_runtime::isolate::{
 use shared_runtime::lane::{Message, Refused};
 use shared_runtime::task::{Awaited, Ending, Wait};
 use shared_runtime::vm::{Cause, Flow, Native, Outcome, Place, Vm};
-use shared_runtime::{driver, object, pool, symbol};
+use shared_runtime::{documented, driver, object, pool, symbol};
 
 use super::crossing::{self, Data};
 use super::inspect;
@@ -21,17 +21,26 @@ use crate::library::errors::{self, fail, raise_with};
 use crate::library::{Arguments, blocks, classes, id, maps};
 use crate::program::Program;
 
-pub static CLASS_METHODS: &[Native] = &[
+pub static CLASS_METHODS: &[Native] = &documented![
+    /// `value` In a worker, sends a copy of the value to its parent.
     Native::new("send:", 2, |vm, args| parent(vm).and_then(|parent| send(vm, parent, args[1]))),
+    /// In a worker, the next message from its parent, or nil when there will be no more.
     Native::new("receive", 1, |vm, _| parent(vm).and_then(|parent| receive(vm, parent))),
+    /// `block` Runs a portable block in a new worker.
     Native::new("start:", 2, start_block),
+    /// Whether this code is running in a worker.
     Native::new("worker?", 1, |vm, _| Ok(vm.state::<Parent>().0.is_some().into())),
 ];
-pub static METHODS: &[Native] = &[
+pub static METHODS: &[Native] = &documented![
+    /// `value` Sends a copy of the value to the worker.
     Native::new("send:", 2, |vm, args| peer(vm, args).and_then(|peer| send(vm, peer, args[1]))),
+    /// The worker's next message, or nil once it has ended.
     Native::new("receive", 1, |vm, args| peer(vm, args).and_then(|peer| receive(vm, peer))),
+    /// Waits for the worker, and gives its result or throws its error. It can be joined once.
     Native::new("join", 1, join),
+    /// `name` Names the worker in listings.
     Native::new("label:", 2, label),
+    /// Kills a worker that is backed by a process.
     Native::new("terminate", 1, terminate),
 ];
 pub static PRIMITIVES: &[Native] = &[

@@ -4,7 +4,7 @@ use shared_runtime::code::{ClassId, Symbol};
 use shared_runtime::heap::{Closure, Gc, List, Value};
 use shared_runtime::library::text;
 use shared_runtime::vm::{Native, Outcome, Vm};
-use shared_runtime::{object, symbol};
+use shared_runtime::{documented, object, symbol};
 
 use super::errors::record;
 use super::{Arguments, dispatch, id};
@@ -15,14 +15,22 @@ pub static HANDLER_FOR: Native = Native::new("catch:", 2, handler_for);
 /// What happens when something other than a closure is called as a block.
 pub static CALL_OTHER: Native = Native::new("value", 2, call_other).variadic();
 
-pub static METHODS: &[Native] = &[
+pub static METHODS: &[Native] = &documented![
+    /// `arguments` Calls it with the items of a List. `value` and `value:` take none and one.
     Native::new("valueWithArgs:", 2, with_arguments),
+    /// `receiver` Calls it with another `self`.
     Native::new("valueWithSelf:", 2, |vm, args| call_with_self(vm, args, args[1], &[])),
+    /// `argument receiver` Calls it with another `self`. A List is spread over the parameters.
     Native::new("value:withSelf:", 3, with_arguments_and_self),
+    /// How many parameters it has.
     Native::new("arity", 1, |vm, args| Ok(Value::count(info_in(vm, args, 0)?.tree.parameters.len()))),
+    /// The names of its parameters.
     Native::new("args", 1, parameter_names),
+    /// Its name as a Symbol, or nil.
     Native::new("name", 1, name),
+    /// Its source text.
     Native::new("code", 1, code),
+    /// A List of its file, line and column.
     Native::new("source", 1, source),
 ];
 

@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use shared_runtime::documented;
 use shared_runtime::heap::{Bytes, Gc, Value};
 use shared_runtime::vm::{Native, Outcome, Vm};
 
@@ -11,16 +12,26 @@ use super::{Arguments, id, strings};
 /// How many bytes `s` shows.
 const PREVIEW: usize = 16;
 
-pub static METHODS: &[Native] = &[
+pub static METHODS: &[Native] = &documented![
+    /// How many bytes there are.
     Native::new("count", 1, |vm, args| bytes_in(vm, args, 0).map(|bytes| Value::count(vm[bytes].0.len()))),
+    /// `index` One byte, as an Integer.
     Native::new("at:", 2, at),
+    /// `start end` The bytes from `start` up to, but not including, `end`.
     Native::new("from:to:", 3, slice),
+    /// `other` Both, joined.
     Native::new("+:", 2, join),
+    /// `key` The exclusive-or of the bytes with a key that repeats.
     Native::new("maskWith:", 2, mask),
+    /// Decodes UTF-8, and throws if it is not valid.
     Native::new("asString", 1, as_string),
+    /// Decodes UTF-8, replacing what is not valid.
     Native::new("asStringLossy", 1, as_string_lossy),
 ];
-pub static CLASS_METHODS: &[Native] = &[Native::new("of:", 2, from_list)];
+pub static CLASS_METHODS: &[Native] = &documented![
+    /// `integers` Bytes from a List of Integers from 0 to 255.
+    Native::new("of:", 2, from_list),
+];
 
 pub fn bytes_in(vm: &mut Vm, args: &[Value], index: usize) -> Outcome<Gc<Bytes>> {
     args.object(vm, index, "Bytes")

@@ -6,7 +6,7 @@
 use shared_runtime::code::{ClassId, Symbol};
 use shared_runtime::heap::{Class, Gc, Immortal, Value};
 use shared_runtime::vm::{Native, Outcome, Root, Scope, Vm};
-use shared_runtime::{object, symbol};
+use shared_runtime::{documented, object, symbol};
 
 use super::errors::{fail, raise};
 use super::{Arguments, dispatch, globals, id, table};
@@ -26,22 +26,36 @@ pub static UNSHARE: Native = Native::new("<--", 1, |vm, args| {
 });
 static CHECK_MIXINS: Native = Native::scoped("mix:", 2, check_mixins).variadic();
 
-pub static METHODS: &[Native] = &[
+pub static METHODS: &[Native] = &documented![
+    /// Its name, as a String.
     Native::new("name", 1, |vm, args| {
         class_in(vm, args).map(|class| vm[class].name).map(|name| vm.string(name.name()))
     }),
+    /// The class that it descends from, or nil.
     Native::new("parent", 1, parent),
+    /// Its class side, which `<--` can add methods to.
     Native::new("meta", 1, |vm, args| {
         class_in(vm, args).map(|class| vm.alloc(id::METACLASS, Meta(class)).value())
     }),
+    /// `mixin` Adds the methods of a mixin.
     Native::new("mix:", 2, mix),
+    /// Forbids instances of this very class.
     Native::new("abstract!", 1, |vm, args| change(vm, args, |traits| traits.is_abstract = true)),
+    /// Forbids subclasses and further methods.
     Native::new("sealed!", 1, |vm, args| change(vm, args, |traits| traits.sealed = true)),
+    /// `other` Whether it is that class, or descends from it.
     Native::new("==:", 2, descends),
+    /// `value` Whether the value is an instance of it.
     Native::new("~:", 2, |vm, args| class_in(vm, args).map(|class| matches(vm, class, args[1]).into())),
 ];
-pub static CLASS_METHODS: &[Native] = &[Native::new("exists?:", 2, exists)];
-pub static META_METHODS: &[Native] = &[Native::new("==:", 2, descends)];
+pub static CLASS_METHODS: &[Native] = &documented![
+    /// `name` Whether there is a class of this name.
+    Native::new("exists?:", 2, exists),
+];
+pub static META_METHODS: &[Native] = &documented![
+    /// `other` Whether it is that metaclass, or descends from it.
+    Native::new("==:", 2, descends),
+];
 
 /// The class side of a class, as a value.
 pub struct Meta(pub Gc<Class>);

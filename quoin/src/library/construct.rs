@@ -13,14 +13,19 @@ use shared_runtime::code::{At, ClassId, Lambda, Operator, Symbol, Var, compile};
 use shared_runtime::heap::{Class, Gc, Layout, Routine, Value};
 use shared_runtime::source::Source;
 use shared_runtime::source::parse::on_compiler_stack;
-use shared_runtime::symbol;
 use shared_runtime::vm::{Native, Outcome, Vm, link};
+use shared_runtime::{documented, symbol};
 
 use super::errors::raise;
 use super::{Arguments, blocks, classes, globals, id, methods, table};
 
 /// An array, as only a static's own contents have one address, which `specialise` looks for.
-pub static METHODS: [Native; 2] = [Native::new("new", 1, new), Native::new("new:", 2, new_with_block)];
+pub static METHODS: [Native; 2] = documented![
+    /// An instance, after `init` has run.
+    Native::new("new", 1, new),
+    /// `block` An instance whose fields take the values that the block assigns to their names.
+    Native::new("new:", 2, new_with_block),
+];
 static REFUSE: Native = Native::new("new", 2, refuse).variadic();
 
 /// What a constructor does. Each `usize` is the place of one of its arguments.

@@ -3,9 +3,9 @@
 //! They are found without parsing, by their layout: a section starts with `Name <-- {` or `Name.meta <-- {` at
 //! the margin, and each method starts four spaces in and runs to the next thing that starts there or further out.
 
-use std::collections::HashMap;
 use std::sync::{Arc, LazyLock, OnceLock};
 
+use foldhash::{HashMap, HashMapExt};
 use shared_runtime::heap::Routine;
 use shared_runtime::source::{Diagnostic, Source, Span};
 
@@ -16,7 +16,7 @@ macro_rules! files {
     ($($path:literal)*) => { [$(($path, include_str!(concat!("../", $path)))),*] };
 }
 
-static FILES: &[(&str, &str)] = &files! {
+pub static FILES: &[(&str, &str)] = &files! {
     "library/source/object.qn" "library/source/number.qn" "library/source/text.qn" "library/source/iterate.qn"
     "library/source/collections.qn" "library/source/statistics.qn" "library/source/io.qn" "library/source/time.qn"
     "library/source/log.qn" "library/source/formats.qn" "library/source/cli.qn"

@@ -8,29 +8,37 @@ use shared_runtime::code::Symbol;
 use shared_runtime::heap::Value;
 use shared_runtime::io::{Stream, blocking, output};
 use shared_runtime::library::text;
-use shared_runtime::symbol;
 use shared_runtime::task::Wait;
 use shared_runtime::vm::{Flow, Native, Outcome, Vm};
+use shared_runtime::{documented, symbol};
 
 use super::errors::{raise_with, record};
 use super::{Arguments, id, printing, streams};
 
-pub static FILE_CLASS_METHODS: &[Native] = &[
+pub static FILE_CLASS_METHODS: &[Native] = &documented![
+    /// `path` A ByteStream that writes to a new or emptied file.
     Native::new("create:", 2, |vm, args| {
         open(vm, args, OpenOptions::new().write(true).create(true).truncate(true), streams::wrap_for_writing)
     }),
+    /// `path` A ByteStream that writes at the end of a file, making it if need be.
     Native::new("append:", 2, |vm, args| {
         open(vm, args, OpenOptions::new().append(true).create(true), streams::wrap_for_writing)
     }),
+    /// `path` Whether anything is at the path.
     Native::new("exists?:", 2, |vm, args| {
         on_path(vm, args, |path| Ok(path.exists()), |_, exists| exists.into())
     }),
+    /// `path` Removes a file.
     Native::new("delete:", 2, |vm, args| on_path(vm, args, fs::remove_file, |_, ()| Value::NIL)),
+    /// `from to` Moves a file.
     Native::new("rename:to:", 3, rename),
+    /// `path` Describes a file that exists. Ask the result for a stream to read it.
     Native::new("open:", 2, describe_file),
 ];
-pub static FOLDER_CLASS_METHODS: &[Native] = &[
+pub static FOLDER_CLASS_METHODS: &[Native] = &documented![
+    /// `path` Makes a folder, and any that lead to it.
     Native::new("create:", 2, |vm, args| on_path(vm, args, fs::create_dir_all, |_, ()| Value::NIL)),
+    /// `path` Removes an empty folder.
     Native::new("delete:", 2, |vm, args| on_path(vm, args, fs::remove_dir, |_, ()| Value::NIL)),
 ];
 pub static PRIMITIVES: &[Native] = &[

@@ -1,22 +1,33 @@
 //! Lists.
 
 use shared_runtime::code::Operator;
+use shared_runtime::documented;
 use shared_runtime::heap::{List, Value};
 use shared_runtime::vm::{Native, Outcome, Vm};
 
 use super::errors::{not_understood, out_of_range};
 use super::{Arguments, equality, numbers, printing, sorting, tags};
 
-pub static METHODS: &[Native] = &[
+pub static METHODS: &[Native] = &documented![
+    /// How many items there are.
     Native::new("count", 1, |vm, args| args.list(vm, 0).map(|list| Value::count(vm[list].len()))),
+    /// `index` The item at an index from 0, or nil.
     Native::new("at:", 2, at),
+    /// `index item` Replaces an item, and gives the List.
     Native::new("at:put:", 3, put),
+    /// `item` Adds at the end, and gives the List.
     Native::new("add:", 2, add),
+    /// `item` Adds at the front, and gives the List.
     Native::new("push:", 2, push),
+    /// `start` A new List of the items from `start` on.
     Native::new("sliceFrom:", 2, |vm, args| slice(vm, args, "sliceFrom:")),
+    /// `start end` A new List of the items from `start` up to, but not including, `end`.
     Native::new("sliceFrom:to:", 3, |vm, args| slice(vm, args, "sliceFrom:to:")),
+    /// A new List, last item first.
     Native::new("reverse", 1, reverse),
+    /// Sorts in place by `>`, with nils last, and gives the List.
     Native::new("sort", 1, |vm, args| sorting::by_keys(vm, &[args[0], args[0]])),
+    /// `other` Whether both have equal items in the same order.
     Native::new("==:", 2, equality::equal),
     Native::scoped("s", 1, printing::collection),
 ];

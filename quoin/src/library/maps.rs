@@ -2,8 +2,8 @@
 
 use shared_runtime::code::{ClassId, Intrinsic};
 use shared_runtime::heap::{Dict, Gc, Value};
-use shared_runtime::symbol;
 use shared_runtime::vm::{Native, Outcome, Root, Scope, Vm};
+use shared_runtime::{documented, symbol};
 
 use super::errors::record;
 use super::keys::{self, Place};
@@ -16,20 +16,32 @@ pub static MAP_LITERAL: Native =
 pub static SET_LITERAL: Native = Native::new("#<", 1, |vm, args| literal(vm, args, id::SET, Access::Add));
 static BY_SENDING: Native = Native::scoped("at:", 3, by_sending).variadic();
 
-pub static MAP_METHODS: &[Native] = &[
+pub static MAP_METHODS: &[Native] = &documented![
+    /// `key` The key's value, or nil.
     Native::new("at:", 2, |vm, args| access(vm, args, Access::Get)).like(Intrinsic::Lookup),
+    /// `key value` Sets the key's value, and gives the Map.
     Native::new("at:put:", 3, |vm, args| access(vm, args, Access::Put)),
+    /// `key` Whether it has the key.
     Native::new("containsKey?:", 2, |vm, args| access(vm, args, Access::Has)).like(Intrinsic::HasKey),
+    /// `key` Removes the key, and gives its value or nil.
     Native::new("remove:", 2, |vm, args| access(vm, args, Access::Take)),
+    /// How many keys there are.
     Native::new("count", 1, count),
+    /// A List of the keys, in the order that they were added.
     Native::new("keys", 1, |vm, args| listed(vm, args, |(key, _)| key)),
+    /// A List of the values.
     Native::new("values", 1, |vm, args| listed(vm, args, |(_, value)| value)),
+    /// `other` Whether both have the same keys, with equal values.
     Native::new("==:", 2, equality::equal),
 ];
-pub static SET_METHODS: &[Native] = &[
+pub static SET_METHODS: &[Native] = &documented![
+    /// `item` Adds the item unless it is there, and gives the Set.
     Native::new("add:", 2, |vm, args| access(vm, args, Access::Add)),
+    /// `item` Whether it has the item.
     Native::new("contains?:", 2, |vm, args| access(vm, args, Access::Has)).like(Intrinsic::HasKey),
+    /// `item` Removes the item if it is there.
     Native::new("remove:", 2, |vm, args| access(vm, args, Access::Discard)),
+    /// How many items there are.
     Native::new("count", 1, count),
     Native::scoped("s", 1, printing::collection),
 ];

@@ -2,8 +2,8 @@
 
 use shared_runtime::code::{ClassId, Symbol};
 use shared_runtime::heap::{Gc, Value};
-use shared_runtime::object;
 use shared_runtime::vm::{Native, Outcome, Vm};
+use shared_runtime::{documented, object};
 
 use super::errors::fail;
 use super::{Arguments, blocks, classes, dispatch, id};
@@ -12,10 +12,14 @@ use crate::lower::Requirement;
 /// Takes `self`, the body, its guard or nil, and whether the selector must exist already.
 pub static DEFINE: Native = Native::new("->", 4, define);
 
-pub static METHODS: &[Native] = &[
+pub static METHODS: &[Native] = &documented![
+    /// Its selector, as a Symbol.
     Native::new("selector", 1, |vm, args| Ok(Value::symbol(method(vm, args)?.selector))),
+    /// Whether it was defined with `-->`.
     Native::new("extension?", 1, |vm, args| Ok(method(vm, args)?.overrides.into())),
+    /// Its body.
     Native::new("block", 1, |vm, args| method(vm, args).map(|method| blocks::method_body(vm, method.body))),
+    /// `receiver` Runs it with this `self`.
     Native::new("callOn:", 2, |vm, args| {
         method(vm, args).and_then(|method| vm.tail_call(method.body, &args[1..]))
     }),

@@ -23,6 +23,7 @@ pub mod objects;
 mod outline;
 mod pretty;
 pub mod printing;
+pub mod reference;
 pub mod regexes;
 mod returning;
 mod sorting;

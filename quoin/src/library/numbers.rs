@@ -3,8 +3,8 @@
 use shared_runtime::code::{Intrinsic, Operator};
 use shared_runtime::heap::Value;
 use shared_runtime::library::number::exact_integer;
-use shared_runtime::symbol;
 use shared_runtime::vm::{Flow, Native, Outcome, Vm};
+use shared_runtime::{documented, symbol};
 
 use super::errors::{not_understood, raise, record};
 use super::{Arguments, classes, id, printing};
@@ -15,28 +15,47 @@ pub static CHECK_RANGE: Native = Native::new("..:", 1, |vm, args| {
 });
 
 /// For both classes.
-pub static METHODS: &[Native] = &[
+pub static METHODS: &[Native] = &documented![
+    /// `other` The sum. An Integer that overflows 64 bits is an ArithmeticError.
     Native::new("+:", 2, |vm, args| send(vm, args, Operator::Add, "+:")),
+    /// `other` The difference.
     Native::new("-:", 2, |vm, args| send(vm, args, Operator::Subtract, "-:")),
+    /// `other` The product.
     Native::new("*:", 2, |vm, args| send(vm, args, Operator::Multiply, "*:")),
+    /// `other` The quotient, which for two Integers is rounded towards zero.
     Native::new("/:", 2, |vm, args| send(vm, args, Operator::Quotient, "/:")),
+    /// `other` The remainder.
     Native::new("%:", 2, |vm, args| send(vm, args, Operator::Remainder, "%:")),
+    /// `other` Whether it is the smaller.
     Native::new("<:", 2, |vm, args| send(vm, args, Operator::Less, "<:")),
+    /// `other` Whether both are the same number, of either class.
     Native::new("==:", 2, |vm, args| {
         operate(vm, Operator::Equal, args[0], args[1]).unwrap_or(Ok(Value::FALSE))
     }),
+    /// `other` The smaller of the two.
     Native::new("min:", 2, |vm, args| extreme(vm, args, Operator::Greater, "min:")).like(Intrinsic::Minimum),
+    /// `other` The larger of the two.
     Native::new("max:", 2, |vm, args| extreme(vm, args, Operator::Less, "max:")).like(Intrinsic::Maximum),
+    /// `exponent` The number raised to a power.
     Native::new("pow:", 2, power),
+    /// `end` The range up or down to `end`, which is left out.
     Native::new("..:", 2, range),
+    /// The square root, as a Double.
     Native::new("sqrt", 1, square_root).like(Intrinsic::SquareRoot),
+    /// The nearest Integer that is no larger.
     Native::new("floor", 1, |vm, args| whole(vm, args, f64::floor)).like(Intrinsic::Floor),
+    /// The nearest Integer that is no smaller.
     Native::new("ceil", 1, |vm, args| whole(vm, args, f64::ceil)).like(Intrinsic::Ceiling),
+    /// The nearest Integer. A half goes away from zero.
     Native::new("round", 1, |vm, args| whole(vm, args, f64::round)).like(Intrinsic::Round),
+    /// The Integer that is left without the fraction.
     Native::new("truncate", 1, |vm, args| whole(vm, args, f64::trunc)).like(Intrinsic::Truncate),
     Native::new("s", 1, printing::plain).like(Intrinsic::Digits),
 ];
-pub static INTEGER_CLASS_METHODS: &[Native] = &[Native::new("fromHex:", 2, from_hex)];
+pub static INTEGER_CLASS_METHODS: &[Native] = &documented![
+    /// `digits` Reads hexadecimal, with or without '0x'.
+    Native::new("fromHex:", 2, from_hex),
+];
 
 #[inline]
 pub fn as_integer(vm: &Vm, value: Value) -> Option<i64> {

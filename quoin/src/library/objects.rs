@@ -1,6 +1,7 @@
 //! What every value understands.
 
 use shared_runtime::code::Symbol;
+use shared_runtime::documented;
 use shared_runtime::heap::{Class, Member, Value};
 use shared_runtime::vm::{Native, Outcome, Vm};
 
@@ -8,18 +9,28 @@ use super::classes::{self, Meta};
 use super::{Arguments, dispatch, keys, pretty};
 
 /// An array, so that these have one address, which `is_default` looks for.
-pub static DEFAULTS: [Native; 3] = [
+pub static DEFAULTS: [Native; 3] = documented![
+    /// Its text, as `print` shows it.
     Native::new("s", 1, |vm, args| pretty::value(vm, args[0], pretty::WIDTH)),
+    /// `other` Whether the two are equal. A class that redefines this should redefine `hash` too.
     Native::new("==:", 2, |vm, args| Ok(keys::built_in_equal(vm, args[0], args[1]).into())),
+    /// An Integer that is the same for equal values.
     Native::new("hash", 1, |vm, args| Ok(Value::count(keys::built_in_hash(vm, args[0]) as usize))),
 ];
-pub static METHODS: &[Native] = &[
+pub static METHODS: &[Native] = &documented![
+    /// Its class.
     Native::new("class", 1, class),
+    /// `wanted` Whether it understands a selector, or belongs to a class or mixin.
     Native::new("can?:", 2, can),
+    /// `selector arguments` Sends it a selector, with a List of arguments.
     Native::new("perform:args:", 3, dispatch::perform),
+    /// Forbids further methods on this one object.
     Native::new("sealed!", 1, classes::seal_object),
+    /// Throws it. Any value can be thrown.
     Native::new("throw", 1, |vm, args| Err(vm.throw(args[0]))),
+    /// Its structure as text, broken into lines where it is long.
     Native::new("pp", 1, |vm, args| pretty::value(vm, args[0], pretty::WIDTH)),
+    /// `width` Likewise, to fit this many columns.
     Native::new("pp:", 2, |vm, args| args.size(vm, 1).and_then(|width| pretty::value(vm, args[0], width))),
 ];
 

@@ -6,15 +6,18 @@ use shared_runtime::code::Symbol;
 use shared_runtime::heap::Value;
 use shared_runtime::source::parse::on_compiler_stack;
 use shared_runtime::source::{Source, Span};
-use shared_runtime::symbol;
 use shared_runtime::vm::{Native, Outcome, Vm};
+use shared_runtime::{documented, symbol};
 
 use super::errors::{raise, record};
 use super::{Arguments, id, maps};
 use crate::syntax;
 use crate::syntax::tree::{Block, Expr, Kind, Parameter, Send, Target, Text, Type};
 
-pub static CLASS_METHODS: &[Native] = &[Native::new("parse:named:", 3, parse)];
+pub static CLASS_METHODS: &[Native] = &documented![
+    /// `source name` The root Node of some code, as if from a file of this name.
+    Native::new("parse:named:", 3, parse),
+];
 
 type Fields<'a> = &'a [(&'a str, Value)];
 

@@ -6,8 +6,8 @@ use shared_runtime::code::{At, ClassId, Expr};
 use shared_runtime::heap::{Dict, Value};
 use shared_runtime::library::regex::{self, Found, Regex};
 use shared_runtime::library::text;
-use shared_runtime::symbol;
 use shared_runtime::vm::{Native, Outcome, Vm};
+use shared_runtime::{documented, symbol};
 
 use super::errors::{raise, record};
 use super::{Arguments, id, strings};
@@ -17,8 +17,14 @@ static LITERAL: Native = Native::new("#/", 1, |vm, args| {
     compiled(vm, value).map(|_| value)
 });
 
-pub static METHODS: &[Native] =
-    &[Native::new("~:", 2, matches), Native::new("match:", 2, first_match), Native::new("split:", 2, split)];
+pub static METHODS: &[Native] = &documented![
+    /// `text` Whether it matches anywhere in the String.
+    Native::new("~:", 2, matches),
+    /// `text` The first Match, or nil.
+    Native::new("match:", 2, first_match),
+    /// `text` A List of the parts between matches.
+    Native::new("split:", 2, split),
+];
 
 pub fn literal(pattern: &str, at: At) -> Expr {
     at.native(&LITERAL, [at.text(pattern)])

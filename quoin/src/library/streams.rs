@@ -6,7 +6,7 @@ use shared_runtime::code::{ClassId, Symbol};
 use shared_runtime::heap::{Bytes, Gc, Value};
 use shared_runtime::io::Stream;
 use shared_runtime::vm::{Flow, Native, Outcome, Vm};
-use shared_runtime::{object, symbol};
+use shared_runtime::{documented, object, symbol};
 
 use super::buffered::{self, Buffer};
 use super::bytes::{bytes_in, decode};
@@ -17,37 +17,58 @@ use super::{Arguments, id};
 const READ_BYTES: usize = 64 << 10;
 
 /// For all of them.
-pub static METHODS: &[Native] = &[
+pub static METHODS: &[Native] = &documented![
+    /// Writes out what is buffered, and closes it.
     Native::new("close", 1, close),
+    /// Whether it has been closed.
     Native::new("closed?", 1, |vm, args| {
         view(vm, args).map(|view| vm[view].stream.as_ref().is_none_or(Stream::is_closed).into())
     }),
+    /// Writes out what is buffered.
     Native::new("flush!", 1, flush),
+    /// A ByteStream that takes its place.
     Native::new("byteStream", 1, |vm, args| convert(vm, args, id::BYTE_STREAM)),
+    /// A StringStream that takes its place.
     Native::new("stringStream", 1, |vm, args| convert(vm, args, id::STRING_STREAM)),
 ];
-pub static BYTE_METHODS: &[Native] = &[
+pub static BYTE_METHODS: &[Native] = &documented![
+    /// The Bytes that have arrived, waiting for some. They are empty at the end.
     Native::new("read", 1, |vm, args| read(vm, args, READ_BYTES)),
+    /// `limit` Likewise, but no more than the limit.
     Native::new("read:", 2, |vm, args| args.size(vm, 1).and_then(|limit| read(vm, args, limit))),
+    /// `count` That many Bytes, or an IoError if the end comes first.
     Native::new("readExactly:", 2, read_exactly),
+    /// `delimiter` The Bytes up to and including a String or Bytes, or to the end.
     Native::new("readUntil:", 2, |vm, args| read_until(vm, args, usize::MAX)),
+    /// `delimiter limit` Likewise, but an IoError if there are more than the limit.
     Native::new("readUntil:limit:", 3, |vm, args| {
         args.size(vm, 2).and_then(|limit| read_until(vm, args, limit))
     }),
+    /// All the Bytes to the end.
     Native::new("readAll", 1, |vm, args| read_all(vm, args, |vm, bytes| Ok(vm.bytes(bytes)))),
+    /// `count` That many Bytes, or all that are left, which will be read again.
     Native::new("peek:", 2, peek),
+    /// `bytes` Writes all the Bytes.
     Native::new("writeAll:", 2, |vm, args| {
         bytes_in(vm, args, 1).map(|bytes| vm[bytes].0.to_vec()).and_then(|bytes| write(vm, args, &bytes))
     }),
 ];
-pub static TEXT_METHODS: &[Native] = &[
+pub static TEXT_METHODS: &[Native] = &documented![
+    /// The whole characters that have arrived, waiting for some. It is '' at the end.
     Native::new("read", 1, read_text),
+    /// The next line without its ending, or nil at the end.
     Native::new("readLine", 1, read_line),
+    /// All the text to the end.
     Native::new("readAll", 1, |vm, args| read_all(vm, args, |vm, bytes| decode(vm, &bytes))),
+    /// `text` Writes a String.
     Native::new("write:", 2, |vm, args| args.text(vm, 1).and_then(|text| write(vm, args, text.as_bytes()))),
 ];
-pub static RANDOM_ACCESS_METHODS: &[Native] =
-    &[Native::new("readAt:count:", 3, read_at), Native::new("size", 1, size)];
+pub static RANDOM_ACCESS_METHODS: &[Native] = &documented![
+    /// `offset count` Up to that many Bytes, from an offset.
+    Native::new("readAt:count:", 3, read_at),
+    /// The file's size in bytes.
+    Native::new("size", 1, size),
+];
 pub static PRIMITIVES: &[Native] =
     &[Native::new("randomAccessTo:", 1, |vm, args| convert(vm, args, id::RANDOM_ACCESS_FILE))];
 

@@ -3,33 +3,48 @@
 use shared_runtime::code::{Intrinsic, Symbol};
 use shared_runtime::heap::{Dict, Gc, Str, Value};
 use shared_runtime::library::text;
-use shared_runtime::symbol;
 use shared_runtime::vm::{Fault, Native, Outcome, Vm};
+use shared_runtime::{documented, symbol};
 
 use super::errors::{not_understood, raise};
 use super::printing::{self, write_plain};
 use super::{Arguments, id, regexes};
 
-pub static METHODS: &[Native] = &[
+pub static METHODS: &[Native] = &documented![
     Native::new("s", 1, |_, args| Ok(args[0])),
+    /// How many characters it has.
     Native::new("length", 1, |vm, args| {
         string(vm, args).map(|string| Value::count(text::char_count(vm, string)))
     })
     .like(Intrinsic::Length),
+    /// `other` Whether it sorts first, by code point.
     Native::new("<:", 2, |vm, args| test(vm, args, |left, right| left < right)),
+    /// `part` Whether the part occurs in it.
     Native::new("contains?:", 2, |vm, args| test(vm, args, |text, part| text.contains(part)))
         .like(Intrinsic::Contains),
+    /// `part` Whether it starts with the part.
     Native::new("starts?:", 2, |vm, args| test(vm, args, |text, part| text.starts_with(part))),
+    /// `part` Whether it ends with the part.
     Native::new("ends?:", 2, |vm, args| test(vm, args, |text, part| text.ends_with(part))),
+    /// In capitals.
     Native::new("upper", 1, |vm, args| map(vm, args, str::to_uppercase)),
+    /// In small letters.
     Native::new("lower", 1, |vm, args| map(vm, args, str::to_lowercase)),
+    /// With each `[` doubled, so that it is not taken for markup.
     Native::new("ansiEscaped", 1, |vm, args| map(vm, args, |text| text.replace('[', "[["))),
+    /// `part` Where the part first occurs, in characters, or nil.
     Native::new("index:", 2, index),
+    /// `start end` The characters from `start` up to, but not including, `end`.
     Native::new("sliceFrom:to:", 3, slice).like(Intrinsic::Slice),
+    /// `separator` A List of the parts between each String or Regex separator.
     Native::new("split:", 2, split),
+    /// `separator` Likewise, for a String only.
     Native::new("splitString:", 2, |vm, args| args.text(vm, 1).and_then(|_| split(vm, args))),
+    /// `pattern replacement` A copy with each occurrence of a String or Regex replaced.
     Native::new("replace:with:", 3, replace),
+    /// The Integer that it spells, or a ValueError.
     Native::new("to_integer", 1, to_integer),
+    /// Its UTF-8 bytes.
     Native::new("asBytes", 1, |vm, args| args.text(vm, 0).map(|text| vm.bytes(text.into()))),
 ];
 pub static SYMBOL_METHODS: &[Native] = &[Native::new("s", 1, printing::plain)];

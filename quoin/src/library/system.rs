@@ -2,18 +2,21 @@
 
 use shared_runtime::heap::Value;
 use shared_runtime::library::text;
-use shared_runtime::pool;
 use shared_runtime::vm::{Cause, Native, Outcome, Vm};
+use shared_runtime::{documented, pool};
 
 use super::errors::raise;
 use super::{Arguments, id};
 use crate::program::Program;
 
-pub static RUNTIME_CLASS_METHODS: &[Native] = &[
+pub static RUNTIME_CLASS_METHODS: &[Native] = &documented![
+    /// `status` Ends the program, after running `finally:` blocks.
     Native::new("exit:", 2, exit),
+    /// A List of the words after the program's name.
     Native::new("arguments", 1, |vm, _| {
         Ok(text::list(vm, Program::get().arguments.iter().map(String::as_str)))
     }),
+    /// `depth` The file, line and column of a call that is this many frames up, or nil.
     Native::new("callerLocation:", 2, caller_location),
 ];
 pub static PRIMITIVES: &[Native] =

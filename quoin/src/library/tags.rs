@@ -4,7 +4,7 @@
 use shared_runtime::code::{ClassId, Symbol};
 use shared_runtime::heap::{Class, Dict, Gc, List, Value};
 use shared_runtime::vm::{Native, Outcome, Vm};
-use shared_runtime::{object, symbol};
+use shared_runtime::{documented, object, symbol};
 
 use super::classes::{self, Traits};
 use super::errors::raise;
@@ -16,9 +16,12 @@ pub static ADMIT_ALL: Native = Native::new("ensure:", 2, admit_all);
 pub static ATTACH: Native = Native::new("ensure:", 2, attach);
 
 /// For List, Map and Set alike.
-pub static METHODS: &[Native] = &[
+pub static METHODS: &[Native] = &documented![
+    /// `class` A copy that holds, and will accept, only instances of the class.
     Native::new("ensure:", 2, ensure),
+    /// An empty collection that accepts the same things.
     Native::new("emptyLike", 1, empty_like),
+    /// The name of the class that it accepts, or nil for any.
     Native::new("elementType", 1, |vm, args| {
         Ok(element(vm, args[0]).map_or(Value::NIL, |tag| Value::symbol(vm[tag].name)))
     }),

@@ -9,9 +9,11 @@ use shared_runtime::vm::{Outcome, Vm};
 use super::errors::raise;
 use super::{id, numbers, strings};
 
-/// A table of natives, each `"selector" |receiver: Type, argument: Type, …| result;`.
+/// A table of natives, each `"selector" |receiver: Type, argument: Type, …| result;`. A `///` line
+/// above one describes it, and need not name its parameters.
 macro_rules! typed {
-    ($($selector:literal |$($name:tt: $type:ty),+| $body:expr;)*) => {
+    (@parameters $receiver:tt $($name:tt)*) => { concat!("`", $(stringify!($name), " ",)* "`") };
+    ($($(#[doc = $about:literal])? $selector:literal |$($name:tt: $type:ty),+| $body:expr;)*) => {
         &[$(shared_runtime::vm::Native::new($selector, [$(stringify!($name)),+].len() as u32, |vm, args| {
             let mut given = args.iter();
             $(let Some($name) = given.next().and_then(|&arg| <$type as $crate::library::typed::Read>::read(vm, arg)) else {
@@ -19,7 +21,7 @@ macro_rules! typed {
             };)+
             let body = || $body;
             $crate::library::typed::Answer::answer(body(), vm)
-        })),*]
+        }).about(concat!($crate::library::typed::typed!(@parameters $($name)+) $(, $about)?))),*]
     };
 }
 

@@ -26,7 +26,7 @@ pub static PRIMITIVES: &[Native] =
     &[Native::new("eval:self:bindings:", 3, evaluate), Native::new("runUnit:", 1, run_unit)];
 
 /// The standard units that are not loaded from the start. Each name stands for a path.
-static STANDARD: &[(&str, &str)] = &[
+pub static STANDARD: &[(&str, &str)] = &[
     ("std:test", include_str!("source/std/test.qn")),
     ("std:net/http", include_str!("source/std/http.qn")),
     ("std:net/http_server", include_str!("source/std/http_server.qn")),

@@ -8,8 +8,10 @@ use std::sync::Arc;
 use clap::{Args, Command, FromArgMatches, Subcommand, ValueHint};
 use clap_complete::Shell;
 
+use super::doc::Doc;
 use super::{Debugging, check, fail, read};
 use crate::io::output;
+use crate::reference::Reference;
 use crate::source::Source;
 
 /// A language's part of its command. Its fields are the flags that only it has.
@@ -36,6 +38,9 @@ pub trait FrontEnd: Args {
 
     /// Compiles a file without running it. An error is ready to print.
     fn check(&self, source: &Arc<Source>) -> Result<(), String>;
+
+    /// What `doc` shows. It may take files to document out of the topics. An error is ready to print.
+    fn reference(topics: &mut Vec<String>) -> Result<Reference, String>;
 
     fn run(self, script: Script) -> !;
 
@@ -87,6 +92,8 @@ enum Action {
         #[arg(value_hint = ValueHint::AnyPath)]
         words: Vec<String>,
     },
+    /// Show the library's reference
+    Doc(Doc),
     /// Print a script that teaches a shell to complete this command
     Completions { shell: Shell },
 }
@@ -125,6 +132,7 @@ pub fn main<F: FrontEnd>() -> ! {
         },
         Action::Check { paths } => check::paths(&front, &paths),
         Action::Test { words } => front.test(words),
+        Action::Doc(doc) => doc.show(F::reference),
         Action::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut whole::<F>(), F::NAME, &mut script);

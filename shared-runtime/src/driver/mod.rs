@@ -4,6 +4,7 @@ mod check;
 mod colour;
 mod command;
 mod debugging;
+mod doc;
 mod explore;
 
 use std::path::Path;

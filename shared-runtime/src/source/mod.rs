@@ -4,7 +4,9 @@ mod diagnostic;
 mod file;
 pub mod parse;
 mod span;
+mod spelling;
 
 pub use diagnostic::{Diagnostic, Severity};
 pub use file::{Position, Source};
 pub use span::Span;
+pub use spelling::nearest;

@@ -80,6 +80,8 @@ pub struct Vocabulary {
 pub struct ClassDef {
     pub id: ClassId,
     pub name: &'static str,
+    /// Its line in the reference.
+    pub about: &'static str,
     /// In lookup order.
     pub parents: &'static [ClassId],
     /// Every field of an instance, inherited ones included.
@@ -91,7 +93,11 @@ pub struct ClassDef {
 
 impl ClassDef {
     pub const fn new(id: ClassId, name: &'static str) -> ClassDef {
-        ClassDef { id, name, parents: &[], fields: &[], methods: &[], class_methods: &[] }
+        ClassDef { id, name, about: "", parents: &[], fields: &[], methods: &[], class_methods: &[] }
+    }
+
+    pub const fn about(self, about: &'static str) -> ClassDef {
+        ClassDef { about, ..self }
     }
 
     pub const fn parents(self, parents: &'static [ClassId]) -> ClassDef {

@@ -10,6 +10,8 @@ use crate::heap::Value;
 #[repr(align(8))]
 pub struct Native {
     pub name: &'static str,
+    /// See [`documented!`](crate::documented).
+    pub about: &'static str,
     least: u32,
     /// How many more than `least` it takes.
     spare: u32,
@@ -17,6 +19,22 @@ pub struct Native {
     has_receiver: bool,
     pub(crate) intrinsic: Option<Intrinsic>,
     body: Body,
+}
+
+/// An array of natives or classes, in which a `///` line above a row becomes its entry in the reference.
+///
+/// A native's line starts with its parameters, in backticks and without the receiver. `name?` is optional,
+/// `...name` takes the rest, and `:name` is a key.
+#[macro_export]
+macro_rules! documented {
+    (@ [$($done:expr),*]) => { [$($done),*] };
+    (@ [$($done:expr),*] #[doc = $about:literal] $row:expr $(, $($rest:tt)*)?) => {
+        $crate::documented!(@ [$($done,)* $row.about($about)] $($($rest)*)?)
+    };
+    (@ [$($done:expr),*] $row:expr $(, $($rest:tt)*)?) => {
+        $crate::documented!(@ [$($done,)* $row] $($($rest)*)?)
+    };
+    ($($rows:tt)*) => { $crate::documented!(@ [] $($rows)*) };
 }
 
 #[derive(Clone, Copy)]
@@ -39,7 +57,20 @@ impl Native {
     }
 
     const fn with_body(name: &'static str, args: u32, body: Body) -> Native {
-        Native { name, least: args, spare: 0, keyed: false, has_receiver: false, intrinsic: None, body }
+        Native {
+            name,
+            about: "",
+            least: args,
+            spare: 0,
+            keyed: false,
+            has_receiver: false,
+            intrinsic: None,
+            body,
+        }
+    }
+
+    pub const fn about(self, about: &'static str) -> Native {
+        Native { about, ..self }
     }
 
     /// Takes up to this many more arguments.

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use shared_runtime::heap::{Gc, Value};
 use shared_runtime::lane::{Lane, SendError, Traveller};
-use shared_runtime::object;
 use shared_runtime::task::{Awaited, Wait};
 use shared_runtime::vm::{Native, Outcome, Vm};
+use shared_runtime::{documented, object};
 
 use super::channel::{Channel, limit};
 use super::crossing::pack;
@@ -39,14 +39,26 @@ impl Traveller for Broadcast {
     }
 }
 
-pub static FUNCTIONS: [Native; 1] = [function!(broadcast)];
-pub static MAKE: [Native; 1] = [function!("<make>", broadcast)];
-pub static METHODS: [Native; 6] = [
+pub static FUNCTIONS: [Native; 1] = documented![
+    /// `capacity?` A bus that sends each value to every subscriber. Each can hold `capacity` unread values.
+    function!(broadcast),
+];
+pub static MAKE: [Native; 1] = documented![
+    /// `capacity?` The same as `isolate.broadcast`.
+    function!("<make>", broadcast),
+];
+pub static METHODS: [Native; 6] = documented![
+    /// A new channel, which gets a copy of each value that is sent from now on.
     method!(subscribe),
+    /// `channel` Stops sending to that channel.
     method!(unsubscribe),
+    /// `value` Sends a copy to every subscriber, waiting for any that are full.
     method!(send),
+    /// Closes it, and every subscriber's channel.
     method!(close),
+    /// Whether it has been closed.
     method!("is_closed", |vm: &mut Vm, it: Gc<Broadcast>| vm[it].bus.lock().closed),
+    /// How many channels it sends to.
     method!("subscriber_count", |vm: &mut Vm, it: Gc<Broadcast>| vm[it].bus.lock().subscribers.len()),
 ];
 

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use shared_runtime::heap::{Gc, List, Value};
 use shared_runtime::lane::{self, Lane, Message, SendError, Traveller};
-use shared_runtime::object;
 use shared_runtime::task::{Awaited, Wait};
 use shared_runtime::vm::{Native, Outcome, Vm};
+use shared_runtime::{documented, object};
 
 use super::crossing::{Faithful, refuse};
 use super::wait;
@@ -33,14 +33,28 @@ impl Answer for Channel {
     }
 }
 
-pub static FUNCTIONS: [Native; 2] = [function!(channel), function!(select)];
-pub static MAKE: [Native; 1] = [function!("<make>", channel)];
-pub static METHODS: [Native; 6] = [
+pub static FUNCTIONS: [Native; 2] = documented![
+    /// `capacity?` A queue between isolates. With a capacity, a send waits while it is full.
+    function!(channel),
+    /// `channels, timeout?` Waits until one has a value or closes, and gives `[channel, value]`.
+    function!(select),
+];
+pub static MAKE: [Native; 1] = documented![
+    /// `capacity?` The same as `isolate.channel`.
+    function!("<make>", channel),
+];
+pub static METHODS: [Native; 6] = documented![
+    /// `value, timeout?` Sends a copy, waiting for room for at most `timeout` seconds. It raises if closed.
     method!(send),
+    /// `timeout?` The next value, waiting for at most `timeout` seconds. It is nil once closed and empty.
     method!(recv),
+    /// The next value if there is one now, or nil.
     method!("try_recv", |vm: &mut Vm, it: Gc<Channel>| received(vm, vm[it].0.try_receive().flatten())),
+    /// Refuses further sends. What is queued can still be received.
     method!("close", |vm: &mut Vm, it: Gc<Channel>| vm[it].0.close()),
+    /// Whether it has been closed.
     method!("is_closed", |vm: &mut Vm, it: Gc<Channel>| vm[it].0.is_closed()),
+    /// How many values are queued.
     method!("length", |vm: &mut Vm, it: Gc<Channel>| vm[it].0.queued()),
 ];
 

@@ -30,5 +30,8 @@ pub static PACKAGE: Package = Package {
         ISOLATE_CANCELLED_ERROR,
     ],
     source: include_str!("scope.zu"),
-    ..Package::new("isolate")
+    ..Package::new(
+        "isolate",
+        "Runs functions in parallel, each in a heap of its own, and passes copies between them.",
+    )
 };

@@ -2,22 +2,30 @@
 
 use shared_runtime::heap::Value;
 use shared_runtime::isolate::admission;
-use shared_runtime::pool;
 use shared_runtime::task::{Awaited, Wait};
 use shared_runtime::vm::{Native, Outcome, Vm};
+use shared_runtime::{documented, pool};
 
 use super::wait;
 use crate::library::error::{Raise, VALUE_ERROR};
 use crate::library::native::function;
 
-pub static FUNCTIONS: [Native; 8] = [
+pub static FUNCTIONS: [Native; 8] = documented![
+    /// `threads` Sets how many isolates may run at once. It gives false once the pool has started.
     function!(configure),
+    /// `timeout?` Refuses new isolates, and waits for the rest for at most `timeout` seconds.
     function!(shutdown),
+    /// How many isolates may run at once.
     function!("pool_size", |_: &mut Vm| admission::size()),
+    /// How many processors there are.
     function!("cpu_count", |_: &mut Vm| pool::cpu_count()),
+    /// The most places in the pool that have been in use at once.
     function!("started_count", |_: &mut Vm| admission::counts().started),
+    /// How many isolates are running or blocked.
     function!("active_count", |_: &mut Vm| admission::counts().active),
+    /// How many isolates are waiting for a place.
     function!("queued_count", |_: &mut Vm| admission::counts().queued),
+    /// Whether `shutdown` has been called.
     function!("is_shutdown", |_: &mut Vm| admission::is_shut_down()),
 ];
 

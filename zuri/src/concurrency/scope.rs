@@ -5,9 +5,9 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use shared_runtime::heap::{Gc, Value};
 use shared_runtime::isolate::Handle;
-use shared_runtime::object;
 use shared_runtime::task::Wait;
 use shared_runtime::vm::{Native, Outcome, Vm};
+use shared_runtime::{documented, object};
 
 use super::{task, wait};
 use crate::library::SCOPE;
@@ -66,10 +66,12 @@ pub static FUNCTIONS: [Native; 4] = [
     function!("_first_failure", |vm: &mut Vm, scope: Gc<Scope>| vm[scope].group.0.lock().failure.clone()),
 ];
 
-pub static METHODS: [Native; 3] = [
+pub static METHODS: [Native; 3] = documented![
+    /// `function, ...arguments` Starts an isolate that the scope will wait for.
     method!("spawn", |vm: &mut Vm, scope: Gc<Scope>, function: Callback, arguments: Rest| {
         spawn(vm, scope, None, function, arguments)
     }),
+    /// `name, function, ...arguments` Likewise, with a name for errors and listings.
     method!("spawn_named", |vm: &mut Vm,
                             scope: Gc<Scope>,
                             name: Text,
@@ -77,6 +79,7 @@ pub static METHODS: [Native; 3] = [
                             arguments: Rest| {
         spawn(vm, scope, Some(name), function, arguments)
     }),
+    /// The isolates that it has started.
     method!("children", |vm: &mut Vm, scope: Gc<Scope>| vm[scope].children.clone()),
 ];
 

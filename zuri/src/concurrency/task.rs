@@ -5,9 +5,9 @@ use std::sync::Arc;
 use shared_runtime::heap::{Gc, List, Value};
 use shared_runtime::isolate::{Failure, FailureKind, Handle, Origin, Report, Work, admission};
 use shared_runtime::lane::{Message, Traveller};
-use shared_runtime::object;
 use shared_runtime::task::{Awaited, Ending, Wait};
 use shared_runtime::vm::{Native, Outcome, Vm};
+use shared_runtime::{documented, object};
 use smallvec::SmallVec;
 
 use super::crossing::{pack, try_pack};
@@ -51,26 +51,39 @@ impl Isolate {
     }
 }
 
-pub static FUNCTIONS: [Native; 6] = [
+pub static FUNCTIONS: [Native; 6] = documented![
+    /// `function, ...arguments` Calls the function in a new isolate, with copies of the arguments.
     function!("spawn", |vm: &mut Vm, function: Callback, arguments: Rest| spawn(
         vm, None, None, function, arguments
     )),
+    /// `name, function, ...arguments` Likewise, with a name for errors and listings.
     function!("spawn_named", |vm: &mut Vm, name: Text, function: Callback, arguments: Rest| {
         spawn(vm, None, Some(name), function, arguments)
     }),
+    /// `function, items, timeout?` A list of the function's results, with an isolate for each item.
     function!(map),
+    /// `isolates, timeout?` Waits for all the isolates, and gives their results in order.
     function!(wait_all),
+    /// `isolates, timeout?` Waits for the first of the isolates to end, and gives that isolate.
     function!(wait_any),
+    /// Whether this isolate has been asked to stop.
     function!("is_cancelled", Vm::is_interrupted),
 ];
 
-pub static METHODS: [Native; 7] = [
+pub static METHODS: [Native; 7] = documented![
+    /// `timeout?` Waits for at most `timeout` seconds, and gives its result. A failure is an IsolateError.
     method!(join),
+    /// Its result if it has ended, or nil.
     method!(try_join),
+    /// 'pending', 'done' or 'error'.
     method!(status),
+    /// Whether it has ended, well or badly.
     method!("is_done", |vm: &mut Vm, it: Gc<Isolate>| vm[it].handle().report().is_some()),
+    /// The name that it was spawned with, or nil.
     method!("name", |vm: &mut Vm, it: Gc<Isolate>| vm[it].task.name.as_deref().map(str::to_owned)),
+    /// Asks it to stop. Its blocking calls raise IsolateCancelledError.
     method!("cancel", |vm: &mut Vm, it: Gc<Isolate>| vm[it].handle().cancel()),
+    /// Whether it has been asked to stop.
     method!("is_cancelled", |vm: &mut Vm, it: Gc<Isolate>| vm[it].handle().is_cancelled()),
 ];
 

@@ -3,6 +3,7 @@
 use num_bigint::{BigInt, Sign};
 use num_integer::Integer;
 use num_traits::{Signed, ToPrimitive, Zero};
+use shared_runtime::documented;
 use shared_runtime::heap::{Big, Gc, Value};
 use shared_runtime::library::number::{
     MAX_BIG_BITS, big_floor_divide, big_power, big_product, big_shift_left,
@@ -29,32 +30,58 @@ macro_rules! pure {
     };
 }
 
-pub static METHODS: [Native; 26] = [
+pub static METHODS: [Native; 26] = documented![
+    /// The nearest number.
     pure!("to_number", |n| n.to_f64()),
+    /// Whether it is not zero.
     pure!("to_bool", |n| !n.is_zero()),
+    /// Its digits in base 2.
     pure!("bin", |n| n.to_str_radix(2)),
+    /// Its digits in base 8.
     pure!("oct", |n| n.to_str_radix(8)),
+    /// Its digits in base 16.
     pure!("hex", |n| n.to_str_radix(16)),
+    /// Its size, without a sign.
     pure!("abs", |n| n.abs()),
+    /// -1, 0 or 1.
     pure!("sign", |n| n.signum().to_i64()),
+    /// The whole part of its cube root.
     pure!("cbrt", |n| n.cbrt()),
+    /// How many bits its size takes.
     pure!("bits", |n| n.bits() as i64),
+    /// How many zero bits it ends with, or nil for zero.
     pure!("trailing_zeros", |n| n.trailing_zeros().map(|zeros| zeros as i64)),
+    /// Whether it is zero.
     pure!("is_zero", |n| n.is_zero()),
+    /// Whether two divides it.
     pure!("is_even", |n| n.is_even()),
+    /// Whether two does not divide it.
     pure!("is_odd", |n| n.is_odd()),
+    /// `other` The larger of the two.
     pure!("max", |a, b| a.max(b).clone()),
+    /// `other` The smaller of the two.
     pure!("min", |a, b| a.min(b).clone()),
+    /// `other` The greatest common divisor.
     pure!("gcd", |a, b| a.gcd(b)),
+    /// `other` The least common multiple.
     pure!("lcm", |a, b| a.lcm(b)),
+    /// The whole part of its square root.
     method!("sqrt", |vm: &mut Vm, n: Int| nth_root(vm, n, Value::int(2))),
+    /// `base?` Its digits, in base 10 unless another is given.
     method!(to_string),
+    /// `order?` In two's complement. The order is 'big', unless it is 'little'.
     method!(to_bytes),
+    /// `exponent` It, raised to a power that is not negative.
     method!(pow),
+    /// `degree` The whole part of a root.
     method!(nth_root),
+    /// `exponent, modulus` It, raised to a power, in modular arithmetic.
     method!(modpow),
+    /// `modulus` Its inverse in modular arithmetic, or nil.
     method!(modinv),
+    /// `index` Whether a bit is set, counting from the lowest.
     method!(bit),
+    /// `index, value` A copy with one bit set or cleared.
     method!(set_bit),
 ];
 

@@ -4,8 +4,8 @@ use std::time::UNIX_EPOCH;
 
 use shared_runtime::code::{ClassId, Symbol};
 use shared_runtime::heap::{Class, Dict, Gc, Member, Value};
-use shared_runtime::pool;
 use shared_runtime::vm::{Native, Outcome, Vm};
+use shared_runtime::{documented, pool};
 
 use super::annotation::{is_class, is_instance, is_int};
 use super::error::{RANGE_ERROR, Raise};
@@ -19,33 +19,60 @@ macro_rules! class_test {
     };
 }
 
-pub static FUNCTIONS: [Native; 31] = [
+pub static FUNCTIONS: [Native; 31] = documented![
+    /// Seconds since 1970 began, with a fraction.
     function!(time),
+    /// `...values` Adds numbers, and those in lists at any depth.
     function!(sum),
+    /// `first?, second?` A fraction below 1, or a number between the bounds. Whole bounds give a whole number.
     function!(rand),
+    /// `value` A number that stands for this very object.
     function!(id),
+    /// `source` That many zero bytes, or the numbers of a list.
     function!("bytes", bytes::new),
+    /// `path, mode?` A file, not yet opened. The mode is 'r', 'w' or 'a', perhaps with '+' and 'b'.
     function!("file", file::new),
+    /// `value` The name of its type or class.
     function!("typeof", show::type_name),
+    /// `value, class` Whether it is an instance of the class, or of a subclass.
     function!(instance_of),
+    /// `object, name` An instance's field, or nil.
     function!(getprop),
+    /// `object, name` Whether an instance has the field.
     function!(hasprop),
+    /// `object, name, value` Sets a field that exists, and gives whether it did.
     function!(setprop),
+    /// `object, name` Sets a field to nil, and gives whether it exists.
     function!(delprop),
+    /// `value` Whether it is a whole number.
     function!(is_int),
+    /// `value` Whether it is a class.
     function!(is_class),
+    /// `value` Whether it is an instance of some class.
     function!(is_instance),
+    /// `value` Whether `for` can walk it.
     function!(is_iterable),
+    /// `value` Whether it is a function or a class.
     function!(is_callable),
+    /// `value` Whether it is anything but nil, a bool or a number.
     function!(is_object),
+    /// `value` Whether it is a bigint.
     class_test!("is_bigint", ClassId::BIGINT),
+    /// `value` Whether it is true or false.
     class_test!("is_bool", ClassId::BOOL),
+    /// `value` Whether it is bytes.
     class_test!("is_bytes", ClassId::BYTES),
+    /// `value` Whether it is a dict.
     class_test!("is_dict", ClassId::DICT),
+    /// `value` Whether it is a file.
     class_test!("is_file", FILE),
+    /// `value` Whether it is a function.
     class_test!("is_function", ClassId::FUNCTION),
+    /// `value` Whether it is a list.
     class_test!("is_list", ClassId::LIST),
+    /// `value` Whether it is a number.
     class_test!("is_number", ClassId::INT | ClassId::FLOAT),
+    /// `value` Whether it is a string.
     class_test!("is_string", ClassId::STRING),
     function!("_apply", callable::apply),
     function!("_has_method", has_method),

@@ -1,5 +1,6 @@
 //! The methods of byte buffers.
 
+use shared_runtime::documented;
 use shared_runtime::heap::{Bytes, Gc, Value};
 use shared_runtime::vm::{Native, Outcome, Vm};
 
@@ -16,30 +17,54 @@ macro_rules! all {
     };
 }
 
-pub static METHODS: [Native; 24] = [
+pub static METHODS: [Native; 24] = documented![
+    /// How many bytes there are.
     method!("length", |vm: &mut Vm, bytes: Buffer| vm[bytes].0.len()),
+    /// Whether there are none.
     method!("is_empty", |vm: &mut Vm, bytes: Buffer| vm[bytes].0.is_empty()),
+    /// The first byte, or nil.
     method!("first", |vm: &mut Vm, bytes: Buffer| vm[bytes].0.first().copied()),
+    /// The last byte, or nil.
     method!("last", |vm: &mut Vm, bytes: Buffer| vm[bytes].0.last().copied()),
+    /// A copy.
     method!("clone", |vm: &mut Vm, bytes: Buffer| vm[bytes].0.to_vec()),
+    /// Removes the last byte, and gives it or nil.
     method!("pop", |vm: &mut Vm, bytes: Buffer| vm.edit(bytes).0.pop()),
+    /// Empties it, and frees its memory.
     method!("dispose", |vm: &mut Vm, bytes: Buffer| vm.edit(bytes).0 = Vec::new().into()),
+    /// `count` A copy of the first few.
     method!("take", |vm: &mut Vm, bytes: Buffer, count: i64| leading(&vm[bytes].0, count)),
+    /// Decodes UTF-8, replacing what is not valid.
     method!("to_string", |vm: &mut Vm, bytes: Buffer| String::from_utf8_lossy(&vm[bytes].0).into_owned()),
+    /// Whether all are ASCII letters.
     all!("is_alpha", u8::is_ascii_alphabetic),
+    /// Whether all are ASCII letters or digits.
     all!("is_alnum", u8::is_ascii_alphanumeric),
+    /// Whether all are ASCII digits.
     all!("is_number", u8::is_ascii_digit),
+    /// Whether there are small letters and no capitals.
     method!("is_lower", |vm: &mut Vm, bytes: Buffer| cases(&vm[bytes].0) == [true, false]),
+    /// Whether there are capitals and no small letters.
     method!("is_upper", |vm: &mut Vm, bytes: Buffer| cases(&vm[bytes].0) == [false, true]),
+    /// Whether all are ASCII white space.
     all!("is_space", u8::is_ascii_whitespace),
+    /// `byte` Adds a byte at the end.
     method!(append),
+    /// `other` Adds the other's bytes at the end.
     method!(extend),
+    /// `index` Removes the byte at an index, and gives it.
     method!(remove),
+    /// Reverses them in place.
     method!(reverse),
+    /// `index` The byte at an index.
     method!(get),
+    /// `byte, start?` Where the byte first is, or -1.
     method!(index_of),
+    /// `byte, end?` Where the byte last is, or -1.
     method!(last_index_of),
+    /// `delimiter` A list of the parts between each delimiter.
     method!(split),
+    /// A list of the bytes, as numbers.
     method!(to_list),
 ];
 

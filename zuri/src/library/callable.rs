@@ -1,15 +1,21 @@
 //! The methods of functions.
 
+use shared_runtime::documented;
 use shared_runtime::heap::{Bound, Gc, List, Value};
 use shared_runtime::vm::{Native, Outcome, Vm};
 
 use super::native::{Rest, method};
 
-pub static METHODS: [Native; 5] = [
+pub static METHODS: [Native; 5] = documented![
+    /// Its name.
     method!("name", |vm: &mut Vm, function: Value| outline(vm, function).name),
+    /// How many parameters it has.
     method!("arity", |vm: &mut Vm, function: Value| outline(vm, function).arity),
+    /// Whether it takes any number of arguments.
     method!("is_variadic", |vm: &mut Vm, function: Value| outline(vm, function).variadic),
+    /// `...arguments` Calls it.
     method!(call),
+    /// `arguments?` Calls it with the items of a list.
     method!(apply),
 ];
 

@@ -1,6 +1,7 @@
 //! The methods of dicts. Those that take a callback are in `dict.zu`.
 
 use shared_runtime::code::Intrinsic;
+use shared_runtime::documented;
 use shared_runtime::heap::{Dict, Gc, Heap, List, Value};
 use shared_runtime::vm::{Native, Outcome, Vm};
 
@@ -16,22 +17,37 @@ pub static LITERAL: Native = function!("dict", |vm: &mut Vm, items: Gc<List>| {
     from_entries(vm, vm[items].chunks_exact(2).map(|pair| (pair[0], pair[1])))
 });
 
-pub static METHODS: [Native; 15] = [
+pub static METHODS: [Native; 15] = documented![
+    /// How many keys there are.
     method!("length", |vm: &mut Vm, dict: Table| vm[dict].len()),
+    /// Whether there are none.
     method!("is_empty", |vm: &mut Vm, dict: Table| vm[dict].is_empty()),
+    /// A copy that shares its values.
     method!("clone", |vm: &mut Vm, dict: Table| vm[dict].clone()),
+    /// Removes every key.
     method!("clear", |vm: &mut Vm, dict: Table| *vm.edit(dict) = Dict::default()),
+    /// `key` Whether it has the key.
     method!("contains", |vm: &mut Vm, dict: Table, key: Value| lookup(vm, dict, key).is_some())
         .like(Intrinsic::HasKey),
+    /// `key, fallback?` The key's value, or else the fallback.
     method!(get).like(Intrinsic::Lookup),
+    /// `key, value` Sets the key's value.
     method!(set),
+    /// `key, value` The same as `set`.
     method!("add", set),
+    /// `key` Removes the key, and gives its value or nil.
     method!(remove),
+    /// `other` Sets each of the other's keys.
     method!(extend),
+    /// A copy without the keys whose values are nil.
     method!(compact),
+    /// A list of the keys, in the order that they were added.
     method!(keys),
+    /// A list of the values.
     method!(values),
+    /// `wanted` The first key with this value, or nil.
     method!(find_key),
+    /// A list of the keys and a list of the values, in a list.
     method!(to_list),
 ];
 

@@ -10,9 +10,9 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use shared_runtime::heap::{Dict, Gc, Value};
 use shared_runtime::io::{Stream, output};
-use shared_runtime::object;
 use shared_runtime::task::Wait;
 use shared_runtime::vm::{Native, Outcome, Vm};
+use shared_runtime::{documented, object};
 
 use super::error::{ERROR, Raise, VALUE_ERROR};
 use super::native::{Answer, Data, Text, arguments, method};
@@ -56,34 +56,60 @@ macro_rules! on_path {
     };
 }
 
-pub static METHODS: [Native; 28] = [
+pub static METHODS: [Native; 28] = documented![
+    /// Whether anything is at its path.
     method!("exists", |vm: &mut Vm, file: Handle| vm[file].standard.is_some() || vm[file].path.exists()),
+    /// The path that it was made with.
     method!("path", |vm: &mut Vm, file: Handle| text_of(&vm[file].path)),
+    /// The last part of its path.
     method!("name", |vm: &mut Vm, file: Handle| vm[file].path.file_name().map(text_of)),
+    /// The mode that it was made with.
     method!("mode", |vm: &mut Vm, file: Handle| vm[file].mode.clone()),
+    /// Whether it is open.
     method!("is_open", |vm: &mut Vm, file: Handle| vm[file].is_open()),
+    /// Whether it is not open.
     method!("is_closed", |vm: &mut Vm, file: Handle| !vm[file].is_open()),
+    /// Writes out buffered standard output. Other files have no buffer.
     method!("flush", |_: &mut Vm, _: Handle| output::flush()),
+    /// Removes it.
     on_path!("delete", |path| fs::remove_file(path)),
+    /// `to` Moves it.
     on_path!("rename", |path, to: Text| fs::rename(path, &*to)),
+    /// `to` Copies it.
     on_path!("copy", |path, to: Text| fs::copy(path, &*to)),
+    /// `link` Makes a symbolic link to it.
     on_path!("symlink", |path, link: Text| std::os::unix::fs::symlink(path, &*link)),
+    /// `mode` Sets its permissions.
     on_path!("chmod", |path, mode: usize| fs::set_permissions(path, Permissions::from_mode(mode as u32))),
+    /// `length?` Cuts it to a length, or to nothing.
     on_path!("truncate", |path, length: Option<usize>| truncate(path, length.unwrap_or(0))),
+    /// `accessed, modified` Sets its times, in seconds. A negative one is left as it is.
     on_path!("set_times", |path, accessed: f64, modified: f64| set_times(path, accessed, modified)),
+    /// Its path from the root.
     method!(abs_path),
+    /// A dict of its size, times, permissions and the like.
     method!(stats),
+    /// Opens it, and leaves it open until `close`.
     method!(open),
+    /// Closes it.
     method!(close),
+    /// `length?` All of it, or that many bytes. Reading a part leaves it open for the next.
     method!(read),
+    /// `length?` Like `read`, for a file that is open already.
     method!(gets),
+    /// `data` Writes a string or bytes, opening it if need be.
     method!(write),
+    /// `data` Like `write`, for a file that is open already.
     method!(puts),
+    /// `offset, whence?` Moves to an offset from `io.SEEK_SET`, `io.SEEK_CUR` or `io.SEEK_END`.
     method!(seek),
+    /// The present offset.
     method!("tell", |vm: &mut Vm, file: Handle| with_open(vm, file, "tell", |mut it| Ok(it
         .stream_position()?
         as usize))),
+    /// Its descriptor, or -1 if it is closed.
     method!(number),
+    /// Whether it is a terminal.
     method!(is_tty),
     method!("_read_some", read_some),
     method!("_read_line", read_line),

@@ -4,8 +4,8 @@ use foldhash::HashSet;
 use shared_runtime::code::Intrinsic;
 use shared_runtime::heap::{Dict, Gc, List, Value};
 use shared_runtime::library::sort::{natural_order, order_by};
-use shared_runtime::symbol;
 use shared_runtime::vm::{Flow, Native, Outcome, Vm};
+use shared_runtime::{documented, symbol};
 
 use super::compare::{self, equal};
 use super::error::{RANGE_ERROR, Raise};
@@ -15,33 +15,60 @@ use super::{check_count, dict};
 
 type Items = Gc<List>;
 
-pub static METHODS: [Native; 27] = [
+pub static METHODS: [Native; 27] = documented![
+    /// How many items there are.
     method!("length", |vm: &mut Vm, list: Items| vm[list].len()),
+    /// Whether there are none.
     method!("is_empty", |vm: &mut Vm, list: Items| vm[list].is_empty()).like(Intrinsic::IsEmpty),
+    /// The first item, or nil.
     method!("first", |vm: &mut Vm, list: Items| vm[list].first().copied()),
+    /// The last item, or nil.
     method!("last", |vm: &mut Vm, list: Items| vm[list].last().copied()),
+    /// A copy that shares its items.
     method!("clone", |vm: &mut Vm, list: Items| vm[list].to_vec()),
+    /// Removes every item.
     method!("clear", |vm: &mut Vm, list: Items| vm.edit(list).clear()),
+    /// Removes the last item, and gives it or nil.
     method!("pop", |vm: &mut Vm, list: Items| vm.edit(list).pop()).like(Intrinsic::Pop),
+    /// `item` Adds at the end.
     method!(append),
+    /// `other` Adds the other's items at the end.
     method!(extend),
+    /// `item, index` Adds at an index. One past the end pads the list with nil.
     method!(insert),
+    /// `count?` Removes the first item and gives it, or the first few and gives a list.
     method!(shift),
+    /// `item` Removes the first item that is equal to this.
     method!(remove),
+    /// `index` Removes the item at an index, and gives it.
     method!(remove_at),
+    /// `first, last?` Removes the items from one index to another, both included, and gives how many.
     method!(delete),
+    /// `index, fallback?` The item at an index, or else the fallback, or else an error.
     method!(get),
+    /// `count` A list of the first few.
     method!(take),
+    /// `item` Whether some item is equal to this.
     method!(contains),
+    /// `item` How many items are equal to this.
     method!(count),
+    /// `item, start?` Where the item first is, or -1.
     method!(index_of),
+    /// `item, end?` Where the item last is, or -1.
     method!(last_index_of),
+    /// A new list, last item first.
     method!(reverse),
+    /// A new list without the nils.
     method!(compact),
+    /// A new list without repeats.
     method!(unique),
+    /// `...others` A list for each index, of its item and those of the other lists.
     method!(zip),
+    /// `others` Like `zip`, with the other lists in a list.
     method!(zip_from),
+    /// A dict from each index to its item.
     method!(to_dict),
+    /// `comparator?` Sorts in place. A comparator gives a number below zero if its first argument comes first.
     method!(sort),
 ];
 

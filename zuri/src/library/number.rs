@@ -3,6 +3,7 @@
 use num_bigint::BigInt;
 use num_traits::FromPrimitive;
 use shared_runtime::code::Intrinsic;
+use shared_runtime::documented;
 use shared_runtime::heap::Value;
 use shared_runtime::library::number::{exact_integer, round_to};
 use shared_runtime::library::text;
@@ -22,48 +23,90 @@ macro_rules! pure {
     };
 }
 
-pub static METHODS: [Native; 42] = [
+pub static METHODS: [Native; 42] = documented![
+    /// Its size, without a sign.
     pure!(abs).like(Intrinsic::Absolute),
+    /// The nearest whole number that is no smaller.
     pure!(ceil).like(Intrinsic::Ceiling),
+    /// The nearest whole number that is no larger.
     pure!(floor).like(Intrinsic::Floor),
+    /// The nearest whole number. A half goes away from zero.
     pure!(round).like(Intrinsic::Round),
+    /// It, without its fraction.
     pure!(trunc).like(Intrinsic::Truncate),
+    /// Its square root.
     pure!(sqrt).like(Intrinsic::SquareRoot),
+    /// Its cube root.
     pure!(cbrt),
+    /// The number e, raised to it.
     pure!(exp),
+    /// Its logarithm to base 2.
     pure!(log2),
+    /// Its logarithm to base 10.
     pure!(log10),
+    /// Its sine, as an angle in radians.
     pure!(sin),
+    /// Its cosine, as an angle in radians.
     pure!(cos),
+    /// Its tangent, as an angle in radians.
     pure!(tan),
+    /// Its hyperbolic sine.
     pure!(sinh),
+    /// Its hyperbolic cosine.
     pure!(cosh),
+    /// Its hyperbolic tangent.
     pure!(tanh),
+    /// The angle with this sine.
     pure!(asin),
+    /// The angle with this cosine.
     pure!(acos),
+    /// The angle with this tangent.
     pure!(atan),
+    /// The inverse of `sinh`.
     pure!(asinh),
+    /// The inverse of `cosh`.
     pure!(acosh),
+    /// The inverse of `tanh`.
     pure!(atanh),
+    /// Whether it is NaN.
     pure!(is_nan),
+    /// Whether it is neither infinite nor NaN.
     pure!(is_finite),
+    /// Whether it is infinite.
     pure!("is_inf", f64::is_infinite),
+    /// Its natural logarithm.
     pure!("log", f64::ln),
+    /// The natural logarithm of one more than it, precise near zero.
     pure!("log1p", f64::ln_1p),
+    /// One less than `exp`, precise near zero.
     pure!("expm1", f64::exp_m1),
+    /// It, without its fraction, within 64 bits.
     method!("int", |_: &mut Vm, x: f64| x as i64).like(Intrinsic::Truncate),
+    /// -1, 0 or 1.
     method!("sign", |_: &mut Vm, x: f64| if x == 0.0 { x } else { x.signum() }),
+    /// Whether it is neither zero nor NaN.
     method!("to_bool", |_: &mut Vm, x: f64| x != 0.0 && !x.is_nan()),
+    /// Its whole part's digits in base 2.
     method!("bin", |_: &mut Vm, x: f64| format!("{:b}", x as u64)),
+    /// Its whole part's digits in base 8.
     method!("oct", |_: &mut Vm, x: f64| format!("{:o}", x as u64)),
+    /// Its whole part's digits in base 16.
     method!("hex", |_: &mut Vm, x: f64| format!("{:x}", x as u64)),
+    /// `x` The angle of the point that has it for y.
     method!("atan2", |_: &mut Vm, y: f64, x: f64| y.atan2(x)),
+    /// `places` It, rounded to that many decimal places.
     method!("fixed", |_: &mut Vm, x: f64, places: i64| round_to(x, places.clamp(0, 17) as i32)),
+    /// `other` The larger of the two.
     method!(max).like(Intrinsic::Maximum),
+    /// `other` The smaller of the two.
     method!(min).like(Intrinsic::Minimum),
+    /// The character with this code point.
     method!(chr),
+    /// The product of the whole numbers up to it.
     method!(factorial),
+    /// The digits after its point, as a whole number.
     method!(fraction),
+    /// The same whole number, as a bigint.
     method!(to_bigint),
 ];
 

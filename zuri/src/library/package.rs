@@ -17,11 +17,26 @@ use super::{RANGE, builtins, error, import, modules, show};
 use crate::{concurrency, lower};
 
 /// A member that is neither a function nor a class.
-pub type Constant = (&'static str, fn(&mut Vm) -> Value);
+pub struct Constant {
+    pub name: &'static str,
+    pub about: &'static str,
+    make: fn(&mut Vm) -> Value,
+}
+
+impl Constant {
+    pub const fn new(name: &'static str, make: fn(&mut Vm) -> Value) -> Constant {
+        Constant { name, about: "", make }
+    }
+
+    pub const fn about(self, about: &'static str) -> Constant {
+        Constant { about, ..self }
+    }
+}
 
 /// A name that starts with `_` is only for the library's own source.
 pub struct Package {
     pub name: &'static str,
+    pub about: &'static str,
     pub natives: &'static [&'static [Native]],
     pub classes: &'static [ClassId],
     pub constants: &'static [Constant],
@@ -33,11 +48,11 @@ pub static CORE: Package = Package {
     natives: &[&builtins::FUNCTIONS, &show::FUNCTIONS, &import::FUNCTIONS],
     classes: &error::GLOBAL_CLASSES,
     source: include_str!("core.zu"),
-    ..Package::new("<core>")
+    ..Package::new("<core>", "The functions that every file has without an import.")
 };
 
 /// Each built-in class's methods that take a callback.
-static GUEST_METHODS: [(ClassId, &str); 5] = [
+pub static GUEST_METHODS: [(ClassId, &str); 5] = [
     (ClassId::LIST, include_str!("list.zu")),
     (ClassId::DICT, include_str!("dict.zu")),
     (ClassId::STRING, include_str!("string.zu")),
@@ -45,7 +60,7 @@ static GUEST_METHODS: [(ClassId, &str); 5] = [
     (RANGE, include_str!("range.zu")),
 ];
 
-fn all() -> impl Iterator<Item = &'static Package> {
+pub fn all() -> impl Iterator<Item = &'static Package> {
     [&concurrency::PACKAGE].into_iter().chain(modules::ALL.iter().copied())
 }
 
@@ -64,8 +79,8 @@ pub fn named(name: &str) -> Option<&'static Package> {
 }
 
 impl Package {
-    pub const fn new(name: &'static str) -> Package {
-        Package { name, natives: &[], classes: &[], constants: &[], source: "" }
+    pub const fn new(name: &'static str, about: &'static str) -> Package {
+        Package { name, about, natives: &[], classes: &[], constants: &[], source: "" }
     }
 
     /// The module, as a program holds it.
@@ -80,7 +95,7 @@ impl Package {
     pub fn names(&self) -> impl Iterator<Item = &'static str> {
         let natives = self.natives.iter().copied().flatten().map(|native| native.name);
         let classes = self.classes.iter().map(|&id| super::class_name(id));
-        let constants = self.constants.iter().map(|&(name, _)| name);
+        let constants = self.constants.iter().map(|constant| constant.name);
         natives.chain(classes).chain(constants).chain(declarations(self.source).map(|(name, _)| name))
     }
 
@@ -95,8 +110,8 @@ impl Package {
             native.value()
         } else if let Some(&id) = self.classes.iter().find(|&&id| super::class_name(id) == name) {
             vm.class(id).value()
-        } else if let Some((_, make)) = self.constants.iter().find(|(known, _)| *known == name) {
-            make(vm)
+        } else if let Some(constant) = self.constants.iter().find(|constant| constant.name == name) {
+            (constant.make)(vm)
         } else {
             match compiled(self, self.source, global.name(), false) {
                 Some(routine) if routine.name != global.name() => return vm.tail_call(routine.value(), &[]),

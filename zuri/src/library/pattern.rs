@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use shared_runtime::documented;
 use shared_runtime::heap::{Dict, Value};
 use shared_runtime::library::regex::{self, Found, Regex};
 use shared_runtime::library::text;
@@ -10,10 +11,14 @@ use shared_runtime::vm::{Native, Outcome, Vm};
 use super::error::{ERROR, Raise, VALUE_ERROR};
 use super::native::{Answer, Text, method};
 
-pub static METHODS: [Native; 5] = [
+pub static METHODS: [Native; 5] = documented![
+    /// `pattern, offset?` A dict of the first match's groups, or false. A pattern between slashes is a regex.
     method!("match", first_match),
+    /// `pattern, offset?` A dict with a list of every match for each group.
     method!(matches),
+    /// `pattern, replacement, use_regex?` A copy with every match replaced. `$1` stands for a group.
     method!(replace),
+    /// `delimiter` A list of the parts between each delimiter, which may be a regex.
     method!(split),
     method!("_occurrences", occurrences),
 ];

@@ -1,5 +1,6 @@
 //! Ranges. One is held as a row of three numbers, so it needs nothing special to cross between isolates.
 
+use shared_runtime::documented;
 use shared_runtime::heap::{Heap, List, Value};
 use shared_runtime::vm::{Native, Outcome, Vm};
 
@@ -22,14 +23,21 @@ macro_rules! of_range {
     };
 }
 
-pub static METHODS: [Native; 7] = [
+pub static METHODS: [Native; 7] = documented![
+    /// Where it starts.
     of_range!("lower", |_, range| range.start),
+    /// Where it ends.
     of_range!("upper", |_, range| range.end),
+    /// The distance between its ends.
     of_range!("range", |_, range| range.distance()),
+    /// Its step.
     of_range!("get_step", |_, range| range.step),
+    /// `number` Whether the number lies between its ends, both included.
     of_range!("within", |_, range, x: f64| (range.start.min(range.end)..=range.start.max(range.end))
         .contains(&x)),
+    /// `size` The same range, with another step.
     of_range!("step", |vm, range, step: f64| with_step(vm, range, step)),
+    /// A list of its numbers, in steps of one.
     of_range!("to_list", |vm, range| to_list(vm, range)),
 ];
 

@@ -6,8 +6,8 @@ use shared_runtime::code::ClassId;
 use shared_runtime::heap::{Big, Bytes, Class, Dict, Gc, List, Member, Value};
 use shared_runtime::library::nested::{Piece, Printer, bracketed};
 use shared_runtime::library::text::check_size;
-use shared_runtime::symbol;
 use shared_runtime::vm::{Native, Outcome, Vm};
+use shared_runtime::{documented, symbol};
 
 use super::error::{Raise, TYPE_ERROR};
 use super::file::File;
@@ -18,7 +18,11 @@ use super::range::Range;
 use super::{callable, console, dict};
 
 pub static ECHO: Native = Native::new("echo", 1, |vm, args| display(vm, args, true));
-pub static FUNCTIONS: [Native; 2] = [function!(print), function!("_display_with", display_with)];
+pub static FUNCTIONS: [Native; 2] = documented![
+    /// `...values` Writes the values with no newline after them, unlike `echo`.
+    function!(print),
+    function!("_display_with", display_with),
+];
 
 /// What `typeof` gives.
 pub fn type_name(vm: &mut Vm, value: Value) -> &'static str {

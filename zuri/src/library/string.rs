@@ -3,6 +3,7 @@
 use num_bigint::BigInt;
 use num_traits::ToPrimitive;
 use shared_runtime::code::Intrinsic;
+use shared_runtime::documented;
 use shared_runtime::heap::Value;
 use shared_runtime::library::text::{self, byte_offset, char_count, char_index};
 use shared_runtime::vm::{Native, Outcome, Vm};
@@ -17,40 +18,74 @@ macro_rules! pure {
     ($name:literal, |$($text:ident),+| $body:expr) => { method!($name, |_: &mut Vm, $($text: Text),+| $body) };
 }
 
-pub static METHODS: [Native; 34] = [
+pub static METHODS: [Native; 34] = documented![
+    /// How many characters it has.
     method!("length", char_count),
+    /// Whether it has none.
     pure!("is_empty", |text| text.is_empty()),
+    /// The string itself.
     pure!("to_string", |text| text),
+    /// Its UTF-8 bytes.
     pure!("to_bytes", |text| text.as_bytes().to_vec()),
+    /// In capitals.
     pure!("upper", |text| text.to_uppercase()),
+    /// In small letters.
     pure!("lower", |text| text.to_lowercase()),
+    /// With a capital first letter.
     pure!("capitalize", |text| text::capitalize(&text)),
+    /// With a capital at the start of each word.
     pure!("title", |text| text::title_case(&text)),
+    /// In the form for comparing without regard to case.
     pure!("case_fold", |text| caseless::default_case_fold_str(&text)),
+    /// A character for each of its UTF-8 bytes.
     pure!("ascii", |text| text.bytes().map(char::from).collect::<String>()),
+    /// Whether it is one or more letters.
     pure!("is_alpha", |text| consists_of(&text, char::is_alphabetic)),
+    /// Whether it is one or more letters or digits.
     pure!("is_alnum", |text| consists_of(&text, char::is_alphanumeric)),
+    /// Whether it is one or more digits.
     pure!("is_number", |text| consists_of(&text, |c| c.is_ascii_digit())),
+    /// Whether it is one or more characters of white space.
     pure!("is_space", |text| consists_of(&text, char::is_whitespace)),
+    /// Whether it has small letters and no capitals.
     pure!("is_lower", |text| text.contains(char::is_lowercase) && !text.contains(char::is_uppercase)),
+    /// Whether it has capitals and no small letters.
     pure!("is_upper", |text| text.contains(char::is_uppercase) && !text.contains(char::is_lowercase)),
+    /// `part` Whether the part occurs in it.
     pure!("contains", |text, part| text.contains(&*part)).like(Intrinsic::Contains),
+    /// `part` Whether it starts with the part.
     pure!("starts_with", |text, part| text.starts_with(&*part)),
+    /// `part` Whether it ends with the part.
     pure!("ends_with", |text, part| text.ends_with(&*part)),
+    /// `part` How many times the part occurs.
     pure!("count", |text, part| if part.is_empty() { 0 } else { text.matches(&*part).count() }),
+    /// `other` -1, 0 or 1, as it sorts against the other.
     pure!("compare", |text, other| str::cmp(&text, &other) as i64),
+    /// A list of its characters.
     method!("to_list", |vm: &mut Vm, text: Text| text::list(vm, text::characters(&text))),
+    /// A list of its lines, without their endings.
     method!("lines", |vm: &mut Vm, text: Text| text::list(vm, text.lines())),
+    /// The code point of its one character.
     method!(ord).like(Intrinsic::CodePoint),
+    /// `chars?` Without white space, or these characters, at either end.
     method!(trim),
+    /// `chars?` Without white space, or these characters, at the start.
     method!(ltrim),
+    /// `chars?` Without white space, or these characters, at the end.
     method!(rtrim),
+    /// `width, fill?` Filled out on the left to a width.
     method!(lpad),
+    /// `width, fill?` Filled out on the right to a width.
     method!(rpad),
+    /// `items` The items' texts, with this string between them.
     method!(join),
+    /// `part, start?` Where the part first occurs, or -1.
     method!(index_of),
+    /// `part, end?` Where the part last occurs, or -1.
     method!(last_index_of),
+    /// `base?` The first number in it, or 0.
     method!(to_number),
+    /// `base?` The first whole number in it, as a bigint.
     method!(to_bigint),
 ];
 

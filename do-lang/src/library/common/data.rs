@@ -1,6 +1,7 @@
 //! `json`, `toml`, `yaml` and `base64`.
 
 use shared_runtime::code::ClassId;
+use shared_runtime::documented;
 use shared_runtime::heap::{Dict, Heap, List, Value};
 use shared_runtime::library::json::{self, MAX_DEPTH, Writer};
 use shared_runtime::library::toml::{self, Reading, edit};
@@ -12,31 +13,42 @@ use crate::library::error::{raise, type_error, value_error};
 use crate::library::text;
 use crate::library::value::{plain, string, type_name};
 
-pub static JSON: &[Native] = &[
+pub static JSON: &[Native] = &documented![
+    /// `value` The value as JSON.
     Native::new("encode", 1, |vm, args| {
         let value = portable(vm, args[0], "JSON", MAX_DEPTH)?;
         let encoded = json::encode(writer(vm, value), None);
         as_text(vm, encoded)
     }),
+    /// `text` The value that the text spells.
     Native::new("decode", 1, |vm, args| {
         let text = string(vm, args[0])?;
         json::decode(vm, &text, integer).map_err(|error| value_error(vm, error))
     }),
 ];
 
-pub static TOML: &[Native] = &[Native::new("encode", 1, encode_toml), Native::new("decode", 1, decode_toml)];
+pub static TOML: &[Native] = &documented![
+    /// `value` A Dict as a document, or anything else as a lone value.
+    Native::new("encode", 1, encode_toml),
+    /// `text` The document or lone value that the text spells.
+    Native::new("decode", 1, decode_toml),
+];
 
-pub static YAML: &[Native] = &[
+pub static YAML: &[Native] = &documented![
+    /// `value` The value as YAML.
     Native::new("encode", 1, |vm, args| {
         let value = portable(vm, args[0], "YAML", MAX_DEPTH)?;
         let text = super::yaml::encode(vm, value);
         Ok(vm.string(&text))
     }),
+    /// `text` The value of the one document in the text.
     Native::new("decode", 1, decode_yaml),
 ];
 
-pub static BASE64: &[Native] = &[
+pub static BASE64: &[Native] = &documented![
+    /// `data` A Str or a Bin as text.
     Native::new("encode", 1, |vm, args| bytes(vm, args[0]).map(|bytes| vm.string(&codec::to_base64(&bytes)))),
+    /// `text` The Bin that the text spells, in the standard alphabet with padding.
     Native::new("decode", 1, |vm, args| {
         let text = plain(vm, args[0]).as_string().ok_or_else(|| type_error(vm, "expected Str"))?;
         if text.len() % 4 != 0 || text.contains(|c: char| c == '-' || c == '_' || c.is_ascii_whitespace()) {

@@ -1,21 +1,25 @@
 //! `rand`. It is not for secrets.
 
 use shared_runtime::heap::{Gc, List, Str, Value};
-use shared_runtime::symbol;
 use shared_runtime::vm::{Fault, Native, Outcome, Vm};
+use shared_runtime::{documented, symbol};
 
 use crate::library::error::{type_error, value_error};
 use crate::library::value::{options, plain};
 
 const URL_SAFE: &str = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
 
-pub static FUNCTIONS: &[Native] = &[
+pub static FUNCTIONS: &[Native] = &documented![
+    /// `start? end` An Int from the start, or from 0, up to but not including the end.
     Native::new("int", 1, int).optional(1),
+    /// `length :alphabet` That many characters, which are safe in a URL unless an alphabet is given.
     Native::new("string", 1, string).keyed(),
+    /// `items` One item of an Array.
     Native::new("pick", 1, |vm, args| {
         let items = array(vm, args[0])?;
         fastrand::choice(vm[items].iter().copied()).ok_or_else(|| value_error(vm, "expected non-empty array"))
     }),
+    /// `items` Puts an Array in a random order.
     Native::new("shuffle", 1, |vm, args| {
         array(vm, args[0]).map(|items| fastrand::shuffle(&mut vm.edit(items))).and(Ok(Value::NIL))
     }),

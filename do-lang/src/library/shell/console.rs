@@ -5,15 +5,16 @@ use std::io::{self, IsTerminal};
 use shared_runtime::heap::{Gc, Str, Value};
 use shared_runtime::io::output;
 use shared_runtime::library::nested::Piece;
-use shared_runtime::symbol;
 use shared_runtime::vm::{Native, Outcome, Vm, split_keys};
+use shared_runtime::{documented, symbol};
 
 use super::TERM;
 use crate::concurrency::context;
 use crate::library::show::{self, Style};
 use crate::library::value::string;
 
-pub static FUNCTIONS: &[Native] = &[
+pub static FUNCTIONS: &[Native] = &documented![
+    /// `...values` Writes the values to the console, with spaces between them and a newline after.
     Native::new("echo", 0, echo).variadic().keyed(),
     Native::new("_sanitize", 1, |vm, args| string(vm, args[0]).map(|text| vm.string(&sanitize(&text)))),
     Native::new("_window", 0, |vm, _| {

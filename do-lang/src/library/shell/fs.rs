@@ -10,6 +10,7 @@ use nix::sys::stat::{UtimensatFlags, utimensat};
 use nix::sys::time::TimeSpec;
 use nix::unistd::{Group, User};
 use shared_runtime::code::{ClassId, Symbol};
+use shared_runtime::documented;
 use shared_runtime::heap::{Dict, Value};
 use shared_runtime::io::{Stream, blocking};
 use shared_runtime::task::Wait;
@@ -25,15 +26,20 @@ use crate::library::value::{count, integer, plain, string};
 
 const NANOS_PER_SECOND: i128 = 1_000_000_000;
 
-pub static FUNCTIONS: &[Native] = &[
+pub static FUNCTIONS: &[Native] = &documented![
+    /// `path` Whether anything is at the path.
     Native::new("exists", 1, |vm, args| {
         on(vm, args[0], |path| Ok(path.exists()), |_, found| Ok(found.into()))
     }),
+    /// `path` The Path from the root, with every link followed.
     Native::new("canonical", 1, |vm, args| on(vm, args[0], |path| path.canonicalize(), as_path)),
+    /// `path` What a symbolic link points to.
     Native::new("read_link", 1, |vm, args| on(vm, args[0], |path| path.read_link(), as_path)),
+    /// `target link` Makes a symbolic link.
     Native::new("symlink", 2, |vm, args| {
         path::read(vm, args[0]).and_then(|target| on(vm, args[1], |link| symlink(target, link), nothing))
     }),
+    /// `target link` Gives a file a second name.
     Native::new("hard_link", 2, |vm, args| between(vm, args, |from, to| fs::hard_link(from, to))),
     Native::new("_copy_file", 2, |vm, args| between(vm, args, copy_file)),
     Native::new("_rename", 2, |vm, args| between(vm, args, |from, to| fs::rename(from, to))),

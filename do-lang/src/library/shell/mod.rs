@@ -12,14 +12,39 @@ mod time;
 
 use super::Module;
 
-pub static SHELL: Module =
-    Module::new("shell", &[system::SHELL_FUNCTIONS], &[include_str!("../source/shell.dol")]);
-pub static SYS: Module = Module::new("sys", &[system::SYS_FUNCTIONS], &[include_str!("../source/sys.dol")]);
-pub static TERM: Module = Module::new("term", &[console::FUNCTIONS], &[include_str!("../source/term.dol")]);
-pub static PROC: Module = Module::new("proc", &[process::FUNCTIONS], &[include_str!("../source/proc.dol")]);
-pub static TIME: Module = Module::new("time", &[time::FUNCTIONS], &[include_str!("../source/time.dol")]);
+pub static SHELL: Module = Module::new(
+    "shell",
+    "The process's streams and arguments, and each strand's directory and environment.",
+    &[system::SHELL_FUNCTIONS],
+    &[include_str!("../source/shell.dol")],
+);
+pub static SYS: Module = Module::new(
+    "sys",
+    "Facts about the machine, and the operating system's errors.",
+    &[system::SYS_FUNCTIONS],
+    &[include_str!("../source/sys.dol")],
+);
+pub static TERM: Module = Module::new(
+    "term",
+    "The console, and styled text.",
+    &[console::FUNCTIONS],
+    &[include_str!("../source/term.dol")],
+);
+pub static PROC: Module =
+    Module::new("proc", "Runs other programs.", &[process::FUNCTIONS], &[include_str!("../source/proc.dol")]);
+pub static TIME: Module = Module::new(
+    "time",
+    "Sleeping, deadlines, and moments.",
+    &[time::FUNCTIONS],
+    &[include_str!("../source/time.dol")],
+);
 pub static FS: Module = Module::new(
     "fs",
+    "Files, folders and paths.",
     &[fs::FUNCTIONS, files::FUNCTIONS, attributes::FUNCTIONS, path::FUNCTIONS],
-    &[include_str!("../source/fs.dol"), include_str!("../source/metadata.dol")],
+    &[
+        include_str!("../source/fs.dol"),
+        include_str!("../source/path.dol"),
+        include_str!("../source/metadata.dol"),
+    ],
 );

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use shared_runtime::heap::Value;
 use shared_runtime::library::path::normalize;
 use shared_runtime::vm::{Native, Outcome, Vm};
-use shared_runtime::{object, symbol};
+use shared_runtime::{documented, object, symbol};
 
 use super::system::finish;
 use crate::concurrency::context;
@@ -19,34 +19,51 @@ struct Stored(PathBuf);
 
 object!(Stored);
 
-pub static METHODS: &[Native] = &[
+pub static METHODS: &[Native] = &documented![
+    /// Its last part, or nil.
     Native::new(".name", 1, |vm, args| part(vm, args[0], Path::file_name)),
+    /// Its last part without the extension, or nil.
     Native::new(".stem", 1, |vm, args| part(vm, args[0], Path::file_stem)),
+    /// What follows the last dot, or nil.
     Native::new(".ext", 1, |vm, args| part(vm, args[0], Path::extension)),
+    /// All but its last part, or nil.
     Native::new(".parent", 1, |vm, args| {
         Ok(read(vm, args[0])?.parent().map_or(Value::NIL, |parent| new(vm, parent)))
     }),
+    /// Whether it starts at the root.
     Native::new(".is_absolute", 1, is_absolute),
+    /// An Array of its parts.
     Native::new(".components", 1, components),
+    /// `extension` A Path with a further extension.
     Native::new("add_ext", 2, |vm, args| {
         with_extension(vm, args, |path, extension| path.with_added_extension(extension))
     }),
+    /// `extension` A Path with another extension.
     Native::new("with_ext", 2, |vm, args| {
         with_extension(vm, args, |path, extension| path.with_extension(extension))
     }),
+    /// A Path with no extension.
     Native::new("without_ext", 1, |vm, args| read(vm, args[0]).map(|path| new(vm, path.with_extension("")))),
+    /// `name` A Path with another last part.
     Native::new("with_name", 2, |vm, args| {
         let (path, name) = (read(vm, args[0])?, string(vm, args[1])?);
         Ok(new(vm, path.with_file_name(&*name)))
     }),
 ];
 
-pub static CLASS_METHODS: &[Native] =
-    &[Native::new("<new>", 2, join), Native::new("join", 1, join).variadic()];
+pub static CLASS_METHODS: &[Native] = &documented![
+    /// `path` A Path from text.
+    Native::new("<new>", 2, join),
+    /// `...parts` One Path from several. An absolute part starts afresh.
+    Native::new("join", 1, join).variadic(),
+];
 
-pub static FUNCTIONS: &[Native] = &[
+pub static FUNCTIONS: &[Native] = &documented![
+    /// `path` Whether it starts at the root.
     Native::new("is_absolute", 1, is_absolute),
+    /// `path` The Path without `.` and `..`, by its text alone.
     Native::new("normalize", 1, |vm, args| read(vm, args[0]).map(|path| new(vm, normalize(&path)))),
+    /// `path` The Path from the root, by this strand's working directory.
     Native::new("absolute", 1, |vm, args| {
         let (path, folder) = (read(vm, args[0])?, directory(vm));
         finish(vm, "the working directory", folder, |vm, folder| Ok(new(vm, folder.join(path))))

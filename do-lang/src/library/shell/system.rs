@@ -5,6 +5,7 @@ use std::io;
 
 use nix::errno::Errno;
 use shared_runtime::code::{ClassId, Symbol};
+use shared_runtime::documented;
 use shared_runtime::heap::{Dict, Value};
 use shared_runtime::io::output;
 use shared_runtime::vm::{Cause, Native, Outcome, Vm};
@@ -17,7 +18,8 @@ use crate::options::Invocation;
 /// Beyond any that a Unix has.
 const MAX_ERRNO: i32 = 255;
 
-pub static SHELL_FUNCTIONS: &[Native] = &[
+pub static SHELL_FUNCTIONS: &[Native] = &documented![
+    /// `status?` Ends the program, after running `finally` blocks.
     Native::new("exit", 0, exit).optional(1),
     Native::new("_arguments", 0, |vm, _| {
         let args = Invocation::get().args.iter().map(|arg| vm.string(arg)).collect();

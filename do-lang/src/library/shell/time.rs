@@ -5,15 +5,17 @@ use std::time::Duration;
 use jiff::Timestamp;
 use shared_runtime::heap::Value;
 use shared_runtime::vm::{Native, Outcome, Vm};
-use shared_runtime::{pool, symbol};
+use shared_runtime::{documented, pool, symbol};
 
 use crate::concurrency::strand;
 use crate::library::error::{expected, value_error};
 use crate::library::number::Number;
 use crate::library::value::{integer, string};
 
-pub static FUNCTIONS: &[Native] = &[
+pub static FUNCTIONS: &[Native] = &documented![
+    /// `length` Suspends this strand for some seconds, or for a Duration.
     Native::new("sleep", 1, |vm, args| duration(vm, args[0]).and_then(|duration| vm.sleep(duration))),
+    /// `limit block` Runs the block. Once the limit passes, its waits throw TimedOutError.
     Native::new("timeout", 2, |vm, args| {
         duration(vm, args[0]).and_then(|limit| strand::timeout(vm, limit, args[1]))
     }),

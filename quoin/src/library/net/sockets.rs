@@ -6,29 +6,46 @@ use shared_runtime::heap::Value;
 use shared_runtime::io::tls::Settings;
 use shared_runtime::io::{Listener, blocking, connect, resolve};
 use shared_runtime::library::text;
-use shared_runtime::object;
 use shared_runtime::vm::{Native, Outcome, Vm};
+use shared_runtime::{documented, object};
 
 use crate::library::errors::raise;
 use crate::library::io::{failure, wait};
 use crate::library::{Arguments, blocks, id, streams};
 
-pub static TCP_CLASS_METHODS: &[Native] = &[Native::new("connect:", 2, |vm, args| {
-    let address = address(vm, args)?;
-    wait(vm, address.clone(), connect(address), |vm, stream| Ok(streams::wrap(vm, id::TCP_SOCKET, stream)))
-})];
-pub static TLS_CLASS_METHODS: &[Native] = &[Native::new("wrap:host:insecure:", 4, secure)];
-pub static LISTENER_CLASS_METHODS: &[Native] = &[Native::new("listen:", 2, listen)];
-pub static LISTENER_METHODS: &[Native] = &[
+pub static TCP_CLASS_METHODS: &[Native] = &documented![
+    /// `address` Connects to 'host:port'.
+    Native::new("connect:", 2, |vm, args| {
+        let address = address(vm, args)?;
+        wait(vm, address.clone(), connect(address), |vm, stream| Ok(streams::wrap(vm, id::TCP_SOCKET, stream)))
+    }),
+];
+pub static TLS_CLASS_METHODS: &[Native] = &documented![
+    /// `socket host insecure` Starts TLS on a TcpSocket. If insecure, it trusts any certificate.
+    Native::new("wrap:host:insecure:", 4, secure),
+];
+pub static LISTENER_CLASS_METHODS: &[Native] = &documented![
+    /// `address` Listens at 'host:port'. Port 0 picks a free one, and no host means every interface.
+    Native::new("listen:", 2, listen),
+];
+pub static LISTENER_METHODS: &[Native] = &documented![
+    /// Waits for a connection, and gives its TcpSocket.
     Native::new("accept", 1, accept),
+    /// The port that it listens on.
     Native::new("port", 1, port),
+    /// Stops listening.
     Native::new("close", 1, |vm, args| listener(vm, args).map(|it| it.close()).map(|()| Value::NIL)),
+    /// Whether it has been closed.
     Native::new("closed?", 1, |vm, args| Ok(listener(vm, args)?.is_closed().into())),
 ];
-pub static DNS_CLASS_METHODS: &[Native] = &[
+pub static DNS_CLASS_METHODS: &[Native] = &documented![
+    /// `host` A List of the host's IP addresses.
     Native::new("resolve:", 2, |vm, args| look_up(vm, args, |_| true)),
+    /// `host` A List of the host's IPv4 addresses.
     Native::new("resolve4:", 2, |vm, args| look_up(vm, args, IpAddr::is_ipv4)),
+    /// `host` A List of the host's IPv6 addresses.
     Native::new("resolve6:", 2, |vm, args| look_up(vm, args, IpAddr::is_ipv6)),
+    /// `address` The name of an IP address, or nil.
     Native::new("reverse:", 2, reverse),
 ];
 

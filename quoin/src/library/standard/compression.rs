@@ -13,12 +13,19 @@ use crate::library::typed::{Checked, Octets, bad_syntax, bad_value, typed};
 const MAX_BYTES: u64 = 1 << 30;
 
 pub static BYTES_METHODS: &[Native] = typed! {
+    /// Compressed as gzip.
     "encodeGz" |bytes: Octets| drain(GzEncoder::new(&*bytes.0, Compression::default()));
+    /// Decompressed from gzip.
     "decodeGz" |bytes: Octets| drain(MultiGzDecoder::new(&*bytes.0));
+    /// Compressed as zlib.
     "encodeDeflate" |bytes: Octets| drain(ZlibEncoder::new(&*bytes.0, Compression::default()));
+    /// Compressed as deflate, with no header.
     "encodeDeflateRaw" |bytes: Octets| drain(DeflateEncoder::new(&*bytes.0, Compression::default()));
+    /// Decompressed from zlib or bare deflate.
     "decodeDeflate" |bytes: Octets| drain(ZlibDecoder::new(&*bytes.0)).or_else(|_| drain(DeflateDecoder::new(&*bytes.0)));
+    /// Decompressed from Zstandard.
     "decodeZstd" |bytes: Octets| drain(StreamingDecoder::new(&*bytes.0).map_err(bad_syntax)?);
+    /// Their CRC-32, as an Integer.
     "crc32" |bytes: Octets| {
         let mut crc = Crc::new();
         crc.update(&bytes.0);

@@ -1,5 +1,6 @@
 //! Digests, HMACs, secure random bytes, and Bytes as text.
 
+use shared_runtime::documented;
 use shared_runtime::heap::{Bytes, Value};
 use shared_runtime::library::codec;
 use shared_runtime::library::digest::Algorithm;
@@ -12,32 +13,46 @@ use crate::library::{Arguments, id};
 /// The most that one call may ask for.
 const MAX_BYTES: i64 = 1 << 30;
 
-pub static DIGEST_CLASS_METHODS: &[Native] = &[
+pub static DIGEST_CLASS_METHODS: &[Native] = &documented![
+    /// `data` The MD5 digest, which is not secure.
     Native::new("md5:", 2, |vm, args| digest(vm, args, |data| algorithm("md5").digest(data))),
+    /// `data` The SHA-1 digest, which is not secure.
     Native::new("sha1:", 2, |vm, args| digest(vm, args, |data| algorithm("sha1").digest(data))),
+    /// `data` The SHA-256 digest.
     Native::new("sha256:", 2, |vm, args| digest(vm, args, |data| algorithm("sha256").digest(data))),
+    /// `data` The SHA-512 digest.
     Native::new("sha512:", 2, |vm, args| digest(vm, args, |data| algorithm("sha512").digest(data))),
+    /// `data` The BLAKE3 digest.
     Native::new("blake3:", 2, |vm, args| digest(vm, args, |data| blake3::hash(data).as_bytes().to_vec())),
 ];
 
-pub static HMAC_CLASS_METHODS: &[Native] = &[
+pub static HMAC_CLASS_METHODS: &[Native] = &documented![
+    /// `message key` The code, by SHA-1.
     Native::new("sha1:key:", 3, |vm, args| hmac(vm, args, "sha1").map(|mac| vm.bytes(mac))),
+    /// `message key` The code, by SHA-256.
     Native::new("sha256:key:", 3, |vm, args| hmac(vm, args, "sha256").map(|mac| vm.bytes(mac))),
+    /// `message key` The code, by SHA-512.
     Native::new("sha512:key:", 3, |vm, args| hmac(vm, args, "sha512").map(|mac| vm.bytes(mac))),
+    /// `code message key` Whether the code is right. It compares in constant time.
     Native::new("verifySha256:message:key:", 4, verify),
 ];
 
 pub static RANDOM_CLASS_METHODS: &[Native] = typed! {
+    /// That many Bytes from the system's secure generator.
     "bytes:" |_: Value, count: i64| entropy(zeros(count)?).map(Octets);
 };
 
 pub static BASE64_CLASS_METHODS: &[Native] = typed! {
+    /// Bytes as text.
     "encode:" |_: Value, bytes: Octets| codec::to_base64(&bytes.0);
+    /// Text as Bytes.
     "decode:" |_: Value, text: String| codec::from_base64(&text).map(Octets).map_err(not_a("Base64.decode:", "valid base64", &text));
 };
 
 pub static HEX_CLASS_METHODS: &[Native] = typed! {
+    /// Bytes as text.
     "encode:" |_: Value, bytes: Octets| codec::to_hex(&bytes.0);
+    /// Text as Bytes.
     "decode:" |_: Value, text: String| codec::from_hex(text.trim()).map(Octets).map_err(not_a("Hex.decode:", "valid hex", &text));
 };
 

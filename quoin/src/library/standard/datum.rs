@@ -8,8 +8,8 @@ use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Span, Timestamp, ZonedDateTime};
 use rust_decimal::Decimal;
 use shared_runtime::heap::{Value, hash_text};
-use shared_runtime::object;
 use shared_runtime::vm::{Native, Outcome, Vm};
+use shared_runtime::{documented, object};
 use ulid::Ulid;
 use uuid::Uuid;
 
@@ -20,7 +20,11 @@ use crate::library::pretty::quoted;
 use crate::library::typed::{Answer, Read};
 
 /// `Object`'s `==:` and `hash` know these values already.
-pub static METHODS: &[Native] = &[Native::new("s", 1, text), Native::new("<:", 2, less)];
+pub static METHODS: &[Native] = &documented![
+    Native::new("s", 1, text),
+    /// `other` Whether it is the smaller or earlier, for classes that have an order.
+    Native::new("<:", 2, less),
+];
 
 macro_rules! data {
     ($($type:ident $class:ident)*) => {

@@ -6,6 +6,7 @@ use rust_decimal::Decimal;
 use serde::de::DeserializeSeed;
 use serde::ser::{Error, Serialize, Serializer};
 use serde_json::value::RawValue;
+use shared_runtime::documented;
 use shared_runtime::heap::{Big, Bytes, Dict, Heap, List, Value};
 use shared_runtime::library::json::{self, MAX_DEPTH, Plain, Reader, Writer};
 use shared_runtime::library::{csv, toml, yaml};
@@ -19,21 +20,34 @@ use crate::library::{Arguments, maps};
 /// A Double holds any number with this many digits.
 const SAFE_DIGITS: usize = 15;
 
-pub static JSON_CLASS_METHODS: &[Native] = &[Native::new("parse:", 2, parse_json)];
-pub static YAML_CLASS_METHODS: &[Native] =
-    &[Native::new("parse:", 2, |vm, args| parse(vm, args, "YAML", yaml::decode))];
-pub static TOML_CLASS_METHODS: &[Native] = &[Native::new("parse:", 2, |vm, args| {
-    parse(vm, args, "TOML", |heap, text, integer| {
-        toml::decode(
-            heap,
-            text,
-            toml::Reading { integer, datetime: |heap, moment| heap.string(&moment.to_string()) },
-        )
-    })
-})];
-pub static MESSAGE_PACK_CLASS_METHODS: &[Native] = &[Native::new("unpack:", 2, unpack)];
+pub static JSON_CLASS_METHODS: &[Native] = &documented![
+    /// `text` The value that the text spells. A number that is too long for 64 bits stays exact.
+    Native::new("parse:", 2, parse_json),
+];
+pub static YAML_CLASS_METHODS: &[Native] = &documented![
+    /// `text` The value that the text spells.
+    Native::new("parse:", 2, |vm, args| parse(vm, args, "YAML", yaml::decode)),
+];
+pub static TOML_CLASS_METHODS: &[Native] = &documented![
+    /// `text` The document, as a Map.
+    Native::new("parse:", 2, |vm, args| {
+        parse(vm, args, "TOML", |heap, text, integer| {
+            toml::decode(
+                heap,
+                text,
+                toml::Reading { integer, datetime: |heap, moment| heap.string(&moment.to_string()) },
+            )
+        })
+    }),
+];
+pub static MESSAGE_PACK_CLASS_METHODS: &[Native] = &documented![
+    /// `bytes` The value that the Bytes hold.
+    Native::new("unpack:", 2, unpack),
+];
 pub static CSV_CLASS_METHODS: &[Native] = typed! {
+    /// A List of rows, each a List of Strings.
     "parse:" |_: Value, text: String| csv::decode(&text, csv::Dialect::default()).map_err(bad_syntax);
+    /// Internal.
     "generateFromText:" |_: Value, rows: Vec<Vec<String>>| csv::encode(&rows, csv::Dialect::default()).map_err(bad_value);
 };
 pub static PRIMITIVES: &[Native] = &[

@@ -12,22 +12,33 @@ use crate::library::id;
 use crate::library::typed::{Checked, Failure, typed};
 
 pub static PATH_CLASS_METHODS: &[Native] = typed! {
+    /// One path from a List of parts. An absolute part starts afresh.
     "join:" |_: Value, parts: Vec<Value>| join(&parts);
+    /// Likewise, with a `join:` for each part.
     "join+:" |_: Value, parts: Vec<Value>| join(&parts);
+    /// All but the last part.
     "dirname:" |_: Value, path: String| match Path::new(&path).parent() {
         Some(parent) if parent.as_os_str().is_empty() => ".".to_owned(),
         parent => parent.map_or(path.clone(), |parent| parent.display().to_string()),
     };
+    /// The last part.
     "basename:" |_: Value, path: String| text(Path::new(&path).file_name());
+    /// What follows the last dot, or ''.
     "extension:" |_: Value, path: String| text(Path::new(&path).extension());
+    /// The last part, without its extension.
     "stem:" |_: Value, path: String| text(Path::new(&path).file_stem());
+    /// Whether it starts at the root.
     "absolute?:" |_: Value, path: String| Path::new(&path).is_absolute();
+    /// The path without `.` and `..`, by its text alone.
     "normalize:" |_: Value, path: String| normal_text(&path);
 };
 
 pub static ENV_CLASS_METHODS: &[Native] = typed! {
+    /// A variable's value, or nil.
     "at:" |_: Value, name: String| env::var(name).ok();
+    /// Whether a variable is set.
     "contains?:" |_: Value, name: String| env::var_os(name).is_some();
+    /// The variables' names, sorted.
     "keys" |_: Value| {
         let mut names: Vec<String> = env::vars_os().filter_map(|(name, _)| name.into_string().ok()).collect();
         names.sort();

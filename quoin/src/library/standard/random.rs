@@ -3,19 +3,23 @@
 use rand_xoshiro::Xoshiro256StarStar;
 use rand_xoshiro::rand_core::{Rng, SeedableRng};
 use shared_runtime::heap::{Gc, Value};
-use shared_runtime::object;
 use shared_runtime::vm::{Native, Outcome, Vm};
+use shared_runtime::{documented, object};
 
 use super::crypto::zeros;
 use crate::library::typed::{Answer, Octets, bad_value, typed};
 use crate::library::{Arguments, id};
 
 pub static CLASS_METHODS: &[Native] = typed! {
+    /// A generator that gives the same numbers in every run.
     "seed:" |_: Value, seed: i64| Random::new(seed);
+    /// A generator with a random seed.
     "new" |_: Value| Random::new(fastrand::i64(..));
 };
-pub static METHODS: &[Native] = &[
+pub static METHODS: &[Native] = &documented![
+    /// The seed that it started from.
     Native::new("seed", 1, |vm, args| random(vm, args).and_then(|random| vm[random].seed.answer(vm))),
+    /// A Double from 0 up to, but not including, 1.
     Native::new("next", 1, fraction),
 ];
 pub static PRIMITIVES: &[Native] =

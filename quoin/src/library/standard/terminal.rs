@@ -14,9 +14,13 @@ const STYLES: [(&str, u8); 7] =
 const COLOURS: [&str; 8] = ["black", "red", "green", "yellow", "blue", "magenta", "cyan", "white"];
 
 pub static CLASS_METHODS: &[Native] = typed! {
+    /// Whether standard output is a terminal.
     "tty?" |_: Value| stdout().is_terminal();
+    /// Whether output may be coloured. It heeds `NO_COLOR` and `CLICOLOR_FORCE`.
     "color?" |_: Value| env::var_os("CLICOLOR_FORCE").is_some() || env::var_os("NO_COLOR").is_none() && stdout().is_terminal();
+    /// How many columns there are, or nil.
     "width" |_: Value| terminal_size_of(stdout()).map(|(width, _)| i64::from(width.0));
+    /// How many rows there are, or nil.
     "height" |_: Value| terminal_size_of(stdout()).map(|(_, height)| i64::from(height.0));
 };
 pub static PRIMITIVES: &[Native] = typed! {

@@ -2,6 +2,7 @@
 
 use num_bigint::BigInt;
 use num_traits::Num;
+use shared_runtime::documented;
 use shared_runtime::library::codec;
 use shared_runtime::vm::{Outcome, Vm};
 
@@ -11,21 +12,26 @@ use crate::library::native::{Data, Text, Whole, function};
 use crate::library::package::Package;
 
 pub static PACKAGE: Package = Package {
-    natives: &[&[
+    natives: &[&documented![
+        /// `data` Two hexadecimal digits for each byte.
         function!("bytes_to_hex", |vm: &mut Vm, data: Data| codec::to_hex(data.bytes(vm))),
+        /// `text` The bytes that hexadecimal digits spell.
         function!("hex_to_bytes", |vm: &mut Vm, text: Text| decoded(vm, "hex", codec::from_hex(&text))),
+        /// `digits, base` The number that digits spell in a base, as a bigint if it is too large.
         function!(from_base),
     ]],
     source: include_str!("convert.zu"),
-    ..Package::new("convert")
+    ..Package::new("convert", "Numbers in other bases, and as bytes.")
 };
 
 pub static BASE64: Package = Package {
-    natives: &[&[
+    natives: &[&documented![
+        /// `data` A string or bytes as Base64 text.
         function!("encode", |vm: &mut Vm, data: Data| codec::to_base64(data.bytes(vm))),
+        /// `text` The bytes that Base64 text spells.
         function!("decode", |vm: &mut Vm, text: Text| decoded(vm, "Base64", codec::from_base64(&text))),
     ]],
-    ..Package::new("base64")
+    ..Package::new("base64", "Bytes as Base64 text.")
 };
 
 fn decoded(vm: &mut Vm, format: &str, bytes: Result<Vec<u8>, String>) -> Outcome<Vec<u8>> {

@@ -15,7 +15,7 @@ use crate::library::show;
 pub static PACKAGE: Package = Package {
     natives: &[&[function!("_read", read), function!("_write", write)]],
     source: include_str!("csv.zu"),
-    ..Package::new("csv")
+    ..Package::new("csv", "Reads and writes comma-separated values.")
 };
 
 /// The delimiter and the quote.

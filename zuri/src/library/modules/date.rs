@@ -3,6 +3,7 @@
 use jiff::civil::DateTime;
 use jiff::tz::{self, AmbiguousOffset, TimeZone};
 use jiff::{SignedDuration, Timestamp};
+use shared_runtime::documented;
 use shared_runtime::heap::{Dict, Gc, List, Value};
 use shared_runtime::vm::{Outcome, Vm};
 
@@ -12,16 +13,18 @@ use crate::library::native::{Text, each_of, function};
 use crate::library::package::Package;
 
 pub static PACKAGE: Package = Package {
-    natives: &[&[
+    natives: &[&documented![
         function!("_wall_time", wall_time),
         function!("_calendar", calendar),
         function!("_zone_at", zone_at),
         function!("_offsets", offsets),
+        /// `name` Whether there is a zone with a name such as 'Europe/Paris'.
         function!("is_valid_timezone", |_: &mut Vm, name: Text| named_zone(&name).is_some()),
+        /// The name of every zone.
         function!(list_timezones),
     ]],
     source: include_str!("date.zu"),
-    ..Package::new("date")
+    ..Package::new("date", "Dates, times and time zones.")
 };
 
 const EPOCH: DateTime = DateTime::constant(1970, 1, 1, 0, 0, 0, 0);

@@ -3,6 +3,7 @@
 use std::io::Read;
 
 use json_comments::CommentSettings;
+use shared_runtime::documented;
 use shared_runtime::heap::{Big, Bytes, Heap, Value};
 use shared_runtime::library::json::{self, MAX_DEPTH, Plain, Writer};
 use shared_runtime::library::number::exact_integer;
@@ -15,15 +16,20 @@ use crate::library::package::{Package, call_member};
 use crate::library::{RANGE, number};
 
 pub static JSON: Package = Package {
-    natives: &[&[function!(encode), function!(decode)]],
+    natives: &[&documented![
+        /// `value, compact?, depth?` The value as JSON. An instance needs `@to_json`.
+        function!(encode),
+        /// `text, comments?` The value that JSON text spells. Comments are allowed, unless `comments` is false.
+        function!(decode),
+    ]],
     source: include_str!("json.zu"),
-    ..Package::new("json")
+    ..Package::new("json", "Reads and writes JSON.")
 };
 
 pub static YAML: Package = Package {
     natives: &[&[function!("_read", read_yaml), function!("_write", write_yaml)]],
     source: include_str!("yaml.zu"),
-    ..Package::new("yaml")
+    ..Package::new("yaml", "Reads and writes YAML.")
 };
 
 /// Why a writer stopped, when guest code may yet find a way.

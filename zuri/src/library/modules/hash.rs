@@ -1,3 +1,4 @@
+use shared_runtime::documented;
 use shared_runtime::heap::Value;
 use shared_runtime::library::codec;
 use shared_runtime::library::digest::{self, Algorithm};
@@ -13,10 +14,12 @@ type Raw = Option<bool>;
 
 macro_rules! digests {
     ($($name:literal)*) => {[$(
-        function!($name, |vm: &mut Vm, data: Data, raw: Raw| hash(vm, $name, data, raw)),
+        function!($name, |vm: &mut Vm, data: Data, raw: Raw| hash(vm, $name, data, raw))
+            .about(concat!("`data, raw?` The digest by ", $name, ".")),
         function!(concat!("hmac_", $name), |vm: &mut Vm, key: Data, data: Data, raw: Raw| {
             hmac(vm, $name, key, data, raw)
-        }),
+        })
+        .about(concat!("`key, data, raw?` The HMAC by ", $name, ".")),
     )*]};
 }
 
@@ -26,21 +29,28 @@ pub static PACKAGE: Package = Package {
             "md2" "md4" "md5" "sha1" "sha224" "sha256" "sha384" "sha512" "sha3_224" "sha3_256" "sha3_384"
             "sha3_512" "blake2b512" "blake2s256" "ripemd160" "whirlpool" "gost" "shake128" "shake256"
         ),
-        &[
+        &documented![
+            /// `data, raw?` The 32-bit FNV-1 hash.
             function!("fnv1", |vm: &mut Vm, data: Data, raw: Raw| hash(vm, "fnv1", data, raw)),
+            /// `data, raw?` The 32-bit FNV-1a hash.
             function!("fnv1a", |vm: &mut Vm, data: Data, raw: Raw| hash(vm, "fnv1a", data, raw)),
+            /// `data, raw?` The 64-bit FNV-1 hash.
             function!("fnv1_64", |vm: &mut Vm, data: Data, raw: Raw| hash(vm, "fnv164", data, raw)),
+            /// `data, raw?` The 64-bit FNV-1a hash.
             function!("fnv1a_64", |vm: &mut Vm, data: Data, raw: Raw| hash(vm, "fnv1a64", data, raw)),
+            /// `name, data, raw?` The digest by the algorithm with this name.
             function!("hash", |vm: &mut Vm, name: Text, data: Data, raw: Raw| hash(vm, &name, data, raw)),
             function!("_hmac", |vm: &mut Vm, name: Text, key: Data, data: Data, raw: Raw| {
                 hmac(vm, &name, key, data, raw)
             }),
+            /// `value` The hash that a dict uses for the value.
             function!("id", |vm: &mut Vm, value: Value| i64::from(compare::hash(vm, value))),
+            /// `name, password, salt, rounds, length?, raw?` A key stretched from a password.
             function!(pbkdf2),
         ],
     ],
     source: include_str!("hash.zu"),
-    ..Package::new("hash")
+    ..Package::new("hash", "Digests of a string or bytes, in hexadecimal, or as bytes if `raw` is true.")
 };
 
 fn algorithm(vm: &mut Vm, name: &str) -> Outcome<&'static Algorithm> {

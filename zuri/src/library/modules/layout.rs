@@ -2,6 +2,7 @@
 
 use half::f16;
 use num_bigint::{BigInt, Sign};
+use shared_runtime::documented;
 use shared_runtime::heap::{Dict, Value};
 use shared_runtime::library::codec;
 use shared_runtime::vm::{Outcome, Vm};
@@ -12,9 +13,16 @@ use crate::library::native::{Answer, Argument, Data, Rest, Text, Whole, function
 use crate::library::package::Package;
 
 pub static PACKAGE: Package = Package {
-    natives: &[&[function!(pack), function!(unpack), function!(calcsize)]],
+    natives: &[&documented![
+        /// `format, ...values` The values as bytes, laid out by a format.
+        function!(pack),
+        /// `format, data, offset?` A dict of the values that a format finds in the data.
+        function!(unpack),
+        /// `format` How many bytes a format takes.
+        function!(calcsize),
+    ]],
     source: include_str!("struct.zu"),
-    ..Package::new("struct")
+    ..Package::new("struct", "Packs values into bytes, and back.")
 };
 
 #[derive(Clone, Copy, PartialEq)]

@@ -23,32 +23,35 @@ use super::package::Package;
 
 /// A module that needs no natives.
 macro_rules! written_in_zuri {
-    ($name:literal) => {
-        Package { source: include_str!(concat!($name, ".zu")), ..Package::new($name) }
+    ($name:literal, $about:literal) => {
+        Package { source: include_str!(concat!($name, ".zu")), ..Package::new($name, $about) }
     };
 }
 
 pub static ALL: &[&Package] = &[
     &text::ARGS,
     &convert::BASE64,
-    &written_in_zuri!("colors"),
+    &written_in_zuri!(
+        "colors",
+        "Colours for terminals, and colour spaces. Channels run to 255, hues to 360, and the rest to 100."
+    ),
     &convert::PACKAGE,
     &csv::PACKAGE,
     &date::PACKAGE,
-    &written_in_zuri!("enum"),
-    &written_in_zuri!("env"),
+    &written_in_zuri!("enum", "Enumerations, as dicts from names to values."),
+    &written_in_zuri!("env", "Environment variables, and `.env` files."),
     &hash::PACKAGE,
     &http::PACKAGE,
     &http::STATUS,
     &io::PACKAGE,
     &formats::JSON,
-    &written_in_zuri!("log"),
+    &written_in_zuri!("log", "Logging."),
     &math::PACKAGE,
     &net::PACKAGE,
     &net::tls::PACKAGE,
     &os::PACKAGE,
-    &written_in_zuri!("set"),
-    &written_in_zuri!("stat"),
+    &written_in_zuri!("set", "Sets."),
+    &written_in_zuri!("stat", "Reads the bits of a file's mode."),
     &layout::PACKAGE,
     &TEST,
     &test::CONTEXT,
@@ -57,7 +60,7 @@ pub static ALL: &[&Package] = &[
     &test::SOURCE,
     &test::STYLE,
     &toml::PACKAGE,
-    &written_in_zuri!("types"),
+    &written_in_zuri!("types", "Tests of a value's type."),
     &text::URL,
     &uuid::PACKAGE,
     &formats::YAML,

@@ -2,6 +2,7 @@
 
 use std::net::{Ipv4Addr, Ipv6Addr};
 
+use shared_runtime::documented;
 use shared_runtime::heap::Value;
 use shared_runtime::library::{codec, text};
 use shared_runtime::vm::{Outcome, Vm};
@@ -12,18 +13,19 @@ use crate::library::package::{Package, call_member};
 pub static ARGS: Package = Package {
     natives: &[&[function!("_wrap", wrap)]],
     source: include_str!("args.zu"),
-    ..Package::new("args")
+    ..Package::new("args", "Parses command lines.")
 };
 
 pub static URL: Package = Package {
-    natives: &[&[
+    natives: &[&documented![
         function!("_escape", |_: &mut Vm, text: Text, kept: Text| codec::percent_encode(&text, &kept)),
+        /// `text` Undoes percent-encoding, and reads `+` as a space.
         function!(decode),
         function!("_is_ipv4", |_: &mut Vm, host: Text| host.parse::<Ipv4Addr>().is_ok()),
         function!("_is_ipv6", |_: &mut Vm, host: Text| host.parse::<Ipv6Addr>().is_ok()),
     ]],
     source: include_str!("url.zu"),
-    ..Package::new("url")
+    ..Package::new("url", "Parses and encodes URLs.")
 };
 
 fn wrap(vm: &mut Vm, paragraph: Text, width: usize) -> Value {

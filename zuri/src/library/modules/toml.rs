@@ -24,7 +24,7 @@ pub static PACKAGE: Package = Package {
         function!("_set_prefix", set_prefix),
     ]],
     source: concat!(include_str!("toml.zu"), include_str!("toml_document.zu")),
-    ..Package::new("toml")
+    ..Package::new("toml", "Reads, writes and edits TOML.")
 };
 
 const READING: Reading = Reading {

@@ -2,6 +2,7 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::UNIX_EPOCH;
 
+use shared_runtime::documented;
 use shared_runtime::heap::Value;
 use shared_runtime::library::digest::Algorithm;
 use shared_runtime::vm::{Outcome, Vm};
@@ -10,40 +11,54 @@ use uuid::{Builder, Uuid};
 
 use crate::library::error::{Raise, VALUE_ERROR};
 use crate::library::native::{Answer, Data, Text, function};
-use crate::library::package::Package;
+use crate::library::package::{Constant, Package};
 
 pub static PACKAGE: Package = Package {
-    natives: &[&[
+    natives: &[&documented![
+        /// `node?, sequence?` One from the time and a node.
         function!("v1", |vm: &mut Vm, node: Option<Text>, sequence: Option<i64>| {
             timed(vm, node, sequence, Builder::from_gregorian_timestamp)
         }),
+        /// `namespace, name` The one for a name, by MD5.
         function!("v3", |vm: &mut Vm, namespace: Text, name: Data| {
             named(vm, namespace, name, "md5", Builder::from_md5_bytes)
         }),
+        /// A random one.
         function!("v4", |_: &mut Vm| Uuid::new_v4()),
+        /// `namespace, name` The one for a name, by SHA-1.
         function!("v5", |vm: &mut Vm, namespace: Text, name: Data| {
             named(vm, namespace, name, "sha1", Builder::from_sha1_bytes)
         }),
+        /// `node?, sequence?` One from the time and a node, which sorts by time.
         function!("v6", |vm: &mut Vm, node: Option<Text>, sequence: Option<i64>| {
             timed(vm, node, sequence, Builder::from_sorted_gregorian_timestamp)
         }),
+        /// A random one that sorts by time.
         function!("v7", |_: &mut Vm| shared_runtime::library::id::uuid_v7()),
+        /// `a, b, c` One from fields of your own, of 48, 12 and 62 bits.
         function!(v8),
+        /// `text` Whether it is a UUID's usual text.
         function!("is_valid", |_: &mut Vm, text: Value| {
             text.as_str().is_some_and(|text| text.len() == 36 && Uuid::parse_str(text).is_ok())
         }),
         function!("_canonical", parse),
     ]],
-    constants: &[
-        ("NAMESPACE_DNS", |vm| vm.string(&Uuid::NAMESPACE_DNS.to_string())),
-        ("NAMESPACE_URL", |vm| vm.string(&Uuid::NAMESPACE_URL.to_string())),
-        ("NAMESPACE_OID", |vm| vm.string(&Uuid::NAMESPACE_OID.to_string())),
-        ("NAMESPACE_X500", |vm| vm.string(&Uuid::NAMESPACE_X500.to_string())),
-        ("NIL", |vm| vm.string(&Uuid::nil().to_string())),
-        ("MAX", |vm| vm.string(&Uuid::max().to_string())),
+    constants: &documented![
+        /// The namespace for host names.
+        Constant::new("NAMESPACE_DNS", |vm| vm.string(&Uuid::NAMESPACE_DNS.to_string())),
+        /// The namespace for URLs.
+        Constant::new("NAMESPACE_URL", |vm| vm.string(&Uuid::NAMESPACE_URL.to_string())),
+        /// The namespace for ISO object identifiers.
+        Constant::new("NAMESPACE_OID", |vm| vm.string(&Uuid::NAMESPACE_OID.to_string())),
+        /// The namespace for X.500 names.
+        Constant::new("NAMESPACE_X500", |vm| vm.string(&Uuid::NAMESPACE_X500.to_string())),
+        /// All zeros.
+        Constant::new("NIL", |vm| vm.string(&Uuid::nil().to_string())),
+        /// All ones.
+        Constant::new("MAX", |vm| vm.string(&Uuid::max().to_string())),
     ],
     source: include_str!("uuid.zu"),
-    ..Package::new("uuid")
+    ..Package::new("uuid", "Makes and reads UUIDs, as text.")
 };
 
 impl Answer for Uuid {

@@ -2,6 +2,7 @@
 
 use std::io;
 
+use shared_runtime::documented;
 use shared_runtime::heap::{Dict, Gc, Object, Trace, Tracer, Value};
 use shared_runtime::lane::Traveller;
 use shared_runtime::library::http::{self, Fields, HeaderMap};
@@ -23,20 +24,35 @@ arguments! { Handle, "Headers", Value::cast; }
 
 pub const CLASS: ClassDef = ClassDef::new(HEADERS, "Headers").methods(TABLES).class_methods(CLASS_TABLES);
 static TABLES: &[&[Native]] = &[&METHODS];
-static CLASS_TABLES: &[&[Native]] = &[&[function!("<make>", make)]];
+static CLASS_TABLES: &[&[Native]] = &[&documented![
+    /// `fields?` Headers from a dict, or none.
+    function!("<make>", make),
+]];
 
-static METHODS: [Native; 12] = [
+static METHODS: [Native; 12] = documented![
+    /// `name, fallback?` A header's first value, or else the fallback.
     method!(get),
+    /// `name` A list of a header's values.
     method!(get_all),
+    /// `name, value` Replaces a header.
     method!(set),
+    /// `name, value` Adds a value, keeping any others.
     method!(add),
+    /// `fields` Replaces each header that the dict names.
     method!(extend),
+    /// Each header's first value, by its name in small letters.
     method!(to_dict),
+    /// A list of the names, in small letters.
     method!(names),
+    /// `name` Whether it has the header.
     method!("contains", |vm: &mut Vm, it: Handle, name: Text| vm[it].0.values(&name).next().is_some()),
+    /// `name` Removes a header.
     method!("remove", |vm: &mut Vm, it: Handle, name: Text| vm.edit(it).0.remove(&name)),
+    /// How many fields there are.
     method!("length", |vm: &mut Vm, it: Handle| vm[it].0.iter().count()),
+    /// A copy.
     method!("clone", |vm: &mut Vm, it: Handle| vm[it].clone()),
+    /// The fields, as they are sent.
     method!("to_string", |vm: &mut Vm, it: Handle| {
         vm[it].0.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect::<String>()
     }),

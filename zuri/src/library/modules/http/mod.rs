@@ -7,6 +7,7 @@ mod server;
 use std::io;
 
 use shared_runtime::code::ClassId;
+use shared_runtime::documented;
 use shared_runtime::heap::{Dict, Gc, Value};
 use shared_runtime::library::codec;
 use shared_runtime::library::http::{self, form};
@@ -17,7 +18,7 @@ pub use server::Door;
 
 use crate::library::error::{ERROR, Raise, VALUE_ERROR};
 use crate::library::native::{Answer, Data, Text, function};
-use crate::library::package::Package;
+use crate::library::package::{Constant, Package};
 use crate::library::{HEADERS, dict, show};
 
 pub const HTTP_ERROR: ClassId = ClassId::own(40);
@@ -38,7 +39,10 @@ pub static PACKAGE: Package = Package {
         TOO_MANY_REDIRECTS_ERROR,
         UNSUPPORTED_PROTOCOL_ERROR,
     ],
-    constants: &[("status", |_| STATUS.value())],
+    constants: &documented![
+        /// The module `http.status`.
+        Constant::new("status", |_| STATUS.value()),
+    ],
     source: concat!(
         include_str!("client.zu"),
         include_str!("multipart.zu"),
@@ -47,10 +51,11 @@ pub static PACKAGE: Package = Package {
         include_str!("router.zu"),
         include_str!("server.zu"),
     ),
-    ..Package::new("http")
+    ..Package::new("http", "An HTTP client and server.")
 };
 
-pub static STATUS: Package = Package { source: include_str!("status.zu"), ..Package::new("http.status") };
+pub static STATUS: Package =
+    Package { source: include_str!("status.zu"), ..Package::new("http.status", "Status codes.") };
 
 static FUNCTIONS: [Native; 10] = [
     function!("_unescape", |_: &mut Vm, text: Text| codec::percent_decode(&text.replace('+', " "))),

@@ -1,5 +1,6 @@
 use std::net::{IpAddr, SocketAddr};
 
+use shared_runtime::documented;
 use shared_runtime::heap::{Gc, List, Value};
 use shared_runtime::vm::{Native, Outcome, Vm};
 
@@ -16,26 +17,42 @@ arguments! {
     Address, "an address", |value| (value.as_str().is_some() || value.class() == SOCKET_ADDRESS).then_some(Address(value));
 }
 
-pub static FUNCTIONS: [Native; 3] =
-    [function!(resolve), function!("_parse_ip", parse_ip), function!("_spell_ip", spell_ip)];
-pub static CLASS_METHODS: [Native; 4] = [
+pub static FUNCTIONS: [Native; 3] = documented![
+    /// `address` A list of the SocketAddrs for 'host:port'.
+    function!(resolve),
+    function!("_parse_ip", parse_ip),
+    function!("_spell_ip", spell_ip),
+];
+pub static CLASS_METHODS: [Native; 4] = documented![
+    /// `text` From text such as '127.0.0.1:80'.
     function!(parse),
+    /// `inner` From a SocketAddrV4 or a SocketAddrV6.
     function!("<make>", |vm: &mut Vm, inner: Value| call_member(vm, &PACKAGE, "_wrap", &[inner])),
+    /// `ip, port` From an Ipv4 and a port.
     function!("v4", |vm: &mut Vm, ip: Value, port: Value| call_member(vm, &PACKAGE, "_v4", &[ip, port])),
+    /// `ip, port, scope?` From an Ipv6 and a port.
     function!("v6", |vm: &mut Vm, ip: Value, port: Value, scope: Option<Value>| {
         call_member(vm, &PACKAGE, "_v6", &[ip, port, scope.unwrap_or_default()])
     }),
 ];
-pub static METHODS: [Native; 8] = [
+pub static METHODS: [Native; 8] = documented![
+    /// Text such as '127.0.0.1:80'.
     method!("to_string", |vm: &mut Vm, address: Address| address.part(vm, 0)),
+    /// Its Ip.
     method!("ip", |vm: &mut Vm, it: Address| call_member(vm, &PACKAGE, "_parse_either", &[it.part(vm, 1)])),
+    /// It, as a SocketAddrV4, or nil.
     method!("as_v4", |vm: &mut Vm, address: Address| call_member(vm, &PACKAGE, "_as_v4", &[address.0])),
+    /// It, as a SocketAddrV6, or nil.
     method!("as_v6", |vm: &mut Vm, address: Address| call_member(vm, &PACKAGE, "_as_v6", &[address.0])),
+    /// `other` Whether the other is the same address.
     method!("equals", |vm: &mut Vm, address: Address, other: Value| {
         other.class() == SOCKET_ADDRESS && address.text(vm) == Address(other).text(vm)
     }),
+    /// Its port.
     method!("port", |vm: &mut Vm, address: Address| address.part(vm, 2)),
+    /// Whether it is IPv4.
     method!("is_v4", |vm: &mut Vm, address: Address| !address.text(vm).starts_with('[')),
+    /// Whether it is IPv6.
     method!("is_v6", |vm: &mut Vm, address: Address| address.text(vm).starts_with('[')),
 ];
 

@@ -3,6 +3,7 @@
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
 
+use shared_runtime::documented;
 use shared_runtime::io::Datagrams;
 use shared_runtime::vm::{Native, Outcome, Vm};
 
@@ -12,17 +13,28 @@ use crate::library::dict;
 use crate::library::error::Raise;
 use crate::library::native::{Answer, Data, Text, method};
 
-pub static METHODS: [Native; 11] = [
+pub static METHODS: [Native; 11] = documented![
+    /// `address` Takes an address to receive at.
     method!(bind),
+    /// `address` Sets where `send` goes, and receives only from there.
     method!(connect),
+    /// `data` Sends one datagram to the connected address.
     method!("send", |vm: &mut Vm, it: Handle, data: Data| send(vm, it, data, None)),
+    /// `data, to` Sends one datagram to an address.
     method!("send_to", |vm: &mut Vm, it: Handle, data: Data, to: Address| send(vm, it, data, Some(to))),
+    /// `length` Waits for a datagram, and gives up to that many of its bytes.
     method!(receive),
+    /// `length` The same as `receive`.
     method!("receive_from", receive),
+    /// `length` Like `receive`, but the datagram will be received again.
     method!(peek),
+    /// `length` Like `peek`, but gives the sender too.
     method!(peek_from),
+    /// `on` Whether it may send to a broadcast address.
     method!("set_broadcast", |vm: &mut Vm, it: Handle, on: bool| set(vm, it, |it| it.set_broadcast(on))),
+    /// `group, interface?` Receives what is sent to an IPv4 group.
     method!(join_multicast_v4),
+    /// `group, interface?` Receives what is sent to an IPv6 group.
     method!(join_multicast_v6),
 ];
 

@@ -12,6 +12,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use shared_runtime::code::ClassId;
+use shared_runtime::documented;
 use shared_runtime::heap::{Gc, Object, Trace, Tracer, Value};
 use shared_runtime::io::{Datagrams, Listener, Stream};
 use shared_runtime::lane::Traveller;
@@ -27,26 +28,32 @@ pub static PACKAGE: Package = Package {
     natives: &[&address::FUNCTIONS, &stream::FUNCTIONS, &poll::FUNCTIONS],
     classes: &[TCP_STREAM, UNIX_STREAM, UDP_SOCKET, SOCKET_ADDRESS, TLS_STREAM, TLS_CONFIG],
     source: concat!(include_str!("net.zu"), include_str!("addresses.zu")),
-    ..Package::new("net")
+    ..Package::new("net", "Sockets and addresses.")
 };
 
 pub const TCP_CLASS: ClassDef =
     ClassDef::new(TCP_STREAM, "TcpStream").methods(TCP_TABLES).class_methods(TCP_CLASS_TABLES);
 static TCP_TABLES: &[&[Native]] = &[&METHODS, &stream::METHODS, &stream::OPENERS, &stream::TCP_OPTIONS];
-static TCP_CLASS_TABLES: &[&[Native]] =
-    &[&[function!("<make>", |vm: &mut Vm| Socket::default().of(vm, TCP_STREAM))]];
+static TCP_CLASS_TABLES: &[&[Native]] = &[&documented![
+    /// A socket to `connect` or `bind`.
+    function!("<make>", |vm: &mut Vm| Socket::default().of(vm, TCP_STREAM)),
+]];
 
 pub const UNIX_CLASS: ClassDef =
     ClassDef::new(UNIX_STREAM, "UnixStream").methods(UNIX_TABLES).class_methods(UNIX_CLASS_TABLES);
 static UNIX_TABLES: &[&[Native]] = &[&METHODS, &stream::METHODS, &stream::OPENERS];
-static UNIX_CLASS_TABLES: &[&[Native]] =
-    &[&[function!("<make>", |vm: &mut Vm| Socket::default().of(vm, UNIX_STREAM))]];
+static UNIX_CLASS_TABLES: &[&[Native]] = &[&documented![
+    /// A socket to `connect` or `bind`.
+    function!("<make>", |vm: &mut Vm| Socket::default().of(vm, UNIX_STREAM)),
+]];
 
 pub const UDP_CLASS: ClassDef =
     ClassDef::new(UDP_SOCKET, "UdpSocket").methods(UDP_TABLES).class_methods(UDP_CLASS_TABLES);
 static UDP_TABLES: &[&[Native]] = &[&METHODS, &datagram::METHODS];
-static UDP_CLASS_TABLES: &[&[Native]] =
-    &[&[function!("<make>", |vm: &mut Vm| Socket::default().of(vm, UDP_SOCKET))]];
+static UDP_CLASS_TABLES: &[&[Native]] = &[&documented![
+    /// A socket to `bind`.
+    function!("<make>", |vm: &mut Vm| Socket::default().of(vm, UDP_SOCKET)),
+]];
 
 pub const ADDRESS_CLASS: ClassDef =
     ClassDef::new(SOCKET_ADDRESS, "SocketAddr").methods(ADDRESS_TABLES).class_methods(ADDRESS_CLASS_TABLES);
@@ -54,14 +61,21 @@ static ADDRESS_TABLES: &[&[Native]] = &[&address::METHODS];
 static ADDRESS_CLASS_TABLES: &[&[Native]] = &[&address::CLASS_METHODS];
 
 /// What every class of socket has.
-static METHODS: [Native; 7] = [
+static METHODS: [Native; 7] = documented![
+    /// Closes it.
     method!(close),
+    /// The SocketAddr of this end.
     method!(local_address),
+    /// The SocketAddr of the other end.
     method!(peer_address),
+    /// `hops` Sets how many hops its packets may make.
     method!(set_ttl),
+    /// `on` Whether calls give up at once, instead of waiting.
     method!("set_non_blocking", |vm: &mut Vm, it: Handle, on: bool| vm[it].0.lock().non_blocking = on),
+    /// `ms?` Limits each read, in milliseconds. Nil or zero is no limit.
     method!("set_read_timeout", |vm: &mut Vm, it: Handle, ms: Option<usize>| vm[it].0.lock().read_timeout =
         limit(ms)),
+    /// `ms?` Limits each write, in milliseconds. Nil or zero is no limit.
     method!("set_write_timeout", |vm: &mut Vm, it: Handle, ms: Option<usize>| vm[it]
         .0
         .lock()

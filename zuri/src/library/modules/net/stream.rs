@@ -4,6 +4,7 @@ use std::io;
 use std::net::Shutdown;
 
 use futures_lite::future::poll_once;
+use shared_runtime::documented;
 use shared_runtime::heap::Value;
 use shared_runtime::io::{Listener, Stream, connect, connect_unix, socket_pair};
 use shared_runtime::vm::{Native, Outcome, Vm};
@@ -14,20 +15,46 @@ use crate::library::UNIX_STREAM;
 use crate::library::error::{Raise, VALUE_ERROR};
 use crate::library::native::{Answer, Data, function, method};
 
-pub static FUNCTIONS: [Native; 2] = [function!(pair), function!("is_supported", |_: &mut Vm| true)];
-pub static OPENERS: [Native; 3] = [method!(bind), method!("connect", connect_to), method!(accept)];
-pub static TCP_OPTIONS: [Native; 1] = [method!(set_nodelay)];
-pub static METHODS: [Native; 11] = [
+pub static FUNCTIONS: [Native; 2] = documented![
+    /// Two UnixStreams that are connected to each other.
+    function!(pair),
+    /// Whether there are Unix sockets, which is always true.
+    function!("is_supported", |_: &mut Vm| true),
+];
+pub static OPENERS: [Native; 3] = documented![
+    /// `address` Listens at an address. Port 0 picks a free one.
+    method!(bind),
+    /// `address, milliseconds?` Connects to an address, perhaps with a time limit.
+    method!("connect", connect_to),
+    /// Waits for a connection, and gives its socket.
+    method!(accept),
+];
+pub static TCP_OPTIONS: [Native; 1] = documented![
+    /// `on` Whether small writes are sent at once.
+    method!(set_nodelay),
+];
+pub static METHODS: [Native; 11] = documented![
+    /// `length` Up to that many bytes, waiting for some. They are empty at the end.
     method!(read),
+    /// `length` That many bytes, or an error if the end comes first.
     method!(read_exact),
+    /// All the bytes to the end.
     method!(read_all),
+    /// All the text to the end.
     method!(read_as_string),
+    /// `length` Like `read`, but the bytes will be read again.
     method!(peek),
+    /// `length` The bytes that have arrived, or nil.
     method!(try_read),
+    /// `data` Writes, and gives how many bytes. Only a non-blocking socket may take less than all.
     method!(write),
+    /// `data` Writes all of it, waiting if need be.
     method!(write_all),
+    /// `data` Writes what fits now, and gives how many bytes.
     method!(try_write),
+    /// Waits until everything has been handed to the system.
     method!("flush", |vm: &mut Vm, it: Handle| send(vm, it, Vec::new())),
+    /// `how?` Ends reading, writing, or by default both. See `Shutdown`.
     method!(shutdown),
 ];
 

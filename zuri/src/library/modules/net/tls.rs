@@ -7,8 +7,8 @@ use shared_runtime::heap::{Gc, Value};
 use shared_runtime::io::Stream;
 use shared_runtime::io::tls::Settings;
 use shared_runtime::lane::Traveller;
-use shared_runtime::object;
 use shared_runtime::vm::{ClassDef, Native, Outcome, Vm};
+use shared_runtime::{documented, object};
 
 use super::{Direction, Endpoint, Handle, Made, perform, state, stream, transfer};
 use crate::library::error::Raise;
@@ -16,24 +16,43 @@ use crate::library::native::{Data, Text, arguments, function, method};
 use crate::library::package::Package;
 use crate::library::{TLS_CONFIG, TLS_STREAM};
 
-pub static PACKAGE: Package = Package { classes: &[TLS_STREAM, TLS_CONFIG], ..Package::new("net.tls") };
+pub static PACKAGE: Package = Package {
+    classes: &[TLS_STREAM, TLS_CONFIG],
+    ..Package::new("net.tls", "Another way to import `TlsStream` and `TlsConfig`.")
+};
 
 pub const STREAM_CLASS: ClassDef =
     ClassDef::new(TLS_STREAM, "TlsStream").methods(STREAM_TABLES).class_methods(STREAM_CLASS_TABLES);
 static STREAM_TABLES: &[&[Native]] = &[&super::METHODS, &stream::METHODS, &stream::TCP_OPTIONS, &METHODS];
-static STREAM_CLASS_TABLES: &[&[Native]] = &[&[function!(connect), function!(accept)]];
+static STREAM_CLASS_TABLES: &[&[Native]] = &[&documented![
+    /// `socket, config, host` Starts TLS as the client of a connected TcpStream.
+    function!(connect),
+    /// `socket, config` Starts TLS as the server of an accepted TcpStream.
+    function!(accept),
+]];
 
 pub const CONFIG_CLASS: ClassDef =
     ClassDef::new(TLS_CONFIG, "TlsConfig").methods(CONFIG_TABLES).class_methods(CONFIG_CLASS_TABLES);
 static CONFIG_TABLES: &[&[Native]] = &[&CONFIG_METHODS];
-static CONFIG_CLASS_TABLES: &[&[Native]] =
-    &[&[function!("<make>", |vm: &mut Vm| Config::default().arrive(vm))]];
+static CONFIG_CLASS_TABLES: &[&[Native]] = &[&documented![
+    /// Settings that trust the system's authorities.
+    function!("<make>", |vm: &mut Vm| Config::default().arrive(vm)),
+]];
 
-static METHODS: [Native; 2] = [method!(peer_certificate), method!(try_flush)];
-static CONFIG_METHODS: [Native; 4] = [
+static METHODS: [Native; 2] = documented![
+    /// The other end's certificate in DER form, or nil.
+    method!(peer_certificate),
+    /// Sends what it can, and gives whether nothing is left.
+    method!(try_flush),
+];
+static CONFIG_METHODS: [Native; 4] = documented![
+    /// `chain, key` Sets this end's certificates and private key, in PEM.
     method!(set_cert_chain),
+    /// `pem` Trusts a further authority.
     method!(add_ca_pem),
+    /// `on` Whether to trust any certificate.
     method!("set_insecure", |vm: &mut Vm, it: Gc<Config>, on: bool| vm.edit(it).0.insecure = on),
+    /// `on` Whether a server demands a certificate of its clients.
     method!("require_client_cert", |vm: &mut Vm, it: Gc<Config>, on: bool| {
         vm.edit(it).0.requires_client_certificate = on
     }),

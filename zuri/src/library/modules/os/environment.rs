@@ -6,6 +6,7 @@ use std::ffi::OsString;
 use std::sync::LazyLock;
 
 use parking_lot::Mutex;
+use shared_runtime::documented;
 use shared_runtime::heap::{Dict, Value};
 use shared_runtime::vm::{Native, Outcome, Vm};
 
@@ -16,10 +17,14 @@ use crate::library::native::{Text, function};
 pub static VARIABLES: LazyLock<Mutex<BTreeMap<OsString, OsString>>> =
     LazyLock::new(|| Mutex::new(std::env::vars_os().collect()));
 
-pub static FUNCTIONS: [Native; 4] = [
+pub static FUNCTIONS: [Native; 4] = documented![
+    /// `name, fallback?` A variable's value, or else the fallback.
     function!(get_env),
+    /// `name, value, overwrite?` Sets a variable, for this program and those that it starts.
     function!(set_env),
+    /// `name` Removes a variable, and gives whether it was set.
     function!("unset_env", |_: &mut Vm, name: Text| VARIABLES.lock().remove(&key(&name)).is_some()),
+    /// A dict of every variable.
     function!(environ),
 ];
 

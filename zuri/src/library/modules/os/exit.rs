@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicI32, Ordering};
 use shared_runtime::code::Global;
 use shared_runtime::heap::Value;
 use shared_runtime::io::output;
-use shared_runtime::symbol;
 use shared_runtime::vm::{Native, Outcome, Vm};
+use shared_runtime::{documented, symbol};
 
 use super::PACKAGE;
 use crate::library::console::release_captures;
@@ -20,7 +20,8 @@ pub static RUN_HANDLERS: Native = function!(run_handlers);
 /// Follows that, if it did not.
 pub static FINISH: Native = function!(finish);
 
-pub static FUNCTIONS: [Native; 2] = [
+pub static FUNCTIONS: [Native; 2] = documented![
+    /// `status` Sets the status that the program will end with.
     function!("set_exit_code", |_: &mut Vm, status: i64| STATUS.store(status as i32, Ordering::Relaxed)),
     function!("_finish", finish),
 ];

@@ -8,6 +8,7 @@ use std::env::consts;
 use std::path::Path;
 use std::sync::OnceLock;
 
+use shared_runtime::documented;
 use shared_runtime::heap::Dict;
 use shared_runtime::library::text;
 use shared_runtime::vm::{Outcome, Vm};
@@ -16,15 +17,18 @@ use crate::concurrency::wait;
 use crate::library::dict;
 use crate::library::file::text_of;
 use crate::library::native::function;
-use crate::library::package::Package;
+use crate::library::package::{Constant, Package};
 
 static ARGUMENTS: OnceLock<Vec<String>> = OnceLock::new();
 
 pub static PACKAGE: Package = Package {
     natives: &[
-        &[
+        &documented![
+            /// `seconds` Waits for that many seconds.
             function!(sleep),
+            /// A dict of `sysname`, `nodename`, `version`, `release` and `machine`.
             function!(info),
+            /// How many processors there are.
             function!("num_cpus", |_: &mut Vm| std::thread::available_parallelism().map_or(1, usize::from)),
         ],
         &environment::FUNCTIONS,
@@ -33,15 +37,20 @@ pub static PACKAGE: Package = Package {
         &process::FUNCTIONS,
         &watch::FUNCTIONS,
     ],
-    constants: &[
-        ("args", |vm| text::list(vm, ARGUMENTS.get().into_iter().flatten().map(String::as_str))),
-        ("platform", |vm| vm.string(if consts::OS == "macos" { "osx" } else { consts::OS })),
-        ("target", |vm| vm.string(&format!("{}-{}", consts::ARCH, consts::OS))),
-        ("version", |vm| vm.string(env!("CARGO_PKG_VERSION"))),
-        ("exe_path", |vm| vm.string(&text_of(std::env::current_exe().unwrap_or_default()))),
+    constants: &documented![
+        /// The command, the program's path, and then its arguments.
+        Constant::new("args", |vm| text::list(vm, ARGUMENTS.get().into_iter().flatten().map(String::as_str))),
+        /// Such as 'linux'.
+        Constant::new("platform", |vm| vm.string(if consts::OS == "macos" { "osx" } else { consts::OS })),
+        /// Such as 'x86_64-linux'.
+        Constant::new("target", |vm| vm.string(&format!("{}-{}", consts::ARCH, consts::OS))),
+        /// Braid's version.
+        Constant::new("version", |vm| vm.string(env!("CARGO_PKG_VERSION"))),
+        /// The path of the `zuri` command.
+        Constant::new("exe_path", |vm| vm.string(&text_of(std::env::current_exe().unwrap_or_default()))),
     ],
     source: concat!(include_str!("os.zu"), include_str!("watch.zu")),
-    ..Package::new("os")
+    ..Package::new("os", "Folders, processes, the environment and the machine.")
 };
 
 /// `os.args` is the executable, the script and then these.

@@ -6,6 +6,7 @@ use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use rustix::fs::Mode;
+use shared_runtime::documented;
 use shared_runtime::heap::Value;
 use shared_runtime::io::blocking;
 use shared_runtime::library::path::normalize;
@@ -36,37 +37,58 @@ macro_rules! on_path {
     };
 }
 
-pub static FUNCTIONS: [Native; 22] = [
+pub static FUNCTIONS: [Native; 22] = documented![
+    /// `path, mode?, deep?` Makes a folder and those that lead to it. It gives false if it was there.
     on_path!("create_dir", "create", |path, mode: Option<usize>, deep: Option<bool>| create(
         &path, mode, deep
     )),
+    /// `path, to` Moves a file or folder.
     on_path!("rename", "rename", |path, to: PathBuf| fs::rename(&path, to).map(|()| true)),
+    /// `path, mode` Sets permissions.
     on_path!("chmod", "change the mode of", |path, mode: usize| {
         fs::set_permissions(&path, Permissions::from_mode(mode as u32)).map(|()| true)
     }),
+    /// `path, user, group` Sets the owner. A negative id is left as it is.
     on_path!("chown", "change the owner of", |path, user: i64, group: i64| {
         std::os::unix::fs::chown(&path, user.try_into().ok(), group.try_into().ok()).map(|()| true)
     }),
+    /// `path` What a symbolic link points to.
     on_path!("readlink", "read the link", |path| fs::read_link(&path)),
+    /// `path` The path from the root, with every link followed.
     on_path!("real_path", "resolve", |path| fs::canonicalize(&path)),
     on_path!("_absolute", "resolve", |path| absolute(&path)),
+    /// `path` Changes the working directory.
     on_path!("change_dir", "change to", |path| std::env::set_current_dir(&path).map(|()| true)),
+    /// `base, path` The way from the base to the path.
     on_path!("relative_path", "resolve", |base, path: PathBuf| relative(&base, &path)),
+    /// `path, deep?` The names in a folder, after '.' and '..'. If `deep`, those below it too.
     function!(read_dir),
+    /// `path, deep?` Removes an empty folder, or if `deep`, one with all that it holds.
     function!(remove_dir),
+    /// `path` Whether it is a folder.
     function!("is_dir", |_: &mut Vm, path: PathBuf| path.is_dir()),
+    /// `path` The same as `is_dir`.
     function!("dir_exists", |_: &mut Vm, path: PathBuf| path.is_dir()),
+    /// `path` Whether it is a symbolic link.
     function!("is_symlink", |_: &mut Vm, path: PathBuf| path.is_symlink()),
+    /// `path` The last part of a path.
     function!("base_name", |_: &mut Vm, path: PathBuf| path
         .iter()
         .next_back()
         .map_or(".".to_owned(), text_of)),
+    /// `path` All but the last part of a path.
     function!(dir_name),
+    /// The working directory.
     function!("cwd", |vm: &mut Vm| vm.check(std::env::current_dir(), "find the working directory")),
+    /// `name` The path of a program on PATH, or nil.
     function!("which", |_: &mut Vm, name: Text| which::which_in(&*name, environment::get("PATH"), ".").ok()),
+    /// `mask?` The mask for new files' permissions. With an argument it sets that, and gives the old one.
     function!(umask),
+    /// The folder for temporary files.
     function!("temp_dir", |_: &mut Vm| temp_dir()),
+    /// `prefix?, suffix?` Makes an empty temporary file, and gives its path.
     function!(create_temp_file),
+    /// `prefix?` Makes an empty temporary folder, and gives its path.
     function!(create_temp_dir),
 ];
 

@@ -9,9 +9,9 @@ use std::process::{Command, Stdio};
 use rustix::process::{Pid, Signal};
 use shared_runtime::heap::{Dict, Gc, List, Value};
 use shared_runtime::io::{Process, signal};
-use shared_runtime::object;
 use shared_runtime::task::Wait;
 use shared_runtime::vm::{Native, Outcome, Vm};
+use shared_runtime::{documented, object};
 
 use super::environment::VARIABLES;
 use crate::concurrency::wait;
@@ -25,9 +25,12 @@ object!(Child);
 
 arguments! { Gc<Child>, "a process", Value::cast; }
 
-pub static FUNCTIONS: [Native; 8] = [
+pub static FUNCTIONS: [Native; 8] = documented![
+    /// This process's id.
     function!("pid", |_: &mut Vm| std::process::id() as usize),
+    /// The id of the process that started this one.
     function!("ppid", |_: &mut Vm| std::os::unix::process::parent_id() as usize),
+    /// `pid, signal?` Sends a process a signal, which is SIGTERM unless another is given.
     function!(kill),
     function!("_spawn", spawn),
     function!("_wait", wait_for),

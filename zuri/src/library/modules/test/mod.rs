@@ -5,7 +5,7 @@ use shared_runtime::vm::Vm;
 use similar::TextDiff;
 
 use crate::library::native::{Text, function};
-use crate::library::package::Package;
+use crate::library::package::{Constant, Package};
 
 pub static PACKAGE: Package = Package {
     natives: &[&[
@@ -14,10 +14,10 @@ pub static PACKAGE: Package = Package {
         function!("_matcher_name", matcher_name),
     ]],
     constants: &[
-        ("_context", |_| CONTEXT.value()),
-        ("_format", |_| FORMAT.value()),
-        ("_source", |_| SOURCE.value()),
-        ("_style", |_| STYLE.value()),
+        Constant::new("_context", |_| CONTEXT.value()),
+        Constant::new("_format", |_| FORMAT.value()),
+        Constant::new("_source", |_| SOURCE.value()),
+        Constant::new("_style", |_| STYLE.value()),
     ],
     source: concat!(
         include_str!("declare.zu"),
@@ -30,23 +30,24 @@ pub static PACKAGE: Package = Package {
         include_str!("conduct.zu"),
         include_str!("command.zu"),
     ),
-    ..Package::new("test")
+    ..Package::new("test", "Declares tests, which run when the file ends, and makes assertions.")
 };
 
 macro_rules! helper {
-    ($name:literal) => {
+    ($name:literal, $about:literal) => {
         Package {
             source: include_str!(concat!("helpers/", $name, ".zu")),
-            ..Package::new(concat!("test.", $name))
+            ..Package::new(concat!("test.", $name), $about)
         }
     };
 }
 
-pub static CONTEXT: Package = helper!("context");
-pub static DIFF: Package = helper!("diff");
-pub static FORMAT: Package = helper!("format");
-pub static SOURCE: Package = helper!("source");
-pub static STYLE: Package = helper!("style");
+pub static CONTEXT: Package = helper!("context", "What is known about the test that is running.");
+pub static DIFF: Package =
+    helper!("diff", "Whether two values have the same contents, and where they differ.");
+pub static FORMAT: Package = helper!("format", "Any value as text, for a failure message.");
+pub static SOURCE: Package = helper!("source", "From a stack trace to the line that failed.");
+pub static STYLE: Package = helper!("style", "Colour, symbols and width, for reports.");
 
 /// Every line of both texts, after a `-`, a `+` or a space.
 fn diff(_: &mut Vm, old: Text, new: Text) -> String {
