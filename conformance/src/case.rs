@@ -18,7 +18,7 @@ use wait_timeout::ChildExt;
 use walkdir::WalkDir;
 
 /// Only to end a hang. No case tests speed.
-const TIME_LIMIT: Duration = Duration::from_secs(180);
+pub const TIME_LIMIT: Duration = Duration::from_secs(180);
 
 type Checked<T = ()> = Result<T, Box<dyn Error>>;
 

@@ -14,6 +14,16 @@ impl Language {
         ["zuri", "qn", "do"][self as usize]
     }
 
+    /// What to type in a shell, where `do` is a keyword.
+    pub fn command(self) -> &'static str {
+        ["zuri", "qn", "dolang"][self as usize]
+    }
+
+    /// What marks its blocks in Markdown.
+    pub fn tag(self) -> &'static str {
+        ["zuri", "quoin", "do"][self as usize]
+    }
+
     pub fn extension(self) -> &'static str {
         ["zu", "qn", "dol"][self as usize]
     }

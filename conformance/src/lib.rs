@@ -6,6 +6,7 @@ mod case;
 mod command;
 pub mod differential;
 mod language;
+mod manual;
 mod mode;
 mod system;
 
@@ -68,6 +69,7 @@ pub fn main(binary: &'static str, extension: &str) -> ExitCode {
     }));
     trials.extend(system::trials(binary, extension));
     trials.extend(command::trials(binary, language));
+    trials.extend(manual::trials(binary, language));
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
 }
 
