@@ -29,15 +29,17 @@ use std::thread;
 
 use cranelift_codegen::ir::Function;
 use cranelift_codegen::settings::{self, Configurable};
-use cranelift_jit::{ArenaMemoryProvider, JITBuilder, JITModule};
+use cranelift_jit::{JITBuilder, JITModule};
 use cranelift_module::{Module, ModuleError, default_libcall_names};
 use parking_lot::Mutex;
 
 use crate::io::output;
 use crate::vm::tier::{self, Code, Compiler, Unit};
 
-/// All code comes from one arena of this size. Once it is full, the rest is interpreted.
-const ARENA_BYTES: usize = 128 << 20;
+/// Once there is this much code, the rest is interpreted.
+const MAX_CODE_BYTES: usize = 128 << 20;
+/// Each function takes whole pages.
+const PAGE_BYTES: usize = 4 << 10;
 
 static LIST_ASSEMBLY: LazyLock<bool> =
     LazyLock::new(|| std::env::var_os("BRAID_ASSEMBLY").is_some_and(|v| v != "0"));
@@ -91,6 +93,7 @@ struct Backend {
     module: JITModule,
     context: cranelift_codegen::Context,
     detour: usize,
+    code_bytes: usize,
 }
 
 /// `None` where the processor is not supported, or once executable memory has been refused.
@@ -102,7 +105,7 @@ fn compile(unit: &'static Unit) {
     match working.compile(unit) {
         Ok(code) => unit.install(code),
         Err(Failure::Unstable) => {}
-        // The arena is left as it is, since code in it may be running.
+        // Its memory is left as it is, since code in it may be running.
         Err(Failure::NoMemory) => std::mem::forget(backend.take()),
     }
 }
@@ -121,10 +124,9 @@ impl Backend {
             flags.set(name, value).expect("Cranelift has these settings");
         }
         let isa = cranelift_native::builder().ok()?.finish(settings::Flags::new(flags)).ok()?;
-        let mut builder = JITBuilder::with_isa(isa, default_libcall_names());
-        builder.memory_provider(Box::new(ArenaMemoryProvider::new_with_size(ARENA_BYTES).ok()?));
-        let module = JITModule::new(builder);
-        let mut backend = Backend { context: module.make_context(), module, detour: 0 };
+        // Calls go to whole addresses, so code may lie anywhere. Cranelift's arena would panic at a refusal.
+        let module = JITModule::new(JITBuilder::with_isa(isa, default_libcall_names()));
+        let mut backend = Backend { context: module.make_context(), module, detour: 0, code_bytes: 0 };
         let detour = assembler::detour(backend.module.isa().default_call_conv());
         backend.detour = backend.define(detour, "the detour").ok()?.expose_provenance();
         Some(backend)
@@ -136,11 +138,14 @@ impl Backend {
             function.ok_or(Failure::Unstable)?,
             &format!("unit {} from {}", unit.routine.name, unit.at),
         )?;
-        // SAFETY: the function was built with this signature, and the arena is never freed.
+        // SAFETY: the function was built with this signature, and its memory is never freed.
         Ok(unsafe { std::mem::transmute::<*const u8, Code>(code) })
     }
 
     fn define(&mut self, function: Function, title: &str) -> Result<*const u8, Failure> {
+        if self.code_bytes >= MAX_CODE_BYTES {
+            return Err(Failure::NoMemory);
+        }
         self.context.clear();
         self.context.set_disasm(*LIST_ASSEMBLY);
         self.context.func = function;
@@ -153,6 +158,8 @@ impl Backend {
             defined => defined.map_err(|_| Failure::NoMemory)?,
         }
         self.module.finalize_definitions().map_err(|_| Failure::NoMemory)?;
+        let length = self.context.compiled_code().map_or(0, |code| code.code_buffer().len());
+        self.code_bytes += length.next_multiple_of(PAGE_BYTES);
         if let Some(listing) = self.context.compiled_code().and_then(|code| code.vcode.as_ref()) {
             output::print_error(format!("{title}\n{listing}"));
         }

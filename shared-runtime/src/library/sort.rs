@@ -1,13 +1,18 @@
 //! Stable sorting. Guest code may do the comparing, so these sort positions and never hold a value across it.
 
 use std::cmp::Ordering;
+use std::sync::LazyLock;
 
 use rayon::slice::ParallelSliceMut;
+use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::heap::Value;
 
 /// Below this, starting rayon's threads costs more than they save.
 const PARALLEL_FROM: usize = 1 << 16;
+
+/// `None` if the system refuses the threads, where rayon's global pool would panic.
+static SORTERS: LazyLock<Option<ThreadPool>> = LazyLock::new(|| ThreadPoolBuilder::new().build().ok());
 
 /// The positions `0..len` in sorted order, by a merge sort that is linear on sorted input.
 ///
@@ -59,10 +64,9 @@ fn order_of<K: Send>(
 ) -> Option<Vec<usize>> {
     let mut keyed: Vec<(K, usize)> =
         keys.zip(0..).map(|(key, at)| Some((key?, at))).collect::<Option<_>>()?;
-    if keyed.len() < PARALLEL_FROM {
-        keyed.sort_by(|a, b| compare(&a.0, &b.0));
-    } else {
-        keyed.par_sort_by(|a, b| compare(&a.0, &b.0));
+    match (keyed.len() >= PARALLEL_FROM).then(|| SORTERS.as_ref()).flatten() {
+        Some(sorters) => sorters.install(|| keyed.par_sort_by(|a, b| compare(&a.0, &b.0))),
+        None => keyed.sort_by(|a, b| compare(&a.0, &b.0)),
     }
     Some(keyed.into_iter().map(|(_, at)| at).collect())
 }

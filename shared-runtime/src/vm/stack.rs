@@ -95,7 +95,7 @@ impl Stack {
     /// Leaves only the bottom frame, with room above it for a frame of `registers`.
     #[inline]
     pub fn prepare(&mut self, registers: usize) {
-        self.reserve(2 * HEADER + 1 + registers);
+        assert!(self.reserve(2 * HEADER + 1 + registers), "there is no memory for a first frame");
         self.slots_mut()[HEADER - 1] = BOTTOM.value();
         // SAFETY: the row has room for the bottom frame, whose routine has two instructions.
         (self.base, self.pc) = unsafe { (self.start.add(HEADER), BOTTOM.entry().add(1)) };
@@ -165,14 +165,14 @@ impl Stack {
         self.slots_mut()[slot] = value;
     }
 
-    /// Makes the row at least this long. False if that would pass the limit.
+    /// Makes the row at least this long. False if that would pass the limit, or the system refuses.
     #[inline(always)]
     pub(super) fn reserve(&mut self, len: usize) -> bool {
         if len > self.capacity() && len <= MAX_SLOTS {
             let roomy = if len <= SMALL_SLOTS { len.next_multiple_of(4) } else { self.capacity() * 2 };
             self.resize(len.max(roomy).min(MAX_SLOTS));
         }
-        len <= MAX_SLOTS
+        len <= self.capacity()
     }
 
     #[inline(never)]
@@ -181,8 +181,10 @@ impl Stack {
         // SAFETY: the row is a leaked boxed slice, and is leaked again.
         unsafe {
             let mut row = Box::from_raw(self.slots_mut()).into_vec();
-            row.reserve_exact(len.saturating_sub(row.len()));
-            row.resize(len, Value::NIL);
+            if row.try_reserve_exact(len.saturating_sub(row.len())).is_ok() {
+                row.resize(len, Value::NIL);
+            }
+            let len = row.len();
             self.start = Box::into_raw(row.into_boxed_slice()).cast();
             (self.end, self.base) = (self.start.add(len), self.start.add(base));
         }
