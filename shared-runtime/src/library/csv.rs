@@ -22,8 +22,17 @@ impl Default for Dialect {
 
 /// Blank lines are skipped.
 pub fn decode(text: &str, dialect: Dialect) -> Result<Vec<Vec<String>>, String> {
-    let rows = reader(text.as_bytes(), dialect).into_records();
-    rows.map(|row| Ok(row.map_err(|error| error.to_string())?.iter().map(str::to_owned).collect())).collect()
+    let (mut decoded, mut last) = (Vec::new(), 0);
+    for row in reader(text.as_bytes(), dialect).into_records() {
+        let row = row.map_err(|error| error.to_string())?;
+        last = row.position().map_or(0, |position| position.byte() as usize);
+        decoded.push(row.iter().map(str::to_owned).collect());
+    }
+    // The parser lets an open quote swallow the rest of the text, and so it would one more row.
+    if !decoded.is_empty() && rows(format!("{}\n\0", &text[last..]).as_bytes(), dialect).count() == 1 {
+        return Err(format!("a quote in row {} is never closed", decoded.len()));
+    }
+    Ok(decoded)
 }
 
 /// Each row, and where in the bytes it ends.

@@ -9,6 +9,7 @@ use serde::ser::{self, Serialize, Serializer};
 pub use serde_json::Value as Plain;
 use serde_json::ser::PrettyFormatter;
 
+use super::text::unmarked;
 use crate::code::ClassId;
 use crate::heap::{Dict, Heap, List, Value};
 
@@ -17,7 +18,7 @@ pub const MAX_DEPTH: usize = 127;
 
 /// Reads null, booleans, numbers, strings, lists and dicts. `integer` makes the language's whole numbers.
 pub fn decode(heap: &mut Heap, text: &str, integer: fn(&mut Heap, i128) -> Value) -> Result<Value, String> {
-    let mut input = serde_json::Deserializer::from_str(text);
+    let mut input = serde_json::Deserializer::from_str(unmarked(text));
     let value = Reader { heap, integer }.deserialize(&mut input);
     value.and_then(|value| input.end().map(|()| value)).map_err(|error| error.to_string())
 }

@@ -146,3 +146,8 @@ pub fn capitalize(text: &str) -> String {
 pub fn title_case(text: &str) -> String {
     text.split_inclusive(char::is_whitespace).map(capitalize).collect()
 }
+
+/// Without the byte-order mark that some editors put first in a file.
+pub fn unmarked(text: &str) -> &str {
+    text.strip_prefix('\u{feff}').unwrap_or(text)
+}

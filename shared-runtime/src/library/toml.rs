@@ -23,8 +23,9 @@ pub fn parse(text: &str) -> Result<DocumentMut, String> {
     text.parse().map_err(|error: toml_edit::TomlError| error.to_string().trim_end().to_owned())
 }
 
+/// A string that spans lines is the same whichever line ends the file has.
 pub fn decode(heap: &mut Heap, text: &str, reading: Reading) -> Result<Value, String> {
-    Ok(read(heap, parse(text)?.into_item(), reading))
+    Ok(read(heap, parse(&text.replace("\r\n", "\n"))?.into_item(), reading))
 }
 
 /// Nil for an item that is not there.

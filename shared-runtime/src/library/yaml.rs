@@ -5,6 +5,7 @@ use serde::de::DeserializeSeed;
 use serde_norway::{Deserializer, Error, Mapping, Value as Node};
 
 use super::json::{Reader, Writer};
+use super::text::unmarked;
 use crate::heap::{Heap, Value};
 
 /// Every document in the text, with merge keys applied and unknown tags dropped.
@@ -13,14 +14,18 @@ pub fn decode_all(
     text: &str,
     integer: fn(&mut Heap, i128) -> Value,
 ) -> Result<Vec<Value>, String> {
-    let documents = Deserializer::from_str(text)
+    let documents = Deserializer::from_str(unmarked(text))
         .map(|document| Reader { heap, integer }.deserialize(plain(Node::deserialize(document)?)));
     documents.collect::<Result<_, Error>>().map_err(|error| error.to_string())
 }
 
-/// The first document, or nil if there is none.
+/// The only document, or nil if there is none.
 pub fn decode(heap: &mut Heap, text: &str, integer: fn(&mut Heap, i128) -> Value) -> Result<Value, String> {
-    Ok(decode_all(heap, text, integer)?.first().copied().unwrap_or_default())
+    match decode_all(heap, text, integer)?[..] {
+        [] => Ok(Value::NIL),
+        [only] => Ok(only),
+        ref several => Err(format!("expected one document, found {}", several.len())),
+    }
 }
 
 pub fn encode(writer: Writer) -> Result<String, String> {

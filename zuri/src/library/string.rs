@@ -64,7 +64,7 @@ pub static METHODS: [Native; 34] = documented![
     /// A list of its characters.
     method!("to_list", |vm: &mut Vm, text: Text| text::list(vm, text::characters(&text))),
     /// A list of its lines, without their endings.
-    method!("lines", |vm: &mut Vm, text: Text| text::list(vm, text.lines())),
+    method!("lines", |vm: &mut Vm, text: Text| text::list(vm, text::unmarked(&text).lines())),
     /// The code point of its one character.
     method!(ord).like(Intrinsic::CodePoint),
     /// `chars?` Without white space, or these characters, at either end.

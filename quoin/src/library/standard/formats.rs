@@ -9,6 +9,7 @@ use serde_json::value::RawValue;
 use shared_runtime::documented;
 use shared_runtime::heap::{Big, Bytes, Dict, Heap, List, Value};
 use shared_runtime::library::json::{self, MAX_DEPTH, Plain, Reader, Writer};
+use shared_runtime::library::text::unmarked;
 use shared_runtime::library::{csv, toml, yaml};
 use shared_runtime::vm::{Native, Outcome, Vm};
 
@@ -91,7 +92,7 @@ fn parse_json(vm: &mut Vm, args: &[Value]) -> Outcome {
     {
         return Ok(value);
     }
-    read_exactly(vm, text.trim()).map_err(bad_syntax).answer(vm)
+    read_exactly(vm, unmarked(text).trim()).map_err(bad_syntax).answer(vm)
 }
 
 /// The text is known to be valid, and not too deep.

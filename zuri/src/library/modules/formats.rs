@@ -70,7 +70,7 @@ fn encode(vm: &mut Vm, value: Value, compact: Option<bool>, depth: Option<usize>
 }
 
 fn decode(vm: &mut Vm, text: Text, comments: Option<bool>) -> Outcome {
-    let (mut text, mut blanked) = (text.trim_start_matches('\u{feff}'), String::new());
+    let (mut text, mut blanked) = (&*text, String::new());
     if comments != Some(false) && (text.contains("//") || text.contains("/*")) {
         let read = CommentSettings::c_style().strip_comments(text.as_bytes()).read_to_string(&mut blanked);
         // What it cannot read, the parser describes better.
