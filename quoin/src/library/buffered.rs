@@ -1,18 +1,29 @@
-//! The write buffer of a regular file. It drains when it fills, when it is dropped, and when the process exits.
+//! The write buffer of a regular file. It drains when it fills, when it is dropped, and when the process ends.
 
 use std::io::{self, BufWriter, Write};
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
 use parking_lot::Mutex;
 use shared_runtime::io::{Stream, output};
+use slab::Slab;
 
 const CAPACITY: usize = 16 << 10;
 
-pub type Buffer = Arc<Mutex<BufWriter<FileWriter>>>;
+/// A buffer leaves this only once it has drained, so that an exit cannot overtake it.
+static OPEN: Mutex<Slab<Arc<Shared>>> = Mutex::new(Slab::new());
 
-static OPEN: Mutex<Vec<Weak<Mutex<BufWriter<FileWriter>>>>> = Mutex::new(Vec::new());
+pub struct Buffer {
+    shared: Arc<Shared>,
+    key: usize,
+}
 
-pub struct FileWriter(Stream);
+struct Shared {
+    path: String,
+    /// `None` once finished.
+    writer: Mutex<Option<BufWriter<FileWriter>>>,
+}
+
+struct FileWriter(Stream);
 
 impl Write for FileWriter {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
@@ -24,19 +35,45 @@ impl Write for FileWriter {
     }
 }
 
-/// `None` for a pipe or a device, whose reader may be waiting.
-pub fn over(stream: &Stream) -> Option<Buffer> {
-    stream.with_file(|file| file.metadata()).ok().filter(|facts| facts.is_file())?;
-    let buffer = Arc::new(Mutex::new(BufWriter::with_capacity(CAPACITY, FileWriter(stream.clone()))));
-    let mut open = OPEN.lock();
-    if open.len() == open.capacity() {
-        open.retain(|buffer| buffer.strong_count() > 0);
+impl Buffer {
+    /// `None` for a pipe or a device, whose reader may be waiting.
+    pub fn over(stream: &Stream, path: &str) -> Option<Buffer> {
+        stream.with_file(|file| file.metadata()).ok().filter(|facts| facts.is_file())?;
+        let writer = Mutex::new(Some(BufWriter::with_capacity(CAPACITY, FileWriter(stream.clone()))));
+        let shared = Arc::new(Shared { path: path.to_owned(), writer });
+        output::before_exit(|| OPEN.lock().iter().for_each(|(_, shared)| shared.abandon()));
+        Some(Buffer { key: OPEN.lock().insert(shared.clone()), shared })
     }
-    open.push(Arc::downgrade(&buffer));
-    output::before_exit(drain_all);
-    Some(buffer)
+
+    pub fn write_all(&self, bytes: &[u8]) -> io::Result<()> {
+        self.shared.writer.lock().as_mut().map_or(Ok(()), |writer| writer.write_all(bytes))
+    }
+
+    pub fn flush(&self) -> io::Result<()> {
+        self.shared.writer.lock().as_mut().map_or(Ok(()), Write::flush)
+    }
+
+    /// Drains it, and closes the file.
+    pub fn close(self) -> io::Result<()> {
+        self.shared.finish()
+    }
 }
 
-fn drain_all() -> io::Result<()> {
-    OPEN.lock().iter().filter_map(Weak::upgrade).map(|buffer| buffer.lock().flush()).fold(Ok(()), Result::and)
+impl Shared {
+    fn finish(&self) -> io::Result<()> {
+        let mut guard = self.writer.lock();
+        let Some(mut writer) = guard.take() else { return Ok(()) };
+        writer.flush().and(writer.into_parts().0.0.try_close())
+    }
+
+    fn abandon(&self) {
+        self.finish().unwrap_or_else(|error| output::report_loss(&self.path, &error));
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        self.shared.abandon();
+        OPEN.lock().remove(self.key);
+    }
 }

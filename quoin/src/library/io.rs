@@ -47,7 +47,9 @@ pub static PRIMITIVES: &[Native] = &[
     Native::new("writeError:", 1, |vm, args| print(printing::text_of(vm, args[0]), output::print_error)),
     Native::new("standardInput", 0, standard_input),
     Native::new("for:read:", 2, |vm, args| {
-        open(vm, args, OpenOptions::new().read(true), |vm, stream| streams::wrap(vm, id::BYTE_STREAM, stream))
+        open(vm, args, OpenOptions::new().read(true), |vm, stream, _| {
+            streams::wrap(vm, id::BYTE_STREAM, stream)
+        })
     }),
     Native::new("for:list:", 2, |vm, args| on_path(vm, args, list_folder, |vm, names| texts(vm, &names))),
 ];
@@ -125,9 +127,16 @@ fn describe_file(vm: &mut Vm, args: &[Value]) -> Outcome {
     })
 }
 
-fn open(vm: &mut Vm, args: &[Value], options: &OpenOptions, wrap: fn(&mut Vm, Stream) -> Value) -> Outcome {
+fn open(
+    vm: &mut Vm,
+    args: &[Value],
+    options: &OpenOptions,
+    wrap: fn(&mut Vm, Stream, &str) -> Value,
+) -> Outcome {
     let path = args.text(vm, 1)?.to_owned();
-    wait(vm, path.clone(), Stream::open(path.into(), options.clone()), move |vm, stream| Ok(wrap(vm, stream)))
+    wait(vm, path.clone(), Stream::open(path.clone().into(), options.clone()), move |vm, stream| {
+        Ok(wrap(vm, stream, &path))
+    })
 }
 
 fn standard_input(vm: &mut Vm, _: &[Value]) -> Outcome {

@@ -1,6 +1,6 @@
 //! Reading and writing: sockets, `ByteStream`, `StringStream` and `RandomAccessFile` are views of one kind of stream.
 
-use std::io::{self, Write};
+use std::io;
 
 use shared_runtime::code::{ClassId, Symbol};
 use shared_runtime::heap::{Bytes, Gc, Value};
@@ -8,7 +8,7 @@ use shared_runtime::io::Stream;
 use shared_runtime::vm::{Flow, Native, Outcome, Vm};
 use shared_runtime::{documented, object, symbol};
 
-use super::buffered::{self, Buffer};
+use super::buffered::Buffer;
 use super::bytes::{bytes_in, decode};
 use super::errors::{raise, raise_with};
 use super::io::{failure, wait};
@@ -86,8 +86,8 @@ pub fn wrap(vm: &mut Vm, class: ClassId, stream: Stream) -> Value {
 }
 
 /// A `ByteStream` for writing to a file.
-pub fn wrap_for_writing(vm: &mut Vm, stream: Stream) -> Value {
-    vm.alloc(id::BYTE_STREAM, View { buffer: buffered::over(&stream), stream: Some(stream) }).value()
+pub fn wrap_for_writing(vm: &mut Vm, stream: Stream, path: &str) -> Value {
+    vm.alloc(id::BYTE_STREAM, View { buffer: Buffer::over(&stream, path), stream: Some(stream) }).value()
 }
 
 fn view(vm: &mut Vm, args: &[Value]) -> Outcome<Gc<View>> {
@@ -111,9 +111,9 @@ pub fn take(vm: &mut Vm, args: &[Value]) -> Outcome<Stream> {
 }
 
 fn convert(vm: &mut Vm, args: &[Value], class: ClassId) -> Outcome {
-    let buffer = view(vm, args).map(|view| vm[view].buffer.clone())?;
-    let stream = Some(take(vm, args)?);
-    Ok(vm.alloc(class, View { stream, buffer }).value())
+    let (view, _) = (view(vm, args)?, stream(vm, args)?);
+    let taken = std::mem::take(&mut *vm.edit(view));
+    Ok(vm.alloc(class, taken).value())
 }
 
 fn written(vm: &mut Vm, result: io::Result<()>) -> Outcome {
@@ -122,16 +122,15 @@ fn written(vm: &mut Vm, result: io::Result<()>) -> Outcome {
 
 fn flush(vm: &mut Vm, args: &[Value]) -> Outcome {
     let (view, _) = (view(vm, args)?, stream(vm, args)?);
-    let flushed = vm[view].buffer.as_ref().map_or(Ok(()), |buffer| buffer.lock().flush());
+    let flushed = vm[view].buffer.as_ref().map_or(Ok(()), Buffer::flush);
     written(vm, flushed)
 }
 
 fn close(vm: &mut Vm, args: &[Value]) -> Outcome {
     let view = view(vm, args)?;
     let View { stream, buffer } = std::mem::take(&mut *vm.edit(view));
-    let flushed = buffer.map_or(Ok(()), |buffer| buffer.lock().flush());
-    stream.iter().for_each(Stream::close);
-    written(vm, flushed)
+    let closed = buffer.map_or(Ok(()), Buffer::close).and(stream.map_or(Ok(()), |it| it.try_close()));
+    closed.map(|()| Value::NIL).map_err(|error| failure(vm, "close", &error))
 }
 
 fn read(vm: &mut Vm, args: &[Value], limit: usize) -> Outcome {
@@ -236,7 +235,7 @@ fn size(vm: &mut Vm, args: &[Value]) -> Outcome {
 
 fn write(vm: &mut Vm, args: &[Value], bytes: &[u8]) -> Outcome {
     let view = view(vm, args)?;
-    if let Some(buffered) = vm[view].buffer.as_ref().map(|buffer| buffer.lock().write_all(bytes)) {
+    if let Some(buffered) = vm[view].buffer.as_ref().map(|buffer| buffer.write_all(bytes)) {
         return written(vm, buffered);
     }
     let (stream, bytes) = (stream(vm, args)?, bytes.to_vec());

@@ -7,14 +7,22 @@ use std::sync::Arc;
 use rustix::net::{RecvFlags, SendFlags, recv, send};
 use rustls::Connection;
 
+use super::reactor::attempt;
+use super::scarcity::Counted;
+
 pub struct Device {
     pub file: Arc<File>,
     /// A socket has system calls of its own, which skip the file layer.
     pub is_socket: bool,
     pub tls: Option<Box<Connection>>,
+    _counted: Counted,
 }
 
 impl Device {
+    pub fn new(file: File) -> Device {
+        Device { file: Arc::new(file), is_socket: false, tls: None, _counted: Counted::default() }
+    }
+
     pub fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         loop {
             let Some(tls) = &mut self.tls else {
@@ -61,7 +69,8 @@ impl Device {
 
     pub fn flush(&mut self) -> io::Result<()> {
         while let Some(tls) = self.tls.as_mut().filter(|tls| tls.wants_write()) {
-            tls.write_tls(&mut &*self.file)?;
+            // A caller that began again after a signal would encrypt its text twice.
+            attempt(|| tls.write_tls(&mut &*self.file)).ok_or(io::ErrorKind::WouldBlock)??;
         }
         Ok(())
     }

@@ -16,7 +16,7 @@ use crate::wake::{Outside, Queue, SlowMonitor};
 /// How many connections the system may hold for us. It lowers this to its own limit.
 const BACKLOG: i32 = 4096;
 /// How long accepting pauses when descriptors or memory have run out.
-const PAUSE: Duration = Duration::from_millis(20);
+pub(super) const PAUSE: Duration = Duration::from_millis(20);
 const WANTED_DESCRIPTORS: u64 = 1 << 16;
 
 /// A TCP or Unix socket that accepts connections. Clones share it.
@@ -105,7 +105,11 @@ impl Listener {
 
 /// A shortage, or a fault of the network, rather than of the listener.
 fn is_passing(error: &io::Error) -> bool {
-    use libc::{EHOSTUNREACH, EMFILE, ENETDOWN, ENETUNREACH, ENFILE, ENOBUFS, ENOMEM, ENOSPC, EPROTO};
-    let passing = [EMFILE, ENFILE, ENOBUFS, ENOMEM, ENOSPC, EPROTO, ENETDOWN, ENETUNREACH, EHOSTUNREACH];
-    error.raw_os_error().is_some_and(|code| passing.contains(&code))
+    use libc::*;
+    matches!(
+        error.raw_os_error().unwrap_or_default(),
+        EMFILE | ENFILE | ENOBUFS | ENOMEM | ENOSPC // Shortages.
+        | EPROTO | ENOPROTOOPT | EOPNOTSUPP | EPERM // Refusals of one connection.
+        | ENETDOWN | ENETUNREACH | EHOSTDOWN | EHOSTUNREACH
+    )
 }

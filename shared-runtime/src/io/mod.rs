@@ -5,12 +5,14 @@
 mod background;
 mod blocking;
 mod datagram;
+mod descriptor;
 mod device;
 mod listener;
 mod net;
 pub mod output;
 mod process;
 pub(crate) mod reactor;
+mod scarcity;
 pub mod signal;
 mod stream;
 #[cfg(test)]
@@ -24,4 +26,5 @@ pub use datagram::Datagrams;
 pub use listener::Listener;
 pub use net::{connect, connect_unix, resolve, socket_pair};
 pub use process::Process;
+pub(crate) use scarcity::Shortages;
 pub use stream::Stream;

@@ -9,7 +9,8 @@ use std::path::PathBuf;
 use rustix::event::PollFlags;
 use socket2::{SockAddr, SockRef};
 
-use super::{Stream, blocking, reactor};
+use super::listener::PAUSE;
+use super::{Stream, blocking, reactor, sleep};
 use crate::wake::Queue;
 
 /// The addresses of `host:port`. Only a name, as opposed to a number, needs the blocking pool.
@@ -43,8 +44,14 @@ async fn connect_to(address: SocketAddr) -> io::Result<Stream> {
     established(Stream::socket(socket)?).await
 }
 
+/// Waits while the listener's backlog is full, as a blocking socket would. No event says when it has room.
 pub async fn connect_unix(path: PathBuf) -> io::Result<Stream> {
-    established(Stream::socket(mio::net::UnixStream::connect(path)?)?).await
+    loop {
+        match reactor::attempt(|| mio::net::UnixStream::connect(&path)) {
+            Some(socket) => return established(Stream::socket(socket?)?).await,
+            None => sleep(PAUSE).await,
+        }
+    }
 }
 
 async fn established(stream: Stream) -> io::Result<Stream> {

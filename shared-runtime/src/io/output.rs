@@ -4,13 +4,17 @@
 //! or exits. A busy program flushes it within a few milliseconds.
 
 use std::io::{self, IsTerminal, Write};
+use std::os::fd::AsFd;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{LazyLock, OnceLock};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+
+use super::descriptor::Patient;
+use super::signal;
 
 const CAPACITY: usize = 32 * 1024;
 const LONGEST_DELAY: Duration = Duration::from_millis(10);
@@ -21,13 +25,20 @@ struct Buffer {
     bytes: Vec<u8>,
     /// When the oldest of the bytes was written.
     since: Option<Instant>,
+    /// How much more can be written before a pipe may be full.
+    safe_bytes: Option<usize>,
 }
 
-static BUFFER: Mutex<Buffer> = Mutex::new(Buffer { bytes: Vec::new(), since: None });
+static BUFFER: Mutex<Buffer> =
+    Mutex::new(Buffer { bytes: Vec::new(), since: None, safe_bytes: Some(libc::PIPE_BUF) });
 /// Whether the buffer holds anything, readable without its lock.
 static PENDING: AtomicBool = AtomicBool::new(false);
 static INTERACTIVE: LazyLock<bool> = LazyLock::new(|| io::stdout().is_terminal());
-static LAST_WRITES: OnceLock<fn() -> io::Result<()>> = OnceLock::new();
+/// Counts the starts and the ends of writes, so it is odd during one.
+static WRITES: AtomicU64 = AtomicU64::new(0);
+/// Whether a write has failed where no error could be raised.
+static LOST: AtomicBool = AtomicBool::new(false);
+static LAST_WRITES: OnceLock<fn()> = OnceLock::new();
 static LAST_WORDS: OnceLock<fn()> = OnceLock::new();
 static SUCCESSOR: Mutex<Option<Command>> = Mutex::new(None);
 
@@ -35,8 +46,7 @@ impl Buffer {
     fn flush(&mut self) {
         if self.since.take().is_some() {
             PENDING.store(false, Ordering::Relaxed);
-            let mut stdout = io::stdout().lock();
-            check(stdout.write_all(&self.bytes).and_then(|()| stdout.flush()));
+            write(io::stdout(), &self.bytes, &mut self.safe_bytes);
             self.bytes.clear();
             self.bytes.shrink_to(2 * CAPACITY);
         }
@@ -44,15 +54,36 @@ impl Buffer {
 }
 
 /// A program whose output cannot be written has nothing useful left to do.
-fn check(written: io::Result<()>) {
-    match written {
-        Ok(()) => {}
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => std::process::exit(CLOSED_PIPE_STATUS),
-        Err(error) => {
-            let _ = writeln!(io::stderr(), "error: cannot write output: {error}");
-            std::process::exit(1);
+fn write(descriptor: impl AsFd, bytes: &[u8], safe_bytes: &mut Option<usize>) {
+    if let Some(room) = *safe_bytes {
+        *safe_bytes = room.checked_sub(bytes.len());
+        if safe_bytes.is_none() {
+            signal::before_blocking();
         }
     }
+    let mut descriptor = Patient(descriptor);
+    let written = bytes.chunks(2 * CAPACITY).try_for_each(|chunk| {
+        WRITES.fetch_add(1, Ordering::Relaxed);
+        descriptor.write_all(chunk).inspect(|()| _ = WRITES.fetch_add(1, Ordering::Relaxed))
+    });
+    if let Err(error) = written {
+        if error.kind() != io::ErrorKind::BrokenPipe {
+            report_loss("output", &error);
+        }
+        last_writes();
+        std::process::exit(if LOST.load(Ordering::Relaxed) { 1 } else { CLOSED_PIPE_STATUS });
+    }
+}
+
+/// A number for the write that is under way, if one is.
+pub(super) fn current_write() -> Option<u64> {
+    Some(WRITES.load(Ordering::Relaxed)).filter(|count| count % 2 == 1)
+}
+
+/// For a failed write that no code is waiting on. Says so at once, and turns an exit status of 0 into 1.
+pub fn report_loss(subject: &str, error: &io::Error) {
+    LOST.store(true, Ordering::Relaxed);
+    _ = Patient(io::stderr()).write_all(format!("error: cannot write {subject}: {error}\n").as_bytes());
 }
 
 pub fn print(bytes: impl AsRef<[u8]>) {
@@ -69,7 +100,7 @@ pub fn print(bytes: impl AsRef<[u8]>) {
 pub fn print_error(bytes: impl AsRef<[u8]>) {
     let mut buffer = BUFFER.lock();
     buffer.flush();
-    check(io::stderr().write_all(bytes.as_ref()));
+    write(io::stderr(), bytes.as_ref(), &mut buffer.safe_bytes);
 }
 
 pub fn flush() {
@@ -88,9 +119,13 @@ pub(crate) fn flush_if_late() {
     }
 }
 
-/// Has `exit` drain a front end's own buffers.
-pub fn before_exit(drain: fn() -> io::Result<()>) {
+/// Has a process that ends drain a front end's own buffers. `drain` may `report_loss`, but must not print.
+pub fn before_exit(drain: fn()) {
     LAST_WRITES.get_or_init(|| drain);
+}
+
+pub(super) fn last_writes() {
+    LAST_WRITES.get().into_iter().for_each(|drain| drain());
 }
 
 /// Has a process that exits, or that a signal ends, first call a function that may print.
@@ -111,9 +146,9 @@ pub fn exit_into(program: Command) {
 pub fn exit(status: i32) -> ! {
     last_words();
     let mut buffer = BUFFER.lock();
-    let drained = LAST_WRITES.get().map_or(Ok(()), |drain| drain());
     buffer.flush();
-    check(drained);
+    last_writes();
+    let status = if status == 0 { LOST.load(Ordering::Relaxed).into() } else { status };
     if let Some(mut program) = SUCCESSOR.lock().take().filter(|_| status == 0) {
         let error = program.exec();
         let _ = writeln!(io::stderr(), "error: cannot run {}: {error}", program.get_program().display());

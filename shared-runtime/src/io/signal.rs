@@ -4,17 +4,21 @@
 //! starts when a busy pool thread sees the note, or when one is about to sleep and could not see it.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock};
+use std::time::Duration;
 use std::{io, thread};
 
 use parking_lot::Mutex;
-use signal_hook::consts::{FORBIDDEN, SIGHUP};
+use signal_hook::consts::{FORBIDDEN, SIGHUP, SIGXFSZ};
 pub use signal_hook::consts::{SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::iterator::{Handle, Signals};
 use signal_hook::{flag, low_level};
 
 use super::output;
+
+/// How long a write to a full pipe may hold up a program that has been told to stop.
+const PATIENCE: Duration = Duration::from_secs(1);
 
 type Response = Arc<dyn Fn(i32) + Send + Sync>;
 
@@ -23,6 +27,8 @@ static RESPONSES: Mutex<BTreeMap<i32, Response>> = Mutex::new(BTreeMap::new());
 static NOTE: LazyLock<Arc<AtomicUsize>> = LazyLock::new(Arc::default);
 /// Whether a `SIGINT` is still being dealt with, so that another must end the process.
 static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
+/// The `SIGINT` or `SIGTERM` that the program has yet to deal with, if there is one.
+static STOPPING: AtomicI32 = AtomicI32::new(0);
 static THREAD: Mutex<Option<Handle>> = Mutex::new(None);
 
 /// Takes over `SIGINT` and `SIGTERM`, and declines them until they are redirected. `SIGQUIT` calls `on_quit`.
@@ -31,6 +37,8 @@ pub(crate) fn install(on_quit: impl Fn(i32) + Send + Sync + 'static) -> io::Resu
     [SIGINT, SIGTERM].into_iter().for_each(|signal| redirect(signal, decline));
     flag::register_conditional_default(SIGINT, INTERRUPTED.clone())?;
     flag::register(SIGINT, INTERRUPTED.clone())?;
+    // A write past the limit on a file's size then fails. Were the signal ignored, children would inherit that.
+    flag::register(SIGXFSZ, Arc::default())?;
     [SIGINT, SIGQUIT, SIGTERM]
         .into_iter()
         .try_for_each(|signal| flag::register_usize(signal, NOTE.clone(), signal as usize).map(drop))
@@ -53,12 +61,14 @@ pub(crate) fn trap(signal: i32, response: impl Fn(i32) + Send + Sync + 'static) 
 /// The program has dealt with a signal and carries on, so the next `SIGINT` counts as a first one.
 pub fn handled(signal: i32) {
     INTERRUPTED.fetch_and(signal != SIGINT, Ordering::SeqCst);
+    _ = STOPPING.compare_exchange(signal, 0, Ordering::SeqCst, Ordering::SeqCst);
 }
 
 /// Flushes output, and then does what the signal would have done had we not caught it.
 pub fn decline(signal: i32) {
     if [SIGHUP, SIGINT, SIGQUIT, SIGTERM].contains(&signal) {
         output::last_words();
+        output::last_writes();
     }
     output::flush();
     _ = low_level::emulate_default_handler(signal);
@@ -86,6 +96,11 @@ pub(crate) fn before_sleep() {
     }
 }
 
+/// For a thread that may be about to block with the output locked, and so cannot respond itself.
+pub(super) fn before_blocking() {
+    _ = listen();
+}
+
 fn listen() -> io::Result<Handle> {
     let mut thread = THREAD.lock();
     if let Some(handle) = &*thread {
@@ -93,16 +108,31 @@ fn listen() -> io::Result<Handle> {
         return Ok(handle.clone());
     }
     let mut signals = Signals::new(RESPONSES.lock().keys())?;
-    let handle = signals.handle();
-    thread::Builder::new().name("signals".into()).spawn(move || signals.forever().for_each(respond))?;
-    *thread = Some(handle.clone());
-    let early = NOTE.swap(0, Ordering::SeqCst);
-    drop(thread);
-    respond(early as i32);
-    Ok(handle)
+    let (handle, early) = (signals.handle(), NOTE.swap(0, Ordering::SeqCst));
+    let serve = move || [early as i32].into_iter().chain(signals.forever()).for_each(respond);
+    let started = thread::Builder::new().name("signals".into()).spawn(serve);
+    started.inspect_err(|_| _ = NOTE.fetch_max(early, Ordering::SeqCst))?;
+    Ok(thread.insert(handle).clone())
+}
+
+/// A thread that waits for a reader cannot be cancelled, and holds up every other that prints.
+fn end_if_output_stalls() {
+    let mut seen = None;
+    while let signal @ 1.. = STOPPING.load(Ordering::SeqCst) {
+        let write = output::current_write();
+        if write.is_some() && write == seen {
+            output::last_writes();
+            _ = low_level::emulate_default_handler(signal);
+        }
+        seen = write;
+        thread::sleep(PATIENCE);
+    }
 }
 
 fn respond(signal: i32) {
+    if [SIGINT, SIGTERM].contains(&signal) && STOPPING.swap(signal, Ordering::SeqCst) == 0 {
+        _ = thread::Builder::new().name("patience".into()).spawn(end_if_output_stalls);
+    }
     let response = RESPONSES.lock().get(&signal).cloned();
     response.into_iter().for_each(|response| response(signal));
 }

@@ -8,9 +8,11 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use std::task::{Context, Poll, Waker};
 
+use rustix::event::PollFlags;
 use socket2::SockRef;
 
 use super::blocking::{blocking, submit};
+use super::descriptor::{self, Patient, patiently};
 use super::device::Device;
 use super::reactor::{self, Watched};
 use super::unread::Unread;
@@ -21,6 +23,7 @@ const POLLED_CHUNK_BYTES: usize = 16 << 10;
 const CHUNK_BYTES: std::ops::Range<usize> = 32 << 10..1 << 20;
 /// Spare room in a chunk, for the unfinished line that came before it.
 const CARRY_BYTES: usize = 1 << 10;
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
@@ -97,8 +100,7 @@ pub(super) fn closed() -> io::Error {
 
 impl Stream {
     fn new(kind: Kind, file: File) -> Stream {
-        let device = Device { file: Arc::new(file), is_socket: false, tls: None };
-        let state = State { device: Some(device), ..State::default() };
+        let state = State { device: Some(Device::new(file)), ..State::default() };
         Stream { kind, state: Arc::new(SlowMonitor::new(state)) }
     }
 
@@ -159,9 +161,14 @@ impl Stream {
         self.read_until(|unread| (unread.len() >= count).then_some(count), Unread::take).await
     }
 
-    /// A line with its terminator, if it has one. Empty at the end.
+    /// A line with its terminator, if it has one. Empty at the end. A file's first loses its byte-order mark.
     pub async fn read_line(&self) -> io::Result<Vec<u8>> {
-        self.read_through(b"\n", usize::MAX).await
+        let is_first = self.kind != Kind::Polled && self.state.lock().unread.is_at_start();
+        let mut line = self.read_through(b"\n", usize::MAX).await?;
+        if is_first && line.starts_with(BYTE_ORDER_MARK) {
+            line.drain(..BYTE_ORDER_MARK.len());
+        }
+        Ok(line)
     }
 
     /// Up to and including `delimiter`. The result lacks it if the end, or `limit` bytes, came first.
@@ -186,7 +193,7 @@ impl Stream {
     #[inline]
     pub fn with_buffered_line<T>(&self, call: impl FnOnce(&[u8]) -> T) -> Option<T> {
         let unread = &mut self.state.lock().unread;
-        let end = unread.end_of(b"\n", 0)?;
+        let end = unread.end_of(b"\n", 0).filter(|_| !unread.is_at_start())?;
         let result = call(&unread[..end]);
         unread.skip(end);
         Some(result)
@@ -245,12 +252,11 @@ impl Stream {
         let length = state.chunk_bytes.clamp(CHUNK_BYTES.start, CHUNK_BYTES.end);
         submit(move || {
             let mut chunk = vec![0; length + CARRY_BYTES];
-            let read = reactor::attempt(|| match position {
+            let read = patiently(file.as_fd(), PollFlags::IN, || match position {
                 Some(position) => file.read_at(&mut chunk[..length], position),
                 None => (&*file).read(&mut chunk[..length]),
             });
-            let read =
-                read.unwrap_or(Err(io::ErrorKind::WouldBlock.into())).map(|count| chunk.truncate(count));
+            let read = read.map(|count| chunk.truncate(count));
             let mut state = shared.lock();
             if state.device.is_some()
                 && !state.disturbed
@@ -290,7 +296,7 @@ impl Stream {
             Kind::RegularFile => self.with_file(|mut file| file.write_all(&bytes)),
             Kind::Blocking => {
                 let file = self.file()?;
-                blocking(move || (&*file).write_all(&bytes)).await
+                blocking(move || Patient(file).write_all(&bytes)).await
             }
             Kind::Polled => {
                 let mut rest = bytes.as_slice();
@@ -336,11 +342,21 @@ impl Stream {
 
     /// Whoever is waiting on the stream gets an error. Closing twice is harmless.
     pub fn close(&self) {
+        _ = self.try_close();
+    }
+
+    /// Like `close`, for a file that may have been written.
+    pub fn try_close(&self) -> io::Result<()> {
         let mut state = self.state.lock();
+        let file =
+            state.device().ok().filter(|_| self.kind != Kind::Polled).map(|device| device.file.clone());
         (state.device, state.ending) = (None, None);
         state.unread.skip(usize::MAX);
         state.ready(true, true);
         state.wake_everyone();
+        drop(state);
+        // The blocking pool may still hold the file. Closing any copy reports what closing the last would.
+        file.map_or(Ok(()), |file| descriptor::close(Arc::try_unwrap(file).or_else(|it| it.try_clone())?))
     }
 
     pub fn is_closed(&self) -> bool {
@@ -374,6 +390,8 @@ impl Stream {
         let plain = state.device().is_ok_and(|device| device.tls.is_none());
         state.drained =
             read.as_ref().is_none_or(|read| plain && read.as_ref().is_ok_and(|&n| n < buffer.len()));
+        // A late event of an earlier descriptor with this number may have spoken of a hang-up.
+        state.hung_up &= read.is_some();
         let read = read.map(|read| read.inspect(|&count| take(&buffer[..count])));
         read.map_or_else(|| state.pending(context), Poll::Ready)
     }

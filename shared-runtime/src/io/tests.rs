@@ -1,8 +1,10 @@
 use std::fs::OpenOptions;
 use std::io::{ErrorKind, SeekFrom};
 use std::pin::pin;
+use std::task::{Context, Waker};
 
 use futures_lite::future::{block_on, poll_once};
+use socket2::{Domain, SockAddr, Socket, Type};
 
 use super::*;
 
@@ -59,4 +61,36 @@ fn a_seek_or_a_write_overtakes_an_abandoned_read() {
         assert_eq!(file.read_to_end().await.unwrap(), b"6x89");
         assert_eq!(file.read_at(99, usize::MAX).await.unwrap(), b"");
     });
+}
+
+#[test]
+fn a_late_hang_up_of_an_earlier_descriptor_is_forgotten() {
+    let (ours, _theirs) = socket_pair().unwrap();
+    let context = Context::from_waker(Waker::noop());
+    ours.with_state(|state| reactor::Watched::ready(state, true, true));
+    assert!(ours.poll_read::<1>(&context, 1, |_| {}).is_pending());
+    assert!(ours.poll_readable(&context).is_pending());
+}
+
+#[test]
+fn connecting_waits_for_room_in_a_backlog() {
+    let folder = tempfile::tempdir().unwrap();
+    let (path, listener) =
+        (folder.path().join("socket"), Socket::new(Domain::UNIX, Type::STREAM, None).unwrap());
+    listener.bind(&SockAddr::unix(&path).unwrap()).and_then(|()| listener.listen(0)).unwrap();
+    block_on(async {
+        let _first = connect_unix(path.clone()).await.unwrap();
+        let mut second = pin!(connect_unix(path));
+        assert!(poll_once(&mut second).await.is_none());
+        listener.accept().unwrap();
+        second.await.unwrap();
+    });
+}
+
+#[test]
+fn only_the_first_line_loses_a_byte_order_mark() {
+    let file = file_of("\u{feff}a\n\u{feff}b\n".as_bytes());
+    block_on(file.peek(1)).unwrap();
+    let line = || file.buffered_line().unwrap_or_else(|| block_on(file.read_line()).unwrap());
+    assert_eq!([line(), line()], ["a\n".as_bytes(), "\u{feff}b\n".as_bytes()]);
 }

@@ -17,6 +17,12 @@ impl std::ops::Deref for Unread {
 }
 
 impl Unread {
+    /// Whether nothing has been taken yet.
+    #[inline]
+    pub fn is_at_start(&self) -> bool {
+        self.takes == 0
+    }
+
     pub fn extend(&mut self, more: &[u8]) {
         if self.start >= self.len() {
             self.bytes.drain(..std::mem::take(&mut self.start));

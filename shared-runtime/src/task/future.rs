@@ -13,6 +13,7 @@ use super::record::State;
 use super::scheduler::Scheduler;
 use super::{Awaited, Doorbell, ON_ROLL_CALL, Task};
 use crate::heap::{Gc, Trace, Tracer, Value};
+use crate::io::Shortages;
 use crate::pool::Time;
 use crate::vm::{Fault, Flow, Outcome, Vm};
 
@@ -78,6 +79,7 @@ pub struct Futures {
     sole: Option<u32>,
     /// A copy of the doorbell's waker for the isolate.
     job: Option<Waker>,
+    shortages: Shortages,
 }
 
 impl Futures {
@@ -145,6 +147,10 @@ impl Vm {
         F: Future + Send + 'static,
         T: FnOnce(&mut Vm, F::Output, Value) -> Outcome + Send + 'static,
     {
+        // Whatever opens descriptors also waits on them.
+        if self.scheduler().futures.shortages.any_new() {
+            self.request_major_collection();
+        }
         self.wait_for(how, Box::pin(Chain { future, then: Some(then) }))
     }
 

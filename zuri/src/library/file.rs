@@ -202,8 +202,9 @@ fn open(vm: &mut Vm, file: Handle) -> Outcome {
     )
 }
 
-fn close(vm: &mut Vm, file: Handle) {
-    vm.edit(file).stream.take().iter().for_each(Stream::close);
+fn close(vm: &mut Vm, file: Handle) -> Outcome<()> {
+    let closed = vm.edit(file).stream.take().map_or(Ok(()), |stream| stream.try_close());
+    checked(vm, file, "close", closed)
 }
 
 fn require_open(vm: &mut Vm, file: Handle, method: &str) -> Outcome<()> {
@@ -236,16 +237,19 @@ fn read_some(vm: &mut Vm, file: Handle, limit: Option<usize>) -> Outcome {
 /// Without its terminator. Nil at the end.
 fn read_line(vm: &mut Vm, file: Handle) -> Outcome {
     let text = |vm: &mut Vm, line: &[u8]| match str::from_utf8(line) {
-        Ok("") => Value::NIL,
-        Ok(valid) => vm.string(valid.trim_end_matches(['\r', '\n'])),
-        Err(_) => vm.string(String::from_utf8_lossy(line).trim_end_matches(['\r', '\n'])),
+        Ok("") => Ok(Value::NIL),
+        Ok(valid) => Ok(vm.string(valid.trim_end_matches(['\r', '\n']))),
+        Err(fault) => Err(io::Error::other(fault)),
     };
     let input = Stream::stdin().ok().filter(|_| vm[file].standard == Some(Standard::Input));
     if let Some(line) = input.and_then(|it| it.with_buffered_line(|line| text(vm, line))) {
-        return Ok(line);
+        return checked(vm, file, "read", line);
     }
     let work = |stream: Stream| async move { stream.read_line().await };
-    with_stream(vm, file, "read", work, move |vm, _, _, line| Ok(text(vm, &line)))
+    with_stream(vm, file, "read", work, move |vm, file, _, line| {
+        let line = text(vm, &line);
+        checked(vm, file, "read", line)
+    })
 }
 
 fn gets(vm: &mut Vm, file: Handle, length: Option<usize>) -> Outcome {
@@ -257,8 +261,11 @@ fn write(vm: &mut Vm, file: Handle, data: Data) -> Outcome {
         Some(Standard::Output) => console::print(vm, data.bytes(vm).to_vec()),
         Some(Standard::Error) => output::print_error(data.bytes(vm)),
         _ => {
-            let bytes = data.bytes(vm).to_vec();
-            let work = |stream: Stream| async move { stream.write_all(bytes).await };
+            let (bytes, was_open) = (data.bytes(vm).to_vec(), vm[file].is_open());
+            let work = move |stream: Stream| async move {
+                stream.write_all(bytes).await?;
+                if was_open { Ok(()) } else { stream.try_close() }
+            };
             return with_stream(vm, file, "write to", work, |_, _, _, ()| Ok(Value::TRUE));
         }
     }

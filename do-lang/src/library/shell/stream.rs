@@ -50,7 +50,8 @@ pub static PRIMITIVES: &[Native] = &[
     }),
     Native::new("_write", 2, write),
     Native::new("_close", 1, |vm, args| {
-        cast::<Handle>(vm, args[0], "a file").map(|handle| vm[handle].0.close()).and(Ok(Value::NIL))
+        let closed = cast::<Handle>(vm, args[0], "a file").map(|handle| vm[handle].0.try_close())?;
+        finish(vm, "a file or pipe", closed, nothing)
     }),
     Native::new("_pipe", 0, pipe),
     Native::new("_poll", 1, poll),
