@@ -7,6 +7,8 @@
 //! | `NAME.flags`  | options that go before its name                             |
 //! | `NAME.err`    | lines that standard error must contain, or after `!` must not; the status is then 1 |
 //! | `NAME.status` | its exit status, where that is not the default              |
+//!
+//! In any mode but the default, `SCALE_DOWN` is set. A case that does something a million times then does less.
 
 use std::error::Error;
 use std::fs::{self, File};
@@ -54,6 +56,7 @@ impl Case {
             .args(self.0.file_name())
             .current_dir(folder)
             .envs(environment.iter().copied())
+            .envs((!environment.is_empty()).then_some(("SCALE_DOWN", "1")))
             .stdin(File::open(input)?)
             .stdout(File::create(&output)?)
             .stderr(File::create(&errors)?)

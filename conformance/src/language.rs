@@ -19,7 +19,7 @@ impl Language {
         ["zuri", "qn", "dolang"][self as usize]
     }
 
-    /// What marks its blocks in Markdown.
+    /// What marks its blocks in Markdown, and names its folders of cases.
     pub fn tag(self) -> &'static str {
         ["zuri", "quoin", "do"][self as usize]
     }

@@ -18,6 +18,7 @@ use libtest_mimic::{Arguments, Trial};
 pub use case::Case;
 pub use language::Language;
 use mode::Mode;
+pub use system::soak;
 
 /// A case must give the same result in all of these.
 const MODES: [Mode; 5] =
@@ -76,6 +77,38 @@ pub fn main(binary: &'static str, extension: &str) -> ExitCode {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    /// A row of that table ends with a case's name, and the languages that can express it.
+    #[test]
+    fn every_hazard_has_its_cases() {
+        let page = std::fs::read_to_string(root().join("docs/reliability.md")).unwrap();
+        let section = page.split("\n## ").find(|section| section.starts_with("Hazards")).unwrap();
+        let rows: Vec<Vec<_>> = section
+            .lines()
+            .skip_while(|line| !line.starts_with("| ---"))
+            .skip(1)
+            .map(|line| line.split('|').map(str::trim).collect())
+            .take_while(|row: &Vec<_>| row.len() > 1)
+            .collect();
+        assert_eq!(rows.len(), 26);
+        for row in rows {
+            let [.., name, languages, _] = row[..] else { panic!("{row:?} is short") };
+            for language in Language::ALL {
+                let (name, folder) = (name.trim_matches('`'), language.tag());
+                let case = match name.strip_prefix("system/") {
+                    Some(name) => format!("system/{folder}/{name}"),
+                    None => format!("{folder}/hazards/{name}"),
+                };
+                let path = root().join("conformance/cases").join(case).with_extension(language.extension());
+                assert_eq!(
+                    path.exists(),
+                    languages == "all" || languages.contains(&format!("{language:?}")),
+                    "{}",
+                    path.display()
+                );
+            }
+        }
+    }
 
     #[test]
     fn the_shared_scenarios_print_the_same_in_every_language() {

@@ -15,4 +15,8 @@ impl Mode {
         name: "jit-eager-gc-stress",
         environment: &[("BRAID_JIT", "eager"), ("BRAID_GC_STRESS", "1")],
     };
+
+    pub fn is_default(self) -> bool {
+        self.environment.is_empty()
+    }
 }

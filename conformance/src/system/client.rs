@@ -19,7 +19,7 @@ fn converse(program: &Program) -> Checked {
     program.expect(&format!("{}{status}\n", text.replace(&here, "HERE").replace(&there, "THERE")))
 }
 
-fn start() -> io::Result<String> {
+pub fn start() -> io::Result<String> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
     let url = format!("http://{}", listener.local_addr()?);
     thread::spawn(move || {
@@ -59,6 +59,7 @@ fn serve(mut socket: TcpStream) -> io::Result<()> {
         head.sort();
         let (status, extra, body) = match path {
             "/count" => (200, String::new(), count.to_string()),
+            "/mirror" => (200, String::new(), body),
             "/go" => (307, format!("Location: {query}\r\nSet-Cookie: seen=yes\r\n"), String::new()),
             "/loop" => (302, "Location: /loop\r\n".to_owned(), String::new()),
             "/missing" => (

@@ -14,9 +14,8 @@ pub const CHECKS: &[Check] = &[
     ("server", "a server drops slow and idle connections", timeouts),
     ("server", "a crowded server keeps its connections in step", crowd),
     ("server", "a server outlasts a shortage of descriptors", shortage),
-    #[cfg(target_os = "linux")]
-    ("server", "a server keeps nothing of finished connections", flat),
 ];
+pub const LEAK_CHECKS: &[Check] = &[("server", "a server keeps nothing of finished connections", flat)];
 
 const LAST: &str = "GET / HTTP/1.1\r\nHost: here\r\nConnection: close\r\n\r\n";
 
@@ -94,31 +93,26 @@ fn crowd(program: &Program) -> Checked {
 }
 
 fn shortage(program: &Program) -> Checked {
-    let mut command = Command::new("sh");
-    command.args(["-c", r#"ulimit -n 32 && exec "$@""#, "sh", program.binary]).arg(&program.path);
-    let server = Server::start(command)?;
+    let server = Server::start(program.after("ulimit -n 32"))?;
     // Only once some of these have been dropped for idleness can the last request be accepted.
     let _idle = (0..40).map(|_| server.send("")).collect::<io::Result<Vec<_>>>()?;
     assert_eq!(statuses(&server.ask(LAST)?), ["200"]);
     Ok(())
 }
 
-#[cfg(target_os = "linux")]
 fn flat(program: &Program) -> Checked {
     const BATCH: usize = 100;
     let server = Server::start(program.command())?;
-    let process = std::path::PathBuf::from(format!("/proc/{}", server.running.child.id()));
     let after = |connections: usize| -> Checked<(usize, usize)> {
         for _ in 0..connections / BATCH {
             for socket in (0..BATCH).map(|_| server.send(LAST)).collect::<io::Result<Vec<_>>>()? {
                 assert!(io::read_to_string(socket)?.ends_with("hello"));
             }
         }
-        let status = std::fs::read_to_string(process.join("status"))?;
-        let resident = status.split("RssAnon:").nth(1).and_then(|rest| rest.split_whitespace().next());
-        Ok((resident.ok_or("no resident size")?.parse()?, std::fs::read_dir(process.join("fd"))?.count()))
+        server.running.usage()
     };
-    let ((kilobytes, descriptors), later) = (after(30_000)?, after(70_000)?);
+    let scale = if program.mode.is_default() { 10_000 } else { 300 };
+    let ((kilobytes, descriptors), later) = (after(3 * scale)?, after(7 * scale)?);
     assert!(
         later.0 < kilobytes + 8192 && later.1 <= descriptors + BATCH,
         "{kilobytes} kB and {descriptors}, then {later:?}"
