@@ -23,13 +23,13 @@ impl Process {
     /// Takes the command, so that our copies of the child's pipe ends are closed.
     pub fn spawn(mut command: Command) -> io::Result<Process> {
         output::flush();
+        // The thread comes first, so that no program is started that nobody could reap.
+        let (sender, started) = flume::bounded::<Arc<Shared>>(1);
+        let reap = move || started.recv().map(|shared| shared.status.set(shared.child.wait()));
+        thread::Builder::new().name("reaper".into()).stack_size(64 * 1024).spawn(reap)?;
         let shared = Arc::new(Shared { child: SharedChild::spawn(&mut command)?, status: Latch::default() });
-        let process = Process(shared.clone());
-        let reaper = thread::Builder::new().name("reaper".into()).stack_size(64 * 1024);
-        match reaper.spawn(move || shared.status.set(shared.child.wait())) {
-            Ok(_) => Ok(process),
-            Err(error) => process.kill().and_then(|()| process.0.child.wait()).and(Err(error)),
-        }
+        _ = sender.send(shared.clone());
+        Ok(Process(shared))
     }
 
     pub fn id(&self) -> u32 {

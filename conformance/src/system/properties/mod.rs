@@ -17,7 +17,9 @@ pub const CHECKS: &[Check] = &[
     ("messages", "random programs lose no message and no cleanup", |program| {
         each_seed(program, messages::check)
     }),
-    ("collections", "collections agree with a model", |program| each_seed(program, collections::check)),
+    ("collections", "collections agree with a model under random changes", |program| {
+        each_seed(program, collections::check)
+    }),
 ];
 
 fn each_seed(program: &Program, check: fn(&Program, &mut Rng) -> Checked) -> Checked {
