@@ -29,8 +29,7 @@ fn main() -> ExitCode {
     let soak = Soak { length: Duration::from_secs(options.seconds), load: f64::from(options.load) / 100.0 };
     let run = |language: Language| {
         let binary = options.bin.join(language.binary());
-        let script =
-            conformance::root().join("conformance/cases/system").join(language.tag()).join("soak");
+        let script = conformance::root().join("conformance/cases/system").join(language.tag()).join("soak");
         match soak.run(&binary, &script.with_extension(language.extension())) {
             Ok(summary) => println!("{}: {summary}", binary.display()),
             Err(failure) => {
