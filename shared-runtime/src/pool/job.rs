@@ -1,6 +1,6 @@
 //! A job's life: idle, then queued, then running, and round again.
 //!
-//! 1. A wake sets `NOTIFIED`. Only the one that finds the job idle queues it, so it is queued once.
+//! 1. The one wake that finds the job `IDLE` makes it `RUNNING` and queues it, so it is queued once. Any other sets `NOTIFIED`.
 //! 2. A thread clears `NOTIFIED` as it starts the job. It lets the job go idle only if the flag is still
 //!    clear, so a wake during a run is never lost.
 //! 3. So only the thread that took it from a queue touches its body, until it is idle or queued again.
@@ -16,6 +16,7 @@ use super::{POOL, Time, Turn, thread};
 use crate::wake::sync::{AtomicBool, AtomicU8, AtomicU64, AtomicUsize, Ordering};
 
 const IDLE: u8 = 0;
+/// Or queued.
 const RUNNING: u8 = 1;
 const NOTIFIED: u8 = 2;
 const UNPINNED: usize = usize::MAX;
@@ -68,7 +69,7 @@ impl JobCell {
     pub fn new(job: Box<dyn Job>) -> Arc<JobCell> {
         let body = UnsafeCell::new(Some(Body { job, timer: None }));
         Arc::new(JobCell {
-            state: AtomicU8::new(NOTIFIED),
+            state: AtomicU8::new(RUNNING),
             has_timer: AtomicBool::new(false),
             pinned_to: AtomicUsize::new(UNPINNED),
             rank: AtomicU64::new(0),
@@ -80,9 +81,18 @@ impl JobCell {
         Some(self.pinned_to.load(Ordering::Relaxed)).filter(|&seat| seat != UNPINNED)
     }
 
+    /// True if the caller must queue it.
+    #[inline(always)]
+    fn notify(&self) -> bool {
+        let next = |state| Some(if state == IDLE { RUNNING } else { NOTIFIED });
+        self.state.fetch_update(Ordering::AcqRel, Ordering::Relaxed, next) == Ok(IDLE)
+    }
+
     /// Gives the job one turn. True if it must be queued again.
     pub fn run(self: &Arc<JobCell>, turn: &mut Turn) -> bool {
-        self.state.swap(RUNNING, Ordering::AcqRel);
+        if self.state.load(Ordering::Relaxed) != RUNNING {
+            self.state.swap(RUNNING, Ordering::AcqRel);
+        }
         // SAFETY: by rule 3.
         let slot = unsafe { &mut *self.body.get() };
         let Some(body) = slot else { return false };
@@ -107,13 +117,13 @@ impl JobCell {
 
 impl Wake for JobCell {
     fn wake(self: Arc<JobCell>) {
-        if self.state.fetch_or(NOTIFIED, Ordering::AcqRel) == IDLE {
+        if self.notify() {
             thread::schedule(self);
         }
     }
 
     fn wake_by_ref(self: &Arc<JobCell>) {
-        if self.state.fetch_or(NOTIFIED, Ordering::AcqRel) == IDLE {
+        if self.notify() {
             thread::schedule(self.clone());
         }
     }
