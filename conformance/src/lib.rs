@@ -74,6 +74,10 @@ pub fn main(binary: &'static str, extension: &str) -> ExitCode {
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
 }
 
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/embedding.md")]
+struct EmbeddingManual;
+
 #[cfg(test)]
 mod tests {
     use super::*;

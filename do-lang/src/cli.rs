@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use clap::Args;
 use clap::error::ErrorKind;
-use shared_runtime::driver::{self, FrontEnd, Script};
+use shared_runtime::driver::{self, FrontEnd, Interactive, Script};
 use shared_runtime::reference::Reference;
 use shared_runtime::source::Source;
 
+use crate::interactive::Entries;
 use crate::library::{self, DIALECT, SHELL};
 use crate::lower::Unit;
 use crate::options::{Invocation, Options, Preloaded};
@@ -45,6 +46,7 @@ impl FrontEnd for Cli {
     const ABOUT: &str = "Runs scripts in the Do language.";
     const EXTENSION: &str = "dol";
     const RESERVED: &[&str] = &[];
+    const INTERACTIVE: &dyn Interactive = &Entries;
 
     fn configure(&self) {
         let preloaded = [&self.import[..], &self.import_item].concat();

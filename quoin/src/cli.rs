@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use clap::{Args, Parser};
-use shared_runtime::driver::{self, FrontEnd, Script};
+use shared_runtime::driver::{self, FrontEnd, Interactive, Script};
 use shared_runtime::heap::Value;
 use shared_runtime::isolate::ParentLink;
 use shared_runtime::reference::Reference;
@@ -12,6 +12,7 @@ use shared_runtime::source::Source;
 use shared_runtime::symbol;
 
 use crate::concurrency::workers;
+use crate::interactive::Entries;
 use crate::language::DIALECT;
 use crate::library::{id, reference, units};
 use crate::program::Program;
@@ -51,6 +52,7 @@ impl FrontEnd for Cli {
     const ABOUT: &str = "Runs programs in the Quoin language.";
     const EXTENSION: &str = "qn";
     const RESERVED: &[&str] = &["test"];
+    const INTERACTIVE: &dyn Interactive = &Entries;
 
     fn check(&self, source: &Arc<Source>) -> Result<(), String> {
         units::compile(source, &[]).map(drop)

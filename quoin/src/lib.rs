@@ -2,8 +2,16 @@
 
 pub mod cli;
 mod concurrency;
+mod interactive;
 mod language;
 mod library;
 mod lower;
 mod program;
 pub mod syntax;
+
+pub use shared_runtime::driver::{Engine, Error};
+
+/// Starts an engine that runs Quoin inside this program.
+pub fn engine() -> Result<Engine, Error> {
+    Engine::new(&interactive::Entries)
+}

@@ -2,7 +2,15 @@
 
 pub mod cli;
 mod concurrency;
+mod interactive;
 mod language;
 mod library;
 mod lower;
 pub mod syntax;
+
+pub use shared_runtime::driver::{Engine, Error};
+
+/// Starts an engine that runs Zuri inside this program.
+pub fn engine() -> Result<Engine, Error> {
+    Engine::new(&interactive::Entries)
+}

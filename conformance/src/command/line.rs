@@ -14,6 +14,7 @@ pub const CHECKS: &[Check] = &[
     ("a script may start with #!", shebang),
     ("check reports every file and runs none", check),
     ("test filters, sums up and fails", test),
+    ("repl reads entries from a pipe", piped_repl),
     ("errors have colour only when it is wanted", colour),
     ("completions for a shell", completions),
 ];
@@ -85,6 +86,7 @@ fn standard_input(desk: &Desk) {
     let saved = format!("\u{feff}{}", desk.pick(ARGUMENTS).trim_end().replace('\n', "\r\n"));
     desk.pipe(&saved, &[]).printed("\n");
     desk.pipe(&saved, &["-", "é", "-b"]).printed("é,-b\n");
+    desk.pipe(&saved, &["--explore", "2"]).ended(2, &["needs a file"]);
     desk.pipe("\n(6 *", &[]).ended(1, &["<stdin>:2:"]);
 }
 
@@ -146,6 +148,12 @@ fn test(desk: &Desk) {
     desk.run(&["test", "--filter", "add"]).ended(0, &[one]);
     desk.run(&["--virtual-time", "test", "tests/sums.X", "--seed", "1", "--filter=add"]).ended(0, &[one]);
     desk.run(&["test", "--filter", "subtracts"]).ended(1, &["no test matches 'subtracts'"]);
+}
+
+fn piped_repl(desk: &Desk) {
+    let entries = format!("\u{feff}{} x = 6\r\n)\r\n(x *\r\n7)", desk.pick(["var", "var", "let"]));
+    let ran = desk.pipe(&entries, &["repl"]);
+    assert!(ran.ended(0, &["<repl>:1:1"]).output.ends_with("=> 42\n"));
 }
 
 fn colour(desk: &Desk) {

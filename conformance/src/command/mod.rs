@@ -1,6 +1,8 @@
 //! Checks that every language's command has the same habits. Each is written once, with its code in all three.
 
 mod line;
+mod repl;
+mod terminal;
 
 use std::fs;
 use std::path::PathBuf;
@@ -15,7 +17,7 @@ use crate::Language;
 type Check = (&'static str, fn(&Desk));
 
 pub fn trials(binary: &'static str, language: Language) -> impl Iterator<Item = Trial> {
-    line::CHECKS.iter().map(move |&(claim, check)| {
+    line::CHECKS.iter().chain(repl::CHECKS).map(move |&(claim, check)| {
         Trial::test(format!("command: {claim}"), move || {
             check(&Desk { binary, language, folder: tempfile::tempdir()? });
             Ok(())

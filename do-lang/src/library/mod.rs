@@ -17,12 +17,13 @@ mod http;
 mod import;
 mod language;
 mod module;
+pub mod names;
 mod number;
 pub mod primitives;
 mod range;
 pub mod reference;
 mod shell;
-mod show;
+pub mod show;
 mod spread;
 mod text;
 pub mod trace;
@@ -135,15 +136,26 @@ pub fn module(name: &str) -> Option<&'static Module> {
     MODULES.iter().copied().find(|module| module.name == name)
 }
 
+const AMBIENT_MODULES: [&str; 4] = ["std", "strand", "shell", "term"];
+
+/// The rest of the prelude, by the module that it comes from.
+static PRELUDE: [(&Module, &[&str]); 5] = [
+    (&STD, FROM_STD),
+    (&TERM, &["echo", "print"]),
+    (&SHELL, &["exit", "cd", "env"]),
+    (&PROC, &["sub", "run"]),
+    (&TEST, &["assert_eq"]),
+];
+
 /// What a name means to a program that has not declared it.
 pub fn prelude(name: &str) -> Option<Builtin> {
-    match name {
-        "std" | "strand" | "shell" | "term" => module(name).map(Builtin::Module),
-        "echo" | "print" => TERM.item(name),
-        "exit" | "cd" | "env" => SHELL.item(name),
-        "sub" => PROC.item(name),
-        "run" => PROC.item("_run"),
-        "assert_eq" => TEST.item(name),
-        _ => FROM_STD.contains(&name).then(|| STD.item(name))?,
+    if AMBIENT_MODULES.contains(&name) {
+        return module(name).map(Builtin::Module);
     }
+    let (module, _) = PRELUDE.iter().find(|(_, names)| names.contains(&name))?;
+    module.item(if name == "run" { "_run" } else { name })
+}
+
+pub fn prelude_names() -> impl Iterator<Item = &'static str> {
+    PRELUDE.iter().flat_map(|(_, names)| *names).copied().chain(AMBIENT_MODULES)
 }

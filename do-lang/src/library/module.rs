@@ -119,6 +119,18 @@ impl Module {
         self.find(name).and_then(|(item, public)| public.then_some(item))
     }
 
+    pub fn public_names(&'static self) -> impl Iterator<Item = &'static str> {
+        let classes =
+            CLASSES.iter().filter_map(|class| class.name.strip_prefix(self.name)?.strip_prefix('.'));
+        let names = self.natives().map(|native| native.name).chain(classes).chain(self.piece_names(""));
+        names.filter(|name| self.public(name).is_some())
+    }
+
+    /// The names that `piece` finds in this class.
+    pub fn piece_names(&'static self, class: &str) -> impl Iterator<Item = &'static str> + use<> {
+        self.pieces().get(class).into_iter().flat_map(HashMap::keys).copied()
+    }
+
     fn find(&'static self, name: &str) -> Option<(Builtin, bool)> {
         if let Some(native) = self.natives().find(|native| native.name == name) {
             return Some((Builtin::Native(native), !name.starts_with('_')));

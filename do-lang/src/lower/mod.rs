@@ -12,7 +12,7 @@ mod pattern;
 mod scope;
 mod statement;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use shared_runtime::code::{At, Constant, Expr, Global, Label, Lambda, Operator, Symbol, Truth, Var};
@@ -31,9 +31,14 @@ const TRUTH: Truth = Truth::Emptiness;
 /// Marks an `(init)` that gives back its receiver, so that a call to its class can go straight to it.
 pub struct ReturnsReceiver;
 
+/// The global that each name stands for.
+pub type Declared = HashMap<Symbol, Global>;
+
 #[derive(Clone, Copy)]
 pub enum Unit<'s> {
     Script,
+    /// A script that sees these names from the entries before it, and whose own outlive it.
+    Entry(&'s Declared),
     /// Gives the module that has this name.
     Module(&'s str),
     /// One declaration of a built-in module, whose value it gives. It may use that module's private names,
@@ -55,6 +60,8 @@ struct Lowerer<'s> {
     functions: usize,
     /// Each public name, and its global's name.
     exports: Vec<(&'s str, Symbol)>,
+    /// In an entry, the latest global of each name.
+    declared: Declared,
     /// Loads what the prelude provides only at run time.
     preamble: Vec<Expr>,
     preloaded: &'s [Preloaded],
@@ -91,6 +98,27 @@ pub fn lower<'s>(
     preloaded: &'s [Preloaded],
     warnings: &mut Vec<Diagnostic>,
 ) -> Lowered<Lambda> {
+    lower_declaring(block, unit, preloaded, warnings).map(|(lambda, _)| lambda)
+}
+
+/// Lowers an entry, and adds its names to those that were `declared`.
+pub fn entry(
+    block: &tree::Block,
+    declared: &mut Declared,
+    preloaded: &[Preloaded],
+    warnings: &mut Vec<Diagnostic>,
+) -> Lowered<Lambda> {
+    let (lambda, own) = lower_declaring(block, Unit::Entry(declared), preloaded, warnings)?;
+    declared.extend(own);
+    Ok(lambda)
+}
+
+fn lower_declaring<'s>(
+    block: &'s tree::Block<'s>,
+    unit: Unit<'s>,
+    preloaded: &'s [Preloaded],
+    warnings: &mut Vec<Diagnostic>,
+) -> Lowered<(Lambda, Declared)> {
     let mut lowerer = Lowerer::new(unit, preloaded, HashSet::new());
     let mut lambda = lowerer.file(block)?;
     if !lowerer.reassigned.is_empty() {
@@ -98,7 +126,7 @@ pub fn lower<'s>(
         lambda = lowerer.file(block)?;
     }
     warnings.append(&mut lowerer.warnings);
-    Ok(lambda)
+    Ok((lambda, lowerer.declared))
 }
 
 /// Lowers the one `def` in a piece of the library, which may be wrapped in its `class`.
@@ -129,6 +157,7 @@ impl<'s> Lowerer<'s> {
             in_argument: false,
             functions: 0,
             exports: Vec::new(),
+            declared: Declared::new(),
             preamble: Vec::new(),
             preloaded,
             reassigned,
@@ -150,7 +179,7 @@ impl<'s> Lowerer<'s> {
                 at.sequence([body].into_iter().chain(declared))
             }
             // An error's own `(str)` can run only while the program still does.
-            Unit::Script => {
+            Unit::Script | Unit::Entry(_) => {
                 let (error, record) = (Var::fresh(), Var::fresh());
                 let note = self.helper(at, "_note_uncaught", [at.get(error)]);
                 at.catch(body, error, record, at.sequence([note, at.rethrow(at.get(record))]))
@@ -169,6 +198,17 @@ impl<'s> Lowerer<'s> {
 
     fn is_library(&self) -> bool {
         matches!(self.unit, Unit::Library(_))
+    }
+
+    /// Whether a name that is declared here must be there for later entries.
+    fn outlives_unit(&self) -> bool {
+        matches!(self.unit, Unit::Entry(_)) && self.scopes.is_top_level()
+    }
+
+    /// The global that an earlier entry gave this name.
+    fn inherited(&self, name: &str) -> Option<Global> {
+        let Unit::Entry(earlier) = self.unit else { return None };
+        earlier.get(&Symbol::existing(name)?).copied()
     }
 
     fn frame(&mut self) -> &mut Frame {

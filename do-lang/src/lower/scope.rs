@@ -69,10 +69,11 @@ impl<'s> Lowerer<'s> {
         let start = self.scopes.bindings.len();
         self.scopes.starts.push(start);
         let result = work(self)?;
+        let outlives_unit = self.outlives_unit();
         self.scopes.starts.pop();
         for Binding { name, mentioned, used, .. } in self.scopes.bindings.split_off(start) {
             self.scopes.visible.get_mut(name.text).and_then(Vec::pop);
-            if !mentioned && !used && !name.text.starts_with('_') {
+            if !mentioned && !used && !outlives_unit && !name.text.starts_with('_') {
                 self.warn(
                     name.span,
                     format!("`{0}` is never used; call it `_{0}` if that is meant", name.text),
@@ -82,19 +83,23 @@ impl<'s> Lowerer<'s> {
         Ok(result)
     }
 
-    /// A global of this file. A name that is declared again gets another.
+    /// A global of this file. A name that is declared again gets another, but the first may be an earlier entry's, so
+    /// that a function can be mended without its callers.
     pub(super) fn new_global(&mut self, name: &'s str) -> Global {
-        let earlier = self.scopes.globals.entry(name).and_modify(|count| *count += 1).or_default();
-        Global::new(
-            self.home,
-            if *earlier == 0 { Symbol::new(name) } else { Symbol::new(&format!("{name}#{earlier}")) },
-        )
+        let global = match *self.scopes.globals.entry(name).and_modify(|count| *count += 1).or_default() {
+            0 => self.inherited(name).unwrap_or_else(|| Global::new(self.home, Symbol::new(name))),
+            earlier => Global::new(self.home, Symbol::new(&format!("{name}#{earlier}"))),
+        };
+        if matches!(self.unit, Unit::Entry(_)) {
+            self.declared.insert(Symbol::new(name), global);
+        }
+        global
     }
 
     /// Declares a variable, and gives the step that sets it.
     pub(super) fn bind(&mut self, name: Name<'s>, public: bool, value: Expr) -> Lowered {
         let at = At(name.span);
-        if public || self.is_library() && self.scopes.is_top_level() {
+        if public || self.outlives_unit() || self.is_library() && self.scopes.is_top_level() {
             let global = self.new_global(name.text);
             let index = self.scopes.declare(name, Place::Global(global));
             self.export(index, name)?;
@@ -124,6 +129,9 @@ impl<'s> Lowerer<'s> {
         }
         if let Some(&place) = self.scopes.prelude.get(name.text) {
             return Ok(place);
+        }
+        if let Some(global) = self.inherited(name.text) {
+            return Ok(Place::Global(global));
         }
         let place = self.find_in_prelude(name).ok_or_else(|| {
             let hint = if library::module(name.text).is_some() { "; import it first" } else { "" };

@@ -88,7 +88,9 @@ impl<'s> Lowerer<'s> {
 
     fn hoist_name(&mut self, name: Name<'s>, known: Option<Builtin>, hoisted: &mut Hoisted) -> usize {
         let place = match known {
-            Some(builtin) if !self.reassigned.contains(name.text) => Place::Builtin(builtin),
+            Some(builtin) if !self.reassigned.contains(name.text) && !self.outlives_unit() => {
+                Place::Builtin(builtin)
+            }
             _ if self.scopes.is_top_level() => Place::Global(self.new_global(name.text)),
             _ => Place::Local(Var::fresh()),
         };
@@ -217,7 +219,10 @@ impl<'s> Lowerer<'s> {
                 let path: Vec<&str> = import.path.iter().map(|part| part.text).collect();
                 let value = match hoisted.defined.contains(&index) {
                     true => self.nest_module(at, place.read(at), &path),
-                    false if path.len() > 1 => self.nest_module(at, at.nil(), &path),
+                    false if path.len() > 1 => {
+                        let earlier = self.inherited(root.text).filter(|_| self.outlives_unit());
+                        self.nest_module(at, earlier.map_or(at.nil(), |global| at.global(global)), &path)
+                    }
                     false => module,
                 };
                 self.define(root, value, hoisted, steps);

@@ -50,7 +50,7 @@ impl Buffer {
     }
 
     pub fn flush(&self) -> io::Result<()> {
-        self.shared.writer.lock().as_mut().map_or(Ok(()), Write::flush)
+        self.shared.flush()
     }
 
     /// Drains it, and closes the file.
@@ -59,7 +59,15 @@ impl Buffer {
     }
 }
 
+pub fn flush_all() -> io::Result<()> {
+    OPEN.lock().iter().map(|(_, shared)| shared.flush()).fold(Ok(()), Result::and)
+}
+
 impl Shared {
+    fn flush(&self) -> io::Result<()> {
+        self.writer.lock().as_mut().map_or(Ok(()), Write::flush)
+    }
+
     fn finish(&self) -> io::Result<()> {
         let mut guard = self.writer.lock();
         let Some(mut writer) = guard.take() else { return Ok(()) };

@@ -87,6 +87,10 @@ pub fn method(
     Some(definition.compiled[receiver as usize].get_or_init(compile))
 }
 
+pub fn selectors(class: &str, meta: bool) -> impl Iterator<Item = &'static str> {
+    INDEX.keys().filter(move |key| (key.0, key.1) == (class, meta)).map(|key| key.2)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

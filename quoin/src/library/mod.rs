@@ -2,12 +2,12 @@
 
 mod arguments;
 pub mod blocks;
-mod buffered;
+pub mod buffered;
 pub mod bytes;
 pub mod classes;
 mod construct;
 pub mod dispatch;
-mod embedded;
+pub mod embedded;
 mod equality;
 pub mod errors;
 pub mod globals;

@@ -7,14 +7,14 @@ use std::sync::{Arc, LazyLock};
 
 use parking_lot::Mutex;
 use shared_runtime::heap::{Dict, Routine, Value};
-use shared_runtime::source::Source;
+use shared_runtime::source::{Diagnostic, Source};
 use shared_runtime::vm::{Native, Outcome, Root, Scope, Vm};
 use shared_runtime::{driver, object, symbol};
 
 use super::errors::{fail, raise};
 use super::{Arguments, id};
 use crate::program::Program;
-use crate::syntax::tree::{Text, Use};
+use crate::syntax::tree::{Expr, Text, Use};
 use crate::{lower, syntax};
 
 /// Takes a `Use`.
@@ -53,19 +53,22 @@ pub fn reset(vm: &mut Vm) {
 
 /// Compiles a function of `self` and then `names`. An error is ready to show.
 pub fn compile(source: &Arc<Source>, names: &[Text]) -> Result<&'static Routine, String> {
-    driver::compile(source, || {
-        let statements = syntax::parse(source)?;
-        let (mut uses, mut seen) = (Vec::new(), HashSet::new());
-        statements.iter().for_each(|statement| lower::note_overrides(statement, &mut uses));
-        // A unit that cannot be read or parsed is reported if its `use` is ever reached.
-        while let Some(unit) = uses.pop() {
-            for path in files(&unit).into_iter().flatten().filter(|path| seen.insert(path.clone())) {
-                let used = Source::read(&path).ok().and_then(|source| syntax::parse(&source).ok());
-                used.iter().flatten().for_each(|statement| lower::note_overrides(statement, &mut uses));
-            }
+    driver::compile(source, || lower::unit(&parse(source)?, names))
+}
+
+/// Also notes the methods that it, and the units that it uses, override. Run it on the compiler's stack.
+pub fn parse(source: &Source) -> Result<Vec<Expr>, Diagnostic> {
+    let statements = syntax::parse(source)?;
+    let (mut uses, mut seen) = (Vec::new(), HashSet::new());
+    statements.iter().for_each(|statement| lower::note_overrides(statement, &mut uses));
+    // A unit that cannot be read or parsed is reported if its `use` is ever reached.
+    while let Some(unit) = uses.pop() {
+        for path in files(&unit).into_iter().flatten().filter(|path| seen.insert(path.clone())) {
+            let used = Source::read(&path).ok().and_then(|source| syntax::parse(&source).ok());
+            used.iter().flatten().for_each(|statement| lower::note_overrides(statement, &mut uses));
         }
-        lower::unit(&statements, names)
-    })
+    }
+    Ok(statements)
 }
 
 fn run(vm: &mut Vm, source: &Arc<Source>, names: Vec<Text>, args: &[Value]) -> Outcome {

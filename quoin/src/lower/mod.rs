@@ -17,6 +17,7 @@ mod checked;
 mod configuring;
 mod control;
 mod definitions;
+mod entry;
 mod overrides;
 mod scope;
 mod sends;
@@ -32,6 +33,7 @@ use shared_runtime::symbol;
 use shared_runtime::vm::link;
 
 pub use blocks::BlockInfo;
+pub use entry::{Variable, entry};
 pub use overrides::note_overrides;
 pub use sends::{constructor_selector, selector_for, spread_selector};
 pub use types::Requirement;

@@ -118,6 +118,13 @@ impl Scopes {
         self.scopes.last_mut().into_iter().for_each(|scope| scope.names.push(name.clone()));
     }
 
+    /// Like `adopt`, for a variable from outside the unit, which the unit may therefore declare again.
+    pub fn inherit(&mut self, name: &Text, var: Var, mutable: bool) {
+        let own = std::mem::take(&mut self.scopes);
+        self.adopt(name, var, mutable);
+        self.scopes = own;
+    }
+
     /// Changes what is known of the latest variable of this name.
     pub fn amend(&mut self, name: &str, change: impl FnOnce(&mut Local)) {
         if let Some(local) = self.locals.get_mut(name).and_then(|all| all.last_mut()) {

@@ -1,4 +1,4 @@
-//! Colour in reports. It follows the terminal, `NO_COLOR` and `CLICOLOR_FORCE`, as that of `--help` does.
+//! Colour in reports and prompts. It follows the terminal, `NO_COLOR` and `CLICOLOR_FORCE`, as that of `--help` does.
 
 use std::io;
 
@@ -8,6 +8,7 @@ use anstyle::{AnsiColor, Style};
 use crate::io::output;
 
 const ERROR: Style = AnsiColor::Red.on_default().bold();
+const PROMPT: Style = AnsiColor::Green.on_default().bold();
 const WARNING: Style = AnsiColor::Yellow.on_default().bold();
 
 /// Prints errors or warnings on standard error.
@@ -17,6 +18,13 @@ pub fn complain(report: &str) {
         ColorChoice::Never => format!("{report}\n"),
         _ => paint(report),
     });
+}
+
+pub fn prompt(text: &str) -> String {
+    match AutoStream::choice(&io::stdout()) {
+        ColorChoice::Never => text.to_owned(),
+        _ => format!("{PROMPT}{text}{PROMPT:#}"),
+    }
 }
 
 /// Colours the label that starts a report, and the carets under its excerpt.

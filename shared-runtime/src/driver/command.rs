@@ -5,11 +5,12 @@ use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use clap::error::ErrorKind;
 use clap::{Args, Command, FromArgMatches, Subcommand, ValueHint};
 use clap_complete::Shell;
 
 use super::doc::Doc;
-use super::{Debugging, check, fail, read};
+use super::{Debugging, Interactive, check, fail, read, repl};
 use crate::io::output;
 use crate::reference::Reference;
 use crate::source::Source;
@@ -22,6 +23,7 @@ pub trait FrontEnd: Args {
     const EXTENSION: &str;
     /// The subcommands that keep their meaning even beside a script of the same name.
     const RESERVED: &[&str];
+    const INTERACTIVE: &dyn Interactive;
 
     /// The file that runs for a path on the command line.
     fn locate(path: &Path) -> PathBuf {
@@ -76,9 +78,12 @@ enum Action {
     /// Run a script, which is also what happens with no command
     Run {
         /// The script, and then its own arguments
-        #[arg(value_name = "FILE", trailing_var_arg = true, value_hint = ValueHint::FilePath)]
+        #[arg(value_name = "FILE", default_value = ".", hide_default_value = true)]
+        #[arg(trailing_var_arg = true, value_hint = ValueHint::FilePath)]
         words: Vec<String>,
     },
+    /// Read code, run it and show its value, over and over
+    Repl,
     /// Report the errors that can be found without running
     Check {
         /// Files, folders of them, or - for standard input
@@ -101,35 +106,26 @@ enum Action {
 /// The whole of a command's `main`.
 pub fn main<F: FrontEnd>() -> ! {
     let matches = parse::<F>(std::env::args_os().collect());
-    let (front, mut debugging, start): (F, Debugging, Start) = (get(&matches), get(&matches), get(&matches));
-    let mut action = match matches.subcommand() {
-        Some(_) => get(&matches),
-        None if front.names_bundled_program() => Action::Test { words: start.words },
-        None => Action::Run { words: start.words },
-    };
+    let (front, mut debugging, mut start): (F, Debugging, Start) =
+        (get(&matches), get(&matches), get(&matches));
+    let mut action =
+        if matches.subcommand().is_some() { get(&matches) } else { start.implied_action(&front) };
     if let Action::Test { words } = &mut action {
         debugging.take_from(words);
+    }
+    if debugging.explores() && start.eval.is_none() && action.reads_input() {
+        let why = "--explore runs a script many times, so it needs a file or -e\n";
+        clap::Error::raw(ErrorKind::ArgumentConflict, why).exit();
     }
     debugging.apply();
     front.configure();
     match action {
-        Action::Run { words } => match start.eval {
-            Some(code) if start.check => check::sources(&front, [Ok(Source::new("<eval>", &code))]),
-            Some(code) => {
-                let source = Source::new("<eval>", &code);
-                front.run(Script { source, path: None, prints_value: true, arguments: words })
-            }
-            None if start.check && words.is_empty() => check::paths(&front, &[STANDARD_INPUT]),
-            None if start.check => check::paths(&front, &words),
-            None if words.is_empty() && matches.subcommand().is_some() => run(front, ".", words),
-            None if words.is_empty() && io::stdin().is_terminal() => {
-                whole::<F>().print_help().map_or_else(|_| output::exit(1), |()| output::exit(2))
-            }
-            None => {
-                let mut words = words.into_iter();
-                run(front, words.next().as_deref().unwrap_or(STANDARD_INPUT), words.collect())
-            }
+        Action::Run { words } => match start.eval.map(|code| Source::new("<eval>", &code)) {
+            Some(source) if start.check => check::sources(&front, [Ok(source)]),
+            Some(source) => front.run(Script { source, path: None, prints_value: true, arguments: words }),
+            None => run(front, words),
         },
+        Action::Repl => repl::run(F::INTERACTIVE, F::NAME),
         Action::Check { paths } => check::paths(&front, &paths),
         Action::Test { words } => front.test(words),
         Action::Doc(doc) => doc.show(F::reference),
@@ -144,11 +140,38 @@ pub fn main<F: FrontEnd>() -> ! {
 
 const STANDARD_INPUT: &str = "-";
 
-fn run<F: FrontEnd>(front: F, word: &str, arguments: Vec<String>) -> ! {
-    let path = (word != STANDARD_INPUT).then(|| F::locate(Path::new(word)));
-    let source = read_or_input(path.as_deref().unwrap_or(Path::new(STANDARD_INPUT)));
-    let source = source.unwrap_or_else(|complaint| fail(&complaint));
-    front.run(Script { source, path, prints_value: false, arguments })
+impl Start {
+    /// What a command line with no subcommand means.
+    fn implied_action(&mut self, front: &impl FrontEnd) -> Action {
+        let mut words = std::mem::take(&mut self.words);
+        if self.eval.is_some() {
+            return Action::Run { words };
+        }
+        if words.is_empty() && !self.check && io::stdin().is_terminal() {
+            return Action::Repl;
+        }
+        if words.is_empty() {
+            words.push(STANDARD_INPUT.to_owned());
+        }
+        match self.check {
+            true => Action::Check { paths: words.into_iter().map(PathBuf::from).collect() },
+            false if front.names_bundled_program() => Action::Test { words },
+            false => Action::Run { words },
+        }
+    }
+}
+
+impl Action {
+    fn reads_input(&self) -> bool {
+        matches!(self, Action::Repl) || matches!(self, Action::Run { words } if words[0] == STANDARD_INPUT)
+    }
+}
+
+fn run<F: FrontEnd>(front: F, mut words: Vec<String>) -> ! {
+    let first = PathBuf::from(words.remove(0));
+    let path = (first != Path::new(STANDARD_INPUT)).then(|| F::locate(&first));
+    let source = read_or_input(path.as_ref().unwrap_or(&first)).unwrap_or_else(|complaint| fail(&complaint));
+    front.run(Script { source, path, prints_value: false, arguments: words })
 }
 
 pub(super) fn read_or_input(path: &Path) -> Result<Arc<Source>, String> {
@@ -171,7 +194,7 @@ fn whole<F: FrontEnd>() -> Command {
         .about(F::ABOUT)
         .long_about(None)
         .override_usage(format!("{0} [OPTIONS] [FILE] [ARGUMENTS]...\n       {0} <COMMAND>", F::NAME))
-        .after_help("With no file, it reads a script from standard input.")
+        .after_help("With no file, it starts the REPL at a terminal, and otherwise reads a script from standard input.")
         .disable_help_subcommand(true)
 }
 

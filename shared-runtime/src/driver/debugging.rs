@@ -54,6 +54,10 @@ impl Debugging {
         };
     }
 
+    pub fn explores(&self) -> bool {
+        self.explore.is_some()
+    }
+
     /// Call it first of all, while there is one thread. With `--explore` it never returns.
     pub fn apply(self) {
         let seed = self.seed.or_else(seed_from_environment);

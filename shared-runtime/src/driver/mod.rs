@@ -1,11 +1,16 @@
-//! What the command lines share: compiling a file, running it, and the exit status.
+//! Running programs: from a command line, at a REPL, or inside a Rust program.
 
 mod check;
 mod colour;
 mod command;
 mod debugging;
 mod doc;
+mod engine;
+mod error;
 mod explore;
+mod interactive;
+mod repl;
+mod session;
 
 use std::path::Path;
 use std::sync::{Arc, LazyLock, OnceLock};
@@ -13,8 +18,11 @@ use std::sync::{Arc, LazyLock, OnceLock};
 pub use colour::complain;
 pub use command::{FrontEnd, Script, main};
 use debugging::Debugging;
+pub use engine::{Engine, is_embedded};
+pub use error::Error;
+pub use interactive::Interactive;
 
-use crate::code::{self, Lambda};
+use crate::code::{self, Captured, Lambda};
 use crate::heap::Routine;
 use crate::inspect::{self, trace};
 use crate::io::{output, signal};
@@ -30,6 +38,7 @@ const DEADLOCK: &str = "deadlock: every task is parked with no I/O in flight (e.
 /// `EX_SOFTWARE`: the fault is ours, not the program's.
 const PANIC_STATUS: i32 = 70;
 
+static WORDS: OnceLock<Vocabulary> = OnceLock::new();
 static LIST_BYTECODE: LazyLock<bool> =
     LazyLock::new(|| std::env::var_os("BRAID_BYTECODE").is_some_and(|v| v != "0"));
 
@@ -50,8 +59,17 @@ pub fn compile(
     source: &Arc<Source>,
     lower: impl FnOnce() -> Result<Lambda, Diagnostic>,
 ) -> Result<&'static Routine, String> {
+    compile_within(source, || Ok((lower()?, Vec::new())))
+}
+
+/// Likewise for a function that captures these variables.
+pub fn compile_within(
+    source: &Arc<Source>,
+    lower: impl FnOnce() -> Result<(Lambda, Vec<Captured>), Diagnostic>,
+) -> Result<&'static Routine, String> {
     let compiled = on_compiler_stack(|| {
-        let function = code::compile(&lower()?, source)?;
+        let (lambda, outer) = lower()?;
+        let function = code::compile_within(&lambda, source, &outer)?;
         if *LIST_BYTECODE {
             output::print_error(function.to_string());
         }
@@ -75,6 +93,28 @@ pub fn serve_parent(dialect: &'static Dialect, link: ParentLink, work: Box<dyn W
 }
 
 fn run_main(dialect: &'static Dialect, work: Box<dyn Work>) -> ! {
+    enable_compiler().unwrap_or_else(|complaint| fail(&format!("error: {complaint}")));
+    take_over_process(dialect);
+    pool::run(isolate::main_job(dialect, work, Arc::default()), || {
+        if !admission::relieve()
+            && let Some(listing) = inspect::explain_stall(*WORDS.wait()).and_then(isolate::pass_up_stall)
+        {
+            fail(&format!("{DEADLOCK}{listing}"));
+        }
+    })
+}
+
+fn enable_compiler() -> Result<(), String> {
+    // Compiled code has other safepoints, and is ready at no fixed time, so a seed would not repeat.
+    #[cfg(feature = "jit")]
+    if pool::chance().is_none() {
+        crate::jit::enable(&std::env::var_os("BRAID_JIT").unwrap_or_default())?;
+    }
+    Ok(())
+}
+
+/// Decides what panics, signals and exits do, which only a command may.
+fn take_over_process(dialect: &'static Dialect) {
     // Otherwise a panic would end one thread, and leave the others waiting for it.
     let report = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
@@ -82,28 +122,15 @@ fn run_main(dialect: &'static Dialect, work: Box<dyn Work>) -> ! {
         report(panic);
         std::process::exit(PANIC_STATUS);
     }));
-    // Compiled code has other safepoints, and is ready at no fixed time, so a seed would not repeat.
-    #[cfg(feature = "jit")]
-    if pool::chance().is_none() {
-        crate::jit::enable(&std::env::var_os("BRAID_JIT").unwrap_or_default())
-            .unwrap_or_else(|complaint| fail(&complaint));
-    }
-    static WORDS: OnceLock<Vocabulary> = OnceLock::new();
     let words = *WORDS.get_or_init(|| dialect.language.vocabulary());
     output::on_last_words(|| {
         isolate::take_leave(None);
+        repl::restore_terminal();
         Notice::print_all();
         trace::finish();
     });
     signal::install(move |_| inspect::dump(words))
         .unwrap_or_else(|error| fail(&format!("error: cannot catch signals: {error}")));
-    pool::run(isolate::main_job(dialect, work), || {
-        if !admission::relieve()
-            && let Some(listing) = inspect::explain_stall(*WORDS.wait()).and_then(isolate::pass_up_stall)
-        {
-            fail(&format!("{DEADLOCK}{listing}"));
-        }
-    })
 }
 
 struct Program<F> {

@@ -157,6 +157,11 @@ impl Heap {
         cells(routine).eq(cells(original.routine())).then(|| self.closure(routine, |index| captures[index]))
     }
 
+    /// A closure of a routine that `compile_within` made for these cells, and no others.
+    pub fn closure_over(&mut self, routine: &'static Routine, cells: &[Gc<Cell>]) -> Gc<Closure> {
+        self.closure(routine, |index| cells[index].value())
+    }
+
     /// In the order of the routine's `captured`. Those that are assigned are cells.
     pub fn captures(&self, closure: Gc<Closure>) -> &[Value] {
         // SAFETY: alive by rules 1 and 2, and not being written by rule 3.

@@ -18,6 +18,7 @@ use super::signal;
 
 const CAPACITY: usize = 32 * 1024;
 const LONGEST_DELAY: Duration = Duration::from_millis(10);
+const EDITOR_PATIENCE: Duration = Duration::from_secs(1);
 /// What a shell reports for a program that `SIGPIPE` ended.
 const CLOSED_PIPE_STATUS: i32 = 141;
 
@@ -27,10 +28,12 @@ struct Buffer {
     since: Option<Instant>,
     /// How much more can be written before a pipe may be full.
     safe_bytes: Option<usize>,
+    /// Takes both streams while a line editor has the terminal.
+    editor: Option<flume::Sender<Vec<u8>>>,
 }
 
 static BUFFER: Mutex<Buffer> =
-    Mutex::new(Buffer { bytes: Vec::new(), since: None, safe_bytes: Some(libc::PIPE_BUF) });
+    Mutex::new(Buffer { bytes: Vec::new(), since: None, safe_bytes: Some(libc::PIPE_BUF), editor: None });
 /// Whether the buffer holds anything, readable without its lock.
 static PENDING: AtomicBool = AtomicBool::new(false);
 static INTERACTIVE: LazyLock<bool> = LazyLock::new(|| io::stdout().is_terminal());
@@ -43,10 +46,19 @@ static LAST_WORDS: OnceLock<fn()> = OnceLock::new();
 static SUCCESSOR: Mutex<Option<Command>> = Mutex::new(None);
 
 impl Buffer {
+    /// False if there is no editor, or if it has stopped taking output.
+    fn give_to_editor(&self, bytes: &[u8]) -> bool {
+        self.editor
+            .as_ref()
+            .is_some_and(|editor| editor.send_timeout(bytes.to_vec(), EDITOR_PATIENCE).is_ok())
+    }
+
     fn flush(&mut self) {
         if self.since.take().is_some() {
             PENDING.store(false, Ordering::Relaxed);
-            write(io::stdout(), &self.bytes, &mut self.safe_bytes);
+            if !self.give_to_editor(&self.bytes) {
+                write(io::stdout(), &self.bytes, &mut self.safe_bytes);
+            }
             self.bytes.clear();
             self.bytes.shrink_to(2 * CAPACITY);
         }
@@ -100,7 +112,14 @@ pub fn print(bytes: impl AsRef<[u8]>) {
 pub fn print_error(bytes: impl AsRef<[u8]>) {
     let mut buffer = BUFFER.lock();
     buffer.flush();
-    write(io::stderr(), bytes.as_ref(), &mut buffer.safe_bytes);
+    if !buffer.give_to_editor(bytes.as_ref()) {
+        write(io::stderr(), bytes.as_ref(), &mut buffer.safe_bytes);
+    }
+}
+
+/// Sends what is printed to a line editor, or with `None`, writes it out again.
+pub(crate) fn divert(editor: Option<flume::Sender<Vec<u8>>>) {
+    BUFFER.lock().editor = editor;
 }
 
 pub fn flush() {

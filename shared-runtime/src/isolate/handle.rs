@@ -90,6 +90,11 @@ impl Handle {
         self.doorbell.interrupt();
     }
 
+    /// Has it run `ON_BREAK`, however busy it is.
+    pub(crate) fn break_in(&self) {
+        self.doorbell.ring(Doorbell::BREAK);
+    }
+
     pub fn is_cancelled(&self) -> bool {
         self.doorbell.is_interrupted()
     }

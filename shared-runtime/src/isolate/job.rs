@@ -69,8 +69,15 @@ pub fn start(dialect: &'static Dialect, work: Box<dyn Work>, handle: Arc<Handle>
     }));
 }
 
-pub fn main_job(dialect: &'static Dialect, work: Box<dyn Work>) -> Box<dyn Job> {
-    let (work, handle, standing) = (Some(work), Arc::default(), Standing::Free);
+/// Starts a main isolate on a pool that is running already.
+pub fn spawn_main(dialect: &'static Dialect, work: Box<dyn Work>) -> Arc<Handle> {
+    let handle = Arc::new(Handle::default());
+    pool::spawn(main_job(dialect, work, handle.clone()));
+    handle
+}
+
+pub fn main_job(dialect: &'static Dialect, work: Box<dyn Work>, handle: Arc<Handle>) -> Box<dyn Job> {
+    let (work, standing) = (Some(work), Standing::Free);
     Box::new(Isolate { dialect, handle, standing, work, vm: None, trim_at: None, number: 0, enrolled: false })
 }
 
@@ -83,7 +90,11 @@ static START: Native = Native::new("start", 0, |vm, _| {
 
 impl Isolate {
     fn boot(&mut self) -> Box<Vm> {
-        let mut vm = spares::take().unwrap_or_else(|| Box::new(Vm::with_scheduler(self.dialect.language)));
+        // A program that embeds the runtime may have many main isolates, in more than one language.
+        let language = self.dialect.language;
+        let spare = spares::take()
+            .filter(|vm| self.number != 0 && std::ptr::eq(vm.language().classes(), language.classes()));
+        let mut vm = spare.unwrap_or_else(|| Box::new(Vm::with_scheduler(language)));
         *vm.state() = Own {
             work: self.work.take(),
             admitted: self.standing != Standing::Free,
@@ -149,7 +160,7 @@ impl Isolate {
         if vm.growth() >= TRIM_BYTES {
             drop(vm);
             pool::spawn(Box::new(Release(Time::now() + TRIM_DELAY)));
-        } else if !vm.classes.built_in_changed && !vm.is_pinned() {
+        } else if self.number != 0 && !vm.classes.built_in_changed && !vm.is_pinned() {
             Arrivals::forget(&mut vm);
             if !self.dialect.keeps_globals {
                 vm.clear_globals();

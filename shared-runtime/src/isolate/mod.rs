@@ -11,7 +11,7 @@ pub(crate) mod roster;
 mod spares;
 
 pub use handle::{Failure, FailureKind, Handle, Report, any_ended};
-pub(crate) use job::main_job;
+pub(crate) use job::{main_job, spawn_main};
 pub(crate) use link::pass_up_stall;
 pub(crate) use process::take_leave;
 pub use process::{ParentLink, spawn_process};

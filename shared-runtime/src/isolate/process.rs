@@ -14,6 +14,7 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::pin::Pin;
 use std::process::Command;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
 use std::task::Context;
 
@@ -33,6 +34,9 @@ use crate::wake::Latch;
 
 /// Followed by the socket's descriptor, as a child's only arguments.
 const CHILD_FLAG: &str = "--braid-worker";
+
+/// Whether this executable looks for that flag. One that embeds the runtime may not, and would start all over again.
+static SERVES_PARENTS: AtomicBool = AtomicBool::new(false);
 
 type Talk = Pin<Box<dyn Future<Output = io::Result<()>> + Send>>;
 
@@ -58,6 +62,9 @@ pub fn spawn_process(
     to_child: Arc<Lane>,
     from_child: Arc<Lane>,
 ) -> io::Result<Arc<Handle>> {
+    if !SERVES_PARENTS.load(Ordering::Relaxed) {
+        return Err(io::Error::other("the program that embeds this script does not serve process workers"));
+    }
     let (ours, theirs) = UnixStream::pair()?;
     let socket = Stream::polled(ours)?;
     let mut command = Command::new(std::env::current_exe()?);
@@ -115,6 +122,7 @@ pub struct ParentLink {
 impl ParentLink {
     /// `None` unless this process was started by [`spawn_process`]. Ask before parsing the command line.
     pub fn find() -> Option<io::Result<ParentLink>> {
+        SERVES_PARENTS.store(true, Ordering::Relaxed);
         let mut arguments = std::env::args_os().skip(1);
         arguments.next().filter(|flag| flag == CHILD_FLAG)?;
         let descriptor: RawFd =

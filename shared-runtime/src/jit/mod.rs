@@ -50,7 +50,7 @@ pub fn enable(mode: &std::ffi::OsStr) -> Result<(), String> {
         Some("off") => {}
         Some("eager") => tier::set_compiler(&Eager),
         Some("" | "on") => tier::set_compiler(&Background),
-        _ => return Err(format!("error: BRAID_JIT must be on, off or eager, not {}", mode.display())),
+        _ => return Err(format!("BRAID_JIT must be on, off or eager, not {}", mode.display())),
     }
     Ok(())
 }

@@ -18,6 +18,7 @@ pub(crate) use clock::work_clock;
 pub use clock::{Time, uptime, wall_clock};
 use job::JobCell;
 pub use job::{Job, Rest, Wakeup};
+pub(crate) use thread::{STACK_BYTES, is_pool_thread};
 pub use thread::{Turn, release_memory, running_job};
 
 use crate::wake::Outside;

@@ -27,7 +27,7 @@ const BACKLOG_EVERY: u32 = 4;
 /// Once in this many picks the queues go before `near`, so that two jobs in a rally starve nobody.
 const FAIR_EVERY: u32 = 32;
 /// Natives may recurse a little. Guest code never does.
-const STACK_BYTES: usize = 16 << 20;
+pub const STACK_BYTES: usize = 16 << 20;
 
 /// The part of a thread that others can see.
 pub struct Seat {

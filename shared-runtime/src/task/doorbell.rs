@@ -51,6 +51,8 @@ impl Doorbell {
     pub(super) const EVERY_SLOT: u32 = u32::MAX;
     /// Asks the isolate what its tasks are doing.
     pub(crate) const ROLL_CALL: u32 = u32::MAX - 1;
+    /// Has the isolate run `ON_BREAK`.
+    pub(crate) const BREAK: u32 = u32::MAX - 2;
     /// A signal rings this plus its number.
     pub(super) const FIRST_SIGNAL: u32 = u32::MAX - 256;
 

@@ -11,7 +11,7 @@ use pin_project_lite::pin_project;
 
 use super::record::State;
 use super::scheduler::Scheduler;
-use super::{Awaited, Doorbell, ON_ROLL_CALL, Task};
+use super::{Awaited, Doorbell, ON_BREAK, ON_ROLL_CALL, Task};
 use crate::heap::{Gc, Trace, Tracer, Value};
 use crate::io::Shortages;
 use crate::pool::Time;
@@ -243,6 +243,7 @@ impl Vm {
             match slot {
                 Doorbell::EVERY_SLOT => (0..count).for_each(|slot| self.queue_poll(slot)),
                 Doorbell::ROLL_CALL => ON_ROLL_CALL.wait()(self),
+                Doorbell::BREAK => ON_BREAK.wait()(self),
                 Doorbell::FIRST_SIGNAL.. => self.answer_signal((slot - Doorbell::FIRST_SIGNAL) as i32),
                 _ => self.queue_poll(slot),
             }

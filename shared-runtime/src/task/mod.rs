@@ -29,6 +29,7 @@ pub use group::{Group, Rule};
 pub use park::{Then, Ticket};
 pub use record::{Ending, Task};
 pub(crate) use scheduler::Pause;
+pub(crate) use signals::ON_BREAK;
 pub(crate) use unjoined::{NEVER_JOINED, Notice};
 pub(crate) use view::ON_ROLL_CALL;
 pub use view::{Awaited, Doing, TaskView};

@@ -218,6 +218,9 @@ impl Vm {
         let scheduler = self.scheduler();
         if scheduler.manners.preemptive || scheduler.signals.stopping.is_some() {
             self.check_cancelled()
+        } else if scheduler.signals.breaking && self.cancellation().is_some() {
+            // A loop whose body catches everything would swallow an error, as its safepoint is in that body.
+            Err(self.unwind(Cause::Cancel))
         } else {
             Ok(())
         }

@@ -1,10 +1,11 @@
 //! What a signal does to an isolate: it stops every task, or it calls the program's handler.
 
 use std::io;
+use std::sync::OnceLock;
 
-use super::Doorbell;
+use super::{Doorbell, Task};
 use crate::code::ClassId;
-use crate::heap::Value;
+use crate::heap::{Gc, Value};
 use crate::io::signal::{self, SIGINT, SIGTERM};
 use crate::object;
 use crate::vm::Vm;
@@ -15,16 +16,34 @@ pub struct Signals {
     handlers: Vec<(Value, Value)>,
     /// The signal that is stopping the program.
     pub stopping: Option<i32>,
+    /// Whether a cancelled task stops at its next safepoint, even where manners would have it run on to a wait.
+    pub breaking: bool,
     /// A handler may yet wake a task, so a program that has one is never deadlocked.
     outside: Option<Outside>,
 }
 
 object!(Signals: handlers);
 
+/// Called between turns, in an isolate that `Handle::break_in` has rung.
+pub(crate) static ON_BREAK: OnceLock<fn(&mut Vm)> = OnceLock::new();
+
 impl Vm {
     /// From now on, `SIGINT` and `SIGTERM` cancel every task, and the isolate ends when they all have.
     pub(crate) fn stop_on_signals(&mut self) {
         [SIGINT, SIGTERM].into_iter().for_each(|number| signal::redirect(number, self.signal_bell()));
+    }
+
+    /// Cancels a task however busy it is, and any that would otherwise never let it have a turn.
+    pub(crate) fn break_off(&mut self, task: Option<Gc<Task>>) {
+        let scheduler = self.scheduler();
+        scheduler.signals.breaking = true;
+        let in_the_way = scheduler.current.filter(|_| !scheduler.manners.preemptive);
+        self.cancel_all(task.into_iter().chain(in_the_way).collect(), false);
+    }
+
+    /// Goes back to the language's manners after `break_off`.
+    pub(crate) fn end_break(&mut self) {
+        self.scheduler().signals.breaking = false;
     }
 
     /// The signal that cancelled every task, if one has.

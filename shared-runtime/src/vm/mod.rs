@@ -13,6 +13,7 @@ mod intrinsic;
 mod language;
 mod link;
 mod lookup;
+mod names;
 mod native;
 mod observe;
 mod operators;

@@ -15,7 +15,7 @@ use shared_runtime::source::Source;
 use shared_runtime::vm::Native;
 
 use super::package::{self, Package};
-use crate::lower::{self, Ending};
+use crate::lower::{self, Unit};
 
 pub struct Module {
     pub home: Symbol,
@@ -160,18 +160,18 @@ impl Module {
         if let Some(program) = file.program.get() {
             return Ok(program);
         }
-        self.begin(&driver::read(&file.path)?, Ending::Discard)
+        self.begin(&driver::read(&file.path)?, Unit::File)
     }
 
     /// Compiles this text as the file's code.
-    pub fn begin(&'static self, source: &Arc<Source>, ending: Ending) -> Result<&'static Program, String> {
-        let (file, program) = (self.file().ok_or(NO_FILE)?, self.compile(source, ending)?);
+    pub fn begin(&'static self, source: &Arc<Source>, unit: Unit) -> Result<&'static Program, String> {
+        let (file, program) = (self.file().ok_or(NO_FILE)?, self.compile(source, unit)?);
         Ok(file.program.get_or_init(|| program))
     }
 
-    pub fn compile(&'static self, source: &Arc<Source>, ending: Ending) -> Result<Program, String> {
+    pub fn compile(&'static self, source: &Arc<Source>, unit: Unit) -> Result<Program, String> {
         let mut declares = HashSet::default();
-        let routine = driver::compile(source, || lower::program(source.text(), self, ending, &mut declares));
+        let routine = driver::compile(source, || lower::program(source.text(), self, unit, &mut declares));
         Ok(Program {
             routine: routine.map_err(|report| report.replacen("error", "SyntaxError", 1))?,
             declares,

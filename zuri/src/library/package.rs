@@ -142,6 +142,11 @@ pub fn guest_method(class: ClassId, name: Symbol) -> Option<Value> {
     compiled(&CORE, source, name, true).map(Routine::value)
 }
 
+pub fn guest_method_names(class: ClassId) -> impl Iterator<Item = &'static str> {
+    let sources = GUEST_METHODS.iter().filter(move |(id, _)| *id == class);
+    sources.flat_map(|(_, source)| declarations(source)).map(|(name, _)| name)
+}
+
 /// The name and the text of each declaration.
 fn declarations(source: &'static str) -> impl Iterator<Item = (&'static str, &'static str)> {
     let name_at = move |start: usize| {

@@ -31,12 +31,13 @@ const TRUTH: Truth = Truth::Emptiness;
 
 type Lowered<T = Expr> = Result<T, Diagnostic>;
 
-/// What becomes of the value of a file's last statement, if that is an expression.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Ending {
-    Discard,
-    /// It is printed, unless it is nil.
-    Print,
+pub enum Unit {
+    File,
+    /// The code of `-e`, which prints its value unless that is nil.
+    Expression,
+    /// Gives its value, and shares its names with the entries before and after it.
+    Entry,
 }
 
 /// Lowers a module's file, and notes the names that its top level `declares` or re-exports.
@@ -45,10 +46,14 @@ pub enum Ending {
 pub fn program(
     text: &str,
     module: &'static Module,
-    ending: Ending,
+    unit: Unit,
     declares: &mut HashSet<Symbol>,
 ) -> Lowered<Lambda> {
     let statements = syntax::parse(text)?;
+    if unit == Unit::Entry {
+        let mut lowerer = Lowerer { scopes: Scopes::for_entry(module), ..Lowerer::new(module, false) };
+        return Ok(Lambda::new(symbol!("@.script"), [], lowerer.top_level(&statements)?));
+    }
     let mut lowerer = Lowerer::new(module, true);
     let mut body = lowerer.top_level(&statements)?;
     if lowerer.scopes.was_surprised() {
@@ -57,7 +62,7 @@ pub fn program(
     }
     declares.extend(lowerer.scopes.public_names());
     let at = At::default();
-    if ending == Ending::Print {
+    if unit == Unit::Expression {
         body = at.with(body, |value| {
             let is_nil = at.operate(Operator::Identical, [at.get(value), at.nil()]);
             at.branch(TRUTH, is_nil, at.nil(), at.native(&show::ECHO, [at.get(value)]))

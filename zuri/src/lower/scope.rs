@@ -44,12 +44,18 @@ pub struct Scopes<'s> {
     blocks: Vec<Vec<&'s str>>,
     trusting: bool,
     surprised: bool,
+    /// Whether all names have the private home, as nothing shows which of them a later entry will declare.
+    is_entry: bool,
 }
 
 impl<'s> Scopes<'s> {
     pub fn new(module: &'static Module, trusting: bool) -> Scopes<'s> {
         let (outer, locals) = Default::default();
-        Scopes { module, outer, locals, blocks: Vec::new(), trusting, surprised: false }
+        Scopes { module, outer, locals, blocks: Vec::new(), trusting, surprised: false, is_entry: false }
+    }
+
+    pub fn for_entry(module: &'static Module) -> Scopes<'s> {
+        Scopes { is_entry: true, ..Scopes::new(module, false) }
     }
 
     pub fn enter(&mut self) {
@@ -137,7 +143,7 @@ impl<'s> Scopes<'s> {
 
     fn global(&self, name: &str) -> Global {
         match self.outer.get(name) {
-            Some(outer) if outer.public => self.module.global(Symbol::new(name)),
+            Some(outer) if outer.public && !self.is_entry => self.module.global(Symbol::new(name)),
             _ => self.module.private_global(Symbol::new(name)),
         }
     }

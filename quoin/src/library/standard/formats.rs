@@ -68,7 +68,7 @@ pub static PRIMITIVES: &[Native] = &[
 
 type MakeInteger = fn(&mut Heap, i128) -> Value;
 
-fn integer(heap: &mut Heap, integer: i128) -> Value {
+pub fn integer(heap: &mut Heap, integer: i128) -> Value {
     if i64::try_from(integer).is_ok() { heap.integer(integer) } else { heap.big(integer.into()) }
 }
 

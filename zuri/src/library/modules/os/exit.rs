@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicI32, Ordering};
 use shared_runtime::code::Global;
 use shared_runtime::heap::Value;
 use shared_runtime::io::output;
-use shared_runtime::vm::{Native, Outcome, Vm};
-use shared_runtime::{documented, symbol};
+use shared_runtime::vm::{Cause, Native, Outcome, Vm};
+use shared_runtime::{documented, driver, symbol};
 
 use super::PACKAGE;
 use crate::library::console::release_captures;
@@ -34,7 +34,10 @@ fn run_handlers(vm: &mut Vm) -> Outcome {
     }
 }
 
-fn finish(vm: &mut Vm) {
+fn finish(vm: &mut Vm) -> Outcome {
     release_captures(vm);
-    output::exit(STATUS.load(Ordering::Relaxed))
+    match driver::is_embedded() {
+        true => Err(vm.unwind(Cause::Exit(STATUS.swap(0, Ordering::Relaxed)))),
+        false => output::exit(STATUS.load(Ordering::Relaxed)),
+    }
 }
