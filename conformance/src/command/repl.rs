@@ -17,6 +17,7 @@ pub const CHECKS: &[Check] = &[
     ("the REPL completes names and members", completion),
     ("Ctrl-C at the REPL stops a loop or a wait", interruption),
     ("Ctrl-C at the REPL stops what is in the way", obstruction),
+    ("an entry reads the terminal, but not after Ctrl-C", reading),
     ("the REPL reports a deadlock and carries on", deadlock),
     ("background tasks run at the prompt", background),
     ("an idle prompt uses no CPU", idle),
@@ -167,6 +168,22 @@ fn obstruction(desk: &Desk) {
         repl.prompt();
     }
     assert_eq!(repl.enter("(1 + 2)"), "=> 3");
+}
+
+fn reading(desk: &Desk) {
+    let mut repl = start(desk);
+    let read = desk.pick([
+        "import io; echo 6 * 7; io.readline().length()",
+        "(6 * 7).print; [IO]Stdin.readLine.length",
+        "(echo(6 * 7) || shell.stdin.next().chomp().len)",
+    ]);
+    for (keys, ending) in [(CTRL_C, "interrupted"), ("abc\r", "=> 3")] {
+        repl.submit(read);
+        repl.expect("42\n");
+        repl.press(keys);
+        assert!(repl.prompt().ends_with(ending));
+        assert_eq!(repl.enter("(1 + 1)"), "=> 2");
+    }
 }
 
 fn deadlock(desk: &Desk) {

@@ -20,8 +20,12 @@ pub fn patiently<T>(
         if let Some(result) = attempt(&mut call) {
             return result;
         }
-        attempt(|| Ok(poll(&mut [PollFd::new(&descriptor, interest)], None)?)).transpose()?;
+        until_ready(descriptor, interest)?;
     }
+}
+
+pub fn until_ready(descriptor: BorrowedFd, interest: PollFlags) -> io::Result<()> {
+    attempt(|| Ok(poll(&mut [PollFd::new(&descriptor, interest)], None)?)).transpose().map(drop)
 }
 
 /// Unlike `Stdout`, this neither buffers nor takes a bad descriptor for a sink.

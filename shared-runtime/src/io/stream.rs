@@ -1,7 +1,7 @@
 //! A descriptor with buffered reads. Writes are not buffered, so none is ever lost or late.
 
 use std::fs::{File, OpenOptions};
-use std::io::{self, IoSlice, Read, Seek, Write};
+use std::io::{self, IoSlice, IsTerminal, Read, Seek, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
@@ -251,6 +251,17 @@ impl Stream {
         let position = (self.kind == Kind::RegularFile).then(|| (&*file).stream_position()).transpose()?;
         let length = state.chunk_bytes.clamp(CHUNK_BYTES.start, CHUNK_BYTES.end);
         submit(move || {
+            // What is typed after a read has been cancelled is for whoever has the terminal next.
+            if position.is_none()
+                && file.is_terminal()
+                && descriptor::until_ready(file.as_fd(), PollFlags::IN).is_ok()
+            {
+                let mut state = shared.lock();
+                if !state.has_waiters(Queue::Readers) {
+                    state.fetching = false;
+                    return;
+                }
+            }
             let mut chunk = vec![0; length + CARRY_BYTES];
             let read = patiently(file.as_fd(), PollFlags::IN, || match position {
                 Some(position) => file.read_at(&mut chunk[..length], position),
