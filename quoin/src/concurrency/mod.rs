@@ -4,6 +4,7 @@ pub mod channels;
 pub mod crossing;
 pub mod fibers;
 pub mod inspect;
+pub mod leases;
 pub mod tasks;
 mod wires;
 pub mod workers;

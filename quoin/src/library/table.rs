@@ -10,7 +10,7 @@ use super::{
     blocks, bytes, classes, construct, equality, io, lists, maps, math, methods, numbers, objects, outline,
     regexes, returning, sorting, streams, strings, system, tags, units,
 };
-use crate::concurrency::{channels, crossing, fibers, inspect, tasks, workers};
+use crate::concurrency::{channels, crossing, fibers, inspect, leases, tasks, workers};
 
 /// Declares an id for each class that the runtime does not know.
 macro_rules! ids {
@@ -309,10 +309,10 @@ pub static CLASSES: &[ClassDef] = &documented![
     class(id::SUPERVISE, "Supervise").fields(&["restart", "backoff", "cap", "max", "window"]),
     /// Stands for an object in a service. Any other selector is sent to that object.
     class(id::PROXY, "[Core]Proxy").fields(&["link", "target", "renders?"]),
-    class(id::REMOTE_CHANNEL, "[Core]RemoteChannel").parents(&[id::CHANNEL]).fields(&["link", "target", "unread"]),
+    class(id::REMOTE_CHANNEL, "[Core]RemoteChannel").parents(&[id::CHANNEL]).fields(&["link", "target"]),
     class(id::LINK, "[Core]Link").fields(&[
         "peer", "inbox", "exported", "ids", "waiting", "serving", "relaying", "vacant", "locks", "lanes", "ended",
-        "service",
+        "service", "lent", "lastLoan", "ledger",
     ]),
     class(id::LOCK, "[Core]Lock").fields(&["free", "capacity", "places", "acquisitions", "contended"]),
     class(id::SERVICE, "[Core]Service").fields(&[
@@ -341,6 +341,7 @@ static PRIMITIVES: &[&[Native]] = &[
     tasks::PRIMITIVES,
     workers::PRIMITIVES,
     crossing::PRIMITIVES,
+    leases::PRIMITIVES,
     inspect::PRIMITIVES,
 ];
 
