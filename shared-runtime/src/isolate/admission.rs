@@ -77,8 +77,12 @@ pub fn submit(dialect: &'static Dialect, work: Box<dyn Work>) -> Option<Arc<Hand
 #[inline]
 pub(super) fn leave(handle: &Handle, report: Report, standing: Standing) {
     if PLACES.leave(size(), standing == Standing::Borrowing, || handle.report.set(report)) {
-        DRAINING.lock().wake_all(Queue::Readers);
+        wake_drainers();
     }
+}
+
+fn wake_drainers() {
+    DRAINING.lock().wake_all(Queue::Readers);
 }
 
 /// Refuses new isolates, for good.
@@ -130,7 +134,7 @@ pub async fn join_any(handles: &[Arc<Handle>], lend: bool) -> usize {
 
 /// Rule 3. False if nothing is queued.
 pub(crate) fn relieve() -> bool {
-    SIZE.get().is_some_and(|&size| PLACES.force(size))
+    SIZE.get().is_some_and(|&size| PLACES.force(size, wake_drainers))
 }
 
 /// Rule 4. It runs only while something is queued.

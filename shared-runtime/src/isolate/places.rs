@@ -131,9 +131,10 @@ impl<T: Entrant> Places<T> {
         started
     }
 
-    /// Gives up a place, and adds `leaving` to the tally in the same step.
+    /// Gives up a place, and counts as leaving from the same step.
     #[inline]
-    fn release(&self, size: usize, mut leaving: u64) {
+    fn release(&self, size: usize) {
+        let mut leaving = Tally::LEAVING;
         loop {
             let step = |tally: Tally| if tally.passes_on(size) { Tally::WAITING } else { Tally::ACTIVE };
             let before = self.change(|tally| Some(tally.0 + leaving - step(tally)));
@@ -158,20 +159,24 @@ impl<T: Entrant> Places<T> {
             self.tally.fetch_add(Tally::LEAVING, SeqCst);
             self.borrowing.fetch_sub(1, SeqCst);
         } else {
-            self.release(size, Tally::LEAVING);
+            self.release(size);
         }
         report();
         self.tally.fetch_sub(Tally::LEAVING, SeqCst) == Tally::SHUT + Tally::LEAVING
     }
 
     /// Gives the oldest entry a place, even one too many. False if none is queued.
-    pub fn force(&self, size: usize) -> bool {
+    ///
+    /// A place that goes to a gap is given up again, and may be the last. Then this calls `may_be_drained`.
+    pub fn force(&self, size: usize, may_be_drained: impl Fn()) -> bool {
         let claim = |tally: Tally| (tally.waiting() > 0).then(|| tally.0 + Tally::ACTIVE - Tally::WAITING);
         while self.change(claim).waiting() > 0 {
             if self.start_claimed() {
                 return true;
             }
-            self.release(size, 0);
+            if self.leave(size, false, || ()) {
+                may_be_drained();
+            }
         }
         false
     }
@@ -193,8 +198,14 @@ impl<T: Entrant> Places<T> {
     }
 
     pub fn counts(&self) -> Counts {
-        let (gaps, borrowing) = (self.gaps.load(SeqCst).cast_signed(), self.borrowing.load(SeqCst));
-        let tally = Tally(self.tally.load(SeqCst));
+        let borrowing = self.borrowing.load(SeqCst);
+        // Gaps that are claimed between the two readings would be taken off the queue's length twice.
+        let (gaps, tally) = loop {
+            let (gaps, tally) = (self.gaps.load(SeqCst), Tally(self.tally.load(SeqCst)));
+            if self.gaps.load(SeqCst) == gaps {
+                break (gaps.cast_signed(), tally);
+            }
+        };
         if tally.any_leaving() {
             while Tally(self.tally.load(SeqCst)).any_leaving() {
                 yield_now();
