@@ -5,15 +5,15 @@
 
 use std::collections::VecDeque;
 use std::future::poll_fn;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::task::{Poll, Waker};
 use std::time::{Duration, Instant};
 
 use super::Message;
 use crate::heap::prefetch::prefetch_to_write;
 use crate::vm::probe::{self, Event};
-use crate::wake::{Guarded, Monitor, Queue, Spin};
+use crate::wake::sync::{AtomicBool, OnceLock, Ordering, Spin};
+use crate::wake::{Guarded, Monitor, Queue};
 
 /// The shortest backlog that is worth moving.
 const BACKLOG: usize = 8;

@@ -1,19 +1,20 @@
 //! One pool thread: its queues, and how it finds its next job.
 
+// The models include this file by its path, which would change where this is looked for.
+#[path = "thread/solo.rs"]
 mod solo;
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 use std::task::Waker;
 use std::time::Duration;
 
-use crossbeam_deque::{Steal, Stealer, Worker};
-
 use super::{JobCell, POOL, Time};
 use crate::io::{output, reactor, signal};
-use crate::wake::sync::{Condvar, Injector, Spin};
+use crate::wake::sync::{
+    AtomicU32, AtomicUsize, Builder, Condvar, Injector, Ordering, Spin, Steal, Stealer, Worker,
+};
 pub use solo::work_alone;
 
 /// How long a job may run while others wait.
@@ -145,7 +146,7 @@ pub fn release_memory() {
 
 /// False if the system refuses a thread. The pool then makes do with those that it has.
 pub fn start() -> bool {
-    std::thread::Builder::new().name("pool".into()).stack_size(STACK_BYTES).spawn(|| work(None)).is_ok()
+    Builder::new().name("pool".into()).stack_size(STACK_BYTES).spawn(|| work(None)).is_ok()
 }
 
 pub fn work(first: Option<Arc<JobCell>>) -> ! {

@@ -2,12 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::task::Wake;
 
-use parking_lot::Mutex;
-
 use super::{JobCell, Time, Wakeup};
+use crate::wake::sync::{AtomicU64, Mutex, Ordering};
 
 const NEVER: u64 = u64::MAX;
 

@@ -1,13 +1,12 @@
 //! The only part of a scheduler that other threads touch.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::task::{Wake, Waker};
 
 use smallvec::SmallVec;
 
 use crate::pool;
-use crate::wake::Spin;
+use crate::wake::sync::{AtomicBool, OnceLock, Ordering, Spin};
 
 #[derive(Default)]
 pub struct Doorbell {

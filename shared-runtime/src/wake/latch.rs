@@ -1,5 +1,4 @@
-use spin::Once;
-
+use super::sync::Once;
 use super::{Monitor, Queue};
 
 /// A value that is set once, and that any number of tasks may wait for.

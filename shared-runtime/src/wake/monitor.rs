@@ -5,10 +5,10 @@ use std::task::{Poll, Waker};
 
 use parking_lot::lock_api::{Mutex, MutexGuard, RawMutex};
 
-use super::Spin;
+use super::sync::RawSpin;
 
 /// Data under a lock, with two queues of tasks that are waiting for it to change. Hold the lock only briefly.
-pub struct Monitor<T, L = Spin<()>>(Mutex<L, Guarded<T>>);
+pub struct Monitor<T, L = RawSpin>(Mutex<L, Guarded<T>>);
 
 /// A monitor whose lock may be held across a system call, as a thread that wants it sleeps.
 pub type SlowMonitor<T> = Monitor<T, parking_lot::RawMutex>;

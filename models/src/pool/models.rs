@@ -1,0 +1,184 @@
+//! No job waits while a thread is idle, and the pool stalls when nothing can run, and only then.
+//!
+//! A job that waits for a `Signal` stands for one in a long native call: its thread does nothing else.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use loom::thread::current;
+
+use super::harness::{STRANDED, job, job_with, outside, run, spawn};
+use super::{Rest, Time, Turn, Wakeup, running_job};
+use crate::explore::Sabotage::{Relax, Skip};
+use crate::explore::{HANG, RACE, explore};
+use crate::sync::threads::Signal;
+use crate::sync::{AtomicBool, Ordering::Relaxed};
+
+const SLEEP: &str = "pool/sleep.rs";
+const DELAY: Duration = Duration::from_millis(10);
+
+/// Spawns a job, and gives a signal that it raises.
+fn spawn_raiser() -> Arc<Signal> {
+    let signal = Arc::<Signal>::default();
+    let raised = signal.clone();
+    spawn(move || raised.raise());
+    signal
+}
+
+/// Gives a flag that a thread outside the pool sets, with no ordering, before it wakes the running job.
+fn wake_from_outside() -> Arc<AtomicBool> {
+    let (flag, waker) = (Arc::<AtomicBool>::default(), running_job());
+    let set = flag.clone();
+    outside(move || {
+        set.store(true, Relaxed);
+        waker.wake();
+    });
+    flag
+}
+
+fn sleep_until(at: Time) -> Rest {
+    if Time::now() < at { Rest::Idle(Some(Wakeup { at, weak: false })) } else { Rest::Done }
+}
+
+#[test]
+fn a_shared_job_reaches_an_idle_thread() {
+    explore(3, || {
+        let sharer = job(|turn| {
+            let signal = spawn_raiser();
+            turn.is_over();
+            signal.wait();
+            Rest::Done
+        });
+        run(2, sharer)
+    })
+    .fails_if(Relax, SLEEP, "fence(Ordering::SeqCst)", HANG)
+    .fails_if(Skip, SLEEP, "alarm.notify_one()", HANG)
+    .fails_if(Skip, "pool/thread.rs", ".any(|(_, seat)| !seat.stealer.is_empty())", HANG);
+}
+
+#[test]
+fn the_watcher_frees_a_job_from_a_busy_thread_even_as_it_stands_down() {
+    explore(3, || {
+        let busy = job(|_| {
+            spawn_raiser().wait();
+            spawn_raiser().wait();
+            Rest::Done
+        });
+        run(2, busy)
+    })
+    .fails_if(Skip, SLEEP, "if self.unwatched.load(", HANG);
+}
+
+#[test]
+fn the_last_searcher_hands_over_the_jobs_that_it_leaves() {
+    explore(2, || {
+        let first = job(|_| {
+            outside(|| {
+                let signal = Arc::<Signal>::default();
+                let raised = signal.clone();
+                spawn(move || signal.wait());
+                spawn(move || raised.raise());
+                // Letting go of the `Outside` would wake a thread too, so that waits until both have run.
+                spawn_raiser().wait();
+            });
+            Rest::Done
+        });
+        run(2, first)
+    })
+    .fails_if(Skip, SLEEP, "== 1 && self.any_idle.load(", HANG);
+}
+
+/// A job's turns: it asks to be woken from outside, yields once if `yields`, and is idle until the flag is set.
+fn await_outside(mut yields: bool) -> impl FnMut(&mut Turn) -> Rest {
+    let mut flag = None;
+    move |_| match flag.get_or_insert_with(wake_from_outside).load(Relaxed) {
+        true => Rest::Done,
+        false if std::mem::take(&mut yields) => Rest::Yield,
+        false => Rest::Idle(None),
+    }
+}
+
+#[test]
+fn a_wake_up_at_any_moment_runs_the_job_again_before_a_stall() {
+    explore(3, || run(1, job(await_outside(true))))
+        .fails_if(Relax, "pool/job.rs", "self.state.swap(RUNNING", STRANDED)
+        .fails_if(Relax, "pool/job.rs", "self.state.fetch_update(", STRANDED)
+        .fails_if(Skip, SLEEP, "let outside = Outside::any()", STRANDED);
+}
+
+#[test]
+fn a_job_that_moves_between_threads_takes_its_state_along() {
+    explore(2, || run(2, job(await_outside(false)))).fails_if(
+        Relax,
+        "pool/job.rs",
+        "self.state.compare_exchange(",
+        RACE,
+    );
+}
+
+#[test]
+fn a_pinned_job_is_woken_on_its_own_thread() {
+    explore(2, || {
+        let (mut turns, home) = (await_outside(false), current().id());
+        let waiter = job_with(true, move |turn| {
+            assert_eq!(current().id(), home, "a pinned job moved");
+            turns(turn)
+        });
+        run(2, waiter)
+    })
+    .fails_if(Skip, "pool/job.rs", "self.pinned_to.store(", "a pinned job moved")
+    .fails_if(Skip, "pool/thread.rs", "!POOL.seats[index].pinned.is_empty()", STRANDED);
+}
+
+#[test]
+fn each_held_back_job_gets_a_thread_while_one_is_idle() {
+    explore(1, || {
+        let busy = job(|_| {
+            let [signal, freed]: [Arc<Signal>; 2] = Default::default();
+            let (raised, finished) = (signal.clone(), freed.clone());
+            spawn(move || {
+                signal.wait();
+                finished.raise();
+            });
+            spawn(move || raised.raise());
+            freed.wait();
+            Rest::Done
+        });
+        run(3, busy)
+    });
+}
+
+#[test]
+fn a_timer_fires_while_the_thread_that_set_it_is_busy() {
+    explore(3, || {
+        let (signal, mut deadline) = (Arc::<Signal>::default(), None);
+        let sleeper = job(move |_| {
+            let rest = sleep_until(*deadline.get_or_insert_with(|| {
+                let signal = signal.clone();
+                spawn(move || signal.wait());
+                Time::now() + DELAY
+            }));
+            if matches!(rest, Rest::Done) {
+                signal.raise();
+            }
+            rest
+        });
+        run(2, sleeper)
+    });
+}
+
+#[test]
+fn a_timer_that_is_put_off_still_fires() {
+    explore(3, || {
+        let (mut flag, start) = (None, Time::now());
+        let sleeper = job(move |_| {
+            let is_put_off = flag.get_or_insert_with(wake_from_outside).load(Relaxed);
+            match sleep_until(start + DELAY * (1 + u32::from(is_put_off))) {
+                Rest::Done if !is_put_off => Rest::Idle(None),
+                rest => rest,
+            }
+        });
+        run(1, sleeper)
+    })
+    .fails_if(Skip, "pool/timers.rs", "job.has_timer.store(false", STRANDED);
+}
