@@ -3,6 +3,8 @@
 //! `syntax` parses, `lower` turns the tree into the runtime's core language, `library` has the built-in types
 //! and modules, and `concurrency` maps strands onto the runtime's tasks.
 
+#![forbid(unsafe_code)]
+
 pub mod cli;
 mod concurrency;
 mod interactive;

@@ -1,5 +1,7 @@
 //! The Quoin language on the Braid runtime.
 
+#![forbid(unsafe_code)]
+
 pub mod cli;
 mod concurrency;
 mod interactive;

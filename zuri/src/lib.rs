@@ -1,5 +1,7 @@
 //! The Zuri language on the Braid runtime.
 
+#![forbid(unsafe_code)]
+
 pub mod cli;
 mod concurrency;
 mod interactive;

@@ -1,16 +1,6 @@
 //! The ids of Do's own built-in classes. `CLASSES` describes them.
 
-use shared_runtime::code::ClassId;
-
-macro_rules! ids {
-    ($($name:ident)*) => {
-        #[allow(non_camel_case_types, clippy::upper_case_acronyms)]
-        enum Index { $($name),* }
-        $(pub const $name: ClassId = ClassId::own(Index::$name as u32);)*
-    };
-}
-
-ids! {
+shared_runtime::class_ids! {
     VALUE TYPE MODULE ITERABLE ITER SINKABLE SINK NULL GETTER SETTER PROPERTY
     TUPLE ARGS SET RECORD RANGE STR_BUF BIN_BUF CURSOR ARRAY_ITER RANGE_ITER BACKTRACE
     STRAND SENDER RECEIVER PATH

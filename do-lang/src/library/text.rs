@@ -5,6 +5,7 @@ use std::ops::Range;
 use memchr::memmem;
 use shared_runtime::code::{ClassId, Intrinsic};
 use shared_runtime::heap::{Bytes, Gc, List, Str, Value};
+use shared_runtime::library::codec;
 use shared_runtime::library::nested::Piece;
 use shared_runtime::vm::{Fault, Native, Outcome, Vm};
 use shared_runtime::{documented, symbol};
@@ -45,7 +46,7 @@ pub static METHODS: &[Native] = &documented![
     }),
     /// `delimiter :limit` An iterator of the parts between each delimiter.
     Native::new("split", 2, |vm, args| split(vm, args, false)).keyed(),
-    /// `delimiter :limit` Likewise, last part first.
+    /// `delimiter :limit` Like `split`, last part first.
     Native::new("rsplit", 2, |vm, args| split(vm, args, true)).keyed(),
     /// `items?` The items, or this strand's input, with this between them.
     Native::new("join", 1, join).optional(1),
@@ -390,13 +391,7 @@ fn repeat(vm: &mut Vm, args: &[Value]) -> Outcome {
 
 fn hex(vm: &mut Vm, args: &[Value]) -> Outcome {
     let text = Text::of(vm, args[0])?;
-    let digits = text
-        .bytes(vm)
-        .iter()
-        .flat_map(|byte| [byte >> 4, byte & 15])
-        .map(|digit| b"0123456789abcdef"[usize::from(digit)]);
-    let digits = digits.collect();
-    make(vm, digits, true)
+    Ok(vm.string(&codec::to_hex(text.bytes(vm))))
 }
 
 fn unpack(vm: &mut Vm, args: &[Value]) -> Outcome {

@@ -29,7 +29,7 @@ impl<'s> Lowerer<'s> {
         for line in &class.fields {
             let (kind, default) = match &line.default {
                 None => (MemberKind::Field, at.nil()),
-                Some(value) if value.is_constant() => (MemberKind::Field, self.expression(value)?),
+                Some(value) if value.kind.is_constant() => (MemberKind::Field, self.expression(value)?),
                 Some(value) => {
                     let name = format!("{}.{}", class.name.text, line.names[0].text);
                     (MemberKind::ComputedField, self.thunk(name, value)?)

@@ -46,7 +46,7 @@ impl Lowerer<'_> {
             && is_operator(word)
         {
             self.warn(at.0, format!("this is a call with `{word}` as text; an expression needs parentheses"));
-        } else if callee.is_constant()
+        } else if callee.kind.is_constant()
             || matches!(callee.kind, ExprKind::Array(_) | ExprKind::Dict(_) | ExprKind::Concat(..))
         {
             self.warn(callee.span, "this is never a function, so the call will fail");

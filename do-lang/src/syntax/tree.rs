@@ -1,20 +1,11 @@
 //! The syntax tree. Names borrow from the source text.
 
-use shared_runtime::source::Span;
+pub use shared_runtime::source::Name;
+use shared_runtime::source::{Span, Spanned};
 
 pub type Block<'s> = Vec<Stmt<'s>>;
 
-#[derive(Clone, Copy, Debug)]
-pub struct Name<'s> {
-    pub text: &'s str,
-    pub span: Span,
-}
-
-#[derive(Debug)]
-pub struct Stmt<'s> {
-    pub kind: StmtKind<'s>,
-    pub span: Span,
-}
+pub type Stmt<'s> = Spanned<StmtKind<'s>>;
 
 #[derive(Debug)]
 pub enum StmtKind<'s> {
@@ -41,11 +32,7 @@ pub enum StmtKind<'s> {
     Continue,
 }
 
-#[derive(Debug)]
-pub struct Expr<'s> {
-    pub kind: ExprKind<'s>,
-    pub span: Span,
-}
+pub type Expr<'s> = Spanned<ExprKind<'s>>;
 
 #[derive(Debug)]
 pub enum ExprKind<'s> {
@@ -261,27 +248,19 @@ pub enum Imported<'s> {
     Items(Vec<(Name<'s>, Name<'s>)>),
 }
 
-impl<'s> Expr<'s> {
-    pub fn new(kind: ExprKind<'s>, span: Span) -> Expr<'s> {
-        Expr { kind, span }
-    }
-
+impl ExprKind<'_> {
     pub fn is_constant(&self) -> bool {
         use ExprKind::*;
-        matches!(self.kind, Nil | Bool(_) | Number(_) | Spelled(..) | Str(_) | Bin(_) | Sym(_))
+        matches!(self, Nil | Bool(_) | Number(_) | Spelled(..) | Str(_) | Bin(_) | Sym(_))
     }
 }
 
-impl<'s> From<Name<'s>> for Expr<'s> {
-    fn from(name: Name<'s>) -> Expr<'s> {
-        Expr::new(ExprKind::Name(name.text), name.span)
-    }
+pub fn variable(name: Name<'_>) -> Expr<'_> {
+    Expr::new(ExprKind::Name(name.text), name.span)
 }
 
-impl<'s> From<Expr<'s>> for Stmt<'s> {
-    fn from(expr: Expr<'s>) -> Stmt<'s> {
-        Stmt { span: expr.span, kind: StmtKind::Expr(expr) }
-    }
+pub fn as_statement(expr: Expr<'_>) -> Stmt<'_> {
+    Stmt { span: expr.span, kind: StmtKind::Expr(expr) }
 }
 
 impl Item<'_> {

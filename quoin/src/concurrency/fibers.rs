@@ -21,7 +21,7 @@ pub static CLASS_METHODS: &[Native] = &documented![
 pub static METHODS: &[Native] = &documented![
     /// Runs it until it yields or ends, and gives that value.
     Native::new("resume", 1, |vm, args| resume(vm, args, Value::NIL)).like(Intrinsic::Resume),
-    /// `value` Likewise, and the value becomes the result of its `yield`.
+    /// `value` Like `resume`, and the value becomes the result of its `yield`.
     Native::new("resume:", 2, |vm, args| resume(vm, args, args[1])).like(Intrinsic::Resume),
     /// Whether it can still be resumed.
     Native::new("alive?", 1, |vm, args| fiber(vm, args).map(|fiber| vm[fiber].ending().is_none().into())),

@@ -11,6 +11,7 @@ pub mod embedded;
 mod equality;
 pub mod errors;
 pub mod globals;
+pub mod id;
 pub mod io;
 pub mod keys;
 pub mod lists;
@@ -37,4 +38,4 @@ pub mod typed;
 pub mod units;
 
 pub use arguments::Arguments;
-pub use table::{CLASSES, built_in_named, id, primitive};
+pub use table::{CLASSES, built_in_named, primitive};

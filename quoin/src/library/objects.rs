@@ -30,7 +30,7 @@ pub static METHODS: &[Native] = &documented![
     Native::new("throw", 1, |vm, args| Err(vm.throw(args[0]))),
     /// Its structure as text, broken into lines where it is long.
     Native::new("pp", 1, |vm, args| pretty::value(vm, args[0], pretty::WIDTH)),
-    /// `width` Likewise, to fit this many columns.
+    /// `width` Like `pp`, to fit this many columns.
     Native::new("pp:", 2, |vm, args| args.size(vm, 1).and_then(|width| pretty::value(vm, args[0], width))),
 ];
 

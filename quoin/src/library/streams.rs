@@ -34,13 +34,13 @@ pub static METHODS: &[Native] = &documented![
 pub static BYTE_METHODS: &[Native] = &documented![
     /// The Bytes that have arrived, waiting for some. They are empty at the end.
     Native::new("read", 1, |vm, args| read(vm, args, READ_BYTES)),
-    /// `limit` Likewise, but no more than the limit.
+    /// `limit` Like `read`, but no more than the limit.
     Native::new("read:", 2, |vm, args| args.size(vm, 1).and_then(|limit| read(vm, args, limit))),
     /// `count` That many Bytes, or an IoError if the end comes first.
     Native::new("readExactly:", 2, read_exactly),
     /// `delimiter` The Bytes up to and including a String or Bytes, or to the end.
     Native::new("readUntil:", 2, |vm, args| read_until(vm, args, usize::MAX)),
-    /// `delimiter limit` Likewise, but an IoError if there are more than the limit.
+    /// `delimiter limit` Like `readUntil:`, but an IoError if there are more than the limit.
     Native::new("readUntil:limit:", 3, |vm, args| {
         args.size(vm, 2).and_then(|limit| read_until(vm, args, limit))
     }),

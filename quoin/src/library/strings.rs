@@ -38,7 +38,7 @@ pub static METHODS: &[Native] = &documented![
     Native::new("sliceFrom:to:", 3, slice).like(Intrinsic::Slice),
     /// `separator` A List of the parts between each String or Regex separator.
     Native::new("split:", 2, split),
-    /// `separator` Likewise, for a String only.
+    /// `separator` Like `split:`, for a String only.
     Native::new("splitString:", 2, |vm, args| args.text(vm, 1).and_then(|_| split(vm, args))),
     /// `pattern replacement` A copy with each occurrence of a String or Regex replaced.
     Native::new("replace:with:", 3, replace),

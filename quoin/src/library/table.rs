@@ -7,39 +7,10 @@ use shared_runtime::vm::{ClassDef, Native};
 use super::net::{client, server, sockets, urls};
 use super::standard::{big, compression, crypto, datum, formats, ids, os, process, random, terminal, time};
 use super::{
-    blocks, bytes, classes, construct, equality, io, lists, maps, math, methods, numbers, objects, outline,
-    regexes, returning, sorting, streams, strings, system, tags, units,
+    blocks, bytes, classes, construct, equality, id, io, lists, maps, math, methods, numbers, objects,
+    outline, regexes, returning, sorting, streams, strings, system, tags, units,
 };
 use crate::concurrency::{channels, crossing, fibers, inspect, leases, tasks, workers};
-
-/// Declares an id for each class that the runtime does not know.
-macro_rules! ids {
-    ($($name:ident)*) => {
-        pub mod id {
-            use super::ClassId;
-
-            #[allow(non_camel_case_types, clippy::upper_case_acronyms, reason = "the variants only count")]
-            enum Place { $($name),* }
-
-            $(pub const $name: ClassId = ClassId::own(Place::$name as u32);)*
-        }
-    };
-}
-
-ids! {
-    OBJECT CLASS METACLASS MIXIN ACT_AS_USER_LIST ACT_AS_USER_STRING METHOD RECEIVER CASE ITERATE GENERATOR
-    ITERATOR SET PAIR RANGE REGEX MATCH ANSI
-    ERROR TYPE_ERROR ARGUMENT_ERROR MESSAGE_NOT_UNDERSTOOD AMBIGUOUS_METHOD_ERROR NAME_ERROR
-    ARITHMETIC_ERROR INDEX_ERROR FIBER_ERROR CLASS_ERROR NOT_IMPLEMENTED_ERROR UNREACHABLE_ERROR
-    PROCESS_ERROR USAGE_ERROR STACK_ERROR VALUE_ERROR PARSE_ERROR STOP_ITERATION IO_ERROR TIMEOUT_ERROR
-    PEER_DIED_ERROR BOOT_ERROR EXTENSION_ERROR
-    RUNTIME MATH LOG TIMER DURATION INSTANT HANDLE STDIN FILE FOLDER BYTE_STREAM STRING_STREAM TCP_SOCKET
-    TCP_LISTENER TCP_SERVER TLS_SOCKET DNS RANDOM_ACCESS_FILE URL HTTP_DOWNLOAD HTTP_SERVER HTTP_EXCHANGE
-    BIG_DECIMAL RANDOM TIMESTAMP DATE_TIME DATE TIME SPAN TIME_ZONE UUID ULID DATA JSON YAML TOML MESSAGE_PACK CSV
-    BASE64 HEX DIGEST HMAC SECURE_RANDOM PATH ENV CLI_SPEC CLI_PARSED TERM PROCESS PROCESS_RESULT
-    FIBER TASK HELPER ASYNC CHANNEL WORKER VM PARALLEL PLAN WORKER_SERVICE SUPERVISE PROXY REMOTE_CHANNEL LINK LOCK
-    SERVICE ENVELOPE EXTENSION ARRAY PARSER NODE REWRITE
-}
 
 const fn class(id: ClassId, name: &'static str) -> ClassDef {
     ClassDef::new(id, name).parents(&[id::OBJECT])

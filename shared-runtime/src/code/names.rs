@@ -105,6 +105,17 @@ impl fmt::Debug for Global {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ClassId(pub(crate) u32);
 
+/// Declares an id for each of a front end's own built-in classes.
+#[macro_export]
+macro_rules! class_ids {
+    ($($name:ident)*) => {
+        #[allow(non_camel_case_types, clippy::upper_case_acronyms, reason = "the variants only count")]
+        enum Index { $($name),* }
+
+        $(pub const $name: $crate::code::ClassId = $crate::code::ClassId::own(Index::$name as u32);)*
+    };
+}
+
 impl ClassId {
     pub const NIL: ClassId = ClassId::nth(0);
     pub const BOOL: ClassId = ClassId::nth(1);

@@ -256,10 +256,6 @@ impl Dict {
         (from.max(keys.first)..keys.slots.len()).find(|&at| keys.slots[at].key != Value::ABSENT)
     }
 
-    pub fn last_position(&self) -> Option<usize> {
-        self.values.len().checked_sub(1)
-    }
-
     /// Keys and values, in order.
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = (Value, Value)> {
         (self.keys().first..self.values.len()).filter_map(|at| self.entry_at(at))

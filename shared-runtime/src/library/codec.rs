@@ -1,16 +1,11 @@
 //! Bytes as text.
 
 use base64::Engine;
-use base64::engine::general_purpose::{STANDARD, STANDARD_PAD_INDIFFERENT, URL_SAFE_NO_PAD};
+use base64::engine::general_purpose::{STANDARD, STANDARD_PAD_INDIFFERENT};
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, percent_encode_byte, utf8_percent_encode};
 
 pub fn to_base64(bytes: &[u8]) -> String {
     STANDARD.encode(bytes)
-}
-
-/// With `-` and `_`, and no padding.
-pub fn to_base64_url(bytes: &[u8]) -> String {
-    URL_SAFE_NO_PAD.encode(bytes)
 }
 
 /// Takes either alphabet, with or without padding, and ignores white space.
@@ -45,13 +40,18 @@ pub fn percent_decode(text: &str) -> String {
     percent_decode_str(text).decode_utf8_lossy().into_owned()
 }
 
+/// Whether each `%` has two hexadecimal digits after it.
+pub fn has_whole_escapes(text: &str) -> bool {
+    text.split('%').skip(1).all(|after| after.get(..2).is_some_and(|digits| from_hex(digits).is_ok()))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
     fn base64_is_read_in_either_alphabet() {
-        assert_eq!(from_base64(&to_base64_url(&[251, 255])), from_base64("+/8=\n"));
+        assert_eq!(from_base64("-_8"), from_base64("+/8=\n"));
     }
 
     #[test]

@@ -90,11 +90,6 @@ pub fn char_index(vm: &mut Vm, string: Gc<Str>, offset: usize) -> usize {
     before + string[start..offset].chars().count()
 }
 
-#[inline]
-pub fn char_at(vm: &mut Vm, string: Gc<Str>, index: usize) -> Option<char> {
-    string[byte_offset(vm, string, index)..].chars().next()
-}
-
 /// The characters in a range, as far as the string has them.
 #[inline]
 pub fn slice(vm: &mut Vm, string: Gc<Str>, range: Range<usize>) -> Value {

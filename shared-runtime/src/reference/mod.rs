@@ -177,9 +177,7 @@ impl Reference {
     pub fn look_up(&self, topic: &str) -> Result<String, String> {
         let mut found: Vec<String> =
             self.pages_named(topic).iter().map(|page| text::page(self, page)).collect();
-        if found.is_empty() {
-            found.extend(self.entries_named(topic).iter().map(|(page, entry)| text::entry_on(page, entry)));
-        }
+        found.extend(self.entries_named(topic).iter().map(|(page, entry)| text::entry_on(page, entry)));
         if !found.is_empty() {
             return Ok(found.join("\n"));
         }

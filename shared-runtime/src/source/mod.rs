@@ -8,5 +8,5 @@ mod spelling;
 
 pub use diagnostic::{Diagnostic, Severity};
 pub use file::{Position, Source};
-pub use span::Span;
+pub use span::{Name, Span, Spanned};
 pub use spelling::nearest;

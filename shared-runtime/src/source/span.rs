@@ -7,6 +7,26 @@ pub struct Span {
     pub end: u32,
 }
 
+/// A name as the source spells it.
+#[derive(Clone, Copy, Debug)]
+pub struct Name<'s> {
+    pub text: &'s str,
+    pub span: Span,
+}
+
+/// A node of a syntax tree, with its place.
+#[derive(Debug)]
+pub struct Spanned<K> {
+    pub kind: K,
+    pub span: Span,
+}
+
+impl<K> Spanned<K> {
+    pub fn new(kind: K, span: Span) -> Spanned<K> {
+        Spanned { kind, span }
+    }
+}
+
 impl Span {
     /// Offsets fit, because [`Source`](super::Source) refuses larger files.
     pub const fn new(start: usize, end: usize) -> Span {

@@ -108,11 +108,6 @@ impl Vm {
         }
     }
 
-    /// How many sends are waiting for room.
-    pub fn channel_blocked_sends(&self, channel: Gc<Channel>) -> usize {
-        self[channel].senders.iter().filter(|(sender, _)| self.is_valid(*sender)).count()
-    }
-
     /// The number of the task that has waited longest to send.
     pub(super) fn blocked_sender(&self, channel: Gc<Channel>) -> Option<u32> {
         self.first_waiter(&self[channel].senders)

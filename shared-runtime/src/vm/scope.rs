@@ -122,12 +122,6 @@ impl Vm {
         self.roots.held.get(index).copied().unwrap_or(Value::ABSENT)
     }
 
-    pub fn set_root(&mut self, Root(index): Root, value: Value) {
-        if let Some(held) = self.roots.held.get_mut(index) {
-            *held = value;
-        }
-    }
-
     fn all_at(&self, roots: &[Root]) -> smallvec::SmallVec<[Value; 4]> {
         roots.iter().map(|&root| self.at(root)).collect()
     }

@@ -71,7 +71,7 @@ pub static METHODS: [Native; 3] = documented![
     method!("spawn", |vm: &mut Vm, scope: Gc<Scope>, function: Callback, arguments: Rest| {
         spawn(vm, scope, None, function, arguments)
     }),
-    /// `name, function, ...arguments` Likewise, with a name for errors and listings.
+    /// `name, function, ...arguments` Like `spawn`, with a name for errors and listings.
     method!("spawn_named", |vm: &mut Vm,
                             scope: Gc<Scope>,
                             name: Text,

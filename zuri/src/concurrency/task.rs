@@ -56,7 +56,7 @@ pub static FUNCTIONS: [Native; 6] = documented![
     function!("spawn", |vm: &mut Vm, function: Callback, arguments: Rest| spawn(
         vm, None, None, function, arguments
     )),
-    /// `name, function, ...arguments` Likewise, with a name for errors and listings.
+    /// `name, function, ...arguments` Like `spawn`, with a name for errors and listings.
     function!("spawn_named", |vm: &mut Vm, name: Text, function: Callback, arguments: Rest| {
         spawn(vm, None, Some(name), function, arguments)
     }),

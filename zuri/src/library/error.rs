@@ -8,25 +8,14 @@ use shared_runtime::heap::{Gc, Value};
 use shared_runtime::vm::{ClassDef, Fault, Flow, Mismatch, Native, Outcome, Unwind, Vm};
 use shared_runtime::{object, symbol};
 
+pub use super::class_ids::{
+    ACCESS_ERROR, ARGUMENT_ERROR, ASSERT_ERROR, ERROR, ISOLATE_CANCELLED_ERROR, ISOLATE_ERROR,
+    ISOLATE_TIMEOUT_ERROR, MODULE_NOT_FOUND_ERROR, NOT_IMPLEMENTED_ERROR, NUMERIC_ERROR, PROPERTY_ERROR,
+    RANGE_ERROR, TYPE_ERROR, UNDEFINED_ERROR, VALUE_ERROR,
+};
 use super::native::{Answer, Rest, function, method};
 use super::show;
 use crate::concurrency::wait;
-
-pub const ERROR: ClassId = ClassId::own(0);
-pub const TYPE_ERROR: ClassId = ClassId::own(1);
-pub const VALUE_ERROR: ClassId = ClassId::own(2);
-pub const NUMERIC_ERROR: ClassId = ClassId::own(3);
-pub const ARGUMENT_ERROR: ClassId = ClassId::own(4);
-pub const NOT_IMPLEMENTED_ERROR: ClassId = ClassId::own(5);
-pub const RANGE_ERROR: ClassId = ClassId::own(6);
-pub const ACCESS_ERROR: ClassId = ClassId::own(7);
-pub const ASSERT_ERROR: ClassId = ClassId::own(8);
-pub const PROPERTY_ERROR: ClassId = ClassId::own(9);
-pub const UNDEFINED_ERROR: ClassId = ClassId::own(10);
-pub const MODULE_NOT_FOUND_ERROR: ClassId = ClassId::own(11);
-pub const ISOLATE_ERROR: ClassId = ClassId::own(12);
-pub const ISOLATE_TIMEOUT_ERROR: ClassId = ClassId::own(13);
-pub const ISOLATE_CANCELLED_ERROR: ClassId = ClassId::own(14);
 
 /// All but the last three, which belong to the `isolate` module.
 pub const GLOBAL_CLASSES: [ClassId; 12] = [

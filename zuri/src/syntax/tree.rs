@@ -2,15 +2,10 @@
 
 use std::rc::Rc;
 
-use shared_runtime::source::Span;
+pub use shared_runtime::source::Name;
+use shared_runtime::source::{Span, Spanned};
 
 use super::token::spelled;
-
-#[derive(Clone, Copy, Debug)]
-pub struct Name<'s> {
-    pub text: &'s str,
-    pub span: Span,
-}
 
 spelled!(BinaryOp {
     Add "+" Subtract "-" Multiply "*" Divide "/" FloorDivide "//" Remainder "%" Power "**"
@@ -32,11 +27,7 @@ pub enum UnaryOp {
     Complement,
 }
 
-#[derive(Debug)]
-pub struct Expr<'s> {
-    pub kind: ExprKind<'s>,
-    pub span: Span,
-}
+pub type Expr<'s> = Spanned<ExprKind<'s>>;
 
 #[derive(Debug)]
 pub enum ExprKind<'s> {
@@ -106,11 +97,7 @@ pub struct Annotation<'s> {
     pub alternatives: Vec<Vec<Name<'s>>>,
 }
 
-#[derive(Debug)]
-pub struct Stmt<'s> {
-    pub kind: StmtKind<'s>,
-    pub span: Span,
-}
+pub type Stmt<'s> = Spanned<StmtKind<'s>>;
 
 #[derive(Debug)]
 pub enum StmtKind<'s> {

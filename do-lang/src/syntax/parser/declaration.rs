@@ -6,7 +6,7 @@ use shared_runtime::source::Span;
 use super::{Matched, Notes, Rule, ditto, indented, keyword, lines, name, packed};
 use crate::syntax::token::{Bracket, Keyword, Token};
 use crate::syntax::tree::{
-    Access, Block, Class, Def, Expr, ExprKind, Fields, Function, Import, Imported, Member, Name, Param,
+    self, Access, Block, Class, Def, Expr, ExprKind, Fields, Function, Import, Imported, Member, Name, Param,
     Pattern, Rest, StmtKind,
 };
 
@@ -46,7 +46,7 @@ fn entry<'t, 's: 't>(expr: Rule<'t, 's, Expr<'s>>, with_default: bool) -> Rule<'
             .rewind()
             .ignore_then(expr.clone())
             .map_with(|key, e: &mut Matched<'t, 's, '_>| {
-                if !key.is_constant() {
+                if !key.kind.is_constant() {
                     e.state().error(key.span, "a key in a pattern must be a constant");
                 }
                 Some(key)
@@ -218,7 +218,7 @@ fn class<'t, 's: 't>(
     def: Rule<'t, 's, (Member<'s>, Function<'s>)>,
 ) -> Rule<'t, 's, Class<'s>> {
     let parent =
-        name().map(Expr::from).foldl(just(Token::Dot).ignore_then(name()).repeated(), |object, name| {
+        name().map(tree::variable).foldl(just(Token::Dot).ignore_then(name()).repeated(), |object, name| {
             let span = object.span.to(name.span);
             Expr::new(ExprKind::Field(Box::new(object), Member { name, access: Access::Plain }), span)
         });

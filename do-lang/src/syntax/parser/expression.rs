@@ -7,7 +7,7 @@ use shared_runtime::source::Span;
 use super::declaration::{block_parameters, member};
 use super::{Matched, Notes, Rule, ditto, key, keyword, name};
 use crate::syntax::token::{Bracket, Keyword, Token};
-use crate::syntax::tree::{Access, BinaryOp, Expr, ExprKind, Function, Item, Joining, Member, UnaryOp};
+use crate::syntax::tree::{self, Access, BinaryOp, Expr, ExprKind, Function, Item, Joining, Member, UnaryOp};
 
 pub fn expression<'t, 's: 't>() -> Rule<'t, 's, Expr<'s>> {
     use BinaryOp::*;
@@ -117,7 +117,9 @@ fn operand<'t, 's: 't>(expr: Rule<'t, 's, Expr<'s>>) -> Rule<'t, 's, Expr<'s>> {
         string(expr),
         elements.clone().map(|list| ExprKind::Array(list.items)),
         entries.map(|list| ExprKind::Dict(list.items)),
-        lambda.map(|(params, body)| ExprKind::Lambda(Box::new(Function { params, body: vec![body.into()] }))),
+        lambda.map(|(params, body)| {
+            ExprKind::Lambda(Box::new(Function { params, body: vec![tree::as_statement(body)] }))
+        }),
     ))
     .map_with(|kind, e| Expr::new(kind, e.span()))
     .boxed();
@@ -185,8 +187,8 @@ fn list<'t, 's: 't>(bracket: Bracket, item: Rule<'t, 's, Item<'s>>) -> Rule<'t, 
         .boxed()
 }
 
-pub fn same_name(name: crate::syntax::tree::Name<'_>) -> Item<'_> {
-    Item::Keyed(name, name.into())
+pub fn same_name(name: tree::Name<'_>) -> Item<'_> {
+    Item::Keyed(name, tree::variable(name))
 }
 
 fn close(mut kind: ExprKind<'_>) -> ExprKind<'_> {

@@ -2,6 +2,7 @@
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use shared_runtime::heap::Value;
+use shared_runtime::library::codec;
 use shared_runtime::library::http::{self, Url};
 use shared_runtime::vm::Native;
 
@@ -19,9 +20,7 @@ pub static CLASS_METHODS: &[Native] = typed! {
 };
 
 fn decode(text: &str) -> Checked<String> {
-    let is_escape =
-        |rest: &str| rest.as_bytes().get(..2).is_some_and(|it| it.iter().all(u8::is_ascii_hexdigit));
-    if !text.split('%').skip(1).all(is_escape) {
+    if !codec::has_whole_escapes(text) {
         return Err(bad_value(format!("'{text}' has a % without two hexadecimal digits")));
     }
     percent_decode_str(text).decode_utf8().map(String::from).map_err(bad_syntax)

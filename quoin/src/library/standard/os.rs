@@ -14,7 +14,7 @@ use crate::library::typed::{Checked, Failure, typed};
 pub static PATH_CLASS_METHODS: &[Native] = typed! {
     /// One path from a List of parts. An absolute part starts afresh.
     "join:" |_: Value, parts: Vec<Value>| join(&parts);
-    /// Likewise, with a `join:` for each part.
+    /// Like `join:`, with a `join:` for each part.
     "join+:" |_: Value, parts: Vec<Value>| join(&parts);
     /// All but the last part.
     "dirname:" |_: Value, path: String| match Path::new(&path).parent() {

@@ -32,14 +32,12 @@ pub fn normal_path(raw: &str) -> Cow<'_, str> {
     format!("/{}{ending}", segments.join("/")).into()
 }
 
-/// The framing of a `multipart/form-data` body. Each part is its head, its content and then `PART_END`.
+/// The framing of a `multipart/form-data` body. Each part is its head, its content and then CRLF.
 pub struct Multipart {
     pub boundary: String,
 }
 
 impl Multipart {
-    pub const PART_END: &str = "\r\n";
-
     /// The boundary is random, so that no content can forge it.
     pub fn random() -> std::io::Result<Multipart> {
         let mut bytes = [0; 16];

@@ -33,8 +33,7 @@ fn wrap(vm: &mut Vm, paragraph: Text, width: usize) -> Value {
 }
 
 fn decode(vm: &mut Vm, text: Text) -> Outcome {
-    let is_escape = |after: &str| after.get(..2).is_some_and(|digits| codec::from_hex(digits).is_ok());
-    match text.split('%').skip(1).all(is_escape) {
+    match codec::has_whole_escapes(&text) {
         true => Ok(vm.string(&codec::percent_decode(&text.replace('+', " ")))),
         false => call_member(vm, &URL, "_refuse_escape", &[]),
     }

@@ -19,14 +19,10 @@ pub use server::Door;
 use crate::library::error::{ERROR, Raise, VALUE_ERROR};
 use crate::library::native::{Answer, Data, Text, function};
 use crate::library::package::{Constant, Package};
-use crate::library::{HEADERS, dict, show};
-
-pub const HTTP_ERROR: ClassId = ClassId::own(40);
-pub const PROTOCOL_ERROR: ClassId = ClassId::own(41);
-pub const CONNECTION_ERROR: ClassId = ClassId::own(42);
-pub const TIMEOUT_ERROR: ClassId = ClassId::own(43);
-pub const TOO_MANY_REDIRECTS_ERROR: ClassId = ClassId::own(44);
-pub const UNSUPPORTED_PROTOCOL_ERROR: ClassId = ClassId::own(45);
+use crate::library::{
+    CONNECTION_ERROR, HEADERS, HTTP_ERROR, PROTOCOL_ERROR, TIMEOUT_ERROR, TOO_MANY_REDIRECTS_ERROR,
+    UNSUPPORTED_PROTOCOL_ERROR, dict, show,
+};
 
 pub static PACKAGE: Package = Package {
     natives: &[&FUNCTIONS, &client::FUNCTIONS, &server::FUNCTIONS],
