@@ -6,6 +6,8 @@ mod case;
 mod command;
 pub mod differential;
 mod language;
+#[cfg(test)]
+mod layers;
 mod manual;
 mod mode;
 mod system;

@@ -5,11 +5,11 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use shared_runtime::code::ClassId;
 use shared_runtime::heap::{List, Object, Trace, Tracer, Value};
-use shared_runtime::io::Background;
 use shared_runtime::library::http::{
     self, Body, Bytes, Client, Outgoing, Proxy, Request, Response, Route, Writer, form,
 };
 use shared_runtime::object;
+use shared_runtime::pool::Background;
 use shared_runtime::task::Wait;
 use shared_runtime::vm::{Native, Outcome, Vm};
 

@@ -3,20 +3,18 @@ use std::net::SocketAddr;
 use std::os::fd::AsFd;
 use std::path::Path;
 use std::sync::{Arc, Once};
-use std::time::Duration;
 
 use rustix::event::PollFlags;
 use socket2::{SockAddr, Socket, Type};
 
 use super::net::{internet, no_address, resolve};
+use super::pause::pause;
 use super::stream::closed;
-use super::{Stream, reactor, sleep};
+use super::{Stream, reactor};
 use crate::wake::{Outside, Queue, SlowMonitor};
 
 /// How many connections the system may hold for us. It lowers this to its own limit.
 const BACKLOG: i32 = 4096;
-/// How long accepting pauses when descriptors or memory have run out.
-pub(super) const PAUSE: Duration = Duration::from_millis(20);
 const WANTED_DESCRIPTORS: u64 = 1 << 16;
 
 /// A TCP or Unix socket that accepts connections. Clones share it.
@@ -67,7 +65,7 @@ impl Listener {
             });
             match accepted.await.and_then(|(socket, _)| Stream::socket(socket)) {
                 Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
-                Err(error) if is_passing(&error) => sleep(PAUSE).await,
+                Err(error) if is_passing(&error) => pause().await?,
                 result => return result,
             }
         }

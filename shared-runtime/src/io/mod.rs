@@ -2,7 +2,6 @@
 //!
 //! Dropping a future aborts it. A read that is aborted loses nothing: its bytes stay in the stream.
 
-mod background;
 mod blocking;
 mod datagram;
 mod descriptor;
@@ -10,6 +9,7 @@ mod device;
 mod listener;
 mod net;
 pub mod output;
+mod pause;
 mod process;
 pub(crate) mod reactor;
 mod scarcity;
@@ -20,7 +20,6 @@ mod tests;
 pub mod tls;
 mod unread;
 
-pub use background::{Background, sleep, within};
 pub use blocking::blocking;
 pub use datagram::Datagrams;
 pub use listener::Listener;

@@ -9,8 +9,8 @@ use std::path::PathBuf;
 use rustix::event::PollFlags;
 use socket2::{SockAddr, SockRef};
 
-use super::listener::PAUSE;
-use super::{Stream, blocking, reactor, sleep};
+use super::pause::pause;
+use super::{Stream, blocking, reactor};
 use crate::wake::Queue;
 
 /// The addresses of `host:port`. Only a name, as opposed to a number, needs the blocking pool.
@@ -49,7 +49,7 @@ pub async fn connect_unix(path: PathBuf) -> io::Result<Stream> {
     loop {
         match reactor::attempt(|| mio::net::UnixStream::connect(&path)) {
             Some(socket) => return established(Stream::socket(socket?)?).await,
-            None => sleep(PAUSE).await,
+            None => pause().await?,
         }
     }
 }

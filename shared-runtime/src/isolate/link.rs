@@ -11,7 +11,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use crate::io::sleep;
+use crate::pool::sleep;
 use crate::wake::{Outside, Queue, SlowMonitor};
 
 /// So that a busy conversation pays nothing for this.

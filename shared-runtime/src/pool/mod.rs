@@ -1,5 +1,6 @@
 //! Work-stealing threads that run opaque jobs. `README.md`, beside this file, explains how they sleep and wake.
 
+mod background;
 mod chance;
 mod clock;
 mod job;
@@ -13,6 +14,7 @@ use std::sync::{Arc, LazyLock, OnceLock};
 
 use crossbeam_deque::Injector;
 
+pub use background::{Background, sleep, within};
 pub(crate) use chance::{Rank, chance};
 pub(crate) use clock::work_clock;
 pub use clock::{Time, uptime, wall_clock};

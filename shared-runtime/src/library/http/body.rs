@@ -11,7 +11,7 @@ use hyper::body::{Body as _, Incoming};
 
 use super::dial::Lease;
 use super::from_hyper;
-use crate::io::within;
+use crate::pool::within;
 use crate::wake::{Monitor, Outside, Queue};
 
 /// Clones share the body. Dropping the last of them early gives up the connection. As with a stream, a

@@ -18,7 +18,7 @@ use super::header::{SET_COOKIE, TRANSFER_ENCODING};
 use super::{
     Body, HeaderMap, HeaderName, Method, Outgoing, Route, StatusCode, Url, Version, add_header, invalid, text,
 };
-use crate::io::within;
+use crate::pool::within;
 use crate::wake::Outside;
 
 /// Clones share its connections and its cookies.
@@ -110,7 +110,7 @@ impl Client {
         self.dialler.close_idle();
     }
 
-    /// Ends when the response's head has come. To write a streamed body meanwhile, run it as `io::Background`.
+    /// Ends when the response's head has come. To write a streamed body meanwhile, run it as `pool::Background`.
     pub async fn send(&self, mut request: Request) -> io::Result<Response> {
         let (_outside, mut redirects) = (Outside::awaited(), 0);
         loop {

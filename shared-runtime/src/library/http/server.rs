@@ -14,8 +14,9 @@ use slab::Slab;
 
 use super::connection::{self, Peer};
 use super::{Entrance, Exchange};
-use crate::io::{Stream, reactor, sleep, tls};
+use crate::io::{Stream, reactor, tls};
 use crate::pool::Time;
+use crate::pool::sleep;
 use crate::wake::{Monitor, Outside, Queue};
 
 /// How many rounds of connections run before other tasks get a turn.

@@ -3,11 +3,11 @@ use std::time::Duration;
 
 use shared_runtime::code::Symbol;
 use shared_runtime::heap::{Gc, Value};
-use shared_runtime::io::Background;
 use shared_runtime::lane::Traveller;
 use shared_runtime::library::http::{
     self, Entrance, Exchange, Options, Outgoing, Reply, Responder, Server, Writer, files, form,
 };
+use shared_runtime::pool::Background;
 use shared_runtime::vm::{Native, Outcome, Vm};
 use shared_runtime::{object, symbol};
 

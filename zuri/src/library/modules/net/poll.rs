@@ -8,7 +8,7 @@ use std::time::Duration;
 use futures_lite::FutureExt;
 use futures_lite::future::{pending, poll_once};
 use shared_runtime::heap::{Gc, List, Value};
-use shared_runtime::io::sleep;
+use shared_runtime::pool::sleep;
 use shared_runtime::vm::{Native, Outcome, Vm};
 
 use super::{Endpoint, Handle, perform, state};

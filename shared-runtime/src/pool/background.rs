@@ -8,7 +8,7 @@ use std::time::Duration;
 use futures_channel::oneshot;
 use futures_lite::FutureExt;
 
-use crate::pool::{self, Job, Rest, Time, Turn, Wakeup};
+use super::{Job, Rest, Time, Turn, Wakeup};
 
 /// A future that makes progress whether or not it is awaited. Dropping this aborts it.
 pub struct Background<T>(oneshot::Receiver<T>);
@@ -26,7 +26,7 @@ impl<T: Send + 'static> Background<T> {
 
     fn start_at(not_before: Option<Time>, work: impl Future<Output = T> + Send + 'static) -> Background<T> {
         let (sender, receiver) = oneshot::channel();
-        pool::spawn(Box::new(Errand { not_before, work: Box::pin(work), result: Some(sender) }));
+        super::spawn(Box::new(Errand { not_before, work: Box::pin(work), result: Some(sender) }));
         Background(receiver)
     }
 }
@@ -41,7 +41,7 @@ impl<T> Future for Background<T> {
 
 impl<T: Send> Job for Errand<T> {
     fn run(&mut self, _: &mut Turn) -> Rest {
-        let waker = pool::running_job();
+        let waker = super::running_job();
         let context = &mut Context::from_waker(&waker);
         if self.result.as_mut().is_none_or(|result| result.poll_canceled(context).is_ready()) {
             return Rest::Done;
