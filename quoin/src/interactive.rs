@@ -17,7 +17,7 @@ use shared_runtime::vm::{Flow, Outcome, Vm};
 
 use crate::language::DIALECT;
 use crate::library::standard::formats;
-use crate::library::{CLASSES, buffered, dispatch, embedded, errors, id, units};
+use crate::library::{CLASSES, buffered, dispatch, errors, id, units};
 use crate::lower::{self, Variable};
 use crate::syntax;
 use crate::syntax::tree::Text;
@@ -87,13 +87,7 @@ impl Interactive for Entries {
     }
 
     fn members(&self, vm: &mut Vm, value: Value) -> Vec<&'static str> {
-        let mut names = Vec::new();
-        for side in dispatch::lookup_order(vm, value.class()) {
-            names.extend(vm.own_method_names(side));
-            names.extend(
-                vm.class_def(side).into_iter().flat_map(|def| embedded::selectors(def.name, side.is_meta())),
-            );
-        }
+        let names = dispatch::selectors(vm, value);
         // An argument follows each keyword, so only the first can be completed.
         names.into_iter().filter_map(|selector| selector.split_inclusive(':').next()).collect()
     }

@@ -9,7 +9,7 @@ use shared_runtime::vm::{ClassDef, Fault, Flow, Language, Outcome, Vm, Vocabular
 
 use crate::concurrency::{self, channels};
 use crate::library::errors::{self, fail, not_understood, raise};
-use crate::library::{CLASSES, classes, dispatch, globals, id, keys, lists, numbers, strings, units};
+use crate::library::{CLASSES, classes, dispatch, globals, hints, id, keys, lists, numbers, strings, units};
 use crate::lower::selector_for;
 
 pub static DIALECT: Dialect = Dialect {
@@ -76,11 +76,9 @@ impl Language for Quoin {
 
     fn missing_global(&self, vm: &mut Vm, global: Global) -> Outcome {
         globals::lookup(vm, global).ok_or_else(|| {
-            raise(
-                vm,
-                id::NAME_ERROR,
-                format!("undefined name `{}` — nothing with that name is in scope", global.name()),
-            )
+            let message = format!("undefined name `{}` — nothing with that name is in scope", global.name());
+            let raised = raise(vm, id::NAME_ERROR, message);
+            vm.advise(raised, hints::global, Value::NIL, Value::symbol(global.name()))
         })
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use shared_runtime::code::Symbol;
 use shared_runtime::driver::Interactive;
-use shared_runtime::heap::{Class, Heap, Member, Value};
+use shared_runtime::heap::{Heap, Member, Value};
 use shared_runtime::isolate::Dialect;
 use shared_runtime::source::Source;
 use shared_runtime::symbol;
@@ -15,7 +15,7 @@ use crate::language::DIALECT;
 use crate::library::error::{ERROR, Raise};
 use crate::library::module::Module;
 use crate::library::modules::os::{self, exit};
-use crate::library::{number, package, show};
+use crate::library::{names, number, package, show};
 use crate::lower::Unit;
 use crate::syntax;
 
@@ -69,18 +69,7 @@ impl Interactive for Entries {
     }
 
     fn members(&self, vm: &mut Vm, value: Value) -> Vec<&'static str> {
-        if let Some(module) = value.as_symbol().and_then(Module::at) {
-            let built_in = module.package().into_iter().flat_map(|package| package.names());
-            return vm.globals_in(module.home).map(Symbol::name).chain(built_in).collect();
-        }
-        let statics = vm.get::<Class>(value).and_then(|class| class.extra.as_dict());
-        let keys = value.as_dict().or(statics).into_iter().flat_map(|dict| vm[dict].iter());
-        let keys = keys.filter_map(|(key, _)| key.as_symbol().or_else(|| key.as_str().map(Symbol::new)));
-        let mut names: Vec<_> = keys.map(Symbol::name).chain(["to_string"]).collect();
-        let class = value.class();
-        names.extend(vm.field_names(value).chain(package::guest_method_names(class)));
-        names.extend(vm.ancestry(class).into_iter().flat_map(|side| vm.own_method_names(side)));
-        names
+        names::of_members(vm, value)
     }
 
     fn integer(&self) -> fn(&mut Heap, i128) -> Value {

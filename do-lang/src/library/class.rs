@@ -242,7 +242,7 @@ fn blank(vm: &mut Vm, args: &[Value]) -> Outcome {
 
 fn set_field(vm: &mut Vm, args: &[Value]) -> Outcome {
     let name = args[1].as_symbol().ok_or_else(|| expected(vm, "a Sym", args[1]))?;
-    if vm.set_field(args[0], name, args[2]) { Ok(args[2]) } else { Err(error::no_field(vm, name)) }
+    if vm.set_field(args[0], name, args[2]) { Ok(args[2]) } else { Err(error::no_field(vm, args[0], name)) }
 }
 
 /// A copy of a subclass's instance is made by that subclass.

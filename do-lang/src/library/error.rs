@@ -6,7 +6,7 @@ use shared_runtime::symbol;
 use shared_runtime::vm::{ClassDef, Fault, Flow, Mismatch, Outcome, Vm};
 
 use super::class_ids::*;
-use super::{CLASSES, show, value};
+use super::{CLASSES, hints, show, value};
 
 /// What an error's constructor takes, to put after its wording.
 #[derive(Clone, Copy, PartialEq)]
@@ -88,8 +88,9 @@ pub fn overflow(vm: &mut Vm) -> Flow {
     raise(vm, OVERFLOW_ERROR, "")
 }
 
-pub fn no_field(vm: &mut Vm, name: Symbol) -> Flow {
-    raise(vm, FIELD_ERROR, super::class::written(name))
+pub fn no_field(vm: &mut Vm, object: Value, name: Symbol) -> Flow {
+    let raised = raise(vm, FIELD_ERROR, super::class::written(name));
+    vm.advise(raised, hints::field, object, Value::symbol(name))
 }
 
 #[cold]

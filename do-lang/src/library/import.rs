@@ -11,7 +11,7 @@ use super::class::{self, Exports};
 use super::class_ids::{COMPILE_ERROR, IMPORT_ERROR, STATE_ERROR};
 use super::error::raise;
 use super::module::{Builtin, MODULES_HOME};
-use super::{array, value};
+use super::{array, hints, value};
 use crate::lower::Unit;
 use crate::options::Options;
 
@@ -122,7 +122,10 @@ fn load(vm: &mut Vm, args: &[Value]) -> Outcome {
         None if NOT_PROVIDED.iter().any(is_upstreams) => {
             Err(raise(vm, IMPORT_ERROR, format!("{name} (this implementation of Do does not provide it)")))
         }
-        None => Err(raise(vm, IMPORT_ERROR, name)),
+        None => {
+            let raised = raise(vm, IMPORT_ERROR, name);
+            Err(vm.advise(raised, hints::module, Value::NIL, args[0]))
+        }
     }
 }
 

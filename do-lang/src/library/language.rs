@@ -98,7 +98,7 @@ impl Language for Do {
             _ if base.class() == RECORD => {
                 dict::with_key(vm, &[base, Value::symbol(name), value], dict::assign)
             }
-            _ if object.as_instance().is_some() => Err(no_field(vm, name)),
+            _ if object.as_instance().is_some() => Err(no_field(vm, object, name)),
             _ => Err(type_error(vm, "field set not supported")),
         }
     }
@@ -134,14 +134,14 @@ pub fn get_field(vm: &mut Vm, object: Value, name: Symbol) -> Outcome {
         Member::Function(function) => Ok(function),
         Member::Global(global) => import::read_global(vm, global),
         Member::Method(method) => match vm.get::<Property>(method).map(|property| property.get) {
-            Some(Value::NIL) => Err(no_field(vm, name)),
+            Some(Value::NIL) => Err(no_field(vm, object, name)),
             Some(getter) => vm.tail_call(getter, &[object]),
             None => Ok(vm.bind(method, object)),
         },
         // One of the library's classes may have constants.
         _ if object.class().is_meta() => match vm.member(object.class(), symbol!("<constant>")) {
             Member::Function(lookup) => vm.tail_call(lookup, &[Value::symbol(name)]),
-            _ => Err(no_field(vm, name)),
+            _ => Err(no_field(vm, object, name)),
         },
         _ => {
             let base = plain(vm, object);
@@ -156,7 +156,7 @@ pub fn get_field(vm: &mut Vm, object: Value, name: Symbol) -> Outcome {
                     let (class, name) = (type_name(vm, object), class::written(name));
                     Err(type_error(vm, format!("field get not supported: {class} has no `{name}`")))
                 }
-                _ => Err(no_field(vm, name)),
+                _ => Err(no_field(vm, object, name)),
             }
         }
     }

@@ -13,6 +13,7 @@ mod compare;
 mod cursor;
 mod dict;
 pub mod error;
+mod hints;
 mod http;
 mod import;
 mod language;

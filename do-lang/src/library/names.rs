@@ -1,4 +1,4 @@
-//! Listing the members of a value, for completion.
+//! Listing the members of a value, for completion and hints.
 
 use shared_runtime::heap::{Dict, Value};
 use shared_runtime::vm::Vm;

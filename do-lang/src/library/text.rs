@@ -391,7 +391,8 @@ fn repeat(vm: &mut Vm, args: &[Value]) -> Outcome {
 
 fn hex(vm: &mut Vm, args: &[Value]) -> Outcome {
     let text = Text::of(vm, args[0])?;
-    Ok(vm.string(&codec::to_hex(text.bytes(vm))))
+    let digits = codec::to_hex(text.bytes(vm));
+    Ok(vm.string(&digits))
 }
 
 fn unpack(vm: &mut Vm, args: &[Value]) -> Outcome {

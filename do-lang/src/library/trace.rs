@@ -63,7 +63,7 @@ pub fn record(vm: &mut Vm, error: Value, trace: Option<Value>) -> Outcome<Gc<Unw
         Some(trace) => read(vm, trace)?,
         None => vm.backtrace(),
     };
-    Ok(vm.alloc(ClassId::INTERNAL, Unwind { cause: Cause::Error(error), trace }))
+    Ok(vm.alloc(ClassId::INTERNAL, Unwind::new(Cause::Error(error), trace)))
 }
 
 fn error_backtrace(vm: &mut Vm, _: &[Value]) -> Outcome {

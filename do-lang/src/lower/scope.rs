@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use shared_runtime::code::{At, Expr, Global, Symbol, Var};
-use shared_runtime::source::Diagnostic;
+use shared_runtime::source::{Diagnostic, nearest};
 
 use super::{Lowered, Lowerer, Unit};
 use crate::library::{self, Builtin};
@@ -134,7 +134,16 @@ impl<'s> Lowerer<'s> {
             return Ok(Place::Global(global));
         }
         let place = self.find_in_prelude(name).ok_or_else(|| {
-            let hint = if library::module(name.text).is_some() { "; import it first" } else { "" };
+            if library::module(name.text).is_some() {
+                return Diagnostic::error(
+                    name.span,
+                    format!("`{}` is not defined; import it first", name.text),
+                );
+            }
+            let mut known: Vec<&str> = library::prelude_names().collect();
+            known.extend(self.scopes.bindings.iter().map(|binding| binding.name.text));
+            let hint = nearest(name.text, known);
+            let hint = hint.map_or(String::new(), |hint| format!("\n{hint}"));
             Diagnostic::error(name.span, format!("`{}` is not defined{hint}", name.text))
         })?;
         self.scopes.prelude.insert(name.text, place);

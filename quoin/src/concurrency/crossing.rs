@@ -4,7 +4,7 @@ use rust_decimal::Decimal;
 use shared_runtime::code::{ClassId, Symbol};
 use shared_runtime::heap::{Dict, Gc, List, Value};
 use shared_runtime::lane::{Crossing, Message, Policy, Refused, Traveller};
-use shared_runtime::vm::{Flow, Native, Outcome, Vm};
+use shared_runtime::vm::{Clue, Flow, Native, Outcome, Vm};
 use shared_runtime::{documented, symbol};
 
 use crate::library::errors::{fail, raise};
@@ -19,7 +19,7 @@ pub static PRIMITIVES: &[Native] = &[
     Native::new("copies:toProcess:", 2, |vm, args| {
         Ok(vm.pack(args[0], &Data(args[1] == Value::TRUE)).is_ok().into())
     }),
-    Native::new("refuse:", 1, |vm, args| Err(refusal(vm, args[0]))),
+    Native::new("refuse:within:", 2, |vm, args| Err(refusal_within(vm, args[0], args[1]))),
     // Objects never move, so an address serves for as long as its object is held.
     Native::new("identityOf:", 1, |vm, args| Ok(vm.integer(args[0].bits() as i64))),
     Native::new("frozen:", 1, |vm, args| {
@@ -87,7 +87,21 @@ fn is_set(vm: &Vm, class: ClassId) -> bool {
 
 #[inline]
 pub fn pack(vm: &mut Vm, value: Value, to_process: bool) -> Outcome<Message> {
-    vm.pack(value, &Data(to_process)).map_err(|Refused(part)| refusal(vm, part))
+    vm.pack(value, &Data(to_process)).map_err(|Refused(part)| refusal_within(vm, part, value))
+}
+
+#[cold]
+fn refusal_within(vm: &mut Vm, part: Value, whole: Value) -> Flow {
+    let raised = refusal(vm, part);
+    vm.advise(raised, place_of_part, whole, part)
+}
+
+/// A block's parts are the variables that it captures.
+fn place_of_part(vm: &mut Vm, Clue { subject, detail, .. }: Clue) -> Option<String> {
+    let variables =
+        captured(vm, subject).into_iter().map(|(name, value)| (format!("the variable {name}"), value));
+    let roots: Vec<_> = variables.chain([("the message".to_owned(), subject)]).collect();
+    vm.locate(detail, &roots, &Data(false))
 }
 
 #[cold]
@@ -113,15 +127,24 @@ fn require_portable(vm: &mut Vm, args: &[Value], index: usize) -> Outcome {
 
 /// The variables that a portable block reads, by name.
 fn captures(vm: &mut Vm, args: &[Value]) -> Outcome {
-    let (info, Some(closure)) = (blocks::info_in(vm, args, 0)?, require_portable(vm, args, 0)?.as_closure())
-    else {
+    if require_portable(vm, args, 0)?.as_closure().is_none() {
         return Err(refusal(vm, args[0]));
+    }
+    let named = captured(vm, args[0]);
+    Ok(maps::from_entries(vm, named))
+}
+
+/// Nothing, unless it is a block.
+fn captured(vm: &Vm, block: Value) -> Vec<(&'static str, Value)> {
+    let Some((closure, info)) = block.as_closure().and_then(|it| Some((it, blocks::info_of_closure(it)?)))
+    else {
+        return Vec::new();
     };
-    let held = closure.routine().captured.iter().zip(vm.captures(closure).to_vec());
-    let named = held.filter_map(|(captured, value)| {
+    let held = closure.routine().captured.iter().zip(vm.captures(closure));
+    let named = held.filter_map(|(captured, &value)| {
         Some((&**info.name_of(captured.var)?, value.as_cell().map_or(value, Gc::get)))
     });
-    Ok(maps::from_entries(vm, named))
+    named.collect()
 }
 
 /// A new class of proxies, which has the name of the class that they stand for.

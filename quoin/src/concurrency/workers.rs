@@ -157,7 +157,7 @@ impl Work for Job {
             }
             Err(_) => "it was cancelled".to_owned(),
         };
-        Err(Failure { kind: FailureKind::Error, text: text.trim_end().to_owned() })
+        Err(Failure::new(FailureKind::Error, text.trim_end().to_owned()))
     }
 
     fn origin(&self) -> Origin {
@@ -316,10 +316,13 @@ fn join(vm: &mut Vm, args: &[Value]) -> Outcome {
         }
         match report {
             Ok(message) => vm.unpack(message),
-            Err(Failure { kind: FailureKind::Died, text }) => {
+            Err(Failure { kind: FailureKind::Died, text, .. }) => {
                 Err(peer_error(vm, id::PEER_DIED_ERROR, &vm[worker].wires.clone(), "exited", &text))
             }
-            Err(Failure { text, .. }) => Err(fail(vm, format!("worker {}: {text}", vm[worker].wires.unit))),
+            Err(Failure { text, notes, .. }) => {
+                let raised = fail(vm, format!("worker {}: {text}", vm[worker].wires.unit));
+                Err(vm.annotate(raised, &notes))
+            }
         }
     })
 }

@@ -72,6 +72,18 @@ fn tiers(vm: &mut Vm, class: ClassId, name: Symbol, wanted: usize) -> Vec<Vec<Va
     tiers
 }
 
+/// Everything that a value understands, for completion and hints.
+pub fn selectors(vm: &mut Vm, value: Value) -> Vec<&'static str> {
+    let mut names = Vec::new();
+    for side in lookup_order(vm, value.class()) {
+        names.extend(vm.own_method_names(side));
+        names.extend(
+            vm.class_def(side).into_iter().flat_map(|def| embedded::selectors(def.name, side.is_meta())),
+        );
+    }
+    names
+}
+
 pub fn responds_to(vm: &mut Vm, class: ClassId, name: Symbol) -> bool {
     vm.member(class, name) != Member::Missing
 }

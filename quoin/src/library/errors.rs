@@ -5,7 +5,7 @@ use shared_runtime::heap::Value;
 use shared_runtime::symbol;
 use shared_runtime::vm::{Fault, Flow, Native, Vm};
 
-use super::{classes, id, printing};
+use super::{classes, hints, id, printing};
 
 /// Takes a receiver, and a selector as a String.
 pub static NOT_UNDERSTOOD: Native =
@@ -43,7 +43,9 @@ pub fn fail(vm: &mut Vm, message: impl AsRef<str>) -> Flow {
 #[cold]
 pub fn not_understood(vm: &mut Vm, receiver: Value, selector: &str) -> Flow {
     let class = classes::name_of(vm, receiver);
-    raise(vm, id::MESSAGE_NOT_UNDERSTOOD, format!("no method '{selector}' for {class}"))
+    let raised = raise(vm, id::MESSAGE_NOT_UNDERSTOOD, format!("no method '{selector}' for {class}"));
+    let selector = vm.string(selector);
+    vm.advise(raised, hints::selector, receiver, selector)
 }
 
 #[cold]

@@ -11,6 +11,7 @@ pub mod embedded;
 mod equality;
 pub mod errors;
 pub mod globals;
+pub mod hints;
 pub mod id;
 pub mod io;
 pub mod keys;

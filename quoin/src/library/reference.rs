@@ -19,7 +19,7 @@ pub fn of_library() -> Reference {
     let guest = built_in.chain(standard).flat_map(|(unit, source)| {
         let mut pages = pages_in(&source).expect("a test parses the library");
         if let Some(unit) = unit {
-            let unit = if unit.starts_with("std:web/") { "std:web/*" } else { unit };
+            let unit = units::spelled(unit);
             let defined = pages.iter_mut().filter(|page| !page.about.is_empty());
             defined.for_each(|page| page.about += &format!("\nIt comes with `use {unit}`."));
         }

@@ -12,7 +12,7 @@ use shared_runtime::vm::{Native, Outcome, Root, Scope, Vm};
 use shared_runtime::{driver, object, symbol};
 
 use super::errors::{fail, raise};
-use super::{Arguments, id};
+use super::{Arguments, hints, id};
 use crate::program::Program;
 use crate::syntax::tree::{Expr, Text, Use};
 use crate::{lower, syntax};
@@ -34,6 +34,17 @@ pub static STANDARD: &[(&str, &str)] = &[
     ("std:web/app", include_str!("source/std/app.qn")),
     ("std:web/pool", include_str!("source/std/pool.qn")),
 ];
+
+/// What a program would `use` to get a standard unit. The parts of `std:web` need one another.
+pub fn spelled(unit: &str) -> &str {
+    if unit.starts_with("std:web/") { "std:web/*" } else { unit }
+}
+
+/// What to `use` for a class, if a standard unit defines it.
+pub fn defining(class: &str) -> Option<&'static str> {
+    let defines = |line: &str| line.rsplit(" <- ").nth(1) == Some(class);
+    STANDARD.iter().find(|(_, text)| text.lines().any(defines)).map(|(unit, _)| spelled(unit))
+}
 
 /// A name, the text, and the variables that it was compiled for.
 type Key = (String, String, Vec<Text>);
@@ -133,8 +144,11 @@ fn run_unit(vm: &mut Vm, args: &[Value]) -> Outcome {
 fn use_units(scope: &mut Scope) -> Outcome<Root> {
     let unit = scope.arg(0);
     let paths = scope.with(|vm| {
-        let unit = vm.as_static(vm.at(unit)).expect("lowering passes the statement");
-        files(unit).map_err(|complaint| fail(vm, complaint))
+        let unit: &Use = vm.as_static(vm.at(unit)).expect("lowering passes the statement");
+        files(unit).map_err(|complaint| {
+            let (raised, path) = (fail(vm, complaint), vm.string(&unit.path));
+            vm.advise(raised, hints::unit, Value::NIL, path)
+        })
     })?;
     for path in paths {
         if scope.with(|vm| vm.state::<Loaded>().0.insert(path.clone())) {

@@ -18,6 +18,14 @@ pub type Report = Result<Message, Failure>;
 pub struct Failure {
     pub kind: FailureKind,
     pub text: String,
+    /// Where it was spawned, and any hint. These are for a report, and no part of what a program can catch.
+    pub notes: String,
+}
+
+impl Failure {
+    pub fn new(kind: FailureKind, text: String) -> Failure {
+        Failure { kind, text, notes: String::new() }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

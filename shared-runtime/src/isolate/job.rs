@@ -10,7 +10,7 @@ use crate::lane::Arrivals;
 use crate::object;
 use crate::pool::{self, Job, Rest, Time, Turn, Wakeup};
 use crate::task::{Ending, Pause};
-use crate::vm::{Native, Vm};
+use crate::vm::{Native, Place, Vm};
 
 /// A heap that has grown this much is collected, and its pages returned, once it has waited `TRIM_DELAY`.
 const TRIM_BYTES: usize = 4 << 20;
@@ -143,17 +143,25 @@ impl Isolate {
     }
 
     fn end(&mut self, mut vm: Box<Vm>, ending: Ending) {
+        let mut notes = String::new();
         // The notice comes first, as `finish` may tell others of the end, and they may exit at once.
         if let Err(record) = ending
             && self.number != 0
             && vm.is_failure(record)
         {
-            self.give_notice(&vm.identity(), &vm.report(record));
+            let identity = vm.identity();
+            self.give_notice(&identity, &vm.report(record));
+            let spawned = identity.origin.spawned.and_then(Place::frame);
+            let spawned = spawned.map_or(String::new(), |frame| format!("  spawned at {frame}\n"));
+            notes = vm.sequel(record) + &spawned + &vm.hint(record);
         }
         let work = std::mem::take(vm.state::<Own>()).work.expect("`START` put the work back");
         let origin = ending.is_ok().then(|| work.origin());
-        let report = work.finish(&mut vm, ending);
-        if let (Some(origin), Err(Failure { kind: FailureKind::Error, text })) = (origin, &report) {
+        let mut report = work.finish(&mut vm, ending);
+        if let Err(failure) = &mut report {
+            failure.notes += &notes;
+        }
+        if let (Some(origin), Err(Failure { kind: FailureKind::Error, text, .. })) = (origin, &report) {
             self.give_notice(&Identity { number: self.number, origin }, text);
         }
         vm.end_tasks();

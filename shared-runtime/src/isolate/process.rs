@@ -97,7 +97,7 @@ pub fn spawn_process(
         let was_killed = status.as_ref().is_ok_and(|status| status.signal() == Some(libc::SIGKILL));
         let status = status.map_or_else(|error| error.to_string(), |status| status.to_string());
         let report = report.unwrap_or_else(|_| {
-            Err(Failure { kind: FailureKind::Died, text: format!("the worker's process ended ({status})") })
+            Err(Failure::new(FailureKind::Died, format!("the worker's process ended ({status})")))
         });
         // The lanes close only now, so that a parent that exits on seeing that has the notice.
         if let Some(failure) = report.as_ref().err().filter(|_| !was_killed) {

@@ -2,6 +2,7 @@
 
 mod message;
 mod pack;
+mod path;
 mod queue;
 mod transfer;
 mod unpack;

@@ -9,11 +9,15 @@ const LONGEST: usize = 80;
 pub fn nearest<'a>(wanted: &str, known: impl IntoIterator<Item = &'a str>) -> Option<String> {
     let plain = |name: &str| name.to_lowercase().replace('_', "");
     let target = Some(plain(wanted)).filter(|target| target.len() <= LONGEST)?;
-    let allowed = (target.chars().count() / 3).min(3);
-    let rivals = known.into_iter().filter(|name| *name != wanted && name.len() <= LONGEST);
-    let ranked = rivals
-        .map(|name| (strsim::osa_distance(&target, &plain(name)), strsim::osa_distance(wanted, name), name));
-    let (_, _, name) = ranked.filter(|&(distance, ..)| distance <= allowed).min()?;
+    let length = target.chars().count();
+    let allowed = (length / 3).min(3);
+    let is_about_as_long =
+        |name: &&str| name.chars().filter(|&c| c != '_').count().abs_diff(length) <= allowed;
+    let rivals = known.into_iter().filter(|name| *name != wanted).filter(is_about_as_long);
+    let ranked = rivals.map(|name| (strsim::osa_distance(&target, &plain(name)), name));
+    let near = ranked.filter(|&(distance, _)| distance <= allowed);
+    let (_, name) =
+        near.min_by_key(|&(distance, name)| (distance, strsim::osa_distance(wanted, name), name))?;
     Some(format!("help: did you mean `{name}`?"))
 }
 

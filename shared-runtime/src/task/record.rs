@@ -241,6 +241,11 @@ impl Vm {
         } else if let Err(record) = ending {
             self.note_unwound(task, record);
         }
+        if let Err(record) = ending
+            && !self[task].is_cancelled()
+        {
+            self.note_spawn(record, self[task].spawned);
+        }
     }
 
     /// Waits for a task to end, and then gives `then` that task.

@@ -1,4 +1,4 @@
-//! Listing the names that something has, for completion.
+//! Listing the names that something has, for completion and hints.
 
 use super::Vm;
 use crate::code::{ClassId, Symbol};

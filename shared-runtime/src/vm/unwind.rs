@@ -1,6 +1,7 @@
 //! The one unwinder, for errors, cancellation, process exit and non-local exits.
 
 use super::flow::Signal;
+use super::notes::Notes;
 use super::{Backtrace, Fault, Flow, Vm};
 use crate::code::{ClassId, HandlerKind};
 use crate::heap::{Gc, Object, Trace, Tracer, Value};
@@ -22,9 +23,14 @@ pub struct Unwind {
     pub cause: Cause,
     /// Empty, except for an error.
     pub trace: Backtrace,
+    pub(super) notes: Option<Gc<Notes>>,
 }
 
 impl Unwind {
+    pub fn new(cause: Cause, trace: Backtrace) -> Unwind {
+        Unwind { cause, trace, notes: None }
+    }
+
     pub fn error(&self) -> Option<Value> {
         match self.cause {
             Cause::Error(error) => Some(error),
@@ -35,6 +41,7 @@ impl Unwind {
 
 impl Trace for Unwind {
     fn trace(&self, tracer: &mut Tracer) {
+        self.notes.trace(tracer);
         match self.cause {
             Cause::Error(error) => error.trace(tracer),
             Cause::Jump { token, value } => [token, value].trace(tracer),
@@ -63,12 +70,15 @@ impl Vm {
             }
             _ => Backtrace::default(),
         };
-        let record = self.alloc(ClassId::INTERNAL, Unwind { cause, trace });
+        let record = self.alloc(ClassId::INTERNAL, Unwind::new(cause, trace));
         self.rethrow(record)
     }
 
     /// Unwinds again, with the original trace.
     pub fn rethrow(&mut self, record: Gc<Unwind>) -> Flow {
+        if let Some(notes) = self[record].notes {
+            self.note_waiter(notes);
+        }
         self.roots.unwinding = Some(record);
         Flow(Signal::Raise)
     }
@@ -125,7 +135,7 @@ impl Vm {
         false
     }
 
-    /// What to print for an unwinding that nothing stopped: its description, an excerpt and its trace.
+    /// What to print for an unwinding that nothing stopped: its description, any hint, an excerpt and its trace.
     pub fn report(&mut self, record: Gc<Unwind>) -> String {
         let headline = match self[record].cause {
             Cause::Error(error) => self.language.describe_error(self, error),
@@ -133,7 +143,7 @@ impl Vm {
             Cause::Exit(status) => format!("exited with status {status}"),
             Cause::Jump { .. } => format!("error: {}", Fault::ExpiredExit),
         };
-        let trace = &self[record].trace;
-        format!("{}\n{}{trace}", headline.trim_end(), trace.excerpt())
+        let (hint, trace) = (self.hint(record), &self[record].trace);
+        format!("{}\n{hint}{}{trace}{}", headline.trim_end(), trace.excerpt(), self.sequel(record))
     }
 }

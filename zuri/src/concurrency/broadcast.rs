@@ -10,7 +10,7 @@ use shared_runtime::vm::{Native, Outcome, Vm};
 use shared_runtime::{documented, object};
 
 use super::channel::{Channel, limit};
-use super::crossing::pack;
+use super::crossing::{pack, place_in_message};
 use super::wait;
 use crate::library::BROADCAST;
 use crate::library::error::{ISOLATE_ERROR, Raise};
@@ -82,7 +82,7 @@ fn unsubscribe(vm: &mut Vm, broadcast: Gc<Broadcast>, channel: Gc<Channel>) {
 
 /// Subscribers with room get the value at once. A subscriber that has closed its channel is passed over.
 fn send(vm: &mut Vm, broadcast: Gc<Broadcast>, value: Value) -> Outcome {
-    let (message, shared) = (pack(vm, value)?, vm[broadcast].bus.clone());
+    let (message, shared) = (pack(vm, value, place_in_message)?, vm[broadcast].bus.clone());
     let bus = shared.lock();
     if bus.closed {
         return vm.fail(ISOLATE_ERROR, "cannot send on a closed broadcast");

@@ -8,7 +8,7 @@ use shared_runtime::task::{Awaited, Wait};
 use shared_runtime::vm::{Native, Outcome, Vm};
 use shared_runtime::{documented, object};
 
-use super::crossing::{Faithful, refuse};
+use super::crossing::{Faithful, place_in_message, refuse};
 use super::wait;
 use crate::library::CHANNEL;
 use crate::library::error::{ISOLATE_ERROR, Raise, VALUE_ERROR};
@@ -72,7 +72,8 @@ fn channel(vm: &mut Vm, capacity: Option<i64>) -> Outcome<Channel> {
 
 fn send(vm: &mut Vm, channel: Gc<Channel>, value: Value, timeout: Option<f64>) -> Outcome {
     wait::timeout(vm, "send", timeout)?;
-    match vm.try_send(|vm| &vm[channel].0, value, &Faithful).map_err(|refused| refuse(vm, refused))? {
+    let tried = vm.try_send(|vm| &vm[channel].0, value, &Faithful);
+    match tried.map_err(|refused| refuse(vm, value, refused, place_in_message))? {
         Ok(()) => sent(vm, true),
         Err(SendError::Closed) => sent(vm, false),
         Err(SendError::Full(message)) => {

@@ -2,8 +2,9 @@
 
 use shared_runtime::code::Global;
 use shared_runtime::heap::Value;
+use shared_runtime::isolate::{Failure, FailureKind, Report};
 use shared_runtime::lane::{Crossing, Message, Policy, Refused, Traveller};
-use shared_runtime::vm::{Flow, Outcome, Vm};
+use shared_runtime::vm::{Adviser, Clue, Flow, Outcome, Vm};
 
 use super::broadcast::Broadcast;
 use super::channel::Channel;
@@ -46,10 +47,13 @@ fn boxed(traveller: impl Traveller + 'static) -> Box<dyn Traveller> {
     Box::new(traveller)
 }
 
-/// An error is the message of the `IsolateError` to raise.
+/// For an isolate's result.
 #[inline]
-pub fn try_pack(vm: &mut Vm, value: Value) -> Result<Message, String> {
-    vm.pack(value, &Faithful).map_err(|Refused(part)| refusal(vm, part))
+pub fn pack_result(vm: &mut Vm, value: Value) -> Report {
+    vm.pack(value, &Faithful).map_err(|Refused(part)| Failure {
+        notes: vm.locate(part, &[("the result".to_owned(), value)], &Faithful).unwrap_or_default(),
+        ..Failure::new(FailureKind::Error, refusal(vm, part))
+    })
 }
 
 #[cold]
@@ -62,12 +66,24 @@ fn refusal(vm: &mut Vm, part: Value) -> String {
 }
 
 #[cold]
-pub fn refuse(vm: &mut Vm, Refused(part): Refused) -> Flow {
+pub fn refuse(vm: &mut Vm, whole: Value, Refused(part): Refused, adviser: Adviser) -> Flow {
     let why = refusal(vm, part);
-    vm.raise(ISOLATE_ERROR, why)
+    let raised = vm.raise(ISOLATE_ERROR, why);
+    vm.advise(raised, adviser, whole, part)
+}
+
+pub fn place_in_message(vm: &mut Vm, clue: Clue) -> Option<String> {
+    vm.locate(clue.detail, &[("the message".to_owned(), clue.subject)], &Faithful)
+}
+
+/// The subject is a list of a function and its arguments.
+pub fn place_in_call(vm: &mut Vm, clue: Clue) -> Option<String> {
+    let name = |at| if at == 0 { "the function".to_owned() } else { format!("(argument {at})") };
+    let roots = vm[clue.subject.as_list()?].iter().enumerate().map(|(at, &root)| (name(at), root));
+    vm.locate(clue.detail, &roots.collect::<Vec<_>>(), &Faithful)
 }
 
 #[inline]
-pub fn pack(vm: &mut Vm, value: Value) -> Outcome<Message> {
-    vm.pack(value, &Faithful).map_err(|refused| refuse(vm, refused))
+pub fn pack(vm: &mut Vm, value: Value, adviser: Adviser) -> Outcome<Message> {
+    vm.pack(value, &Faithful).map_err(|refused| refuse(vm, value, refused, adviser))
 }

@@ -10,7 +10,7 @@ use shared_runtime::vm::{Native, Outcome, Vm};
 use shared_runtime::{documented, object};
 use smallvec::SmallVec;
 
-use super::crossing::{pack, try_pack};
+use super::crossing::{pack, pack_result, place_in_call};
 use super::scope::Group;
 use super::wait;
 use crate::language::DIALECT;
@@ -104,19 +104,16 @@ impl Work for Call {
 
     fn finish(self: Box<Self>, vm: &mut Vm, ending: Ending) -> Report {
         let report = match ending {
-            Ok(value) => try_pack(vm, value).map_err(|text| Failure { kind: FailureKind::Error, text }),
+            Ok(value) => pack_result(vm, value),
             Err(record) => {
                 let error = vm[record].error().unwrap_or_default();
                 let cancelled = vm.inherits(error.class(), ISOLATE_CANCELLED_ERROR);
                 let (headline, trace) = (error::headline(vm, error), &vm[record].trace);
                 let text = format!("{headline}\n{}{trace}", trace.excerpt()).trim_end().to_owned();
-                Err(Failure {
-                    kind: if cancelled { FailureKind::Cancelled } else { FailureKind::Error },
-                    text,
-                })
+                Err(Failure::new(if cancelled { FailureKind::Cancelled } else { FailureKind::Error }, text))
             }
         };
-        if let (Some(group), Err(Failure { kind: FailureKind::Error, text })) = (&self.group, &report) {
+        if let (Some(group), Err(Failure { kind: FailureKind::Error, text, .. })) = (&self.group, &report) {
             group.fail(text);
         }
         report
@@ -137,7 +134,7 @@ fn pack_call(vm: &mut Vm, Callback(function): Callback, arguments: &[Value]) -> 
     }
     let call =
         vm.list_with(1 + arguments.len(), |_, at| if at == 0 { function } else { arguments[at - 1] }).value();
-    pack(vm, call)
+    pack(vm, call, place_in_call)
 }
 
 fn submit(
@@ -177,7 +174,9 @@ pub fn spawn_unplaced(vm: &mut Vm, function: Callback, Rest(arguments): Rest) ->
 fn outcome(vm: &mut Vm, report: Report) -> Outcome {
     match report {
         Ok(message) => vm.unpack(message),
-        Err(failure) => vm.fail(ISOLATE_ERROR, &failure.text),
+        Err(failure) => {
+            vm.fail(ISOLATE_ERROR, &failure.text).map_err(|raised| vm.annotate(raised, &failure.notes))
+        }
     }
 }
 

@@ -8,6 +8,7 @@ use shared_runtime::symbol;
 use shared_runtime::vm::{Native, Outcome, Vm};
 
 use super::error::{ACCESS_ERROR, ERROR, MODULE_NOT_FOUND_ERROR, PROPERTY_ERROR, Raise, UNDEFINED_ERROR};
+use super::hints;
 use super::module::{self, Module};
 use super::native::{Answer, function};
 use super::package::{self, call_helper};
@@ -73,7 +74,8 @@ fn find_and_load(vm: &mut Vm, request: Value) -> Outcome {
         None if is_absent(&request.path[0]) || package::named(&request.path[0]).is_some() => lacking(&name),
         None => format!("cannot find the module '{name}'"),
     };
-    vm.fail(MODULE_NOT_FOUND_ERROR, message)
+    let (raised, name) = (vm.raise(MODULE_NOT_FOUND_ERROR, message), vm.string(&name));
+    Err(if request.ascent.is_none() { vm.advise(raised, hints::module, Value::NIL, name) } else { raised })
 }
 
 fn is_absent(name: &str) -> bool {
@@ -132,13 +134,17 @@ pub fn missing_global(vm: &mut Vm, global: Global) -> Outcome {
         if is_absent(&submodule) {
             return vm.fail(MODULE_NOT_FOUND_ERROR, lacking(&submodule));
         }
-        return vm.fail(PROPERTY_ERROR, format!("module '{}' has no member '{name}'", module.name()));
+        let raised = vm.raise(PROPERTY_ERROR, format!("module '{}' has no member '{name}'", module.name()));
+        return Err(vm.advise(raised, hints::member, Value::symbol(home), Value::symbol(name)));
     }
     // Until a declaration runs, its name means what it would have without it.
     match (vm.global(module.private_global(name)), module.provider(name.name())) {
         (Some(imported), _) => Ok(imported),
         (None, Some(provider)) => member(vm, provider.home, name),
-        (None, None) => vm.fail(UNDEFINED_ERROR, format!("undefined global '{name}'")),
+        (None, None) => {
+            let raised = vm.raise(UNDEFINED_ERROR, format!("undefined global '{name}'"));
+            Err(vm.advise(raised, hints::global, Value::NIL, Value::symbol(name)))
+        }
     }
 }
 

@@ -9,7 +9,7 @@ use super::annotation::is_instance;
 use super::error::{ERROR, PROPERTY_ERROR, Raise, TYPE_ERROR};
 use super::native::method;
 use super::package::{self, call_helper};
-use super::{class, dict, import, show};
+use super::{class, dict, hints, import, show};
 
 /// Every value has this method.
 static TO_STRING: Native = method!("to_string", show::to_string).like(Intrinsic::Digits);
@@ -56,14 +56,16 @@ pub fn missing(vm: &mut Vm, name: Symbol, args: &[Value]) -> Outcome {
         return vm.tail_call(function, &args[1..]);
     }
     let given = show::type_name(vm, receiver);
-    vm.fail(TYPE_ERROR, format!("object of type {given} does not define method '{name}'"))
+    let raised = vm.raise(TYPE_ERROR, format!("object of type {given} does not define method '{name}'"));
+    Err(vm.advise(raised, hints::member, receiver, Value::symbol(name)))
 }
 
 pub fn get(vm: &mut Vm, object: Value, name: Symbol) -> Outcome {
     if let Some(dict) = object.as_dict() {
         return match vm[dict].get(shared_runtime::heap::Immortal::name(name).get()) {
             Some(value) => Ok(value),
-            None => dict::undefined_key(vm, name.name()),
+            None => dict::undefined_key(vm, name.name())
+                .map_err(|raised| vm.advise(raised, hints::member, object, Value::symbol(name))),
         };
     }
     if let Some(module) = object.as_symbol() {
@@ -104,11 +106,12 @@ pub fn set(vm: &mut Vm, object: Value, name: Symbol, value: Value) -> Outcome {
 
 fn undefined(vm: &mut Vm, object: Value, name: Symbol, action: &str, kind: &str) -> Outcome {
     let type_name = show::type_name(vm, object);
-    if let Some(class) = object.cast::<Class>() {
-        vm.fail(PROPERTY_ERROR, format!("undefined static member '{name}' on class '{}'", vm[class].name))
+    let raised = if let Some(class) = object.cast::<Class>() {
+        vm.raise(PROPERTY_ERROR, format!("undefined static member '{name}' on class '{}'", vm[class].name))
     } else if is_instance(vm, object) {
-        vm.fail(PROPERTY_ERROR, format!("undefined {kind} '{name}' on instance of '{type_name}'"))
+        vm.raise(PROPERTY_ERROR, format!("undefined {kind} '{name}' on instance of '{type_name}'"))
     } else {
-        vm.fail(TYPE_ERROR, format!("cannot {action} property '{name}' on a {type_name}"))
-    }
+        vm.raise(TYPE_ERROR, format!("cannot {action} property '{name}' on a {type_name}"))
+    };
+    Err(vm.advise(raised, hints::member, object, Value::symbol(name)))
 }

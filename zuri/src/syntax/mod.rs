@@ -31,3 +31,13 @@ pub fn parse(text: &str) -> Result<Vec<Stmt<'_>>, Diagnostic> {
         None => parsed.map_err(|errors| diagnose(&errors[0])),
     }
 }
+
+/// The names in a file that do not follow a dot.
+pub fn free_names(text: &str) -> Vec<&str> {
+    let tokens = lexer::lex(text).unwrap_or_default();
+    let names = tokens.into_iter().filter_map(|(token, span)| match token {
+        token::Token::Name(name) if !text[..span.range().start].ends_with('.') => Some(name),
+        _ => None,
+    });
+    names.collect()
+}

@@ -81,7 +81,7 @@ impl Work for Main {
         };
         (self.on_exit)(status);
         self.ends.events.send(Event::Ended(status));
-        Err(Failure { kind: FailureKind::Cancelled, text: String::new() })
+        Err(Failure::new(FailureKind::Cancelled, String::new()))
     }
 }
 

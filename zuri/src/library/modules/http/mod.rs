@@ -6,7 +6,6 @@ mod server;
 
 use std::io;
 
-use shared_runtime::code::ClassId;
 use shared_runtime::documented;
 use shared_runtime::heap::{Dict, Gc, Value};
 use shared_runtime::library::codec;
