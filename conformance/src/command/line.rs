@@ -68,6 +68,7 @@ impl Ran {
 
 fn help(desk: &Desk) {
     desk.run(&["--help"]).ended(0, &["Usage:", "--eval", "--seed", "  check ", "  test "]);
+    desk.run(&["help"]).ended(0, &["Usage:", "  repl "]);
     desk.run(&["test", "--help"]).ended(0, &["--filter"]);
     let name = desk.pick(["zuri", "qn", "dolang"]);
     desk.run(&["--version"]).printed(&format!("{name} {}\n", env!("CARGO_PKG_VERSION")));

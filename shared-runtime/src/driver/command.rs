@@ -195,7 +195,6 @@ fn whole<F: FrontEnd>() -> Command {
         .long_about(None)
         .override_usage(format!("{0} [OPTIONS] [FILE] [ARGUMENTS]...\n       {0} <COMMAND>", F::NAME))
         .after_help("With no file, it starts the REPL at a terminal, and otherwise reads a script from standard input.")
-        .disable_help_subcommand(true)
 }
 
 /// Tries without subcommands first, so that a script may have the name of one.
@@ -203,7 +202,7 @@ fn parse<F: FrontEnd>(line: Vec<OsString>) -> clap::ArgMatches {
     let is_script = |matches: &clap::ArgMatches| {
         let (front, Start { eval, check, words }): (F, Start) = (get(matches), get(matches));
         let Some(first) = words.first().map(String::as_str) else { return true };
-        !Action::has_subcommand(first)
+        !Action::has_subcommand(first) && first != "help"
             || eval.is_some()
             || check
             || front.names_bundled_program()

@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 
 use super::session::Session;
 use super::{Error, Interactive};
-use crate::heap::{Immortal, Value};
+use crate::heap::Immortal;
 use crate::io::output;
 use crate::pool;
 use crate::source::Source;
@@ -81,18 +81,13 @@ impl Engine {
         arguments: impl Serialize,
     ) -> Result<T, Error> {
         let (language, packed) = (self.0.language, Packed::from_rust(&arguments).map_err(Error::Conversion)?);
-        let (refuse, refusal) = flume::bounded(1);
         self.run(function)?;
         self.with_session(|session| {
-            session.perform(move |vm, function| match packed.to_arguments(vm, language) {
-                Ok(arguments) => vm.tail_call(function, &arguments),
-                Err(why) => {
-                    _ = refuse.send(why);
-                    Ok(Value::NIL)
-                }
+            session.call(move |vm, function| {
+                Ok((function, packed.to_arguments(vm, language).map_err(Error::Conversion)?))
             })
         })?;
-        refusal.try_recv().map_or_else(|_| self.result(), |why| Err(Error::Conversion(why)))
+        self.result()
     }
 
     /// Declares a variable that holds a Rust function, which takes its arguments as a tuple.

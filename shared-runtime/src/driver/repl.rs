@@ -25,14 +25,16 @@ pub fn run(language: &'static dyn Interactive, name: &str) -> ! {
     super::take_over_process(language.dialect());
     let session = Session::start(language, |status| output::exit(status));
     let session = RefCell::new(session.unwrap_or_else(|error| fail(&error.to_string())));
-    let interrupt = session.borrow().interrupter();
-    signal::redirect(signal::SIGINT, move |number| {
-        signal::handled(number);
-        interrupt();
-    });
     let terminal = io::stdin().is_terminal().then(|| Terminal::open(name, &session)).transpose();
     let mut terminal =
         terminal.unwrap_or_else(|error| fail(&format!("error: cannot use the terminal: {error}")));
+    if terminal.is_some() {
+        let interrupt = session.borrow().interrupter();
+        signal::redirect(signal::SIGINT, move |number| {
+            signal::handled(number);
+            interrupt();
+        });
+    }
     loop {
         match read_entry(language, terminal.as_mut()) {
             Ok(entry) if FAREWELLS.contains(&entry.trim()) => break,

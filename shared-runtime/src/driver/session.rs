@@ -104,15 +104,27 @@ impl Session {
 
     /// Compiles and runs some code, and tells `warn` of any warnings in between.
     pub fn evaluate(&mut self, source: Arc<Source>, warn: fn(&str)) -> Result<(), Error> {
-        let (language, (refuse, refusal)) = (self.language, flume::bounded(1));
-        self.perform(move |vm, _| match language.compile(vm, &source, warn) {
-            Ok(function) => vm.tail_call(function, &[]),
-            Err(report) => {
-                _ = refuse.send(report);
+        let language = self.language;
+        self.call(move |vm, _| match language.compile(vm, &source, warn) {
+            Ok(function) => Ok((function, Vec::new())),
+            Err(report) => Err(Error::Syntax(report.trim_end().to_owned())),
+        })
+    }
+
+    /// Calls the function that `prepare` gives, with its arguments. `prepare` is given the latest result.
+    pub fn call(
+        &mut self,
+        prepare: impl FnOnce(&mut Vm, Value) -> Result<(Value, Vec<Value>), Error> + Send + 'static,
+    ) -> Result<(), Error> {
+        let (refuse, refusal) = flume::bounded(1);
+        self.perform(move |vm, latest| match prepare(vm, latest) {
+            Ok((function, arguments)) => vm.tail_call(function, &arguments),
+            Err(error) => {
+                _ = refuse.send(error);
                 Ok(Value::NIL)
             }
         })?;
-        refusal.try_recv().map_or(Ok(()), |report| Err(Error::Syntax(report.trim_end().to_owned())))
+        refusal.try_recv().map_or(Ok(()), Err)
     }
 
     /// Looks at the latest result, or changes the isolate, without running guest code.

@@ -28,9 +28,9 @@ impl Completer for Completion<'_> {
         }
         let (session, (before, begun)) = (&mut *self.0.borrow_mut(), split_word(&line[..at]));
         session.time_limit = Some(PATIENCE);
-        let mut names = session.is_responsive(PATIENCE).then(|| candidates(session, before).ok());
+        let found = if session.is_responsive(PATIENCE) { candidates(session, before).ok() } else { None };
         session.time_limit = None;
-        let mut names = names.take().flatten().unwrap_or_default();
+        let mut names = found.unwrap_or_default();
         names.retain(|name| name.starts_with(begun) && is_offered(name));
         names.sort_unstable();
         names.dedup();
@@ -48,7 +48,7 @@ fn candidates(session: &mut Session, before: &str) -> Result<Vec<&'static str>, 
     session.ask(move |vm, value| language.members(vm, value))
 }
 
-/// Code for a value like the one that this text ends in, if running that can have no effect.
+/// Code for a value like the one that this text ends in, if it is a string or only names variables and fields.
 fn receiver(text: &str, dots_call: bool) -> Option<&str> {
     match text.chars().next_back()? {
         '\'' => return Some("''"),
