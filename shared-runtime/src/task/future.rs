@@ -56,10 +56,13 @@ impl<F: Future, T: FnOnce(&mut Vm, F::Output, Value) -> Outcome> Pending for Cha
     }
 }
 
+/// It is moved twice in each hand-off between isolates, so it keeps only what it must of its `Wait`.
 struct Waiting {
     task: Gc<Task>,
     pending: Pin<Box<dyn Pending + Send>>,
-    how: Wait,
+    keep: Value,
+    on: Awaited,
+    interruptible: bool,
     timed_out: bool,
 }
 
@@ -113,12 +116,17 @@ impl Futures {
     #[inline]
     pub fn release(&mut self, slot: u32) {
         self.slots[slot as usize].waiting = None;
+        self.vacate(slot);
+    }
+
+    #[inline(always)]
+    fn vacate(&mut self, slot: u32) {
         self.vacant.push(slot);
         self.sole.take_if(|sole| *sole == slot);
     }
 
     pub fn awaited(&self, slot: u32) -> Awaited {
-        self.slots[slot as usize].waiting.as_ref().map(|waiting| waiting.how.on).unwrap_or_default()
+        self.slots[slot as usize].waiting.as_ref().map(|waiting| waiting.on).unwrap_or_default()
     }
 
     /// The address of the waker that the slot's future was last given.
@@ -134,7 +142,7 @@ impl Futures {
 
 impl Trace for Futures {
     fn trace(&self, tracer: &mut Tracer) {
-        self.slots.iter().flat_map(|slot| &slot.waiting).for_each(|waiting| waiting.how.keep.trace(tracer));
+        self.slots.iter().flat_map(|slot| &slot.waiting).for_each(|waiting| waiting.keep.trace(tracer));
     }
 }
 
@@ -154,13 +162,15 @@ impl Vm {
         self.wait_for(how, Box::pin(Chain { future, then: Some(then) }))
     }
 
+    #[inline]
     pub(crate) fn wait_for(&mut self, how: Wait, pending: Pin<Box<dyn Pending + Send>>) -> Outcome {
         let (task, slot) = (self.current_task(), self.scheduler().futures.acquire());
-        let waiting =
-            Waiting { task, pending, how, timed_out: how.timeout.is_some_and(|timeout| timeout.is_zero()) };
+        let Wait { keep, on, interruptible, timeout } = how;
+        let timed_out = timeout.is_some_and(|timeout| timeout.is_zero());
+        let waiting = Waiting { task, pending, keep, on, interruptible, timed_out };
         self.attempt(slot, waiting).unwrap_or_else(|| {
             let ticket = self.begin_wait(State::Awaiting(slot));
-            if let Some(timeout) = how.timeout {
+            if let Some(timeout) = timeout {
                 self.set_timer(ticket, Time::now() + timeout);
             }
             Err(Flow::PARK)
@@ -188,7 +198,7 @@ impl Vm {
         let Scheduler { live, main, ref ready, .. } = *self.scheduler();
         let alone = live <= FEW_TASKS && main == Some(waiting.task) && ready.is_empty();
         let waker = self.scheduler().futures.lend_waker(slot, alone);
-        let polled = waiting.pending.as_mut().poll(self, &mut Context::from_waker(&waker), waiting.how.keep);
+        let polled = waiting.pending.as_mut().poll(self, &mut Context::from_waker(&waker), waiting.keep);
         let futures = &mut self.scheduler().futures;
         *if alone { &mut futures.job } else { &mut futures.slots[slot as usize].waker } = Some(waker);
         let outcome = match polled {
@@ -206,13 +216,13 @@ impl Vm {
                 }
             },
         };
-        self.scheduler().futures.release(slot);
+        self.scheduler().futures.vacate(slot);
         Some(outcome)
     }
 
     #[inline(always)]
     fn reason_to_stop(&mut self, waiting: &Waiting) -> Option<Fault> {
-        let interrupted = waiting.how.interruptible && self.is_interrupted();
+        let interrupted = waiting.interruptible && self.is_interrupted();
         let cancelled = self.cancellation().or(interrupted.then_some(false));
         cancelled
             .map(|timed_out| Fault::Cancelled { timed_out })

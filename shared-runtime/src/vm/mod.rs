@@ -31,7 +31,10 @@ mod trace;
 mod unwind;
 
 use std::any::{Any, TypeId};
+use std::hash::BuildHasher;
 use std::ops::{Deref, DerefMut};
+
+use foldhash::fast::FixedState;
 
 pub(crate) use fiber::Coroutine;
 pub use fiber::{Fiber, FiberState};
@@ -73,6 +76,8 @@ struct Roots {
     held: Vec<Value>,
     /// The first is the scheduler's, which is too hot to search for.
     states: Vec<(TypeId, Box<dyn Object>)>,
+    /// By a type's hash, where in `states` it was last found.
+    state_hints: [u8; 64],
 }
 
 impl Trace for Roots {
@@ -100,6 +105,7 @@ impl Vm {
             unwinding: None,
             held: Vec::new(),
             states: Vec::new(),
+            state_hints: [0; _],
         };
         Vm {
             heap: Heap::new(first_dynamic),
@@ -119,8 +125,13 @@ impl Vm {
     /// This isolate's one `T`, made on first use. It is a root, so it needs no write barrier.
     #[inline(always)]
     pub fn state<T: Object + Default>(&mut self) -> &mut T {
-        let known = self.roots.states.iter().position(|(id, _)| *id == TypeId::of::<T>());
-        let index = known.unwrap_or_else(|| self.add_state::<T>());
+        let id = TypeId::of::<T>();
+        // The hash is worked out at compile time.
+        let hint = FixedState::default().hash_one(id) as usize % self.roots.state_hints.len();
+        let mut index = usize::from(self.roots.state_hints[hint]);
+        if self.roots.states.get(index).is_none_or(|(found, _)| *found != id) {
+            index = self.find_state::<T>(hint);
+        }
         let state: *mut dyn Any = &raw mut *self.roots.states[index].1;
         // SAFETY: the entry under a type's id holds that type. This is too hot for a checked downcast.
         #[allow(unsafe_code)]
@@ -142,9 +153,14 @@ impl Vm {
     }
 
     #[cold]
-    fn add_state<T: Object + Default>(&mut self) -> usize {
-        self.roots.states.push((TypeId::of::<T>(), Box::new(T::default())));
-        self.roots.states.len() - 1
+    fn find_state<T: Object + Default>(&mut self, hint: usize) -> usize {
+        let states = &mut self.roots.states;
+        let index = states.iter().position(|(id, _)| *id == TypeId::of::<T>()).unwrap_or_else(|| {
+            states.push((TypeId::of::<T>(), Box::new(T::default())));
+            states.len() - 1
+        });
+        self.roots.state_hints[hint] = index as u8;
+        index
     }
 
     #[inline(always)]
