@@ -55,6 +55,8 @@ loom::lazy_static! {
     static ref POOL: Pool = Pool::default();
 }
 
+const TIMER_SHARDS: usize = 2;
+
 fn cpu_count() -> usize {
     *POOL.cpu_count.get().expect("the pool is running")
 }

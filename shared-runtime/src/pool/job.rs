@@ -103,7 +103,9 @@ impl JobCell {
             Rest::Idle(wakeup) => wakeup,
             Rest::Done => None,
         };
-        if (wakeup.is_some() || body.timer.is_some()) && POOL.timers.reset(&mut body.timer, wakeup, self) {
+        if (wakeup.is_some() || body.timer.is_some())
+            && POOL.timers.reset(&mut body.timer, wakeup, self, turn.seat())
+        {
             turn.note_new_timer();
         }
         if matches!(rest, Rest::Done) {

@@ -25,6 +25,9 @@ pub use thread::{Turn, release_memory, running_job};
 
 use crate::wake::Outside;
 
+/// Threads beyond this many share their timers' locks, since each look at the timers reads every shard.
+const TIMER_SHARDS: usize = 8;
+
 /// How many threads the pool may start, the main one included.
 pub fn cpu_count() -> usize {
     static COUNT: LazyLock<usize> =
