@@ -22,6 +22,8 @@ const LARGEST_NURSERY_BYTES: usize = 16 * 1024 * 1024;
 const BYTES_PER_SURVIVOR: usize = 16;
 /// The least growth of the old generation between major collections.
 const MAJOR_BYTES: usize = 4 * 1024 * 1024;
+/// One collection in this many is major in a small heap, where that costs little. Old garbage then cannot creep up.
+const SMALL_MAJOR_EVERY: u32 = 32;
 const MAX_EXTRA_HEADROOM_BYTES: usize = 64 * 1024 * 1024;
 /// Under stress, one more safepoint passes between collections for each this many live bytes.
 const STRESS_BYTES: usize = 2048;
@@ -284,6 +286,7 @@ impl Heap {
             collector.peak_bytes.max(collector.old_bytes + std::mem::take(&mut collector.young_bytes));
         collector.collections = collector.collections.wrapping_add(1);
         let major = collector.old_bytes >= collector.major_at
+            || collector.old_bytes < NURSERY_BYTES && collector.collections.is_multiple_of(SMALL_MAJOR_EVERY)
             || collector.stress && collector.collections.is_multiple_of(8);
         let old_before = collector.old_bytes;
         if major {

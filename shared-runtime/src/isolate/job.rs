@@ -14,6 +14,8 @@ use crate::vm::{Native, Place, Vm};
 
 /// A heap that has grown this much is collected, and its pages returned, once it has waited `TRIM_DELAY`.
 const TRIM_BYTES: usize = 4 << 20;
+/// How much garbage a spare heap may keep. There are dozens, and each would otherwise creep up to `TRIM_BYTES`.
+const SPARE_BYTES: usize = 128 << 10;
 const TRIM_DELAY: Duration = Duration::from_secs(1);
 
 /// How an isolate stands with `admission`.
@@ -174,6 +176,9 @@ impl Isolate {
                 vm.clear_globals();
             }
             (self.dialect.reset)(&mut vm);
+            if vm.growth() >= SPARE_BYTES {
+                vm.collect_everything();
+            }
             spares::keep(vm);
         }
         match self.standing {
