@@ -112,6 +112,15 @@ fn a_closed_lane_is_found_so_without_waiting() {
 }
 
 #[test]
+fn a_backlog_is_found_without_waiting_while_another_receiver_moves_it() {
+    explore(4, || {
+        let lane = lane_of(None, 0..BACKLOG);
+        let other = spawn(&lane, |lane| lane.try_receive().is_some());
+        assert!(lane.try_receive().is_some() & other.join(), "a lane with messages would wait");
+    });
+}
+
+#[test]
 fn two_receivers_share_a_backlog_as_it_moves_to_the_outbox() {
     explore(3, || {
         let lane = lane_of(None, 0..BACKLOG - 1);

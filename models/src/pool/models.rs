@@ -8,7 +8,7 @@ use std::time::Duration;
 use loom::thread::current;
 
 use super::harness::{STRANDED, job, job_with, outside, run, spawn};
-use super::{Rest, Time, Turn, Wakeup, running_job};
+use super::{Job, JobCell, Rest, Time, Turn, Wakeup, running_job, thread};
 use crate::explore::Sabotage::{Relax, Skip};
 use crate::explore::{HANG, RACE, explore};
 use crate::sync::threads::Signal;
@@ -22,6 +22,14 @@ fn spawn_raiser() -> Arc<Signal> {
     let signal = Arc::<Signal>::default();
     let raised = signal.clone();
     spawn(move || raised.raise());
+    signal
+}
+
+/// Spawns a job, and gives a signal that it waits for.
+fn spawn_blocker() -> Arc<Signal> {
+    let signal = Arc::<Signal>::default();
+    let awaited = signal.clone();
+    spawn(move || awaited.wait());
     signal
 }
 
@@ -74,10 +82,8 @@ fn the_last_searcher_hands_over_the_jobs_that_it_leaves() {
     explore(2, || {
         let first = job(|_| {
             outside(|| {
-                let signal = Arc::<Signal>::default();
-                let raised = signal.clone();
-                spawn(move || signal.wait());
-                spawn(move || raised.raise());
+                let blocker = spawn_blocker();
+                spawn(move || blocker.raise());
                 // Letting go of the `Outside` would wake a thread too, so that waits until both have run.
                 spawn_raiser().wait();
             });
@@ -131,39 +137,64 @@ fn a_pinned_job_is_woken_on_its_own_thread() {
 }
 
 #[test]
-fn each_held_back_job_gets_a_thread_while_one_is_idle() {
-    explore(1, || {
-        let busy = job(|_| {
-            let [signal, freed]: [Arc<Signal>; 2] = Default::default();
-            let (raised, finished) = (signal.clone(), freed.clone());
-            spawn(move || {
-                signal.wait();
-                finished.raise();
-            });
-            spawn(move || raised.raise());
-            freed.wait();
+fn the_last_searcher_finds_a_watcher_for_a_job_that_is_held_back() {
+    explore(2, || {
+        let busy = job(|turn| {
+            let blocker = spawn_blocker();
+            turn.is_over();
+            spawn_raiser().wait();
+            blocker.raise();
             Rest::Done
         });
         run(3, busy)
     });
 }
 
+/// A job that sleeps, and then raises the signals that `begin` gave on its first turn.
+fn sleeper(begin: impl Fn(&mut Turn) -> Vec<Arc<Signal>> + Send + 'static) -> Box<dyn Job> {
+    let mut plan = None;
+    job(move |turn| {
+        let (signals, deadline) = plan.get_or_insert_with(|| (begin(turn), Time::now() + DELAY));
+        let rest = sleep_until(*deadline);
+        if matches!(rest, Rest::Done) {
+            signals.iter().for_each(|signal| signal.raise());
+        }
+        rest
+    })
+}
+
 #[test]
 fn a_timer_fires_while_the_thread_that_set_it_is_busy() {
-    explore(3, || {
-        let (signal, mut deadline) = (Arc::<Signal>::default(), None);
-        let sleeper = job(move |_| {
-            let rest = sleep_until(*deadline.get_or_insert_with(|| {
-                let signal = signal.clone();
-                spawn(move || signal.wait());
-                Time::now() + DELAY
-            }));
-            if matches!(rest, Rest::Done) {
-                signal.raise();
-            }
-            rest
+    explore(3, || run(2, sleeper(|_| vec![spawn_blocker()])));
+}
+
+#[test]
+fn the_last_searcher_finds_a_watcher_for_a_timer() {
+    explore(2, || {
+        let first = sleeper(|turn| {
+            let shared = spawn_blocker();
+            turn.is_over();
+            vec![shared, spawn_blocker()]
         });
-        run(2, sleeper)
+        run(3, first)
+    });
+}
+
+#[test]
+fn a_new_timer_wakes_a_thread_that_had_stopped_watching() {
+    explore(2, || {
+        let mut signal = None::<Arc<Signal>>;
+        // It is pinned so that it runs after the sleeper, and no other thread hears of it.
+        let blocker = job_with(true, move |_| {
+            if let Some(signal) = &signal {
+                signal.wait();
+                return Rest::Done;
+            }
+            let raised = signal.insert(Arc::default()).clone();
+            thread::schedule(JobCell::new(sleeper(move |_| vec![raised.clone()])));
+            Rest::Yield
+        });
+        run(2, blocker)
     });
 }
 
@@ -171,14 +202,14 @@ fn a_timer_fires_while_the_thread_that_set_it_is_busy() {
 fn a_timer_that_is_put_off_still_fires() {
     explore(3, || {
         let (mut flag, start) = (None, Time::now());
-        let sleeper = job(move |_| {
+        let restless = job(move |_| {
             let is_put_off = flag.get_or_insert_with(wake_from_outside).load(Relaxed);
             match sleep_until(start + DELAY * (1 + u32::from(is_put_off))) {
                 Rest::Done if !is_put_off => Rest::Idle(None),
                 rest => rest,
             }
         });
-        run(1, sleeper)
+        run(1, restless)
     })
     .fails_if(Skip, "pool/timers.rs", "job.has_timer.store(false", STRANDED);
 }
