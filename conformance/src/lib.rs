@@ -8,7 +8,9 @@ pub mod differential;
 mod language;
 #[cfg(test)]
 mod layers;
+mod limits;
 mod manual;
+mod misuse;
 mod mode;
 mod system;
 
@@ -70,6 +72,7 @@ pub fn main(binary: &'static str, extension: &str) -> ExitCode {
             found.map_or(Ok(()), |found| Err(found.complaint.into()))
         })
     }));
+    trials.extend(limits::trials(binary, language).chain(misuse::trials(binary, language)));
     trials.extend(system::trials(binary, extension));
     trials.extend(command::trials(binary, language));
     trials.extend(manual::trials(binary, language));

@@ -15,6 +15,7 @@ pub mod isolate;
 mod jit;
 pub mod lane;
 pub mod library;
+pub mod limits;
 pub mod pool;
 pub mod reference;
 pub mod source;

@@ -90,6 +90,7 @@ pub fn assign(vm: &mut Vm, list: Gc<List>, index: Value, value: Value) -> Outcom
         .filter(|_| replacement.as_list().is_some() || replacement.class() == TUPLE);
     let items =
         items.cloned().ok_or_else(|| type_error(vm, "range assignment requires an array or tuple"))?;
+    vm.check_items(len - within.len() + items.len())?;
     vm.edit(list).splice(within, &items);
     Ok(value)
 }

@@ -99,13 +99,15 @@ fn replace(vm: &mut Vm, buffer: Gc<Buffer>, within: Range<usize>, value: Value, 
     })?;
     text.check_boundary(vm, within.start)?;
     text.check_boundary(vm, within.end)?;
+    vm.check_text(vm[buffer].bytes().len() - within.len() + bytes.len())?;
     vm.edit(buffer).replace(within, &bytes);
     Ok(Value::NIL)
 }
 
 fn append(vm: &mut Vm, args: &[Value]) -> Outcome {
-    let (buffer, text, _) = open(vm, args[0])?;
+    let (buffer, text, len) = open(vm, args[0])?;
     let Some(bytes) = acceptable(vm, text, args[1]) else { return STD.call(vm, "_append_as_str", args) };
+    vm.check_text(len + bytes.len())?;
     vm.edit(buffer).bytes.extend(bytes);
     Ok(Value::NIL)
 }

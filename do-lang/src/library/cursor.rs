@@ -65,6 +65,10 @@ pub static FUNCTIONS: &[Native] = &[
     Native::new("_as_iterator", 1, |vm, args| {
         args[0].as_instance().map_or_else(|| iter(vm, args[0]), |_| Ok(args[0]))
     }),
+    Native::new("_collectable", 1, |vm, args| {
+        let cursor = Cursor::resume(vm, args[0]).or(of(vm, args[0])?);
+        cursor.map_or(Ok(()), |cursor| cursor.check_collectable(vm)).and(Ok(args[0]))
+    }),
     Native::new("_sink", 1, |vm, args| sink(vm, args[0])),
 ];
 
@@ -130,8 +134,17 @@ impl Cursor {
         self.label == SPLIT
     }
 
-    pub fn is_endless(&self, vm: &Vm) -> bool {
-        vm.get::<Range>(self.source).is_some_and(|range| range.end.is_nil())
+    /// Refuses a range that has no end, or more items left than a list may hold.
+    pub fn check_collectable(&self, vm: &mut Vm) -> Outcome<()> {
+        let Some(&Range { start, end, step }) = vm.get(self.source) else { return Ok(()) };
+        let [Some(start), Some(end), Some(step)] = [start, end, step].map(|it| Number::of(vm, it)) else {
+            return Err(value_error(vm, "a range with no end cannot be spread or collected"));
+        };
+        let distance = match (start, end) {
+            (Number::Int(start), Number::Int(end)) => end.saturating_sub(start) as f64,
+            _ => end.float() - start.float(),
+        };
+        vm.check_items(((distance / step.float()) as usize).saturating_sub(self.position))
     }
 
     /// The next index or key, and its value.

@@ -61,7 +61,7 @@ impl Language for Do {
             (Operator::GetIndex, _) => index(vm, operands),
             (Operator::SetIndex, _) => assign(vm, operands),
             (Operator::Length, &[value]) => match (value.class(), value::size(vm, value)) {
-                (RECORD, _) | (_, None) => {
+                (RECORD | ARGS, _) | (_, None) => {
                     vm.field(value, symbol!("len")).map_or_else(|| get_field(vm, value, symbol!("len")), Ok)
                 }
                 (_, Some(size)) => Ok(Value::count(size)),

@@ -90,6 +90,9 @@ impl Walk for Showing {
     fn step(&mut self, vm: &mut Vm, answer: Option<Value>) -> Step {
         if let Some(answer) = answer {
             match plain(vm, answer).as_str() {
+                Some(text) if let Err(flow) = vm.check_text(self.printer.text.len() + text.len()) => {
+                    return Step::Done(Err(flow));
+                }
                 Some(text) => self.printer.text.push_str(text),
                 None => return Step::Done(Err(expected(vm, "a conversion to give a Str", answer))),
             }
@@ -99,8 +102,8 @@ impl Walk for Showing {
                 return Step::Ask(method, vec![value]);
             }
             self.write(vm, value);
-            if self.printer.text.len() > Gc::<Str>::MAX_BYTES {
-                return Step::Done(Err(vm.fault(Fault::TooLarge)));
+            if let Err(flow) = self.printer.check_size(vm) {
+                return Step::Done(Err(flow));
             }
         }
         Step::Done((self.finish)(vm, self.first, &self.printer.text))

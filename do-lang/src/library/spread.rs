@@ -6,17 +6,17 @@
 use shared_runtime::code::ClassId;
 use shared_runtime::heap::{Gc, List, Value};
 use shared_runtime::vm::{Native, Outcome, Vm, split_keys};
-use shared_runtime::{documented, symbol};
+use shared_runtime::{documented, object, symbol};
 
 use super::class_ids::*;
 use super::cursor::{self, Cursor};
-use super::error::{about_key, expected, value_error};
-use super::value::{LEN, cast, plain, special};
+use super::error::{about_key, expected};
+use super::value::{cast, plain, special};
 use super::{STD, array, dict};
 
 pub static ARGS_METHODS: &[Native] = &documented![
     /// How many arguments there are.
-    LEN,
+    Native::new(".len", 1, len),
     /// `...arguments` Adds positional or keyed arguments.
     Native::new("push", 1, push).variadic().keyed(),
     /// An iterator of the positional arguments. A keyed one is an error.
@@ -65,9 +65,7 @@ pub fn with_cursor(
     let Some(mut cursor) = Cursor::resume(vm, value).or(cursor::of(vm, value)?) else {
         return Ok(false);
     };
-    if cursor.is_endless(vm) {
-        return Err(value_error(vm, "a range with no end cannot be spread or collected"));
-    }
+    cursor.check_collectable(vm)?;
     drain(vm, &mut cursor)?;
     cursor.save(vm, value);
     Ok(true)
@@ -76,12 +74,15 @@ pub fn with_cursor(
 /// Adds the items of an iterable to an array.
 pub fn extend(vm: &mut Vm, args: &[Value]) -> Outcome {
     let list = array::array(vm, args[0])?;
-    if let Some(items) = args[1].as_list().map(|items| vm[items].to_vec()) {
+    if let Some(items) = args[1].as_list() {
+        vm.check_items(vm[list].len() + vm[items].len())?;
+        let items = vm[items].to_vec();
         vm.edit(list).extend_from_slice(&items);
         return Ok(args[0]);
     }
     let done = with_cursor(vm, args[1], |vm, cursor| {
         let items: Vec<Value> = std::iter::from_fn(|| cursor.item(vm).transpose()).collect::<Outcome<_>>()?;
+        vm.check_items(vm[list].len() + items.len())?;
         vm.edit(list).extend_from_slice(&items);
         Ok(())
     })?;
@@ -93,6 +94,7 @@ pub fn spread(vm: &mut Vm, args: &[Value]) -> Outcome {
     let entries = array::array(vm, args[0])?;
     if let Some(pack) = vm.get::<List>(args[1]).filter(|_| args[1].class() == ARGS) {
         let added: Vec<Value> = entries_of_arguments(pack).collect();
+        vm.check_items(vm[entries].len() + added.len())?;
         vm.edit(entries).extend_from_slice(&added);
         return Ok(args[0]);
     }
@@ -111,6 +113,7 @@ pub fn add_entries(vm: &mut Vm, entries: Gc<List>, cursor: &mut Cursor) -> Outco
         let Some((key, value)) = entry else { return Ok(()) };
         let is_positional = plain(vm, key) == Value::count(position);
         position += usize::from(is_positional);
+        vm.check_items(vm[entries].len() + 2)?;
         vm.edit(entries).extend_from_slice(&[if is_positional { Value::ABSENT } else { key }, value]);
     }
 }
@@ -136,6 +139,28 @@ pub fn apply(vm: &mut Vm, args: &[Value]) -> Outcome {
 fn receiver(vm: &mut Vm, value: Value) -> Outcome<Gc<List>> {
     let pack = plain(vm, value);
     pack.cast().filter(|_| pack.class() == ARGS).ok_or_else(|| expected(vm, "Args", value))
+}
+
+/// The last long pack whose length was read. Packs only grow, so just its newer items need counting next time.
+#[derive(Default)]
+struct Counted {
+    pack: Option<Gc<List>>,
+    items: usize,
+    arguments: usize,
+}
+
+object!(Counted: pack);
+
+fn len(vm: &mut Vm, args: &[Value]) -> Outcome {
+    const SHORT: usize = 32;
+    let pack = receiver(vm, args[0])?;
+    let (items, known) = (vm[pack].len(), vm.state::<Counted>());
+    let (from, before) = if known.pack == Some(pack) { (known.items, known.arguments) } else { (0, 0) };
+    let arguments = before + split_keys(&vm[pack][from..]).count();
+    if items > SHORT {
+        *vm.state() = Counted { pack: Some(pack), items, arguments };
+    }
+    Ok(Value::count(arguments))
 }
 
 fn push(vm: &mut Vm, args: &[Value]) -> Outcome {

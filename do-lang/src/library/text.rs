@@ -4,11 +4,11 @@ use std::ops::Range;
 
 use memchr::memmem;
 use shared_runtime::code::{ClassId, Intrinsic};
-use shared_runtime::heap::{Bytes, Gc, List, Str, Value};
+use shared_runtime::heap::{Bytes, List, Value};
 use shared_runtime::library::codec;
 use shared_runtime::library::nested::Piece;
-use shared_runtime::vm::{Fault, Native, Outcome, Vm};
-use shared_runtime::{documented, symbol};
+use shared_runtime::vm::{Native, Outcome, Vm};
+use shared_runtime::{documented, limits, symbol};
 
 use super::buffer::Buffer;
 use super::class_ids::*;
@@ -158,8 +158,7 @@ impl Text {
 pub fn make(vm: &mut Vm, bytes: Vec<u8>, utf8: bool) -> Outcome {
     match utf8.then(|| str::from_utf8(&bytes)) {
         None => Ok(vm.bytes(bytes)),
-        Some(Ok(text)) if text.len() > Gc::<Str>::MAX_BYTES => Err(vm.fault(Fault::TooLarge)),
-        Some(Ok(text)) => Ok(vm.string(text)),
+        Some(Ok(text)) => vm.check_text(text.len()).map(|()| vm.string(text)),
         Some(Err(_)) => Err(value_error(vm, "Str: invalid UTF-8")),
     }
 }
@@ -266,7 +265,7 @@ fn join(vm: &mut Vm, args: &[Value]) -> Outcome {
     let glue = separator.0.as_str().unwrap_or_default();
     match texts {
         Some(texts)
-            if texts.iter().map(|text| text.len() + glue.len()).sum::<usize>() <= Gc::<Str>::MAX_BYTES =>
+            if texts.iter().map(|text| text.len() + glue.len()).sum::<usize>() <= limits::largest_value() =>
         {
             let joined = texts.join(glue);
             Ok(vm.string(&joined))
@@ -283,10 +282,8 @@ pub fn join_bin(vm: &mut Vm, parts: &[Value]) -> Outcome {
     let mut joined = Vec::new();
     for &part in parts {
         let part = Text::of(vm, part)?;
+        vm.check_text(joined.len() + part.bytes(vm).len())?;
         joined.extend_from_slice(part.bytes(vm));
-        if joined.len() > Gc::<Str>::MAX_BYTES {
-            return Err(vm.fault(Fault::TooLarge));
-        }
     }
     Ok(vm.bytes(joined))
 }
@@ -314,6 +311,7 @@ fn pattern(vm: &mut Vm, text: Text, pattern: Value) -> Outcome<Option<Vec<u8>>> 
                 },
             ));
         }
+        vm.check_text(all.len() + part.bytes(vm).len())?;
         all.extend_from_slice(part.bytes(vm));
     }
     Ok(Some(all))
@@ -361,6 +359,7 @@ fn chomp(vm: &mut Vm, args: &[Value]) -> Outcome {
 
 fn crimp(vm: &mut Vm, args: &[Value]) -> Outcome {
     let (text, terminator) = (Text::of(vm, args[0])?, Text::of(vm, args[1])?);
+    vm.check_text(text.bytes(vm).len() + terminator.bytes(vm).len())?;
     let joined = [text.bytes(vm), terminator.bytes(vm)].concat();
     if text.is_utf8() && str::from_utf8(terminator.bytes(vm)).is_err() {
         return Err(type_error(vm, "this terminator would leave a Str invalid UTF-8"));
@@ -370,12 +369,8 @@ fn crimp(vm: &mut Vm, args: &[Value]) -> Outcome {
 
 fn replace(vm: &mut Vm, args: &[Value]) -> Outcome {
     let (text, from, to) = (string(vm, args[0])?, string(vm, args[1])?, string(vm, args[2])?);
-    let may_be_huge = (text.len() + 1).saturating_mul(to.len() + 1) > Gc::<Str>::MAX_BYTES;
-    if may_be_huge
-        && text.len() + text.matches(&*from).count() * to.len().saturating_sub(from.len())
-            > Gc::<Str>::MAX_BYTES
-    {
-        return Err(vm.fault(Fault::TooLarge));
+    if (text.len() + 1).saturating_mul(to.len() + 1) > limits::largest_value() {
+        vm.check_text(text.len() + text.matches(&*from).count() * to.len().saturating_sub(from.len()))?;
     }
     Ok(vm.string(&text.replace(&*from, &to)))
 }
@@ -383,9 +378,7 @@ fn replace(vm: &mut Vm, args: &[Value]) -> Outcome {
 fn repeat(vm: &mut Vm, args: &[Value]) -> Outcome {
     let text = string(vm, args[0])?;
     let count = usize::try_from(integer(vm, args[1])?).map_err(|_| overflow(vm))?;
-    if text.len().saturating_mul(count) > Gc::<Str>::MAX_BYTES {
-        return Err(vm.fault(Fault::TooLarge));
-    }
+    vm.check_text(text.len().saturating_mul(count))?;
     Ok(vm.string(&text.repeat(count)))
 }
 
@@ -397,6 +390,7 @@ fn hex(vm: &mut Vm, args: &[Value]) -> Outcome {
 
 fn unpack(vm: &mut Vm, args: &[Value]) -> Outcome {
     let text = Text::of(vm, args[0])?;
+    vm.check_items(text.bytes(vm).len())?;
     let items = text.bytes(vm).iter().map(|&byte| Value::int(byte.into())).collect();
     Ok(vm.list(items).value())
 }

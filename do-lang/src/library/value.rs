@@ -151,12 +151,11 @@ pub fn truth(vm: &mut Vm, value: Value) -> Outcome {
     Ok(truth.unwrap_or_else(|| !value.is_nil() && size(vm, value) != Some(0)).into())
 }
 
-/// The length of a built-in string or collection.
+/// The length of a built-in string or collection. A pack's includes its keys.
 #[inline]
 pub fn size(vm: &Vm, value: Value) -> Option<usize> {
-    let list = |list: &List| if value.class() == ARGS { split_keys(list).count() } else { list.len() };
     (value.as_str().map(str::len))
-        .or_else(|| vm.get::<List>(value).map(list))
+        .or_else(|| vm.get::<List>(value).map(|list| list.len()))
         .or_else(|| vm.get::<Dict>(value).map(Dict::len))
         .or_else(|| vm.get::<Bytes>(value).map(|bytes| bytes.0.len()))
         .or_else(|| vm.get::<Buffer>(value).map(|buffer| buffer.bytes().len()))

@@ -146,6 +146,12 @@ impl Work for Job {
         }
         let text = match ending.map_err(|record| (record, vm[record].cause)) {
             Ok(value) => match vm.pack(value, &Data(self.wires.is_process)) {
+                Ok(message)
+                    if self.wires.is_process
+                        && let Err(complaint) = message.check_length() =>
+                {
+                    complaint
+                }
                 Ok(message) => return Ok(message),
                 Err(Refused(part)) => {
                     format!("its result holds a {}, which is not plain data", classes::name_of(vm, part))
@@ -259,11 +265,16 @@ fn offer(vm: &mut Vm, args: &[Value]) -> Outcome {
 
 fn try_post(vm: &mut Vm, args: &[Value]) -> Outcome<Result<(), Refused>> {
     let peer = peer(vm, args)?;
-    let policy = Data(vm[peer].wires.is_process);
-    match vm.try_send(|vm| &vm[peer].wires.control()[1 - vm[peer].side()], args[1], &policy) {
-        Ok(Err(_)) => has_exited(vm, peer).map(|_| Ok(())),
-        sent => Ok(sent.map(drop)),
-    }
+    let is_process = vm[peer].wires.is_process;
+    let message = match vm.pack(args[1], &Data(is_process)) {
+        Ok(message) if is_process && let Err(complaint) = message.check_length() => {
+            return Err(errors::raise(vm, id::VALUE_ERROR, complaint));
+        }
+        Ok(message) => message,
+        Err(refused) => return Ok(Err(refused)),
+    };
+    let sent = vm[peer].wires.control()[1 - vm[peer].side()].try_send(message);
+    sent.map(Ok).or_else(|_| has_exited(vm, peer).map(|_| Ok(())))
 }
 
 fn next_post(vm: &mut Vm, args: &[Value]) -> Outcome {

@@ -86,11 +86,12 @@ fn slice(vm: &mut Vm, args: &[Value]) -> Outcome {
 }
 
 fn join(vm: &mut Vm, args: &[Value]) -> Outcome {
-    match vm.get(args[0]).zip(vm.get(args[1])).map(|(Bytes(left), Bytes(right))| [&left[..], right].concat())
-    {
-        Some(joined) => Ok(vm.bytes(joined)),
-        None => Err(not_understood(vm, args[0], "+:")),
-    }
+    let (Some(left), Some(right)) = (args[0].cast::<Bytes>(), args[1].cast::<Bytes>()) else {
+        return Err(not_understood(vm, args[0], "+:"));
+    };
+    vm.check_bytes(vm[left].0.len() + vm[right].0.len())?;
+    let joined = [&vm[left].0[..], &vm[right].0].concat();
+    Ok(vm.bytes(joined))
 }
 
 /// Exclusive-or with a key that repeats.

@@ -67,7 +67,10 @@ pub fn from_fault(vm: &mut Vm, fault: Fault) -> Flow {
         }
         Fault::NoFiber => (id::FIBER_ERROR, "Fiber.yield: called outside of a Fiber"),
         Fault::Arguments { .. } => return raise(vm, id::ARGUMENT_ERROR, fault.to_string()),
-        Fault::TooLarge | Fault::Closed => return raise(vm, id::VALUE_ERROR, fault.to_string()),
+        Fault::HeapFull => return raise(vm, id::ERROR, fault.to_string()),
+        Fault::TooLarge | Fault::TooMany | Fault::Closed => {
+            return raise(vm, id::VALUE_ERROR, fault.to_string());
+        }
         Fault::TimedOut => return raise(vm, id::TIMEOUT_ERROR, fault.to_string()),
         Fault::Cancelled { .. } => return vm.unwind(shared_runtime::vm::Cause::Cancel),
     };

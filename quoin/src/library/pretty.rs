@@ -3,8 +3,8 @@
 use num_traits::Signed;
 use shared_runtime::code::ClassId;
 use shared_runtime::heap::{Big, Bytes, Class, Dict, List, Value};
-use shared_runtime::symbol;
 use shared_runtime::vm::{Outcome, Vm};
+use shared_runtime::{limits, symbol};
 
 use super::classes::{self, Meta};
 use super::errors::raise;
@@ -129,13 +129,23 @@ fn summary(vm: &Vm, value: Value) -> Option<Vec<String>> {
 struct Walk {
     enclosing: Vec<Value>,
     parts: usize,
+    /// Roughly what the parts so far take.
+    bytes: usize,
 }
 
 impl Walk {
+    fn text(&mut self, vm: &mut Vm, value: Value, width: usize) -> Option<String> {
+        let mut text = String::new();
+        self.part(vm, value)?.write(&mut text, 0, width);
+        Some(text)
+    }
+
     /// `None` past a limit.
     fn part(&mut self, vm: &mut Vm, value: Value) -> Option<Part> {
         self.parts += 1;
-        if self.parts > MAX_PARTS || self.enclosing.len() > MAX_DEPTH {
+        self.bytes += size_of::<Part>() + 2 * self.enclosing.len() + value.as_str().map_or(0, str::len);
+        if self.parts > MAX_PARTS || self.enclosing.len() > MAX_DEPTH || self.bytes > limits::largest_value()
+        {
             return None;
         }
         if let Some(parts) = summary(vm, value) {
@@ -187,15 +197,15 @@ impl Walk {
 
 /// `None` if the value is too deep or too large.
 pub fn text(vm: &mut Vm, value: Value, width: usize) -> Option<String> {
-    let mut text = String::new();
-    Walk::default().part(vm, value)?.write(&mut text, 0, width);
-    Some(text)
+    Walk::default().text(vm, value, width)
 }
 
 pub fn value(vm: &mut Vm, value: Value, width: usize) -> Outcome {
-    match text(vm, value, width) {
+    let mut walk = Walk::default();
+    match walk.text(vm, value, width) {
         Some(text) => strings::checked(vm, &text),
         None => {
+            vm.check_text(walk.bytes)?;
             let message =
                 format!("cannot print a value with more than {MAX_DEPTH} levels or {MAX_PARTS} parts");
             Err(raise(vm, id::STACK_ERROR, message))

@@ -5,7 +5,6 @@ use std::fmt::Write;
 use shared_runtime::code::ClassId;
 use shared_runtime::heap::{Dict, List, Value};
 use shared_runtime::library::nested::{Piece, Printer, bracketed};
-use shared_runtime::library::text;
 use shared_runtime::symbol;
 use shared_runtime::vm::{Outcome, Root, Scope, Vm};
 
@@ -52,7 +51,7 @@ pub fn plain(vm: &mut Vm, args: &[Value]) -> Outcome {
 /// Writes up to the next value that must be sent `s`.
 fn advance(vm: &mut Vm, printer: &mut Printer) -> Outcome<Option<Value>> {
     while let Some(value) = printer.next_value() {
-        text::check_size(vm, printer.text.len())?;
+        printer.check_size(vm)?;
         if write_plain(vm, value, &mut printer.text) {
             continue;
         }

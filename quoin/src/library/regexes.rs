@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use shared_runtime::code::{At, ClassId, Expr};
 use shared_runtime::heap::{Dict, Value};
-use shared_runtime::library::regex::{self, Found, Regex};
+use shared_runtime::library::regex::{self, Captures, Found, Regex};
 use shared_runtime::library::text;
 use shared_runtime::vm::{Native, Outcome, Vm};
-use shared_runtime::{documented, symbol};
+use shared_runtime::{documented, limits, symbol};
 
 use super::errors::{raise, record};
 use super::{Arguments, id, strings};
@@ -64,14 +64,30 @@ fn first_match(vm: &mut Vm, args: &[Value]) -> Outcome {
 
 pub fn split(vm: &mut Vm, args: &[Value]) -> Outcome {
     let (regex, text) = (compiled(vm, args[0])?, args.text(vm, 1)?);
-    let pieces: Result<Vec<&str>, _> = regex.split(text).collect();
-    let pieces = pieces.map_err(|fault| raise(vm, id::VALUE_ERROR, fault.to_string()))?;
+    let pieces: Result<Vec<&str>, _> = regex::search(&regex, text, |regex| regex.split(text).collect());
+    let pieces = pieces.map_err(|fault| raise(vm, id::VALUE_ERROR, fault))?;
     Ok(text::list(vm, pieces))
 }
 
 /// `$1` and `${name}` in the replacement stand for groups.
 pub fn replace(vm: &mut Vm, regex: Value, text: &str, replacement: &str) -> Outcome {
-    let replaced = compiled(vm, regex)?.try_replacen(text, 0, replacement);
-    let replaced = replaced.map_err(|fault| raise(vm, id::VALUE_ERROR, fault.to_string()))?;
+    let regex = compiled(vm, regex)?;
+    let references = replacement.matches('$').count();
+    // The most that the result could take. Once that is too much, nothing more is added.
+    let replaced = regex::search(&regex, text, |regex| {
+        let mut most = 0_usize;
+        let replaced = regex.try_replacen(text, 0, |groups: &Captures<'_, str>| {
+            let longest = groups.iter().flatten().map(|group| group.range().len()).max().unwrap_or(0);
+            most = most.saturating_add(replacement.len() + references.saturating_mul(longest));
+            let mut expanded = String::new();
+            if most <= limits::largest_value() {
+                groups.expand(replacement, &mut expanded);
+            }
+            expanded
+        });
+        replaced.map(|replaced| (replaced, most))
+    });
+    let (replaced, most) = replaced.map_err(|fault| raise(vm, id::VALUE_ERROR, fault))?;
+    vm.check_text(most)?;
     strings::checked(vm, &replaced)
 }

@@ -61,7 +61,7 @@ fn string(vm: &mut Vm, args: &[Value]) -> Outcome<Gc<Str>> {
 
 /// A new String, unless it would be too long.
 pub fn checked(vm: &mut Vm, text: &str) -> Outcome {
-    text::check_size(vm, text.len())?;
+    vm.check_text(text.len())?;
     Ok(vm.string(text))
 }
 
@@ -93,7 +93,7 @@ fn join(vm: &mut Vm, args: &[Value]) -> Outcome {
     let (list, separator) = (args.list(vm, 0)?, args.text(vm, 1)?);
     let lengths = vm[list].iter().map(|part| part.as_str().map_or(0, str::len) + separator.len());
     let length = lengths.fold(0, usize::saturating_add);
-    text::check_size(vm, length)?;
+    vm.check_text(length)?;
     let mut joined = String::with_capacity(length);
     for (index, &part) in vm[list].iter().enumerate() {
         joined.push_str(if index == 0 { "" } else { separator });
@@ -136,7 +136,7 @@ fn replace(vm: &mut Vm, args: &[Value]) -> Outcome {
         (whole, Some(pattern), Some(replacement)) => {
             if replacement.len() > pattern.len() {
                 let growth = whole.matches(pattern).count().saturating_mul(replacement.len() - pattern.len());
-                text::check_size(vm, growth.saturating_add(whole.len()))?;
+                vm.check_text(growth.saturating_add(whole.len()))?;
             }
             Ok(vm.string(&whole.replace(pattern, replacement)))
         }
@@ -178,7 +178,7 @@ fn format(vm: &mut Vm, args: &[Value]) -> Outcome {
             None if letter.is_some() || after.is_empty() => text.extend(["%", key]),
             None => {}
         }
-        text::check_size(vm, text.len())?;
+        vm.check_text(text.len())?;
         rest = remaining;
     }
     checked(vm, &(text + rest))

@@ -1,4 +1,4 @@
-//! The flags for finding concurrency bugs, which every command line has.
+//! The flags that every command line has: those for finding concurrency bugs, and `--max-heap`.
 
 use std::path::PathBuf;
 
@@ -7,10 +7,11 @@ use clap::{Args, Command, FromArgMatches, value_parser};
 
 use super::{explore, fail};
 use crate::inspect::trace;
-use crate::{code, pool};
+use crate::{code, limits, pool};
 
 const SEED_VARIABLE: &str = "BRAID_SEED";
 const VIRTUAL_TIME_VARIABLE: &str = "BRAID_VIRTUAL_TIME";
+const MAX_HEAP_VARIABLE: &str = "BRAID_MAX_HEAP";
 
 #[derive(Args, Default)]
 #[command(next_help_heading = "Finding concurrency bugs")]
@@ -27,6 +28,9 @@ pub struct Debugging {
     /// Write what each task does to FILE, as a trace for ui.perfetto.dev
     #[arg(long, value_name = "FILE")]
     trace: Option<PathBuf>,
+    /// Raise an error in an isolate that holds more than SIZE, such as 512M or 2G [env: BRAID_MAX_HEAP]
+    #[arg(long, value_name = "SIZE", value_parser = heap_size, help_heading = "Limits")]
+    max_heap: Option<usize>,
 }
 
 impl Debugging {
@@ -51,6 +55,7 @@ impl Debugging {
             virtual_time: late.virtual_time || self.virtual_time,
             explore: late.explore.or(self.explore),
             trace: late.trace.or(self.trace.take()),
+            max_heap: late.max_heap.or(self.max_heap),
         };
     }
 
@@ -60,7 +65,11 @@ impl Debugging {
 
     /// Call it first of all, while there is one thread. With `--explore` it never returns.
     pub fn apply(self) {
-        let seed = self.seed.or_else(seed_from_environment);
+        if let Some(bytes) = self.max_heap.or_else(|| from_environment(MAX_HEAP_VARIABLE, heap_size)) {
+            bequeath(MAX_HEAP_VARIABLE, &bytes.to_string());
+            limits::set_max_heap(bytes);
+        }
+        let seed = self.seed.or_else(|| from_environment(SEED_VARIABLE, seed));
         let virtual_time =
             self.virtual_time || variable(VIRTUAL_TIME_VARIABLE).is_some_and(|value| value != "0");
         if let Some(count) = self.explore {
@@ -90,14 +99,24 @@ fn variable(name: &str) -> Option<String> {
     std::env::var_os(name).filter(|value| !value.is_empty()).map(|value| value.to_string_lossy().into_owned())
 }
 
-fn seed_from_environment() -> Option<u64> {
-    let text = variable(SEED_VARIABLE)?;
-    let complaint =
-        |_| format!("{SEED_VARIABLE} must be a whole number from 0 to {}, not '{text}'\n", u64::MAX);
-    Some(
-        text.parse()
-            .unwrap_or_else(|error| clap::Error::raw(ErrorKind::InvalidValue, complaint(error)).exit()),
-    )
+/// Exits if it cannot be parsed.
+fn from_environment<T>(name: &str, parse: fn(&str) -> Result<T, String>) -> Option<T> {
+    let text = variable(name)?;
+    let refuse =
+        |rule| clap::Error::raw(ErrorKind::InvalidValue, format!("{name} {rule}, not '{text}'\n")).exit();
+    Some(parse(&text).unwrap_or_else(refuse))
+}
+
+fn seed(text: &str) -> Result<u64, String> {
+    text.parse().map_err(|_| format!("must be a whole number from 0 to {}", u64::MAX))
+}
+
+fn heap_size(text: &str) -> Result<usize, String> {
+    let bytes =
+        parse_size::Config::new().with_binary().parse_size(text).ok().filter(|&bytes| bytes >= 1 << 20);
+    bytes
+        .and_then(|bytes| bytes.try_into().ok())
+        .ok_or("must be a size of at least 1M, such as 512M or 2G".into())
 }
 
 /// Passes a flag on to child processes, such as workers and test files.

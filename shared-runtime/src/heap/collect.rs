@@ -12,7 +12,8 @@ use std::sync::LazyLock;
 use super::class::ClassTable;
 use super::object::body_of;
 use super::prefetch::{Prefetcher, prefetch};
-use super::{Header, Heap, Kind, Trace, Value, record, text};
+use super::quota::Quota;
+use super::{Header, Heap, Kind, Trace, Value, Verdict, record, text};
 
 /// The least allocation between collections. It fits a core's own cache.
 const NURSERY_BYTES: usize = 512 * 1024;
@@ -42,6 +43,8 @@ pub struct Tracer<'heap> {
     pub(super) classes: &'heap ClassTable,
     /// How many values have been looked at, as a measure of work.
     visits: usize,
+    /// Stacks change too often to be counted with their owners, so they count only towards the quota.
+    pub(crate) stack_bytes: usize,
 }
 
 impl Tracer<'_> {
@@ -125,6 +128,9 @@ pub struct Collector {
     /// Fuel set aside while the counter is being used to ask for a collection.
     banked_fuel: i32,
     stress: bool,
+    /// Whether every safepoint stops: under stress, or while the quota has a verdict to deliver.
+    watchful: bool,
+    quota: Quota,
     collections: u32,
     /// Bytes allocated since the last collection.
     young_bytes: usize,
@@ -147,6 +153,8 @@ impl Collector {
             major_at: MAJOR_BYTES,
             banked_fuel: 0,
             stress: *STRESS,
+            watchful: *STRESS,
+            quota: Quota::new(),
             collections: 0,
             young_bytes: 0,
             peak_bytes: 0,
@@ -179,6 +187,37 @@ impl Heap {
                 self.collector.banked_fuel += std::mem::take(&mut self.fuel).max(0);
             }
         }
+    }
+
+    /// Likewise for an object that has grown.
+    #[inline(never)]
+    pub(super) fn charge_growth(&mut self, object: NonNull<Header>, bytes: usize) {
+        // SAFETY: the object is alive, by rules 1 and 2.
+        if unsafe { object.read() }.flags & Header::COLOURS != 0 {
+            self.collector.quota.uncounted += bytes;
+        }
+        self.charge(bytes);
+    }
+
+    pub(crate) fn charge_stack(&mut self, bytes: usize) {
+        if self.collector.quota.is_set() {
+            self.collector.quota.uncounted += bytes;
+            self.charge(bytes);
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn verdict(&self) -> Option<Verdict> {
+        self.collector.quota.verdict
+    }
+
+    pub(crate) fn dismiss_verdict(&mut self) {
+        (self.collector.quota.verdict, self.collector.watchful) = (None, self.collector.stress);
+    }
+
+    /// Whether it held more than `--max-heap` when it was last measured.
+    pub(crate) fn is_over_quota(&self) -> bool {
+        self.collector.quota.is_exceeded()
     }
 
     /// Makes the next safepoint collect everything, as when descriptors have run out.
@@ -214,7 +253,7 @@ impl Heap {
     /// Lets this many safepoints pass before the running coroutine is interrupted.
     #[inline(always)]
     pub(crate) fn refuel(&mut self, fuel: i32) {
-        (self.fuel, self.collector.banked_fuel) = if self.collector.stress { (0, fuel) } else { (fuel, 0) };
+        (self.fuel, self.collector.banked_fuel) = if self.collector.watchful { (0, fuel) } else { (fuel, 0) };
     }
 
     pub(crate) fn fuel_left(&self) -> i32 {
@@ -225,7 +264,7 @@ impl Heap {
     pub(crate) fn withdraw_fuel(&mut self) -> bool {
         let collector = &mut self.collector;
         let banked = collector.banked_fuel;
-        self.fuel = if collector.stress { 0 } else { banked };
+        self.fuel = if collector.watchful { 0 } else { banked };
         collector.banked_fuel -= self.fuel.max(1).min(banked);
         banked > 0
     }
@@ -268,7 +307,8 @@ impl Heap {
         let work = collector.old_bytes.saturating_sub(old_bytes) + collector.overhead;
         collector.rest_bytes = NURSERY_BYTES.max(work * BYTES_PER_SURVIVOR);
         collector.nursery_bytes = collector.nursery_bytes.max(nursery_bytes);
-        collector.allowance = collector.allowance.max(collector.nursery_bytes as isize);
+        collector.allowance =
+            collector.allowance.max(collector.nursery_bytes.min(collector.quota.step()) as isize);
     }
 
     /// A major collection, which also starts `growth` afresh.
@@ -287,6 +327,7 @@ impl Heap {
         collector.collections = collector.collections.wrapping_add(1);
         let major = collector.old_bytes >= collector.major_at
             || collector.old_bytes < NURSERY_BYTES && collector.collections.is_multiple_of(SMALL_MAJOR_EVERY)
+            || collector.quota.wants_measuring(collector.old_bytes)
             || collector.stress && collector.collections.is_multiple_of(8);
         let old_before = collector.old_bytes;
         if major {
@@ -302,6 +343,7 @@ impl Heap {
             pending,
             classes: &self.classes,
             visits: 0,
+            stack_bytes: 0,
         };
         roots.trace(&mut tracer);
         self.classes.trace_built_in(&mut tracer);
@@ -313,6 +355,10 @@ impl Heap {
         collector.overhead = tracer.visits * size_of::<Value>();
         let survived = tracer.drain();
         collector.old_bytes += survived;
+        if major {
+            collector.quota.measure(survived, tracer.stack_bytes);
+            collector.watchful = collector.stress || collector.quota.verdict.is_some();
+        }
         if collector.stress {
             verify(&mut tracer, self.space.cells());
         }
@@ -336,11 +382,11 @@ impl Heap {
             collector.rest_bytes = NURSERY_BYTES.max(collector.rest_bytes - collector.rest_bytes / 8);
         }
         // Roots and remembered objects are scanned every time, so allocation must pay for them.
-        collector.allowance = if collector.stress {
-            NURSERY_BYTES
-        } else {
-            collector.nursery_bytes.max(collector.overhead * 2)
-        } as isize;
+        let allowance = collector.nursery_bytes.max(collector.overhead * 2).min(collector.quota.step());
+        collector.allowance = if collector.stress { NURSERY_BYTES } else { allowance } as isize;
+        if collector.quota.wants_measuring(collector.old_bytes) {
+            self.collect(roots);
+        }
     }
 }
 

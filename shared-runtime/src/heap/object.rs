@@ -357,7 +357,7 @@ impl<T: Object> Drop for Edit<'_, T> {
     fn drop(&mut self) {
         let after = self.footprint();
         if after > self.before {
-            self.heap.charge(after - self.before);
+            self.heap.charge_growth(self.object.0, after - self.before);
         }
     }
 }

@@ -79,7 +79,7 @@ unsafe fn copy_bytes(from: *const u8, to: *mut u8, len: usize) {
 
 impl Gc<Str> {
     /// The longest string that joining may make.
-    pub const MAX_BYTES: usize = u32::MAX as usize;
+    pub const MAX_BYTES: usize = crate::limits::STRING_BYTES;
 
     #[inline(always)]
     fn raw(self) -> *mut Str {

@@ -16,6 +16,7 @@ use super::descriptor::{self, Patient, patiently};
 use super::device::Device;
 use super::reactor::{self, Watched};
 use super::unread::Unread;
+use crate::limits;
 use crate::wake::{Outside, Queue, SlowMonitor};
 
 const POLLED_CHUNK_BYTES: usize = 16 << 10;
@@ -220,6 +221,9 @@ impl Stream {
                 if let Some(count) = enough(&state.unread) {
                     return Some(Ok(take(&mut state.unread, count)));
                 }
+                if let Err(error) = limits::check_read(state.unread.len()) {
+                    return Some(Err(error));
+                }
                 match self.fetch(state)? {
                     Ok(true) => {}
                     ending => return Some(ending.map(|_| take(&mut state.unread, usize::MAX))),
@@ -286,7 +290,8 @@ impl Stream {
     pub async fn read_at(&self, offset: u64, count: usize) -> io::Result<Vec<u8>> {
         let file = self.file()?;
         blocking(move || {
-            let mut bytes = vec![0; file.metadata()?.len().saturating_sub(offset).min(count as u64) as usize];
+            let count = file.metadata()?.len().saturating_sub(offset).min(count as u64) as usize;
+            let mut bytes = limits::check_read(count).map(|()| vec![0; count])?;
             file.read_exact_at(&mut bytes, offset).map(|()| bytes)
         })
         .await

@@ -167,7 +167,7 @@ impl Isolate {
             self.give_notice(&Identity { number: self.number, origin }, text);
         }
         vm.end_tasks();
-        if vm.growth() >= TRIM_BYTES {
+        if vm.growth() >= TRIM_BYTES || vm.is_over_quota() {
             drop(vm);
             pool::spawn(Box::new(Release(Time::now() + TRIM_DELAY)));
         } else if self.number != 0 && !vm.classes.built_in_changed && !vm.is_pinned() {

@@ -22,6 +22,7 @@ static LINKS: Mutex<Vec<Weak<Link>>> = Mutex::new(Vec::new());
 #[derive(Serialize, Deserialize)]
 pub struct Stall {
     received: u64,
+    #[serde(deserialize_with = "crate::lane::wire::text")]
     listing: String,
 }
 

@@ -3,19 +3,20 @@
 use std::io;
 
 use bincode::config;
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::Message;
 use super::message::Node;
 use super::word::Word;
 use crate::heap::LONGEST_INLINE;
+use crate::limits;
 
 /// The longest frame.
 pub const MAX_BYTES: usize = 1 << 31;
 
-const CONFIG: config::Configuration<config::LittleEndian, config::Fixint, config::Limit<{ MAX_BYTES * 8 }>> =
-    config::standard().with_fixed_int_encoding().with_limit();
+const CONFIG: config::Configuration<config::LittleEndian, config::Fixint> =
+    config::standard().with_fixed_int_encoding();
 
 const LENGTH_BYTES: usize = 4;
 
@@ -38,10 +39,33 @@ pub fn read<T: DeserializeOwned>(from: &mut &[u8]) -> io::Result<Option<T>> {
         return Ok(None);
     };
     *from = rest;
-    Ok(Some(bincode::serde::decode_from_slice(frame, CONFIG).map_err(io::Error::other)?.0))
+    Ok(Some(bincode::serde::borrow_decode_from_slice(frame, CONFIG).map_err(io::Error::other)?.0))
+}
+
+/// Every text in a frame must be read with this. Otherwise bincode allocates the length that it claims, unseen.
+pub fn text<'de, D: Deserializer<'de>, T: From<&'de str>>(input: D) -> Result<T, D::Error> {
+    <&str>::deserialize(input).map(T::from)
 }
 
 impl Message {
+    /// Refuses one that is too long for a frame, so that its sender can be told.
+    pub fn check_length(&self) -> Result<(), String> {
+        /// More than a node's own fields take, or a frame's.
+        const OVERHEAD: usize = 32;
+        let (words, nodes) = self.parts();
+        let texts = nodes.iter().map(|node| match node {
+            Node::Text(text) | Node::Symbol(text) => text.len(),
+            Node::Big(integer) => integer.bits() as usize / 8,
+            _ => 0,
+        });
+        let buffers = self.tape.iter().flat_map(|tape| &tape.buffers).map(Vec::len);
+        let fixed = size_of::<Message>() + size_of_val(words) + (nodes.len() + 1) * OVERHEAD;
+        match fixed + texts.chain(buffers).sum::<usize>() <= MAX_BYTES.min(limits::max_heap()) {
+            true => Ok(()),
+            false => Err(limits::complaint("a message to another process", MAX_BYTES)),
+        }
+    }
+
     /// Whether a message that was read is safe to unpack: it holds no address, its strings are sound, and it has
     /// just as many items as its objects say.
     pub(crate) fn is_well_formed(&self) -> bool {
@@ -69,5 +93,19 @@ impl Message {
             wanted = wanted.checked_sub(1)?.checked_add(width)?;
         }
         (wanted == 0).then_some(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_length_that_a_text_claims_is_not_believed() {
+        let mut frame = Vec::new();
+        write(&mut frame, &Node::Text("text".into())).unwrap();
+        assert!(matches!(read(&mut &frame[..]), Ok(Some(Node::Text(text))) if &*text == "text"));
+        frame[8..16].copy_from_slice(&(1_u64 << 60).to_le_bytes());
+        assert!(read::<Node>(&mut &frame[..]).is_err());
     }
 }

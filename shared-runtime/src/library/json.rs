@@ -2,13 +2,14 @@
 //!
 //! [`Reader`] and [`Writer`] speak serde, so they serve any other self-describing format too.
 
-use std::fmt;
+use std::{fmt, io};
 
 use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde::ser::{self, Serialize, Serializer};
 pub use serde_json::Value as Plain;
 use serde_json::ser::PrettyFormatter;
 
+use super::nested::{check_expansion, is_long};
 use super::text::unmarked;
 use crate::code::ClassId;
 use crate::heap::{Dict, Heap, List, Value};
@@ -25,13 +26,51 @@ pub fn decode(heap: &mut Heap, text: &str, integer: fn(&mut Heap, i128) -> Value
 
 /// With an `indent`, each item gets a line of its own.
 pub fn encode(writer: Writer, indent: Option<&str>) -> Result<String, String> {
-    let mut text = Vec::new();
+    let mut text = Output { bytes: Vec::new(), unchecked: Some(writer) };
     let written = match indent.map(|indent| PrettyFormatter::with_indent(indent.as_bytes())) {
         Some(pretty) => writer.serialize(&mut serde_json::Serializer::with_formatter(&mut text, pretty)),
         None => serde_json::to_writer(&mut text, &writer),
     };
     written.map_err(|error| error.to_string())?;
-    String::from_utf8(text).map_err(|error| error.to_string())
+    String::from_utf8(text.bytes).map_err(|error| error.to_string())
+}
+
+/// Refuses to hold the text of a value that is too large.
+struct Output<'a> {
+    bytes: Vec<u8>,
+    unchecked: Option<Writer<'a>>,
+}
+
+impl Output<'_> {
+    #[cold]
+    fn grow(&mut self, more: usize) -> io::Result<()> {
+        if let Some(Writer { heap, value, .. }) = self.unchecked.take_if(|_| is_long(self.bytes.len() + more))
+        {
+            check_expansion(heap, value, 2).map_err(io::Error::other)?;
+        }
+        self.bytes.reserve(more);
+        Ok(())
+    }
+}
+
+impl io::Write for Output<'_> {
+    #[inline]
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.write_all(bytes).map(|()| bytes.len())
+    }
+
+    #[inline]
+    fn write_all(&mut self, bytes: &[u8]) -> io::Result<()> {
+        if self.bytes.capacity() - self.bytes.len() < bytes.len() {
+            self.grow(bytes.len())?;
+        }
+        self.bytes.extend_from_slice(bytes);
+        Ok(())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 pub struct Reader<'a> {

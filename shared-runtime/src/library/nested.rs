@@ -7,7 +7,9 @@ use std::collections::HashMap;
 
 use foldhash::fast::RandomState;
 
-use crate::heap::{Object, Trace, Tracer, Value};
+use crate::heap::{Bytes, Dict, Heap, List, Object, Trace, Tracer, Value};
+use crate::limits;
+use crate::vm::{Outcome, Vm};
 
 /// Small data is compared without remembering anything.
 const UNWATCHED_CONTAINERS: usize = 64;
@@ -33,6 +35,8 @@ pub struct Printer {
     pending: Vec<Pending>,
     /// The containers that enclose the current value. `pending` keeps them alive.
     open: foldhash::HashSet<u64>,
+    /// Whether the outermost of those has been found small enough to print.
+    measured: bool,
 }
 
 impl Printer {
@@ -48,10 +52,26 @@ impl Printer {
     pub fn enter(&mut self, container: Value, pieces: impl IntoIterator<Item = Piece>) -> bool {
         let is_new = self.open.insert(container.bits());
         if is_new {
+            self.measured &= self.open.len() > 1;
             self.pending.push(Pending::Leave(container));
             self.push(pieces);
         }
         is_new
+    }
+
+    /// Raises if the text is too long, or is sure to be by the end of the container that it is in.
+    #[inline]
+    pub fn check_size(&mut self, vm: &mut Vm) -> Outcome<()> {
+        if is_long(self.text.len()) && self.is_inside() && !std::mem::replace(&mut self.measured, true) {
+            let outermost = self.pending.iter().find_map(|pending| match pending {
+                Pending::Leave(container) => Some(*container),
+                Pending::Piece(_) => None,
+            });
+            if check_expansion(vm, outermost.unwrap_or_default(), 1).is_err() {
+                vm.check_text(limits::largest_value() + 1)?;
+            }
+        }
+        vm.check_text(self.text.len())
     }
 
     /// Whether the latest value is inside a container, where strings are usually quoted.
@@ -128,6 +148,48 @@ impl Pairs {
 }
 
 crate::object!(Pairs: pending, met);
+
+/// Measuring takes a pass of its own, so a writer that is in a hurry does it only once its text is this long.
+#[inline]
+pub fn is_long(bytes: usize) -> bool {
+    bytes > limits::largest_value() / 256
+}
+
+/// Refuses data that would be too large once each shared part had been written out in full, at `overhead` bytes
+/// for each item and a byte for each of its text's. A hundred lists can stand for 2¹⁰⁰ items, so each is measured
+/// once. A container counts for nothing inside itself.
+pub fn check_expansion(heap: &Heap, root: Value, overhead: usize) -> Result<(), String> {
+    let items = |container: Value| {
+        let entries =
+            heap.get::<Dict>(container).into_iter().flat_map(Dict::iter).flat_map(<[Value; 2]>::from);
+        heap.get::<List>(container).into_iter().flat_map(|list| list.iter().copied()).chain(entries)
+    };
+    let (mut sizes, mut open) = (foldhash::HashMap::<u64, usize>::default(), Vec::new());
+    let (mut total, mut next) = (0, Some(root));
+    while total <= limits::largest_value() {
+        match next {
+            Some(item) if item.cast::<List>().is_none() && item.cast::<Dict>().is_none() => {
+                let text =
+                    item.as_str().map(str::len).or_else(|| heap.get(item).map(|Bytes(bytes)| bytes.len()));
+                total += overhead + text.unwrap_or(0);
+            }
+            Some(container) => match sizes.get(&container.bits()) {
+                Some(size) => total += size,
+                None => {
+                    sizes.insert(container.bits(), 0);
+                    open.push((container, total, items(container)));
+                    total += overhead;
+                }
+            },
+            None => match open.pop() {
+                Some((container, before, _)) => _ = sizes.insert(container.bits(), total - before),
+                None => return Ok(()),
+            },
+        }
+        next = open.last_mut().and_then(|(_, _, items)| items.next());
+    }
+    Err(limits::complaint("the data, written out in full,", limits::STRING_BYTES))
+}
 
 #[cfg(test)]
 mod tests {

@@ -3,7 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-pub use fancy_regex::{Regex, escape};
+pub use fancy_regex::{Captures, Regex, escape};
+use fancy_regex::{Error, RegexBuilder, RuntimeError};
 use foldhash::HashMap;
 
 use crate::object;
@@ -11,6 +12,9 @@ use crate::vm::Vm;
 
 /// A program that makes patterns without end must not keep them all.
 const MAX_CACHED: usize = 256;
+/// One search may backtrack this often, which is the engine's own limit, or else this often for each byte.
+const MAX_BACKTRACKS: usize = 1_000_000;
+const MAX_BACKTRACKS_PER_BYTE: usize = 32;
 
 #[derive(Default)]
 struct Cache(HashMap<Box<str>, Arc<Regex>>);
@@ -50,9 +54,26 @@ impl Found {
     }
 }
 
+/// Runs a search of some text. The engine counts each place that it starts from as a backtrack, and its limit is part
+/// of the regex, so a long text that reaches the limit is searched again with a higher one.
+pub fn search<T>(
+    regex: &Regex,
+    text: &str,
+    search: impl Fn(&Regex) -> Result<T, Error>,
+) -> Result<T, String> {
+    let limit = text.len() * MAX_BACKTRACKS_PER_BYTE;
+    let found = match search(regex) {
+        Err(Error::RuntimeError(RuntimeError::BacktrackLimitExceeded)) if limit > MAX_BACKTRACKS => {
+            RegexBuilder::new(regex.as_str()).backtrack_limit(limit).build().and_then(|regex| search(&regex))
+        }
+        found => found,
+    };
+    found.map_err(|error| error.to_string())
+}
+
 /// The first match that starts at or after a byte offset. An error says that backtracking ran too long.
 pub fn find_from(regex: &Regex, text: &str, start: usize) -> Result<Option<Found>, String> {
-    let captures = regex.captures_from_pos(text, start).map_err(|error| error.to_string())?;
+    let captures = search(regex, text, |regex| regex.captures_from_pos(text, start))?;
     Ok(captures.and_then(|captures| {
         let mut ranges = captures.iter().map(|group| group.map(|group| group.range()));
         Some(Found { whole: ranges.next()??, groups: ranges.collect() })

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use crate::heap::{Gc, Str, Value};
 use crate::object;
-use crate::vm::{Fault, Outcome, Vm};
+use crate::vm::{Outcome, Vm};
 
 /// A table has the offset of one character in this many. A string no longer than this needs none.
 const STRIDE: usize = 64;
@@ -113,13 +113,8 @@ pub fn characters(text: &str) -> impl DoubleEndedIterator<Item = &str> {
     text.split_inclusive(|_| true)
 }
 
-/// Faults unless a string may have this many bytes.
-pub fn check_size(vm: &mut Vm, bytes: usize) -> Outcome<()> {
-    if bytes <= Gc::MAX_BYTES { Ok(()) } else { Err(vm.fault(Fault::TooLarge)) }
-}
-
 pub fn repeat(vm: &mut Vm, text: &str, times: usize) -> Outcome<String> {
-    check_size(vm, text.len().saturating_mul(times))?;
+    vm.check_text(text.len().saturating_mul(times))?;
     Ok(text.repeat(times))
 }
 

@@ -60,6 +60,7 @@ pub fn document(heap: &Heap, value: Value, special: Special) -> Result<DocumentM
 
 /// Dicts become tables with headers, and lists of dicts arrays of tables.
 pub fn write(heap: &Heap, value: Value, special: Special) -> Result<Item, String> {
+    super::nested::check_expansion(heap, value, size_of::<Leaf>())?;
     write_leaf(heap, value, special, MAX_DEPTH).map(expanded)
 }
 

@@ -29,6 +29,7 @@ pub fn decode(heap: &mut Heap, text: &str, integer: fn(&mut Heap, i128) -> Value
 }
 
 pub fn encode(writer: Writer) -> Result<String, String> {
+    super::nested::check_expansion(writer.heap, writer.value, 8)?;
     serde_norway::to_string(&writer).map_err(|error| error.to_string())
 }
 

@@ -3,8 +3,7 @@
 use std::collections::VecDeque;
 
 use super::{Then, Ticket};
-use crate::heap::{Gc, Value};
-use crate::object;
+use crate::heap::{Gc, Object, Trace, Tracer, Value};
 use crate::vm::probe::{self, Event};
 use crate::vm::{Outcome, Vm};
 
@@ -21,7 +20,18 @@ pub struct Channel {
     pub context: Value,
 }
 
-object!(Channel: buffer, receivers, senders, context);
+impl Trace for Channel {
+    fn trace(&self, tracer: &mut Tracer) {
+        ((&self.buffer, self.context), [&self.receivers, &self.senders]).trace(tracer);
+    }
+}
+
+impl Object for Channel {
+    #[inline(always)]
+    fn footprint(&self) -> usize {
+        self.buffer.capacity() * size_of::<Value>()
+    }
+}
 
 impl Channel {
     /// With no capacity, each send waits for its receiver.

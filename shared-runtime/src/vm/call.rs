@@ -142,7 +142,8 @@ impl Vm {
 
     #[inline(always)]
     fn reserve(&mut self, len: usize) -> Outcome<()> {
-        if self.roots.running.stack.reserve(len) { Ok(()) } else { Err(self.fault(Fault::StackOverflow)) }
+        let fits = len <= self.roots.running.stack.capacity() || self.grow_stack(len);
+        if fits { Ok(()) } else { Err(self.fault(Fault::StackOverflow)) }
     }
 
     /// Whether the stack would have to grow, but cannot until its compiled frames have left.

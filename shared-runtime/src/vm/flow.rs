@@ -5,6 +5,7 @@ use std::fmt;
 use super::Vm;
 use crate::code::Symbol;
 use crate::heap::Value;
+use crate::limits;
 
 /// A value, or a [`Flow`] that will produce one in its place.
 pub type Outcome<T = Value> = Result<T, Flow>;
@@ -51,6 +52,10 @@ pub enum Fault {
     NotCallable(Value),
     /// A string would be longer than 4 GiB.
     TooLarge,
+    /// A list or a byte buffer would take more than 2 GiB.
+    TooMany,
+    /// The isolate holds more than `--max-heap` allows, or one value would.
+    HeapFull,
     /// A non-local exit whose block has ended.
     ExpiredExit,
     /// Resuming a fiber that is done or has failed.
@@ -90,6 +95,11 @@ impl fmt::Display for Fault {
             Fault::StackOverflow => "stack overflow: calls are nested too deeply",
             Fault::NotCallable(_) => "this value cannot be called",
             Fault::TooLarge => "a string may hold at most 4 GiB",
+            Fault::TooMany => "a list or bytes may take at most 2 GiB",
+            Fault::HeapFull => {
+                let limit = limits::size(limits::max_heap());
+                return write!(f, "out of memory: this isolate needs more than the {limit} of --max-heap");
+            }
             Fault::ExpiredExit => "the block that this would leave has already ended",
             Fault::FiberEnded => "cannot resume a fiber that has ended",
             Fault::FiberRunning => "cannot resume a fiber that is running",

@@ -11,6 +11,7 @@ pub(crate) mod helpers;
 mod interpreter;
 mod intrinsic;
 mod language;
+mod limit;
 mod link;
 mod lookup;
 mod names;

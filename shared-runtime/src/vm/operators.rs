@@ -3,6 +3,7 @@
 use super::Vm;
 use crate::code::{Comparison, Operator, Truth};
 use crate::heap::{Class, Heap, Value};
+use crate::limits;
 
 /// A larger buffer for joining text is not kept.
 const SCRATCH_BYTES: usize = 4096;
@@ -196,7 +197,8 @@ pub fn concat(vm: &mut Vm, parts: &[Value]) -> Option<Value> {
 fn concat_long(vm: &mut Vm, parts: &[Value]) -> Option<Value> {
     // A long first part is appended to rather than copied.
     let first = parts.first()?.as_string().filter(|first| first.is_long());
-    let Vm { heap, scratch: text, .. } = vm;
+    let bytes: usize = parts.iter().filter_map(Value::as_str).map(str::len).sum();
+    let Vm { heap, scratch: text, .. } = Some(vm).filter(|_| bytes <= limits::largest_value())?;
     text.clear();
     for part in &parts[usize::from(first.is_some())..] {
         match part.as_str() {

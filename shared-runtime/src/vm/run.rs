@@ -98,6 +98,10 @@ impl Vm {
                     self.tier.warm_up(REFUEL_WORK);
                     self.roots.running.stack.shrink();
                     self.collect_if_due();
+                    if let Some(flow) = self.verdict().and_then(|verdict| self.deliver(verdict)) {
+                        outcome = Err(flow);
+                        continue;
+                    }
                     if !self.withdraw_fuel() {
                         return Stop::Interrupted;
                     }

@@ -300,6 +300,7 @@ impl Stack {
 
 impl Trace for Stack {
     fn trace(&self, tracer: &mut Tracer) {
+        tracer.stack_bytes += size_of_val(self.slots());
         let Some(frame) = self.frames().next() else { return };
         let top = self.slot_of(frame.routine.live[frame.at as usize]);
         self.slots()[..top].trace(tracer);

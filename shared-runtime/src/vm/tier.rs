@@ -250,17 +250,17 @@ impl Vm {
         let stack = &mut self.roots.running.stack;
         let routine = stack.routine();
         stack.pc = &routine.ops[exit.at as usize];
+        let base = stack.slot_of(0);
         match exit.reason {
             Reason::Refuel => {
-                stack.step(1);
+                self.roots.running.stack.step(1);
                 return Flow(Signal::Refuel);
             }
-            Reason::Room(slots)
-                if stack.reserve(stack.slot_of(0) + slots.max(routine.registers.into()) as usize) =>
-            {
+            Reason::Room(slots) if self.grow_stack(base + slots.max(routine.registers.into()) as usize) => {
                 return Flow::CONTINUE;
             }
-            Reason::Room(_) if !stack.reserve(stack.slot_of(routine.registers)) => {
+            Reason::Room(_) if !self.grow_stack(base + usize::from(routine.registers)) => {
+                let stack = &mut self.roots.running.stack;
                 // SAFETY: only a frame that has just been called can lack room for its own registers.
                 (stack.pc, stack.base) = unsafe { follow_link(stack.base) };
                 return self.fault(Fault::StackOverflow);

@@ -64,7 +64,7 @@ pub static METHODS: [Native; 26] = documented![
     /// `other` The greatest common divisor.
     pure!("gcd", |a, b| a.gcd(b)),
     /// `other` The least common multiple.
-    pure!("lcm", |a, b| a.lcm(b)),
+    method!(lcm),
     /// The whole part of its square root.
     method!("sqrt", |vm: &mut Vm, n: Int| nth_root(vm, n, Value::int(2))),
     /// `base?` Its digits, in base 10 unless another is given.
@@ -143,6 +143,11 @@ fn count(vm: &mut Vm, value: Value, what: &str) -> Outcome<u32> {
     let count =
         i64::read(value).and_then(|count| count.to_u32()).or_else(|| vm.get::<Big>(value)?.0.to_u32());
     count.ok_or_else(|| vm.raise(RANGE_ERROR, format!("{what} must be an integer from 0 to {}", u32::MAX)))
+}
+
+fn lcm(vm: &mut Vm, a: Int, b: Int) -> Outcome<BigInt> {
+    let (a, b) = (&vm[a].0, &vm[b].0);
+    within_limit(vm, (a.bits() + b.bits() <= MAX_BIG_BITS).then(|| a.lcm(b)))
 }
 
 fn pow(vm: &mut Vm, n: Int, exponent: Value) -> Outcome<BigInt> {

@@ -2,8 +2,10 @@
 
 use std::time::UNIX_EPOCH;
 
+use foldhash::HashSet;
 use shared_runtime::code::{ClassId, Symbol};
 use shared_runtime::heap::{Class, Dict, Gc, Member, Value};
+use shared_runtime::library::nested;
 use shared_runtime::vm::{Native, Outcome, Vm};
 use shared_runtime::{documented, pool};
 
@@ -11,7 +13,10 @@ use super::annotation::{is_class, is_instance, is_int};
 use super::error::{RANGE_ERROR, Raise};
 use super::iteration::is_iterable;
 use super::native::{Rest, Text, arguments, function, wrong_type};
-use super::{FILE, MAX_ITEMS, bytes, callable, dict, file, module, show};
+use super::{FILE, bytes, callable, dict, file, module, show};
+
+/// A few lists that share their parts can stand for any number of items.
+const MAX_SUMMED: usize = 1 << 28;
 
 macro_rules! class_test {
     ($name:literal, $classes:pat) => {
@@ -19,7 +24,7 @@ macro_rules! class_test {
     };
 }
 
-pub static FUNCTIONS: [Native; 31] = documented![
+pub static FUNCTIONS: [Native; 32] = documented![
     /// Seconds since 1970 began, with a fraction.
     function!(time),
     /// `...values` Adds numbers, and those in lists at any depth.
@@ -76,6 +81,7 @@ pub static FUNCTIONS: [Native; 31] = documented![
     class_test!("is_string", ClassId::STRING),
     function!("_apply", callable::apply),
     function!("_has_method", has_method),
+    function!("_check_expansion", check_expansion),
     function!("_fields", fields),
     function!("_root", |_: &mut Vm| file::text_of(module::root())),
 ];
@@ -86,22 +92,28 @@ fn time(_: &mut Vm) -> f64 {
 
 /// Adds numbers, and those in lists at any depth.
 fn sum(vm: &mut Vm, Rest(values): Rest) -> Outcome<f64> {
-    let (mut total, mut seen) = (0.0, 0);
+    let (mut total, mut seen, mut enclosing) = (0.0, 0, HashSet::default());
     for (position, &argument) in (1..).zip(&values) {
-        let mut pending = vec![argument];
-        while let Some(value) = pending.pop() {
-            match (value.as_number(), value.as_list()) {
-                (Some(number), _) => total += number,
-                (_, Some(list)) => {
+        // The lists that it is inside, and how far through each.
+        let (mut open, mut next) = (Vec::new(), Some(argument));
+        loop {
+            match next.map(|value| (value, value.as_number(), value.as_list())) {
+                Some((_, Some(number), _)) => total += number,
+                Some((value, _, Some(list))) => {
                     seen += vm[list].len();
-                    pending.extend(vm[list].iter().rev());
+                    if seen > MAX_SUMMED || !enclosing.insert(value.bits()) {
+                        let message = "sum() was given too many numbers, or a list that contains itself";
+                        return vm.fail(RANGE_ERROR, message);
+                    }
+                    open.push((list, 0..));
                 }
-                _ => return wrong_type(vm, "sum", position, "a number or a list of numbers", value),
+                Some((value, ..)) => {
+                    return wrong_type(vm, "sum", position, "a number or a list of numbers", value);
+                }
+                None => _ = open.pop().map(|(list, _)| enclosing.remove(&list.value().bits())),
             }
-            if seen > MAX_ITEMS {
-                return vm
-                    .fail(RANGE_ERROR, "sum() was given too many numbers, or a list that contains itself");
-            }
+            let Some((list, places)) = open.last_mut() else { break };
+            next = places.next().and_then(|at: usize| vm[*list].get(at).copied());
         }
     }
     Ok(total)
@@ -142,6 +154,11 @@ arguments! {
 
 fn has_method(vm: &mut Vm, value: Value, name: Text) -> bool {
     matches!(vm.member(value.class(), Symbol::new(&name)), Member::Method(_))
+}
+
+/// For a walk that copies each shared part wherever it appears.
+fn check_expansion(vm: &mut Vm, value: Value) -> Outcome<()> {
+    nested::check_expansion(vm, value, size_of::<Dict>()).map_err(|why| vm.raise(RANGE_ERROR, why))
 }
 
 fn fields(vm: &mut Vm, object: Value) -> Dict {

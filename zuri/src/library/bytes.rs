@@ -6,7 +6,7 @@ use shared_runtime::vm::{Native, Outcome, Vm};
 
 use super::list::{checked, leading, search, search_back};
 use super::native::{Argument, method, wrong_type};
-use super::{check_count, index, number};
+use super::{index, number};
 
 type Buffer = Gc<Bytes>;
 
@@ -71,7 +71,7 @@ pub static METHODS: [Native; 24] = documented![
 /// That many zeros, or the numbers of a list, each wrapped to a byte.
 pub fn new(vm: &mut Vm, source: Value) -> Outcome<Vec<u8>> {
     if let Some(length) = usize::read(source) {
-        check_count(vm, length / size_of::<Value>())?;
+        vm.check_bytes(length)?;
         return Ok(vec![0; length]);
     }
     let byte = |item: &Value| item.as_number().map(|number| number::bits(number) as u8);
@@ -90,7 +90,7 @@ fn append(vm: &mut Vm, bytes: Buffer, byte: Value) -> Outcome<Buffer> {
 }
 
 fn extend(vm: &mut Vm, bytes: Buffer, other: Buffer) -> Outcome<Buffer> {
-    check_count(vm, (vm[bytes].0.len() + vm[other].0.len()) / size_of::<Value>())?;
+    vm.check_bytes(vm[bytes].0.len() + vm[other].0.len())?;
     let added = vm[other].0.to_vec();
     vm.edit(bytes).0.extend_from_slice(&added);
     Ok(bytes)
@@ -129,6 +129,7 @@ fn split(vm: &mut Vm, bytes: Buffer, delimiter: Buffer) -> Vec<Value> {
     parts.into_iter().map(|part| vm.bytes(part)).collect()
 }
 
-fn to_list(vm: &mut Vm, bytes: Buffer) -> Vec<Value> {
-    vm[bytes].0.iter().map(|&byte| Value::int(byte.into())).collect()
+fn to_list(vm: &mut Vm, bytes: Buffer) -> Outcome<Vec<Value>> {
+    vm.check_items(vm[bytes].0.len())?;
+    Ok(vm[bytes].0.iter().map(|&byte| Value::int(byte.into())).collect())
 }

@@ -156,7 +156,9 @@ pub fn for_fault(vm: &mut Vm, fault: Fault) -> Flow {
             let given = show::type_name(vm, value);
             vm.raise(TYPE_ERROR, format!("cannot call object of type {given}"))
         }
-        Fault::StackOverflow | Fault::TooLarge => vm.raise(RANGE_ERROR, fault.to_string()),
+        Fault::StackOverflow | Fault::TooLarge | Fault::TooMany | Fault::HeapFull => {
+            vm.raise(RANGE_ERROR, fault.to_string())
+        }
         Fault::Cancelled { .. } => wait::cancelled(vm),
         Fault::TimedOut => wait::timed_out(vm),
         _ => vm.raise(ERROR, fault.to_string()),

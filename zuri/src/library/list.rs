@@ -8,10 +8,10 @@ use shared_runtime::vm::{Flow, Native, Outcome, Vm};
 use shared_runtime::{documented, symbol};
 
 use super::compare::{self, equal};
+use super::dict;
 use super::error::{RANGE_ERROR, Raise};
 use super::native::{Callback, Given, Rest, method, position, wrong_type};
 use super::package::call_helper;
-use super::{check_count, dict};
 
 type Items = Gc<List>;
 
@@ -78,7 +78,7 @@ fn append(vm: &mut Vm, list: Items, item: Value) -> Items {
 }
 
 fn extend(vm: &mut Vm, list: Items, other: Items) -> Outcome<Items> {
-    check_count(vm, vm[list].len() + vm[other].len())?;
+    vm.check_items(vm[list].len() + vm[other].len())?;
     let items = vm[other].to_vec();
     vm.edit(list).extend_from_slice(&items);
     Ok(list)
@@ -86,7 +86,7 @@ fn extend(vm: &mut Vm, list: Items, other: Items) -> Outcome<Items> {
 
 /// An index past the end pads the list with nil.
 fn insert(vm: &mut Vm, list: Items, item: Value, index: usize) -> Outcome<Items> {
-    check_count(vm, index)?;
+    vm.check_items(index)?;
     let mut items = vm.edit(list);
     (items.len()..index).for_each(|_| items.push(Value::NIL));
     items.insert(index, item);
@@ -200,7 +200,7 @@ fn zip(vm: &mut Vm, list: Items, Rest(others): Rest) -> Outcome<Vec<Value>> {
         columns
             .push(other.as_list().map_or_else(|| wrong_type(vm, "zip", columns.len(), "a list", other), Ok)?);
     }
-    check_count(vm, vm[list].len().saturating_mul(columns.len()))?;
+    vm.check_items(vm[list].len().saturating_mul(columns.len()))?;
     let rows = (0..vm[list].len()).map(|at| {
         let row = columns.iter().map(|&column| vm[column].get(at).copied().unwrap_or_default()).collect();
         vm.list(row).value()

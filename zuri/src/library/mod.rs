@@ -35,12 +35,3 @@ mod string;
 pub use class_ids::*;
 pub use classes::CLASSES;
 use classes::{HANDLES, class_name};
-use error::Raise;
-use shared_runtime::vm::{Outcome, Vm};
-
-/// The most items that one operation may put in a list.
-const MAX_ITEMS: usize = 1 << 28;
-
-fn check_count(vm: &mut Vm, items: usize) -> Outcome<()> {
-    if items <= MAX_ITEMS { Ok(()) } else { vm.fail(RANGE_ERROR, "a list or bytes may take at most 2 GiB") }
-}

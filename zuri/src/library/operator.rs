@@ -9,7 +9,7 @@ use shared_runtime::vm::{Fault, Native, Outcome, Vm};
 use super::error::{Raise, TYPE_ERROR};
 use super::native::{Answer, Text, function};
 use super::package::call_helper;
-use super::{bigint, check_count, compare, index, iteration, number, show};
+use super::{bigint, compare, index, iteration, number, show};
 use crate::syntax::tree::BinaryOp;
 
 pub static COMPLEMENT: Native = function!(complement);
@@ -98,12 +98,14 @@ fn binary(vm: &mut Vm, op: BinaryOp, left: Value, right: Value) -> Outcome {
             join(vm, &[left, right])
         }
         (BinaryOp::Add, ClassId::LIST, ClassId::LIST, _) => {
-            let parts = [left, right].map(|part| part.as_list().map_or(&[][..], |list| &vm[list]));
-            let items = parts.concat();
-            check_count(vm, items.len())?;
-            items.answer(vm)
+            let lists = [left, right].into_iter().filter_map(Value::as_list);
+            vm.check_items(lists.map(|list| vm[list].len()).sum())?;
+            [left, right].map(|part| part.as_list().map_or(&[][..], |list| &vm[list])).concat().answer(vm)
         }
         (BinaryOp::Add, ClassId::BYTES, ClassId::BYTES, _) => {
+            vm.check_bytes(
+                [left, right].iter().filter_map(|&part| vm.get(part)).map(|Bytes(it)| it.len()).sum(),
+            )?;
             [left, right].map(|part| vm.get(part).map_or(&[][..], |Bytes(bytes)| bytes)).concat().answer(vm)
         }
         (BinaryOp::Multiply, ClassId::STRING, _, Some(times)) => {
@@ -111,7 +113,7 @@ fn binary(vm: &mut Vm, op: BinaryOp, left: Value, right: Value) -> Outcome {
         }
         (BinaryOp::Multiply, ClassId::LIST, _, Some(times)) => {
             let items = left.as_list().map(|list| vm[list].to_vec()).unwrap_or_default();
-            check_count(vm, items.len().saturating_mul(times))?;
+            vm.check_items(items.len().saturating_mul(times))?;
             items.repeat(times).answer(vm)
         }
         _ => match left.cast().zip(right.cast()) {

@@ -6,6 +6,7 @@ use shared_runtime::documented;
 use shared_runtime::heap::{Dict, Value};
 use shared_runtime::library::regex::{self, Found, Regex};
 use shared_runtime::library::text;
+use shared_runtime::limits;
 use shared_runtime::vm::{Native, Outcome, Vm};
 
 use super::error::{ERROR, Raise, VALUE_ERROR};
@@ -185,14 +186,16 @@ fn replace(
             Pattern::Literal(_) => replaced.push_str(&replacement),
             Pattern::Regex { .. } => expand(&mut replaced, &replacement, &found, &text),
         }
-        text::check_size(vm, replaced.len())?;
+        vm.check_text(replaced.len())?;
     }
     Ok(replaced + &text[end..])
 }
 
 /// `$1` stands for a group, and `\$` for a dollar sign.
 fn expand(out: &mut String, mut template: &str, found: &Found, text: &str) {
-    while let Some((before, after)) = template.split_once('$') {
+    while let Some((before, after)) =
+        template.split_once('$').filter(|_| out.len() <= limits::largest_value())
+    {
         let rest = after.trim_start_matches(|c: char| c.is_ascii_digit());
         match (before.strip_suffix('\\'), after[..after.len() - rest.len()].parse()) {
             (None, Ok(number)) => {

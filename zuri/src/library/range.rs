@@ -6,7 +6,7 @@ use shared_runtime::vm::{Native, Outcome, Vm};
 
 use super::error::{RANGE_ERROR, Raise, TYPE_ERROR};
 use super::native::{Answer, function, method};
-use super::{RANGE, check_count, number, show};
+use super::{RANGE, number, show};
 
 pub static LITERAL: Native = function!("range", between);
 /// How many numbers `start..end` has, or a fraction less.
@@ -91,6 +91,6 @@ fn with_step(vm: &mut Vm, range: Range, step: f64) -> Outcome<Range> {
 
 /// Ignores any step.
 fn to_list(vm: &mut Vm, range: Range) -> Outcome<Vec<Value>> {
-    check_count(vm, range.distance() as usize)?;
+    vm.check_items(range.distance() as usize)?;
     Ok((0..).map_while(|index| Range { step: 1.0, ..range }.item(index)).collect())
 }

@@ -5,7 +5,6 @@ use std::fmt::Write;
 use shared_runtime::code::ClassId;
 use shared_runtime::heap::{Big, Bytes, Class, Dict, Gc, List, Member, Value};
 use shared_runtime::library::nested::{Piece, Printer, bracketed};
-use shared_runtime::library::text::check_size;
 use shared_runtime::vm::{Native, Outcome, Vm};
 use shared_runtime::{documented, symbol};
 
@@ -76,7 +75,7 @@ fn append_with(
             let shown = value.as_instance().and_then(|_| custom(vm, value)).unwrap_or(value);
             _ = write_leaf(vm, &mut printer.text, shown);
         }
-        check_size(vm, printer.text.len())?;
+        printer.check_size(vm)?;
         next = printer.next_value();
     }
     *text = printer.text;
@@ -166,6 +165,7 @@ fn render(
             append_with(vm, &mut text, value, custom)?;
             output.extend(text.as_bytes());
         }
+        vm.check_text(output.len())?;
     }
     output.extend(is_line.then_some(b'\n'));
     Ok(output)

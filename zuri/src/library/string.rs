@@ -141,7 +141,7 @@ fn join(vm: &mut Vm, separator: Text, items: Value) -> Outcome<String> {
         _ => return wrong_type(vm, "join", 1, "a list, a dict or a string", items),
     };
     let known = items.iter().map(|item| item.as_str().map_or(0, str::len) + separator.len()).sum();
-    text::check_size(vm, known)?;
+    vm.check_text(known)?;
     let mut joined = String::with_capacity(known);
     for (index, item) in items.into_iter().enumerate() {
         joined.push_str(if index == 0 { "" } else { &separator });

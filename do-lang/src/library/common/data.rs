@@ -4,6 +4,7 @@ use shared_runtime::code::ClassId;
 use shared_runtime::documented;
 use shared_runtime::heap::{Dict, Heap, List, Value};
 use shared_runtime::library::json::{self, MAX_DEPTH, Writer};
+use shared_runtime::library::nested::check_expansion;
 use shared_runtime::library::toml::{self, Reading, edit};
 use shared_runtime::library::{codec, yaml};
 use shared_runtime::vm::{Native, Outcome, Vm};
@@ -16,7 +17,7 @@ use crate::library::value::{plain, string, type_name};
 pub static JSON: &[Native] = &documented![
     /// `value` The value as JSON.
     Native::new("encode", 1, |vm, args| {
-        let value = portable(vm, args[0], "JSON", MAX_DEPTH)?;
+        let value = whole(vm, args[0], "JSON")?;
         let encoded = json::encode(writer(vm, value), None);
         as_text(vm, encoded)
     }),
@@ -37,7 +38,7 @@ pub static TOML: &[Native] = &documented![
 pub static YAML: &[Native] = &documented![
     /// `value` The value as YAML.
     Native::new("encode", 1, |vm, args| {
-        let value = portable(vm, args[0], "YAML", MAX_DEPTH)?;
+        let value = whole(vm, args[0], "YAML")?;
         let text = super::yaml::encode(vm, value);
         Ok(vm.string(&text))
     }),
@@ -74,6 +75,12 @@ fn writer(heap: &Heap, value: Value) -> Writer<'_> {
 
 fn as_text(vm: &mut Vm, encoded: Result<String, String>) -> Outcome {
     encoded.map(|text| vm.string(&text)).map_err(|error| value_error(vm, error))
+}
+
+/// The portable copy of a value, which has each shared part wherever it appears.
+fn whole(vm: &mut Vm, value: Value, format: &str) -> Outcome {
+    check_expansion(vm, plain(vm, value), size_of::<List>()).map_err(|error| value_error(vm, error))?;
+    portable(vm, value, format, MAX_DEPTH)
 }
 
 /// A copy that has only arrays, dicts and plain scalars, or an error for what the format cannot hold.
@@ -125,7 +132,7 @@ fn portable(vm: &mut Vm, value: Value, format: &str, depth: usize) -> Outcome {
 
 /// A dict is a document, and anything else a lone value.
 fn encode_toml(vm: &mut Vm, args: &[Value]) -> Outcome {
-    let value = portable(vm, args[0], "TOML", MAX_DEPTH)?;
+    let value = whole(vm, args[0], "TOML")?;
     let encoded = match value.as_dict() {
         Some(_) => toml::document(vm, value, |_, _| None).map(|document| document.to_string()),
         None => toml::write(vm, value, |_, _| None)

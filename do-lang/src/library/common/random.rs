@@ -1,7 +1,7 @@
 //! `rand`. It is not for secrets.
 
-use shared_runtime::heap::{Gc, List, Str, Value};
-use shared_runtime::vm::{Fault, Native, Outcome, Vm};
+use shared_runtime::heap::{Gc, List, Value};
+use shared_runtime::vm::{Native, Outcome, Vm};
 use shared_runtime::{documented, symbol};
 
 use crate::library::error::{type_error, value_error};
@@ -51,8 +51,7 @@ fn string(vm: &mut Vm, args: &[Value]) -> Outcome {
     let alphabet: Vec<char> = alphabet.as_deref().unwrap_or(URL_SAFE).chars().collect();
     if alphabet.is_empty() {
         return Err(value_error(vm, "expected alphabet to be non-empty"));
-    } else if len > Gc::<Str>::MAX_BYTES / char::MAX_LEN_UTF8 {
-        return Err(vm.fault(Fault::TooLarge));
     }
+    vm.check_text(len.saturating_mul(alphabet.iter().map(|c| c.len_utf8()).max().unwrap_or(1)))?;
     Ok(vm.string(&(0..len).filter_map(|_| fastrand::choice(&alphabet)).collect::<String>()))
 }

@@ -11,6 +11,7 @@ use nix::libc;
 use nix::sys::statvfs::{FsFlags, Statvfs, fstatvfs};
 use shared_runtime::code::{ClassId, Symbol};
 use shared_runtime::heap::Value;
+use shared_runtime::limits;
 use shared_runtime::vm::{Native, Outcome, Vm};
 
 use super::system::{finish, nothing};
@@ -113,9 +114,9 @@ fn seek(vm: &mut Vm, args: &[Value]) -> Outcome {
 fn read_at(vm: &mut Vm, args: &[Value]) -> Outcome {
     let (size, at) = (if args[1].is_nil() { u64::MAX } else { offset(vm, args[1])? }, offset(vm, args[2])?);
     let read = |mut file: &File| {
-        let (cursor, mut bytes) = (file.stream_position()?, Vec::new());
-        let read = file.seek(SeekFrom::Start(at)).and_then(|_| file.take(size).read_to_end(&mut bytes));
-        file.seek(SeekFrom::Start(cursor)).and(read).and(Ok(bytes))
+        let cursor = file.stream_position()?;
+        let read = file.seek(SeekFrom::Start(at)).and_then(|_| limits::read_all(file.take(size), 0));
+        file.seek(SeekFrom::Start(cursor)).and(read)
     };
     with(vm, args[0], read, |vm, bytes| Ok(vm.bytes(bytes)))
 }

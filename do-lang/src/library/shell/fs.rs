@@ -13,6 +13,7 @@ use shared_runtime::code::{ClassId, Symbol};
 use shared_runtime::documented;
 use shared_runtime::heap::{Dict, Value};
 use shared_runtime::io::{Stream, blocking};
+use shared_runtime::limits;
 use shared_runtime::task::Wait;
 use shared_runtime::vm::{Native, Outcome, Vm};
 use walkdir::WalkDir;
@@ -55,7 +56,7 @@ pub static FUNCTIONS: &[Native] = &documented![
     Native::new("_create_dirs", 1, |vm, args| on(vm, args[0], |path| fs::create_dir_all(path), nothing)),
     Native::new("_create_temp_dir", 1, |vm, args| on(vm, args[0], create_temp_dir, as_path)),
     Native::new("_read_file", 1, |vm, args| {
-        on(vm, args[0], |path| fs::read(path), |vm, bytes| Ok(vm.bytes(bytes)))
+        on(vm, args[0], |path| read_file(fs::File::open(path)?), |vm, bytes| Ok(vm.bytes(bytes)))
     }),
     Native::new("_stat", 2, stat),
     Native::new("_open", 2, open),
@@ -142,6 +143,10 @@ fn kind(kind: FileType) -> Value {
         (kind.is_socket(), "SOCKET"),
     ];
     Value::symbol(Symbol::new(kinds.iter().find(|(is, _)| *is).map_or("UNKNOWN", |(_, name)| name)))
+}
+
+fn read_file(file: fs::File) -> io::Result<Vec<u8>> {
+    limits::read_all(&file, file.metadata()?.len())
 }
 
 fn stat(vm: &mut Vm, args: &[Value]) -> Outcome {

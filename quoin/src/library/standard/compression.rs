@@ -5,12 +5,13 @@ use std::io::Read;
 use flate2::read::{DeflateDecoder, DeflateEncoder, GzEncoder, MultiGzDecoder, ZlibDecoder, ZlibEncoder};
 use flate2::{Compression, Crc};
 use ruzstd::decoding::StreamingDecoder;
+use shared_runtime::limits;
 use shared_runtime::vm::Native;
 
 use crate::library::typed::{Checked, Octets, bad_syntax, bad_value, typed};
 
 /// A few bytes can stand for a great many, so output stops here.
-const MAX_BYTES: u64 = 1 << 30;
+const MAX_BYTES: usize = 1 << 30;
 
 pub static BYTES_METHODS: &[Native] = typed! {
     /// Compressed as gzip.
@@ -34,9 +35,9 @@ pub static BYTES_METHODS: &[Native] = typed! {
 };
 
 fn drain(codec: impl Read) -> Checked<Octets> {
-    let mut output = Vec::new();
-    match codec.take(MAX_BYTES + 1).read_to_end(&mut output).map_err(bad_syntax)? as u64 {
-        0..=MAX_BYTES => Ok(Octets(output)),
-        _ => Err(bad_value(format!("the result would pass the limit of {MAX_BYTES} bytes"))),
+    let (mut output, limit) = (Vec::new(), MAX_BYTES.min(limits::max_heap()));
+    match codec.take(limit as u64 + 1).read_to_end(&mut output).map_err(bad_syntax)? <= limit {
+        true => Ok(Octets(output)),
+        false => Err(bad_value(limits::complaint("the result", MAX_BYTES))),
     }
 }

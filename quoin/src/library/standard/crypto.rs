@@ -4,6 +4,7 @@ use shared_runtime::documented;
 use shared_runtime::heap::{Bytes, Value};
 use shared_runtime::library::codec;
 use shared_runtime::library::digest::Algorithm;
+use shared_runtime::limits;
 use shared_runtime::vm::{Native, Outcome, Vm};
 use subtle::ConstantTimeEq;
 
@@ -58,7 +59,8 @@ pub static HEX_CLASS_METHODS: &[Native] = typed! {
 
 pub fn zeros(count: i64) -> Checked<Vec<u8>> {
     match count {
-        0..=MAX_BYTES => Ok(vec![0; count as usize]),
+        0..=MAX_BYTES if count as usize <= limits::max_heap() => Ok(vec![0; count as usize]),
+        0..=MAX_BYTES => Err(bad_value(limits::complaint("the result", MAX_BYTES as usize))),
         _ => Err(bad_value(format!("a count of bytes must be from 0 to {MAX_BYTES}, not {count}"))),
     }
 }

@@ -9,6 +9,7 @@ use serde_json::value::RawValue;
 use shared_runtime::documented;
 use shared_runtime::heap::{Big, Bytes, Dict, Heap, List, Value};
 use shared_runtime::library::json::{self, MAX_DEPTH, Plain, Reader, Writer};
+use shared_runtime::library::nested::check_expansion;
 use shared_runtime::library::text::unmarked;
 use shared_runtime::library::{csv, toml, yaml};
 use shared_runtime::vm::{Native, Outcome, Vm};
@@ -63,6 +64,10 @@ pub static PRIMITIVES: &[Native] = &[
     }),
     Native::new("yaml:", 1, |vm, args| yaml::encode(writer(vm, args[0])).map_err(bad_value).answer(vm)),
     Native::new("toml:", 1, write_toml),
+    // That reduction copies each shared part wherever it appears.
+    Native::new("expandable:", 1, |vm, args| {
+        check_expansion(vm, args[0], size_of::<List>()).map(|()| args[0]).map_err(bad_value).answer(vm)
+    }),
     Native::new("deepestData", 0, |_, _| Ok(Value::count(MAX_DEPTH))),
 ];
 

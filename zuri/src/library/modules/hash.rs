@@ -4,10 +4,10 @@ use shared_runtime::library::codec;
 use shared_runtime::library::digest::{self, Algorithm};
 use shared_runtime::vm::{Outcome, Vm};
 
+use crate::library::compare;
 use crate::library::error::{Raise, VALUE_ERROR};
 use crate::library::native::{Answer, Data, Text, function};
 use crate::library::package::Package;
-use crate::library::{check_count, compare};
 
 /// Whether to give bytes rather than hex.
 type Raw = Option<bool>;
@@ -146,7 +146,7 @@ fn pbkdf2(
         return vm.fail(VALUE_ERROR, format!("pbkdf2() cannot make {rounds} iterations"));
     };
     let length = length.unwrap_or_else(|| (algorithm.start)().output_size());
-    check_count(vm, length)?;
+    vm.check_bytes(length)?;
     let mut key = vec![0; length];
     (algorithm.pbkdf2)(password.bytes(vm), salt.bytes(vm), rounds, &mut key);
     finish(vm, key, raw)

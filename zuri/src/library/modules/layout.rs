@@ -7,7 +7,6 @@ use shared_runtime::heap::{Dict, Value};
 use shared_runtime::library::codec;
 use shared_runtime::vm::{Outcome, Vm};
 
-use crate::library::check_count;
 use crate::library::error::{ARGUMENT_ERROR, RANGE_ERROR, Raise, VALUE_ERROR};
 use crate::library::native::{Answer, Argument, Data, Rest, Text, Whole, function, wrong_type};
 use crate::library::package::Package;
@@ -118,7 +117,7 @@ fn fields<'a>(vm: &mut Vm, format: &'a str) -> Outcome<Vec<Field<'a>>> {
 
 fn end_of(vm: &mut Vm, code: Code, at: usize, count: usize) -> Outcome<usize> {
     let end = code.end(at, count).ok_or_else(|| vm.raise(RANGE_ERROR, "'X' goes back past the start"))?;
-    check_count(vm, end).map(|()| end)
+    vm.check_bytes(end).map(|()| end)
 }
 
 fn calcsize(vm: &mut Vm, format: Text) -> Outcome<usize> {
@@ -202,7 +201,7 @@ fn encode(vm: &Vm, code: Code, value: Value) -> Result<Vec<u8>, &'static str> {
 }
 
 fn unpack(vm: &mut Vm, format: Text, data: Data, offset: Option<usize>) -> Outcome<Dict> {
-    let (mut found, mut unnamed, mut at) = (Dict::default(), 0, 0);
+    let (mut found, mut unnamed, mut at, mut read) = (Dict::default(), 0, 0, 0);
     let Some(length) = data.bytes(vm).len().checked_sub(offset.unwrap_or(0)) else {
         return vm.fail(RANGE_ERROR, "unpack() was given an offset past the end of the data");
     };
@@ -217,6 +216,9 @@ fn unpack(vm: &mut Vm, format: Text, data: Data, offset: Option<usize>) -> Outco
         if end > length {
             return vm.fail(RANGE_ERROR, format!("unpack() needs {end} bytes, and was given {length}"));
         }
+        // `X` and `@` let it read the same bytes again and again.
+        read += end.saturating_sub(at);
+        vm.check_bytes(read)?;
         let span = std::mem::replace(&mut at, end)..end;
         let bytes = data.bytes(vm)[offset.unwrap_or(0)..].get(span).unwrap_or_default().to_vec();
         for (number, value) in (1..).zip(decode(vm, code, count, &bytes)?) {
