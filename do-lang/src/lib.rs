@@ -7,6 +7,8 @@
 
 pub mod cli;
 mod concurrency;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod interactive;
 mod library;
 mod lower;

@@ -7,6 +7,8 @@
 
 pub mod code;
 pub mod driver;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 pub mod heap;
 pub mod inspect;
 pub mod io;

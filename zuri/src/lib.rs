@@ -4,6 +4,8 @@
 
 pub mod cli;
 mod concurrency;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod interactive;
 mod language;
 mod library;

@@ -25,6 +25,8 @@ const BLOCK_BYTES: std::ops::RangeInclusive<usize> = 512..=16 * 1024;
 /// A heap of this size takes its blocks larger still, and has its pages mapped in advance.
 const LARGE_HEAP_BYTES: usize = 4 * 1024 * 1024;
 const LARGE_BLOCK_BYTES: usize = 64 * 1024;
+/// Whether every object has a block to itself, for a memory checker.
+const APART: bool = cfg!(feature = "memcheck");
 /// How many cells ahead a sweep asks for memory.
 const SWEEP_AHEAD: usize = 48;
 
@@ -174,7 +176,8 @@ impl Space {
                 LARGE_HEAP_BYTES.. => LARGE_BLOCK_BYTES,
                 small => (small / 8).clamp(*BLOCK_BYTES.start(), *BLOCK_BYTES.end()),
             };
-            let block = Block::new(words * WORD, if words < SIZES { wanted / (words * WORD) } else { 1 });
+            let block =
+                Block::new(words * WORD, if words < SIZES && !APART { wanted / (words * WORD) } else { 1 });
             self.committed += block.bytes();
             if self.committed > self.peak.max(LARGE_HEAP_BYTES) {
                 self.peak = self.committed;
@@ -239,7 +242,7 @@ impl Space {
 
     /// Puts away a block that has been swept. True if it is open.
     fn shelve(&mut self, block: Block) -> bool {
-        match self.open.get_mut(block.cell_bytes / WORD) {
+        match self.open.get_mut(block.cell_bytes / WORD).filter(|_| !APART) {
             None if block.free_cells > 0 => self.committed -= block.bytes(),
             Some(open) if block.free_cells * 4 >= block.cells => {
                 open.push(block);

@@ -16,7 +16,7 @@ use crate::lane::{Lane, Message, wire};
 const CHUNK_BYTES: usize = 32 << 10;
 
 #[derive(Serialize, Deserialize)]
-enum Frame {
+pub enum Frame {
     Message(Message),
     /// The sender's lane has closed.
     End,

@@ -10,6 +10,8 @@ mod process;
 pub(crate) mod roster;
 mod spares;
 
+#[cfg(any(test, fuzzing))]
+pub(crate) use frames::Frame;
 pub use handle::{Failure, FailureKind, Handle, Report, any_ended};
 pub(crate) use job::{main_job, spawn_main};
 pub(crate) use link::pass_up_stall;

@@ -10,7 +10,8 @@ use mimalloc::MiMalloc;
 /// each size that is not a power of two.
 struct Allocator;
 
-#[global_allocator]
+#[cfg_attr(not(feature = "memcheck"), global_allocator)]
+#[cfg_attr(feature = "memcheck", expect(dead_code, reason = "valgrind cannot see into mimalloc"))]
 static ALLOCATOR: Allocator = Allocator;
 
 // SAFETY: every block comes from mimalloc, with the layout's size and at least its alignment.
