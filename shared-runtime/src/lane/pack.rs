@@ -168,8 +168,13 @@ impl<'a, P: Policy> Packer<'a, P> {
         self.tape.words.push(word.bits());
     }
 
-    #[inline(always)]
     fn items(&mut self, items: &[Value], depth: usize) -> Packed<()> {
+        self.row::<false>(items, depth)
+    }
+
+    /// Every other level is `INLINE`, so that a list of records makes no call for each.
+    #[inline(always)]
+    fn row<const INLINE: bool>(&mut self, items: &[Value], depth: usize) -> Packed<()> {
         for &value in items {
             if is_scalar(value) {
                 self.tape.words.push(value.bits());
@@ -181,6 +186,8 @@ impl<'a, P: Policy> Packer<'a, P> {
                     [only] => self.tape.words.push(only),
                     _ => self.tape.words.extend_from_slice(words),
                 }
+            } else if INLINE {
+                self.shape::<false>(value, depth)?;
             } else {
                 self.object(value, depth)?;
             }
@@ -198,7 +205,13 @@ impl<'a, P: Policy> Packer<'a, P> {
     }
 
     /// Anything but a scalar or a short string.
+    #[inline(never)]
     fn object(&mut self, value: Value, depth: usize) -> Packed<()> {
+        self.shape::<true>(value, depth)
+    }
+
+    #[inline(always)]
+    fn shape<const INLINE: bool>(&mut self, value: Value, depth: usize) -> Packed<()> {
         let vm = self.vm;
         let record = value.as_dict().and_then(|dict| vm[dict].as_record());
         let (word, items) = match (Visits::index_of(value), value.as_list(), record) {
@@ -215,22 +228,28 @@ impl<'a, P: Policy> Packer<'a, P> {
             }
             _ => return self.unusual(value, depth),
         };
-        self.describe(value, word, items, depth)
+        self.describe::<INLINE>(value, word, items, depth)
     }
 
     #[inline(always)]
-    fn describe(&mut self, object: Value, word: Word, items: &[Value], depth: usize) -> Packed<()> {
+    fn describe<const INLINE: bool>(
+        &mut self,
+        object: Value,
+        word: Word,
+        items: &[Value],
+        depth: usize,
+    ) -> Packed<()> {
         self.visits.add(object).ok_or(Refused(object))?;
         self.write(word);
         if depth < MAX_DEPTH {
-            return self.items(items, depth + 1);
+            return self.row::<INLINE>(items, depth + 1);
         }
         self.put_off.push_back(items.to_vec());
         Ok(())
     }
 
     fn describe_slowly(&mut self, object: Value, word: Word, items: &[Value], depth: usize) -> Packed<()> {
-        self.describe(object, word, items, depth)
+        self.describe::<false>(object, word, items, depth)
     }
 
     fn node(&mut self, object: Value, node: Node, items: &[Value], depth: usize) -> Packed<()> {
