@@ -125,15 +125,24 @@ fn a_job_that_moves_between_threads_takes_its_state_along() {
 #[test]
 fn a_pinned_job_is_woken_on_its_own_thread() {
     explore(2, || {
-        let (mut turns, home) = (await_outside(false), current().id());
-        let waiter = job_with(true, move |turn| {
+        let (mut finished, home) = (None::<Arc<Signal>>, current().id());
+        let waiter = job_with(true, move |_| {
             assert_eq!(current().id(), home, "a pinned job moved");
-            turns(turn)
+            if let Some(finished) = &finished {
+                finished.raise();
+                return Rest::Done;
+            }
+            let (waker, finished) = (running_job(), finished.insert(Arc::default()).clone());
+            outside(move || {
+                waker.wake();
+                finished.wait();
+            });
+            Rest::Idle(None)
         });
         run(2, waiter)
     })
     .fails_if(Skip, "pool/job.rs", "self.pinned_to.store(", "a pinned job moved")
-    .fails_if(Skip, "pool/thread.rs", "!POOL.seats[index].pinned.is_empty()", STRANDED);
+    .fails_if(Skip, "pool/thread.rs", "!POOL.seats[index].pinned.is_empty()", HANG);
 }
 
 #[test]
