@@ -1,4 +1,4 @@
-//! Structured concurrency. `scope.zu` runs the body and decides what to raise.
+//! Structured concurrency. `scope.zu` runs the body.
 
 use std::sync::Arc;
 
@@ -63,7 +63,7 @@ pub static FUNCTIONS: [Native; 4] = [
     function!("_open_scope", |vm: &mut Vm| vm.alloc(SCOPE, Scope::default())),
     function!("_await_children", await_children),
     function!("_stop_children", stop_children),
-    function!("_first_failure", |vm: &mut Vm, scope: Gc<Scope>| vm[scope].group.0.lock().failure.clone()),
+    function!("_raise_first_failure", raise_first_failure),
 ];
 
 pub static METHODS: [Native; 3] = documented![
@@ -106,4 +106,14 @@ fn await_children(vm: &mut Vm, scope: Gc<Scope>) -> Outcome {
 fn stop_children(vm: &mut Vm, scope: Gc<Scope>) -> Outcome {
     vm[scope].group.cancel();
     end(vm, scope, Wait::default())
+}
+
+/// Every child has ended, so the one that failed first has its report, with the notes for ours.
+fn raise_first_failure(vm: &mut Vm, scope: Gc<Scope>) -> Outcome<()> {
+    let group = vm[scope].group.clone();
+    let members = group.0.lock();
+    let Some(text) = &members.failure else { return Ok(()) };
+    let mut failures = members.handles.iter().filter_map(|handle| handle.report()?.as_ref().err());
+    let notes = failures.find(|failure| failure.text == *text).map_or("", |failure| &failure.notes);
+    vm.fail(ISOLATE_ERROR, text).map_err(|raised| vm.annotate(raised, notes))
 }
