@@ -88,7 +88,9 @@ impl Entrance {
     pub fn stop(&self) {
         self.0.stopped.set(());
         self.0.listener.close();
-        self.0.backlog.iter().for_each(|backlog| backlog.lock().waiting.clear());
+        // Closing them is a system call each, so they leave the spin lock first.
+        let waiting = self.0.backlog.as_ref().map(|backlog| std::mem::take(&mut backlog.lock().waiting));
+        drop(waiting);
     }
 
     pub fn is_stopped(&self) -> bool {
