@@ -16,6 +16,8 @@ pub(super) const CHECKS: &[Check] = &[("soak", "a short soak stays flat", |progr
 
 const NUMBERS: usize = 200;
 const FEWEST_ROUNDS: usize = 8;
+/// On a busy machine a round is slow, and a pause in proportion would pass for a hang.
+const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 /// For its first minute a program is still compiling, and its heaps are finding their size.
 const WARM_UP: Duration = Duration::from_secs(60);
 /// How many kilobytes it may gain in a run that is all warm-up, and in a longer one.
@@ -65,7 +67,7 @@ impl Soak {
             }
             running.watchdog.send(())?;
             messages += NUMBERS * line.split(' ').count();
-            std::thread::sleep(round.elapsed().mul_f64(1.0 / self.load - 1.0));
+            std::thread::sleep(round.elapsed().mul_f64(1.0 / self.load - 1.0).min(LONGEST_PAUSE));
             samples.push(running.usage()?);
         }
         drop(input);
