@@ -43,7 +43,7 @@ pub struct Tracer<'heap> {
     pub(super) classes: &'heap ClassTable,
     /// How many values have been looked at, as a measure of work.
     visits: usize,
-    /// Stacks change too often to be counted with their owners, so they count only towards the quota.
+    /// Stacks and channels' buffers change too often to be counted with their owners, so they count only towards the quota.
     pub(crate) stack_bytes: usize,
 }
 

@@ -212,11 +212,16 @@ impl<'a> Unpacker<'a> {
     #[inline(never)]
     fn list(&mut self, len: usize, depth: usize) -> Outcome {
         let mut leaves = Leaves { words: self.words, at: self.at, taken: 0 };
-        let list = self.vm.list_with(
-            len,
-            #[inline(always)]
-            |heap, _| leaves.take(heap),
-        );
+        // SAFETY: as in `unpack`.
+        let first = self.words.get(self.at).map(|&bits| unsafe { Word::from_bits(bits) });
+        let list = match first {
+            Some(Word::Constant(_) | Word::Text { .. }) => self.vm.list_with(
+                len,
+                #[inline(always)]
+                |heap, _| leaves.take(heap),
+            ),
+            _ => self.vm.list_with(len, |_, _| Value::NIL),
+        };
         self.number(list.value());
         self.at = leaves.at;
         for at in leaves.taken..len {

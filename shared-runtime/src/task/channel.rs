@@ -23,15 +23,12 @@ pub struct Channel {
 impl Trace for Channel {
     fn trace(&self, tracer: &mut Tracer) {
         ((&self.buffer, self.context), [&self.receivers, &self.senders]).trace(tracer);
+        // A footprint would be measured at every send and receive.
+        tracer.stack_bytes += self.buffer.capacity() * size_of::<Value>();
     }
 }
 
-impl Object for Channel {
-    #[inline(always)]
-    fn footprint(&self) -> usize {
-        self.buffer.capacity() * size_of::<Value>()
-    }
-}
+impl Object for Channel {}
 
 impl Channel {
     /// With no capacity, each send waits for its receiver.
@@ -70,7 +67,11 @@ impl Vm {
                 return Ok(Value::NIL);
             }
         }
-        if self[channel].buffer.len() < self[channel].capacity {
+        let held = self[channel].buffer.len();
+        if held < self[channel].capacity {
+            if held == self[channel].buffer.capacity() {
+                self.charge_stack(held * size_of::<Value>());
+            }
             self.edit(channel).buffer.push_back(value);
             return Ok(Value::NIL);
         }
