@@ -20,6 +20,7 @@ pub struct Failure {
     #[serde(deserialize_with = "crate::lane::wire::text")]
     pub text: String,
     /// Where it was spawned, and any hint. These are for a report, and no part of what a program can catch.
+    #[serde(deserialize_with = "crate::lane::wire::text")]
     pub notes: String,
 }
 
@@ -135,4 +136,23 @@ impl Handle {
 /// The index of the first of these to have ended.
 pub async fn any_ended(handles: &[Arc<Handle>]) -> usize {
     first_ready(handles.iter().map(|handle| handle.ended())).await.0
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::lane::wire;
+
+    #[test]
+    fn no_length_in_a_failure_is_believed() {
+        let mut frame = Vec::new();
+        wire::write(&mut frame, &Failure::new(FailureKind::Error, String::new())).unwrap();
+        assert!(wire::read::<Failure>(&mut &frame[..]).is_ok());
+        // After the frame's length and the kind, there are only the texts' lengths.
+        for at in 8..frame.len() {
+            let mut damaged = frame.clone();
+            damaged[at] = 0x7f;
+            assert!(wire::read::<Failure>(&mut &damaged[..]).is_err());
+        }
+    }
 }
