@@ -17,10 +17,8 @@ pub type Report = Result<Message, Failure>;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Failure {
     pub kind: FailureKind,
-    #[serde(deserialize_with = "crate::lane::wire::text")]
     pub text: String,
     /// Where it was spawned, and any hint. These are for a report, and no part of what a program can catch.
-    #[serde(deserialize_with = "crate::lane::wire::text")]
     pub notes: String,
 }
 

@@ -22,7 +22,6 @@ static LINKS: Mutex<Vec<Weak<Link>>> = Mutex::new(Vec::new());
 #[derive(Serialize, Deserialize)]
 pub struct Stall {
     received: u64,
-    #[serde(deserialize_with = "crate::lane::wire::text")]
     listing: String,
 }
 

@@ -71,8 +71,8 @@ impl Message {
 /// a process.
 #[derive(Serialize, Deserialize)]
 pub(super) enum Node {
-    Text(#[serde(deserialize_with = "crate::lane::wire::text")] Box<str>),
-    Symbol(#[serde(deserialize_with = "crate::lane::wire::text")] Box<str>),
+    Text(Box<str>),
+    Symbol(Box<str>),
     Bytes,
     Integer(Box<i128>),
     Big(Box<BigInt>),

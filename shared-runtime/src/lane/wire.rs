@@ -3,8 +3,8 @@
 use std::io;
 
 use bincode::config;
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Deserializer, Serialize};
 
 use super::Message;
 use super::message::Node;
@@ -39,12 +39,12 @@ pub fn read<T: DeserializeOwned>(from: &mut &[u8]) -> io::Result<Option<T>> {
         return Ok(None);
     };
     *from = rest;
-    Ok(Some(bincode::serde::borrow_decode_from_slice(frame, CONFIG).map_err(io::Error::other)?.0))
-}
-
-/// Every text in a frame must be read with this. Otherwise bincode allocates the length that it claims, unseen.
-pub fn text<'de, D: Deserializer<'de>, T: From<&'de str>>(input: D) -> Result<T, D::Error> {
-    <&str>::deserialize(input).map(T::from)
+    // Without a limit, bincode allocates whatever length a text claims.
+    Ok(Some(
+        bincode::serde::decode_from_slice(frame, CONFIG.with_limit::<MAX_BYTES>())
+            .map_err(io::Error::other)?
+            .0,
+    ))
 }
 
 impl Message {
