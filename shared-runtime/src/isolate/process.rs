@@ -6,7 +6,7 @@
 
 #![allow(unsafe_code)]
 
-use std::future::pending;
+use std::future::{pending, poll_fn};
 use std::io;
 use std::net::Shutdown;
 use std::os::fd::{AsRawFd, FromRawFd, RawFd};
@@ -16,7 +16,7 @@ use std::pin::Pin;
 use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
-use std::task::Context;
+use std::task::Poll;
 
 use futures_lite::FutureExt;
 use futures_lite::future::block_on;
@@ -29,7 +29,7 @@ use super::roster::Identity;
 use super::{Dialect, Failure, FailureKind, Handle, Origin, Report, job};
 use crate::io::{Process, Stream, output};
 use crate::lane::Lane;
-use crate::pool::{self, Job, Rest, Turn};
+use crate::pool;
 use crate::wake::Latch;
 
 /// Followed by the socket's descriptor, as a child's only arguments.
@@ -44,15 +44,6 @@ type Talk = Pin<Box<dyn Future<Output = io::Result<()>> + Send>>;
 static WITH_PARENT: Mutex<Option<(Talk, Arc<Lane>)>> = Mutex::new(None);
 /// Set when a child is exiting, to its report if it has one.
 static FAREWELL: LazyLock<Latch<Option<Report>>> = LazyLock::new(Latch::default);
-
-/// Polls until that gives true.
-struct Poller<F>(F);
-
-impl<F: FnMut(&mut Context) -> bool + Send> Job for Poller<F> {
-    fn run(&mut self, _: &mut Turn) -> Rest {
-        if self.0(&mut Context::from_waker(&pool::running_job())) { Rest::Done } else { Rest::Idle(None) }
-    }
-}
 
 /// Starts a child that finds its lanes with [`ParentLink::find`]. Pack what is sent to it `to_process`.
 /// Both lanes are closed when it ends.
@@ -79,7 +70,7 @@ pub fn spawn_process(
     let handle =
         Arc::new(Handle { process: Some(Box::new((process.clone(), link.clone()))), ..Handle::default() });
     let shared = handle.clone();
-    let mut talk = Box::pin(async move {
+    pool::detach(async move {
         let frames = Frames { socket: &socket, link: &link };
         let writing = async {
             if frames.write_lane(&to_child).await.is_err() {
@@ -108,7 +99,6 @@ pub fn spawn_process(
         shared.report.set(report);
         link.end();
     });
-    pool::spawn(Box::new(Poller(move |context: &mut Context| talk.poll(context).is_ready())));
     Ok(handle)
 }
 
@@ -154,15 +144,15 @@ impl ParentLink {
             writing.or(reading).or(async { match link.mind_silence().await {} }).await
         };
         *WITH_PARENT.lock() = Some((Box::pin(talk), to_parent));
-        pool::spawn(Box::new(Poller(|context: &mut Context| {
+        pool::detach(poll_fn(|context| {
             let mut with_parent = WITH_PARENT.lock();
             // Only `take_leave` lets it end well, so the parent has gone.
             if with_parent.take_if(|(talk, _)| talk.poll(context).is_ready()).is_some() {
                 drop(with_parent);
                 output::exit(1);
             }
-            false
-        })));
+            Poll::Pending
+        }));
     }
 }
 

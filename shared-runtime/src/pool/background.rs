@@ -16,6 +16,7 @@ pub struct Background<T>(oneshot::Receiver<T>);
 struct Errand<T> {
     not_before: Option<Time>,
     work: Pin<Box<dyn Future<Output = T> + Send>>,
+    /// With none, nobody can abort it.
     result: Option<oneshot::Sender<T>>,
 }
 
@@ -43,7 +44,7 @@ impl<T: Send> Job for Errand<T> {
     fn run(&mut self, _: &mut Turn) -> Rest {
         let waker = super::running_job();
         let context = &mut Context::from_waker(&waker);
-        if self.result.as_mut().is_none_or(|result| result.poll_canceled(context).is_ready()) {
+        if self.result.as_mut().is_some_and(|result| result.poll_canceled(context).is_ready()) {
             return Rest::Done;
         }
         if let Some(at) = self.not_before.filter(|&at| Time::now() < at) {
@@ -53,6 +54,11 @@ impl<T: Send> Job for Errand<T> {
         self.result.take().map(|result| result.send(output));
         Rest::Done
     }
+}
+
+/// Runs a future to its end.
+pub fn detach(work: impl Future<Output = ()> + Send + 'static) {
+    super::spawn(Box::new(Errand { not_before: None, work: Box::pin(work), result: None }));
 }
 
 /// For use inside a future. A task that only sleeps has `Vm::sleep`.

@@ -14,7 +14,7 @@ use std::sync::{Arc, LazyLock, OnceLock};
 
 use crossbeam_deque::Injector;
 
-pub use background::{Background, sleep, within};
+pub use background::{Background, detach, sleep, within};
 pub(crate) use chance::{Rank, chance};
 pub(crate) use clock::work_clock;
 pub use clock::{Time, uptime, wall_clock};
