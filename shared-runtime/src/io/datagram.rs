@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::net::{no_address, resolve};
 use super::reactor;
+use super::scarcity::Counted;
 use super::stream::closed;
 use crate::wake::{Outside, Queue, SlowMonitor};
 
@@ -13,7 +14,7 @@ const MAX_BYTES: usize = 1 << 16;
 
 /// A UDP socket. Clones share it.
 #[derive(Clone)]
-pub struct Datagrams(Arc<SlowMonitor<Option<UdpSocket>>>);
+pub struct Datagrams(Arc<SlowMonitor<Option<Counted<UdpSocket>>>>);
 
 impl Datagrams {
     pub async fn bind(address: String) -> io::Result<Datagrams> {
@@ -21,7 +22,7 @@ impl Datagrams {
         socket.set_nonblocking(true)?;
         let shared = Arc::new(SlowMonitor::new(None));
         reactor::watch(socket.as_fd(), &shared)?;
-        **shared.lock() = Some(socket);
+        **shared.lock() = Some(Counted::new(socket));
         Ok(Datagrams(shared))
     }
 
@@ -71,12 +72,12 @@ impl Datagrams {
         mut call: impl FnMut(&UdpSocket) -> io::Result<T>,
     ) -> io::Result<T> {
         let _outside = Outside::awaited();
-        self.0.until(queue, |socket| reactor::attempt(|| call(socket.as_ref().ok_or_else(closed)?))).await
+        self.0.until(queue, |socket| reactor::attempt(|| call(socket.as_deref().ok_or_else(closed)?))).await
     }
 
     /// Lends the socket, for its addresses and options.
     pub fn with_socket<T>(&self, call: impl FnOnce(&UdpSocket) -> io::Result<T>) -> io::Result<T> {
-        call(self.0.lock().as_ref().ok_or_else(closed)?)
+        call(self.0.lock().as_deref().ok_or_else(closed)?)
     }
 
     /// Whoever is waiting on it gets an error.

@@ -15,12 +15,12 @@ pub struct Device {
     /// A socket has system calls of its own, which skip the file layer.
     pub is_socket: bool,
     pub tls: Option<Box<Connection>>,
-    _counted: Counted,
+    _counted: Counted<()>,
 }
 
 impl Device {
     pub fn new(file: File) -> Device {
-        Device { file: Arc::new(file), is_socket: false, tls: None, _counted: Counted::default() }
+        Device { file: Arc::new(file), is_socket: false, tls: None, _counted: Counted::new(()) }
     }
 
     pub fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {

@@ -9,6 +9,7 @@ use socket2::{SockAddr, Socket, Type};
 
 use super::net::{internet, no_address, resolve};
 use super::pause::pause;
+use super::scarcity::Counted;
 use super::stream::closed;
 use super::{Stream, reactor};
 use crate::wake::{Outside, Queue, SlowMonitor};
@@ -19,7 +20,7 @@ const WANTED_DESCRIPTORS: u64 = 1 << 16;
 
 /// A TCP or Unix socket that accepts connections. Clones share it.
 #[derive(Clone)]
-pub struct Listener(Arc<SlowMonitor<Option<Socket>>>);
+pub struct Listener(Arc<SlowMonitor<Option<Counted<Socket>>>>);
 
 impl Listener {
     /// Listens on `host:port`, at the first of the host's addresses that allows it.
@@ -52,7 +53,7 @@ impl Listener {
         socket.set_nonblocking(true)?;
         let shared = Arc::new(SlowMonitor::new(None));
         reactor::watch(socket.as_fd(), &shared)?;
-        **shared.lock() = Some(socket);
+        **shared.lock() = Some(Counted::new(socket));
         Ok(Listener(shared))
     }
 
@@ -61,7 +62,7 @@ impl Listener {
         let _outside = Outside::awaited();
         loop {
             let accepted = self.0.until(Queue::Readers, |socket| {
-                reactor::attempt(|| socket.as_ref().ok_or_else(closed)?.accept())
+                reactor::attempt(|| socket.as_deref().ok_or_else(closed)?.accept())
             });
             match accepted.await.and_then(|(socket, _)| Stream::socket(socket)) {
                 Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
@@ -74,15 +75,15 @@ impl Listener {
     /// Waits until there is a connection to accept.
     pub async fn readable(&self) -> io::Result<()> {
         let _outside = Outside::awaited();
-        let probe = |socket: &Option<Socket>| {
-            reactor::probe(socket.as_ref().ok_or_else(closed)?.as_fd(), PollFlags::IN)
+        let probe = |socket: &Option<Counted<Socket>>| {
+            reactor::probe(socket.as_deref().ok_or_else(closed)?.as_fd(), PollFlags::IN)
         };
         self.0.until(Queue::Readers, |socket| reactor::attempt(|| probe(socket))).await
     }
 
     /// Lends the socket, to read or set its options.
     pub fn with_socket<T>(&self, call: impl FnOnce(&Socket) -> io::Result<T>) -> io::Result<T> {
-        call(self.0.lock().as_ref().ok_or_else(closed)?)
+        call(self.0.lock().as_deref().ok_or_else(closed)?)
     }
 
     pub fn local_address(&self) -> io::Result<SocketAddr> {

@@ -1,5 +1,6 @@
-//! A stream that a program has dropped is closed by the collector, which would not otherwise hurry.
+//! A stream or socket that a program has dropped is closed by the collector, which would not otherwise hurry.
 
+use std::ops::Deref;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use rlimit::Resource;
@@ -14,11 +15,11 @@ static FEWEST: AtomicUsize = AtomicUsize::new(0);
 static LIMIT: AtomicUsize = AtomicUsize::new(0);
 static SHORTAGES: AtomicUsize = AtomicUsize::new(0);
 
-/// Counts one stream's descriptor. It is a shortage each time that half of the remaining ones have been taken.
-pub struct Counted(());
+/// Something that holds one descriptor. It is a shortage each time that half of the remaining ones have been taken.
+pub struct Counted<T>(T);
 
-impl Default for Counted {
-    fn default() -> Counted {
+impl<T> Counted<T> {
+    pub fn new(holder: T) -> Counted<T> {
         let (open, fewest) = (OPEN.fetch_add(1, Relaxed) + 1, FEWEST.load(Relaxed));
         let is_short = || open >= fewest + LEAST_STEP.max(LIMIT.load(Relaxed).saturating_sub(fewest) / 2);
         if is_short() {
@@ -28,11 +29,19 @@ impl Default for Counted {
                 SHORTAGES.fetch_add(1, Relaxed);
             }
         }
-        Counted(())
+        Counted(holder)
     }
 }
 
-impl Drop for Counted {
+impl<T> Deref for Counted<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.0
+    }
+}
+
+impl<T> Drop for Counted<T> {
     fn drop(&mut self) {
         FEWEST.fetch_min(OPEN.fetch_sub(1, Relaxed) - 1, Relaxed);
     }

@@ -185,12 +185,7 @@ impl Stream {
         self.read_until(enough, Unread::take).await
     }
 
-    /// A whole line, if one is buffered already.
-    pub fn buffered_line(&self) -> Option<Vec<u8>> {
-        self.with_buffered_line(<[u8]>::to_vec)
-    }
-
-    /// Like `buffered_line`, without a copy. `call` must not use the stream.
+    /// Lends a whole line, if one is buffered already. `call` must not use the stream.
     #[inline]
     pub fn with_buffered_line<T>(&self, call: impl FnOnce(&[u8]) -> T) -> Option<T> {
         let unread = &mut self.state.lock().unread;
@@ -295,11 +290,6 @@ impl Stream {
             file.read_exact_at(&mut bytes, offset).map(|()| bytes)
         })
         .await
-    }
-
-    /// Writes into a regular file. Its position stays as it was.
-    pub fn write_at(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
-        self.with_file(|file| file.write_all_at(bytes, offset))
     }
 
     /// Gives the new position of a regular file.

@@ -1,5 +1,6 @@
 use std::fs::OpenOptions;
 use std::io::{ErrorKind, SeekFrom};
+use std::os::unix::fs::FileExt;
 use std::pin::pin;
 use std::task::{Context, Waker};
 
@@ -12,6 +13,10 @@ fn file_of(content: &[u8]) -> Stream {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, content).unwrap();
     Stream::from_file(OpenOptions::new().read(true).write(true).open(&file).unwrap()).unwrap()
+}
+
+fn next_line(file: &Stream) -> Vec<u8> {
+    file.with_buffered_line(<[u8]>::to_vec).unwrap_or_else(|| block_on(file.read_line()).unwrap())
 }
 
 #[test]
@@ -45,7 +50,7 @@ fn lines_of_any_length_survive_the_edges_of_chunks() {
         (0..400).map(|n| [vec![b'a' + n as u8 % 26; n * n % 70_001], b"\n".into()].concat()).collect();
     let file = file_of(&lines.concat());
     for line in lines.into_iter().chain([Vec::new()]) {
-        assert!(file.buffered_line().unwrap_or_else(|| block_on(file.read_line()).unwrap()) == line);
+        assert!(next_line(&file) == line);
     }
 }
 
@@ -56,7 +61,7 @@ fn a_seek_or_a_write_overtakes_an_abandoned_read() {
         poll_once(file.read(1)).await;
         file.seek(SeekFrom::Start(4)).unwrap();
         assert_eq!(file.read(2).await.unwrap(), b"45");
-        file.write_at(7, b"x").unwrap();
+        file.with_file(|file| file.write_all_at(b"x", 7)).unwrap();
         assert_eq!(file.read_at(1, 2).await.unwrap(), b"12");
         assert_eq!(file.read_to_end().await.unwrap(), b"6x89");
         assert_eq!(file.read_at(99, usize::MAX).await.unwrap(), b"");
@@ -91,6 +96,6 @@ fn connecting_waits_for_room_in_a_backlog() {
 fn only_the_first_line_loses_a_byte_order_mark() {
     let file = file_of("\u{feff}a\n\u{feff}b\n".as_bytes());
     block_on(file.peek(1)).unwrap();
-    let line = || file.buffered_line().unwrap_or_else(|| block_on(file.read_line()).unwrap());
+    let line = || next_line(&file);
     assert_eq!([line(), line()], ["a\n".as_bytes(), "\u{feff}b\n".as_bytes()]);
 }

@@ -155,11 +155,16 @@ impl Vm {
         F: Future + Send + 'static,
         T: FnOnce(&mut Vm, F::Output, Value) -> Outcome + Send + 'static,
     {
-        // Whatever opens descriptors also waits on them.
+        self.mind_descriptors();
+        self.wait_for(how, Box::pin(Chain { future, then: Some(then) }))
+    }
+
+    /// Has dropped streams collected, if descriptors are running short. For a native that opens one with no `wait`.
+    #[inline]
+    pub fn mind_descriptors(&mut self) {
         if self.scheduler().futures.shortages.any_new() {
             self.request_major_collection();
         }
-        self.wait_for(how, Box::pin(Chain { future, then: Some(then) }))
     }
 
     #[inline]

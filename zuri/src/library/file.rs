@@ -138,6 +138,7 @@ pub fn standard(vm: &mut Vm, which: Standard) -> Value {
 
 /// Our end of a pipe.
 pub fn piped(vm: &mut Vm, name: &str, end: impl Into<OwnedFd>) -> Outcome {
+    vm.mind_descriptors();
     let stream = Some(vm.check(Stream::polled(end), "open a pipe")?);
     Ok(vm.alloc(FILE, File { path: name.into(), mode: "r+b".into(), stream, standard: None }).value())
 }

@@ -76,6 +76,7 @@ fn spawn(vm: &mut Vm, args: &[Value]) -> Outcome {
     let command = command(vm, args)?;
     let program = command.get_program().display().to_string();
     let (process, pipes) = start(command).map_err(|error| failure(vm, &program, &error))?;
+    vm.mind_descriptors();
     let pid = vm.integer(process.id());
     let mut parts = vec![vm.alloc(ClassId::INTERNAL, Child { process, is_detached: false }).value(), pid];
     parts.extend(pipes.map(|pipe| streams::wrap(vm, id::BYTE_STREAM, pipe)));

@@ -59,6 +59,7 @@ pub static METHODS: [Native; 11] = documented![
 ];
 
 fn pair(vm: &mut Vm) -> Outcome<Vec<Value>> {
+    vm.mind_descriptors();
     let ends: [Stream; 2] = vm.check(socket_pair(), "make a pair of sockets")?.into();
     ends.into_iter().map(|end| Made::connected(UNIX_STREAM, end).answer(vm)).collect()
 }
