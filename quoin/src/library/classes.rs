@@ -9,7 +9,7 @@ use shared_runtime::vm::{Native, Outcome, Root, Scope, Vm};
 use shared_runtime::{documented, object, symbol};
 
 use super::errors::{fail, raise};
-use super::{Arguments, dispatch, globals, id, table};
+use super::{Arguments, dispatch, globals, id, restrictions};
 use crate::lower::global;
 
 /// Takes the names of the class and its parent.
@@ -139,7 +139,7 @@ pub fn selector_in(vm: &mut Vm, args: &[Value], index: usize) -> Outcome<Symbol>
 }
 
 fn is_sealed(vm: &Vm, class: Gc<Class>) -> bool {
-    table::is_sealed(vm[class].id()) || traits(vm, class).is_some_and(|traits| traits.sealed)
+    restrictions::is_sealed(vm[class].id()) || traits(vm, class).is_some_and(|traits| traits.sealed)
 }
 
 pub fn hidden_subclass(vm: &mut Vm, parent: Gc<Class>, traits: Traits) -> Gc<Class> {
@@ -172,7 +172,7 @@ fn singleton(vm: &mut Vm, object: Value) -> Option<Gc<Class>> {
 pub fn extensible_side(vm: &mut Vm, target: Value) -> Outcome<ClassId> {
     let side = match side_named_by(vm, target).or_else(|| singleton(vm, target).map(|own| vm[own].id())) {
         Some(side) => side,
-        None if table::is_sealed(target.class()) => target.class(),
+        None if restrictions::is_sealed(target.class()) => target.class(),
         None => {
             let class = name_of(vm, target);
             let message = format!("Cannot extend one constant {class}; extend its class instead");

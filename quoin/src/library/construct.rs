@@ -17,7 +17,7 @@ use shared_runtime::vm::{Native, Outcome, Vm, link};
 use shared_runtime::{documented, symbol};
 
 use super::errors::raise;
-use super::{Arguments, blocks, classes, globals, id, methods, table};
+use super::{Arguments, blocks, classes, globals, id, methods, restrictions};
 
 /// An array, as only a static's own contents have one address, which `specialise` looks for.
 pub static METHODS: [Native; 2] = documented![
@@ -90,7 +90,7 @@ fn initialisers(vm: &mut Vm, class: Gc<Class>) -> Vec<Option<Value>> {
 /// Brings a class's layout up to date with its ancestors' headers, unless it cannot have instances.
 fn prepare(vm: &mut Vm, class: Gc<Class>) -> Result<&'static Layout, String> {
     let name = vm[class].name;
-    if table::is_abstract(vm[class].id())
+    if restrictions::is_abstract(vm[class].id())
         || classes::traits(vm, class).is_some_and(|traits| traits.is_abstract)
     {
         return Err(format!("Cannot instantiate abstract class {}", globals::qualified(name)));
@@ -98,7 +98,7 @@ fn prepare(vm: &mut Vm, class: Gc<Class>) -> Result<&'static Layout, String> {
     let (mut fields, mut seen) = (Vec::new(), HashSet::new());
     let id = vm[class].id();
     for ancestor in super::dispatch::lookup_order(vm, id) {
-        if let Some(advice) = table::other_way_to_make(ancestor).filter(|_| id != id::REMOTE_CHANNEL) {
+        if let Some(advice) = restrictions::other_way_to_make(ancestor).filter(|_| id != id::REMOTE_CHANNEL) {
             return Err(format!("Cannot construct {} with new — {advice}", globals::qualified(name)));
         }
         let ancestor = vm.class(ancestor);

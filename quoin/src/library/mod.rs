@@ -24,9 +24,11 @@ pub mod numbers;
 pub mod objects;
 mod outline;
 mod pretty;
+mod primitives;
 pub mod printing;
 pub mod reference;
 pub mod regexes;
+mod restrictions;
 mod returning;
 mod sorting;
 pub mod standard;
@@ -39,4 +41,5 @@ pub mod typed;
 pub mod units;
 
 pub use arguments::Arguments;
-pub use table::{CLASSES, built_in_named, primitive};
+pub use primitives::primitive;
+pub use table::{CLASSES, built_in_named};

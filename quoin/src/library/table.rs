@@ -2,15 +2,15 @@
 
 use shared_runtime::code::ClassId;
 use shared_runtime::documented;
-use shared_runtime::vm::{ClassDef, Native};
+use shared_runtime::vm::ClassDef;
 
 use super::net::{client, server, sockets, urls};
-use super::standard::{big, compression, crypto, datum, formats, ids, os, process, random, terminal, time};
+use super::standard::{big, compression, crypto, datum, formats, ids, os, random, terminal, time};
 use super::{
-    blocks, bytes, classes, construct, equality, id, io, lists, maps, math, methods, numbers, objects,
-    outline, regexes, returning, sorting, streams, strings, system, tags, units,
+    blocks, bytes, classes, construct, id, io, lists, maps, math, methods, numbers, objects, outline,
+    regexes, streams, strings, system, tags,
 };
-use crate::concurrency::{channels, crossing, fibers, inspect, leases, tasks, workers};
+use crate::concurrency::{channels, crossing, fibers, inspect, tasks, workers};
 
 const fn class(id: ClassId, name: &'static str) -> ClassDef {
     ClassDef::new(id, name).parents(&[id::OBJECT])
@@ -292,87 +292,6 @@ pub static CLASSES: &[ClassDef] = &documented![
     class(id::ENVELOPE, "[Core]Envelope"),
 ];
 
-/// The natives that the library's Quoin reaches as `Primitive.selector`. They take no receiver.
-static PRIMITIVES: &[&[Native]] = &[
-    returning::PRIMITIVES,
-    strings::PRIMITIVES,
-    maps::PRIMITIVES,
-    tags::PRIMITIVES,
-    sorting::PRIMITIVES,
-    equality::PRIMITIVES,
-    units::PRIMITIVES,
-    system::PRIMITIVES,
-    io::PRIMITIVES,
-    streams::PRIMITIVES,
-    formats::PRIMITIVES,
-    random::PRIMITIVES,
-    terminal::PRIMITIVES,
-    process::PRIMITIVES,
-    fibers::PRIMITIVES,
-    tasks::PRIMITIVES,
-    workers::PRIMITIVES,
-    crossing::PRIMITIVES,
-    leases::PRIMITIVES,
-    inspect::PRIMITIVES,
-];
-
-pub fn primitive(selector: &str) -> Option<&'static Native> {
-    PRIMITIVES.iter().copied().flatten().find(|native| native.name == selector)
-}
-
 pub fn built_in_named(name: &str) -> Option<ClassId> {
     CLASSES.iter().find(|class| class.name == name).map(|class| class.id)
-}
-
-pub fn is_sealed(class: ClassId) -> bool {
-    use ClassId as C;
-    matches!(class, C::INT | C::FLOAT | C::BOOL | C::NIL | C::LIST | C::DICT | id::SET | id::RANGE)
-}
-
-pub fn is_abstract(class: ClassId) -> bool {
-    use id::*;
-    [OBJECT, RUNTIME, MATH, ASYNC, VM, PARALLEL, LOG, STDIN, PATH, ENV, JSON, YAML, TOML, MESSAGE_PACK, CSV]
-        .contains(&class)
-        || [BASE64, HEX, TIMER, PARSER, EXTENSION, DIGEST, HMAC, SECURE_RANDOM, TERM, DNS].contains(&class)
-}
-
-/// For a class whose instances are not made of fields, what to do in place of `new`.
-pub fn other_way_to_make(class: ClassId) -> Option<&'static str> {
-    Some(match class {
-        ClassId::INT => "use integer literals (42)",
-        ClassId::FLOAT => "use decimal literals",
-        ClassId::BOOL => "use the literals true and false",
-        ClassId::NIL => "use the literal nil",
-        ClassId::STRING => "use string literals",
-        ClassId::SYMBOL => "use symbol literals",
-        ClassId::FUNCTION => "use block literals",
-        ClassId::LIST => "use #(), List.new or List.of:",
-        ClassId::DICT => "use #{}, Map.new or Map.of:",
-        ClassId::BYTES => "use Bytes.of:",
-        id::SET => "use #<>, Set.new or Set.of:",
-        id::REGEX => "use regex literals",
-        id::MATCH => "use Regex#match:",
-        id::CLASS | id::METACLASS => "define classes with Name <- { … }",
-        id::METHOD => "define methods with selector -> { … }",
-        id::BYTE_STREAM | id::STRING_STREAM => "use a file's or socket's byteStream or stringStream",
-        id::TCP_SOCKET => "use TcpSocket.connect:",
-        id::TLS_SOCKET => "use TlsSocket.connect:",
-        id::RANDOM_ACCESS_FILE => "use a file's randomAccess",
-        id::TCP_LISTENER => "use TcpListener.listen:",
-        ClassId::BIGINT => "use BigInteger.of:",
-        id::BIG_DECIMAL => "use BigDecimal.of:",
-        id::DURATION => "use Duration.seconds: and the like",
-        id::TIMESTAMP | id::DATE_TIME | id::DATE | id::TIME | id::SPAN => {
-            "use parse: or another class method"
-        }
-        id::TIME_ZONE => "use TimeZone.of: / TimeZone.utc / TimeZone.system",
-        id::UUID => "use UUID.generateV4 / UUID.generateV7 / UUID.parse:",
-        id::ULID => "use ULID.generate / ULID.parse:",
-        id::RANDOM => "use Random.new or Random.seed:",
-        id::FIBER => "use Fiber.new:{ … }",
-        id::TASK => "use Task.spawn:",
-        id::CHANNEL => "use Channel.new or Channel.buffered:",
-        id::WORKER => "use Worker.spawn: or Worker.start:",
-        _ => return None,
-    })
 }

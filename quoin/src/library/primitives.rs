@@ -1,0 +1,34 @@
+//! The natives that the library's Quoin reaches as `Primitive.selector`. They take no receiver.
+
+use shared_runtime::vm::Native;
+
+use super::standard::{formats, process, random, terminal};
+use super::{equality, io, maps, returning, sorting, streams, strings, system, tags, units};
+use crate::concurrency::{crossing, fibers, inspect, leases, tasks, workers};
+
+static PRIMITIVES: &[&[Native]] = &[
+    returning::PRIMITIVES,
+    strings::PRIMITIVES,
+    maps::PRIMITIVES,
+    tags::PRIMITIVES,
+    sorting::PRIMITIVES,
+    equality::PRIMITIVES,
+    units::PRIMITIVES,
+    system::PRIMITIVES,
+    io::PRIMITIVES,
+    streams::PRIMITIVES,
+    formats::PRIMITIVES,
+    random::PRIMITIVES,
+    terminal::PRIMITIVES,
+    process::PRIMITIVES,
+    fibers::PRIMITIVES,
+    tasks::PRIMITIVES,
+    workers::PRIMITIVES,
+    crossing::PRIMITIVES,
+    leases::PRIMITIVES,
+    inspect::PRIMITIVES,
+];
+
+pub fn primitive(selector: &str) -> Option<&'static Native> {
+    PRIMITIVES.iter().copied().flatten().find(|native| native.name == selector)
+}
