@@ -44,7 +44,7 @@ pub struct Tracer<'heap> {
     /// How many values have been looked at, as a measure of work.
     visits: usize,
     /// Stacks and channels' buffers change too often to be counted with their owners, so they count only towards the quota.
-    pub(crate) stack_bytes: usize,
+    pub(crate) unowned_bytes: usize,
 }
 
 impl Tracer<'_> {
@@ -199,7 +199,8 @@ impl Heap {
         self.charge(bytes);
     }
 
-    pub(crate) fn charge_stack(&mut self, bytes: usize) {
+    /// Likewise for a stack or a channel's buffer.
+    pub(crate) fn charge_unowned(&mut self, bytes: usize) {
         if self.collector.quota.is_set() {
             self.collector.quota.uncounted += bytes;
             self.charge(bytes);
@@ -343,7 +344,7 @@ impl Heap {
             pending,
             classes: &self.classes,
             visits: 0,
-            stack_bytes: 0,
+            unowned_bytes: 0,
         };
         roots.trace(&mut tracer);
         self.classes.trace_built_in(&mut tracer);
@@ -356,7 +357,7 @@ impl Heap {
         let survived = tracer.drain();
         collector.old_bytes += survived;
         if major {
-            collector.quota.measure(survived, tracer.stack_bytes);
+            collector.quota.measure(survived, tracer.unowned_bytes);
             collector.watchful = collector.stress || collector.quota.verdict.is_some();
         }
         if collector.stress {

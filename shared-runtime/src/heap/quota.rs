@@ -18,7 +18,7 @@ pub enum Verdict {
 
 pub struct Quota {
     bytes: usize,
-    /// What the collector's own count leaves out: stacks, and the growth of objects that were old already.
+    /// What the collector's own count leaves out: stacks, channels' buffers, and the growth of objects that were old already.
     pub uncounted: usize,
     measure_at: usize,
     /// How much was live when it was last found to be over, unless it has since come back under.
@@ -50,9 +50,9 @@ impl Quota {
     }
 
     /// After a major collection. A program that has been told gets one step of room in which to recover.
-    pub fn measure(&mut self, old_bytes: usize, stack_bytes: usize) {
-        let live = old_bytes + stack_bytes;
-        (self.uncounted, self.measure_at) = (stack_bytes, self.bytes.max(live + self.step()));
+    pub fn measure(&mut self, old_bytes: usize, unowned_bytes: usize) {
+        let live = old_bytes + unowned_bytes;
+        (self.uncounted, self.measure_at) = (unowned_bytes, self.bytes.max(live + self.step()));
         (self.warned_at, self.verdict) = match self.warned_at {
             _ if live <= self.bytes => (None, None),
             Some(then) if live <= then + self.step() => return,

@@ -24,7 +24,7 @@ impl Trace for Channel {
     fn trace(&self, tracer: &mut Tracer) {
         ((&self.buffer, self.context), [&self.receivers, &self.senders]).trace(tracer);
         // A footprint would be measured at every send and receive.
-        tracer.stack_bytes += self.buffer.capacity() * size_of::<Value>();
+        tracer.unowned_bytes += self.buffer.capacity() * size_of::<Value>();
     }
 }
 
@@ -70,7 +70,7 @@ impl Vm {
         let held = self[channel].buffer.len();
         if held < self[channel].capacity {
             if held == self[channel].buffer.capacity() {
-                self.charge_stack(held * size_of::<Value>());
+                self.charge_unowned(held * size_of::<Value>());
             }
             self.edit(channel).buffer.push_back(value);
             return Ok(Value::NIL);

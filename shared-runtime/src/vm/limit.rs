@@ -38,7 +38,7 @@ impl Vm {
         let stack = &mut self.roots.running.stack;
         let (before, fits) = (stack.capacity(), stack.reserve(len));
         let added = stack.capacity() - before;
-        self.heap.charge_stack(added * size_of::<Value>());
+        self.heap.charge_unowned(added * size_of::<Value>());
         fits
     }
 

@@ -26,6 +26,8 @@ pub const HEADER: usize = 2;
 const MAX_SLOTS: usize = 1 << 25;
 /// A row up to this long grows only as far as it must, since there may be a million of them.
 const SMALL_SLOTS: usize = 64;
+/// How many frames may lie between a wait and the loop that it is part of.
+const WAITING_FRAMES: usize = 3;
 const LINK_TAG: u64 = 1;
 const DISTANCE_SHIFT: u32 = 48;
 
@@ -47,6 +49,18 @@ pub struct Frame {
     /// The index of the instruction that it is at.
     pub at: u32,
     base: *mut Value,
+}
+
+impl Frame {
+    /// The register that its call will overwrite, if nothing can read that first.
+    fn awaited(self) -> Option<Reg> {
+        let op = &self.routine.ops[self.at as usize];
+        let (dst, window) = op.dst().zip(op.window())?;
+        let is_read = dst >= window
+            || matches!(*op, Op::Call { callee, .. } if callee == dst)
+            || self.routine.handlers.iter().any(|handler| handler.covers.contains(&self.at));
+        (!is_read).then_some(dst)
+    }
 }
 
 /// The link that returns to `pc`, in a frame whose base is this many slots lower.
@@ -93,7 +107,7 @@ impl Default for Stack {
 
 impl Stack {
     /// Leaves only the bottom frame, with room above it for a frame of `registers`.
-    #[inline]
+    #[inline(always)]
     pub fn prepare(&mut self, registers: usize) {
         assert!(self.reserve(2 * HEADER + 1 + registers), "there is no memory for a first frame");
         self.slots_mut()[HEADER - 1] = BOTTOM.value();
@@ -300,13 +314,18 @@ impl Stack {
 
 impl Trace for Stack {
     fn trace(&self, tracer: &mut Tracer) {
-        tracer.stack_bytes += size_of_val(self.slots());
+        tracer.unowned_bytes += size_of_val(self.slots());
         let Some(frame) = self.frames().next() else { return };
         let top = self.slot_of(frame.routine.live[frame.at as usize]);
-        self.slots()[..top].trace(tracer);
         // SAFETY: the row is a separate allocation, to which no reference is held during a collection.
-        unsafe { std::slice::from_raw_parts_mut(self.start.add(top), self.capacity() - top) }
-            .fill(Value::NIL);
+        unsafe {
+            std::slice::from_raw_parts_mut(self.start.add(top), self.capacity() - top).fill(Value::NIL);
+            // Otherwise a loop that receives would keep each message alive while it waits for the next.
+            for frame in self.frames().take(WAITING_FRAMES) {
+                frame.awaited().into_iter().for_each(|dst| frame.base.add(dst.into()).write(Value::NIL));
+            }
+        }
+        self.slots()[..top].trace(tracer);
     }
 }
 
