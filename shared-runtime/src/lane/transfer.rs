@@ -60,7 +60,19 @@ impl Vm {
         self.pack_graph(value, policy).map(|message| find(self).try_send(message))
     }
 
-    /// Takes the next message from the lane that `find` gives. `how` is asked only if that means waiting.
+    /// Takes the next message from the lane that `find` gives, unless that would mean waiting.
+    #[inline(always)]
+    pub fn try_receive(
+        &mut self,
+        find: impl Fn(&Vm) -> &Arc<Lane>,
+        keep: Value,
+        then: Received,
+    ) -> Option<Outcome> {
+        let mut message = None;
+        find(self).try_receive_into(&mut message).then(|| self.hand_over(&mut message, then, keep))
+    }
+
+    /// Likewise, but it waits if it must. Only then is `how` asked.
     #[inline(always)]
     pub fn receive(
         &mut self,
@@ -69,9 +81,8 @@ impl Vm {
         how: impl FnOnce(&mut Vm) -> Outcome<Wait>,
         then: Received,
     ) -> Outcome {
-        let mut message = None;
-        if find(self).try_receive_into(&mut message) {
-            return self.hand_over(&mut message, then, keep);
+        if let Some(outcome) = self.try_receive(&find, keep, then) {
+            return outcome;
         }
         let how = Wait { keep, on: Awaited::Receive, ..how(self)? };
         let spare = self.state::<Spare>().0.take().filter(|spare| Arc::ptr_eq(&spare.lane, find(self)));

@@ -12,7 +12,7 @@ use super::crossing::{Faithful, place_in_message, refuse};
 use super::wait;
 use crate::library::CHANNEL;
 use crate::library::error::{ISOLATE_ERROR, Raise, VALUE_ERROR};
-use crate::library::native::{Answer, arguments, each_of, function, method};
+use crate::library::native::{Answer, arguments, check_each, function, method};
 
 #[derive(Clone)]
 pub struct Channel(pub Arc<Lane>);
@@ -102,22 +102,27 @@ fn received(vm: &mut Vm, message: Option<Message>) -> Outcome {
 /// Gives the channel, and what it gave.
 fn select(vm: &mut Vm, channels: Gc<List>, timeout: Option<f64>) -> Outcome {
     wait::timeout(vm, "select", timeout)?;
-    let each = each_of::<Gc<Channel>>(vm, "select", channels)?;
-    if each.is_empty() {
+    if vm[channels].is_empty() {
         return vm.fail(VALUE_ERROR, "select() expects at least one channel");
     }
-    if let Some((channel, message)) = each.iter().find_map(|&it| Some((it, vm[it].0.try_receive()?))) {
-        return selected(vm, channel.value(), message);
+    check_each::<Gc<Channel>>(vm, "select", channels)?;
+    for index in 0..vm[channels].len() {
+        if let Some(channel) = vm[channels][index].cast::<Channel>()
+            && let Some(outcome) = vm.try_receive(|vm| &vm[channel].0, channel.value(), selected)
+        {
+            return outcome;
+        }
     }
-    let lanes = each.iter().map(|&it| vm[it].0.clone()).collect();
+    let lanes = vm[channels].iter().filter_map(|&it| Some(vm.get::<Channel>(it)?.0.clone())).collect();
     let how =
         Wait { keep: channels.value(), on: Awaited::Select, ..wait::interruptible(vm, "select", timeout)? };
     vm.wait(how, lane::select(lanes), |vm, (index, message), channels| {
-        selected(vm, super::task::item(vm, channels, index), message)
+        let value = received(vm, message)?;
+        selected(vm, Some(value), super::task::item(vm, channels, index))
     })
 }
 
-fn selected(vm: &mut Vm, channel: Value, message: Option<Message>) -> Outcome {
-    let value = received(vm, message)?;
-    Ok(vm.list_of(&[channel, value]).value())
+#[inline]
+fn selected(vm: &mut Vm, value: Option<Value>, channel: Value) -> Outcome {
+    Ok(vm.list_of(&[channel, value.unwrap_or_default()]).value())
 }

@@ -323,10 +323,15 @@ pub fn position(found: Option<usize>) -> i64 {
     found.map_or(-1, |at| at as i64)
 }
 
-/// The items of a function's first argument, which must all be of one type.
+/// Checks that the items of a function's first argument are all of one type.
+#[inline]
+pub fn check_each<T: Argument>(vm: &mut Vm, function: &str, list: Gc<List>) -> Outcome<()> {
+    let Some(&item) = vm[list].iter().find(|&&item| T::read(item).is_none()) else { return Ok(()) };
+    wrong_type(vm, function, 1, &format!("a list in which each item is {}", T::EXPECTED), item)
+}
+
+/// Likewise, and gives them.
 pub fn each_of<T: Argument>(vm: &mut Vm, function: &str, list: Gc<List>) -> Outcome<Vec<T>> {
-    let items: Result<_, _> = vm[list].iter().map(|&item| T::read(item).ok_or(item)).collect();
-    items.or_else(|item| {
-        wrong_type(vm, function, 1, &format!("a list in which each item is {}", T::EXPECTED), item)
-    })
+    check_each::<T>(vm, function, list)?;
+    Ok(vm[list].iter().filter_map(|&item| T::read(item)).collect())
 }
