@@ -3,6 +3,7 @@
 mod message;
 mod pack;
 mod path;
+mod pen;
 mod queue;
 mod transfer;
 mod unpack;

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::message::{self, BRIEF_WORDS, ClassParts, MAX_DEPTH, Node, Tape};
+use super::pen::Pen;
 use super::word::Word;
 use super::{Message, Traveller};
 use crate::code::{ClassId, Global};
@@ -132,6 +133,35 @@ fn is_scalar(value: Value) -> bool {
         || !value.is_object() && value.as_symbol().is_none() && value.as_native().is_none()
 }
 
+/// Writes a scalar or a short string. False for anything else.
+#[inline(always)]
+fn write_leaf(pen: &mut Pen, value: Value, policy: &impl Policy) -> bool {
+    if is_scalar(value) {
+        pen.write(value.bits());
+    } else if let Some(string) = value.as_string().filter(|_| constant(value, policy).is_none())
+        && let Some(words) = string.words()
+    {
+        pen.write(Word::Text { len: string.len(), ascii: string.is_ascii() }.bits());
+        words.iter().for_each(|&word| pen.write(word));
+    } else {
+        return false;
+    }
+    true
+}
+
+/// It goes by its address.
+#[inline(always)]
+fn constant(value: Value, policy: &impl Policy) -> Option<Immortal> {
+    Immortal::new(value).filter(|_| !policy.to_process())
+}
+
+/// What stopped a run of plain items.
+enum Snag<'a> {
+    /// The rest of the items of a list or record that has been begun.
+    Within(&'a [Value]),
+    Unusual(Value),
+}
+
 struct Packer<'a, P> {
     vm: &'a Vm,
     policy: &'a P,
@@ -148,7 +178,7 @@ struct Packer<'a, P> {
 
 impl<'a, P: Policy> Packer<'a, P> {
     fn run(&mut self, root: Value) -> Packed<()> {
-        self.item(root, 0)?;
+        self.items(&[root], 0)?;
         loop {
             if let Some(items) = self.put_off.pop_front() {
                 self.items(&items, 0)?;
@@ -169,106 +199,81 @@ impl<'a, P: Policy> Packer<'a, P> {
     }
 
     fn items(&mut self, items: &[Value], depth: usize) -> Packed<()> {
-        self.row::<false>(items, depth)
-    }
-
-    /// Every other level is `INLINE`, so that a list of records makes no call for each.
-    #[inline(always)]
-    fn row<const INLINE: bool>(&mut self, items: &[Value], depth: usize) -> Packed<()> {
-        for &value in items {
-            if is_scalar(value) {
-                self.tape.words.push(value.bits());
-            } else if let Some(string) = value.as_string().filter(|_| !self.is_constant(value))
-                && let Some(words) = string.words()
-            {
-                self.write(Word::Text { len: string.len(), ascii: string.is_ascii() });
-                match *words {
-                    [only] => self.tape.words.push(only),
-                    _ => self.tape.words.extend_from_slice(words),
-                }
-            } else if INLINE {
-                self.shape::<false>(value, depth)?;
-            } else {
-                self.object(value, depth)?;
+        let mut items = items.iter();
+        while let Some(snag) = self.plain_run(&mut items, depth) {
+            match snag {
+                Snag::Within(rest) => self.items(rest, depth + 1)?,
+                Snag::Unusual(value) => self.unusual(value, depth)?,
             }
         }
         Ok(())
     }
 
-    fn item(&mut self, value: Value, depth: usize) -> Packed<()> {
-        self.items(&[value], depth)
-    }
-
+    /// Writes leaves, and lists and records of leaves, with no call for each.
     #[inline(always)]
-    fn is_constant(&self, value: Value) -> bool {
-        Immortal::new(value).is_some() && !self.policy.to_process()
-    }
-
-    /// Anything but a scalar or a short string.
-    #[inline(never)]
-    fn object(&mut self, value: Value, depth: usize) -> Packed<()> {
-        self.shape::<true>(value, depth)
-    }
-
-    #[inline(always)]
-    fn shape<const INLINE: bool>(&mut self, value: Value, depth: usize) -> Packed<()> {
-        let vm = self.vm;
-        let record = value.as_dict().and_then(|dict| vm[dict].as_record());
-        let (word, items) = match (Visits::index_of(value), value.as_list(), record) {
-            (Some(number), ..) => {
-                self.tape.repeats = true;
-                self.write(Word::Earlier(number as usize));
-                return Ok(());
-            }
-            (_, Some(list), _) => (Word::List(vm[list].len()), &vm[list][..]),
-            (.., Some((keys, values)))
-                if self.accepted_keys.is_some_and(|known| std::ptr::eq(known, keys)) =>
+    fn plain_run(&mut self, items: &mut std::slice::Iter<Value>, depth: usize) -> Option<Snag<'a>> {
+        let (vm, policy, known) = (self.vm, self.policy, self.accepted_keys);
+        let pen = &mut Pen::new(&mut self.tape.words);
+        for &value in items {
+            let (word, inner) = if let Some(dict) = value.as_dict()
+                && let Some((keys, values)) = vm[dict].as_record()
+                && known.is_some_and(|known| std::ptr::eq(known, keys))
             {
-                (Word::Record(keys), values)
+                (Word::Record(keys).bits(), values)
+            } else if let Some(list) = value.as_list() {
+                (Word::List(vm[list].len()).bits(), &vm[list][..])
+            } else if write_leaf(pen, value, policy) {
+                continue;
+            } else {
+                return Some(Snag::Unusual(value));
+            };
+            if depth >= MAX_DEPTH || Visits::index_of(value).is_some() || self.visits.add(value).is_none() {
+                return Some(Snag::Unusual(value));
             }
-            _ => return self.unusual(value, depth),
-        };
-        self.describe::<INLINE>(value, word, items, depth)
+            pen.write(word);
+            for (at, &item) in inner.iter().enumerate() {
+                if !write_leaf(pen, item, policy) {
+                    return Some(Snag::Within(&inner[at..]));
+                }
+            }
+        }
+        None
     }
 
-    #[inline(always)]
-    fn describe<const INLINE: bool>(
-        &mut self,
-        object: Value,
-        word: Word,
-        items: &[Value],
-        depth: usize,
-    ) -> Packed<()> {
+    fn describe(&mut self, object: Value, word: Word, items: &[Value], depth: usize) -> Packed<()> {
         self.visits.add(object).ok_or(Refused(object))?;
         self.write(word);
         if depth < MAX_DEPTH {
-            return self.row::<INLINE>(items, depth + 1);
+            return self.items(items, depth + 1);
         }
         self.put_off.push_back(items.to_vec());
         Ok(())
     }
 
-    fn describe_slowly(&mut self, object: Value, word: Word, items: &[Value], depth: usize) -> Packed<()> {
-        self.describe::<false>(object, word, items, depth)
-    }
-
     fn node(&mut self, object: Value, node: Node, items: &[Value], depth: usize) -> Packed<()> {
         self.tape.nodes.push(node);
-        self.describe_slowly(object, Word::Node, items, depth)
+        self.describe(object, Word::Node, items, depth)
     }
 
     #[inline(never)]
     fn unusual(&mut self, value: Value, depth: usize) -> Packed<()> {
-        let (local, constant) =
-            (!self.policy.to_process(), Immortal::new(value).filter(|_| self.is_constant(value)));
+        if let Some(number) = Visits::index_of(value) {
+            self.tape.repeats = true;
+            self.write(Word::Earlier(number as usize));
+            return Ok(());
+        }
+        let (vm, local, constant) = (self.vm, !self.policy.to_process(), constant(value, self.policy));
+        if let Some(list) = value.as_list() {
+            return self.describe(value, Word::List(vm[list].len()), &vm[list], depth);
+        }
         let crossing = match (value.as_string(), value.as_cell()) {
             (Some(string), _) if constant.is_none() => {
                 let shared = string.shared().filter(|_| local).map(Node::SharedText);
                 return self.node(value, shared.unwrap_or_else(|| Node::Text((*string).into())), &[], depth);
             }
             (Some(_), _) => Crossing::Copy,
-            (_, Some(cell)) if local => return self.describe_slowly(value, Word::Cell, &[cell.get()], depth),
-            _ => self.policy.crossing(self.vm, value),
+            (_, Some(cell)) if local => return self.describe(value, Word::Cell, &[cell.get()], depth),
+            _ => self.policy.crossing(vm, value),
         };
         match (crossing, constant) {
             (Crossing::Copy, Some(constant)) if value.as_closure().is_none() => {
@@ -299,7 +304,7 @@ impl<'a, P: Policy> Packer<'a, P> {
         if let Some(dict) = vm.get::<Dict>(value) {
             if let Some((keys, values)) = dict.as_record().filter(|_| local && value.as_dict().is_some()) {
                 self.accepted_keys = Some(keys);
-                return self.describe_slowly(value, Word::Record(keys), values, depth);
+                return self.describe(value, Word::Record(keys), values, depth);
             }
             let node = Node::Dict { class: class(ClassId::DICT), len: dict.len(), plain: dict.is_plain() };
             let mut items = Vec::with_capacity(node.width());
@@ -327,7 +332,7 @@ impl<'a, P: Policy> Packer<'a, P> {
             let mut items = smallvec::SmallVec::<[Value; 16]>::new();
             items.push(vm.classes.get(value.class()).ok_or(Refused(value))?.value());
             items.extend_from_slice(vm.fields(instance));
-            return self.describe_slowly(value, Word::Instance(instance.layout()), &items, depth);
+            return self.describe(value, Word::Instance(instance.layout()), &items, depth);
         }
         if let Some(closure) = value.as_closure() {
             for &global in closure.routine().globals.iter().filter(|&&global| self.policy.carries(global)) {
@@ -335,12 +340,7 @@ impl<'a, P: Policy> Packer<'a, P> {
                     self.globals.push(global);
                 }
             }
-            return self.describe_slowly(
-                value,
-                Word::Closure(closure.routine()),
-                vm.captures(closure),
-                depth,
-            );
+            return self.describe(value, Word::Closure(closure.routine()), vm.captures(closure), depth);
         }
         if let Some(&Bound { function, receiver }) = vm.get(value) {
             return self.node(value, Node::Bound, &[function, receiver], depth);
