@@ -25,6 +25,8 @@ const SHARED_FUEL: i32 = 200;
 const TURNS: usize = 64;
 /// With more tasks than this, their memory matters more than their first turns do.
 const CROWD: usize = 10_000;
+/// A longer queue of ready tasks does not fit in the cache.
+const CACHED_TASKS: usize = 2048;
 const SPARE_STACKS: usize = 256;
 const SPARE_STACK_SLOTS: usize = 64;
 
@@ -131,8 +133,8 @@ impl Vm {
         self.collect_if_due();
         let scheduler = self.scheduler();
         let task = scheduler.ready.pop_front()?;
-        if let Some(soon) = scheduler.ready.get(2) {
-            soon.prefetch();
+        if scheduler.ready.len() > CACHED_TASKS {
+            scheduler.ready[4].prefetch();
         }
         (scheduler.current, scheduler.stretch) = (Some(task), FUEL);
         self.refuel_turn();
@@ -257,7 +259,7 @@ impl Vm {
     /// Gives the isolate's ending, if this is it.
     #[inline(always)]
     fn finish(&mut self, task: Gc<Task>, ending: Ending) -> Option<Ending> {
-        self.keep_stack();
+        self.keep_stack(task);
         let scheduler = self.scheduler();
         scheduler.current = None;
         let (manners, main) = (scheduler.manners, scheduler.main?);
@@ -279,21 +281,19 @@ impl Vm {
         None
     }
 
-    /// An ended task's stack stays in the VM if the next task is a new one, and otherwise joins the spares.
+    /// An ended task's stack stays in the VM for the next new one. Any that it displaced joins the spares.
     #[inline(always)]
-    fn keep_stack(&mut self) {
-        let next = self.scheduler().ready.front().copied();
-        let is_wanted = next.is_some_and(|next| self[next].berth.is_none());
+    fn keep_stack(&mut self, task: Gc<Task>) {
         let stack = &mut self.running().stack;
-        if stack.capacity() > SPARE_STACK_SLOTS {
-            *stack = Stack::default();
-            return;
+        match stack.capacity() {
+            0..=SPARE_STACK_SLOTS => stack.clear(),
+            _ => *stack = Stack::default(),
         }
-        stack.clear();
-        if !is_wanted {
-            let (stack, spares) = (std::mem::take(stack), &mut self.scheduler().spare_stacks);
-            if spares.len() < SPARE_STACKS {
-                spares.push(stack);
+        if let Some(berth) = self[task].berth {
+            let displaced = std::mem::take(&mut self.edit(berth).coroutine.stack);
+            let spares = &mut self.scheduler().spare_stacks;
+            if spares.len() < SPARE_STACKS && displaced.capacity() > 0 {
+                spares.push(displaced);
             }
         }
     }

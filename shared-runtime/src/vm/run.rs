@@ -37,7 +37,7 @@ impl Vm {
     }
 
     /// Makes `callee` the function of a running stack that is empty.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn start(&mut self, callee: Value, args: &[Value]) -> Outcome {
         let stack = &mut self.roots.running.stack;
         let routine = callee.as_closure().map(|closure| closure.routine());
