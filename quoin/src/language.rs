@@ -53,7 +53,6 @@ impl Language for Quoin {
             (Operator::GetIndex | Operator::SetIndex | Operator::Append, _) => {
                 lists::operate(vm, operator, operands)
             }
-            (Operator::Next, _) => return channels::next(vm, operands),
             (Operator::Truth, &[value]) => return Err(not_understood(vm, value, "if:")),
             (Operator::New, &[class]) => {
                 return Ok(class.cast().map_or(Value::NIL, |class| vm.instance(class).value()));
@@ -63,6 +62,10 @@ impl Language for Quoin {
         };
         direct
             .unwrap_or_else(|| vm.tail_send(selector_for(operator).unwrap_or(symbol!("operator")), operands))
+    }
+
+    fn next(&self, vm: &mut Vm, channel: Value, _: usize) -> Outcome {
+        channels::next(vm, &[channel])
     }
 
     fn get_field(&self, _: &mut Vm, _: Value, _: Symbol) -> Outcome {

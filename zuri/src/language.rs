@@ -6,7 +6,7 @@ use shared_runtime::isolate::Dialect;
 use shared_runtime::task::Manners;
 use shared_runtime::vm::{ClassDef, Fault, Flow, Language, Outcome, Vm};
 
-use crate::library::{self, compare, console, error, import, member, operator};
+use crate::library::{self, compare, console, error, import, iteration, member, operator};
 
 pub static DIALECT: Dialect = Dialect {
     language: &Zuri,
@@ -44,6 +44,10 @@ impl Language for Zuri {
 
     fn operator(&self, vm: &mut Vm, operator: Operator, operands: &[Value]) -> Outcome {
         operator::apply(vm, operator, operands)
+    }
+
+    fn next(&self, vm: &mut Vm, cursor: Value, _: usize) -> Outcome {
+        iteration::next(vm, cursor)
     }
 
     fn get_field(&self, vm: &mut Vm, object: Value, name: Symbol) -> Outcome {

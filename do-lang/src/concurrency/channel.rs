@@ -64,7 +64,7 @@ fn channel(vm: &mut Vm, args: &[Value]) -> Outcome {
     let channel = vm.alloc(ClassId::INTERNAL, Channel::new(capacity));
     let ends = [SENDER, RECEIVER]
         .map(|class| vm.alloc(class, End { channel, closed: false, note: Value::NIL }).value());
-    Ok(array::tuple(vm, ends.to_vec()))
+    Ok(array::tuple(vm, &ends))
 }
 
 #[inline]

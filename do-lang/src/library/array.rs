@@ -20,10 +20,11 @@ pub static FUNCTIONS: &[Native] = &documented![
     /// `...items` An Array of the arguments.
     Native::new("array", 0, |vm, args| Ok(vm.list(args.to_vec()).value())).variadic(),
     /// `...items` A Tuple of the arguments.
-    Native::new("tuple", 0, |vm, args| Ok(tuple(vm, args.to_vec()))).variadic(),
+    Native::new("tuple", 0, |vm, args| Ok(tuple(vm, args))).variadic(),
     Native::new("_to_tuple", 1, |vm, args| {
         let items = sequence(vm, args[0])?;
-        Ok(tuple(vm, vm[items].to_vec()))
+        let items = vm[items].to_vec();
+        Ok(tuple(vm, &items))
     }),
     Native::new("_sort_by", 3, sort_by),
 ];
@@ -57,8 +58,9 @@ pub static ARRAY_METHODS: &[Native] = &documented![
     Native::new("sort", 1, sort).keyed(),
 ];
 
-pub fn tuple(vm: &mut Vm, items: Vec<Value>) -> Value {
-    vm.alloc(TUPLE, List::from(items)).value()
+#[inline]
+pub fn tuple(vm: &mut Vm, items: &[Value]) -> Value {
+    vm.tuple(TUPLE, items).value()
 }
 
 fn sequence(vm: &mut Vm, value: Value) -> Outcome<Gc<List>> {

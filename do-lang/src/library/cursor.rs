@@ -180,13 +180,26 @@ impl Cursor {
         Ok(self.entry(vm)?.map(|(key, value)| match self.yields {
             Yield::Values | Yield::Parts { .. } => value,
             Yield::Keys => key,
-            Yield::Pairs => array::tuple(vm, vec![key, value]),
+            Yield::Pairs => array::tuple(vm, &[key, value]),
         }))
     }
 }
 
+#[inline(always)]
 fn nth(vm: &mut Vm, range: Value, index: usize) -> Outcome<Option<Value>> {
-    let Some(&Range { start, end, step }) = vm.get(range) else { return Ok(None) };
+    let Some(&range) = vm.get::<Range>(range) else { return Ok(None) };
+    counted(&range, index).map_or_else(|| nth_of_any(vm, &range, index), |item| Ok(Some(item)))
+}
+
+/// An item of a range that counts up in small integers.
+#[inline(always)]
+fn counted(range: &Range, index: usize) -> Option<Value> {
+    let item = range.step.as_index()?.checked_mul(index)?.checked_add(range.start.as_index()?)?;
+    (item < range.end.as_index()?).then_some(Value::count(item))
+}
+
+#[inline(never)]
+fn nth_of_any(vm: &mut Vm, &Range { start, end, step }: &Range, index: usize) -> Outcome<Option<Value>> {
     let Some((start, step)) = Number::of(vm, start).zip(Number::of(vm, step)) else { return Ok(None) };
     let item = match (start, step) {
         (Number::Int(start), Number::Int(step)) => {
@@ -202,20 +215,8 @@ fn nth(vm: &mut Vm, range: Value, index: usize) -> Outcome<Option<Value>> {
     Ok(Number::of(vm, end).is_none_or(|end| item.compare(end) == Some(onward)).then(|| item.value(vm)))
 }
 
-/// The next item of a range that counts up in small integers.
-#[inline(always)]
-fn counted(vm: &Vm, cursor: &Cursor) -> Option<Value> {
-    let Range { start, end, step } = vm.get(cursor.source).filter(|_| cursor.yields == Yield::Values)?;
-    let item = step.as_index()?.checked_mul(cursor.position)?.checked_add(start.as_index()?)?;
-    (item < end.as_index()?).then_some(Value::count(item))
-}
-
-#[inline]
+#[inline(never)]
 fn advance(vm: &mut Vm, handle: Gc<Cursor>) -> Outcome {
-    if let Some(item) = counted(vm, &vm[handle]) {
-        vm.edit(handle).position += 1;
-        return Ok(item);
-    }
     let mut cursor = vm[handle];
     let item = cursor.item(vm)?;
     vm.edit(handle).position = cursor.position;
@@ -249,9 +250,9 @@ pub fn of(vm: &mut Vm, value: Value) -> Outcome<Option<Cursor>> {
 pub fn iter(vm: &mut Vm, value: Value) -> Outcome {
     match value.class() {
         CURSOR | ARRAY_ITER | RANGE_ITER | RECEIVER => return Ok(value),
-        ClassId::LIST => return Ok(instance(vm, ARRAY_ITER, &[value, Value::int(0)])),
+        ClassId::LIST => return Ok(vm.built_in_instance(ARRAY_ITER, &[value, Value::int(0)])),
         RANGE if let Some([count, start, step]) = vm.get(value).and_then(Range::as_small_steps) => {
-            return Ok(instance(vm, RANGE_ITER, &[value, Value::int(0), count, start, step]));
+            return Ok(vm.built_in_instance(RANGE_ITER, &[value, Value::int(0), count, start, step]));
         }
         _ => {}
     }
@@ -266,30 +267,25 @@ pub fn iter(vm: &mut Vm, value: Value) -> Outcome {
     }
 }
 
-fn instance(vm: &mut Vm, class: ClassId, fields: &[Value]) -> Value {
-    let class = vm.class(class);
-    let instance = vm.instance(class);
-    vm.fields_mut(instance).copy_from_slice(fields);
-    instance.value()
-}
-
-/// The interpreter walks an array itself, and a cursor without a call.
+/// The interpreter walks an array or a tuple itself. A range needs no cursor either, as the loop counts.
 pub fn loop_source(vm: &mut Vm, args: &[Value]) -> Outcome {
-    if args[0].as_list().is_some() {
+    if matches!(args[0].class(), ClassId::LIST | TUPLE) {
         return Ok(args[0]);
     }
     match of(vm, args[0])? {
+        Some(_) if args[0].class() == RANGE => Ok(args[0]),
         Some(cursor) => Ok(cursor.value(vm)),
         None => iter(vm, args[0]),
     }
 }
 
-#[inline]
-pub fn next(vm: &mut Vm, iterator: Value) -> Outcome {
-    match (iterator.class(), iterator.cast()) {
-        (RECEIVER, _) => channel::next_or_absent(vm, &[iterator]),
-        (_, Some(cursor)) => advance(vm, cursor),
-        _ => vm.tail_send(symbol!("<next>"), &[iterator]),
+#[inline(always)]
+pub fn next(vm: &mut Vm, source: Value, count: usize) -> Outcome {
+    match source.class() {
+        RECEIVER => channel::next_or_absent(vm, &[source]),
+        RANGE => Ok(nth(vm, source, count)?.unwrap_or(Value::ABSENT)),
+        _ if let Some(cursor) = source.cast() => advance(vm, cursor),
+        _ => vm.tail_send(symbol!("<next>"), &[source]),
     }
 }
 

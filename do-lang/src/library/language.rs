@@ -55,7 +55,6 @@ impl Language for Do {
 
     fn operator(&self, vm: &mut Vm, operator: Operator, operands: &[Value]) -> Outcome {
         match (operator, operands) {
-            (Operator::Next, &[iterator, _]) => cursor::next(vm, iterator),
             (Operator::Truth, &[value]) => value::truth(vm, value),
             (Operator::Concat, parts) => show::concat(vm, parts, Style::Plain),
             (Operator::GetIndex, _) => index(vm, operands),
@@ -73,6 +72,10 @@ impl Language for Do {
             },
             _ => Err(raise(vm, UNSUPPORTED_ERROR, "")),
         }
+    }
+
+    fn next(&self, vm: &mut Vm, source: Value, count: usize) -> Outcome {
+        cursor::next(vm, source, count)
     }
 
     fn get_field(&self, vm: &mut Vm, object: Value, name: Symbol) -> Outcome {

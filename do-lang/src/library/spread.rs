@@ -183,5 +183,5 @@ fn pos_keys(vm: &mut Vm, args: &[Value]) -> Outcome {
         .split_off(positional.iter().position(|item| item.as_key().is_some()).unwrap_or(positional.len()));
     let keyed = dict::of_arguments(vm, ClassId::DICT, &keyed)?;
     let both = vec![Cursor::over(vm, positional, "arg iter").value(vm), cursor::iter(vm, keyed)?];
-    Ok(array::tuple(vm, both))
+    Ok(array::tuple(vm, &both))
 }

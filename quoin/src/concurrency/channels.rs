@@ -58,8 +58,8 @@ fn receive(vm: &mut Vm, args: &[Value]) -> Outcome {
     vm.channel_receive(channel, |_, _| Ok(Value::NIL))
 }
 
-/// `Operator::Next`, for `each:`.
-#[inline]
+/// For `each:`.
+#[inline(always)]
 pub fn next(vm: &mut Vm, args: &[Value]) -> Outcome {
     let channel = channel(vm, args)?;
     vm.channel_receive(channel, |_, _| Ok(Value::ABSENT))

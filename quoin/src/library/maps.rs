@@ -1,11 +1,10 @@
 //! Maps and Sets. Both are the runtime's ordered table; a Set's values are nil.
 
 use shared_runtime::code::{ClassId, Intrinsic};
+use shared_runtime::documented;
 use shared_runtime::heap::{Dict, Gc, Value};
 use shared_runtime::vm::{Native, Outcome, Root, Scope, Vm};
-use shared_runtime::{documented, symbol};
 
-use super::errors::record;
 use super::keys::{self, Place};
 use super::{Arguments, equality, id, printing, tags};
 
@@ -148,9 +147,7 @@ fn count(vm: &mut Vm, args: &[Value]) -> Outcome {
 fn pair(vm: &mut Vm, args: &[Value]) -> Outcome {
     let (table, place) = (table_in(vm, args)?, args.size(vm, 2)?);
     let entry = vm[table].entry_at(place).filter(|&(key, _)| key == args[1]);
-    Ok(entry.map_or(Value::NIL, |(key, value)| {
-        record(vm, id::PAIR, &[(symbol!("key"), key), (symbol!("value"), value)])
-    }))
+    Ok(entry.map_or(Value::NIL, |(key, value)| vm.built_in_instance(id::PAIR, &[key, value])))
 }
 
 fn listed(vm: &mut Vm, args: &[Value], item: impl Fn((Value, Value)) -> Value) -> Outcome {

@@ -1,12 +1,12 @@
 //! Integers, which have 64 bits and raise on overflow, and Doubles.
 
 use shared_runtime::code::{Intrinsic, Operator};
+use shared_runtime::documented;
 use shared_runtime::heap::Value;
 use shared_runtime::library::number::exact_integer;
 use shared_runtime::vm::{Flow, Native, Outcome, Vm};
-use shared_runtime::{documented, symbol};
 
-use super::errors::{not_understood, raise, record};
+use super::errors::{not_understood, raise};
 use super::{Arguments, classes, id, printing};
 
 /// Refuses a range that does not start at a number.
@@ -134,7 +134,7 @@ fn power(vm: &mut Vm, args: &[Value]) -> Outcome {
 
 fn range(vm: &mut Vm, args: &[Value]) -> Outcome {
     let step = Value::int(if args.number(vm, 0)? > args.number(vm, 1)? { -1 } else { 1 });
-    Ok(record(vm, id::RANGE, &[(symbol!("start"), args[0]), (symbol!("end"), args[1]), (symbol!("n"), step)]))
+    Ok(vm.built_in_instance(id::RANGE, &[args[0], args[1], step]))
 }
 
 fn square_root(vm: &mut Vm, args: &[Value]) -> Outcome {

@@ -63,7 +63,7 @@ impl Lowerer {
             }
             ("whileDo:", Some(test), Some(body), _) => self.repeat(test, body, at)?,
             ("whileDefinedDo:", Some(next), Some(body), _) => self.repeat_while_defined(next, body, at)?,
-            // The library's way to loop over `Operator::Next`, which tells a nil item from the end.
+            // The library's way to loop over a channel, which tells a nil item from the end.
             ("eachReceived:", None, Some(body), _) if self.library.is_some() => {
                 let item = Var::fresh();
                 at.for_each(item, self.value(receiver)?, self.inline(body, &[item], Use::Effect)?)

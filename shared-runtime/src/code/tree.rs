@@ -117,9 +117,6 @@ pub enum Operator {
     Concat,
     /// Slow path only: one operand, tested by a [`Truth`]. Must give a boolean.
     Truth,
-    /// Slow path only: the source of a [`Node::ForEach`] and the count of items so far. Gives the next
-    /// item, or `Value::ABSENT` at the end.
-    Next,
 }
 
 #[derive(Clone, Debug)]
@@ -173,7 +170,7 @@ pub enum Node {
         test: Box<Expr>,
         body: Box<Expr>,
     },
-    /// Binds `item` afresh to each element of a list, or to what [`Operator::Next`] gives. Gives nil.
+    /// Binds `item` afresh to each element of a list, or to what the language's `next` gives. Gives nil.
     ForEach {
         item: Var,
         source: Box<Expr>,

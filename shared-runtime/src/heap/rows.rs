@@ -60,6 +60,17 @@ impl Heap {
         self.list(items)
     }
 
+    /// A list of a class of the language's own, which the operators can read but not change.
+    #[inline]
+    pub fn tuple(&mut self, class: ClassId, items: &[Value]) -> Gc<List> {
+        let tuple = match items.len() {
+            len @ 0..=SHORT_ROW => self.with_short_row(class, (len, len), |_, at| items[at], |list| list),
+            _ => self.alloc(class, List::from(items.to_vec())),
+        };
+        self.mark_checked(tuple, ClassId::INTERNAL);
+        tuple
+    }
+
     /// A dict with one value for each key of the table.
     #[inline(always)]
     pub(crate) fn record(

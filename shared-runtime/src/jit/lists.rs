@@ -254,7 +254,8 @@ impl<'f> Translator<'f> {
         };
         self.speculate(false, fast, |this| {
             this.set(source + 1, advanced);
-            this.operate(dst, Operator::Next, &[items, counter])
+            let args = [this.boxed(items), this.unscale(scaled)];
+            this.finish_with_helper(dst, helpers::next as _, &args)
         })
     }
 

@@ -130,6 +130,15 @@ pub extern "C" fn operate(
     vm.settle(base, outcome)
 }
 
+/// A loop's next item, from any source.
+pub extern "C" fn next(vm: &mut Vm, source: Value, count: usize) -> u64 {
+    if let Some(list) = source.as_readable_list() {
+        return vm[list].get(count).unwrap_or(&Value::ABSENT).bits();
+    }
+    let (base, outcome) = (vm.roots.running.stack.base, vm.language.next(vm, source, count));
+    vm.settle(base, outcome)
+}
+
 /// # Safety
 /// `args` must point at `count` values.
 #[allow(improper_ctypes_definitions, reason = "compiled code only passes the address along")]

@@ -21,6 +21,9 @@ pub trait Language: Sync {
     /// An operator's fast path did not apply.
     fn operator(&self, vm: &mut Vm, operator: Operator, operands: &[Value]) -> Outcome;
 
+    /// The item after `count` others, or `ABSENT` at the end, for a loop over something other than a list.
+    fn next(&self, vm: &mut Vm, source: Value, count: usize) -> Outcome;
+
     /// The member that an arithmetic operator always calls, with both operands, if the left one is an instance and its
     /// class has that as a `Member::Method`. Saying so lets compiled code inline it.
     fn operator_method(&self, _operator: Operator) -> Option<Symbol> {

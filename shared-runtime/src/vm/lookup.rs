@@ -88,6 +88,14 @@ impl Vm {
         member
     }
 
+    /// An instance whose first fields are these. Any others are nil.
+    #[inline]
+    pub fn built_in_instance(&mut self, id: ClassId, fields: &[Value]) -> Value {
+        let class = self.class(id);
+        let layout = self[class].layout();
+        self.instance_of(id, layout, |slot| fields.get(slot).copied().unwrap_or_default()).value()
+    }
+
     /// An instance's field.
     #[inline]
     pub fn field(&self, object: Value, name: Symbol) -> Option<Value> {

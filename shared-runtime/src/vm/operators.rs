@@ -237,9 +237,6 @@ pub fn any(vm: &mut Vm, operator: Operator, operands: &[Value]) -> Option<Value>
         (Operator::New, &[class]) => {
             class.cast::<Class>().filter(|&class| !vm[class].guarded).map(|class| vm.instance(class).value())
         }
-        (Operator::Next, &[source, index]) => {
-            Some(vm[source.as_readable_list()?].get(index.as_index()?).copied().unwrap_or(Value::ABSENT))
-        }
         (_, &[value]) => unary(operator, value),
         (_, &[left, right]) => binary(operator, left, right),
         _ => None,

@@ -49,11 +49,6 @@ impl Vm {
             | Op::JumpNotEqualInt { left, test, right, .. } => {
                 two(test.operator, reg(left), Value::int(right))
             }
-            Op::Next { source, .. } => {
-                let (items, counted) = (reg(source), reg(source + 1));
-                stack.set_register(source + 1, Value::count(counted.as_index().unwrap_or(0) + 1));
-                two(Operator::Next, items, counted)
-            }
             ref other => return self.slow_non_operator(other),
         };
         if self.tier.on {
@@ -79,6 +74,16 @@ impl Vm {
                 self.call_global(global, self.args(window, count))
             }
             Op::Send { window, count, name, .. } => self.send(name, self.args(window, count)),
+            Op::Next { source, .. } => {
+                let stack = &mut self.roots.running.stack;
+                let (items, count) =
+                    (stack.register(source), stack.register(source + 1).as_index().unwrap_or(0));
+                stack.set_register(source + 1, Value::count(count + 1));
+                if self.tier.on {
+                    stack.routine().site(stack.routine().index_of(op)).note_slow();
+                }
+                self.language.next(self, items, count)
+            }
             Op::GetGlobal { global, .. } => self.language.missing_global(self, global),
             Op::SetGlobal { src, global } => {
                 self.set_global(global, self.register(src));

@@ -58,6 +58,10 @@ impl Language for Numbers {
         vm.throw(Value::small(EXPIRED).unwrap())
     }
 
+    fn next(&self, _: &mut Vm, _: Value, _: usize) -> Outcome {
+        unreachable!()
+    }
+
     fn missing_member(&self, _: &mut Vm, _: Symbol, _: &[Value]) -> Outcome {
         unreachable!()
     }

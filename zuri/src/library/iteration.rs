@@ -32,10 +32,8 @@ fn cursor(vm: &mut Vm, source: Value) -> Outcome {
         let given = show::type_name(vm, source);
         return vm.fail(TYPE_ERROR, format!("cannot iterate over a {given}"));
     }
-    let class = vm.class(super::CURSOR);
-    let cursor = vm.instance(class);
-    vm.fields_mut(cursor).copy_from_slice(&[source, Value::NIL, Value::int(0), Value::int(0), Value::ABSENT]);
-    Ok(cursor.value())
+    Ok(vm
+        .built_in_instance(super::CURSOR, &[source, Value::NIL, Value::int(0), Value::int(0), Value::ABSENT]))
 }
 
 pub fn next(vm: &mut Vm, cursor: Value) -> Outcome {

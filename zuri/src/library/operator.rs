@@ -9,7 +9,7 @@ use shared_runtime::vm::{Fault, Native, Outcome, Vm};
 use super::error::{Raise, TYPE_ERROR};
 use super::native::{Answer, Text, function};
 use super::package::call_helper;
-use super::{bigint, compare, index, iteration, number, show};
+use super::{bigint, compare, index, number, show};
 use crate::syntax::tree::BinaryOp;
 
 pub static COMPLEMENT: Native = function!(complement);
@@ -52,7 +52,6 @@ operators! {
 pub fn apply(vm: &mut Vm, operator: Operator, operands: &[Value]) -> Outcome {
     match (operator, operands) {
         (Operator::Truth, &[value]) => Ok(Value::bool(is_truthy(vm, value))),
-        (Operator::Next, &[cursor, _]) => iteration::next(vm, cursor),
         (Operator::GetIndex, &[of, key]) => index::get(vm, of, key),
         (Operator::SetIndex, &[of, key, value]) => index::set(vm, of, key, value),
         (Operator::Concat, _) => join(vm, operands),
