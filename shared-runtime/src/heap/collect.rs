@@ -36,6 +36,8 @@ static STRESS: LazyLock<bool> =
 
 pub struct Tracer<'heap> {
     colour: u8,
+    /// Otherwise old objects are marked already.
+    pub(crate) is_major: bool,
     /// Reached, but not yet marked.
     fetching: Prefetcher,
     /// Marked, but not yet scanned.
@@ -340,6 +342,7 @@ impl Heap {
         let pending = std::mem::take(&mut collector.pending);
         let mut tracer = Tracer {
             colour: collector.colour,
+            is_major: major,
             fetching: Prefetcher::new(),
             pending,
             classes: &self.classes,

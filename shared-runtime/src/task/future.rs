@@ -272,7 +272,7 @@ impl Vm {
         };
         if matches!(self[task].state, State::Awaiting(_)) {
             self.edit(task).state = State::Polling(slot);
-            self.scheduler().ready.push_back(task);
+            self.scheduler().ready.push(task);
         }
     }
 }

@@ -58,8 +58,8 @@ impl Vm {
         let (parent, cancelled) = (self.current_task(), self.cancellation());
         let ready = &mut self.scheduler().ready;
         match rule.eager {
-            true => tasks.iter().rev().for_each(|&task| ready.push_front(task)),
-            false => ready.extend(&tasks),
+            true => tasks.iter().rev().for_each(|&task| ready.rearrange().push_front(task)),
+            false => tasks.iter().for_each(|&task| ready.push(task)),
         }
         let group =
             Group { running: tasks.len(), tasks, parent, decider: None, timed_out: false, context, rule };

@@ -14,6 +14,7 @@ mod doorbell;
 mod future;
 mod group;
 mod park;
+mod ready;
 mod record;
 mod scheduler;
 mod signals;

@@ -91,7 +91,7 @@ impl Vm {
     #[inline(always)]
     pub(super) fn end_wait(&mut self, task: Gc<Task>, state: State) {
         self.expire_ticket(task, state);
-        self.scheduler().ready.push_back(task);
+        self.scheduler().ready.push(task);
         self.hurry();
     }
 

@@ -184,7 +184,7 @@ impl Vm {
     #[inline]
     pub fn spawn(&mut self, task: Gc<Task>) {
         if self.enlist(task) {
-            self.scheduler().ready.push_back(task);
+            self.scheduler().ready.push(task);
             self.hurry();
             if self.is_draining() {
                 self.cancel(task);

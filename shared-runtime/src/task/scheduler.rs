@@ -2,10 +2,10 @@
 
 mod watched;
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::future::Futures;
+use super::ready::Ready;
 use super::record::{Berth, NO_ARGUMENT, Start, State};
 use super::signals::Signals;
 use super::timers::Timers;
@@ -33,7 +33,7 @@ const SPARE_STACK_SLOTS: usize = 64;
 #[derive(Default)]
 pub struct Scheduler {
     pub(super) manners: Manners,
-    pub(super) ready: VecDeque<Gc<Task>>,
+    pub(super) ready: Ready,
     /// Its coroutine is in the VM. Between calls of `run_tasks`, it is one that ran out of fuel.
     pub(super) current: Option<Gc<Task>>,
     pub(super) newest: Option<Gc<Berth>>,
@@ -86,7 +86,7 @@ impl Vm {
     /// Abandons every task, and aborts what they wait for.
     pub(crate) fn end_tasks(&mut self) {
         let scheduler = self.scheduler();
-        scheduler.ready.clear();
+        scheduler.ready.rearrange().clear();
         (scheduler.newest, scheduler.main, scheduler.made, scheduler.live) = Default::default();
         scheduler.futures.doorbell.iter().for_each(|doorbell| doorbell.retire());
         (scheduler.timers, scheduler.signals) = Default::default();
@@ -132,7 +132,7 @@ impl Vm {
     fn next_turn(&mut self) -> Option<(Gc<Task>, Outcome)> {
         self.collect_if_due();
         let scheduler = self.scheduler();
-        let task = scheduler.ready.pop_front()?;
+        let task = scheduler.ready.pop()?;
         if scheduler.ready.len() > CACHED_TASKS {
             scheduler.ready[4].prefetch();
         }
@@ -182,7 +182,7 @@ impl Vm {
             self.set_aside(task);
             self.edit(task).state = State::Interrupted;
             let scheduler = self.scheduler();
-            scheduler.ready.push_back(task);
+            scheduler.ready.push(task);
             scheduler.reprieves = 0;
             return None;
         }

@@ -91,7 +91,7 @@ impl Vm {
             let number = self[task].number;
             *self.state::<Order>().ranks.entry(number).or_insert_with(|| chance.new_rank())
         });
-        self.scheduler().ready.swap(0, chosen);
+        self.scheduler().ready.rearrange().swap(0, chosen);
     }
 
     fn rank_again(&mut self, task: Gc<Task>, stop: &Stop) {
