@@ -43,7 +43,7 @@ pub struct Bound {
 object!(Bound: function, receiver);
 
 /// An integer too wide for a value. It is kept as bytes, as objects are aligned only to eight.
-struct Wide([u8; 16]);
+pub struct Wide([u8; 16]);
 
 object!(Wide);
 

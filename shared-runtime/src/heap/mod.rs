@@ -39,6 +39,7 @@ mod visits;
 pub use buffer::Buffer;
 pub use class::Class;
 pub use collect::Tracer;
+pub(crate) use data::Wide;
 pub use data::{Big, Bound, Bytes};
 pub use dict::{Dict, KeyTable};
 pub use layout::Layout;

@@ -4,7 +4,7 @@ use std::mem::offset_of;
 use std::sync::LazyLock;
 
 use super::object::Boxed;
-use super::{Class, Dict, Header, Heap, List, Object, Routine};
+use super::{Class, Dict, Header, Heap, List, Object, Routine, Wide};
 
 pub const CLASS: usize = offset_of!(Header, class);
 pub const LAYOUT: usize = offset_of!(Header, layout);
@@ -27,6 +27,10 @@ pub const DICT_ROW: usize = offset_of!(Boxed<Dict>, body.values);
 pub const DICT_OWNS_KEYS: usize = offset_of!(Boxed<Dict>, body) + Dict::HELD;
 pub const DICT_KEYS: usize = DICT_OWNS_KEYS + size_of::<usize>();
 pub const BOXED_TYPE: usize = offset_of!(Boxed<List>, of);
+
+/// The halves of a `Wide`.
+pub const WIDE_LOW: usize = body::<Wide>() + if cfg!(target_endian = "little") { 0 } else { 8 };
+pub const WIDE_HIGH: usize = body::<Wide>() + if cfg!(target_endian = "little") { 8 } else { 0 };
 
 pub const CLASS_GUARDED: usize = offset_of!(Boxed<Class>, body.guarded);
 pub const CLASS_ID: usize = offset_of!(Boxed<Class>, body.id);

@@ -89,7 +89,7 @@ impl Form {
     }
 }
 
-fn header_bits(header: Header) -> u64 {
+pub fn header_bits(header: Header) -> u64 {
     // SAFETY: a header is eight bytes with no padding.
     unsafe { std::mem::transmute(header) }
 }
@@ -181,7 +181,7 @@ impl Translator<'_> {
     }
 
     /// A cell, which the caller must fill in.
-    fn allocate(&mut self, bytes: usize) -> Ssa {
+    pub fn allocate(&mut self, bytes: usize) -> Ssa {
         let vm = self.vm;
         let by_helper = |this: &mut Self| {
             let bytes = this.word(bytes as u64);

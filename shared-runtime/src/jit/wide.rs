@@ -1,13 +1,15 @@
 //! Arithmetic past 50 bits, as hashes and random numbers need. It mirrors `on_wide` in `vm/intrinsic.rs`.
 
-use cranelift_codegen::ir::InstBuilder;
 use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::types::I64;
+use cranelift_codegen::ir::{Block, InstBuilder};
 
 use super::assembler::Ssa;
 use super::translate::{Step, Translator};
 use super::values::{Shape, Val};
-use crate::code::Operator;
-use crate::heap::Kinds;
+use super::virtuals::header_bits;
+use crate::code::{ClassId, Operator};
+use crate::heap::{Header, Kind, Kinds, Wide, offsets};
 use crate::vm::helpers;
 
 impl Translator<'_> {
@@ -21,7 +23,40 @@ impl Translator<'_> {
     pub fn box_wide(&mut self, integer: Ssa) -> Ssa {
         let ((scaled, fits), vm) = (self.narrow(integer), self.vm);
         let small = self.box_int(scaled);
-        self.unless(fits, small, |this| this.call_aside(helpers::box_integer as _, [vm, integer, integer]))
+        if self.is_cold() {
+            return self.unless(fits, small, |this| {
+                this.call_aside(helpers::box_integer as _, [vm, integer, integer])
+            });
+        }
+        let join = self.keep_if(fits, small);
+        let (bytes, type_word) = offsets::boxed::<Wide>();
+        let (object, high) = (self.allocate(bytes), self.ins().sshr_imm_u(integer, 63));
+        let [header, type_word] =
+            [header_bits(Header::new(Kind::Boxed, ClassId::INT, 0)), type_word].map(|it| self.word(it));
+        for (word, offset) in [
+            (header, 0),
+            (type_word, offsets::BOXED_TYPE),
+            (integer, offsets::WIDE_LOW),
+            (high, offsets::WIDE_HIGH),
+        ] {
+            self.store(word, object, offset);
+        }
+        self.rejoin(join, object)
+    }
+
+    /// Goes to a new block with `integer` if `condition` holds, and otherwise carries on.
+    fn keep_if(&mut self, condition: Ssa, integer: Ssa) -> (Block, Ssa) {
+        let (join, rest) = (self.block(), self.block());
+        let result = self.parameter(join, I64);
+        self.ins().brif(condition, join, &[integer.into()], rest, &[]);
+        self.switch_to(rest);
+        (join, result)
+    }
+
+    fn rejoin(&mut self, (join, result): (Block, Ssa), integer: Ssa) -> Ssa {
+        self.jump(join, &[integer]);
+        self.switch_to(join);
+        result
     }
 
     fn expect_wide(&mut self, val: Val) -> Step<Ssa> {
@@ -38,12 +73,29 @@ impl Translator<'_> {
         let (boxed, vm, miss) = (self.boxed(val), self.vm, self.miss_block());
         let (is_small, scaled) = (self.is_int(boxed), self.unbox_int(boxed));
         let small = self.unscale(scaled);
-        Ok(self.unless(is_small, small, |this| {
-            let integer = this.call_aside(helpers::unbox_integer as _, [vm, boxed, boxed]);
-            let failed = this.equals(integer, i64::MIN as u64);
-            this.stay_if(failed, false, miss);
-            integer
-        }))
+        let (join, by_helper) = (self.keep_if(is_small, small), self.cold_block());
+        self.unbox_wide(boxed, join.0, by_helper);
+        self.switch_to(by_helper);
+        let integer = self.call_aside(helpers::unbox_integer as _, [vm, boxed, boxed]);
+        let failed = self.equals(integer, i64::MIN as u64);
+        self.stay_if(failed, false, miss);
+        Ok(self.rejoin(join, integer))
+    }
+
+    /// Goes to `done` with the integer, if it fits 64 bits and is boxed as `box_wide` does it.
+    fn unbox_wide(&mut self, boxed: Ssa, done: Block, otherwise: Block) {
+        let is_object = self.is_object(boxed);
+        self.stay_if(is_object, true, otherwise);
+        let is_boxed = self.has_kind(boxed, Kind::Boxed);
+        self.stay_if(is_boxed, true, otherwise);
+        let type_word = self.load(boxed, offsets::BOXED_TYPE);
+        let is_wide = self.equals(type_word, offsets::boxed::<Wide>().1);
+        self.stay_if(is_wide, true, otherwise);
+        let (low, high) = (self.load(boxed, offsets::WIDE_LOW), self.load(boxed, offsets::WIDE_HIGH));
+        let (sign, is_least) = (self.ins().sshr_imm_u(low, 63), self.equals(low, i64::MIN as u64));
+        self.stay_if(is_least, false, otherwise);
+        let fits = self.ins().icmp(IntCC::Equal, sign, high);
+        self.ins().brif(fits, done, &[low.into()], otherwise, &[]);
     }
 
     pub fn wide_operands(&mut self, [left, right]: [Val; 2]) -> Step<[Ssa; 2]> {
