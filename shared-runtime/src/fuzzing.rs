@@ -20,7 +20,7 @@ pub fn compile(text: &str, lower: impl FnOnce(&Arc<Source>) -> Result<Lambda, Di
 }
 
 pub fn machine(language: &'static dyn Language) -> Vm {
-    Vm::new(language)
+    Vm::with_scheduler(language)
 }
 
 pub fn collect(vm: &mut Vm) {

@@ -40,11 +40,8 @@ pub fn read<T: DeserializeOwned>(from: &mut &[u8]) -> io::Result<Option<T>> {
     };
     *from = rest;
     // Without a limit, bincode allocates whatever length a text claims.
-    Ok(Some(
-        bincode::serde::decode_from_slice(frame, CONFIG.with_limit::<MAX_BYTES>())
-            .map_err(io::Error::other)?
-            .0,
-    ))
+    let decoded = bincode::serde::decode_from_slice(frame, CONFIG.with_limit::<MAX_BYTES>());
+    decoded.map(|(value, _)| Some(value)).map_err(io::Error::other)
 }
 
 impl Message {

@@ -56,10 +56,8 @@ impl<F: Future, T: FnOnce(&mut Vm, F::Output, Value) -> Outcome> Pending for Cha
     }
 }
 
-/// It is moved twice in each hand-off between isolates, so it keeps only what it must of its `Wait`.
 struct Waiting {
     task: Gc<Task>,
-    pending: Pin<Box<dyn Pending + Send>>,
     keep: Value,
     on: Awaited,
     interruptible: bool,
@@ -67,9 +65,12 @@ struct Waiting {
 }
 
 /// A slot's waker is reused. A late wake from an earlier wait only causes a needless poll.
+#[derive(Default)]
 struct Slot {
     waker: Option<Waker>,
     waiting: Option<Waiting>,
+    /// Taken out while it is polled.
+    pending: Option<Pin<Box<dyn Pending + Send>>>,
 }
 
 #[derive(Default)]
@@ -86,23 +87,34 @@ pub struct Futures {
 }
 
 impl Futures {
-    #[inline]
-    fn acquire(&mut self) -> u32 {
-        self.vacant.pop().unwrap_or_else(|| {
-            let slot = self.slots.len() as u32;
-            self.slots.push(Slot { waker: None, waiting: None });
-            slot
-        })
+    #[inline(always)]
+    fn acquire(&mut self, waiting: Waiting) -> u32 {
+        let slot = self.vacant.pop().unwrap_or_else(|| self.add_slot());
+        self.slots[slot as usize].waiting = Some(waiting);
+        slot
     }
 
-    /// Wakers are made on first use, and put back after each poll.
-    #[inline]
-    fn lend_waker(&mut self, slot: u32, alone: bool) -> Waker {
+    #[cold]
+    fn add_slot(&mut self) -> u32 {
+        self.slots.push(Slot::default());
+        self.slots.len() as u32 - 1
+    }
+
+    #[inline(always)]
+    fn waiting(&mut self, slot: u32) -> &mut Waiting {
+        self.slots[slot as usize].waiting.as_mut().expect("the slot is in use")
+    }
+
+    /// Wakers are made on first use, lent for each poll, and put back here.
+    #[inline(always)]
+    fn waker(&mut self, slot: u32, alone: bool) -> &mut Option<Waker> {
+        if alone { &mut self.job } else { &mut self.slots[slot as usize].waker }
+    }
+
+    #[cold]
+    fn new_waker(&self, slot: u32, alone: bool) -> Waker {
         let doorbell = self.doorbell.as_ref().expect("tasks run only in an isolate");
-        match alone {
-            true => self.job.take().unwrap_or_else(|| doorbell.job().clone()),
-            false => self.slots[slot as usize].waker.take().unwrap_or_else(|| doorbell.waker(slot)),
-        }
+        if alone { doorbell.job().clone() } else { doorbell.waker(slot) }
     }
 
     /// Forgets one isolate's waits and wakers, ready for the next.
@@ -115,12 +127,13 @@ impl Futures {
     /// Drops the slot's future, which aborts it.
     #[inline]
     pub fn release(&mut self, slot: u32) {
-        self.slots[slot as usize].waiting = None;
+        self.slots[slot as usize].pending = None;
         self.vacate(slot);
     }
 
     #[inline(always)]
     fn vacate(&mut self, slot: u32) {
+        self.slots[slot as usize].waiting = None;
         self.vacant.push(slot);
         self.sole.take_if(|sole| *sole == slot);
     }
@@ -169,11 +182,10 @@ impl Vm {
 
     #[inline]
     pub(crate) fn wait_for(&mut self, how: Wait, pending: Pin<Box<dyn Pending + Send>>) -> Outcome {
-        let (task, slot) = (self.current_task(), self.scheduler().futures.acquire());
-        let Wait { keep, on, interruptible, timeout } = how;
+        let (task, Wait { keep, on, interruptible, timeout }) = (self.current_task(), how);
         let timed_out = timeout.is_some_and(|timeout| timeout.is_zero());
-        let waiting = Waiting { task, pending, keep, on, interruptible, timed_out };
-        self.attempt(slot, waiting).unwrap_or_else(|| {
+        let slot = self.scheduler().futures.acquire(Waiting { task, keep, on, interruptible, timed_out });
+        self.attempt(task, slot, keep, pending).unwrap_or_else(|| {
             let ticket = self.begin_wait(State::Awaiting(slot));
             if let Some(timeout) = timeout {
                 self.set_timer(ticket, Time::now() + timeout);
@@ -185,12 +197,13 @@ impl Vm {
     /// The turn of a task in `State::Polling`.
     #[inline(always)]
     pub(super) fn poll_again(&mut self, task: Gc<Task>, slot: u32) -> Outcome {
-        let waiting =
-            self.scheduler().futures.slots[slot as usize].waiting.take().expect("its task is polling");
+        let futures = &mut self.scheduler().futures;
+        let keep = futures.waiting(slot).keep;
+        let pending = futures.slots[slot as usize].pending.take().expect("its task is polling");
         // `then` may start another wait, which must have a ticket of its own.
         let serial = self[task].serial;
         self.expire_ticket(task, State::Running);
-        self.attempt(slot, waiting).unwrap_or_else(|| {
+        self.attempt(task, slot, keep, pending).unwrap_or_else(|| {
             let mut edit = self.edit(task);
             (edit.state, edit.serial) = (State::Awaiting(slot), serial);
             Err(Flow::PARK)
@@ -199,23 +212,28 @@ impl Vm {
 
     /// Ends the wait and frees the slot, or else leaves the future in it.
     #[inline(always)]
-    fn attempt(&mut self, slot: u32, mut waiting: Waiting) -> Option<Outcome> {
-        let Scheduler { live, main, ref ready, .. } = *self.scheduler();
-        let alone = live <= FEW_TASKS && main == Some(waiting.task) && ready.is_empty();
-        let waker = self.scheduler().futures.lend_waker(slot, alone);
-        let polled = waiting.pending.as_mut().poll(self, &mut Context::from_waker(&waker), waiting.keep);
-        let futures = &mut self.scheduler().futures;
-        *if alone { &mut futures.job } else { &mut futures.slots[slot as usize].waker } = Some(waker);
+    fn attempt(
+        &mut self,
+        task: Gc<Task>,
+        slot: u32,
+        keep: Value,
+        mut pending: Pin<Box<dyn Pending + Send>>,
+    ) -> Option<Outcome> {
+        let Scheduler { live, main, ref ready, ref mut futures, .. } = *self.scheduler();
+        let alone = live <= FEW_TASKS && main == Some(task) && ready.is_empty();
+        let waker = futures.waker(slot, alone).take().unwrap_or_else(|| futures.new_waker(slot, alone));
+        let polled = pending.as_mut().poll(self, &mut Context::from_waker(&waker), keep);
+        *self.scheduler().futures.waker(slot, alone) = Some(waker);
         let outcome = match polled {
             Poll::Ready(outcome) => {
-                waiting.pending.recycle(self);
+                pending.recycle(self);
                 outcome
             }
-            Poll::Pending => match self.reason_to_stop(&waiting) {
+            Poll::Pending => match self.reason_to_stop(slot) {
                 Some(fault) => Err(self.fault(fault)),
                 None => {
                     let futures = &mut self.scheduler().futures;
-                    futures.slots[slot as usize].waiting = Some(waiting);
+                    futures.slots[slot as usize].pending = Some(pending);
                     futures.sole = if alone { Some(slot) } else { futures.sole.filter(|&sole| sole != slot) };
                     return None;
                 }
@@ -226,12 +244,15 @@ impl Vm {
     }
 
     #[inline(always)]
-    fn reason_to_stop(&mut self, waiting: &Waiting) -> Option<Fault> {
-        let interrupted = waiting.interruptible && self.is_interrupted();
-        let cancelled = self.cancellation().or(interrupted.then_some(false));
-        cancelled
-            .map(|timed_out| Fault::Cancelled { timed_out })
-            .or(waiting.timed_out.then_some(Fault::TimedOut))
+    fn reason_to_stop(&mut self, slot: u32) -> Option<Fault> {
+        let Waiting { interruptible, timed_out, .. } = *self.scheduler().futures.waiting(slot);
+        if let Some(timed_out) = self.cancellation() {
+            Some(Fault::Cancelled { timed_out })
+        } else if interruptible && self.is_interrupted() {
+            Some(Fault::Cancelled { timed_out: false })
+        } else {
+            timed_out.then_some(Fault::TimedOut)
+        }
     }
 
     /// Whether this isolate has been asked to stop.
@@ -252,9 +273,16 @@ impl Vm {
         if let Some(slot) = self.scheduler().futures.sole {
             self.queue_poll(slot);
         }
-        let futures = &self.scheduler().futures;
-        let count = futures.slots.len() as u32;
-        for slot in futures.doorbell.as_ref().and_then(|doorbell| doorbell.answer()).into_iter().flatten() {
+        if let Some(rung) = self.scheduler().futures.doorbell.as_ref().and_then(|doorbell| doorbell.answer())
+        {
+            self.answer_rings(&rung);
+        }
+    }
+
+    #[inline(never)]
+    fn answer_rings(&mut self, rung: &[u32]) {
+        let count = self.scheduler().futures.slots.len() as u32;
+        for &slot in rung {
             match slot {
                 Doorbell::EVERY_SLOT => (0..count).for_each(|slot| self.queue_poll(slot)),
                 Doorbell::ROLL_CALL => ON_ROLL_CALL.wait()(self),
@@ -265,7 +293,7 @@ impl Vm {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn queue_poll(&mut self, slot: u32) {
         let Some(Waiting { task, .. }) = self.scheduler().futures.slots[slot as usize].waiting else {
             return;

@@ -285,6 +285,6 @@ impl Vm {
 
     #[inline(always)]
     pub(super) fn scheduler(&mut self) -> &mut Scheduler {
-        self.first_state()
+        self.scheduler_as()
     }
 }

@@ -69,9 +69,7 @@ pub enum Pause {
 
 impl Vm {
     pub(crate) fn with_scheduler(language: &'static dyn Language) -> Vm {
-        let mut vm = Vm::new(language);
-        vm.state::<Scheduler>();
-        vm
+        Vm::new(language, Box::<Scheduler>::default())
     }
 
     /// Starts a main task that calls `callee`. Any tasks from before are abandoned.

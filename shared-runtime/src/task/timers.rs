@@ -75,15 +75,16 @@ impl Vm {
     }
 
     /// When the first timer that still matters is due.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn next_deadline(&mut self) -> Option<Time> {
-        loop {
+        while self.scheduler().timers.agenda.len() > 0 {
             let &Timer { key: (due, _), ticket } = self.scheduler().timers.agenda.least()?;
             if self.is_valid(ticket) {
                 return Some(due);
             }
             self.scheduler().timers.agenda.pop();
         }
+        None
     }
 
     #[inline(always)]

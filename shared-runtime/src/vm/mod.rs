@@ -75,7 +75,8 @@ struct Roots {
     unwinding: Option<Gc<Unwind>>,
     /// The roots of the scoped native that is running.
     held: Vec<Value>,
-    /// The first is the scheduler's, which is too hot to search for.
+    /// It is too hot to search for among the `states`.
+    scheduler: Box<dyn Object>,
     states: Vec<(TypeId, Box<dyn Object>)>,
     /// By a type's hash, where in `states` it was last found.
     state_hints: [u8; 64],
@@ -87,6 +88,7 @@ impl Trace for Roots {
         self.globals.trace(tracer);
         self.unwinding.trace(tracer);
         self.held.trace(tracer);
+        self.scheduler.trace(tracer);
         self.states.iter().for_each(|(_, state)| state.trace(tracer));
     }
 }
@@ -97,7 +99,7 @@ impl Trace for Roots {
 unsafe impl Send for Vm {}
 
 impl Vm {
-    pub(crate) fn new(language: &'static dyn Language) -> Vm {
+    pub(crate) fn new(language: &'static dyn Language, scheduler: Box<dyn Object>) -> Vm {
         let built_in = language.classes().iter().map(|class| class.id).chain([ClassId::INTERNAL]);
         let first_dynamic = ClassId::nth(built_in.map(ClassId::index).max().unwrap_or(0) as u32 + 1);
         let roots = Roots {
@@ -105,6 +107,7 @@ impl Vm {
             globals: Vec::new(),
             unwinding: None,
             held: Vec::new(),
+            scheduler,
             states: Vec::new(),
             state_hints: [0; _],
         };
@@ -141,12 +144,12 @@ impl Vm {
         }
     }
 
-    /// The state that was made first, which must be a `T`.
+    /// What `new` was given, which must be a `T`.
     #[inline(always)]
-    pub(crate) fn first_state<T: Object>(&mut self) -> &mut T {
-        debug_assert!(self.roots.states[0].0 == TypeId::of::<T>());
-        let state: *mut dyn Any = &raw mut *self.roots.states[0].1;
-        // SAFETY: only the scheduler asks, and `Vm::with_scheduler` makes it first.
+    pub(crate) fn scheduler_as<T: Object>(&mut self) -> &mut T {
+        debug_assert!((&*self.roots.scheduler as &dyn Any).is::<T>());
+        let state: *mut dyn Any = &raw mut *self.roots.scheduler;
+        // SAFETY: only the scheduler asks, and only its `Vm::with_scheduler` calls `new`.
         #[allow(unsafe_code)]
         unsafe {
             &mut *state.cast()

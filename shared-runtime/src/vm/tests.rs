@@ -268,19 +268,19 @@ fn check_random_trees(vm: &mut Vm, seeds: std::ops::Range<u64>, fuels: &[i32]) {
 
 #[test]
 fn bytecode_does_what_its_tree_says() {
-    check_random_trees(&mut Vm::new(&Numbers), 0..5000, &[0]);
+    check_random_trees(&mut Vm::with_scheduler(&Numbers), 0..5000, &[0]);
 }
 
 #[cfg(feature = "jit")]
 #[test]
 fn machine_code_does_what_its_tree_says() {
     crate::jit::enable("eager".as_ref()).unwrap();
-    check_random_trees(&mut Vm::new(&Numbers), 5000..5600, &[1000, 1000, 1000, 0, 1, 2, 1000]);
+    check_random_trees(&mut Vm::with_scheduler(&Numbers), 5000..5600, &[1000, 1000, 1000, 0, 1, 2, 1000]);
 }
 
 #[test]
 fn an_exit_faults_once_its_block_has_ended() {
     let (at, label) = (At::default(), Label::fresh());
     let escaped = at.block(label, at.function(Lambda::new(Symbol::CALL, [], at.leave(label, at.int(1)))));
-    assert_eq!(run(&mut Vm::new(&Numbers), routine(at.call(escaped, [])), 0), Err(EXPIRED));
+    assert_eq!(run(&mut Vm::with_scheduler(&Numbers), routine(at.call(escaped, [])), 0), Err(EXPIRED));
 }

@@ -34,7 +34,7 @@ pub fn timeout(vm: &mut Vm, call: &str, seconds: Option<f64>) -> Outcome<Option<
 }
 
 /// How a call of the `isolate` module waits.
-#[inline]
+#[inline(always)]
 pub fn interruptible(vm: &mut Vm, call: &'static str, seconds: Option<f64>) -> Outcome<Wait> {
     *vm.state() = Waiting { call, seconds: seconds.unwrap_or(0.0), on_socket: false };
     Ok(Wait { timeout: timeout(vm, call, seconds)?, interruptible: true, ..Wait::default() })
