@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use shared_runtime::code::{At, Expr, Global, Symbol, Var};
-use shared_runtime::source::{Diagnostic, nearest};
+use shared_runtime::source::{CONSTANTS, Diagnostic, nearest};
 
 use super::{Lowered, Lowerer, Unit};
 use crate::library::{self, Builtin};
@@ -140,7 +140,7 @@ impl<'s> Lowerer<'s> {
                     format!("`{}` is not defined; import it first", name.text),
                 );
             }
-            let mut known: Vec<&str> = library::prelude_names().collect();
+            let mut known: Vec<&str> = library::prelude_names().chain(CONSTANTS).collect();
             known.extend(self.scopes.bindings.iter().map(|binding| binding.name.text));
             let hint = nearest(name.text, known);
             let hint = hint.map_or(String::new(), |hint| format!("\n{hint}"));

@@ -1,7 +1,7 @@
 //! "Did you mean", for the report of an error about a name.
 
-use shared_runtime::source::nearest;
 use shared_runtime::source::parse::on_compiler_stack;
+use shared_runtime::source::{CONSTANTS, nearest};
 use shared_runtime::vm::{Clue, Vm};
 
 use super::{CLASSES, dispatch, units};
@@ -33,7 +33,7 @@ pub fn global(vm: &mut Vm, clue: Clue) -> Option<String> {
     on_compiler_stack(read).ok()?;
     let defined: Vec<&str> = vm.globals().map(|(global, _)| global.name().name()).collect();
     let built_in = CLASSES.iter().map(|class| class.name).filter(|name| !name.starts_with("[Core]"));
-    let known: Vec<&str> = built_in.chain(defined).collect();
+    let known: Vec<&str> = built_in.chain(defined).chain(CONSTANTS).collect();
     // The namespace is easily forgotten.
     let in_namespace =
         known.iter().find(|name| name.strip_suffix(wanted).is_some_and(|rest| rest.ends_with(']')));

@@ -9,4 +9,4 @@ mod spelling;
 pub use diagnostic::{Diagnostic, Severity};
 pub use file::{Position, Source};
 pub use span::{Name, Span, Spanned};
-pub use spelling::nearest;
+pub use spelling::{CONSTANTS, nearest};

@@ -1,6 +1,6 @@
 //! "Did you mean", for the report of an error about a name.
 
-use shared_runtime::source::nearest;
+use shared_runtime::source::{CONSTANTS, nearest};
 use shared_runtime::vm::{Clue, Vm};
 
 use super::{names, package};
@@ -20,7 +20,7 @@ pub fn global(_: &mut Vm, clue: Clue) -> Option<String> {
     }
     let mut known = syntax::free_names(clue.source?.text());
     known.extend(package::CORE.names().filter(|name| !name.starts_with('_')));
-    nearest(wanted, known)
+    nearest(wanted, known.into_iter().chain(CONSTANTS))
 }
 
 pub fn module(_: &mut Vm, clue: Clue) -> Option<String> {

@@ -2,6 +2,7 @@
 
 mod expression;
 mod grammar;
+mod habits;
 mod lexer;
 mod statement;
 #[cfg(test)]
@@ -26,10 +27,11 @@ pub fn parse(text: &str) -> Result<Vec<Stmt<'_>>, Diagnostic> {
     let input = grammar::input(&tokens, Span::new(end, end));
     let mut progress = extra::SimpleState(Progress::default());
     let parsed = statement::program().parse_with_state(input, &mut progress).into_result();
-    match progress.0.failure {
+    let parsed = match progress.0.failure {
         Some(failure) => Err(failure),
         None => parsed.map_err(|errors| diagnose(&errors[0])),
-    }
+    };
+    parsed.map_err(|error| habits::explain(error, &tokens))
 }
 
 /// The names in a file that do not follow a dot.
