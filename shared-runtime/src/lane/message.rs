@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use num_bigint::BigInt;
 use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
 
 use crate::code::{ClassId, Symbol};
 use crate::heap::{Layout, SharedText, Value};
@@ -32,7 +33,7 @@ pub(super) struct Tape {
     /// Whether any object appears twice.
     pub repeats: bool,
     /// One for each `Node::Bytes`. The last to unpack the message takes them as they are.
-    pub buffers: Vec<Vec<u8>>,
+    pub buffers: Vec<ByteBuf>,
 }
 
 impl Message {

@@ -312,7 +312,7 @@ impl<'a, P: Policy> Packer<'a, P> {
             return self.node(value, node, &items, depth);
         }
         let node = if let Some(Bytes(bytes)) = vm.get(value) {
-            self.tape.buffers.push(bytes.to_vec());
+            self.tape.buffers.push(bytes.to_vec().into());
             Node::Bytes
         } else if let Some(Big(integer)) = vm.get(value) {
             Node::Big(Box::new(integer.clone()))

@@ -137,7 +137,7 @@ struct Unpacker<'a> {
     words: &'a [u64],
     at: usize,
     nodes: std::slice::Iter<'a, Node>,
-    buffers: std::vec::IntoIter<Vec<u8>>,
+    buffers: std::vec::IntoIter<serde_bytes::ByteBuf>,
     /// By number, if any is wanted again.
     objects: Option<Vec<Value>>,
     /// The objects that lay too deep, and are still empty.
@@ -302,7 +302,7 @@ impl<'a> Unpacker<'a> {
             Node::Text(text) => vm.string(text),
             Node::Symbol(name) => Value::symbol(Symbol::new(name)),
             Node::SharedText(text) => vm.adopt_string(text.clone()),
-            Node::Bytes => vm.bytes(self.buffers.next().unwrap_or_default()),
+            Node::Bytes => vm.bytes(self.buffers.next().unwrap_or_default().into_vec()),
             Node::Integer(integer) => vm.integer(**integer),
             Node::Big(integer) => vm.big((**integer).clone()),
             Node::List { class, len } => {

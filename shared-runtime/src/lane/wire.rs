@@ -55,7 +55,7 @@ impl Message {
             Node::Big(integer) => integer.bits() as usize / 8,
             _ => 0,
         });
-        let buffers = self.tape.iter().flat_map(|tape| &tape.buffers).map(Vec::len);
+        let buffers = self.tape.iter().flat_map(|tape| &tape.buffers).map(|bytes| bytes.len());
         let fixed = size_of::<Message>() + size_of_val(words) + (nodes.len() + 1) * OVERHEAD;
         match fixed + texts.chain(buffers).sum::<usize>() <= MAX_BYTES.min(limits::max_heap()) {
             true => Ok(()),
