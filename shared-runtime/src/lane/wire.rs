@@ -2,7 +2,11 @@
 
 use std::io;
 
-use bincode::config;
+use bincode::de::read::SliceReader;
+use bincode::de::{Decoder, DecoderImpl};
+use bincode::error::DecodeError;
+use bincode::serde::Compat;
+use bincode::{Decode, config};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -39,9 +43,15 @@ pub fn read<T: DeserializeOwned>(from: &mut &[u8]) -> io::Result<Option<T>> {
         return Ok(None);
     };
     *from = rest;
-    // Without a limit, bincode allocates whatever length a text claims.
-    let decoded = bincode::serde::decode_from_slice(frame, CONFIG.with_limit::<MAX_BYTES>());
-    decoded.map(|(value, _)| Some(value)).map_err(io::Error::other)
+    decode(frame).map(Some).map_err(io::Error::other)
+}
+
+/// Bincode allocates whatever length a text claims, up to its limit. That is a constant, so all but the frame's own
+/// length is used up first.
+fn decode<T: DeserializeOwned>(frame: &[u8]) -> Result<T, DecodeError> {
+    let mut decoder = DecoderImpl::new(SliceReader::new(frame), CONFIG.with_limit::<MAX_BYTES>(), ());
+    decoder.claim_bytes_read(MAX_BYTES.saturating_sub(frame.len()))?;
+    Compat::decode(&mut decoder).map(|Compat(value)| value)
 }
 
 impl Message {
@@ -102,7 +112,9 @@ mod tests {
         let mut frame = Vec::new();
         write(&mut frame, &Node::Text("text".into())).unwrap();
         assert!(matches!(read(&mut &frame[..]), Ok(Some(Node::Text(text))) if &*text == "text"));
-        frame[8..16].copy_from_slice(&(1_u64 << 60).to_le_bytes());
-        assert!(read::<Node>(&mut &frame[..]).is_err());
+        for claim in [5_u64, 1 << 30, 1 << 60] {
+            frame[8..16].copy_from_slice(&claim.to_le_bytes());
+            assert!(matches!(decode::<Node>(&frame[LENGTH_BYTES..]), Err(DecodeError::LimitExceeded)));
+        }
     }
 }
