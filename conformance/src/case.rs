@@ -29,14 +29,25 @@ pub struct Case(PathBuf);
 
 impl Case {
     pub fn find(folder: &Path, extension: &str) -> Vec<Case> {
-        let paths =
-            WalkDir::new(folder).sort_by_file_name().into_iter().flatten().map(walkdir::DirEntry::into_path);
+        let paths = WalkDir::new(folder)
+            .sort_by_file_name()
+            .into_iter()
+            .flatten()
+            .map(walkdir::DirEntry::into_path);
         let programs = paths.filter(|path| path.extension().is_some_and(|own| own == extension));
-        programs.filter(|path| path.with_extension("out").exists()).map(Case).collect()
+        programs
+            .filter(|path| path.with_extension("out").exists())
+            .map(Case)
+            .collect()
     }
 
     pub fn name(&self, root: &Path) -> String {
-        self.0.strip_prefix(root).unwrap_or(&self.0).with_extension("").display().to_string()
+        self.0
+            .strip_prefix(root)
+            .unwrap_or(&self.0)
+            .with_extension("")
+            .display()
+            .to_string()
     }
 
     /// Empty if there is no such file.
@@ -66,7 +77,11 @@ impl Case {
             child.wait()?;
             return Err(format!("no result in {TIME_LIMIT:?}").into());
         };
-        self.judge(status.code(), &fs::read_to_string(output)?, &fs::read_to_string(errors)?)
+        self.judge(
+            status.code(),
+            &fs::read_to_string(output)?,
+            &fs::read_to_string(errors)?,
+        )
     }
 
     fn judge(&self, status: Option<i32>, output: &str, errors: &str) -> Checked {
@@ -78,19 +93,26 @@ impl Case {
         let complaint = if status != Some(wanted) {
             format!("the exit status is {status:?}, not {wanted}")
         } else if output != expected {
-            let same = output.lines().zip(expected.lines()).take_while(|(got, want)| got == want).count();
+            let same = output
+                .lines()
+                .zip(expected.lines())
+                .take_while(|(got, want)| got == want)
+                .count();
             format!(
                 "line {} is {:?}, not {:?}",
                 same + 1,
                 output.lines().nth(same),
                 expected.lines().nth(same)
             )
-        } else if let Some(needle) =
-            needles.lines().find(|line| !line.starts_with('!') && !errors.contains(line))
+        } else if let Some(needle) = needles
+            .lines()
+            .find(|line| !line.starts_with('!') && !errors.contains(line))
         {
             format!("standard error lacks {needle:?}")
-        } else if let Some(needle) =
-            needles.lines().filter_map(|line| line.strip_prefix('!')).find(|it| errors.contains(it))
+        } else if let Some(needle) = needles
+            .lines()
+            .filter_map(|line| line.strip_prefix('!'))
+            .find(|it| errors.contains(it))
         {
             format!("standard error has {needle:?}")
         } else {
@@ -118,16 +140,32 @@ mod tests {
 
     fn check(files: &[(&str, &str)]) -> Result<(), String> {
         let folder = tempfile::tempdir().unwrap();
-        files.iter().for_each(|(name, text)| fs::write(folder.path().join(name), text).unwrap());
-        let [case] = &Case::find(folder.path(), "sh")[..] else { panic!("one case") };
-        case.check(Path::new("sh"), &[]).map_err(|error| error.to_string().lines().next().unwrap().to_owned())
+        files
+            .iter()
+            .for_each(|(name, text)| fs::write(folder.path().join(name), text).unwrap());
+        let [case] = &Case::find(folder.path(), "sh")[..] else {
+            panic!("one case")
+        };
+        case.check(Path::new("sh"), &[])
+            .map_err(|error| error.to_string().lines().next().unwrap().to_owned())
     }
 
     #[test]
     fn each_kind_of_difference_fails_a_case() {
         let program = ("a.sh", "cat; echo oops >&2; exit 1");
-        assert_eq!(check(&[program, ("a.in", "x\n"), ("a.out", "x\n"), ("a.err", "oops")]), Ok(()));
-        assert_eq!(check(&[program, ("a.out", "")]).unwrap_err(), "the exit status is Some(1), not 0");
+        assert_eq!(
+            check(&[
+                program,
+                ("a.in", "x\n"),
+                ("a.out", "x\n"),
+                ("a.err", "oops")
+            ]),
+            Ok(())
+        );
+        assert_eq!(
+            check(&[program, ("a.out", "")]).unwrap_err(),
+            "the exit status is Some(1), not 0"
+        );
         assert_eq!(
             check(&[program, ("a.out", "x\n"), ("a.status", "1")]).unwrap_err(),
             "line 1 is None, not Some(\"x\")"

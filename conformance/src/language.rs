@@ -29,6 +29,8 @@ impl Language {
     }
 
     pub fn with_extension(extension: &str) -> Option<Language> {
-        Language::ALL.into_iter().find(|language| language.extension() == extension)
+        Language::ALL
+            .into_iter()
+            .find(|language| language.extension() == extension)
     }
 }

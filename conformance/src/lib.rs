@@ -25,8 +25,13 @@ use mode::Mode;
 pub use system::soak;
 
 /// A case must give the same result in all of these.
-const MODES: [Mode; 5] =
-    [Mode::DEFAULT, Mode::GC_STRESS, Mode::JIT_OFF, Mode::JIT_EAGER, Mode::JIT_EAGER_GC_STRESS];
+const MODES: [Mode; 5] = [
+    Mode::DEFAULT,
+    Mode::GC_STRESS,
+    Mode::JIT_OFF,
+    Mode::JIT_EAGER,
+    Mode::JIT_EAGER_GC_STRESS,
+];
 
 /// How many random programs join the cases. The `differential` command runs more.
 const QUICK_SEEDS: u64 = 8;
@@ -43,16 +48,23 @@ pub fn root() -> PathBuf {
 /// A test harness with one test for each case that has this extension, in each mode and under some seeds, and a few
 /// random programs.
 pub fn main(binary: &'static str, extension: &str) -> ExitCode {
-    let schedules = std::env::var("CONFORMANCE_SEEDS")
-        .map_or(SCHEDULES, |count| count.parse().expect("CONFORMANCE_SEEDS is a count"));
+    let schedules = std::env::var("CONFORMANCE_SEEDS").map_or(SCHEDULES, |count| {
+        count.parse().expect("CONFORMANCE_SEEDS is a count")
+    });
     let mut trials = Vec::new();
     for case in ["conformance/cases", "examples"]
         .into_iter()
         .flat_map(|folder| Case::find(&root().join(folder), extension))
     {
-        for Mode { name: mode, environment } in MODES {
+        for Mode {
+            name: mode,
+            environment,
+        } in MODES
+        {
             let (name, case) = (format!("{} [{mode}]", case.name(&root())), case.clone());
-            trials.push(Trial::test(name, move || Ok(case.check(Path::new(binary), environment)?)));
+            trials.push(Trial::test(name, move || {
+                Ok(case.check(Path::new(binary), environment)?)
+            }));
         }
         let name = case.name(&root());
         if !DEFAULT_ORDER.lines().any(|line| line == name) {
@@ -68,7 +80,11 @@ pub fn main(binary: &'static str, extension: &str) -> ExitCode {
     let language = Language::with_extension(extension).expect("the extension is a language's");
     trials.extend((0..QUICK_SEEDS).map(|seed| {
         Trial::test(format!("differential/{seed}"), move || {
-            let found = differential::Subject { binary: Path::new(binary), language }.check(seed)?;
+            let found = differential::Subject {
+                binary: Path::new(binary),
+                language,
+            }
+            .check(seed)?;
             found.map_or(Ok(()), |found| Err(found.complaint.into()))
         })
     }));
@@ -91,7 +107,10 @@ mod tests {
     #[test]
     fn every_hazard_has_its_cases() {
         let page = std::fs::read_to_string(root().join("docs/reliability.md")).unwrap();
-        let section = page.split("\n## ").find(|section| section.starts_with("Hazards")).unwrap();
+        let section = page
+            .split("\n## ")
+            .find(|section| section.starts_with("Hazards"))
+            .unwrap();
         let rows: Vec<Vec<_>> = section
             .lines()
             .skip_while(|line| !line.starts_with("| ---"))
@@ -101,14 +120,19 @@ mod tests {
             .collect();
         assert_eq!(rows.len(), 26);
         for row in rows {
-            let [.., name, languages, _] = row[..] else { panic!("{row:?} is short") };
+            let [.., name, languages, _] = row[..] else {
+                panic!("{row:?} is short")
+            };
             for language in Language::ALL {
                 let (name, folder) = (name.trim_matches('`'), language.tag());
                 let case = match name.strip_prefix("system/") {
                     Some(name) => format!("system/{folder}/{name}"),
                     None => format!("{folder}/hazards/{name}"),
                 };
-                let path = root().join("conformance/cases").join(case).with_extension(language.extension());
+                let path = root()
+                    .join("conformance/cases")
+                    .join(case)
+                    .with_extension(language.extension());
                 assert_eq!(
                     path.exists(),
                     languages == "all" || languages.contains(&format!("{language:?}")),
@@ -122,8 +146,14 @@ mod tests {
     #[test]
     fn the_shared_scenarios_print_the_same_in_every_language() {
         let [zuri, quoin, r#do] = Language::ALL.map(|language| {
-            let cases = Case::find(&root().join("conformance/cases/shared"), language.extension());
-            cases.iter().map(|case| case.sidecar("out")).collect::<Vec<_>>()
+            let cases = Case::find(
+                &root().join("conformance/cases/shared"),
+                language.extension(),
+            );
+            cases
+                .iter()
+                .map(|case| case.sidecar("out"))
+                .collect::<Vec<_>>()
         });
         assert!(!zuri.is_empty());
         assert_eq!(zuri, quoin);

@@ -65,8 +65,16 @@ const SHAPES: [Shape; 4] = [
 pub fn trials(binary: &'static str, language: Language) -> impl Iterator<Item = Trial> {
     SHAPES.iter().map(move |shape| {
         Trial::test(format!("limits: {}", shape.name), move || {
-            shape.check(binary, language, shape.fits, &format!("{}\n", shape.fits), "")?;
-            shape.refusal.map_or(Ok(()), |(count, refusal)| shape.check(binary, language, count, "", refusal))
+            shape.check(
+                binary,
+                language,
+                shape.fits,
+                &format!("{}\n", shape.fits),
+                "",
+            )?;
+            shape.refusal.map_or(Ok(()), |(count, refusal)| {
+                shape.check(binary, language, count, "", refusal)
+            })
         })
     })
 }
@@ -80,7 +88,9 @@ impl Shape {
         out: &str,
         err: &str,
     ) -> Result<(), Failed> {
-        let parts = self.programs[language as usize].split('¦').zip([1, count].into_iter().cycle());
+        let parts = self.programs[language as usize]
+            .split('¦')
+            .zip([1, count].into_iter().cycle());
         let program: String = parts.map(|(part, times)| part.repeat(times)).collect();
         let (folder, extension) = (tempfile::tempdir()?, language.extension());
         for (extension, text) in [(extension, &*program), ("out", out), ("err", err)] {

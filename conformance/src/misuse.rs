@@ -41,12 +41,17 @@ enum Sweep {
 
 /// All but the quick one run only with `--ignored`.
 pub fn trials(binary: &'static str, language: Language) -> [Trial; 3] {
-    [("quick", Sweep::Quick), ("thorough", Sweep::Thorough), ("confined", Sweep::Confined)].map(
-        |(name, sweep)| {
-            Trial::test(format!("misuse: {name}"), move || check(binary, language, sweep))
-                .with_ignored_flag(sweep != Sweep::Quick)
-        },
-    )
+    [
+        ("quick", Sweep::Quick),
+        ("thorough", Sweep::Thorough),
+        ("confined", Sweep::Confined),
+    ]
+    .map(|(name, sweep)| {
+        Trial::test(format!("misuse: {name}"), move || {
+            check(binary, language, sweep)
+        })
+        .with_ignored_flag(sweep != Sweep::Quick)
+    })
 }
 
 fn words(language: Language) -> Result<BTreeSet<String>, Failed> {
@@ -54,14 +59,25 @@ fn words(language: Language) -> Result<BTreeSet<String>, Failed> {
         Language::Quoin => r#"(?m)(?:"|^    (?:#')?)([^\s"'\\]+)(?:"|'? -+> )"#,
         _ => r#"(?m)(?:"|!\(|def |class |^ +(?:static )?)([A-Za-z]\w*)["() :\n]"#,
     })?;
-    let source = crate::root().join(["zuri", "quoin", "do-lang"][language as usize]).join("src");
+    let source = crate::root()
+        .join(["zuri", "quoin", "do-lang"][language as usize])
+        .join("src");
     let mut words = BTreeSet::new();
-    for file in ["library", "concurrency"].into_iter().flat_map(|folder| WalkDir::new(source.join(folder))) {
+    for file in ["library", "concurrency"]
+        .into_iter()
+        .flat_map(|folder| WalkDir::new(source.join(folder)))
+    {
         let text = fs::read_to_string(file?.path()).unwrap_or_default();
-        words.extend(pattern.captures_iter(text.as_str()).flatten().map(|found| found[1].to_owned()));
+        words.extend(
+            pattern
+                .captures_iter(text.as_str())
+                .flatten()
+                .map(|found| found[1].to_owned()),
+        );
     }
-    words
-        .retain(|word| language != Language::Zuri || ZURI_KEYWORDS.split(' ').all(|keyword| keyword != word));
+    words.retain(|word| {
+        language != Language::Zuri || ZURI_KEYWORDS.split(' ').all(|keyword| keyword != word)
+    });
     Ok(words)
 }
 
@@ -73,25 +89,48 @@ fn prelude(language: Language, sweep: Sweep) -> Result<String, Failed> {
              n == 0 ? r.§() : n == 1 ? r.§(a) : n == 2 ? r.§(a, b) : n == 3 ? r.§(a, b, c) : r.§(a, b, c, d)}, ",
             "var words = [§]; var thorough = ¶; var confined = ¤;",
         ),
-        Language::Quoin => ("'§' ", "var words = #( §); var thorough = ¶; var confined = ¤;"),
-        Language::Do => ("[\"§\", (do |r| (r.§))], ", "let words thorough confined = [[§], ¶, ¤]"),
+        Language::Quoin => (
+            "'§' ",
+            "var words = #( §); var thorough = ¶; var confined = ¤;",
+        ),
+        Language::Do => (
+            "[\"§\", (do |r| (r.§))], ",
+            "let words thorough confined = [[§], ¶, ¤]",
+        ),
     };
-    let words: String = words(language)?.iter().map(|word| each.replace('§', word)).collect();
+    let words: String = words(language)?
+        .iter()
+        .map(|word| each.replace('§', word))
+        .collect();
     let is = |wanted| (sweep == wanted).to_string();
-    Ok(whole.replace('¶', &is(Sweep::Thorough)).replace('¤', &is(Sweep::Confined)).replace('§', &words))
+    Ok(whole
+        .replace('¶', &is(Sweep::Thorough))
+        .replace('¤', &is(Sweep::Confined))
+        .replace('§', &words))
 }
 
 fn check(binary: &str, language: Language, sweep: Sweep) -> Result<(), Failed> {
     let scratch = tempfile::tempdir()?;
     let name = format!("misuse.{}", language.extension());
-    let [folder, program, errors] = ["folder", &name, "errors"].map(|name| scratch.path().join(name));
+    let [folder, program, errors] =
+        ["folder", &name, "errors"].map(|name| scratch.path().join(name));
     let body = fs::read_to_string(crate::root().join("conformance/cases/misuse").join(name))?;
     // In place of the first line, which is a comment, so that the others keep their numbers.
-    fs::write(&program, prelude(language, sweep)? + &body[body.find('\n').unwrap_or(0)..])?;
+    fs::write(
+        &program,
+        prelude(language, sweep)? + &body[body.find('\n').unwrap_or(0)..],
+    )?;
     fs::create_dir(&folder)?;
-    let mut command = Command::new(if sweep == Sweep::Confined { "bwrap" } else { binary });
+    let mut command = Command::new(if sweep == Sweep::Confined {
+        "bwrap"
+    } else {
+        binary
+    });
     if sweep == Sweep::Confined {
-        command.args(CONFINEMENT.split(' ')).args([&folder, &folder]).arg(binary);
+        command
+            .args(CONFINEMENT.split(' '))
+            .args([&folder, &folder])
+            .arg(binary);
     }
     let mut child = command
         .args(["--virtual-time", "--max-heap", "8M"])
@@ -109,11 +148,15 @@ fn check(binary: &str, language: Language, sweep: Sweep) -> Result<(), Failed> {
     // The program writes `@ NAME` before it calls each member, and at the end `@ done MEMBERS CALLS ANSWERS`.
     let errors = String::from_utf8_lossy(&fs::read(errors)?).into_owned();
     let last = errors.rsplit("\n@ ").next().unwrap_or_default();
-    match last.strip_prefix("done ").and_then(|rest| rest.split_whitespace().nth(2)?.parse().ok()) {
+    match last
+        .strip_prefix("done ")
+        .and_then(|rest| rest.split_whitespace().nth(2)?.parse().ok())
+    {
         Some(FEWEST_ANSWERS..) if status.is_some_and(|status| status.success()) => Ok(()),
-        _ => {
-            Err(format!("{}, at {last}", status.map_or("it hung".to_owned(), |status| status.to_string()))
-                .into())
-        }
+        _ => Err(format!(
+            "{}, at {last}",
+            status.map_or("it hung".to_owned(), |status| status.to_string())
+        )
+        .into()),
     }
 }

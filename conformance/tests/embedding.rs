@@ -8,8 +8,14 @@ use zuri::{Engine, Error};
 
 /// Runs a check on a new engine of each language, with that language's code.
 fn in_each<T>(code: [T; 3], check: impl Fn(&mut Engine, T)) {
-    for (start, code) in [zuri::engine, quoin::engine, do_lang::engine].into_iter().zip(code) {
-        check(&mut std::thread::spawn(start).join().unwrap().unwrap(), code);
+    for (start, code) in [zuri::engine, quoin::engine, do_lang::engine]
+        .into_iter()
+        .zip(code)
+    {
+        check(
+            &mut std::thread::spawn(start).join().unwrap().unwrap(),
+            code,
+        );
     }
 }
 
@@ -31,14 +37,27 @@ struct Order {
 #[test]
 fn values_cross_both_ways() {
     let sizes = [(1, 2.0), (2, f64::INFINITY)].into();
-    let order = Order { name: "é".into(), counts: vec![1, -2, 1 << 52], price: 2.5, note: None, sizes };
+    let order = Order {
+        name: "é".into(),
+        counts: vec![1, -2, 1 << 52],
+        price: 2.5,
+        note: None,
+        sizes,
+    };
     in_each(
-        ["order['counts'][1] * 2", "((order.at:'counts').at:1) * 2", "(order[\"counts\"][1] * 2)"],
+        [
+            "order['counts'][1] * 2",
+            "((order.at:'counts').at:1) * 2",
+            "(order[\"counts\"][1] * 2)",
+        ],
         |engine, code| {
             engine.set("order", &order).unwrap();
             assert_eq!(engine.eval(code), Ok(-4));
             assert_eq!(engine.eval("order"), Ok(order.clone()));
-            assert!(matches!(engine.eval::<bool>("order"), Err(Error::Conversion(_))));
+            assert!(matches!(
+                engine.eval::<bool>("order"),
+                Err(Error::Conversion(_))
+            ));
         },
     );
 }
@@ -68,37 +87,61 @@ fn rust_calls_a_script() {
         assert_eq!(engine.call("less", (5, 3)), Ok(2));
         assert_eq!(engine.call("seven", ()), Ok(7));
         assert_says(engine.call::<i64>("less", 5), "must be a tuple");
-        assert!(matches!(engine.call::<i64>("less", (5, ())), Err(Error::Uncaught(_))));
+        assert!(matches!(
+            engine.call::<i64>("less", (5, ())),
+            Err(Error::Uncaught(_))
+        ));
     });
 }
 
 #[test]
 fn a_script_calls_rust() {
     let code = [
-        ["half(A)", "repeat('ab', one())", "catch { half(1) } as error; error.message"],
+        [
+            "half(A)",
+            "repeat('ab', one())",
+            "catch { half(1) } as error; error.message",
+        ],
         [
             "half.value:A",
             "repeat.valueWithArgs:#('ab' (one.value))",
             "{ half.value:1 }.catch:{ |error| error.message }",
         ],
-        ["half A", "repeat ab $one()", "try\n  half 1\ncatch error\n  str $error"],
+        [
+            "half A",
+            "repeat ab $one()",
+            "try\n  half 1\ncatch error\n  str $error",
+        ],
     ];
     in_each(code, |engine, [half, repeat, catch]| {
         let halve = |(n,): (i64,)| {
             assert_ne!(n, 0, "this panic is expected");
-            if n % 2 == 0 { Ok(n / 2) } else { Err(format!("{n} is odd")) }
+            if n % 2 == 0 {
+                Ok(n / 2)
+            } else {
+                Err(format!("{n} is odd"))
+            }
         };
         engine.register("half", halve).unwrap();
         engine.register("one", |()| Ok(1)).unwrap();
-        engine.register("repeat", |(text, times): (String, usize)| Ok(text.repeat(times + 1))).unwrap();
+        engine
+            .register("repeat", |(text, times): (String, usize)| {
+                Ok(text.repeat(times + 1))
+            })
+            .unwrap();
         assert_eq!(engine.eval(&half.replace('A', "8")), Ok(4));
         assert_eq!(engine.eval(repeat), Ok("abab".to_owned()));
         assert_eq!(engine.eval(catch), Ok("half: 1 is odd".to_owned()));
-        assert_says(engine.run(&half.replace('A', "true")), "half: wrong arguments");
+        assert_says(
+            engine.run(&half.replace('A', "true")),
+            "half: wrong arguments",
+        );
         assert_says(engine.run(&half.replace('A', "0")), "half: it panicked");
         engine
             .register("half", |(_,): (i64,)| {
-                zuri::engine().and_then(|mut it| it.run("")).map_err(|why| why.to_string())
+                zuri::engine()
+                    .and_then(|mut it| it.run(""))
+                    .map_err(|why| why.to_string())
             })
             .unwrap();
         assert_says(engine.run(&half.replace('A', "2")), "cannot use an engine");
@@ -114,19 +157,36 @@ fn errors_are_returned_and_the_engine_goes_on() {
             "import isolate; isolate.channel().recv()",
             "import os; os.exit(3)",
         ],
-        ["\n'no'.throw", "{ true }.whileDo:{ 1 }", "Channel.new.receive", "Runtime.exit:3"],
-        ["\nthrow \"no\"", "while true\n  nil", "strand.channel()[1].next()", "exit 3"],
+        [
+            "\n'no'.throw",
+            "{ true }.whileDo:{ 1 }",
+            "Channel.new.receive",
+            "Runtime.exit:3",
+        ],
+        [
+            "\nthrow \"no\"",
+            "while true\n  nil",
+            "strand.channel()[1].next()",
+            "exit 3",
+        ],
     ];
     in_each(code, |engine, [raise, endless, stuck, exit]| {
-        assert!(matches!(engine.run("(1 +"), Err(Error::Syntax(report)) if report.contains("<eval>:1:")));
-        assert!(matches!(engine.run(raise), Err(Error::Uncaught(report)) if report.contains("<eval>:2:")));
+        assert!(
+            matches!(engine.run("(1 +"), Err(Error::Syntax(report)) if report.contains("<eval>:1:"))
+        );
+        assert!(
+            matches!(engine.run(raise), Err(Error::Uncaught(report)) if report.contains("<eval>:2:"))
+        );
         assert_says(engine.run_file("no-such-file"), "cannot read no-such-file");
         assert_eq!(engine.run(stuck), Err(Error::Deadlock));
         engine.set_time_limit(Some(Duration::from_millis(20)));
         assert_eq!(engine.run(endless), Err(Error::TimedOut));
         engine.set_time_limit(None);
         assert_eq!(engine.eval("(1 + 2)"), Ok(3));
-        assert_eq!([engine.run(exit), engine.run("1")], [Err(Error::Exit(3)), Err(Error::Exit(3))]);
+        assert_eq!(
+            [engine.run(exit), engine.run("1")],
+            [Err(Error::Exit(3)), Err(Error::Exit(3))]
+        );
     });
 }
 
@@ -155,18 +215,23 @@ fn a_file_runs_and_what_it_writes_is_on_disk_at_once() {
         "var out = ([IO]File.create:path).stringStream; out.write:'Q'",
         "import fs\nfs.write $path D",
     ];
-    in_each([(code[0], "Z"), (code[1], "Q"), (code[2], "D")], |engine, (code, text)| {
-        std::fs::write(&script, code).unwrap();
-        engine.set("path", &written).unwrap();
-        engine.run_file(&script).unwrap();
-        assert_eq!(std::fs::read_to_string(&written).unwrap(), text);
-    });
+    in_each(
+        [(code[0], "Z"), (code[1], "Q"), (code[2], "D")],
+        |engine, (code, text)| {
+            std::fs::write(&script, code).unwrap();
+            engine.set("path", &written).unwrap();
+            engine.run_file(&script).unwrap();
+            assert_eq!(std::fs::read_to_string(&written).unwrap(), text);
+        },
+    );
 }
 
 #[test]
 fn a_process_worker_does_not_start_the_host_again() {
     assert_says(
-        quoin::engine().unwrap().run("Worker.start:{ 1 } backing:'process'"),
+        quoin::engine()
+            .unwrap()
+            .run("Worker.start:{ 1 } backing:'process'"),
         "does not serve process workers",
     );
 }

@@ -50,7 +50,12 @@ impl FrontEnd for Cli {
 
     fn configure(&self) {
         let preloaded = [&self.import[..], &self.import_item].concat();
-        Options { module_paths: self.module_path.clone(), preloaded, strict: self.strict }.install();
+        Options {
+            module_paths: self.module_path.clone(),
+            preloaded,
+            strict: self.strict,
+        }
+        .install();
     }
 
     fn names_bundled_program(&self) -> bool {
@@ -65,9 +70,23 @@ impl FrontEnd for Cli {
         Ok(library::reference::of_library())
     }
 
-    fn run(self, Script { source, prints_value, arguments, .. }: Script) -> ! {
-        Invocation { program: source.name().to_owned(), is_bundled: false, args: arguments }.install();
-        let routine = crate::compile(&source, Unit::Script).unwrap_or_else(|error| driver::fail(&error));
+    fn run(
+        self,
+        Script {
+            source,
+            prints_value,
+            arguments,
+            ..
+        }: Script,
+    ) -> ! {
+        Invocation {
+            program: source.name().to_owned(),
+            is_bundled: false,
+            args: arguments,
+        }
+        .install();
+        let routine =
+            crate::compile(&source, Unit::Script).unwrap_or_else(|error| driver::fail(&error));
         driver::run(&DIALECT, move |vm| match prints_value {
             true => SHELL.call(vm, "_print_value_of", &[routine.value()]),
             false => vm.tail_call(routine.value(), &[]),
@@ -75,16 +94,28 @@ impl FrontEnd for Cli {
     }
 
     fn test(self, mut args: Vec<String>) -> ! {
-        let (program, start) =
-            if self.main { (args.remove(0), "_main") } else { ("test".into(), "_command") };
+        let (program, start) = if self.main {
+            (args.remove(0), "_main")
+        } else {
+            ("test".into(), "_command")
+        };
         if args.first().is_some_and(|first| first == "--") {
             args.remove(0);
         }
-        let Some(module) = library::module(&program).filter(|module| module.item(start).is_some()) else {
-            clap::Error::raw(ErrorKind::InvalidValue, format!("there is no bundled program `{program}`\n"))
-                .exit()
+        let Some(module) = library::module(&program).filter(|module| module.item(start).is_some())
+        else {
+            clap::Error::raw(
+                ErrorKind::InvalidValue,
+                format!("there is no bundled program `{program}`\n"),
+            )
+            .exit()
         };
-        Invocation { program, is_bundled: true, args }.install();
+        Invocation {
+            program,
+            is_bundled: true,
+            args,
+        }
+        .install();
         driver::run(&DIALECT, |vm| module.call(vm, start, &[]))
     }
 }

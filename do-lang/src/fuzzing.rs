@@ -11,6 +11,8 @@ pub fn lower(source: &Source) -> Result<Lambda, Diagnostic> {
     let mut warnings = Vec::new();
     let tree = syntax::parse(source.text(), &mut warnings)?;
     let lambda = lower::lower(&tree, Unit::Script, &[], &mut warnings);
-    warnings.iter().for_each(|warning| _ = warning.render(source));
+    warnings
+        .iter()
+        .for_each(|warning| _ = warning.render(source));
     lambda
 }

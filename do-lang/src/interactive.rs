@@ -42,7 +42,12 @@ impl Interactive for Entries {
         let (mut declared, mut warnings) = (variables(vm), Vec::new());
         let routine = driver::compile(source, || {
             let tree = syntax::parse(source.text(), &mut warnings)?;
-            lower::entry(&tree, &mut declared, &Options::get().preloaded, &mut warnings)
+            lower::entry(
+                &tree,
+                &mut declared,
+                &Options::get().preloaded,
+                &mut warnings,
+            )
         });
         let routine = crate::heed(warnings, source, routine, warn)?;
         vm.state::<Variables>().0 = declared;
@@ -51,19 +56,30 @@ impl Interactive for Entries {
 
     fn declare(&self, vm: &mut Vm, name: &str, value: Value) {
         let name = Symbol::new(name);
-        let global = *vm.state::<Variables>().0.entry(name).or_insert(Global::new(symbol!("<host>"), name));
+        let global = *vm
+            .state::<Variables>()
+            .0
+            .entry(name)
+            .or_insert(Global::new(symbol!("<host>"), name));
         vm.set_global(global, value);
     }
 
     /// An indented block goes on until a line that is blank or not indented.
     fn is_unfinished(&self, source: &Source) -> bool {
-        let last = source.text().lines().next_back().unwrap_or_default().trim_end();
+        let last = source
+            .text()
+            .lines()
+            .next_back()
+            .unwrap_or_default()
+            .trim_end();
         let is_in_block = source.text().trim().contains('\n') && last.starts_with([' ', '\t']);
         match syntax::parse(source.text(), &mut Vec::new()) {
             Err(error) if last.is_empty() => error.is_unclosed(),
             // An error in the middle of a block waits for its end, or the rest would run as entries of their own.
             Err(error) => {
-                is_in_block || error.is_early_end(source) || OPENERS.iter().any(|it| last.ends_with(it))
+                is_in_block
+                    || error.is_early_end(source)
+                    || OPENERS.iter().any(|it| last.ends_with(it))
             }
             Ok(_) => is_in_block || last.starts_with("class "),
         }
@@ -74,8 +90,16 @@ impl Interactive for Entries {
     }
 
     fn names(&self, vm: &mut Vm) -> Vec<&'static str> {
-        let preloaded = Options::get().preloaded.iter().map(|preloaded| &*preloaded.name);
-        variables(vm).into_keys().map(Symbol::name).chain(preloaded).chain(library::prelude_names()).collect()
+        let preloaded = Options::get()
+            .preloaded
+            .iter()
+            .map(|preloaded| &*preloaded.name);
+        variables(vm)
+            .into_keys()
+            .map(Symbol::name)
+            .chain(preloaded)
+            .chain(library::prelude_names())
+            .collect()
     }
 
     fn members(&self, vm: &mut Vm, value: Value) -> Vec<&'static str> {

@@ -48,11 +48,14 @@ fn heed<T>(
     warn: fn(&str),
 ) -> Result<T, String> {
     warnings.sort_by_key(|warning| warning.span.start);
-    warnings.iter().for_each(|warning| warn(&warning.render(source)));
+    warnings
+        .iter()
+        .for_each(|warning| warn(&warning.render(source)));
     match compiled {
-        Ok(_) if Options::get().strict && !warnings.is_empty() => {
-            Err(format!("error: {} has warnings, and --strict is on", source.name()))
-        }
+        Ok(_) if Options::get().strict && !warnings.is_empty() => Err(format!(
+            "error: {} has warnings, and --strict is on",
+            source.name()
+        )),
         compiled => compiled,
     }
 }

@@ -60,9 +60,15 @@ impl Preloaded {
     /// Reads `MODULE` or `MODULE=NAME`.
     pub fn module(text: &str) -> Result<Preloaded, String> {
         let (module, alias) = split_alias(text)?;
-        let (root, nests) =
-            module.split_once('.').map_or((module, false), |(root, _)| (root, alias.is_none()));
-        Ok(Preloaded { name: alias.unwrap_or(root).to_owned(), module: module.to_owned(), item: None, nests })
+        let (root, nests) = module
+            .split_once('.')
+            .map_or((module, false), |(root, _)| (root, alias.is_none()));
+        Ok(Preloaded {
+            name: alias.unwrap_or(root).to_owned(),
+            module: module.to_owned(),
+            item: None,
+            nests,
+        })
     }
 
     /// Reads `MODULE.ITEM` or `MODULE.ITEM=NAME`.
@@ -70,13 +76,24 @@ impl Preloaded {
         let (path, alias) = split_alias(text)?;
         let (module, item) = path.rsplit_once('.').ok_or("expected MODULE.ITEM")?;
         let name = alias.unwrap_or(item).to_owned();
-        Ok(Preloaded { name, module: module.to_owned(), item: Some(item.to_owned()), nests: false })
+        Ok(Preloaded {
+            name,
+            module: module.to_owned(),
+            item: Some(item.to_owned()),
+            nests: false,
+        })
     }
 }
 
 fn split_alias(text: &str) -> Result<(&str, Option<&str>), String> {
-    let (path, alias) = text.split_once('=').map_or((text, None), |(path, alias)| (path, Some(alias)));
-    match path.split('.').chain(alias).find(|part| !is_identifier(part)) {
+    let (path, alias) = text
+        .split_once('=')
+        .map_or((text, None), |(path, alias)| (path, Some(alias)));
+    match path
+        .split('.')
+        .chain(alias)
+        .find(|part| !is_identifier(part))
+    {
         Some(bad) => Err(format!("`{bad}` is not a name")),
         None => Ok((path, alias)),
     }

@@ -23,7 +23,9 @@ libfuzzer_sys::fuzz_target!(init: write_seeds(), |bytes: &[u8]| {
 
 /// Puts a frame for each kind of value in the folder that `SEEDS` names.
 fn write_seeds() {
-    let Some(folder) = std::env::var_os("SEEDS").map(std::path::PathBuf::from) else { return };
+    let Some(folder) = std::env::var_os("SEEDS").map(std::path::PathBuf::from) else {
+        return;
+    };
     let mut vm = machine(DIALECT.language);
     for (number, value) in samples(&mut vm).into_iter().enumerate() {
         let message = vm.pack(value, &Data(true)).ok().expect("it is plain data");
@@ -44,11 +46,15 @@ fn samples(vm: &mut Vm) -> Vec<Value> {
         vm.bytes(vec![1, 2, 3]),
     ];
     let mut dict = Dict::default();
-    [Value::TRUE, values[2], values[5]].into_iter().for_each(|key| dict.set(key, values[7]));
+    [Value::TRUE, values[2], values[5]]
+        .into_iter()
+        .for_each(|key| dict.set(key, values[7]));
     values.push(vm.alloc(ClassId::DICT, dict).value());
     let cycle = vm.list(values.clone());
     vm.edit(cycle).push(cycle.value());
-    let deep = (0..30).fold(values[8], |inner, _| vm.list(vec![inner, Value::TRUE]).value());
+    let deep = (0..30).fold(values[8], |inner, _| {
+        vm.list(vec![inner, Value::TRUE]).value()
+    });
     values.extend([cycle.value(), deep]);
     values
 }

@@ -35,7 +35,9 @@ thread_local! {
 pub fn suffers(sabotage: Sabotage) -> bool {
     let caller = Location::caller();
     TARGET.get().is_some_and(|target| {
-        target.sabotage == sabotage && target.line == caller.line() && caller.file().ends_with(target.file)
+        target.sabotage == sabotage
+            && target.line == caller.line()
+            && caller.file().ends_with(target.file)
     })
 }
 
@@ -61,21 +63,47 @@ impl Model {
     }
 
     /// Sabotages the one line of the runtime's `file` that has `text` in it. The model must then fail with `symptom`.
-    pub fn fails_if(self, sabotage: Sabotage, file: &'static str, text: &str, symptom: &str) -> Model {
-        TARGET.set(Some(Target { file, line: line_of(file, text), sabotage }));
+    pub fn fails_if(
+        self,
+        sabotage: Sabotage,
+        file: &'static str,
+        text: &str,
+        symptom: &str,
+    ) -> Model {
+        TARGET.set(Some(Target {
+            file,
+            line: line_of(file, text),
+            sabotage,
+        }));
         let outcome = catch_unwind(|| self.check());
         TARGET.set(None);
-        let Err(panic) = outcome else { panic!("the model missed {sabotage:?} of `{text}` in {file}") };
-        let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref().copied());
-        assert!(message.is_some_and(|message| message.contains(symptom)), "`{text}` gave {message:?}");
+        let Err(panic) = outcome else {
+            panic!("the model missed {sabotage:?} of `{text}` in {file}")
+        };
+        let message = panic
+            .downcast_ref::<String>()
+            .map(String::as_str)
+            .or(panic.downcast_ref().copied());
+        assert!(
+            message.is_some_and(|message| message.contains(symptom)),
+            "`{text}` gave {message:?}"
+        );
         self
     }
 }
 
 fn line_of(file: &str, text: &str) -> u32 {
-    let path = format!("{}/../shared-runtime/src/{file}", env!("CARGO_MANIFEST_DIR"));
+    let path = format!(
+        "{}/../shared-runtime/src/{file}",
+        env!("CARGO_MANIFEST_DIR")
+    );
     let source = std::fs::read_to_string(path).expect("the runtime has this file");
-    let found: Vec<_> = (1..).zip(source.lines()).filter(|(_, line)| line.contains(text)).collect();
-    let [(line, _)] = found[..] else { panic!("{file} has `{text}` on {} lines, not one", found.len()) };
+    let found: Vec<_> = (1..)
+        .zip(source.lines())
+        .filter(|(_, line)| line.contains(text))
+        .collect();
+    let [(line, _)] = found[..] else {
+        panic!("{file} has `{text}` on {} lines, not one", found.len())
+    };
     line
 }

@@ -55,7 +55,10 @@ impl Entrant for Entry {
 impl Admission {
     /// The entries `0..count` have been submitted.
     fn with(size: usize, count: u8) -> Arc<Admission> {
-        let admission = Arc::new(Admission { size, ..Admission::default() });
+        let admission = Arc::new(Admission {
+            size,
+            ..Admission::default()
+        });
         (0..count).for_each(|number| _ = admission.submit(number));
         admission
     }
@@ -82,7 +85,9 @@ impl Admission {
     }
 
     fn leave(&self, borrowed: bool) {
-        if self.places.leave(self.size, borrowed, || _ = self.reports.fetch_add(1, Release)) {
+        if self.places.leave(self.size, borrowed, || {
+            _ = self.reports.fetch_add(1, Release)
+        }) {
             self.wake_drainers();
         }
     }
@@ -97,7 +102,12 @@ impl Admission {
 
     /// Ends one to which this thread gave a place. False if there is none.
     fn end_one(&self) -> bool {
-        let own = self.log.lock().placed.extract_if(.., |thread| *thread == current().id()).next();
+        let own = self
+            .log
+            .lock()
+            .placed
+            .extract_if(.., |thread| *thread == current().id())
+            .next();
         own.inspect(|_| self.leave(false)).is_some()
     }
 
@@ -107,15 +117,33 @@ impl Admission {
 
     /// Gives how many had reported by then.
     fn drained(&self) -> usize {
-        block_on(self.draining.until(Queue::Readers, |_| self.places.is_drained().then_some(())));
+        block_on(
+            self.draining
+                .until(Queue::Readers, |_| self.places.is_drained().then_some(())),
+        );
         self.reports.load(Acquire)
     }
 
     fn assert_all_ended(&self, count: usize, most_placed: usize) {
         let (counts, log) = (self.places.counts(), self.log.lock());
-        assert_eq!((log.started.len(), self.reports.load(Acquire)), (count, count), "an entry was lost");
+        assert_eq!(
+            (log.started.len(), self.reports.load(Acquire)),
+            (count, count),
+            "an entry was lost"
+        );
         assert!(log.most_placed <= most_placed, "too many were placed");
-        assert!(matches!(counts, Counts { active: 0, borrowing: 0, queued: 0, .. }), "left over: {counts:?}");
+        assert!(
+            matches!(
+                counts,
+                Counts {
+                    active: 0,
+                    borrowing: 0,
+                    queued: 0,
+                    ..
+                }
+            ),
+            "left over: {counts:?}"
+        );
     }
 }
 
@@ -139,15 +167,25 @@ fn arrivals_and_ends_race_for_two_places() {
     explore(3, || {
         let admission = Admission::with(2, 1);
         let submitters = [
-            spawn(&admission, |admission| _ = (admission.submit(1), admission.end_all())),
             spawn(&admission, |admission| {
-                _ = (admission.submit(2), admission.submit(3), admission.end_all())
+                _ = (admission.submit(1), admission.end_all())
+            }),
+            spawn(&admission, |admission| {
+                _ = (
+                    admission.submit(2),
+                    admission.submit(3),
+                    admission.end_all(),
+                )
             }),
         ];
         admission.end_all();
-        submitters.into_iter().for_each(|submitter| submitter.join());
+        submitters
+            .into_iter()
+            .for_each(|submitter| submitter.join());
         admission.assert_all_ended(4, 2);
-        assert!((admission.log.lock().most_placed..=2).contains(&admission.places.counts().started));
+        assert!(
+            (admission.log.lock().most_placed..=2).contains(&admission.places.counts().started)
+        );
     });
 }
 
@@ -176,7 +214,9 @@ fn a_loan_and_a_free_place_race_for_one_entry() {
 fn a_place_beyond_the_size_is_not_passed_on() {
     explore(4, || {
         let admission = Admission::with(1, 4);
-        let watchdog = spawn(&admission, |admission| admission.relieve() && admission.end_one());
+        let watchdog = spawn(&admission, |admission| {
+            admission.relieve() && admission.end_one()
+        });
         admission.end_one();
         assert!(watchdog.join());
         let counts = admission.places.counts();
@@ -188,7 +228,9 @@ fn a_place_beyond_the_size_is_not_passed_on() {
 fn forcing_a_place_loses_no_entry() {
     explore(4, || {
         let admission = Admission::with(1, 4);
-        let watchdog = spawn(&admission, |admission| admission.relieve().then(|| admission.end_all()));
+        let watchdog = spawn(&admission, |admission| {
+            admission.relieve().then(|| admission.end_all())
+        });
         admission.end_all();
         watchdog.join();
         admission.assert_all_ended(4, 2);
@@ -208,7 +250,12 @@ fn draining_waits_for_the_report_of_each_that_was_not_refused() {
         assert_eq!(drainer.join(), count, "drained too soon");
         admission.assert_all_ended(count, 1);
     })
-    .fails_if(Relax, FILE, "self.tally.fetch_sub(Tally::LEAVING", "drained too soon")
+    .fails_if(
+        Relax,
+        FILE,
+        "self.tally.fetch_sub(Tally::LEAVING",
+        "drained too soon",
+    )
     .fails_if(Skip, FILE, "self.tally.fetch_or(Tally::SHUT", HANG);
 }
 
@@ -224,7 +271,12 @@ fn draining_waits_for_a_borrower_that_outlives_its_lender() {
         borrower.join();
         assert_eq!(drainer.join(), 2, "drained too soon");
     })
-    .fails_if(Skip, FILE, "&& self.borrowing.load(SeqCst) == 0", "drained too soon");
+    .fails_if(
+        Skip,
+        FILE,
+        "&& self.borrowing.load(SeqCst) == 0",
+        "drained too soon",
+    );
 }
 
 #[test]
@@ -249,15 +301,25 @@ fn the_counts_agree_with_the_reports() {
         assert!(admission.lend_to(1));
         let observer = spawn(&admission, |admission| {
             let before = admission.reports.load(Acquire);
-            let Counts { active, borrowing, .. } = admission.places.counts();
+            let Counts {
+                active, borrowing, ..
+            } = admission.places.counts();
             let ended = 2 - active - borrowing;
-            assert!((before..=admission.reports.load(Acquire)).contains(&ended), "the counts disagree");
+            assert!(
+                (before..=admission.reports.load(Acquire)).contains(&ended),
+                "the counts disagree"
+            );
         });
         admission.leave(true);
         admission.end_all();
         observer.join();
     })
-    .fails_if(Relax, FILE, "self.tally.fetch_sub(Tally::LEAVING", "the counts disagree");
+    .fails_if(
+        Relax,
+        FILE,
+        "self.tally.fetch_sub(Tally::LEAVING",
+        "the counts disagree",
+    );
 }
 
 #[test]

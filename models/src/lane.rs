@@ -25,7 +25,10 @@ pub struct Message {
 
 impl Message {
     fn new(number: u8) -> Message {
-        Message { number, turned_back: Arc::default() }
+        Message {
+            number,
+            turned_back: Arc::default(),
+        }
     }
 
     fn turn_back(self) {
@@ -65,14 +68,22 @@ fn receive(lane: &Lane) -> Option<u8> {
 
 /// Takes what is there, and never waits.
 fn drain(lane: &Lane) -> Vec<u8> {
-    std::iter::from_fn(|| lane.try_receive()?).map(|message| message.number).collect()
+    std::iter::from_fn(|| lane.try_receive()?)
+        .map(|message| message.number)
+        .collect()
 }
 
 fn assert_each_once_in_order(receivers: &[Vec<u8>], numbers: Range<u8>) {
-    assert!(receivers.iter().all(|received| received.is_sorted()), "out of order: {receivers:?}");
+    assert!(
+        receivers.iter().all(|received| received.is_sorted()),
+        "out of order: {receivers:?}"
+    );
     let mut all = receivers.concat();
     all.sort();
-    assert!(all.into_iter().eq(numbers), "lost or repeated: {receivers:?}");
+    assert!(
+        all.into_iter().eq(numbers),
+        "lost or repeated: {receivers:?}"
+    );
 }
 
 #[test]
@@ -97,7 +108,12 @@ fn a_message_that_has_been_sent_is_found_without_waiting() {
         sender.join();
         assert_each_once_in_order(&[early, drain(&lane)], 0..2);
     })
-    .fails_if(Skip, "lane/queue.rs", "if self.barren.load(", "lost or repeated");
+    .fails_if(
+        Skip,
+        "lane/queue.rs",
+        "if self.barren.load(",
+        "lost or repeated",
+    );
 }
 
 #[test]
@@ -116,7 +132,10 @@ fn a_backlog_is_found_without_waiting_while_another_receiver_moves_it() {
     explore(4, || {
         let lane = lane_of(None, 0..BACKLOG);
         let other = spawn(&lane, |lane| lane.try_receive().is_some());
-        assert!(lane.try_receive().is_some() & other.join(), "a lane with messages would wait");
+        assert!(
+            lane.try_receive().is_some() & other.join(),
+            "a lane with messages would wait"
+        );
     });
 }
 
@@ -124,8 +143,11 @@ fn a_backlog_is_found_without_waiting_while_another_receiver_moves_it() {
 fn two_receivers_share_a_backlog_as_it_moves_to_the_outbox() {
     explore(3, || {
         let lane = lane_of(None, 0..BACKLOG - 1);
-        let receivers =
-            [(); 2].map(|()| spawn(&lane, |lane| [(); 2].map(|()| receive(lane).unwrap()).to_vec()));
+        let receivers = [(); 2].map(|()| {
+            spawn(&lane, |lane| {
+                [(); 2].map(|()| receive(lane).unwrap()).to_vec()
+            })
+        });
         (BACKLOG - 1..BACKLOG + 1).for_each(|number| send(&lane, number));
         let [first, second] = receivers.map(|receiver| receiver.join());
         let rest = drain(&lane);
@@ -136,7 +158,10 @@ fn two_receivers_share_a_backlog_as_it_moves_to_the_outbox() {
 
 /// Two senders wait on a full lane while two messages are received.
 fn make_room_for_two(lane: Arc<Lane>) {
-    let senders = [spawn(&lane, |lane| send(lane, BACKLOG)), spawn(&lane, |lane| send(lane, BACKLOG + 1))];
+    let senders = [
+        spawn(&lane, |lane| send(lane, BACKLOG)),
+        spawn(&lane, |lane| send(lane, BACKLOG + 1)),
+    ];
     assert_eq!([receive(&lane), receive(&lane)], [Some(0), Some(1)]);
     senders.into_iter().for_each(|sender| sender.join());
     assert_eq!(lane.queued(), BACKLOG.into());
@@ -149,7 +174,9 @@ fn room_in_the_outbox_wakes_every_sender_that_fits() {
 
 #[test]
 fn senders_that_wait_as_the_backlog_moves_are_woken_too() {
-    explore(4, || make_room_for_two(lane_of(Some(BACKLOG.into()), 0..BACKLOG)));
+    explore(4, || {
+        make_room_for_two(lane_of(Some(BACKLOG.into()), 0..BACKLOG))
+    });
 }
 
 #[test]
@@ -194,7 +221,11 @@ fn offer(number: u8, send: impl FnOnce(Message) -> bool) -> bool {
     let message = Message::new(number);
     let turned_back = message.turned_back.clone();
     let sent = send(message);
-    assert_ne!(sent, turned_back.load(Relaxed), "neither sent nor turned back, or both");
+    assert_ne!(
+        sent,
+        turned_back.load(Relaxed),
+        "neither sent nor turned back, or both"
+    );
     sent
 }
 
@@ -202,7 +233,9 @@ fn offer(number: u8, send: impl FnOnce(Message) -> bool) -> bool {
 fn an_aborted_send_is_turned_back_and_leaves_the_room_to_another() {
     explore(4, || {
         let lane = lane_of(Some(1), 0..1);
-        let quitter = spawn(&lane, |lane| offer(1, |message| give_up_on(lane.send(message)).is_some()));
+        let quitter = spawn(&lane, |lane| {
+            offer(1, |message| give_up_on(lane.send(message)).is_some())
+        });
         let sender = spawn(&lane, |lane| send(lane, 2));
         assert_eq!(receive(&lane), Some(0));
         if quitter.join() {
@@ -218,7 +251,9 @@ fn closing_ends_every_wait_and_keeps_what_was_sent() {
     explore(4, || {
         let lane = Lane::new(Some(1));
         let sender = spawn(&lane, |lane| {
-            (0..3).filter(|&number| offer(number, |message| block_on(lane.send(message)))).count() as u8
+            (0..3)
+                .filter(|&number| offer(number, |message| block_on(lane.send(message))))
+                .count() as u8
         });
         let receiver = spawn(&lane, |lane| receive(lane));
         lane.close();

@@ -33,8 +33,14 @@ pub mod vm {
     pub mod probe {
         #[allow(dead_code)]
         pub enum Event {
-            Queued { queue: usize, was_empty: bool, waiting: Option<usize> },
-            Taken { queue: usize },
+            Queued {
+                queue: usize,
+                was_empty: bool,
+                waiting: Option<usize>,
+            },
+            Taken {
+                queue: usize,
+            },
         }
 
         pub fn tell(_: impl FnOnce() -> Event) {}

@@ -29,7 +29,11 @@ fn give(tokens: &Tokens) {
 }
 
 async fn take(tokens: &Tokens) {
-    tokens.until(Queue::Readers, |count| count.checked_sub(1).map(|rest| **count = rest)).await;
+    tokens
+        .until(Queue::Readers, |count| {
+            count.checked_sub(1).map(|rest| **count = rest)
+        })
+        .await;
 }
 
 #[test]
@@ -40,7 +44,10 @@ fn each_token_wakes_a_waiter() {
         give(&tokens);
         give(&tokens);
         takers.into_iter().for_each(|taker| taker.join());
-        assert!(!tokens.lock().has_waiters(Queue::Readers), "a ticket was left");
+        assert!(
+            !tokens.lock().has_waiters(Queue::Readers),
+            "a ticket was left"
+        );
     });
 }
 
@@ -54,7 +61,10 @@ fn a_waiter_that_is_polled_again_keeps_one_ticket() {
         });
         give(&tokens);
         restless.join();
-        assert!(!tokens.lock().has_waiters(Queue::Readers), "a ticket was left");
+        assert!(
+            !tokens.lock().has_waiters(Queue::Readers),
+            "a ticket was left"
+        );
     });
 }
 
@@ -69,7 +79,10 @@ fn an_aborted_wait_leaves_the_token_to_another() {
             give(&tokens);
         }
         taker.join();
-        assert!(!tokens.lock().has_waiters(Queue::Readers), "a ticket was left");
+        assert!(
+            !tokens.lock().has_waiters(Queue::Readers),
+            "a ticket was left"
+        );
     });
 }
 
@@ -87,6 +100,11 @@ fn a_latch_wakes_every_waiter_with_what_came_before_it() {
         shared.0.set(1);
         waiters.into_iter().for_each(|waiter| waiter.join());
     })
-    .fails_if(Relax, "wake/latch.rs", "self.value.get()", "an earlier write was missed")
+    .fails_if(
+        Relax,
+        "wake/latch.rs",
+        "self.value.get()",
+        "an earlier write was missed",
+    )
     .fails_if(Skip, "wake/latch.rs", "self.value.get()", HANG);
 }

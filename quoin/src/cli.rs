@@ -27,7 +27,9 @@ pub fn main() -> ! {
 pub fn serve_parent_if_asked() {
     match ParentLink::find() {
         Some(Ok(link)) => workers::serve_parent(link),
-        Some(Err(error)) => driver::fail(&format!("error: cannot reach the parent process: {error}")),
+        Some(Err(error)) => {
+            driver::fail(&format!("error: cannot reach the parent process: {error}"))
+        }
         None => {}
     }
 }
@@ -64,32 +66,62 @@ impl FrontEnd for Cli {
             topic.ends_with(".qn") || topic == "." || topic.contains('/') && !topic.ends_with(':')
         };
         let paths: Vec<PathBuf> = topics.extract_if(.., is_path).map(PathBuf::from).collect();
-        if paths.is_empty() { Ok(reference::of_library()) } else { reference::of_files(&paths) }
+        if paths.is_empty() {
+            Ok(reference::of_library())
+        } else {
+            reference::of_files(&paths)
+        }
     }
 
-    fn run(self, Script { source, path, prints_value, arguments }: Script) -> ! {
+    fn run(
+        self,
+        Script {
+            source,
+            path,
+            prints_value,
+            arguments,
+        }: Script,
+    ) -> ! {
         Program::begin(path, arguments);
-        let routine = units::compile(&source, &[]).unwrap_or_else(|complaint| driver::fail(&complaint));
+        let routine =
+            units::compile(&source, &[]).unwrap_or_else(|complaint| driver::fail(&complaint));
         driver::run(&DIALECT, move |vm| {
             if !prints_value {
                 return vm.tail_call(routine.value(), &[Value::NIL]);
             }
-            let (runtime, block) = (vm.class(id::RUNTIME).value(), vm.bind(routine.value(), Value::NIL));
+            let (runtime, block) = (
+                vm.class(id::RUNTIME).value(),
+                vm.bind(routine.value(), Value::NIL),
+            );
             vm.tail_send(symbol!("printValueOf:"), &[runtime, block])
         })
     }
 
     fn test(self, words: Vec<String>) -> ! {
         let Tests { path, filter } = Tests::parse_from(words);
-        let files = if path.is_file() { Ok(vec![path.clone()]) } else { units::files_in(&path) };
+        let files = if path.is_file() {
+            Ok(vec![path.clone()])
+        } else {
+            units::files_in(&path)
+        };
         let files = files.unwrap_or_else(|complaint| driver::fail(&format!("error: {complaint}")));
         if files.is_empty() {
-            driver::fail(&format!("error: there is no .qn file in {}", path.display()));
+            driver::fail(&format!(
+                "error: there is no .qn file in {}",
+                path.display()
+            ));
         }
         driver::run(&DIALECT, move |vm| {
-            let paths = files.iter().map(|file| vm.string(&file.to_string_lossy())).collect();
+            let paths = files
+                .iter()
+                .map(|file| vm.string(&file.to_string_lossy()))
+                .collect();
             let filter = filter.map_or(Value::NIL, |filter| vm.string(&filter));
-            let args = [vm.class(id::RUNTIME).value(), vm.list(paths).value(), filter];
+            let args = [
+                vm.class(id::RUNTIME).value(),
+                vm.list(paths).value(),
+                filter,
+            ];
             vm.tail_send(symbol!("runTestsIn:matching:"), &args)
         })
     }

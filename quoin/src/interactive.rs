@@ -37,9 +37,15 @@ impl Object for Variables {}
 
 /// A name that is declared again keeps its cell, so the blocks that were made before see its new value.
 fn cell_for(vm: &mut Vm, variable: Variable) -> Gc<Cell> {
-    let known = vm.state::<Variables>().0.get(&variable.name).map(|&(_, cell)| cell);
+    let known = vm
+        .state::<Variables>()
+        .0
+        .get(&variable.name)
+        .map(|&(_, cell)| cell);
     let cell = known.unwrap_or_else(|| vm.cell(Value::NIL));
-    vm.state::<Variables>().0.insert(variable.name.clone(), (variable, cell));
+    vm.state::<Variables>()
+        .0
+        .insert(variable.name.clone(), (variable, cell));
     cell
 }
 
@@ -49,12 +55,20 @@ impl Interactive for Entries {
     }
 
     fn compile(&self, vm: &mut Vm, source: &Arc<Source>, _: fn(&str)) -> Result<Value, String> {
-        let mut variables: Vec<_> = vm.state::<Variables>().0.values().map(|(it, _)| it.clone()).collect();
+        let mut variables: Vec<_> = vm
+            .state::<Variables>()
+            .0
+            .values()
+            .map(|(it, _)| it.clone())
+            .collect();
         let routine = driver::compile_within(source, || {
             let lambda = lower::entry(&units::parse(source)?, &mut variables)?;
             Ok((lambda, variables.iter().map(Variable::captured).collect()))
         })?;
-        let cells: Vec<_> = variables.into_iter().map(|variable| cell_for(vm, variable)).collect();
+        let cells: Vec<_> = variables
+            .into_iter()
+            .map(|variable| cell_for(vm, variable))
+            .collect();
         let function = vm.closure_over(routine, &cells);
         Ok(vm.bind(function.value(), Value::NIL))
     }
@@ -80,16 +94,29 @@ impl Interactive for Entries {
     }
 
     fn names(&self, vm: &mut Vm) -> Vec<&'static str> {
-        let variables = vm.state::<Variables>().0.keys().map(|name| Symbol::new(name)).collect::<Vec<_>>();
-        let defined = variables.into_iter().chain(vm.globals_in(lower::global("Object").home()));
-        let built_in = CLASSES.iter().map(|class| class.name).chain(["[IO]Stdout", "[IO]Stderr"]);
+        let variables = vm
+            .state::<Variables>()
+            .0
+            .keys()
+            .map(|name| Symbol::new(name))
+            .collect::<Vec<_>>();
+        let defined = variables
+            .into_iter()
+            .chain(vm.globals_in(lower::global("Object").home()));
+        let built_in = CLASSES
+            .iter()
+            .map(|class| class.name)
+            .chain(["[IO]Stdout", "[IO]Stderr"]);
         defined.map(Symbol::name).chain(built_in).collect()
     }
 
     fn members(&self, vm: &mut Vm, value: Value) -> Vec<&'static str> {
         let names = dispatch::selectors(vm, value);
         // An argument follows each keyword, so only the first can be completed.
-        names.into_iter().filter_map(|selector| selector.split_inclusive(':').next()).collect()
+        names
+            .into_iter()
+            .filter_map(|selector| selector.split_inclusive(':').next())
+            .collect()
     }
 
     fn dots_call(&self) -> bool {

@@ -9,12 +9,18 @@ use shared_runtime::vm::{ClassDef, Fault, Flow, Language, Outcome, Vm, Vocabular
 
 use crate::concurrency::{self, channels};
 use crate::library::errors::{self, fail, not_understood, raise};
-use crate::library::{CLASSES, classes, dispatch, globals, hints, id, keys, lists, numbers, strings, units};
+use crate::library::{
+    CLASSES, classes, dispatch, globals, hints, id, keys, lists, numbers, strings, units,
+};
 use crate::lower::selector_for;
 
 pub static DIALECT: Dialect = Dialect {
     language: &Quoin,
-    manners: Manners { preemptive: true, drains: false, any_task_exits: true },
+    manners: Manners {
+        preemptive: true,
+        drains: false,
+        any_task_exits: true,
+    },
     keeps_globals: false,
     reset: |vm| {
         concurrency::workers::reset(vm);
@@ -48,20 +54,28 @@ impl Language for Quoin {
 
     fn operator(&self, vm: &mut Vm, operator: Operator, operands: &[Value]) -> Outcome {
         let direct = match (operator, operands) {
-            (Operator::Add, &[left, right]) if left.as_string().is_some() => strings::append(vm, left, right),
+            (Operator::Add, &[left, right]) if left.as_string().is_some() => {
+                strings::append(vm, left, right)
+            }
             (Operator::Concat, parts) => return strings::concatenate(vm, parts),
             (Operator::GetIndex | Operator::SetIndex | Operator::Append, _) => {
                 lists::operate(vm, operator, operands)
             }
             (Operator::Truth, &[value]) => return Err(not_understood(vm, value, "if:")),
             (Operator::New, &[class]) => {
-                return Ok(class.cast().map_or(Value::NIL, |class| vm.instance(class).value()));
+                return Ok(class
+                    .cast()
+                    .map_or(Value::NIL, |class| vm.instance(class).value()));
             }
             (_, &[left, right]) => numbers::operate(vm, operator, left, right),
             _ => None,
         };
-        direct
-            .unwrap_or_else(|| vm.tail_send(selector_for(operator).unwrap_or(symbol!("operator")), operands))
+        direct.unwrap_or_else(|| {
+            vm.tail_send(
+                selector_for(operator).unwrap_or(symbol!("operator")),
+                operands,
+            )
+        })
     }
 
     fn next(&self, vm: &mut Vm, channel: Value, _: usize) -> Outcome {
@@ -74,14 +88,25 @@ impl Language for Quoin {
 
     fn set_field(&self, vm: &mut Vm, object: Value, name: Symbol, _: Value) -> Outcome {
         let class = classes::name_of(vm, object);
-        Err(fail(vm, format!("No instance variable '@{name}' declared on '{class}'")))
+        Err(fail(
+            vm,
+            format!("No instance variable '@{name}' declared on '{class}'"),
+        ))
     }
 
     fn missing_global(&self, vm: &mut Vm, global: Global) -> Outcome {
         globals::lookup(vm, global).ok_or_else(|| {
-            let message = format!("undefined name `{}` — nothing with that name is in scope", global.name());
+            let message = format!(
+                "undefined name `{}` — nothing with that name is in scope",
+                global.name()
+            );
             let raised = raise(vm, id::NAME_ERROR, message);
-            vm.advise(raised, hints::global, Value::NIL, Value::symbol(global.name()))
+            vm.advise(
+                raised,
+                hints::global,
+                Value::NIL,
+                Value::symbol(global.name()),
+            )
         })
     }
 
@@ -98,7 +123,11 @@ impl Language for Quoin {
     }
 
     fn vocabulary(&self) -> Vocabulary {
-        Vocabulary { task: "task", isolate: "worker", helper: Some(id::HELPER) }
+        Vocabulary {
+            task: "task",
+            isolate: "worker",
+            helper: Some(id::HELPER),
+        }
     }
 
     fn hash_key(&self, vm: &Vm, key: Value) -> u32 {

@@ -23,6 +23,9 @@ impl Program {
 
     /// Where `use self:…` starts.
     pub fn root(&self) -> &Path {
-        self.unit.as_deref().and_then(Path::parent).unwrap_or(Path::new(""))
+        self.unit
+            .as_deref()
+            .and_then(Path::parent)
+            .unwrap_or(Path::new(""))
     }
 }

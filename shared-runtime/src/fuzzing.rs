@@ -14,7 +14,10 @@ pub fn compile(text: &str, lower: impl FnOnce(&Arc<Source>) -> Result<Lambda, Di
     let source = Source::new("input", text);
     let compiled = on_compiler_stack(|| code::compile(&lower(&source)?, &source).map(drop));
     if let Err(diagnostic) = compiled.expect("there is room for a stack") {
-        assert!(diagnostic.span.start as usize <= source.text().len(), "{diagnostic:?} has no place");
+        assert!(
+            diagnostic.span.start as usize <= source.text().len(),
+            "{diagnostic:?} has no place"
+        );
         diagnostic.render(&source);
     }
 }
@@ -37,7 +40,9 @@ pub fn encode(message: Message) -> Vec<u8> {
 /// The message in a frame, if a process's reader would accept one.
 pub fn decode(mut bytes: &[u8]) -> Option<Message> {
     match wire::read(&mut bytes).ok()?? {
-        Frame::Message(message) | Frame::Report(Ok(message)) => Some(message).filter(Message::is_well_formed),
+        Frame::Message(message) | Frame::Report(Ok(message)) => {
+            Some(message).filter(Message::is_well_formed)
+        }
         _ => None,
     }
 }

@@ -31,7 +31,10 @@ pub fn largest_value() -> usize {
 pub fn check_read(bytes: usize) -> io::Result<()> {
     match bytes <= largest_value() {
         true => Ok(()),
-        false => Err(io::Error::new(io::ErrorKind::OutOfMemory, complaint("one read", STRING_BYTES))),
+        false => Err(io::Error::new(
+            io::ErrorKind::OutOfMemory,
+            complaint("one read", STRING_BYTES),
+        )),
     }
 }
 
@@ -39,14 +42,20 @@ pub fn check_read(bytes: usize) -> io::Result<()> {
 pub fn read_all(source: impl Read, expected: u64) -> io::Result<Vec<u8>> {
     check_read(expected as usize)?;
     let mut bytes = Vec::with_capacity(expected as usize);
-    source.take(largest_value() as u64 + 1).read_to_end(&mut bytes).and_then(check_read)?;
+    source
+        .take(largest_value() as u64 + 1)
+        .read_to_end(&mut bytes)
+        .and_then(check_read)?;
     Ok(bytes)
 }
 
 /// Says that `what` has passed a `limit`, or else `--max-heap` if that is lower.
 pub fn complaint(what: &str, limit: usize) -> String {
     match max_heap() {
-        lower if lower < limit => format!("{what} would take more than the {} of --max-heap", size(lower)),
+        lower if lower < limit => format!(
+            "{what} would take more than the {} of --max-heap",
+            size(lower)
+        ),
         _ => format!("{what} may take at most {}", size(limit)),
     }
 }

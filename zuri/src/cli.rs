@@ -31,27 +31,49 @@ impl FrontEnd for Cli {
     const INTERACTIVE: &dyn Interactive = &Entries;
 
     fn locate(path: &Path) -> PathBuf {
-        if path.is_dir() { path.join("index.zu") } else { path.to_owned() }
+        if path.is_dir() {
+            path.join("index.zu")
+        } else {
+            path.to_owned()
+        }
     }
 
     fn check(&self, source: &Arc<Source>) -> Result<(), String> {
-        Module::imported(Path::new(source.name())).compile(source, Unit::File).map(drop)
+        Module::imported(Path::new(source.name()))
+            .compile(source, Unit::File)
+            .map(drop)
     }
 
     fn reference(_: &mut Vec<String>) -> Result<Reference, String> {
         Ok(reference::of_library())
     }
 
-    fn run(self, Script { source, path, prints_value, arguments }: Script) -> ! {
+    fn run(
+        self,
+        Script {
+            source,
+            path,
+            prints_value,
+            arguments,
+        }: Script,
+    ) -> ! {
         let path = path.unwrap_or_else(|| source.name().into());
         os::set_arguments(&path, arguments);
-        let unit = if prints_value { Unit::Expression } else { Unit::File };
-        let program = Module::entry(&path).begin(&source, unit).unwrap_or_else(|error| driver::fail(&error));
+        let unit = if prints_value {
+            Unit::Expression
+        } else {
+            Unit::File
+        };
+        let program = Module::entry(&path)
+            .begin(&source, unit)
+            .unwrap_or_else(|error| driver::fail(&error));
         driver::run(&DIALECT, |vm| vm.tail_call(program.routine.value(), &[]))
     }
 
     fn test(self, words: Vec<String>) -> ! {
         os::set_arguments(Path::new("test"), words);
-        driver::run(&DIALECT, |vm| package::call_member(vm, &TEST, "_command", &[]))
+        driver::run(&DIALECT, |vm| {
+            package::call_member(vm, &TEST, "_command", &[])
+        })
     }
 }

@@ -52,10 +52,16 @@ impl Interactive for Entries {
     }
 
     fn show(&self, vm: &mut Vm, value: Value) -> Outcome {
-        match (value.as_str(), vm.member(value.class(), symbol!("@to_string"))) {
+        match (
+            value.as_str(),
+            vm.member(value.class(), symbol!("@to_string")),
+        ) {
             (Some(text), _) => {
-                let escaped =
-                    ESCAPES.iter().fold(text.to_owned(), |text, &(raw, written)| text.replace(raw, written));
+                let escaped = ESCAPES
+                    .iter()
+                    .fold(text.to_owned(), |text, &(raw, written)| {
+                        text.replace(raw, written)
+                    });
                 Ok(vm.string(&format!("'{escaped}'")))
             }
             (_, Member::Method(method)) => vm.tail_call(method, &[value]),
@@ -65,7 +71,10 @@ impl Interactive for Entries {
 
     fn names(&self, vm: &mut Vm) -> Vec<&'static str> {
         let home = module().private_global(Symbol::CALL).home();
-        vm.globals_in(home).map(Symbol::name).chain(package::CORE.names()).collect()
+        vm.globals_in(home)
+            .map(Symbol::name)
+            .chain(package::CORE.names())
+            .collect()
     }
 
     fn members(&self, vm: &mut Vm, value: Value) -> Vec<&'static str> {

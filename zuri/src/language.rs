@@ -10,7 +10,11 @@ use crate::library::{self, compare, console, error, import, iteration, member, o
 
 pub static DIALECT: Dialect = Dialect {
     language: &Zuri,
-    manners: Manners { preemptive: false, drains: false, any_task_exits: false },
+    manners: Manners {
+        preemptive: false,
+        drains: false,
+        any_task_exits: false,
+    },
     keeps_globals: true,
     reset: |vm| {
         error::forget_latest(vm);

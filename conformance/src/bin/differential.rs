@@ -36,25 +36,46 @@ struct Options {
 }
 
 fn language(name: &str) -> Result<Language, &'static str> {
-    Language::ALL.into_iter().find(|language| language.binary() == name).ok_or("expected zuri, qn or do")
+    Language::ALL
+        .into_iter()
+        .find(|language| language.binary() == name)
+        .ok_or("expected zuri, qn or do")
 }
 
 /// Says whether the program passed.
 fn check(options: &Options, seed: u64, language: Language) -> Result<bool, Box<dyn Error>> {
     let binary = std::path::absolute(options.bin.join(language.binary()))?;
-    let subject = Subject { binary: &binary, language };
-    let found = subject.check(seed).map_err(|error| format!("cannot run {}: {error}", binary.display()))?;
+    let subject = Subject {
+        binary: &binary,
+        language,
+    };
+    let found = subject
+        .check(seed)
+        .map_err(|error| format!("cannot run {}: {error}", binary.display()))?;
     let Some(found) = found else { return Ok(true) };
-    let path = options.save.join(format!("{seed}.{}", language.extension()));
+    let path = options
+        .save
+        .join(format!("{seed}.{}", language.extension()));
     println!("{}: {}", path.display(), found.complaint);
     fs::create_dir_all(&options.save)?;
-    fs::write(path, if options.no_shrink { source(seed, language) } else { subject.shrink(found) })?;
+    fs::write(
+        path,
+        if options.no_shrink {
+            source(seed, language)
+        } else {
+            subject.shrink(found)
+        },
+    )?;
     Ok(false)
 }
 
 fn main() -> ExitCode {
     let options = Options::parse();
-    let languages = if options.languages.is_empty() { &Language::ALL[..] } else { &options.languages };
+    let languages = if options.languages.is_empty() {
+        &Language::ALL[..]
+    } else {
+        &options.languages
+    };
     let (mut programs, mut failures) = (0, 0);
     for seed in options.from..options.from.saturating_add(options.seeds) {
         for &language in languages {

@@ -26,20 +26,35 @@ struct Options {
 
 fn main() -> ExitCode {
     let options = Options::parse();
-    let soak = Soak { length: Duration::from_secs(options.seconds), load: f64::from(options.load) / 100.0 };
+    let soak = Soak {
+        length: Duration::from_secs(options.seconds),
+        load: f64::from(options.load) / 100.0,
+    };
     let run = |language: Language| {
         let binary = options.bin.join(language.binary());
-        let script = conformance::root().join("conformance/cases/system").join(language.tag()).join("soak");
+        let script = conformance::root()
+            .join("conformance/cases/system")
+            .join(language.tag())
+            .join("soak");
         match soak.run(&binary, &script.with_extension(language.extension())) {
             Ok(summary) => println!("{}: {summary}", binary.display()),
             Err(failure) => {
-                eprintln!("error: {}: {}", binary.display(), failure.message().unwrap_or_default());
+                eprintln!(
+                    "error: {}: {}",
+                    binary.display(),
+                    failure.message().unwrap_or_default()
+                );
                 return false;
             }
         }
         true
     };
-    let passed =
-        thread::scope(|scope| Language::ALL.map(|it| scope.spawn(move || run(it))).map(|it| it.join()));
-    ExitCode::from(u8::from(!passed.iter().all(|passed| matches!(passed, Ok(true)))))
+    let passed = thread::scope(|scope| {
+        Language::ALL
+            .map(|it| scope.spawn(move || run(it)))
+            .map(|it| it.join())
+    });
+    ExitCode::from(u8::from(
+        !passed.iter().all(|passed| matches!(passed, Ok(true))),
+    ))
 }

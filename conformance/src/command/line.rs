@@ -35,7 +35,11 @@ struct Ran {
 fn finish(command: &mut Command) -> Ran {
     let ran = command.output().unwrap();
     let [output, errors] = [ran.stdout, ran.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-    Ran { status: ran.status.code().unwrap(), output, errors }
+    Ran {
+        status: ran.status.code().unwrap(),
+        output,
+        errors,
+    }
 }
 
 impl Desk {
@@ -44,7 +48,10 @@ impl Desk {
     }
 
     fn pipe(&self, input: &str, words: &[&str]) -> Ran {
-        finish(self.command(words).stdin(File::open(self.write("input", input)).unwrap()))
+        finish(
+            self.command(words)
+                .stdin(File::open(self.write("input", input)).unwrap()),
+        )
     }
 }
 
@@ -67,11 +74,13 @@ impl Ran {
 }
 
 fn help(desk: &Desk) {
-    desk.run(&["--help"]).ended(0, &["Usage:", "--eval", "--seed", "  check ", "  test "]);
+    desk.run(&["--help"])
+        .ended(0, &["Usage:", "--eval", "--seed", "  check ", "  test "]);
     desk.run(&["help"]).ended(0, &["Usage:", "  repl "]);
     desk.run(&["test", "--help"]).ended(0, &["--filter"]);
     let name = desk.pick(["zuri", "qn", "dolang"]);
-    desk.run(&["--version"]).printed(&format!("{name} {}\n", env!("CARGO_PKG_VERSION")));
+    desk.run(&["--version"])
+        .printed(&format!("{name} {}\n", env!("CARGO_PKG_VERSION")));
     desk.run(&["--no-such-flag"]).ended(2, &["--no-such-flag"]);
     desk.run(&["absent.X"]).ended(1, &["cannot read absent."]);
 }
@@ -79,23 +88,33 @@ fn help(desk: &Desk) {
 fn eval(desk: &Desk) {
     desk.run(&["-e", "(6 * 7)"]).printed("42\n");
     desk.run(&["-e", "nil"]).printed("");
-    desk.run(&["-e", desk.pick(ARGUMENTS), "test", "-x"]).printed("test,-x\n");
+    desk.run(&["-e", desk.pick(ARGUMENTS), "test", "-x"])
+        .printed("test,-x\n");
     desk.run(&["-e", "(6 *"]).ended(1, &["<eval>:1:"]);
 }
 
 fn standard_input(desk: &Desk) {
-    let saved = format!("\u{feff}{}", desk.pick(ARGUMENTS).trim_end().replace('\n', "\r\n"));
+    let saved = format!(
+        "\u{feff}{}",
+        desk.pick(ARGUMENTS).trim_end().replace('\n', "\r\n")
+    );
     desk.pipe(&saved, &[]).printed("\n");
     desk.pipe(&saved, &["-", "é", "-b"]).printed("é,-b\n");
-    desk.pipe(&saved, &["--explore", "2"]).ended(2, &["needs a file"]);
+    desk.pipe(&saved, &["--explore", "2"])
+        .ended(2, &["needs a file"]);
     desk.pipe("\n(6 *", &[]).ended(1, &["<stdin>:2:"]);
 }
 
 fn arguments(desk: &Desk) {
     desk.write("a.X", desk.pick(ARGUMENTS));
-    for start in [&["a.X"][..], &["run", "a.X"], &["--seed", "1", "run", "a.X"], &["run", "--seed=1", "a.X"]]
-    {
-        desk.run(&[start, &["check", "--help", "--seed", "x"]].concat()).printed("check,--help,--seed,x\n");
+    for start in [
+        &["a.X"][..],
+        &["run", "a.X"],
+        &["--seed", "1", "run", "a.X"],
+        &["run", "--seed=1", "a.X"],
+    ] {
+        desk.run(&[start, &["check", "--help", "--seed", "x"]].concat())
+            .printed("check,--help,--seed,x\n");
     }
 }
 
@@ -109,10 +128,22 @@ fn shadowing(desk: &Desk) {
 
 fn shebang(desk: &Desk) {
     let folder = std::path::Path::new(desk.binary).with_file_name("");
-    desk.write("text", &format!("#!/usr/bin/env {}\n{}", desk.language.binary(), desk.pick(ARGUMENTS)));
+    desk.write(
+        "text",
+        &format!(
+            "#!/usr/bin/env {}\n{}",
+            desk.language.binary(),
+            desk.pick(ARGUMENTS)
+        ),
+    );
     // A file that this process has had open for writing may be busy, while other threads start programs.
     let mut shell = Command::new("sh");
-    shell.args(["-c", "cp text tool && chmod +x tool && PATH=$0 ./tool -e test"]).arg(folder);
+    shell
+        .args([
+            "-c",
+            "cp text tool && chmod +x tool && PATH=$0 ./tool -e test",
+        ])
+        .arg(folder);
     finish(shell.current_dir(&desk.folder)).printed("-e,test\n");
 }
 
@@ -120,8 +151,12 @@ fn check(desk: &Desk) {
     desk.write("code/good.X", desk.pick(ARGUMENTS));
     desk.write("code/notes.txt", "(");
     desk.write("code/.hidden/bad.X", "(");
-    for words in [&["check", "code/good.X"][..], &["--check", "code/good.X"], &["check", "code"], &["check"]]
-    {
+    for words in [
+        &["check", "code/good.X"][..],
+        &["--check", "code/good.X"],
+        &["check", "code"],
+        &["check"],
+    ] {
         desk.run(words).printed("");
     }
     desk.write("code/one.X", "(");
@@ -147,19 +182,35 @@ fn test(desk: &Desk) {
     desk.run(&["test"]).ended(1, &["divides", both]);
     let one = desk.pick(["1 passed", "1 passes / 0 failures", "passed: 1/1"]);
     desk.run(&["test", "--filter", "add"]).ended(0, &[one]);
-    desk.run(&["--virtual-time", "test", "tests/sums.X", "--seed", "1", "--filter=add"]).ended(0, &[one]);
-    desk.run(&["test", "--filter", "subtracts"]).ended(1, &["no test matches 'subtracts'"]);
+    desk.run(&[
+        "--virtual-time",
+        "test",
+        "tests/sums.X",
+        "--seed",
+        "1",
+        "--filter=add",
+    ])
+    .ended(0, &[one]);
+    desk.run(&["test", "--filter", "subtracts"])
+        .ended(1, &["no test matches 'subtracts'"]);
 }
 
 fn piped_repl(desk: &Desk) {
-    let entries = format!("\u{feff}{} x = 6\r\n)\r\n(x *\r\n7)", desk.pick(["var", "var", "let"]));
+    let entries = format!(
+        "\u{feff}{} x = 6\r\n)\r\n(x *\r\n7)",
+        desk.pick(["var", "var", "let"])
+    );
     let ran = desk.pipe(&entries, &["repl"]);
     assert!(ran.ended(0, &["<repl>:1:1"]).output.ends_with("=> 42\n"));
 }
 
 fn colour(desk: &Desk) {
     let errors = |variables: &[&str]| {
-        finish(desk.command(&["-e", "("]).envs(variables.iter().map(|name| (name, "1")))).errors
+        finish(
+            desk.command(&["-e", "("])
+                .envs(variables.iter().map(|name| (name, "1"))),
+        )
+        .errors
     };
     assert!(errors(&["CLICOLOR_FORCE"]).contains("\x1b[31m"));
     assert!(!errors(&[]).contains('\x1b'));
@@ -168,6 +219,7 @@ fn colour(desk: &Desk) {
 
 fn completions(desk: &Desk) {
     for shell in ["bash", "zsh", "fish"] {
-        desk.run(&["completions", shell]).ended(0, &["virtual-time", "check"]);
+        desk.run(&["completions", shell])
+            .ended(0, &["virtual-time", "check"]);
     }
 }

@@ -17,12 +17,19 @@ use crate::Language;
 type Check = (&'static str, fn(&Desk));
 
 pub fn trials(binary: &'static str, language: Language) -> impl Iterator<Item = Trial> {
-    line::CHECKS.iter().chain(repl::CHECKS).map(move |&(claim, check)| {
-        Trial::test(format!("command: {claim}"), move || {
-            check(&Desk { binary, language, folder: tempfile::tempdir()? });
-            Ok(())
+    line::CHECKS
+        .iter()
+        .chain(repl::CHECKS)
+        .map(move |&(claim, check)| {
+            Trial::test(format!("command: {claim}"), move || {
+                check(&Desk {
+                    binary,
+                    language,
+                    folder: tempfile::tempdir()?,
+                });
+                Ok(())
+            })
         })
-    })
 }
 
 /// A command, and an empty folder to try it in, which is also the user's home.
@@ -43,8 +50,9 @@ impl Desk {
 
     /// Here and in a command's words, a final `.X` stands for the language's extension.
     fn name(&self, word: &str) -> String {
-        word.strip_suffix(".X")
-            .map_or(word.to_owned(), |stem| format!("{stem}.{}", self.language.extension()))
+        word.strip_suffix(".X").map_or(word.to_owned(), |stem| {
+            format!("{stem}.{}", self.language.extension())
+        })
     }
 
     fn write(&self, name: &str, text: &str) -> PathBuf {
@@ -56,9 +64,13 @@ impl Desk {
 
     fn command(&self, words: &[&str]) -> Command {
         let mut command = Command::new(self.binary);
-        command.args(words.iter().map(|word| self.name(word))).current_dir(&self.folder);
+        command
+            .args(words.iter().map(|word| self.name(word)))
+            .current_dir(&self.folder);
         command.env("HOME", self.folder.path()).env("TERM", "xterm");
-        COLOUR_VARIABLES.into_iter().for_each(|name| _ = command.env_remove(name));
+        COLOUR_VARIABLES
+            .into_iter()
+            .for_each(|name| _ = command.env_remove(name));
         command
     }
 }

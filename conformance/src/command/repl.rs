@@ -9,7 +9,10 @@ use super::terminal::Terminal;
 use super::{Check, Desk};
 
 pub const CHECKS: &[Check] = &[
-    ("the REPL keeps definitions, and outlives errors", definitions),
+    (
+        "the REPL keeps definitions, and outlives errors",
+        definitions,
+    ),
     ("the REPL does so with the collector stressed", |desk| {
         keeps_definitions(desk, &[("BRAID_GC_STRESS", "1")])
     }),
@@ -55,25 +58,43 @@ fn keeps_definitions(desk: &Desk, variables: &[(&str, &str)]) {
     let call = desk.pick(["more(2)", "more.value:2", "more 2"]);
     assert_eq!(repl.enter(call), "=> 42");
     assert_has(&repl.enter(")"), "<repl>:1:1");
-    assert_has(&repl.enter(desk.pick(["more(nil)", "more.value:nil", "more nil"])), "total + n");
+    assert_has(
+        &repl.enter(desk.pick(["more(nil)", "more.value:nil", "more nil"])),
+        "total + n",
+    );
     repl.enter("total = 1");
     assert_eq!(repl.enter(call), "=> 3");
-    repl.enter(desk.pick(["var total = total + 4", "var total = total + 4", "let total = (total + 4)"]));
+    repl.enter(desk.pick([
+        "var total = total + 4",
+        "var total = total + 4",
+        "let total = (total + 4)",
+    ]));
     assert_eq!(repl.enter(call), "=> 7");
     repl.enter(desk.pick([
         "class Box {\n  size() { return total }\n}",
         "Box <- {\n  size -> { total }\n}",
         "class Box\n  pub def size _self\n    total\n",
     ]));
-    assert_eq!(repl.enter(desk.pick(["Box().size()", "Box.new.size", "Box().size()"])), "=> 5");
+    assert_eq!(
+        repl.enter(desk.pick(["Box().size()", "Box.new.size", "Box().size()"])),
+        "=> 5"
+    );
     assert_eq!(repl.enter("nil"), "");
     assert_eq!(repl.enter("(1 +\n2)"), "=> 3");
     // The next prompt starts on a new line, so as not to erase this.
-    repl.submit(desk.pick(["print(6 * 7)", "[IO]Stdout.write:'4' + '2'; nil", "print (6 * 7)"]));
+    repl.submit(desk.pick([
+        "print(6 * 7)",
+        "[IO]Stdout.write:'4' + '2'; nil",
+        "print (6 * 7)",
+    ]));
     assert!(repl.expect(&" ".repeat(200)).ends_with("42"));
     repl.prompt();
     assert_eq!(
-        repl.enter(desk.pick(["'a\nb'.length()", "'a\nb'.length", "let s = |-\n  a\n  b\n\ns.len"])),
+        repl.enter(desk.pick([
+            "'a\nb'.length()",
+            "'a\nb'.length",
+            "let s = |-\n  a\n  b\n\ns.len"
+        ])),
         "=> 3"
     );
     let text = desk.pick(["'é'", "'é'", "\"é\""]);
@@ -98,9 +119,21 @@ fn completion(desk: &Desk) {
         "let word = \"ab\"\nimport json",
     ]));
     let cases = desk.pick([
-        [("word.upp\t()", "'AB'"), ("json.enco\t([1])", "'[1]'"), ("is_stri\t(word)", "true")],
-        [("word.uppe\t", "'AB'"), ("JSON.pars\t'[1]'", "#(1)"), ("word.class == Strin\t", "true")],
-        [("word.uppe\t()", "\"AB\""), ("json.enco\t([1])", "\"[1]\""), ("type(tupl\t(), Tupl\t)", "true")],
+        [
+            ("word.upp\t()", "'AB'"),
+            ("json.enco\t([1])", "'[1]'"),
+            ("is_stri\t(word)", "true"),
+        ],
+        [
+            ("word.uppe\t", "'AB'"),
+            ("JSON.pars\t'[1]'", "#(1)"),
+            ("word.class == Strin\t", "true"),
+        ],
+        [
+            ("word.uppe\t()", "\"AB\""),
+            ("json.enco\t([1])", "\"[1]\""),
+            ("type(tupl\t(), Tupl\t)", "true"),
+        ],
     ]);
     for (keys, shown) in cases {
         assert_eq!(repl.enter(keys), format!("=> {shown}"), "after {keys:?}");
@@ -159,9 +192,11 @@ fn obstruction(desk: &Desk) {
         repl.press(CTRL_C);
     }
     assert!(repl.prompt().ends_with("interrupted"));
-    if let Some(hog) =
-        desk.pick([None, None, Some("strand.spawn do\n  echo (7 * 7)\n  while true\n    nil\n")])
-    {
+    if let Some(hog) = desk.pick([
+        None,
+        None,
+        Some("strand.spawn do\n  echo (7 * 7)\n  while true\n    nil\n"),
+    ]) {
         repl.submit(hog);
         repl.expect("49\n");
         repl.press(CTRL_C);
@@ -215,7 +250,11 @@ fn background(desk: &Desk) {
     spawn_watcher(
         desk,
         &mut repl,
-        ["echo total + 2; return 7", "(total + 2).print; 7", "echo (total + 2)\n  7"],
+        [
+            "echo total + 2; return 7",
+            "(total + 2).print; 7",
+            "echo (total + 2)\n  7",
+        ],
     );
     repl.press("watcher.jo");
     repl.expect("watcher.jo");
@@ -238,9 +277,12 @@ fn idle(desk: &Desk) {
         "let s r = strand.channel()\nlet t = strand.spawn do r.next()",
     ]));
     let activity = || {
-        let threads = fs::read_dir(format!("/proc/{}/task", repl.child.id())).unwrap().flatten();
-        let status: String =
-            threads.flat_map(|thread| fs::read_to_string(thread.path().join("status"))).collect();
+        let threads = fs::read_dir(format!("/proc/{}/task", repl.child.id()))
+            .unwrap()
+            .flatten();
+        let status: String = threads
+            .flat_map(|thread| fs::read_to_string(thread.path().join("status")))
+            .collect();
         status
             .lines()
             .filter(|line| line.contains("ctxt_switches") || line.starts_with("State"))
@@ -253,11 +295,19 @@ fn idle(desk: &Desk) {
     };
     assert!((0..100).any(is_still));
     repl.enter(desk.pick(["c.send(7)", "c.send:7", "s.put 7"]));
-    assert_eq!(repl.enter(desk.pick(["t.join()", "t.join", "t.join()"])), "=> 7");
+    assert_eq!(
+        repl.enter(desk.pick(["t.join()", "t.join", "t.join()"])),
+        "=> 7"
+    );
 }
 
 fn leaving(desk: &Desk) {
-    let is_restored = |repl: &Terminal| tcgetattr(&*repl.pty).unwrap().local_modes.contains(LocalModes::ECHO);
+    let is_restored = |repl: &Terminal| {
+        tcgetattr(&*repl.pty)
+            .unwrap()
+            .local_modes
+            .contains(LocalModes::ECHO)
+    };
     let mut repl = start(desk);
     repl.submit(desk.pick(["import os; os.exit(3)", "Runtime.exit:3", "exit 3"]));
     assert_eq!(repl.finish().0.code(), Some(3));
@@ -275,7 +325,10 @@ fn leaving(desk: &Desk) {
     ]));
     repl.submit("exit");
     let (status, last) = repl.finish();
-    assert!(status.success() && last.contains(desk.pick(["42", "", "42"])), "{status}: {last}");
+    assert!(
+        status.success() && last.contains(desk.pick(["42", "", "42"])),
+        "{status}: {last}"
+    );
 
     // In Do, an exit ends only its own strand.
     if desk.pick([true, true, false]) {

@@ -28,7 +28,10 @@ impl Terminal {
     pub fn start(desk: &Desk, words: &[&str], variables: &[(&str, &str)]) -> Terminal {
         let (pty, device) = open().unwrap();
         pty.resize(pty_process::Size::new(50, 200)).unwrap();
-        let child = Command::from(desk.command(words)).envs(variables.iter().copied()).spawn(device).unwrap();
+        let child = Command::from(desk.command(words))
+            .envs(variables.iter().copied())
+            .spawn(device)
+            .unwrap();
         let (pty, (sender, output)) = (Arc::new(pty), mpsc::channel());
         let (reader, mut bytes) = (pty.clone(), [0; 4096]);
         std::thread::spawn(move || {
@@ -36,7 +39,12 @@ impl Terminal {
                 _ = sender.send(bytes[..count].to_vec());
             }
         });
-        let mut terminal = Terminal { child, pty, output, unread: String::new() };
+        let mut terminal = Terminal {
+            child,
+            pty,
+            output,
+            unread: String::new(),
+        };
         terminal.expect(EDITING);
         terminal
     }
@@ -54,7 +62,10 @@ impl Terminal {
                 self.unread = after.to_owned();
                 return before.to_owned();
             }
-            match self.output.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
+            match self
+                .output
+                .recv_timeout(deadline.saturating_duration_since(Instant::now()))
+            {
                 Ok(bytes) => self.unread += &String::from_utf8_lossy(&bytes).replace('\r', ""),
                 Err(why) => panic!("{why}: expected {text:?}, but saw {:?}", self.unread),
             }
@@ -90,7 +101,9 @@ impl Terminal {
         loop {
             match self.output.recv_timeout(TIME_LIMIT) {
                 Ok(bytes) => self.unread += &String::from_utf8_lossy(&bytes),
-                Err(mpsc::RecvTimeoutError::Timeout) => panic!("it has not ended: {:?}", self.unread),
+                Err(mpsc::RecvTimeoutError::Timeout) => {
+                    panic!("it has not ended: {:?}", self.unread)
+                }
                 Err(_) => return (self.child.wait().unwrap(), std::mem::take(&mut self.unread)),
             }
         }

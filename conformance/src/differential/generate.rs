@@ -23,7 +23,16 @@ const EDGES: &[i64] = &[
     i64::MAX - 9,
     -i64::MAX,
 ];
-const FLOATS: &[&str] = &["0.0", "-0.0", "0.5", "-1.5", "2.0", "0.1", "562949953421312.0", "(0.0 / 0.0)"];
+const FLOATS: &[&str] = &[
+    "0.0",
+    "-0.0",
+    "0.5",
+    "-1.5",
+    "2.0",
+    "0.1",
+    "562949953421312.0",
+    "(0.0 / 0.0)",
+];
 const SHIFTS: &[i32] = &[0, 1, 3, 14, 31, 32, 48, 49, 53, 63, 64, -1];
 
 const ALIASES: &[[&str; 2]] = &[["q", "o"], ["o", "q"], ["m", "l"], ["l", "m"], ["d", "r"]];
@@ -35,7 +44,13 @@ const MAX_REPEATS: u32 = 40;
 pub fn generate(seed: u64) -> Node {
     let mut random = Rng::with_seed(seed);
     let wildness = [0, 2, 6, 20][random.usize(..4)];
-    Generator { random, wildness, names: 0, functions: Vec::new() }.program()
+    Generator {
+        random,
+        wildness,
+        names: 0,
+        functions: Vec::new(),
+    }
+    .program()
 }
 
 struct Generator {
@@ -63,7 +78,11 @@ struct Scope {
 
 impl Scope {
     fn of(names: &[&str]) -> Scope {
-        Scope { readable: names.iter().map(word).collect(), repeats: 1, ..Scope::default() }
+        Scope {
+            readable: names.iter().map(word).collect(),
+            repeats: 1,
+            ..Scope::default()
+        }
     }
 
     fn with(&self, name: &Node, repeats: u32) -> Scope {
@@ -76,7 +95,10 @@ impl Scope {
     fn counting(&self, counter: &Node, repeats: u32) -> Scope {
         let mut inner = self.with(counter, repeats);
         inner.counters.push(counter.clone());
-        Scope { in_loop: true, ..inner }
+        Scope {
+            in_loop: true,
+            ..inner
+        }
     }
 }
 
@@ -108,7 +130,10 @@ impl Generator {
     }
 
     fn recursive_function(&mut self) -> Node {
-        let scope = Scope { counters: vec![word("a")], ..Scope::of(&["a", "b", "g"]) };
+        let scope = Scope {
+            counters: vec![word("a")],
+            ..Scope::of(&["a", "b", "g"])
+        };
         let deeper = apply(Operator::Subtract, word("a"), word(1));
         let call = Form::Call.of([word("deep"), deeper, self.value(&scope, 1)]);
         let last = Form::Block.of([Form::Return.of([self.value(&scope, 2)])]);
@@ -121,10 +146,16 @@ impl Generator {
     fn function(&mut self) -> Node {
         let names = Scope::of(&["a", "b", "u", "v", "w", "u", "v", "w", "g", "h"]);
         let repeats = self.pick(&[1, 1, 12, MAX_REPEATS]);
-        let scope = Scope { counters: vec![word("a")], has_locals: true, repeats, ..names };
+        let scope = Scope {
+            counters: vec![word("a")],
+            has_locals: true,
+            repeats,
+            ..names
+        };
         let mut body = self.block(&scope, 3);
         body.parts.push(self.repeat(&scope, 3));
-        body.parts.extend(["u", "v", "w"].map(|name| Form::Note.of([word(name)])));
+        body.parts
+            .extend(["u", "v", "w"].map(|name| Form::Note.of([word(name)])));
         let name = self.name("f");
         self.functions.push((name.clone(), MAX_REPEATS / repeats));
         Form::Function.of([name, body])
@@ -135,9 +166,15 @@ impl Generator {
         let round = word("round");
         let scope = Scope::of(&["g", "h"]).counting(&round, 1);
         let calls: Vec<Node> = (self.functions.clone().into_iter())
-            .map(|(name, _)| Form::Note.of([Form::Call.of([name, round.clone(), self.value(&scope, 1)])]))
+            .map(|(name, _)| {
+                Form::Note.of([Form::Call.of([name, round.clone(), self.value(&scope, 1)])])
+            })
             .collect();
-        let depth = apply(Operator::Multiply, round.clone(), word(self.pick(&[1, 1, 1, 40])));
+        let depth = apply(
+            Operator::Multiply,
+            round.clone(),
+            word(self.pick(&[1, 1, 1, 40])),
+        );
         let descent = Form::Note.of([Form::Call.of([word("deep"), depth, self.value(&scope, 1)])]);
         let mut body = Vec::new();
         for call in calls.into_iter().chain([descent]) {
@@ -155,10 +192,16 @@ impl Generator {
         body.push(Form::ShowNotes.of([]));
         let sample = Form::Sample.of([round.clone()]);
         let last: Vec<Node> = (self.functions.iter().rev())
-            .map(|(name, _)| Form::Note.of([Form::Call.of([name.clone(), round.clone(), sample.clone()])]))
+            .map(|(name, _)| {
+                Form::Note.of([Form::Call.of([name.clone(), round.clone(), sample.clone()])])
+            })
             .collect();
         Form::Block.of([
-            Form::Count.of([round.clone(), word(self.random.u32(6..18)), Form::Block.of(body)]),
+            Form::Count.of([
+                round.clone(),
+                word(self.random.u32(6..18)),
+                Form::Block.of(body),
+            ]),
             Form::Count.of([round, word(16), Form::Block.of(last)]),
             Form::ShowNotes.of([]),
         ])
@@ -166,7 +209,9 @@ impl Generator {
 
     fn block(&mut self, scope: &Scope, depth: u32) -> Node {
         let length = self.random.u32(1..=depth + 1);
-        Form::Block.of((0..length).map(|_| self.statement(scope, depth)).collect::<Vec<_>>())
+        Form::Block.of((0..length)
+            .map(|_| self.statement(scope, depth))
+            .collect::<Vec<_>>())
     }
 
     fn statement(&mut self, scope: &Scope, depth: u32) -> Node {
@@ -183,11 +228,19 @@ impl Generator {
             ]),
             3 | 4 => Form::Catch.of([self.name("e"), self.block(scope, depth)]),
             5 => {
-                let cleanup = Scope { in_cleanup: true, in_loop: false, ..scope.clone() };
+                let cleanup = Scope {
+                    in_cleanup: true,
+                    in_loop: false,
+                    ..scope.clone()
+                };
                 Form::Finally.of([self.block(scope, depth), self.block(&cleanup, 0)])
             }
             6 if !scope.in_closure => {
-                let inner = Scope { in_loop: false, in_closure: true, ..scope.with(&word("p"), MAX_REPEATS) };
+                let inner = Scope {
+                    in_loop: false,
+                    in_closure: true,
+                    ..scope.with(&word("p"), MAX_REPEATS)
+                };
                 Form::SetClosure.of([self.block(&inner, depth.min(1)), self.value(&inner, 2)])
             }
             7 => Form::If.of([self.rarely(scope), self.exit(scope)]),
@@ -202,18 +255,25 @@ impl Generator {
         }
         if self.chance(25) {
             let is_inline = self.chance(50);
-            let inner = Scope { in_loop: is_inline, ..scope.with(&name, 4) };
-            return if is_inline { Form::ForItem } else { Form::Each }.of([name, self.block(&inner, depth)]);
+            let inner = Scope {
+                in_loop: is_inline,
+                ..scope.with(&name, 4)
+            };
+            return if is_inline { Form::ForItem } else { Form::Each }
+                .of([name, self.block(&inner, depth)]);
         }
         let limit = self.random.u32(3..=room.min(20));
         let body = self.block(&scope.counting(&name, limit), depth);
-        self.pick(&[Form::Count, Form::While]).of([name, word(limit), body])
+        self.pick(&[Form::Count, Form::While])
+            .of([name, word(limit), body])
     }
 
     fn exit(&mut self, scope: &Scope) -> Node {
         match self.random.u32(..5) {
             0 | 1 if scope.in_loop => self.pick(&[Form::Break, Form::Continue]).of([]),
-            0..=3 if !scope.in_cleanup && !scope.in_closure => Form::Return.of([self.value(scope, 1)]),
+            0..=3 if !scope.in_cleanup && !scope.in_closure => {
+                Form::Return.of([self.value(scope, 1)])
+            }
             _ => Form::Throw.of([self.value(scope, 0)]),
         }
     }
@@ -256,13 +316,21 @@ impl Generator {
 
     fn key(&mut self, scope: &Scope) -> Node {
         let index = self.index(scope);
-        if self.chance(50) { Form::Key.of([index]) } else { index }
+        if self.chance(50) {
+            Form::Key.of([index])
+        } else {
+            index
+        }
     }
 
     /// False until the code has been compiled.
     fn rarely(&mut self, scope: &Scope) -> Node {
         let operator = self.pick(&[Operator::Equal, Operator::Greater]);
-        apply(operator, self.pick(&scope.counters), word(self.random.u32(3..14)))
+        apply(
+            operator,
+            self.pick(&scope.counters),
+            word(self.random.u32(3..14)),
+        )
     }
 
     fn condition(&mut self, scope: &Scope, depth: u32) -> Node {
@@ -270,14 +338,16 @@ impl Generator {
         match self.random.u32(..14) {
             10 if scope.has_locals => Form::SameObject.of([]),
             11 if scope.has_locals => Form::HasKey.of([self.key(scope)]),
-            12 | 13 if scope.has_locals => {
-                self.pick(&[Form::CharacterIs, Form::CharacterIn]).of([self.index(scope), self.field()])
-            }
+            12 | 13 if scope.has_locals => self
+                .pick(&[Form::CharacterIs, Form::CharacterIn])
+                .of([self.index(scope), self.field()]),
             0 => Form::Truth.of([self.value(scope, depth)]),
             1 => Form::Not.of([self.condition(scope, depth)]),
-            2 if depth > 0 => {
-                apply(self.pick(&[And, Or]), self.condition(scope, 0), self.condition(scope, 0))
-            }
+            2 if depth > 0 => apply(
+                self.pick(&[And, Or]),
+                self.condition(scope, 0),
+                self.condition(scope, 0),
+            ),
             _ => {
                 let operator = self.pick(&[Less, AtMost, Greater, AtLeast, Equal, Unequal]);
                 apply(operator, self.value(scope, depth), self.value(scope, 0))
@@ -286,7 +356,11 @@ impl Generator {
     }
 
     fn constant(&mut self) -> Node {
-        if self.chance(self.wildness) { self.odd_constant() } else { word(self.random.i32(-5..12)) }
+        if self.chance(self.wildness) {
+            self.odd_constant()
+        } else {
+            word(self.random.i32(-5..12))
+        }
     }
 
     fn odd_constant(&mut self) -> Node {
@@ -299,13 +373,19 @@ impl Generator {
 
     fn value(&mut self, scope: &Scope, depth: u32) -> Node {
         let Some(depth) = depth.checked_sub(1) else {
-            return if self.chance(70) { self.pick(&scope.readable) } else { self.constant() };
+            return if self.chance(70) {
+                self.pick(&scope.readable)
+            } else {
+                self.constant()
+            };
         };
         let counts = !scope.counters.is_empty();
         match self.random.u32(..40) {
-            0..=2 if counts => {
-                Form::Choose.of([self.rarely(scope), self.odd_constant(), self.value(scope, depth)])
-            }
+            0..=2 if counts => Form::Choose.of([
+                self.rarely(scope),
+                self.odd_constant(),
+                self.value(scope, depth),
+            ]),
             3 if counts && self.wildness > 0 => Form::Sample.of([self.pick(&scope.counters)]),
             4 => Form::Choose.of([
                 self.condition(scope, 0),
@@ -315,9 +395,9 @@ impl Generator {
             5 => Form::Negate.of([self.value(scope, depth)]),
             6 => Form::TextLength.of([self.value(scope, depth)]),
             7 | 23 => Form::Method.of([self.value(scope, depth), word(self.pick(METHODS))]),
-            24 => {
-                self.pick(&[Form::Least, Form::Greatest]).of([self.value(scope, depth), self.value(scope, 0)])
-            }
+            24 => self
+                .pick(&[Form::Least, Form::Greatest])
+                .of([self.value(scope, depth), self.value(scope, 0)]),
             8 | 9 => self.value(scope, 0),
             10..=22 if scope.has_locals => self.access(scope, depth),
             _ => self.arithmetic(scope, depth),
@@ -328,9 +408,17 @@ impl Generator {
         use Operator::*;
         let operator = match self.chance(65) {
             true => self.pick(&[Add, Add, Subtract, Subtract, Multiply, Multiply, Remainder]),
-            false => {
-                self.pick(&[Divide, FloorDivide, Remainder, BitAnd, BitXor, ShiftLeft, ShiftRight, And, Or])
-            }
+            false => self.pick(&[
+                Divide,
+                FloorDivide,
+                Remainder,
+                BitAnd,
+                BitXor,
+                ShiftLeft,
+                ShiftRight,
+                And,
+                Or,
+            ]),
         };
         let right = match operator {
             ShiftLeft | ShiftRight if self.chance(70) => word(self.pick(SHIFTS)),
@@ -356,7 +444,9 @@ impl Generator {
             4 => Form::Entry.of([self.key(scope)]),
             5 => Form::ListLength.of([]),
             6 | 7 if !scope.in_closure => Form::CallClosure.of([operand]),
-            8 => self.pick(&[Form::CallHook, Form::AddToObject]).of([operand]),
+            8 => self
+                .pick(&[Form::CallHook, Form::AddToObject])
+                .of([operand]),
             9 => Form::Relay.of([operand]),
             10 => {
                 let item = self.name("n");

@@ -53,7 +53,11 @@ impl Subject<'_> {
         // Every program prints once a round, unless it was refused.
         if expected.output.is_empty() || expected.crashed() {
             let complaint = format!("the interpreter did not run it: {}", expected.summary());
-            return Ok(Some(Disagreement { complaint, mode: Mode::JIT_OFF, program }));
+            return Ok(Some(Disagreement {
+                complaint,
+                mode: Mode::JIT_OFF,
+                program,
+            }));
         }
         for mode in COMPILED {
             if let Some(difference) = self.run(&program, mode)?.difference_from(&expected) {
@@ -69,11 +73,13 @@ impl Subject<'_> {
 
     /// The source of a small program that also fails in that mode.
     pub fn shrink(&self, found: Disagreement) -> String {
-        let mut fails =
-            |program: &Node| match (self.run(program, Mode::JIT_OFF), self.run(program, found.mode)) {
-                (Ok(expected), Ok(got)) => got.crashed() || got.difference_from(&expected).is_some(),
-                _ => false,
-            };
+        let mut fails = |program: &Node| match (
+            self.run(program, Mode::JIT_OFF),
+            self.run(program, found.mode),
+        ) {
+            (Ok(expected), Ok(got)) => got.crashed() || got.difference_from(&expected).is_some(),
+            _ => false,
+        };
         print::print(&shrink::shrink(found.program, &mut fails), self.language)
     }
 
@@ -98,8 +104,13 @@ impl Subject<'_> {
         }
         // A trace may give the full path, which differs from run to run.
         let folder = scratch.path().canonicalize()?.display().to_string();
-        let read = |path| fs::read(path).map(|bytes| String::from_utf8_lossy(&bytes).replace(&folder, ""));
-        Ok(Outcome { status, output: read(output)?, errors: read(errors)? })
+        let read =
+            |path| fs::read(path).map(|bytes| String::from_utf8_lossy(&bytes).replace(&folder, ""));
+        Ok(Outcome {
+            status,
+            output: read(output)?,
+            errors: read(errors)?,
+        })
     }
 }
 
@@ -109,20 +120,43 @@ impl Outcome {
     }
 
     fn summary(&self) -> String {
-        let status = self.status.map_or(format!("no result in {TIME_LIMIT:?}"), |status| status.to_string());
+        let status = self
+            .status
+            .map_or(format!("no result in {TIME_LIMIT:?}"), |status| {
+                status.to_string()
+            });
         let lines: Vec<&str> = self.errors.lines().collect();
-        format!("{status}\n{}", lines[lines.len().saturating_sub(6)..].join("\n"))
+        format!(
+            "{status}\n{}",
+            lines[lines.len().saturating_sub(6)..].join("\n")
+        )
     }
 
     fn difference_from(&self, expected: &Outcome) -> Option<String> {
         if self.status != expected.status {
             return Some(self.summary());
         }
-        let streams = [("output", &self.output, &expected.output), ("error", &self.errors, &expected.errors)];
+        let streams = [
+            ("output", &self.output, &expected.output),
+            ("error", &self.errors, &expected.errors),
+        ];
         let (stream, got, wanted) = streams.into_iter().find(|(_, got, wanted)| got != wanted)?;
-        let same = got.chars().zip(wanted.chars()).take_while(|(got, wanted)| got == wanted).count();
-        let excerpt = |text: &str| text.chars().skip(same.saturating_sub(30)).take(100).collect::<String>();
-        Some(format!("standard {stream} has {:?}, not {:?}", excerpt(got), excerpt(wanted)))
+        let same = got
+            .chars()
+            .zip(wanted.chars())
+            .take_while(|(got, wanted)| got == wanted)
+            .count();
+        let excerpt = |text: &str| {
+            text.chars()
+                .skip(same.saturating_sub(30))
+                .take(100)
+                .collect::<String>()
+        };
+        Some(format!(
+            "standard {stream} has {:?}, not {:?}",
+            excerpt(got),
+            excerpt(wanted)
+        ))
     }
 }
 
@@ -139,16 +173,32 @@ mod tests {
         let complaint = |script: &str| {
             // A child writes the file, as one that this process has open for writing cannot be run.
             let write = ["-c", "printf '#!/bin/sh\\n%s\\n' \"$1\" > \"$0\""];
-            assert!(Command::new("sh").args(write).arg(&binary).arg(script).status().unwrap().success());
+            assert!(
+                Command::new("sh")
+                    .args(write)
+                    .arg(&binary)
+                    .arg(script)
+                    .status()
+                    .unwrap()
+                    .success()
+            );
             fs::set_permissions(&binary, fs::Permissions::from_mode(0o755)).unwrap();
-            let found = Subject { binary: &binary, language: Language::Zuri }.check(1).unwrap();
+            let found = Subject {
+                binary: &binary,
+                language: Language::Zuri,
+            }
+            .check(1)
+            .unwrap();
             found.map(|found| found.complaint).unwrap_or_default()
         };
         assert_eq!(complaint("echo same"), "");
         assert!(complaint("echo $BRAID_JIT").starts_with("[jit-eager] standard output"));
-        assert!(complaint("echo same; echo $BRAID_JIT >&2").starts_with("[jit-eager] standard error"));
         assert!(
-            complaint("echo same; exit $BRAID_GC_STRESS").starts_with("[jit-eager-gc-stress] exit status: 1")
+            complaint("echo same; echo $BRAID_JIT >&2").starts_with("[jit-eager] standard error")
+        );
+        assert!(
+            complaint("echo same; exit $BRAID_GC_STRESS")
+                .starts_with("[jit-eager-gc-stress] exit status: 1")
         );
         assert!(complaint("exit 1").starts_with("the interpreter did not run it"));
     }

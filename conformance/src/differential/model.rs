@@ -139,7 +139,10 @@ pub struct Node {
 
 impl Form {
     pub fn of(self, parts: impl Into<Vec<Node>>) -> Node {
-        Node { form: self, parts: parts.into() }
+        Node {
+            form: self,
+            parts: parts.into(),
+        }
     }
 }
 

@@ -4,12 +4,20 @@ use super::model::{Form, Node, Operator};
 use crate::Language;
 
 pub fn print(node: &Node, language: Language) -> String {
-    let parts: Vec<String> = node.parts.iter().map(|part| print(part, language)).collect();
+    let parts: Vec<String> = node
+        .parts
+        .iter()
+        .map(|part| print(part, language))
+        .collect();
     match &node.form {
         Form::Word(text) if text.starts_with('-') => format!("({text})"),
         Form::Word(text) => text.clone(),
         Form::Block if parts.is_empty() => "nil".into(),
-        Form::Block => parts.join(if language == Language::Quoin { ";\n" } else { "\n" }),
+        Form::Block => parts.join(if language == Language::Quoin {
+            ";\n"
+        } else {
+            "\n"
+        }),
         Form::Operation(operator) => fill(operation(*operator, language), &parts),
         form => fill(templates(form)[language as usize], &parts),
     }
@@ -24,7 +32,11 @@ fn fill(template: &str, parts: &[String]) -> String {
             line.replace(&format!("%{n}"), &part.replace('\n', &line_break))
         })
     };
-    template.lines().map(fill_line).collect::<Vec<_>>().join("\n")
+    template
+        .lines()
+        .map(fill_line)
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 fn operation(operator: Operator, language: Language) -> &'static str {
@@ -61,8 +73,14 @@ fn operation(operator: Operator, language: Language) -> &'static str {
 /// In Zuri, Quoin and Do.
 fn templates(form: &Form) -> [&'static str; 3] {
     match form {
-        Form::Word(_) | Form::Block | Form::Operation(_) => unreachable!("`print` spells these itself"),
-        Form::Program => [include_str!("frame.zu"), include_str!("frame.qn"), include_str!("frame.dol")],
+        Form::Word(_) | Form::Block | Form::Operation(_) => {
+            unreachable!("`print` spells these itself")
+        }
+        Form::Program => [
+            include_str!("frame.zu"),
+            include_str!("frame.qn"),
+            include_str!("frame.dol"),
+        ],
         Form::Function => [
             "def %0(a, b) {\n  var u = 1, v = a, w = b, l = [a, 2, 3], d = {}, o = objects[0], c = hook\n  var q = o, m = l, r = {x: a, y: b}\n  \
              %1\n  return [u, v, w][a % 3]\n}",
@@ -88,14 +106,22 @@ fn templates(form: &Form) -> [&'static str; 3] {
         Form::Alias => ["%0 = %1"; 3],
         Form::Publish => ["objects[%0] = o", "objects.at:%0 put:o", "objects[%0] = o"],
         Form::NewList => ["l = [%0, %1, a]", "l = #( (%0) (%1) a )", "l = [%0, %1, a]"],
-        Form::NewRecord => {
-            ["r = {%0: %1, %2: %3}", "r = #{ '%0': (%1) '%2': (%3) }", "r = {\"%0\": %1, \"%2\": %3}"]
-        }
+        Form::NewRecord => [
+            "r = {%0: %1, %2: %3}",
+            "r = #{ '%0': (%1) '%2': (%3) }",
+            "r = {\"%0\": %1, \"%2\": %3}",
+        ],
         Form::SetRecordField => ["%0.%1 = %2", "%0.at:'%1' put:%2", "%0[\"%1\"] = (%2)"],
-        Form::SetClosure => {
-            ["c = @(p) {\n  %0\n  return %1\n}", "c = { |p|\n  %0;\n  %1\n}", "c = do |p|\n  %0\n  (%1)"]
-        }
-        Form::SetHook => ["hook = @(p) => %0", "hook = { |p| %0 }", "hook = do |p| (%0)"],
+        Form::SetClosure => [
+            "c = @(p) {\n  %0\n  return %1\n}",
+            "c = { |p|\n  %0;\n  %1\n}",
+            "c = do |p|\n  %0\n  (%1)",
+        ],
+        Form::SetHook => [
+            "hook = @(p) => %0",
+            "hook = { |p| %0 }",
+            "hook = do |p| (%0)",
+        ],
         Form::Redefine => [
             "class Patch > B {\n  static m(it, p) { return p - it.y }\n}",
             "B <-- { m: --> { |p| p - @y } }",
@@ -109,29 +135,49 @@ fn templates(form: &Form) -> [&'static str; 3] {
             "%0.if:{\n  %1\n} else:{\n  %2\n}",
             "if (%0)\n  %1\nelse\n  %2",
         ],
-        Form::Count => {
-            ["for %0 in 0..%1 {\n  %2\n}", "(0..%1).each:{ |%0|\n  %2\n}", "for %0 = Range %1\n  %2"]
-        }
+        Form::Count => [
+            "for %0 in 0..%1 {\n  %2\n}",
+            "(0..%1).each:{ |%0|\n  %2\n}",
+            "for %0 = Range %1\n  %2",
+        ],
         Form::While => [
             "var %0 = 0\nwhile %0 < %1 {\n  %0++\n  %2\n}",
             "var %0 = 0;\n{ %0 < %1 }.whileDo:{\n  %0 = %0 + 1;\n  %2\n}",
             "let %0 = 0\nwhile (%0 < %1)\n  %0 = (%0 + 1)\n  %2",
         ],
-        Form::ForItem => ["for %0 in l {\n  %1\n}", "l.each:{ |%0|\n  %1\n}", "for %0 = l\n  %1"],
-        Form::Each => ["l.each(@(%0) {\n  %1\n})", "F.each:l do:{ |%0|\n  %1\n}", "each_of $l do |%0|\n  %1"],
+        Form::ForItem => [
+            "for %0 in l {\n  %1\n}",
+            "l.each:{ |%0|\n  %1\n}",
+            "for %0 = l\n  %1",
+        ],
+        Form::Each => [
+            "l.each(@(%0) {\n  %1\n})",
+            "F.each:l do:{ |%0|\n  %1\n}",
+            "each_of $l do |%0|\n  %1",
+        ],
         Form::Break => ["break", "^nil", "break"],
         Form::Continue => ["continue", "^nil", "continue"],
         Form::Return => ["return %0", "^^%0", "return (%0)"],
-        Form::Throw => ["raise Error('at ' + %0)", "Error.throw:('at ' + %0)", "throw \"at $(%0)\""],
+        Form::Throw => [
+            "raise Error('at ' + %0)",
+            "Error.throw:('at ' + %0)",
+            "throw \"at $(%0)\"",
+        ],
         Form::Catch => [
             "catch {\n  %1\n} as %0 {\n  report(%0)\n}",
             "{\n  %1\n}.catch:{ |%0| notes.add:%0.s }",
             "try\n  %1\ncatch %0\n  report $%0",
         ],
-        Form::Finally => {
-            ["catch {\n  %0\n}\n%1", "{\n  %0\n}.finally:{\n  %1\n}", "try\n  %0\nfinally\n  %1"]
-        }
-        Form::Pause => ["g++", "Fiber.current.defined?.if:{ Fiber.yield:g }", "time.sleep 0"],
+        Form::Finally => [
+            "catch {\n  %0\n}\n%1",
+            "{\n  %0\n}.finally:{\n  %1\n}",
+            "try\n  %0\nfinally\n  %1",
+        ],
+        Form::Pause => [
+            "g++",
+            "Fiber.current.defined?.if:{ Fiber.yield:g }",
+            "time.sleep 0",
+        ],
 
         Form::Nil => ["nil"; 3],
         Form::Negate => ["(-%0)"; 3],
@@ -140,13 +186,25 @@ fn templates(form: &Form) -> [&'static str; 3] {
         Form::Method => ["(%0).%1()", "%0.%1", "int(%0)"],
         Form::Least => ["(%0).min(%1)", "(%0.min:%1)", "(%0 | %1)"],
         Form::Greatest => ["(%0).max(%1)", "(%0.max:%1)", "(%0 * 1103515245 + %1)"],
-        Form::Choose => ["(%0 ? %1 : %2)", "(%0.if:{ %1 } else:{ %2 })", "(%0 && %1 || %2)"],
-        Form::Sample => ["samples[%0 % 16]", "(samples.at:(%0 % 16))", "samples[%0 % 16]"],
+        Form::Choose => [
+            "(%0 ? %1 : %2)",
+            "(%0.if:{ %1 } else:{ %2 })",
+            "(%0 && %1 || %2)",
+        ],
+        Form::Sample => [
+            "samples[%0 % 16]",
+            "(samples.at:(%0 % 16))",
+            "samples[%0 % 16]",
+        ],
         Form::Field => ["%0.%1"; 3],
         Form::RecordField => ["r.%0", "(r.at:'%0')", "r[\"%0\"]"],
         Form::SameObject => ["(o == q)"; 3],
         Form::HasKey => ["d.contains(%0)", "(d.containsKey?:%0)", "d.contains(%0)"],
-        Form::Pop => ["(m.length() > 3 ? m.pop() : 0)", "m.last", "(m.len > 3 && m.pop())"],
+        Form::Pop => [
+            "(m.length() > 3 ? m.pop() : 0)",
+            "m.last",
+            "(m.len > 3 && m.pop())",
+        ],
         Form::CharacterIs => [
             "((text + g)[%0] == '%1')",
             "(((text + g).sliceFrom:%0 to:(%0 + 1)) <= '%1')",
@@ -169,7 +227,11 @@ fn templates(form: &Form) -> [&'static str; 3] {
         Form::TextLength => ["('é' + %0).length()", "('é' + %0).length", "str(%0).len"],
         Form::Key => ["('k' + %0)", "('k' + %0)", "str(%0)"],
         Form::Call => ["%0(%1, %2)", "(F.%0:%1 with:%2)", "%0(%1, %2)"],
-        Form::CallAside => ["%0(%1, %2)", "(F.aside:{ F.%0:%1 with:%2 })", "aside(%0, %1, %2)"],
+        Form::CallAside => [
+            "%0(%1, %2)",
+            "(F.aside:{ F.%0:%1 with:%2 })",
+            "aside(%0, %1, %2)",
+        ],
         Form::CallClosure => ["c(%0)", "(c.value:%0)", "c(%0)"],
         Form::CallHook => ["hook(%0)", "(hook.value:%0)", "hook(%0)"],
         Form::Send => ["o.m(%0)", "(o.m:%0)", "o.m(%0)"],

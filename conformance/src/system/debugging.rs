@@ -11,9 +11,17 @@ use super::{Check, Checked, Program, Running};
 
 pub const CHECKS: &[Check] = &[
     ("race", "seeds differ, and each repeats", seeds),
-    ("race", "exploring a sound program succeeds", explores_in_vain),
+    (
+        "race",
+        "exploring a sound program succeeds",
+        explores_in_vain,
+    ),
     ("race", "a bad debugging flag is refused", bad_flags),
-    ("racy-test", "the test command can be explored", explores_tests),
+    (
+        "racy-test",
+        "the test command can be explored",
+        explores_tests,
+    ),
     ("busy", "SIGQUIT lists a busy program", lists_busy),
     ("relay", "SIGQUIT lists a waiting program", lists_waiting),
     ("relay", "a trace is whole after an error or SIGINT", traces),
@@ -32,7 +40,9 @@ impl Program {
 
 /// Its output and then its standard error, and its exit status.
 fn outcome(command: &mut Command) -> Checked<(String, Option<i32>)> {
-    Running::start(command)?.finish().map(|(text, status)| (text, status.code()))
+    Running::start(command)?
+        .finish()
+        .map(|(text, status)| (text, status.code()))
 }
 
 /// Each line that the program prints is an order that its language leaves open.
@@ -40,13 +50,23 @@ fn seeds(program: &Program) -> Checked {
     let mut runs = Vec::new();
     for seed in (0..20).map(|seed| seed.to_string()) {
         let run = outcome(&mut program.with_flags(&["--seed", &seed, "--virtual-time"]))?;
-        assert_eq!(run, outcome(program.with_flags(&["--virtual-time"]).env("BRAID_SEED", seed))?);
+        assert_eq!(
+            run,
+            outcome(
+                program
+                    .with_flags(&["--virtual-time"])
+                    .env("BRAID_SEED", seed)
+            )?
+        );
         assert_eq!(run.1, Some(0), "{}", run.0);
         runs.push(run.0);
     }
     for line in 0..runs[0].lines().count() {
         let orders: BTreeSet<_> = runs.iter().map(|run| run.lines().nth(line)).collect();
-        assert!(orders.len() >= 4, "line {line} is only ever one of {orders:?}");
+        assert!(
+            orders.len() >= 4,
+            "line {line} is only ever one of {orders:?}"
+        );
     }
     Ok(())
 }
@@ -62,10 +82,17 @@ fn bad_flags(program: &Program) -> Checked {
         (&mut program.with_flags(&["--seed", "x"]), 2, "--seed"),
         (&mut program.with_flags(&["--explore", "0"]), 2, "--explore"),
         (program.command().env("BRAID_SEED", "-1"), 2, "BRAID_SEED"),
-        (&mut program.with_flags(&["--trace", "no/such/folder"]), 1, "no/such/folder"),
+        (
+            &mut program.with_flags(&["--trace", "no/such/folder"]),
+            1,
+            "no/such/folder",
+        ),
     ] {
         let (text, code) = outcome(command)?;
-        assert!(code == Some(status) && text.contains(culprit), "{code:?}: {text}");
+        assert!(
+            code == Some(status) && text.contains(culprit),
+            "{code:?}: {text}"
+        );
     }
     Ok(())
 }
@@ -74,10 +101,19 @@ fn bad_flags(program: &Program) -> Checked {
 fn explore(command: &mut Command) -> Checked<(String, Command)> {
     let (text, status) = outcome(command)?;
     assert_eq!(status, Some(1), "{text}");
-    let (report, line) = text.rsplit_once(REPLAY).ok_or_else(|| format!("no command in {text}"))?;
+    let (report, line) = text
+        .rsplit_once(REPLAY)
+        .ok_or_else(|| format!("no command in {text}"))?;
     let mut replay = Command::new("sh");
     replay.args(["-c", line]);
-    Ok((report.rsplit_once("explore: seed").ok_or("no verdict")?.0.to_owned(), replay))
+    Ok((
+        report
+            .rsplit_once("explore: seed")
+            .ok_or("no verdict")?
+            .0
+            .to_owned(),
+        replay,
+    ))
 }
 
 /// For a program in `examples/bugs`.
@@ -90,8 +126,11 @@ pub fn finds_bug(program: &Program) -> Checked {
 }
 
 fn explores_tests(program: &Program) -> Checked {
-    let test: &[&str] =
-        if program.path.extension() == Some("dol".as_ref()) { &["-m", "test"] } else { &["test"] };
+    let test: &[&str] = if program.path.extension() == Some("dol".as_ref()) {
+        &["-m", "test"]
+    } else {
+        &["test"]
+    };
     let flags = ["--explore", "100"].as_slice();
     for words in [[test, flags].concat(), [flags, test].concat()] {
         let (report, mut replay) = explore(&mut program.with_flags(&words))?;
@@ -105,11 +144,14 @@ fn explores_tests(program: &Program) -> Checked {
 fn lists(command: &mut Command, wanted: &[&str]) -> Checked {
     let mut running = Running::start(command)?;
     assert_eq!(running.line()?, "ready\n");
-    let mut errors = BufReader::new(running.child.stderr.take().ok_or("no standard error")?).lines();
+    let mut errors =
+        BufReader::new(running.child.stderr.take().ok_or("no standard error")?).lines();
     for _ in 0..2 {
         running.signal(Signal::QUIT)?;
-        let found =
-            errors.by_ref().map_while(Result::ok).any(|line| wanted.iter().all(|part| line.contains(part)));
+        let found = errors
+            .by_ref()
+            .map_while(Result::ok)
+            .any(|line| wanted.iter().all(|part| line.contains(part)));
         assert!(found, "no line has {wanted:?}");
     }
     Ok(())
@@ -122,7 +164,14 @@ fn lists_busy(program: &Program) -> Checked {
 fn lists_waiting(program: &Program) -> Checked {
     // A seed makes sure that the receiver has begun to wait.
     let mut command = program.with_flags(&["--seed", "1"]);
-    lists(command.stdin(Stdio::piped()), &["is waiting to receive from a channel at", "spawned at", "relay."])
+    lists(
+        command.stdin(Stdio::piped()),
+        &[
+            "is waiting to receive from a channel at",
+            "spawned at",
+            "relay.",
+        ],
+    )
 }
 
 fn traces(program: &Program) -> Checked {
@@ -145,9 +194,17 @@ fn traces(program: &Program) -> Checked {
 fn check_events(events: &[Json]) {
     let with = |phase: &'static str| events.iter().filter(move |event| event["ph"] == phase);
     let track = |event: &Json| (event["pid"].as_u64(), event["tid"].as_u64());
-    let spans: BTreeSet<_> = with("X").filter_map(|span| span["name"].as_str()?.split(' ').next()).collect();
-    assert!(spans.is_superset(&["running", "waiting", "sleeping", "collecting"].into()), "{spans:?}");
-    let named: BTreeSet<_> = with("M").filter(|event| event["name"] == "thread_name").map(track).collect();
+    let spans: BTreeSet<_> = with("X")
+        .filter_map(|span| span["name"].as_str()?.split(' ').next())
+        .collect();
+    assert!(
+        spans.is_superset(&["running", "waiting", "sleeping", "collecting"].into()),
+        "{spans:?}"
+    );
+    let named: BTreeSet<_> = with("M")
+        .filter(|event| event["name"] == "thread_name")
+        .map(track)
+        .collect();
     assert_eq!(named, with("X").map(track).collect());
 
     assert_eq!((with("s").count(), with("f").count()), (6, 6));

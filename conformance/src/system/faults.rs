@@ -15,22 +15,68 @@ use super::refusal::Refusal;
 use super::{Check, Checked, Program, Running, TIME_LIMIT};
 
 pub const CHECKS: &[Check] = &[
-    ("full-disk", "a write to a full disk raises", |program| limited(program, "ulimit -f 8")),
-    ("descriptors", "running out of descriptors raises", |program| limited(program, "ulimit -n 32")),
-    ("dropped", "dropped files and sockets do not use up descriptors", |program| {
-        limited(program, "ulimit -n 64")
+    ("full-disk", "a write to a full disk raises", |program| {
+        limited(program, "ulimit -f 8")
     }),
-    ("mappings", "running out of mappings raises", |program| limited(program, "ulimit -v 1000000")),
-    ("threads", "running out of threads raises", |program| refused(program, Refusal::Threads)),
-    ("failed-close", "a close that fails raises", |program| refused(program, Refusal::Closing)),
-    ("hot", "without executable memory code is interpreted", |program| refused(program, Refusal::Code)),
-    ("one-line", "output that cannot be written ends the program", unwritable_output),
-    ("buffered", "a closed pipe loses nothing of a file", buffers_drained),
-    ("flood", "SIGTERM ends a program whose output is stuck", stuck_output),
-    ("chorus", "output waits for a non-blocking pipe", non_blocking_output),
-    ("one-line", "input waits for a non-blocking pipe", non_blocking_input),
-    ("cut-off", "a worker that is killed in mid-message has died", killed_worker),
-    ("family", "a parent that is killed leaves no workers", killed_parent),
+    (
+        "descriptors",
+        "running out of descriptors raises",
+        |program| limited(program, "ulimit -n 32"),
+    ),
+    (
+        "dropped",
+        "dropped files and sockets do not use up descriptors",
+        |program| limited(program, "ulimit -n 64"),
+    ),
+    ("mappings", "running out of mappings raises", |program| {
+        limited(program, "ulimit -v 1000000")
+    }),
+    ("threads", "running out of threads raises", |program| {
+        refused(program, Refusal::Threads)
+    }),
+    ("failed-close", "a close that fails raises", |program| {
+        refused(program, Refusal::Closing)
+    }),
+    (
+        "hot",
+        "without executable memory code is interpreted",
+        |program| refused(program, Refusal::Code),
+    ),
+    (
+        "one-line",
+        "output that cannot be written ends the program",
+        unwritable_output,
+    ),
+    (
+        "buffered",
+        "a closed pipe loses nothing of a file",
+        buffers_drained,
+    ),
+    (
+        "flood",
+        "SIGTERM ends a program whose output is stuck",
+        stuck_output,
+    ),
+    (
+        "chorus",
+        "output waits for a non-blocking pipe",
+        non_blocking_output,
+    ),
+    (
+        "one-line",
+        "input waits for a non-blocking pipe",
+        non_blocking_input,
+    ),
+    (
+        "cut-off",
+        "a worker that is killed in mid-message has died",
+        killed_worker,
+    ),
+    (
+        "family",
+        "a parent that is killed leaves no workers",
+        killed_parent,
+    ),
 ];
 
 /// Time for a program to reach a wait. A check passes all the same if it has not.
@@ -39,7 +85,10 @@ const MOMENT: Duration = Duration::from_millis(100);
 /// All that it prints in a scratch folder, and how it ends.
 fn transcript(mut command: Command, refusal: Option<Refusal>) -> Checked<String> {
     let folder = tempfile::tempdir()?;
-    command.current_dir(&folder).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command
+        .current_dir(&folder)
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
     let child = match refusal {
         Some(refusal) => refusal.spawn(&mut command)?,
         None => command.spawn()?,
@@ -57,14 +106,19 @@ fn refused(program: &Program, refusal: Refusal) -> Checked {
 }
 
 fn unwritable_output(program: &Program) -> Checked {
-    for (redirection, cause) in
-        [(">/dev/full", "No space left"), (">&-", "Bad file"), ("1</dev/null", "Bad file")]
-    {
+    for (redirection, cause) in [
+        (">/dev/full", "No space left"),
+        (">&-", "Bad file"),
+        ("1</dev/null", "Bad file"),
+    ] {
         let mut command = program.after(&format!("exec {redirection}"));
         command.stdin(File::open(&program.path)?);
         let text = transcript(command, None)?;
         let is_clear = text.starts_with(&format!("error: cannot write output: {cause}"));
-        assert!(is_clear && text.ends_with("exit status: 1\n"), "{redirection} gave {text}");
+        assert!(
+            is_clear && text.ends_with("exit status: 1\n"),
+            "{redirection} gave {text}"
+        );
     }
     Ok(())
 }
@@ -93,7 +147,12 @@ fn non_blocking_output(program: &Program) -> Checked {
     let _running = Running::start(program.after("exec >&0 </dev/null").stdin(writer))?;
     let lines = BufReader::new(reader).lines().enumerate();
     let slowly = lines.inspect(|(number, _)| thread::sleep(MOMENT * u32::from(*number == 0)));
-    assert_eq!(slowly.filter(|(_, line)| line.as_ref().is_ok_and(|it| it == "a whole line")).count(), 20_000);
+    assert_eq!(
+        slowly
+            .filter(|(_, line)| line.as_ref().is_ok_and(|it| it == "a whole line"))
+            .count(),
+        20_000
+    );
     Ok(())
 }
 
@@ -126,7 +185,10 @@ fn killed_parent(program: &Program) -> Checked {
     let mut running = Running::start(program.command().process_group(0))?;
     assert_eq!(running.line()?, "ready\n");
     running.signal(Signal::KILL)?;
-    let (mut output, (sender, ended)) = (running.output.take().ok_or("it has no output")?, mpsc::channel());
+    let (mut output, (sender, ended)) = (
+        running.output.take().ok_or("it has no output")?,
+        mpsc::channel(),
+    );
     thread::spawn(move || sender.send(io::copy(&mut output, &mut io::sink()).is_ok()));
     if ended.recv_timeout(TIME_LIMIT) == Ok(true) {
         return Ok(());

@@ -33,30 +33,63 @@ type Checked<T = ()> = Result<T, Failed>;
 /// A program's name, what is checked, and how.
 type Check = (&'static str, &'static str, fn(&Program) -> Checked);
 
-const IN_DEFAULT_MODE: &[&[Check]] =
-    &[debugging::CHECKS, server::CHECKS, client::CHECKS, files::CHECKS, soak::CHECKS];
-const IN_EVERY_MODE: &[&[Check]] =
-    &[process::CHECKS, faults::CHECKS, properties::CHECKS, server::LEAK_CHECKS];
+const IN_DEFAULT_MODE: &[&[Check]] = &[
+    debugging::CHECKS,
+    server::CHECKS,
+    client::CHECKS,
+    files::CHECKS,
+    soak::CHECKS,
+];
+const IN_EVERY_MODE: &[&[Check]] = &[
+    process::CHECKS,
+    faults::CHECKS,
+    properties::CHECKS,
+    server::LEAK_CHECKS,
+];
 
 pub fn trials(binary: &'static str, extension: &str) -> Vec<Trial> {
-    let folders =
-        std::fs::read_dir(crate::root().join("conformance/cases/system")).into_iter().flatten().flatten();
+    let folders = std::fs::read_dir(crate::root().join("conformance/cases/system"))
+        .into_iter()
+        .flatten()
+        .flatten();
     let mut trials = Vec::new();
     for folder in folders {
-        for (checks, modes) in [(IN_DEFAULT_MODE, &[Mode::DEFAULT][..]), (IN_EVERY_MODE, &MODES)] {
+        for (checks, modes) in [
+            (IN_DEFAULT_MODE, &[Mode::DEFAULT][..]),
+            (IN_EVERY_MODE, &MODES),
+        ] {
             for &(name, claim, check) in checks.iter().copied().flatten() {
                 let path = folder.path().join(name).with_extension(extension);
                 trials.extend(modes.iter().filter(|_| path.exists()).map(|&mode| {
-                    let program = Program { binary, path: path.clone(), mode };
-                    Trial::test(format!("system: {claim} [{}]", mode.name), move || check(&program))
+                    let program = Program {
+                        binary,
+                        path: path.clone(),
+                        mode,
+                    };
+                    Trial::test(format!("system: {claim} [{}]", mode.name), move || {
+                        check(&program)
+                    })
                 }));
             }
         }
     }
-    let bugs = std::fs::read_dir(crate::root().join("examples/bugs")).into_iter().flatten().flatten();
+    let bugs = std::fs::read_dir(crate::root().join("examples/bugs"))
+        .into_iter()
+        .flatten()
+        .flatten();
     for bug in bugs.filter(|bug| bug.path().extension() == Some(extension.as_ref())) {
-        let (name, program) = (bug.file_name(), Program { binary, path: bug.path(), mode: Mode::DEFAULT });
-        let claim = format!("system: exploring finds {}, and its seed replays it", name.display());
+        let (name, program) = (
+            bug.file_name(),
+            Program {
+                binary,
+                path: bug.path(),
+                mode: Mode::DEFAULT,
+            },
+        );
+        let claim = format!(
+            "system: exploring finds {}, and its seed replays it",
+            name.display()
+        );
         trials.push(Trial::test(claim, move || debugging::finds_bug(&program)));
     }
     trials
@@ -71,7 +104,10 @@ struct Program {
 impl Program {
     fn command(&self) -> Command {
         let mut command = Command::new(self.binary);
-        command.arg(&self.path).stdin(Stdio::null()).envs(self.mode.environment.iter().copied());
+        command
+            .arg(&self.path)
+            .stdin(Stdio::null())
+            .envs(self.mode.environment.iter().copied());
         command
     }
 
@@ -79,7 +115,10 @@ impl Program {
     fn after(&self, setup: &str) -> Command {
         let mut command = Command::new("sh");
         command.args(["-c", &format!(r#"{setup} && exec "$@""#), "sh", self.binary]);
-        command.arg(&self.path).stdin(Stdio::null()).envs(self.mode.environment.iter().copied());
+        command
+            .arg(&self.path)
+            .stdin(Stdio::null())
+            .envs(self.mode.environment.iter().copied());
         command
     }
 
@@ -107,7 +146,12 @@ struct Running {
 
 impl Running {
     fn start(command: &mut Command) -> Checked<Running> {
-        Ok(Running::watch(command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?))
+        Ok(Running::watch(
+            command
+                .stdout(Stdio::piped())
+                .stderr(Stdio::piped())
+                .spawn()?,
+        ))
     }
 
     fn watch(mut child: Child) -> Running {
@@ -118,12 +162,19 @@ impl Running {
                 _ = kill_process(id, Signal::KILL);
             }
         });
-        Running { output: child.stdout.take().map(BufReader::new), child, watchdog }
+        Running {
+            output: child.stdout.take().map(BufReader::new),
+            child,
+            watchdog,
+        }
     }
 
     fn line(&mut self) -> Checked<String> {
         let mut line = String::new();
-        self.output.as_mut().ok_or("its output is closed")?.read_line(&mut line)?;
+        self.output
+            .as_mut()
+            .ok_or("its output is closed")?
+            .read_line(&mut line)?;
         Ok(line)
     }
 
@@ -135,15 +186,28 @@ impl Running {
     fn usage(&self) -> Checked<(usize, usize)> {
         let process = PathBuf::from(format!("/proc/{}", self.child.id()));
         let status = std::fs::read_to_string(process.join("status"))?;
-        let resident = status.split("RssAnon:").nth(1).and_then(|rest| rest.split_whitespace().next());
-        Ok((resident.ok_or("no resident size")?.parse()?, std::fs::read_dir(process.join("fd"))?.count()))
+        let resident = status
+            .split("RssAnon:")
+            .nth(1)
+            .and_then(|rest| rest.split_whitespace().next());
+        Ok((
+            resident.ok_or("no resident size")?.parse()?,
+            std::fs::read_dir(process.join("fd"))?.count(),
+        ))
     }
 
     /// The rest of its output and then its standard error, and how it ended.
     fn finish(mut self) -> Checked<(String, ExitStatus)> {
         let mut text = String::new();
-        self.output.as_mut().map(|output| output.read_to_string(&mut text)).transpose()?;
-        self.child.stderr.as_mut().map(|errors| errors.read_to_string(&mut text)).transpose()?;
+        self.output
+            .as_mut()
+            .map(|output| output.read_to_string(&mut text))
+            .transpose()?;
+        self.child
+            .stderr
+            .as_mut()
+            .map(|errors| errors.read_to_string(&mut text))
+            .transpose()?;
         Ok((text, self.child.wait()?))
     }
 }

@@ -11,10 +11,26 @@ use super::{Check, Checked, Program, Running};
 pub const CHECKS: &[Check] = &[
     ("busy", "a signal stops a busy loop", signalled),
     ("parked", "a signal stops a waiting program", signalled),
-    ("stubborn", "a second SIGINT ends a cleanup", interrupted_twice),
-    ("flood", "a closed pipe ends the program quietly", closed_pipe),
-    ("chorus", "what workers print survives a failure", nothing_lost),
-    ("one-line", "standard input is left blocking", input_unharmed),
+    (
+        "stubborn",
+        "a second SIGINT ends a cleanup",
+        interrupted_twice,
+    ),
+    (
+        "flood",
+        "a closed pipe ends the program quietly",
+        closed_pipe,
+    ),
+    (
+        "chorus",
+        "what workers print survives a failure",
+        nothing_lost,
+    ),
+    (
+        "one-line",
+        "standard input is left blocking",
+        input_unharmed,
+    ),
 ];
 
 /// The program prints a line once it is ready.
@@ -53,7 +69,10 @@ fn closed_pipe(program: &Program) -> Checked {
 fn nothing_lost(program: &Program) -> Checked {
     let (text, status) = Running::start(&mut program.command())?.finish()?;
     assert_eq!(
-        (text.lines().filter(|&line| line == "a whole line").count(), status.code()),
+        (
+            text.lines().filter(|&line| line == "a whole line").count(),
+            status.code()
+        ),
         (20_000, Some(1))
     );
     Ok(())

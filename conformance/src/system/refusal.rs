@@ -4,7 +4,8 @@ use std::process::{Child, Command};
 
 use libc::{EAGAIN, EDQUOT, ENOSYS, EPERM, SYS_clone, SYS_clone3, SYS_close, SYS_mprotect};
 use seccompiler::{
-    BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter, SeccompRule,
+    BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter,
+    SeccompRule,
 };
 
 use super::Checked;
@@ -39,9 +40,21 @@ impl Refusal {
 
 /// Has a call fail whenever one of its arguments passes a test.
 fn fail(call: i64, argument: u8, (test, operand): (SeccompCmpOp, u64), error: i32) -> Checked {
-    let rule =
-        SeccompRule::new(vec![SeccompCondition::new(argument, SeccompCmpArgLen::Dword, test, operand)?])?;
-    let (failure, machine) = (SeccompAction::Errno(error as u32), std::env::consts::ARCH.try_into()?);
-    let filter = SeccompFilter::new([(call, vec![rule])].into(), SeccompAction::Allow, failure, machine)?;
+    let rule = SeccompRule::new(vec![SeccompCondition::new(
+        argument,
+        SeccompCmpArgLen::Dword,
+        test,
+        operand,
+    )?])?;
+    let (failure, machine) = (
+        SeccompAction::Errno(error as u32),
+        std::env::consts::ARCH.try_into()?,
+    );
+    let filter = SeccompFilter::new(
+        [(call, vec![rule])].into(),
+        SeccompAction::Allow,
+        failure,
+        machine,
+    )?;
     Ok(seccompiler::apply_filter(&BpfProgram::try_from(filter)?)?)
 }

@@ -11,7 +11,12 @@ use std::time::{Duration, Instant};
 use super::{Check, Checked, Program, Running, client};
 
 pub(super) const CHECKS: &[Check] = &[("soak", "a short soak stays flat", |program: &Program| {
-    Soak { length: Duration::from_secs(2), load: 1.0 }.run(Path::new(program.binary), &program.path).map(drop)
+    Soak {
+        length: Duration::from_secs(2),
+        load: 1.0,
+    }
+    .run(Path::new(program.binary), &program.path)
+    .map(drop)
 })];
 
 const NUMBERS: usize = 200;
@@ -40,8 +45,15 @@ pub struct Summary {
 
 impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Summary { messages, kilobytes, descriptors } = self;
-        write!(f, "{messages} messages arrived; by quarter, {kilobytes:?} kB and {descriptors:?} descriptors")
+        let Summary {
+            messages,
+            kilobytes,
+            descriptors,
+        } = self;
+        write!(
+            f,
+            "{messages} messages arrived; by quarter, {kilobytes:?} kB and {descriptors:?} descriptors"
+        )
     }
 }
 
@@ -49,8 +61,12 @@ impl Soak {
     /// Fails if a message is lost or doubled, or if the last quarter of the run holds more than the second.
     pub fn run(&self, binary: &Path, script: &Path) -> Checked<Summary> {
         let mut command = Command::new(binary);
-        let mut running =
-            Running::start(command.arg(script).stdin(Stdio::piped()).env("HERE", client::start()?))?;
+        let mut running = Running::start(
+            command
+                .arg(script)
+                .stdin(Stdio::piped())
+                .env("HERE", client::start()?),
+        )?;
         let mut input = running.child.stdin.take().ok_or("it has no input")?;
         let (start, mut messages, mut samples) = (Instant::now(), 0, Vec::new());
         let whole = format!("{NUMBERS}:{}", (0..NUMBERS).sum::<usize>());
@@ -61,23 +77,38 @@ impl Soak {
             if line.trim_end().split(' ').any(|route| route != whole) {
                 drop(input);
                 let (text, status) = running.finish()?;
-                return Err(
-                    format!("round {} gave {line:?}, not {whole}\n{text}{status}", samples.len()).into()
-                );
+                return Err(format!(
+                    "round {} gave {line:?}, not {whole}\n{text}{status}",
+                    samples.len()
+                )
+                .into());
             }
             running.watchdog.send(())?;
             messages += NUMBERS * line.split(' ').count();
-            std::thread::sleep(round.elapsed().mul_f64(1.0 / self.load - 1.0).min(LONGEST_PAUSE));
+            std::thread::sleep(
+                round
+                    .elapsed()
+                    .mul_f64(1.0 / self.load - 1.0)
+                    .min(LONGEST_PAUSE),
+            );
             samples.push(running.usage()?);
         }
         drop(input);
         let (text, status) = running.finish()?;
         let (kilobytes, descriptors) = (medians(&samples, |it| it.0), medians(&samples, |it| it.1));
-        let (summary, slack) =
-            (Summary { messages, kilobytes, descriptors }, SLACK[usize::from(self.length >= 4 * WARM_UP)]);
+        let (summary, slack) = (
+            Summary {
+                messages,
+                kilobytes,
+                descriptors,
+            },
+            SLACK[usize::from(self.length >= 4 * WARM_UP)],
+        );
         if !status.success() || !text.is_empty() {
             Err(format!("{text}{status}").into())
-        } else if kilobytes[3] > kilobytes[1] + slack || descriptors[3] > descriptors[1] + SPARE_DESCRIPTORS {
+        } else if kilobytes[3] > kilobytes[1] + slack
+            || descriptors[3] > descriptors[1] + SPARE_DESCRIPTORS
+        {
             Err(format!("it grew: {summary}").into())
         } else {
             Ok(summary)

@@ -54,16 +54,29 @@ pub static RECEIVER_METHODS: &[Native] = &documented![
     SET_NOTE,
 ];
 
-const NOTE: Native = Native::new("<note>", 1, |vm, args| end(vm, args[0]).map(|end| vm[end].note));
+const NOTE: Native = Native::new("<note>", 1, |vm, args| {
+    end(vm, args[0]).map(|end| vm[end].note)
+});
 const SET_NOTE: Native = Native::new("<set_note>", 2, |vm, args| {
     end(vm, args[0]).map(|end| std::mem::replace(&mut vm.edit(end).note, args[1]))
 });
 
 fn channel(vm: &mut Vm, args: &[Value]) -> Outcome {
-    let capacity = args.first().map_or(Ok(1), |&capacity| count(vm, capacity, "a channel's capacity", 0))?;
+    let capacity = args.first().map_or(Ok(1), |&capacity| {
+        count(vm, capacity, "a channel's capacity", 0)
+    })?;
     let channel = vm.alloc(ClassId::INTERNAL, Channel::new(capacity));
-    let ends = [SENDER, RECEIVER]
-        .map(|class| vm.alloc(class, End { channel, closed: false, note: Value::NIL }).value());
+    let ends = [SENDER, RECEIVER].map(|class| {
+        vm.alloc(
+            class,
+            End {
+                channel,
+                closed: false,
+                note: Value::NIL,
+            },
+        )
+        .value()
+    });
     Ok(array::tuple(vm, &ends))
 }
 
@@ -104,7 +117,10 @@ pub fn next_or_absent(vm: &mut Vm, args: &[Value]) -> Outcome {
 }
 
 fn drained(vm: &mut Vm, channel: Value) -> Outcome {
-    match vm.get::<Channel>(channel).and_then(|channel| channel.context.cast::<Unwind>()) {
+    match vm
+        .get::<Channel>(channel)
+        .and_then(|channel| channel.context.cast::<Unwind>())
+    {
         Some(error) => Err(vm.rethrow(error)),
         None => Ok(Value::ABSENT),
     }

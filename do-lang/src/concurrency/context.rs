@@ -18,7 +18,10 @@ pub static FUNCTIONS: &[Native] = &documented![
 
 pub static PRIMITIVES: &[Native] = &[
     Native::new("_context", 1, |vm, args| {
-        Ok(args[0].as_symbol().and_then(|part| get(vm, part)).unwrap_or_default())
+        Ok(args[0]
+            .as_symbol()
+            .and_then(|part| get(vm, part))
+            .unwrap_or_default())
     }),
     Native::new("_set_context", 2, |vm, args| {
         let (task, context) = (vm.current_task(), current(vm));
@@ -36,7 +39,9 @@ pub fn current(vm: &mut Vm) -> Value {
 
 pub fn get(vm: &mut Vm, part: Symbol) -> Option<Value> {
     let context = current(vm);
-    vm.get::<Dict>(context)?.get(Value::symbol(part)).filter(|value| !value.is_nil())
+    vm.get::<Dict>(context)?
+        .get(Value::symbol(part))
+        .filter(|value| !value.is_nil())
 }
 
 fn changed(vm: &mut Vm, context: Value, part: Value, value: Value) -> Value {
@@ -56,7 +61,14 @@ pub fn for_background(vm: &mut Vm) -> Value {
 }
 
 fn stream(vm: &mut Vm, part: Symbol, standard: &str) -> Outcome {
-    get(vm, part).map_or_else(|| SHELL.item(standard).map_or(Ok(Value::NIL), |stream| stream.load(vm)), Ok)
+    get(vm, part).map_or_else(
+        || {
+            SHELL
+                .item(standard)
+                .map_or(Ok(Value::NIL), |stream| stream.load(vm))
+        },
+        Ok,
+    )
 }
 
 pub fn input(vm: &mut Vm, _: &[Value]) -> Outcome {

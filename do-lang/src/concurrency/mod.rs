@@ -19,6 +19,11 @@ use crate::library::{Module, trace};
 pub static STRAND: Module = Module::new(
     "strand",
     "Strands, channels and pipelines.",
-    &[strand::FUNCTIONS, channel::FUNCTIONS, context::FUNCTIONS, trace::FUNCTIONS],
+    &[
+        strand::FUNCTIONS,
+        channel::FUNCTIONS,
+        context::FUNCTIONS,
+        trace::FUNCTIONS,
+    ],
     &[include_str!("strand.dol")],
 );

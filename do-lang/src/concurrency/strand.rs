@@ -57,13 +57,16 @@ fn spawn(vm: &mut Vm, args: &[Value]) -> Outcome {
 /// Whether the running strand is a background one, or scoped within one.
 fn in_background(vm: &mut Vm, _: &[Value]) -> Outcome {
     let current = vm.current_task();
-    let mut ancestors = std::iter::successors(Some(current), |&task| Some(vm[vm[task].group()?].parent));
+    let mut ancestors =
+        std::iter::successors(Some(current), |&task| Some(vm[vm[task].group()?].parent));
     Ok(ancestors.any(|task| task.value().class() == STRAND).into())
 }
 
 /// An error, an `exit` or a non-local branch carries on in whoever asks.
 fn pass_on(vm: &mut Vm, ending: Option<Ending>) -> Outcome {
-    ending.unwrap_or(Ok(Value::NIL)).map_err(|record| vm.rethrow(record))
+    ending
+        .unwrap_or(Ok(Value::NIL))
+        .map_err(|record| vm.rethrow(record))
 }
 
 fn result(vm: &mut Vm, task: Value) -> Outcome {
@@ -76,23 +79,45 @@ fn result(vm: &mut Vm, task: Value) -> Outcome {
 
 fn fork(vm: &mut Vm, blocks: &[Value]) -> Outcome {
     let context = context::current(vm);
-    let tasks = blocks.iter().map(|&block| new_task(vm, ClassId::INTERNAL, block, context)).collect();
-    let failed = |vm: &mut Vm, _, task: Gc<Task>| vm[task].ending().is_some_and(|ending| ending.is_err());
-    vm.supervise(tasks, Rule { decides: failed, eager: true, ..Rule::new(gather) }, Value::NIL)
+    let tasks = blocks
+        .iter()
+        .map(|&block| new_task(vm, ClassId::INTERNAL, block, context))
+        .collect();
+    let failed =
+        |vm: &mut Vm, _, task: Gc<Task>| vm[task].ending().is_some_and(|ending| ending.is_err());
+    vm.supervise(
+        tasks,
+        Rule {
+            decides: failed,
+            eager: true,
+            ..Rule::new(gather)
+        },
+        Value::NIL,
+    )
 }
 
 /// The results in order, or else the first failure, preferring one that is not a cancellation.
 fn gather(vm: &mut Vm, group: Value) -> Outcome {
     let group = cast::<Group>(vm, group, "a group")?;
-    let endings: Vec<Ending> = vm[group].tasks.iter().filter_map(|&task| vm[task].ending()).collect();
-    match endings.iter().filter_map(|ending| ending.err()).min_by_key(|&record| is_cancellation(vm, record)) {
+    let endings: Vec<Ending> = vm[group]
+        .tasks
+        .iter()
+        .filter_map(|&task| vm[task].ending())
+        .collect();
+    match endings
+        .iter()
+        .filter_map(|ending| ending.err())
+        .min_by_key(|&record| is_cancellation(vm, record))
+    {
         Some(failure) => Err(vm.rethrow(failure)),
         None => Ok(vm.list(endings.into_iter().flatten().collect()).value()),
     }
 }
 
 fn is_cancellation(vm: &mut Vm, record: Gc<Unwind>) -> bool {
-    vm[record].error().is_some_and(|error| vm.inherits(error.class(), CANCELED_ERROR))
+    vm[record]
+        .error()
+        .is_some_and(|error| vm.inherits(error.class(), CANCELED_ERROR))
 }
 
 /// The block runs as a strand of its own, so that the deadline cancels it and nothing outside.
@@ -101,7 +126,11 @@ pub fn timeout(vm: &mut Vm, limit: Duration, block: Value) -> Outcome {
     let task = new_task(vm, ClassId::INTERNAL, block, context);
     vm.supervise(
         vec![task],
-        Rule { timeout: Some(limit), eager: true, ..Rule::new(resume_caller) },
+        Rule {
+            timeout: Some(limit),
+            eager: true,
+            ..Rule::new(resume_caller)
+        },
         task.value(),
     )
 }

@@ -68,7 +68,9 @@ fn sequence(vm: &mut Vm, value: Value) -> Outcome<Gc<List>> {
 }
 
 pub fn array(vm: &mut Vm, value: Value) -> Outcome<Gc<List>> {
-    plain(vm, value).as_list().ok_or_else(|| expected(vm, "an Array", value))
+    plain(vm, value)
+        .as_list()
+        .ok_or_else(|| expected(vm, "an Array", value))
 }
 
 pub fn index(vm: &mut Vm, list: Gc<List>, index: Value) -> Outcome {
@@ -76,7 +78,9 @@ pub fn index(vm: &mut Vm, list: Gc<List>, index: Value) -> Outcome {
     if let Some(at) = position(vm, index, len) {
         return Ok(vm[list][at]);
     }
-    let items = Slice::of(vm, index, len)?.ok_or_else(|| index_error(vm))?.pick(&vm[list]);
+    let items = Slice::of(vm, index, len)?
+        .ok_or_else(|| index_error(vm))?
+        .pick(&vm[list]);
     Ok(vm.alloc(list.value().class(), List::from(items)).value())
 }
 
@@ -90,8 +94,9 @@ pub fn assign(vm: &mut Vm, list: Gc<List>, index: Value, value: Value) -> Outcom
     let items = vm
         .get::<List>(replacement)
         .filter(|_| replacement.as_list().is_some() || replacement.class() == TUPLE);
-    let items =
-        items.cloned().ok_or_else(|| type_error(vm, "range assignment requires an array or tuple"))?;
+    let items = items
+        .cloned()
+        .ok_or_else(|| type_error(vm, "range assignment requires an array or tuple"))?;
     vm.check_items(len - within.len() + items.len())?;
     vm.edit(list).splice(within, &items);
     Ok(value)
@@ -151,7 +156,11 @@ fn insert(vm: &mut Vm, args: &[Value]) -> Outcome {
 fn pop(vm: &mut Vm, args: &[Value]) -> Outcome {
     let (args, fallback) = Fallback::of(vm, args)?;
     let list = array(vm, args[0])?;
-    match optional_position(vm, args.get(1).copied().unwrap_or(Value::int(-1)), vm[list].len())? {
+    match optional_position(
+        vm,
+        args.get(1).copied().unwrap_or(Value::int(-1)),
+        vm[list].len(),
+    )? {
         Some(at) => Ok(vm.edit(list).remove(at)),
         None => fallback.or(vm, |vm| Err(index_error(vm))),
     }
@@ -159,7 +168,10 @@ fn pop(vm: &mut Vm, args: &[Value]) -> Outcome {
 
 fn delete(vm: &mut Vm, args: &[Value]) -> Outcome {
     let list = array(vm, args[0])?;
-    Ok(optional_position(vm, args[1], vm[list].len())?.map(|at| vm.edit(list).remove(at)).is_some().into())
+    Ok(optional_position(vm, args[1], vm[list].len())?
+        .map(|at| vm.edit(list).remove(at))
+        .is_some()
+        .into())
 }
 
 fn clear(vm: &mut Vm, args: &[Value]) -> Outcome {
@@ -170,7 +182,10 @@ fn clear(vm: &mut Vm, args: &[Value]) -> Outcome {
 
 fn sort(vm: &mut Vm, args: &[Value]) -> Outcome {
     let (args, [key, reverse]) = options(vm, args, [symbol!("key"), symbol!("reverse")])?;
-    let (list, reverse) = (array(vm, args[0])?.value(), flag(vm, "reverse", reverse, false)?.into());
+    let (list, reverse) = (
+        array(vm, args[0])?.value(),
+        flag(vm, "reverse", reverse, false)?.into(),
+    );
     match key.filter(|key| !key.is_nil()) {
         Some(key) => STD.call(vm, "_sort_with_key", &[list, key, reverse]),
         None => sort_by(vm, &[list, list, reverse]),
@@ -179,7 +194,11 @@ fn sort(vm: &mut Vm, args: &[Value]) -> Outcome {
 
 /// Sorts an array by another of the same length. Equal keys keep their order, even in reverse.
 fn sort_by(vm: &mut Vm, args: &[Value]) -> Outcome {
-    let (list, keys, reverse) = (array(vm, args[0])?, array(vm, args[1])?, args[2] == Value::TRUE);
+    let (list, keys, reverse) = (
+        array(vm, args[0])?,
+        array(vm, args[1])?,
+        args[2] == Value::TRUE,
+    );
     let (mut items, mut keys) = (vm[list].to_vec(), vm[keys].to_vec());
     if reverse {
         items.reverse();
@@ -198,7 +217,10 @@ fn sort_by(vm: &mut Vm, args: &[Value]) -> Outcome {
             if reverse {
                 order.reverse();
             }
-            *vm.edit(list) = order.into_iter().filter_map(|at| items.get(at).copied()).collect();
+            *vm.edit(list) = order
+                .into_iter()
+                .filter_map(|at| items.get(at).copied())
+                .collect();
             Ok(Value::NIL)
         }
         Err(Standing::Incomparable(left, right)) => Err(compare::incomparable(vm, left, right)),

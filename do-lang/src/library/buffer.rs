@@ -37,7 +37,10 @@ impl Buffer {
     }
 
     fn replace(&mut self, within: Range<usize>, bytes: &[u8]) {
-        self.bytes.splice(self.drained + within.start..self.drained + within.end, bytes.iter().copied());
+        self.bytes.splice(
+            self.drained + within.start..self.drained + within.end,
+            bytes.iter().copied(),
+        );
     }
 }
 
@@ -77,7 +80,9 @@ pub static BIN_CONSTRUCTOR: &[Native] = &documented![
 
 fn new(vm: &mut Vm, class: ClassId, args: &[Value]) -> Outcome {
     let buffer = vm.alloc(class, Buffer::default()).value();
-    args.get(1).map_or(Ok(buffer), |&initial| extend(vm, &[buffer, initial]).and(Ok(buffer)))
+    args.get(1).map_or(Ok(buffer), |&initial| {
+        extend(vm, &[buffer, initial]).and(Ok(buffer))
+    })
 }
 
 fn open(vm: &mut Vm, value: Value) -> Outcome<(Gc<Buffer>, Text, usize)> {
@@ -88,10 +93,18 @@ fn open(vm: &mut Vm, value: Value) -> Outcome<(Gc<Buffer>, Text, usize)> {
 /// The bytes of a value that this buffer can take as they are.
 fn acceptable(vm: &Vm, buffer: Text, value: Value) -> Option<Vec<u8>> {
     let value = plain(vm, value);
-    text::bytes(vm, &value).filter(|_| !buffer.is_utf8() || Text(value).is_utf8()).map(<[u8]>::to_vec)
+    text::bytes(vm, &value)
+        .filter(|_| !buffer.is_utf8() || Text(value).is_utf8())
+        .map(<[u8]>::to_vec)
 }
 
-fn replace(vm: &mut Vm, buffer: Gc<Buffer>, within: Range<usize>, value: Value, method: &str) -> Outcome {
+fn replace(
+    vm: &mut Vm,
+    buffer: Gc<Buffer>,
+    within: Range<usize>,
+    value: Value,
+    method: &str,
+) -> Outcome {
     let text = Text(buffer.value());
     let bytes = acceptable(vm, text, value).ok_or_else(|| match text.is_utf8() {
         true => type_error(vm, format!("StrBuf.{method}: expected Str")),
@@ -106,7 +119,9 @@ fn replace(vm: &mut Vm, buffer: Gc<Buffer>, within: Range<usize>, value: Value, 
 
 fn append(vm: &mut Vm, args: &[Value]) -> Outcome {
     let (buffer, text, len) = open(vm, args[0])?;
-    let Some(bytes) = acceptable(vm, text, args[1]) else { return STD.call(vm, "_append_as_str", args) };
+    let Some(bytes) = acceptable(vm, text, args[1]) else {
+        return STD.call(vm, "_append_as_str", args);
+    };
     vm.check_text(len + bytes.len())?;
     vm.edit(buffer).bytes.extend(bytes);
     Ok(Value::NIL)
@@ -119,9 +134,18 @@ fn extend(vm: &mut Vm, args: &[Value]) -> Outcome {
 
 fn push(vm: &mut Vm, args: &[Value]) -> Outcome {
     let (buffer, text, len) = open(vm, args[0])?;
-    let bytes = args[1..].iter().map(|&byte| text::byte(vm, byte)).collect::<Outcome<_>>()?;
+    let bytes = args[1..]
+        .iter()
+        .map(|&byte| text::byte(vm, byte))
+        .collect::<Outcome<_>>()?;
     let bytes = vm.bytes(bytes);
-    replace(vm, buffer, len..len, bytes, if text.is_utf8() { "push" } else { "" })
+    replace(
+        vm,
+        buffer,
+        len..len,
+        bytes,
+        if text.is_utf8() { "push" } else { "" },
+    )
 }
 
 /// In a `BinBuf`, an integer stands for one byte.
@@ -157,7 +181,10 @@ pub fn index(vm: &mut Vm, value: Value, index: Value) -> Outcome {
 
 pub fn assign(vm: &mut Vm, args: &[Value]) -> Outcome {
     let (buffer, text, len) = open(vm, args[0])?;
-    let (within, value) = (picked(vm, text, args[1], len)?, byte_or_text(vm, text, args[2])?);
+    let (within, value) = (
+        picked(vm, text, args[1], len)?,
+        byte_or_text(vm, text, args[2])?,
+    );
     replace(vm, buffer, within, value, "(assign)")
 }
 
@@ -166,7 +193,10 @@ fn remove(vm: &mut Vm, args: &[Value]) -> Outcome {
     if text.is_utf8() && Slice::of(vm, args[1], len)?.is_none() {
         return Err(type_error(vm, "StrBuf.remove: expected a range"));
     }
-    let (within, removed) = (picked(vm, text, args[1], len)?, index(vm, args[0], args[1])?);
+    let (within, removed) = (
+        picked(vm, text, args[1], len)?,
+        index(vm, args[0], args[1])?,
+    );
     vm.edit(buffer).replace(within, &[]);
     Ok(removed)
 }
@@ -190,7 +220,8 @@ fn freeze(vm: &mut Vm, args: &[Value]) -> Outcome {
 fn take(vm: &mut Vm, args: &[Value]) -> Outcome {
     let (buffer, text, len) = open(vm, args[0])?;
     let wanted = count(vm, args[1], "chunk size", 1)?.min(len);
-    let is_boundary = |&at: &usize| !text.is_utf8() || !matches!(text.bytes(vm).get(at), Some(0x80..0xC0));
+    let is_boundary =
+        |&at: &usize| !text.is_utf8() || !matches!(text.bytes(vm).get(at), Some(0x80..0xC0));
     let Some(end) = (1..=wanted).rev().chain(wanted + 1..=len).find(is_boundary) else {
         return Ok(Value::ABSENT);
     };

@@ -69,7 +69,10 @@ static INIT_ERROR: Native = Native::new("(init)", 2, |vm, args| {
 
 static REFUSE: Native = Native::new("(init)", 1, |vm, args| {
     let class = cast::<Class>(vm, args[0], "a type")?;
-    Err(type_error(vm, format!("{} is not instantiable", vm[class].name)))
+    Err(type_error(
+        vm,
+        format!("{} is not instantiable", vm[class].name),
+    ))
 })
 .variadic()
 .keyed();
@@ -112,9 +115,15 @@ static CALL_PROPERTY: Native = Native::new("call", 2, call_property).variadic().
 /// `object.name(...)`, where `name` has a getter.
 fn call_property(vm: &mut Vm, args: &[Value]) -> Outcome {
     let getter = cast::<Property>(vm, args[0], "a getter").map(|property| vm[property].get)?;
-    if let Some(name) = getter.as_native().and_then(|native| native.name.strip_prefix('.')) {
+    if let Some(name) = getter
+        .as_native()
+        .and_then(|native| native.name.strip_prefix('.'))
+    {
         let class = value::type_name(vm, args[1]);
-        return Err(type_error(vm, format!("{class}.{name} is a field, not a method")));
+        return Err(type_error(
+            vm,
+            format!("{class}.{name} is a field, not a method"),
+        ));
     }
     STD.call(vm, "_call_result", &[&[getter], &args[1..]].concat())
 }
@@ -126,7 +135,17 @@ pub fn written(name: Symbol) -> &'static str {
 
 /// Whether instances of its subclasses need no value of the built-in type inside them.
 fn is_abstract(vm: &mut Vm, id: ClassId) -> bool {
-    [VALUE, ITERABLE, ITER, SINKABLE, SINK, GETTER, SETTER, ClassId::FUNCTION].contains(&id)
+    [
+        VALUE,
+        ITERABLE,
+        ITER,
+        SINKABLE,
+        SINK,
+        GETTER,
+        SETTER,
+        ClassId::FUNCTION,
+    ]
+    .contains(&id)
         || vm.inherits(id, ERROR)
 }
 
@@ -134,8 +153,10 @@ fn is_abstract(vm: &mut Vm, id: ClassId) -> bool {
 pub fn create(vm: &mut Vm, args: &[Value]) -> Outcome {
     let name = args[0].as_symbol().unwrap_or(Symbol::CALL);
     let parents = array::array(vm, args[1]).map(|parents| vm[parents].to_vec())?;
-    let parents: Vec<Gc<Class>> =
-        parents.into_iter().map(|parent| cast(vm, parent, "a type as a parent")).collect::<Outcome<_>>()?;
+    let parents: Vec<Gc<Class>> = parents
+        .into_iter()
+        .map(|parent| cast(vm, parent, "a type as a parent"))
+        .collect::<Outcome<_>>()?;
     let (mut members, own) = own_members(vm, args[2])?;
     let mut defaults = Defaults::default();
     for &parent in &parents {
@@ -143,15 +164,26 @@ pub fn create(vm: &mut Vm, args: &[Value]) -> Outcome {
     }
     for (name, value) in own.constants.iter() {
         defaults.constants.set(name, value);
-        defaults.computed.position(name).map(|at| defaults.computed.remove_at(at));
+        defaults
+            .computed
+            .position(name)
+            .map(|at| defaults.computed.remove_at(at));
     }
-    own.computed.iter().for_each(|(name, function)| defaults.computed.set(name, function));
+    own.computed
+        .iter()
+        .for_each(|(name, function)| defaults.computed.set(name, function));
 
-    let (fields, values): (Vec<Symbol>, Vec<Value>) =
-        defaults.constants.iter().filter_map(|(name, value)| Some((name.as_symbol()?, value))).unzip();
+    let (fields, values): (Vec<Symbol>, Vec<Value>) = defaults
+        .constants
+        .iter()
+        .filter_map(|(name, value)| Some((name.as_symbol()?, value)))
+        .unzip();
     let layout = Layout::of(&fields)
         .ok_or_else(|| raise(vm, RUNTIME_ERROR, "too many fields, or distinct classes"))?;
-    let (class, extra) = (vm.new_class(name, None), vm.alloc(ClassId::INTERNAL, defaults).value());
+    let (class, extra) = (
+        vm.new_class(name, None),
+        vm.alloc(ClassId::INTERNAL, defaults).value(),
+    );
     // Nothing has looked at the class yet, so no cache needs clearing.
     let mut edit = vm.edit(class);
     (edit.parents, edit.methods[0], edit.extra) = (parents, members, extra);
@@ -161,15 +193,32 @@ pub fn create(vm: &mut Vm, args: &[Value]) -> Outcome {
 
 fn own_members(vm: &mut Vm, declarations: Value) -> Outcome<(Dict, Defaults)> {
     let (mut members, mut defaults) = (Dict::default(), Defaults::default());
-    for declaration in array::array(vm, declarations).map(|all| vm[all].to_vec())?.chunks_exact(3) {
-        let &[kind, names, value] = declaration else { continue };
+    for declaration in array::array(vm, declarations)
+        .map(|all| vm[all].to_vec())?
+        .chunks_exact(3)
+    {
+        let &[kind, names, value] = declaration else {
+            continue;
+        };
         let is = |wanted: MemberKind| kind == Value::int(wanted as i32);
-        for name in vm.get::<List>(names).map(|names| names.to_vec()).unwrap_or_default() {
-            let member = if is(MemberKind::Method) { as_member(vm, value) } else { FIELD };
+        for name in vm
+            .get::<List>(names)
+            .map(|names| names.to_vec())
+            .unwrap_or_default()
+        {
+            let member = if is(MemberKind::Method) {
+                as_member(vm, value)
+            } else {
+                FIELD
+            };
             let member = match members.get(name) {
                 Some(earlier) => paired(vm, earlier, member).ok_or_else(|| {
                     let name = name.as_symbol().map_or("", written);
-                    raise(vm, RUNTIME_ERROR, format!("class_create: duplicate class member `{name}`"))
+                    raise(
+                        vm,
+                        RUNTIME_ERROR,
+                        format!("class_create: duplicate class member `{name}`"),
+                    )
                 })?,
                 None => member,
             };
@@ -187,14 +236,22 @@ fn own_members(vm: &mut Vm, declarations: Value) -> Outcome<(Dict, Defaults)> {
 
 /// A decorator may have turned a method into a getter or a setter.
 fn as_member(vm: &mut Vm, method: Value) -> Value {
-    let mut accessor =
-        |class, name| match vm.inherits(method.class(), class).then(|| value::special(vm, method, name)) {
-            Some(Some(function)) => vm.bind(function, method),
-            _ => Value::NIL,
-        };
-    let property = Property { get: accessor(GETTER, symbol!("get")), set: accessor(SETTER, symbol!("set")) };
+    let mut accessor = |class, name| match vm
+        .inherits(method.class(), class)
+        .then(|| value::special(vm, method, name))
+    {
+        Some(Some(function)) => vm.bind(function, method),
+        _ => Value::NIL,
+    };
+    let property = Property {
+        get: accessor(GETTER, symbol!("get")),
+        set: accessor(SETTER, symbol!("set")),
+    };
     match vm.get::<Property>(method).copied().unwrap_or(property) {
-        Property { get: Value::NIL, set: Value::NIL } => method,
+        Property {
+            get: Value::NIL,
+            set: Value::NIL,
+        } => method,
         property => vm.alloc(PROPERTY, property).value(),
     }
 }
@@ -202,8 +259,17 @@ fn as_member(vm: &mut Vm, method: Value) -> Value {
 /// A getter and a setter may share a name.
 fn paired(vm: &mut Vm, first: Value, second: Value) -> Option<Value> {
     let (first, second) = (*vm.get::<Property>(first)?, *vm.get::<Property>(second)?);
-    let either = |a: Value, b: Value| if a.is_nil() { Some(b) } else { b.is_nil().then_some(a) };
-    let property = Property { get: either(first.get, second.get)?, set: either(first.set, second.set)? };
+    let either = |a: Value, b: Value| {
+        if a.is_nil() {
+            Some(b)
+        } else {
+            b.is_nil().then_some(a)
+        }
+    };
+    let property = Property {
+        get: either(first.get, second.get)?,
+        set: either(first.set, second.set)?,
+    };
     Some(vm.alloc(PROPERTY, property).value())
 }
 
@@ -217,11 +283,24 @@ fn inherit(vm: &mut Vm, parent: Gc<Class>, members: &mut Dict, defaults: &mut De
             members.set(name, member);
         }
     }
-    let computed = vm.get::<Defaults>(parent.extra).map(|inherited| &inherited.computed);
-    let values = parent.defaults().iter().copied().chain(std::iter::repeat(Value::NIL));
-    let fields = parent.layout().fields().iter().copied().chain(needs_base.then(|| symbol!("<base>")));
+    let computed = vm
+        .get::<Defaults>(parent.extra)
+        .map(|inherited| &inherited.computed);
+    let values = parent
+        .defaults()
+        .iter()
+        .copied()
+        .chain(std::iter::repeat(Value::NIL));
+    let fields = parent
+        .layout()
+        .fields()
+        .iter()
+        .copied()
+        .chain(needs_base.then(|| symbol!("<base>")));
     for (name, value) in fields.map(Value::symbol).zip(values) {
-        if members.get(name).is_none_or(|member| member == FIELD) && defaults.constants.get(name).is_none() {
+        if members.get(name).is_none_or(|member| member == FIELD)
+            && defaults.constants.get(name).is_none()
+        {
             defaults.constants.set(name, value);
             computed
                 .and_then(|computed| computed.get(name))
@@ -234,15 +313,26 @@ fn inherit(vm: &mut Vm, parent: Gc<Class>, members: &mut Dict, defaults: &mut De
 /// A new instance, and the fields that are still to be computed.
 fn blank(vm: &mut Vm, args: &[Value]) -> Outcome {
     let class = cast::<Class>(vm, args[0], "a type")?;
-    let computed =
-        vm.get::<Defaults>(vm[class].extra).map(|defaults| defaults.computed.clone()).unwrap_or_default();
-    let both = vec![vm.instance(class).value(), vm.alloc(ClassId::DICT, computed).value()];
+    let computed = vm
+        .get::<Defaults>(vm[class].extra)
+        .map(|defaults| defaults.computed.clone())
+        .unwrap_or_default();
+    let both = vec![
+        vm.instance(class).value(),
+        vm.alloc(ClassId::DICT, computed).value(),
+    ];
     Ok(vm.list(both).value())
 }
 
 fn set_field(vm: &mut Vm, args: &[Value]) -> Outcome {
-    let name = args[1].as_symbol().ok_or_else(|| expected(vm, "a Sym", args[1]))?;
-    if vm.set_field(args[0], name, args[2]) { Ok(args[2]) } else { Err(error::no_field(vm, args[0], name)) }
+    let name = args[1]
+        .as_symbol()
+        .ok_or_else(|| expected(vm, "a Sym", args[1]))?;
+    if vm.set_field(args[0], name, args[2]) {
+        Ok(args[2])
+    } else {
+        Err(error::no_field(vm, args[0], name))
+    }
 }
 
 /// A copy of a subclass's instance is made by that subclass.
@@ -267,13 +357,28 @@ pub fn find_member(vm: &mut Vm, id: ClassId, name: Symbol) -> Member {
             Some(Builtin::Native(native)) => Member::Function(native.value()),
             Some(Builtin::Computed(module, getter)) => {
                 let get = getter.routine(module).value();
-                Member::Method(vm.alloc(PROPERTY, Property { get, set: Value::NIL }).value())
+                Member::Method(
+                    vm.alloc(
+                        PROPERTY,
+                        Property {
+                            get,
+                            set: Value::NIL,
+                        },
+                    )
+                    .value(),
+                )
             }
-            item => item.and_then(Builtin::global).map_or(Member::Missing, Member::Global),
+            item => item
+                .and_then(Builtin::global)
+                .map_or(Member::Missing, Member::Global),
         },
         (Some(&Exports::File { home }), _) => {
-            let global = vm[class].methods[0].get(Value::symbol(name)).and_then(Value::as_symbol);
-            global.map_or(Member::Missing, |global| Member::Global(Global::new(home, global)))
+            let global = vm[class].methods[0]
+                .get(Value::symbol(name))
+                .and_then(Value::as_symbol);
+            global.map_or(Member::Missing, |global| {
+                Member::Global(Global::new(home, global))
+            })
         }
         (None, true) if name == Symbol::CALL => constructor(vm, class),
         (None, true) => class_member(vm, class, name),
@@ -286,8 +391,14 @@ pub fn find_member(vm: &mut Vm, id: ClassId, name: Symbol) -> Member {
 
 /// What a name means to a class's instances.
 fn method(vm: &mut Vm, class: Gc<Class>, name: Symbol) -> Option<Value> {
-    let (id, own) = (vm[class].id(), |name| vm[class].methods[0].get(Value::symbol(name)));
-    let name = if name == Symbol::CALL { symbol!("(call)") } else { name };
+    let (id, own) = (vm[class].id(), |name| {
+        vm[class].methods[0].get(Value::symbol(name))
+    });
+    let name = if name == Symbol::CALL {
+        symbol!("(call)")
+    } else {
+        name
+    };
     match (own(name), id) {
         (Some(member), _) => return Some(member),
         _ if name == symbol!("<next>") && own(symbol!("(next)")).is_some() => {
@@ -296,14 +407,19 @@ fn method(vm: &mut Vm, class: Gc<Class>, name: Symbol) -> Option<Value> {
         (_, PROPERTY) if name == symbol!("(call)") => return Some(CALL_PROPERTY.value()),
         _ => {}
     }
-    let mut built_in =
-        vm.ancestry(id).into_iter().filter_map(|ancestor| vm.class_def(ancestor)).collect::<Vec<_>>();
+    let mut built_in = vm
+        .ancestry(id)
+        .into_iter()
+        .filter_map(|ancestor| vm.class_def(ancestor))
+        .collect::<Vec<_>>();
     // `Iter` refines `Iterable`, even if another parent brought that in first.
     built_in.sort_by_key(|def| matches!(def.id, ITERABLE | SINKABLE));
     if name == symbol!("(init)") {
         return Some(built_in_init(vm, &built_in));
     }
-    built_in.into_iter().find_map(|def| built_in_method(vm, def, name.name()))
+    built_in
+        .into_iter()
+        .find_map(|def| built_in_method(vm, def, name.name()))
 }
 
 fn built_in_init(vm: &mut Vm, ancestors: &[&ClassDef]) -> Value {
@@ -319,13 +435,22 @@ fn built_in_init(vm: &mut Vm, ancestors: &[&ClassDef]) -> Value {
 }
 
 fn built_in_method(vm: &mut Vm, def: &'static ClassDef, name: &str) -> Option<Value> {
-    let (function, is_getter) =
-        match def.natives(def.id).find(|native| native.name.trim_start_matches('.') == name) {
-            Some(native) => (native.value(), native.name.starts_with('.')),
-            None => method_in_source(def, name)?,
-        };
+    let (function, is_getter) = match def
+        .natives(def.id)
+        .find(|native| native.name.trim_start_matches('.') == name)
+    {
+        Some(native) => (native.value(), native.name.starts_with('.')),
+        None => method_in_source(def, name)?,
+    };
     Some(if is_getter {
-        vm.alloc(PROPERTY, Property { get: function, set: Value::NIL }).value()
+        vm.alloc(
+            PROPERTY,
+            Property {
+                get: function,
+                set: Value::NIL,
+            },
+        )
+        .value()
     } else {
         function
     })
@@ -335,14 +460,24 @@ fn built_in_method(vm: &mut Vm, def: &'static ClassDef, name: &str) -> Option<Va
 fn method_in_source(def: &ClassDef, name: &str) -> Option<(Value, bool)> {
     let (module, class) = def.name.rsplit_once('.')?;
     let module = super::module(module)?;
-    let hidden =
-        name.strip_prefix('<').and_then(|name| name.strip_suffix('>')).map(|name| format!("_{name}"));
-    let piece = module.piece(class, hidden.as_deref().or((!name.starts_with('_')).then_some(name))?)?;
+    let hidden = name
+        .strip_prefix('<')
+        .and_then(|name| name.strip_suffix('>'))
+        .map(|name| format!("_{name}"));
+    let piece = module.piece(
+        class,
+        hidden
+            .as_deref()
+            .or((!name.starts_with('_')).then_some(name))?,
+    )?;
     Some((piece.routine(module).value(), piece.is_getter()))
 }
 
 fn class_native(vm: &Vm, id: ClassId, name: &str) -> Option<Value> {
-    vm.class_def(id)?.natives(id.meta()).find(|native| native.name == name).map(Native::value)
+    vm.class_def(id)?
+        .natives(id.meta())
+        .find(|native| native.name == name)
+        .map(Native::value)
 }
 
 /// `Type.name`: a built-in type's own function, or else a method that is still to be given its receiver.
@@ -351,11 +486,17 @@ fn class_member(vm: &mut Vm, class: Gc<Class>, name: Symbol) -> Member {
         return Member::Method(native);
     }
     // A record's fields are all the program's, so its methods are on its type.
-    let class =
-        if vm[class].id() == RECORD && name != symbol!("(init)") { vm.class(ClassId::DICT) } else { class };
+    let class = if vm[class].id() == RECORD && name != symbol!("(init)") {
+        vm.class(ClassId::DICT)
+    } else {
+        class
+    };
     match method(vm, class, name) {
         None | Some(FIELD) => Member::Missing,
-        Some(method) => Member::Function(vm.get::<Property>(method).map_or(method, |property| property.get)),
+        Some(method) => Member::Function(
+            vm.get::<Property>(method)
+                .map_or(method, |property| property.get),
+        ),
     }
 }
 
@@ -366,12 +507,16 @@ fn constructor(vm: &mut Vm, class: Gc<Class>) -> Member {
         return Member::Method(own.unwrap_or(REFUSE.value()));
     }
     let init = method(vm, class, symbol!("(init)")).unwrap_or(KEEP.value());
-    let is_own = vm[class].methods[0].get(Value::symbol(symbol!("(init)"))).is_some();
+    let is_own = vm[class].methods[0]
+        .get(Value::symbol(symbol!("(init)")))
+        .is_some();
     let marked = init
         .as_closure()
         .and_then(|init| init.routine().extra)
         .is_some_and(|extra| (extra as &dyn std::any::Any).is::<ReturnsReceiver>());
-    let computes = vm.get::<Defaults>(vm[class].extra).is_some_and(|defaults| !defaults.computed.is_empty());
+    let computes = vm
+        .get::<Defaults>(vm[class].extra)
+        .is_some_and(|defaults| !defaults.computed.is_empty());
     if computes || is_own && !marked {
         Member::Method(STD.function("_construct"))
     } else {

@@ -5,7 +5,9 @@ use shared_runtime::documented;
 use shared_runtime::vm::ClassDef;
 
 use super::class_ids::*;
-use super::{array, buffer, class, cursor, dict, error, number, path, range, spread, text, trace, value};
+use super::{
+    array, buffer, class, cursor, dict, error, number, path, range, spread, text, trace, value,
+};
 use crate::concurrency::{channel, strand};
 
 pub static CLASSES: &[ClassDef] = &documented![

@@ -26,8 +26,9 @@ pub static FUNCTIONS: &[Native] = &documented![
     /// `...values` An Int that is the same for equal values.
     Native::new("hash", 0, hash).variadic(),
 ];
-pub static EQUAL: Native =
-    Native::new("_equal", 2, |vm, args| compare(vm, Operator::Equal, args[0], args[1]));
+pub static EQUAL: Native = Native::new("_equal", 2, |vm, args| {
+    compare(vm, Operator::Equal, args[0], args[1])
+});
 
 /// How two values stand, as far as can be told without running a program's code.
 pub enum Standing {
@@ -55,7 +56,13 @@ pub fn compare(vm: &mut Vm, operator: Operator, left: Value, right: Value) -> Ou
             vm.tail_call(less, &[left, right])
         }
         None => walk::run(vm, Comparison { operator, pairs }),
-        Some(_) => walk::run(vm, Comparison { operator, pairs: Pairs::new(left, right) }),
+        Some(_) => walk::run(
+            vm,
+            Comparison {
+                operator,
+                pairs: Pairs::new(left, right),
+            },
+        ),
     }
 }
 
@@ -89,7 +96,9 @@ impl Walk for Comparison {
         };
         match standing {
             Standing::Known(order) => Step::Done(Ok(holds(self.operator, order).into())),
-            Standing::Ask(function, left, right) => Step::Ask(STD.function(function), vec![left, right]),
+            Standing::Ask(function, left, right) => {
+                Step::Ask(STD.function(function), vec![left, right])
+            }
             Standing::Incomparable(left, right) => Step::Done(Err(incomparable(vm, left, right))),
         }
     }
@@ -119,7 +128,8 @@ fn standing_of(
     right: Value,
 ) -> Option<Standing> {
     if left.as_instance().is_some() && !right.is_nil() {
-        let [equal, less] = [symbol!("(eq)"), symbol!("(lt)")].map(|name| special(vm, left, name).is_some());
+        let [equal, less] =
+            [symbol!("(eq)"), symbol!("(lt)")].map(|name| special(vm, left, name).is_some());
         match (ordering, equal, less) {
             (false, true, _) => return Some(Standing::Ask("_differ", left, right)),
             (true, true, true) => return Some(Standing::Ask("_order", left, right)),
@@ -141,7 +151,13 @@ fn standing_of(
     if let (Some(left), Some(right)) = (Number::of(vm, left), Number::of(vm, right)) {
         return Some(Standing::Known(left.compare(right)));
     }
-    let unlike = || Some(if ordering { Standing::Incomparable(left, right) } else { Standing::Known(None) });
+    let unlike = || {
+        Some(if ordering {
+            Standing::Incomparable(left, right)
+        } else {
+            Standing::Known(None)
+        })
+    };
     let known = |order| Some(Standing::Known(Some(order)));
     if left.class() != right.class() {
         return unlike();
@@ -154,7 +170,15 @@ fn standing_of(
         if !ordering && first.len() != second.len() {
             return unlike();
         }
-        pairs.enter(left, right, first.iter().copied().zip(second.iter().copied()).chain(lengths));
+        pairs.enter(
+            left,
+            right,
+            first
+                .iter()
+                .copied()
+                .zip(second.iter().copied())
+                .chain(lengths),
+        );
         return None;
     }
     if let (Some(first), Some(second)) = (vm.get::<Dict>(left), vm.get::<Dict>(right)) {
@@ -165,7 +189,10 @@ fn standing_of(
             (true, false) => return Some(Standing::Ask("_sets_differ", left, right)),
             _ => {}
         }
-        let entries = first.iter().zip(second.iter()).flat_map(|(a, b)| [(a.0, b.0), (a.1, b.1)]);
+        let entries = first
+            .iter()
+            .zip(second.iter())
+            .flat_map(|(a, b)| [(a.0, b.0), (a.1, b.1)]);
         pairs.enter(left, right, entries.chain(lengths));
         return None;
     }
@@ -184,8 +211,13 @@ fn standing_of(
 
 /// What a range or a bound method is made of.
 fn parts(vm: &Vm, value: Value) -> Option<[Value; 3]> {
-    let bound = vm.get::<Bound>(value).map(|bound| [bound.function, bound.receiver, Value::NIL]);
-    bound.or_else(|| vm.get::<Range>(value).map(|range| [range.start, range.end, range.step]))
+    let bound = vm
+        .get::<Bound>(value)
+        .map(|bound| [bound.function, bound.receiver, Value::NIL]);
+    bound.or_else(|| {
+        vm.get::<Range>(value)
+            .map(|range| [range.start, range.end, range.step])
+    })
 }
 
 #[derive(Default)]
@@ -200,13 +232,22 @@ object!(Hashing: pending);
 #[inline]
 pub fn hash_now(vm: &mut Vm, key: Value) -> Option<u32> {
     key.simple_hash().or_else(|| {
-        let mut hashing = Hashing { pending: vec![key], hashes: Vec::new() };
+        let mut hashing = Hashing {
+            pending: vec![key],
+            hashes: Vec::new(),
+        };
         hashing.advance(vm).is_none().then(|| hashing.result())
     })
 }
 
 fn hash(vm: &mut Vm, args: &[Value]) -> Outcome {
-    walk::run(vm, Hashing { pending: args.iter().rev().copied().collect(), hashes: Vec::new() })
+    walk::run(
+        vm,
+        Hashing {
+            pending: args.iter().rev().copied().collect(),
+            hashes: Vec::new(),
+        },
+    )
 }
 
 impl Walk for Hashing {
@@ -229,7 +270,10 @@ impl Hashing {
     fn advance(&mut self, vm: &mut Vm) -> Option<(Value, Value)> {
         while self.hashes.len() < MAX_HASHED {
             let value = self.pending.pop()?;
-            if let Some(method) = value.as_instance().and_then(|_| special(vm, value, symbol!("(hash)"))) {
+            if let Some(method) = value
+                .as_instance()
+                .and_then(|_| special(vm, value, symbol!("(hash)")))
+            {
                 return Some((method, value));
             }
             let hash = self.enter(vm, plain(vm, value));
@@ -246,10 +290,14 @@ impl Hashing {
             self.pending.extend(list.iter().take(room).rev());
             list.len() as u32
         } else if let Some(dict) = vm.get::<Dict>(value) {
-            self.pending.extend(dict.iter().take(room).map(|(_, value)| value));
+            self.pending
+                .extend(dict.iter().take(room).map(|(_, value)| value));
             // A sum, since two sets are equal whatever their order.
-            let positions = std::iter::successors(dict.next_position(0), |&at| dict.next_position(at + 1));
-            positions.filter_map(|at| dict.hash_at(at)).fold(0, u32::wrapping_add)
+            let positions =
+                std::iter::successors(dict.next_position(0), |&at| dict.next_position(at + 1));
+            positions
+                .filter_map(|at| dict.hash_at(at))
+                .fold(0, u32::wrapping_add)
         } else if let Some(parts) = parts(vm, value) {
             self.pending.extend(parts);
             0

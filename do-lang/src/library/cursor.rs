@@ -63,11 +63,15 @@ pub static FUNCTIONS: &[Native] = &[
     Native::new("_iter", 1, |vm, args| iter(vm, args[0])),
     // An `(iter)` may give a built-in collection in place of an iterator.
     Native::new("_as_iterator", 1, |vm, args| {
-        args[0].as_instance().map_or_else(|| iter(vm, args[0]), |_| Ok(args[0]))
+        args[0]
+            .as_instance()
+            .map_or_else(|| iter(vm, args[0]), |_| Ok(args[0]))
     }),
     Native::new("_collectable", 1, |vm, args| {
         let cursor = Cursor::resume(vm, args[0]).or(of(vm, args[0])?);
-        cursor.map_or(Ok(()), |cursor| cursor.check_collectable(vm)).and(Ok(args[0]))
+        cursor
+            .map_or(Ok(()), |cursor| cursor.check_collectable(vm))
+            .and(Ok(args[0]))
     }),
     Native::new("_sink", 1, |vm, args| sink(vm, args[0])),
 ];
@@ -93,11 +97,18 @@ impl Cursor {
     }
 
     pub fn split(vm: &Vm, text: Value, delimiter: Value, backwards: bool) -> Cursor {
-        Cursor { delimiter, ..Cursor::new(vm, text, Yield::Parts { backwards }, SPLIT) }
+        Cursor {
+            delimiter,
+            ..Cursor::new(vm, text, Yield::Parts { backwards }, SPLIT)
+        }
     }
 
     pub fn watching(self, vm: &Vm, dict: Option<Gc<Dict>>) -> Cursor {
-        Cursor { watched: dict, watched_len: dict.map_or(0, |dict| vm[dict].len()), ..self }
+        Cursor {
+            watched: dict,
+            watched_len: dict.map_or(0, |dict| vm[dict].len()),
+            ..self
+        }
     }
 
     pub fn value(self, vm: &mut Vm) -> Value {
@@ -111,8 +122,13 @@ impl Cursor {
             RANGE_ITER => "range iterator",
             _ => return vm.get(iterator).copied(),
         };
-        let &[source, at, ..] = vm.fields(iterator.as_instance()?) else { return None };
-        Some(Cursor { position: at.as_index()?, ..Cursor::new(vm, source, Yield::Values, label) })
+        let &[source, at, ..] = vm.fields(iterator.as_instance()?) else {
+            return None;
+        };
+        Some(Cursor {
+            position: at.as_index()?,
+            ..Cursor::new(vm, source, Yield::Values, label)
+        })
     }
 
     /// Moves the iterator that this was resumed from. Any other value is left alone.
@@ -136,9 +152,15 @@ impl Cursor {
 
     /// Refuses a range that has no end, or more items left than a list may hold.
     pub fn check_collectable(&self, vm: &mut Vm) -> Outcome<()> {
-        let Some(&Range { start, end, step }) = vm.get(self.source) else { return Ok(()) };
-        let [Some(start), Some(end), Some(step)] = [start, end, step].map(|it| Number::of(vm, it)) else {
-            return Err(value_error(vm, "a range with no end cannot be spread or collected"));
+        let Some(&Range { start, end, step }) = vm.get(self.source) else {
+            return Ok(());
+        };
+        let [Some(start), Some(end), Some(step)] = [start, end, step].map(|it| Number::of(vm, it))
+        else {
+            return Err(value_error(
+                vm,
+                "a range with no end cannot be spread or collected",
+            ));
         };
         let distance = match (start, end) {
             (Number::Int(start), Number::Int(end)) => end.saturating_sub(start) as f64,
@@ -150,23 +172,36 @@ impl Cursor {
     /// The next index or key, and its value.
     #[inline]
     pub fn entry(&mut self, vm: &mut Vm) -> Outcome<Option<(Value, Value)>> {
-        if self.watched.is_some_and(|dict| vm[dict].len() != self.watched_len) {
-            return Err(raise(vm, CONCURRENCY_ERROR, "collection was modified during iteration"));
+        if self
+            .watched
+            .is_some_and(|dict| vm[dict].len() != self.watched_len)
+        {
+            return Err(raise(
+                vm,
+                CONCURRENCY_ERROR,
+                "collection was modified during iteration",
+            ));
         }
         let index = Value::count(self.position);
         let entry = if let Some(list) = vm.get::<List>(self.source) {
             list.get(self.position).map(|&item| (index, item))
         } else if let Some(dict) = vm.get::<Dict>(self.source) {
-            let mut later =
-                std::iter::successors(dict.next_position(self.position), |at| dict.next_position(at + 1));
+            let mut later = std::iter::successors(dict.next_position(self.position), |at| {
+                dict.next_position(at + 1)
+            });
             let Some(at) = later.find(|&at| self.yields != Yield::Keys || dict.is_first(at)) else {
                 return Ok(None);
             };
             self.position = at;
             dict.entry_at(at)
         } else if let Yield::Parts { backwards } = self.yields {
-            let part =
-                text::next_part(vm, Text(self.source), Text(self.delimiter), &mut self.position, backwards)?;
+            let part = text::next_part(
+                vm,
+                Text(self.source),
+                Text(self.delimiter),
+                &mut self.position,
+                backwards,
+            )?;
             return Ok(part.map(|part| (index, part)));
         } else {
             nth(vm, self.source, self.position)?.map(|item| (index, item))
@@ -187,23 +222,38 @@ impl Cursor {
 
 #[inline(always)]
 fn nth(vm: &mut Vm, range: Value, index: usize) -> Outcome<Option<Value>> {
-    let Some(&range) = vm.get::<Range>(range) else { return Ok(None) };
+    let Some(&range) = vm.get::<Range>(range) else {
+        return Ok(None);
+    };
     counted(&range, index).map_or_else(|| nth_of_any(vm, &range, index), |item| Ok(Some(item)))
 }
 
 /// An item of a range that counts up in small integers.
 #[inline(always)]
 fn counted(range: &Range, index: usize) -> Option<Value> {
-    let item = range.step.as_index()?.checked_mul(index)?.checked_add(range.start.as_index()?)?;
+    let item = range
+        .step
+        .as_index()?
+        .checked_mul(index)?
+        .checked_add(range.start.as_index()?)?;
     (item < range.end.as_index()?).then_some(Value::count(item))
 }
 
 #[inline(never)]
-fn nth_of_any(vm: &mut Vm, &Range { start, end, step }: &Range, index: usize) -> Outcome<Option<Value>> {
-    let Some((start, step)) = Number::of(vm, start).zip(Number::of(vm, step)) else { return Ok(None) };
+fn nth_of_any(
+    vm: &mut Vm,
+    &Range { start, end, step }: &Range,
+    index: usize,
+) -> Outcome<Option<Value>> {
+    let Some((start, step)) = Number::of(vm, start).zip(Number::of(vm, step)) else {
+        return Ok(None);
+    };
     let item = match (start, step) {
         (Number::Int(start), Number::Int(step)) => {
-            match step.checked_mul(index as i128).and_then(|distance| start.checked_add(distance)) {
+            match step
+                .checked_mul(index as i128)
+                .and_then(|distance| start.checked_add(distance))
+            {
                 Some(item) => Number::Int(item),
                 None if end.is_nil() => return Err(overflow(vm)),
                 None => return Ok(None),
@@ -211,8 +261,14 @@ fn nth_of_any(vm: &mut Vm, &Range { start, end, step }: &Range, index: usize) ->
         }
         _ => Number::Float(start.float() + step.float() * index as f64),
     };
-    let onward = if step.float() < 0.0 { Ordering::Greater } else { Ordering::Less };
-    Ok(Number::of(vm, end).is_none_or(|end| item.compare(end) == Some(onward)).then(|| item.value(vm)))
+    let onward = if step.float() < 0.0 {
+        Ordering::Greater
+    } else {
+        Ordering::Less
+    };
+    Ok(Number::of(vm, end)
+        .is_none_or(|end| item.compare(end) == Some(onward))
+        .then(|| item.value(vm)))
 }
 
 #[inline(never)]
@@ -252,7 +308,9 @@ pub fn iter(vm: &mut Vm, value: Value) -> Outcome {
         CURSOR | ARRAY_ITER | RANGE_ITER | RECEIVER => return Ok(value),
         ClassId::LIST => return Ok(vm.built_in_instance(ARRAY_ITER, &[value, Value::int(0)])),
         RANGE if let Some([count, start, step]) = vm.get(value).and_then(Range::as_small_steps) => {
-            return Ok(vm.built_in_instance(RANGE_ITER, &[value, Value::int(0), count, start, step]));
+            return Ok(
+                vm.built_in_instance(RANGE_ITER, &[value, Value::int(0), count, start, step])
+            );
         }
         _ => {}
     }

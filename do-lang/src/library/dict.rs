@@ -88,7 +88,10 @@ impl Key {
     /// `None` if this needs a program's code.
     #[inline]
     fn now(vm: &mut Vm, dict: Gc<Dict>, value: Value) -> Option<Key> {
-        let key = Key { value, hash: compare::hash_now(vm, value)? };
+        let key = Key {
+            value,
+            hash: compare::hash_now(vm, value)?,
+        };
         if value.simple_hash().is_some() && vm[dict].is_plain() || key.last(&vm[dict]).is_some() {
             return Some(key);
         }
@@ -104,7 +107,9 @@ impl Key {
 
     /// The keys that have this one's hash.
     fn rivals(self, dict: &Dict) -> Vec<Value> {
-        dict.candidates(self.hash).filter_map(|at| Some(dict.entry_at(at)?.0)).collect()
+        dict.candidates(self.hash)
+            .filter_map(|at| Some(dict.entry_at(at)?.0))
+            .collect()
     }
 
     #[inline]
@@ -116,11 +121,17 @@ impl Key {
     }
 
     fn positions(self, dict: &Dict) -> Vec<usize> {
-        self.last(dict).into_iter().flat_map(|last| dict.repeats(last)).collect()
+        self.last(dict)
+            .into_iter()
+            .flat_map(|last| dict.repeats(last))
+            .collect()
     }
 
     fn values(self, dict: &Dict) -> Vec<Value> {
-        self.positions(dict).into_iter().filter_map(|at| Some(dict.entry_at(at)?.1)).collect()
+        self.positions(dict)
+            .into_iter()
+            .filter_map(|at| Some(dict.entry_at(at)?.1))
+            .collect()
     }
 }
 
@@ -138,9 +149,13 @@ object!(Lookup: dict, key, rivals, rest);
 
 impl Walk for Lookup {
     fn step(&mut self, vm: &mut Vm, answer: Option<Value>) -> Step {
-        let Some(answer) = answer else { return Step::Ask(HASH.value(), vec![self.key]) };
-        let mut key =
-            Key { value: self.key, hash: self.hash.unwrap_or(answer.as_index().unwrap_or(0) as u32) };
+        let Some(answer) = answer else {
+            return Step::Ask(HASH.value(), vec![self.key]);
+        };
+        let mut key = Key {
+            value: self.key,
+            hash: self.hash.unwrap_or(answer.as_index().unwrap_or(0) as u32),
+        };
         if self.hash.replace(key.hash).is_none() {
             self.rivals = key.rivals(&vm[self.dict]);
         } else if let Some(held) = self.rivals.pop().filter(|_| answer == Value::TRUE) {
@@ -169,7 +184,14 @@ pub fn with_key(vm: &mut Vm, args: &[Value], operation: Operation) -> Outcome {
         Some(key) => operation(vm, dict, key, rest),
         None => walk::run(
             vm,
-            Lookup { dict, key, hash: None, rivals: Vec::new(), rest: rest.to_vec(), operation },
+            Lookup {
+                dict,
+                key,
+                hash: None,
+                rivals: Vec::new(),
+                rest: rest.to_vec(),
+                operation,
+            },
         ),
     }
 }
@@ -201,7 +223,15 @@ impl Walk for Filling {
 
 pub fn of_entries(vm: &mut Vm, class: ClassId, entries: Gc<List>) -> Outcome {
     let dict = vm.alloc(class, Dict::default());
-    walk::run(vm, Filling { dict, entries, done: 0, position: 0 })
+    walk::run(
+        vm,
+        Filling {
+            dict,
+            entries,
+            done: 0,
+            position: 0,
+        },
+    )
 }
 
 pub fn of_arguments(vm: &mut Vm, class: ClassId, args: &[Value]) -> Outcome {
@@ -219,11 +249,17 @@ pub fn index(vm: &mut Vm, dict: Gc<Dict>, key: Key, _: &[Value]) -> Outcome {
 /// Leaves one value for the key, where its first was.
 pub fn assign(vm: &mut Vm, dict: Gc<Dict>, key: Key, rest: &[Value]) -> Outcome {
     let (positions, mut dict) = (key.positions(&vm[dict]), vm.edit(dict));
-    match positions.first().and_then(|&first| dict.value_at_mut(first)) {
+    match positions
+        .first()
+        .and_then(|&first| dict.value_at_mut(first))
+    {
         Some(value) => *value = rest[0],
         None => dict.push(key.hash, key.value, rest[0]),
     }
-    positions.iter().skip(1).for_each(|&at| _ = dict.remove_at(at));
+    positions
+        .iter()
+        .skip(1)
+        .for_each(|&at| _ = dict.remove_at(at));
     Ok(rest[0])
 }
 
@@ -250,13 +286,25 @@ fn instance(
     args: &[Value],
     usual: i32,
 ) -> Outcome<(Option<usize>, Fallback)> {
-    let (index, [named, default, otherwise]) =
-        options(vm, args, [symbol!("instance"), symbol!("default"), symbol!("else")])?;
+    let (index, [named, default, otherwise]) = options(
+        vm,
+        args,
+        [symbol!("instance"), symbol!("default"), symbol!("else")],
+    )?;
     let fallback = Fallback::new(vm, default, otherwise)?;
-    let Some(last) = key.last(&vm[dict]) else { return Ok((None, fallback)) };
-    let index = index.first().copied().or(named).unwrap_or(Value::int(usual));
+    let Some(last) = key.last(&vm[dict]) else {
+        return Ok((None, fallback));
+    };
+    let index = index
+        .first()
+        .copied()
+        .or(named)
+        .unwrap_or(Value::int(usual));
     let index = optional_position(vm, index, vm[dict].repeat_count(last))?;
-    Ok((index.map(|index| vm[dict].nth_repeat(last, index)), fallback))
+    Ok((
+        index.map(|index| vm[dict].nth_repeat(last, index)),
+        fallback,
+    ))
 }
 
 fn get(vm: &mut Vm, args: &[Value]) -> Outcome {
@@ -290,15 +338,23 @@ fn pop(vm: &mut Vm, dict: Gc<Dict>, key: Key, rest: &[Value]) -> Outcome {
 
 fn delete(vm: &mut Vm, dict: Gc<Dict>, key: Key, _: &[Value]) -> Outcome {
     let positions = key.positions(&vm[dict]);
-    positions.iter().for_each(|&at| _ = vm.edit(dict).remove_at(at));
+    positions
+        .iter()
+        .for_each(|&at| _ = vm.edit(dict).remove_at(at));
     Ok((!positions.is_empty()).into())
 }
 
 fn contains(vm: &mut Vm, dict: Gc<Dict>, key: Key, rest: &[Value]) -> Outcome {
-    let Some(&wanted) = rest.first() else { return Ok(key.last(&vm[dict]).is_some().into()) };
-    let Some(last) = key.last(&vm[dict]) else { return Ok(Value::FALSE) };
+    let Some(&wanted) = rest.first() else {
+        return Ok(key.last(&vm[dict]).is_some().into());
+    };
+    let Some(last) = key.last(&vm[dict]) else {
+        return Ok(Value::FALSE);
+    };
     for index in 0..vm[dict].repeat_count(last) {
-        let Some((_, held)) = vm[dict].entry_at(vm[dict].nth_repeat(last, index)) else { break };
+        let Some((_, held)) = vm[dict].entry_at(vm[dict].nth_repeat(last, index)) else {
+            break;
+        };
         match compare::standing(vm, false, held, wanted) {
             Standing::Known(Some(Ordering::Equal)) => return Ok(Value::TRUE),
             Standing::Ask(..) => {
@@ -319,7 +375,10 @@ fn is_plain_subset(vm: &mut Vm, args: &[Value]) -> Outcome {
     if !(part.is_plain() && whole.is_plain()) {
         return Ok(Value::NIL);
     }
-    Ok(part.iter().all(|(key, _)| whole.position(key).is_some()).into())
+    Ok(part
+        .iter()
+        .all(|(key, _)| whole.position(key).is_some())
+        .into())
 }
 
 fn clear(vm: &mut Vm, args: &[Value]) -> Outcome {
@@ -356,14 +415,19 @@ fn values(vm: &mut Vm, args: &[Value]) -> Outcome {
     }
     with_key(vm, args, |vm, dict, key, _| {
         let values = key.values(&vm[dict]);
-        Ok(Cursor::over(vm, values, "key values iterator").watching(vm, Some(dict)).value(vm))
+        Ok(Cursor::over(vm, values, "key values iterator")
+            .watching(vm, Some(dict))
+            .value(vm))
     })
 }
 
 fn count(vm: &mut Vm, args: &[Value]) -> Outcome {
     if args.len() > 1 {
         return with_key(vm, args, |vm, dict, key, _| {
-            Ok(Value::count(key.last(&vm[dict]).map_or(0, |last| vm[dict].repeat_count(last))))
+            Ok(Value::count(
+                key.last(&vm[dict])
+                    .map_or(0, |last| vm[dict].repeat_count(last)),
+            ))
         });
     }
     let dict = table(vm, args[0])?;

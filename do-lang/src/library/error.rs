@@ -32,32 +32,59 @@ const WORDING: &[(ClassId, &str, Detail)] = &[
     (STATE_ERROR, "state error", Detail::Text),
     (RUNTIME_ERROR, "", Detail::Text),
     (COMPILE_ERROR, "compile error", Detail::Text),
-    (CONCURRENCY_ERROR, "conflicting concurrent operation", Detail::OptionalText),
-    (CYCLIC_IMPORT_ERROR, "cycle detected importing module", Detail::Text),
+    (
+        CONCURRENCY_ERROR,
+        "conflicting concurrent operation",
+        Detail::OptionalText,
+    ),
+    (
+        CYCLIC_IMPORT_ERROR,
+        "cycle detected importing module",
+        Detail::Text,
+    ),
     (IMPORT_ERROR, "module not found", Detail::Text),
     (FIELD_ERROR, "no such field", Detail::Field),
     (IMMUTABLE_ERROR, "object is immutable", Detail::None),
     (MISSING_KEY_ERROR, "missing key item", Detail::Key),
-    (MISSING_POS_ERROR, "missing positional item", Detail::Position),
+    (
+        MISSING_POS_ERROR,
+        "missing positional item",
+        Detail::Position,
+    ),
     (UNEXPECTED_KEY_ERROR, "unexpected key item", Detail::Key),
-    (UNEXPECTED_POS_ERROR, "unexpected positional item", Detail::Position),
+    (
+        UNEXPECTED_POS_ERROR,
+        "unexpected positional item",
+        Detail::Position,
+    ),
     (OVERFLOW_ERROR, "numeric overflow", Detail::None),
     (ZERO_DIV_ERROR, "integer zero divisor", Detail::None),
-    (UNSUPPORTED_ERROR, "unsupported operation", Detail::OptionalText),
+    (
+        UNSUPPORTED_ERROR,
+        "unsupported operation",
+        Detail::OptionalText,
+    ),
     (ABORT_ERROR, "", Detail::Refused("Abort")),
     (BYTECODE_ERROR, "", Detail::Refused("Bytecode")),
 ];
 
 pub const fn class(id: ClassId, name: &'static str, parents: &'static [ClassId]) -> ClassDef {
-    ClassDef::new(id, name).parents(parents).fields(&["<message>"])
+    ClassDef::new(id, name)
+        .parents(parents)
+        .fields(&["<message>"])
 }
 
 pub fn message(vm: &Vm, error: Value) -> Option<Value> {
-    vm.field(error, symbol!("<message>")).filter(|message| !message.is_nil())
+    vm.field(error, symbol!("<message>"))
+        .filter(|message| !message.is_nil())
 }
 
 fn word(class: ClassId, detail: &str) -> String {
-    match WORDING.iter().find(|(id, ..)| *id == class).map_or("", |entry| entry.1) {
+    match WORDING
+        .iter()
+        .find(|(id, ..)| *id == class)
+        .map_or("", |entry| entry.1)
+    {
         wording if wording.is_empty() || detail.is_empty() => format!("{wording}{detail}"),
         wording => format!("{wording}: {detail}"),
     }
@@ -106,7 +133,10 @@ pub fn about_key(vm: &mut Vm, class: ClassId, key: Value) -> Flow {
 }
 
 fn key_text(vm: &mut Vm, key: Value) -> String {
-    key.as_symbol().map_or_else(|| show::roughly(vm, key, show::Style::Debug), |name| name.name().to_owned())
+    key.as_symbol().map_or_else(
+        || show::roughly(vm, key, show::Style::Debug),
+        |name| name.name().to_owned(),
+    )
 }
 
 pub fn can_construct(class: ClassId) -> bool {
@@ -115,11 +145,16 @@ pub fn can_construct(class: ClassId) -> bool {
 
 /// `(init)` for the built-in error class that comes first.
 pub fn init(vm: &mut Vm, class: ClassId, error: Value, args: &[Value]) -> Outcome {
-    let detail = WORDING.iter().find(|(id, ..)| *id == class).map_or(Detail::None, |entry| entry.2);
+    let detail = WORDING
+        .iter()
+        .find(|(id, ..)| *id == class)
+        .map_or(Detail::None, |entry| entry.2);
     // A subclass may say all that it has to in fields of its own.
     let optional = matches!(detail, Detail::None | Detail::OptionalText) || error.class() != class;
     let text = match (detail, args) {
-        (Detail::Refused(name), _) => return Err(type_error(vm, format!("{name} is not instantiable"))),
+        (Detail::Refused(name), _) => {
+            return Err(type_error(vm, format!("{name} is not instantiable")));
+        }
         (_, []) if optional => String::new(),
         (_, []) => return Err(raise(vm, MISSING_POS_ERROR, "0")),
         (Detail::None, _) => return Err(raise(vm, UNEXPECTED_POS_ERROR, "0")),
@@ -127,7 +162,11 @@ pub fn init(vm: &mut Vm, class: ClassId, error: Value, args: &[Value]) -> Outcom
         _ => return Err(raise(vm, UNEXPECTED_POS_ERROR, "1")),
     };
     let message = word(class, &text);
-    let message = if message.is_empty() && args.is_empty() { Value::NIL } else { vm.string(&message) };
+    let message = if message.is_empty() && args.is_empty() {
+        Value::NIL
+    } else {
+        vm.string(&message)
+    };
     if vm.set_field(error, symbol!("<message>"), message) {
         Ok(error)
     } else {
@@ -138,7 +177,9 @@ pub fn init(vm: &mut Vm, class: ClassId, error: Value, args: &[Value]) -> Outcom
 fn detail_text(vm: &mut Vm, detail: Detail, given: Value) -> Outcome<String> {
     let (text, wanted) = match (detail, vm.as_integer(given)) {
         (Detail::Key, _) => return Ok(key_text(vm, given)),
-        (Detail::Position, Some(..0)) => return Err(value_error(vm, "expected non-negative value")),
+        (Detail::Position, Some(..0)) => {
+            return Err(value_error(vm, "expected non-negative value"));
+        }
         (Detail::Position, position) => (position.map(|position| position.to_string()), "Int"),
         (Detail::Field, _) => (given.as_symbol().map(|name| name.name().to_owned()), "Sym"),
         _ => (given.as_str().map(str::to_owned), "Str"),
@@ -149,18 +190,29 @@ fn detail_text(vm: &mut Vm, detail: Detail, given: Value) -> Outcome<String> {
 pub fn of_fault(vm: &mut Vm, fault: Fault) -> Flow {
     match fault {
         Fault::StackOverflow => raise(vm, RUNTIME_ERROR, "maximum call depth exceeded"),
-        Fault::Arguments { mismatch: Mismatch::MissingKey(key), .. } => {
-            raise(vm, MISSING_KEY_ERROR, key.name())
-        }
-        Fault::Arguments { mismatch: Mismatch::UnexpectedKey(key), .. } => {
-            raise(vm, UNEXPECTED_KEY_ERROR, key.name())
-        }
-        Fault::Arguments { function, mismatch: Mismatch::Count { least, most, given } } => {
+        Fault::Arguments {
+            mismatch: Mismatch::MissingKey(key),
+            ..
+        } => raise(vm, MISSING_KEY_ERROR, key.name()),
+        Fault::Arguments {
+            mismatch: Mismatch::UnexpectedKey(key),
+            ..
+        } => raise(vm, UNEXPECTED_KEY_ERROR, key.name()),
+        Fault::Arguments {
+            function,
+            mismatch: Mismatch::Count { least, most, given },
+        } => {
             let (class, position) = match most {
                 Some(most) if given >= least => (UNEXPECTED_POS_ERROR, most),
                 _ => (MISSING_POS_ERROR, given),
             };
-            raise(vm, class, position.saturating_sub(is_native_method(function).into()).to_string())
+            raise(
+                vm,
+                class,
+                position
+                    .saturating_sub(is_native_method(function).into())
+                    .to_string(),
+            )
         }
         Fault::NotCallable(callee) => {
             let callee = show::roughly(vm, callee, show::Style::Debug);
@@ -176,7 +228,12 @@ pub fn of_fault(vm: &mut Vm, fault: Fault) -> Flow {
 
 /// The receiver of a built-in method is not counted among its positions.
 fn is_native_method(name: &'static str) -> bool {
-    let natives =
-        CLASSES.iter().flat_map(|class| class.natives(class.id).chain(class.natives(class.id.meta())));
-    natives.map(|native| native.name).any(|method| std::ptr::eq(method, name))
+    let natives = CLASSES.iter().flat_map(|class| {
+        class
+            .natives(class.id)
+            .chain(class.natives(class.id.meta()))
+    });
+    natives
+        .map(|native| native.name)
+        .any(|method| std::ptr::eq(method, name))
 }

@@ -13,9 +13,13 @@ use super::{MODULES, names};
 pub fn field(vm: &mut Vm, clue: Clue) -> Option<String> {
     let names = names::of_members(vm, clue.subject);
     let wanted = written(clue.detail.as_symbol()?);
-    let key = vm.get::<Dict>(clue.subject).and_then(|dict| dict.get(clue.detail));
+    let key = vm
+        .get::<Dict>(clue.subject)
+        .and_then(|dict| dict.get(clue.detail));
     if key.is_some() {
-        return Some(format!("help: that is a key of this Dict, so write `[:{wanted}:]`"));
+        return Some(format!(
+            "help: that is a key of this Dict, so write `[:{wanted}:]`"
+        ));
     }
     let is_private = |name: &&str| name.split_once('#').is_some_and(|(own, _)| own == wanted);
     if names.iter().any(is_private) {
@@ -23,7 +27,9 @@ pub fn field(vm: &mut Vm, clue: Clue) -> Option<String> {
             "help: `{wanted}` is private; declare it `pub`, or inside its class write `.#{wanted}`"
         ));
     }
-    let public = names.into_iter().filter(|name| !name.contains('#') && !name.starts_with(['_', '(', '<']));
+    let public = names
+        .into_iter()
+        .filter(|name| !name.contains('#') && !name.starts_with(['_', '(', '<']));
     nearest(wanted, public)
 }
 
@@ -31,9 +37,13 @@ pub fn module(_: &mut Vm, clue: Clue) -> Option<String> {
     let wanted = clue.name()?;
     let beside = Path::new(clue.source?.name()).with_file_name(wanted.replace('.', "/"));
     if beside.with_extension("dol").is_file() {
-        let folder = Path::new(clue.source?.name()).parent().filter(|it| !it.as_os_str().is_empty());
+        let folder = Path::new(clue.source?.name())
+            .parent()
+            .filter(|it| !it.as_os_str().is_empty());
         let folder = folder.map_or(".".into(), |folder| folder.to_string_lossy());
-        return Some(format!("help: a module beside this script needs `--module-path {folder}`"));
+        return Some(format!(
+            "help: a module beside this script needs `--module-path {folder}`"
+        ));
     }
     nearest(wanted, MODULES.iter().map(|module| module.name))
 }

@@ -18,8 +18,12 @@ use super::error::value_error;
 use super::text::Text;
 use super::value::{cast, count, integer, string};
 
-pub static HTTP: Module =
-    Module::new("http", "An HTTP client.", &[FUNCTIONS], &[include_str!("source/http.dol")]);
+pub static HTTP: Module = Module::new(
+    "http",
+    "An HTTP client.",
+    &[FUNCTIONS],
+    &[include_str!("source/http.dol")],
+);
 
 /// The last second of the year 9999.
 const LATEST_DATE: u64 = 253_402_300_799;
@@ -51,24 +55,36 @@ impl Object for Unread {
 static FUNCTIONS: &[Native] = &[
     Native::new("_connections", 6, connections),
     Native::new("_close_idle", 1, |vm, args| {
-        client(vm, args[0]).map(|it| it.close_idle()).and(Ok(Value::NIL))
+        client(vm, args[0])
+            .map(|it| it.close_idle())
+            .and(Ok(Value::NIL))
     }),
     Native::new("_send", 5, send),
     Native::new("_begin_upload", 4, begin_upload),
     Native::new("_upload", 2, upload),
     Native::new("_finish_upload", 2, finish_upload),
     Native::new("_abort_upload", 1, |vm, args| {
-        cast::<Upload>(vm, args[0], "an upload").map(|it| vm.edit(it).0 = None).and(Ok(Value::NIL))
+        cast::<Upload>(vm, args[0], "an upload")
+            .map(|it| vm.edit(it).0 = None)
+            .and(Ok(Value::NIL))
     }),
-    Native::new("_body_chunk", 1, |vm, args| read(vm, args[0], async |body| body.read(usize::MAX).await)),
-    Native::new("_body_line", 1, |vm, args| read(vm, args[0], async |body| body.read_line().await)),
-    Native::new("_body_rest", 1, |vm, args| read(vm, args[0], async |body| body.read_to_end().await)),
+    Native::new("_body_chunk", 1, |vm, args| {
+        read(vm, args[0], async |body| body.read(usize::MAX).await)
+    }),
+    Native::new("_body_line", 1, |vm, args| {
+        read(vm, args[0], async |body| body.read_line().await)
+    }),
+    Native::new("_body_rest", 1, |vm, args| {
+        read(vm, args[0], async |body| body.read_to_end().await)
+    }),
     Native::new("_body_start", 2, |vm, args| {
         let size = count(vm, args[1], "the size", 0)?;
         read(vm, args[0], async move |body| body.read_exactly(size).await)
     }),
     Native::new("_body_close", 1, |vm, args| {
-        cast::<Unread>(vm, args[0], "a body").map(|it| vm[it].0.close()).and(Ok(Value::NIL))
+        cast::<Unread>(vm, args[0], "a body")
+            .map(|it| vm[it].0.close())
+            .and(Ok(Value::NIL))
     }),
     Native::new("_format_date", 1, format_date),
     Native::new("_parse_date", 1, |vm, args| {
@@ -89,7 +105,11 @@ fn refuse<T>(vm: &mut Vm, result: io::Result<T>) -> Outcome<T> {
 }
 
 fn optional(vm: &mut Vm, value: Value) -> Outcome<Option<String>> {
-    if value.is_nil() { Ok(None) } else { string(vm, value).map(|text| Some(text.to_string())) }
+    if value.is_nil() {
+        Ok(None)
+    } else {
+        string(vm, value).map(|text| Some(text.to_string()))
+    }
 }
 
 fn bytes(vm: &mut Vm, value: Value) -> Outcome<Vec<u8>> {
@@ -105,7 +125,11 @@ fn connections(vm: &mut Vm, args: &[Value]) -> Outcome {
             None => Proxy::Never,
         },
     };
-    let mut route = Route { unix_socket: optional(vm, args[0])?.map(Into::into), proxy, ..Route::default() };
+    let mut route = Route {
+        unix_socket: optional(vm, args[0])?.map(Into::into),
+        proxy,
+        ..Route::default()
+    };
     route.tls.insecure = args[5] == Value::TRUE;
     if !args[3].is_nil() {
         let pem = bytes(vm, args[3])?;
@@ -115,7 +139,10 @@ fn connections(vm: &mut Vm, args: &[Value]) -> Outcome {
         let pem = bytes(vm, args[4])?;
         let set = route.tls.set_identity(&pem, &pem);
         set.map_err(|error| {
-            value_error(vm, format!("{error} (an identity must be PEM; PKCS#12 is not supported)"))
+            value_error(
+                vm,
+                format!("{error} (an identity must be PEM; PKCS#12 is not supported)"),
+            )
         })?;
     }
     let mut client = Client::new(route);
@@ -135,9 +162,18 @@ fn prepare(
     args: &[Value],
     body: Outgoing,
 ) -> Outcome<impl Future<Output = io::Result<Response>> + use<>> {
-    let (client, method, url) = (client(vm, args[0])?, string(vm, args[1])?, string(vm, args[2])?);
-    let mut request =
-        Request { body, ..Request::new(refuse(vm, http::method(&method))?, refuse(vm, http::url(&url))?) };
+    let (client, method, url) = (
+        client(vm, args[0])?,
+        string(vm, args[1])?,
+        string(vm, args[2])?,
+    );
+    let mut request = Request {
+        body,
+        ..Request::new(
+            refuse(vm, http::method(&method))?,
+            refuse(vm, http::url(&url))?,
+        )
+    };
     let headers = cast::<List>(vm, args[3], "an array")?;
     for pair in vm[headers].to_vec().chunks_exact(2) {
         let (name, value) = (string(vm, pair[0])?, string(vm, pair[1])?);
@@ -161,15 +197,26 @@ fn wait<T: Send + 'static>(
     })
 }
 
-fn response(vm: &mut Vm, Response { status, url, headers, body, .. }: Response) -> Value {
-    let headers =
-        headers.iter().flat_map(|(name, value)| [vm.string(name.as_str()), vm.string(&http::text(value))]);
+fn response(
+    vm: &mut Vm,
+    Response {
+        status,
+        url,
+        headers,
+        body,
+        ..
+    }: Response,
+) -> Value {
+    let headers = headers
+        .iter()
+        .flat_map(|(name, value)| [vm.string(name.as_str()), vm.string(&http::text(value))]);
     let headers = headers.collect();
     let parts = vec![
         Value::int(status.as_u16().into()),
         vm.string(url.as_str()),
         vm.list(headers).value(),
-        vm.alloc(ClassId::INTERNAL, Unread(body, url.into())).value(),
+        vm.alloc(ClassId::INTERNAL, Unread(body, url.into()))
+            .value(),
     ];
     vm.list(parts).value()
 }
@@ -183,23 +230,35 @@ fn send(vm: &mut Vm, args: &[Value]) -> Outcome {
 fn begin_upload(vm: &mut Vm, args: &[Value]) -> Outcome {
     let (writer, body) = Outgoing::streamed();
     let sending = Background::start(prepare(vm, args, body)?);
-    Ok(vm.alloc(ClassId::INTERNAL, Upload(Some((writer, sending)))).value())
+    Ok(vm
+        .alloc(ClassId::INTERNAL, Upload(Some((writer, sending))))
+        .value())
 }
 
 /// False once no more is wanted. The reason is then for `finish_upload` to give.
 fn upload(vm: &mut Vm, args: &[Value]) -> Outcome {
-    let (upload, chunk) = (cast::<Upload>(vm, args[0], "an upload")?, bytes(vm, args[1])?);
+    let (upload, chunk) = (
+        cast::<Upload>(vm, args[0], "an upload")?,
+        bytes(vm, args[1])?,
+    );
     let Some(writer) = vm[upload].0.as_ref().map(|(writer, _)| writer.clone()) else {
         return Ok(Value::FALSE);
     };
-    vm.wait(Wait::default(), async move { writer.write(chunk).await }, |_, sent, _| {
-        Ok(Value::bool(sent.is_ok()))
-    })
+    vm.wait(
+        Wait::default(),
+        async move { writer.write(chunk).await },
+        |_, sent, _| Ok(Value::bool(sent.is_ok())),
+    )
 }
 
 fn finish_upload(vm: &mut Vm, args: &[Value]) -> Outcome {
-    let (upload, url) = (cast::<Upload>(vm, args[0], "an upload")?, string(vm, args[1])?.to_string());
-    let Some((writer, sending)) = vm.edit(upload).0.take() else { return Ok(Value::NIL) };
+    let (upload, url) = (
+        cast::<Upload>(vm, args[0], "an upload")?,
+        string(vm, args[1])?.to_string(),
+    );
+    let Some((writer, sending)) = vm.edit(upload).0.take() else {
+        return Ok(Value::NIL);
+    };
     let finishing = async move {
         writer.finish().await;
         sending.await
@@ -218,10 +277,13 @@ fn read<F: Future<Output = io::Result<Bytes>> + Send + 'static>(
 
 fn format_date(vm: &mut Vm, args: &[Value]) -> Outcome {
     match u64::try_from(integer(vm, args[0])?) {
-        Ok(seconds @ ..=LATEST_DATE) => {
-            Ok(vm.string(&http::format_date(UNIX_EPOCH + Duration::from_secs(seconds))))
-        }
-        _ => Err(value_error(vm, "an HTTP date must be in the years 1970 to 9999")),
+        Ok(seconds @ ..=LATEST_DATE) => Ok(vm.string(&http::format_date(
+            UNIX_EPOCH + Duration::from_secs(seconds),
+        ))),
+        _ => Err(value_error(
+            vm,
+            "an HTTP date must be in the years 1970 to 9999",
+        )),
     }
 }
 

@@ -13,11 +13,17 @@ use super::error::{self, no_field, raise, type_error};
 use super::show::Style;
 use super::text::Text;
 use super::value::{self, plain, special, type_name};
-use super::{CLASSES, STD, array, buffer, class, compare, cursor, dict, import, number, show, text, trace};
+use super::{
+    CLASSES, STD, array, buffer, class, compare, cursor, dict, import, number, show, text, trace,
+};
 
 pub static DIALECT: Dialect = Dialect {
     language: &Do,
-    manners: Manners { preemptive: false, drains: true, any_task_exits: false },
+    manners: Manners {
+        preemptive: false,
+        drains: true,
+        any_task_exits: false,
+    },
     keeps_globals: false,
     reset: |_| {},
 };
@@ -35,10 +41,21 @@ impl Language for Do {
 
     fn missing_member(&self, vm: &mut Vm, name: Symbol, args: &[Value]) -> Outcome {
         match name.name() {
-            "<next>" => Err(error::expected(vm, "an iterator, which has a (next) method", args[0])),
+            "<next>" => Err(error::expected(
+                vm,
+                "an iterator, which has a (next) method",
+                args[0],
+            )),
             // A built-in type's special methods are its operators.
-            special if let Some(piece) = STD.piece("Value", special).filter(|_| special.starts_with('(')) => {
-                vm.tail_call(piece.routine(&STD).value(), &args[usize::from(args[0].class().is_meta())..])
+            special
+                if let Some(piece) = STD
+                    .piece("Value", special)
+                    .filter(|_| special.starts_with('(')) =>
+            {
+                vm.tail_call(
+                    piece.routine(&STD).value(),
+                    &args[usize::from(args[0].class().is_meta())..],
+                )
             }
             _ => STD.call(vm, "_call_field", &[&[Value::symbol(name)], args].concat()),
         }
@@ -60,9 +77,9 @@ impl Language for Do {
             (Operator::GetIndex, _) => index(vm, operands),
             (Operator::SetIndex, _) => assign(vm, operands),
             (Operator::Length, &[value]) => match (value.class(), value::size(vm, value)) {
-                (RECORD | ARGS, _) | (_, None) => {
-                    vm.field(value, symbol!("len")).map_or_else(|| get_field(vm, value, symbol!("len")), Ok)
-                }
+                (RECORD | ARGS, _) | (_, None) => vm
+                    .field(value, symbol!("len"))
+                    .map_or_else(|| get_field(vm, value, symbol!("len")), Ok),
                 (_, Some(size)) => Ok(Value::count(size)),
             },
             (Operator::Negate, &[value]) => unary(vm, value, symbol!("(neg)"), "-", number::negate),
@@ -86,7 +103,8 @@ impl Language for Do {
         let (member, base) = (vm.member(object.class(), name), plain(vm, object));
         match member {
             Member::Method(member)
-                if let Some(property) = vm.get::<Property>(member).filter(|it| !it.set.is_nil()) =>
+                if let Some(property) =
+                    vm.get::<Property>(member).filter(|it| !it.set.is_nil()) =>
             {
                 vm.tail_call(property.set, &[object, value])
             }
@@ -123,7 +141,11 @@ impl Language for Do {
     }
 
     fn vocabulary(&self) -> Vocabulary {
-        Vocabulary { task: "strand", isolate: "isolate", helper: None }
+        Vocabulary {
+            task: "strand",
+            isolate: "isolate",
+            helper: None,
+        }
     }
 
     fn describe_error(&self, vm: &mut Vm, error: Value) -> String {
@@ -155,9 +177,16 @@ pub fn get_field(vm: &mut Vm, object: Value, name: Symbol) -> Outcome {
             match (held, special(vm, object, symbol!("(get)"))) {
                 (Some(value), _) => Ok(value),
                 (_, Some(getter)) => vm.tail_call(getter, &[object, Value::symbol(name)]),
-                _ if matches!(object.class(), ClassId::NIL | ClassId::BOOL | ClassId::FLOAT) => {
+                _ if matches!(
+                    object.class(),
+                    ClassId::NIL | ClassId::BOOL | ClassId::FLOAT
+                ) =>
+                {
                     let (class, name) = (type_name(vm, object), class::written(name));
-                    Err(type_error(vm, format!("field get not supported: {class} has no `{name}`")))
+                    Err(type_error(
+                        vm,
+                        format!("field get not supported: {class} has no `{name}`"),
+                    ))
                 }
                 _ => Err(no_field(vm, object, name)),
             }
@@ -217,7 +246,10 @@ pub fn unary(
     }
     built_in(vm, value).unwrap_or_else(|| {
         let class = type_name(vm, value);
-        Err(type_error(vm, format!("`{sign}` does not apply to {class}")))
+        Err(type_error(
+            vm,
+            format!("`{sign}` does not apply to {class}"),
+        ))
     })
 }
 
@@ -250,7 +282,8 @@ fn arithmetic(
     right: Value,
 ) -> Outcome {
     let own = |vm: &mut Vm, value: Value, name| {
-        (value.as_instance().is_some() || value.class() == PATH).then(|| special(vm, value, name))?
+        (value.as_instance().is_some() || value.class() == PATH)
+            .then(|| special(vm, value, name))?
     };
     if let Some(method) = own(vm, left, forward) {
         return vm.tail_call(method, &[left, right]);
@@ -260,6 +293,9 @@ fn arithmetic(
     }
     number::arithmetic(vm, operator, left, right).unwrap_or_else(|| {
         let (left, right) = (type_name(vm, left), type_name(vm, right));
-        Err(type_error(vm, format!("`{sign}` does not apply to {left} and {right}")))
+        Err(type_error(
+            vm,
+            format!("`{sign}` does not apply to {left} and {right}"),
+        ))
     })
 }

@@ -128,9 +128,9 @@ static MODULES: &[&Module] = &[
 ];
 
 const FROM_STD: &[&str] = &[
-    "Array", "array", "Bin", "BinBuf", "Bool", "bool", "dbg", "Dict", "dict", "Float", "float", "Func",
-    "getter", "Int", "int", "Range", "Record", "record", "Set", "setter", "Str", "str", "StrBuf", "Sym",
-    "sym", "Tuple", "tuple", "Type", "type",
+    "Array", "array", "Bin", "BinBuf", "Bool", "bool", "dbg", "Dict", "dict", "Float", "float",
+    "Func", "getter", "Int", "int", "Range", "Record", "record", "Set", "setter", "Str", "str",
+    "StrBuf", "Sym", "sym", "Tuple", "tuple", "Type", "type",
 ];
 
 pub fn module(name: &str) -> Option<&'static Module> {
@@ -158,5 +158,9 @@ pub fn prelude(name: &str) -> Option<Builtin> {
 }
 
 pub fn prelude_names() -> impl Iterator<Item = &'static str> {
-    PRELUDE.iter().flat_map(|(_, names)| *names).copied().chain(AMBIENT_MODULES)
+    PRELUDE
+        .iter()
+        .flat_map(|(_, names)| *names)
+        .copied()
+        .chain(AMBIENT_MODULES)
 }

@@ -57,7 +57,10 @@ pub enum Builtin {
 impl Builtin {
     pub fn global(self) -> Option<Global> {
         match self {
-            Builtin::Module(module) => Some(Global::new(Symbol::new(MODULES_HOME), Symbol::new(module.name))),
+            Builtin::Module(module) => Some(Global::new(
+                Symbol::new(MODULES_HOME),
+                Symbol::new(module.name),
+            )),
             Builtin::Native(_) | Builtin::Computed(..) => None,
             Builtin::Global(global) => Some(global),
         }
@@ -77,7 +80,9 @@ impl Builtin {
             (Builtin::Computed(module, getter), _) => {
                 vm.tail_call(getter.routine(module).value(), &[Value::NIL])
             }
-            (_, global) => global.map_or(Ok(Value::NIL), |global| super::import::read_global(vm, global)),
+            (_, global) => global.map_or(Ok(Value::NIL), |global| {
+                super::import::read_global(vm, global)
+            }),
         }
     }
 }
@@ -89,7 +94,14 @@ impl Module {
         natives: &'static [&'static [Native]],
         sources: &'static [&'static str],
     ) -> Module {
-        Module { name, about, replaceable: false, natives, sources, pieces: OnceLock::new() }
+        Module {
+            name,
+            about,
+            replaceable: false,
+            natives,
+            sources,
+            pieces: OnceLock::new(),
+        }
     }
 
     pub const fn replaceable(
@@ -97,7 +109,14 @@ impl Module {
         about: &'static str,
         sources: &'static [&'static str],
     ) -> Module {
-        Module { name, about, replaceable: true, natives: &[], sources, pieces: OnceLock::new() }
+        Module {
+            name,
+            about,
+            replaceable: true,
+            natives: &[],
+            sources,
+            pieces: OnceLock::new(),
+        }
     }
 
     pub fn natives(&self) -> impl Iterator<Item = &'static Native> + use<> {
@@ -106,7 +125,11 @@ impl Module {
 
     pub fn class(&self, name: &str) -> Option<&'static ClassDef> {
         CLASSES.iter().find(|class| {
-            class.name.strip_prefix(self.name).and_then(|rest| rest.strip_prefix('.')) == Some(name)
+            class
+                .name
+                .strip_prefix(self.name)
+                .and_then(|rest| rest.strip_prefix('.'))
+                == Some(name)
         })
     }
 
@@ -116,19 +139,29 @@ impl Module {
     }
 
     pub fn public(&'static self, name: &str) -> Option<Builtin> {
-        self.find(name).and_then(|(item, public)| public.then_some(item))
+        self.find(name)
+            .and_then(|(item, public)| public.then_some(item))
     }
 
     pub fn public_names(&'static self) -> impl Iterator<Item = &'static str> {
-        let classes =
-            CLASSES.iter().filter_map(|class| class.name.strip_prefix(self.name)?.strip_prefix('.'));
-        let names = self.natives().map(|native| native.name).chain(classes).chain(self.piece_names(""));
+        let classes = CLASSES
+            .iter()
+            .filter_map(|class| class.name.strip_prefix(self.name)?.strip_prefix('.'));
+        let names = self
+            .natives()
+            .map(|native| native.name)
+            .chain(classes)
+            .chain(self.piece_names(""));
         names.filter(|name| self.public(name).is_some())
     }
 
     /// The names that `piece` finds in this class.
     pub fn piece_names(&'static self, class: &str) -> impl Iterator<Item = &'static str> + use<> {
-        self.pieces().get(class).into_iter().flat_map(HashMap::keys).copied()
+        self.pieces()
+            .get(class)
+            .into_iter()
+            .flat_map(HashMap::keys)
+            .copied()
     }
 
     fn find(&'static self, name: &str) -> Option<(Builtin, bool)> {
@@ -144,13 +177,19 @@ impl Module {
                 piece => piece.public,
             },
         };
-        Some((Builtin::Global(Global::new(Symbol::new(self.name), Symbol::new(name))), public))
+        Some((
+            Builtin::Global(Global::new(Symbol::new(self.name), Symbol::new(name))),
+            public,
+        ))
     }
 
     /// What a name means in this module's own source.
     pub fn internal(&'static self, name: &str) -> Option<Builtin> {
         let module = || super::module(name).map(Builtin::Module);
-        self.item(name).or_else(|| STD.item(name)).or_else(module).or_else(|| super::prelude(name))
+        self.item(name)
+            .or_else(|| STD.item(name))
+            .or_else(module)
+            .or_else(|| super::prelude(name))
     }
 
     /// Calls one of the functions in this module's source, as a native's last act.
@@ -159,7 +198,10 @@ impl Module {
     }
 
     pub fn function(&'static self, name: &str) -> Value {
-        self.piece("", name).expect("natives name only functions that exist").routine(self).value()
+        self.piece("", name)
+            .expect("natives name only functions that exist")
+            .routine(self)
+            .value()
     }
 
     /// A method of a built-in class, or with an empty `class`, a declaration at the top level.
@@ -170,7 +212,11 @@ impl Module {
     fn pieces(&self) -> &HashMap<&'static str, Pieces> {
         self.pieces.get_or_init(|| {
             let mut pieces: HashMap<_, Pieces> = HashMap::new();
-            for text in self.sources.iter().flat_map(|source| declarations(source, 0)) {
+            for text in self
+                .sources
+                .iter()
+                .flat_map(|source| declarations(source, 0))
+            {
                 let (name, piece) = Piece::new("", text);
                 match self.class(name) {
                     Some(_) => pieces
@@ -190,7 +236,9 @@ fn declarations(text: &'static str, column: usize) -> impl Iterator<Item = &'sta
     let (mut starts, mut offset, mut decorated) = (Vec::new(), 0, false);
     for line in text.split_inclusive('\n') {
         let content = line.trim_start_matches(' ');
-        let declares = ["pub ", "def ", "class ", "let ", "#["].iter().any(|word| content.starts_with(word));
+        let declares = ["pub ", "def ", "class ", "let ", "#["]
+            .iter()
+            .any(|word| content.starts_with(word));
         if line.len() - content.len() == column && declares {
             starts.extend((!decorated).then_some(offset));
             decorated = content.starts_with('#');
@@ -203,11 +251,26 @@ fn declarations(text: &'static str, column: usize) -> impl Iterator<Item = &'sta
 
 impl Piece {
     fn new(class: &'static str, text: &'static str) -> (&'static str, Piece) {
-        let line = text.lines().map(str::trim_start).find(|line| !line.starts_with('#')).unwrap_or_default();
-        let (public, line) = line.strip_prefix("pub ").map_or((false, line), |line| (true, line));
+        let line = text
+            .lines()
+            .map(str::trim_start)
+            .find(|line| !line.starts_with('#'))
+            .unwrap_or_default();
+        let (public, line) = line
+            .strip_prefix("pub ")
+            .map_or((false, line), |line| (true, line));
         let word = line.split(' ').nth(1).unwrap_or_default();
         let name = word.trim_end_matches("()").trim_end_matches(':');
-        (name, Piece { class, text, public, is_function: line.starts_with("def "), routine: OnceLock::new() })
+        (
+            name,
+            Piece {
+                class,
+                text,
+                public,
+                is_function: line.starts_with("def "),
+                routine: OnceLock::new(),
+            },
+        )
     }
 
     pub fn is_getter(&self) -> bool {
@@ -220,11 +283,18 @@ impl Piece {
     }
 
     pub fn routine(&self, module: &'static Module) -> &'static Routine {
-        self.routine.get_or_init(|| self.compile(module).unwrap_or_else(|error| driver::fail(&error)))
+        self.routine.get_or_init(|| {
+            self.compile(module)
+                .unwrap_or_else(|error| driver::fail(&error))
+        })
     }
 
     fn compile(&self, module: &'static Module) -> Result<&'static Routine, String> {
-        let header = if self.class.is_empty() { String::new() } else { format!("class {}\n", self.class) };
+        let header = if self.class.is_empty() {
+            String::new()
+        } else {
+            format!("class {}\n", self.class)
+        };
         let source = Source::new(format!("<{}>", module.name), &(header + self.text));
         driver::compile(&source, || {
             let tree = syntax::parse(source.text(), &mut Vec::new())?;
@@ -243,9 +313,15 @@ mod tests {
     #[test]
     fn every_declaration_in_the_library_compiles() {
         let pieces = MODULES.iter().flat_map(|module| {
-            module.pieces().values().flat_map(|all| all.values()).map(move |piece| (module, piece))
+            module
+                .pieces()
+                .values()
+                .flat_map(|all| all.values())
+                .map(move |piece| (module, piece))
         });
-        let errors: Vec<String> = pieces.filter_map(|(module, piece)| piece.compile(module).err()).collect();
+        let errors: Vec<String> = pieces
+            .filter_map(|(module, piece)| piece.compile(module).err())
+            .collect();
         assert!(errors.is_empty(), "{}", errors.concat());
     }
 }

@@ -33,7 +33,10 @@ impl Number {
     #[inline]
     pub fn of(vm: &Vm, value: Value) -> Option<Number> {
         let value = plain(vm, value);
-        value.as_float().map(Number::Float).or_else(|| vm.as_integer(value).map(Number::Int))
+        value
+            .as_float()
+            .map(Number::Float)
+            .or_else(|| vm.as_integer(value).map(Number::Int))
     }
 
     pub fn float(self) -> f64 {
@@ -56,9 +59,11 @@ impl Number {
             (Number::Int(left), Number::Int(right)) => Some(left.cmp(&right)),
             (Number::Float(left), Number::Float(right)) => left.partial_cmp(&right),
             (Number::Int(_), Number::Float(INT_LIMIT..)) => Some(Ordering::Less),
-            (Number::Int(left), Number::Float(right)) => {
-                Some((left as f64).partial_cmp(&right)?.then(left.cmp(&(right as i128))))
-            }
+            (Number::Int(left), Number::Float(right)) => Some(
+                (left as f64)
+                    .partial_cmp(&right)?
+                    .then(left.cmp(&(right as i128))),
+            ),
             (Number::Float(_), Number::Int(_)) => other.compare(self).map(Ordering::reverse),
         }
     }
@@ -101,7 +106,12 @@ pub fn arithmetic(vm: &mut Vm, operator: Operator, left: Value, right: Value) ->
 }
 
 fn bitwise(vm: &mut Vm, operator: Operator, left: Value, right: Value) -> Option<Value> {
-    let bits = |value: Value| value.as_bool().map(i128::from).or_else(|| vm.as_integer(value));
+    let bits = |value: Value| {
+        value
+            .as_bool()
+            .map(i128::from)
+            .or_else(|| vm.as_integer(value))
+    };
     let result = match (operator, bits(left)?, bits(right)?) {
         (Operator::BitAnd, left, right) => left & right,
         (Operator::BitOr, left, right) => left | right,
@@ -129,7 +139,9 @@ fn of_integers(vm: &mut Vm, operator: Operator, left: i128, right: i128) -> Outc
         Operator::ShiftLeft => distance.and_then(|distance| left.checked_shl(distance)),
         _ => distance.and_then(|distance| left.checked_shr(distance)),
     };
-    result.map(|result| vm.integer(result)).ok_or_else(|| overflow(vm))
+    result
+        .map(|result| vm.integer(result))
+        .ok_or_else(|| overflow(vm))
 }
 
 fn of_floats(vm: &mut Vm, operator: Operator, left: f64, right: f64) -> Option<Outcome> {
@@ -161,11 +173,23 @@ pub fn complement(vm: &mut Vm, value: Value) -> Option<Value> {
 }
 
 pub fn spelled(vm: &mut Vm, args: &[Value]) -> Outcome {
-    Ok(vm.alloc(args[0].class(), Spelled { number: args[0], text: args[1] }).value())
+    Ok(vm
+        .alloc(
+            args[0].class(),
+            Spelled {
+                number: args[0],
+                text: args[1],
+            },
+        )
+        .value())
 }
 
 fn truncate(vm: &mut Vm, value: f64) -> Outcome {
-    if (-INT_LIMIT..INT_LIMIT).contains(&value) { Ok(vm.integer(value as i128)) } else { Err(overflow(vm)) }
+    if (-INT_LIMIT..INT_LIMIT).contains(&value) {
+        Ok(vm.integer(value as i128))
+    } else {
+        Err(overflow(vm))
+    }
 }
 
 /// Reads a number, a boolean, or text that `parse` accepts.
@@ -176,7 +200,8 @@ fn coerce(
     parse: fn(&str) -> Option<Number>,
 ) -> Outcome<Number> {
     let value = plain(vm, value);
-    let number = Number::of(vm, value).or_else(|| value.as_bool().map(|value| Number::Int(value.into())));
+    let number =
+        Number::of(vm, value).or_else(|| value.as_bool().map(|value| Number::Int(value.into())));
     number.or_else(|| parse(value.as_str()?)).ok_or_else(|| {
         let shown = show::roughly(vm, value, Style::Debug);
         match value.class() {
@@ -187,7 +212,9 @@ fn coerce(
 }
 
 fn int(vm: &mut Vm, args: &[Value]) -> Outcome {
-    match coerce(vm, args[0], ["int", "integer"], |text| text.parse().ok().map(Number::Int))? {
+    match coerce(vm, args[0], ["int", "integer"], |text| {
+        text.parse().ok().map(Number::Int)
+    })? {
         Number::Int(value) => Ok(vm.integer(value)),
         Number::Float(value) => truncate(vm, value),
     }
@@ -195,7 +222,10 @@ fn int(vm: &mut Vm, args: &[Value]) -> Outcome {
 
 fn float(vm: &mut Vm, args: &[Value]) -> Outcome {
     Ok(Value::float(
-        coerce(vm, args[0], ["float", "float"], |text| text.parse().ok().map(Number::Float))?.float(),
+        coerce(vm, args[0], ["float", "float"], |text| {
+            text.parse().ok().map(Number::Float)
+        })?
+        .float(),
     ))
 }
 
@@ -222,5 +252,9 @@ fn exact_float(vm: &mut Vm, args: &[Value]) -> Outcome {
 
 fn in_base(vm: &mut Vm, value: Value, digits: fn(u128) -> String) -> Outcome {
     let value = value::integer(vm, value)?;
-    Ok(vm.string(&format!("{}{}", if value < 0 { "-" } else { "" }, digits(value.unsigned_abs()))))
+    Ok(vm.string(&format!(
+        "{}{}",
+        if value < 0 { "-" } else { "" },
+        digits(value.unsigned_abs())
+    )))
 }

@@ -27,9 +27,14 @@ object!(Range: start, end, step);
 impl Range {
     /// How many items it has, its start and its step, if it ends and all are small integers.
     pub fn as_small_steps(&self) -> Option<[Value; 3]> {
-        let (start, end, step) = (self.start.as_small()?, self.end.as_small()?, self.step.as_small()?);
+        let (start, end, step) = (
+            self.start.as_small()?,
+            self.end.as_small()?,
+            self.step.as_small()?,
+        );
         let distance = u64::try_from((end - start) * step.signum()).unwrap_or(0);
-        let count = i32::try_from(distance.div_ceil(NonZero::new(step.unsigned_abs())?.get())).ok()?;
+        let count =
+            i32::try_from(distance.div_ceil(NonZero::new(step.unsigned_abs())?.get())).ok()?;
         Some([Value::int(count), self.start, self.step])
     }
 }
@@ -62,35 +67,62 @@ fn bound(vm: &mut Vm, value: Value) -> Outcome {
 }
 
 pub fn new(vm: &mut Vm, start: Value, end: Value, step: Value) -> Outcome {
-    let step =
-        Number::of(vm, step).ok_or_else(|| expected(vm, "a number as a range's step", step))?.value(vm);
-    let range = Range { start: bound(vm, start)?, end: bound(vm, end)?, step };
+    let step = Number::of(vm, step)
+        .ok_or_else(|| expected(vm, "a number as a range's step", step))?
+        .value(vm);
+    let range = Range {
+        start: bound(vm, start)?,
+        end: bound(vm, end)?,
+        step,
+    };
     Ok(vm.alloc(RANGE, range).value())
 }
 
 fn construct(vm: &mut Vm, args: &[Value]) -> Outcome {
-    let (positional, mut parts) =
-        options(vm, &args[1..], [symbol!("start"), symbol!("end"), symbol!("step")])?;
+    let (positional, mut parts) = options(
+        vm,
+        &args[1..],
+        [symbol!("start"), symbol!("end"), symbol!("step")],
+    )?;
     let first = usize::from(positional.len() == 1 && parts[1].is_none());
     for (at, value) in (first..).zip(positional) {
         if parts[at].replace(value).is_some() {
-            return Err(raise(vm, UNEXPECTED_KEY_ERROR, ["start", "end", "step"][at]));
+            return Err(raise(
+                vm,
+                UNEXPECTED_KEY_ERROR,
+                ["start", "end", "step"][at],
+            ));
         }
     }
     let end = parts[1].ok_or_else(|| raise(vm, MISSING_KEY_ERROR, "end"))?;
-    new(vm, parts[0].unwrap_or(Value::int(0)), end, parts[2].unwrap_or(Value::int(1)))
+    new(
+        vm,
+        parts[0].unwrap_or(Value::int(0)),
+        end,
+        parts[2].unwrap_or(Value::int(1)),
+    )
 }
 
 fn contains(vm: &mut Vm, args: &[Value]) -> Outcome {
     let range = read(vm, args[0])?;
     let [start, end] = [range.start, range.end].map(|bound| Number::of(vm, bound));
-    let Some(item) = Number::of(vm, args[1]) else { return Ok(Value::FALSE) };
+    let Some(item) = Number::of(vm, args[1]) else {
+        return Ok(Value::FALSE);
+    };
     let falls = match start.zip(end) {
         Some((start, end)) => start.compare(end) == Some(Ordering::Greater),
         None => Number::of(vm, range.step).is_some_and(|step| step.float() < 0.0),
     };
-    let onward = if falls { Ordering::Greater } else { Ordering::Less };
-    let begun = start.is_none_or(|start| start.compare(item).is_some_and(|order| order != onward.reverse()));
+    let onward = if falls {
+        Ordering::Greater
+    } else {
+        Ordering::Less
+    };
+    let begun = start.is_none_or(|start| {
+        start
+            .compare(item)
+            .is_some_and(|order| order != onward.reverse())
+    });
     Ok((begun && end.is_none_or(|end| item.compare(end) == Some(onward))).into())
 }
 
@@ -100,17 +132,27 @@ pub fn no_start(vm: &mut Vm) -> Flow {
 
 /// Checks the first bound of a loop that counts without making a range.
 pub fn loop_start(vm: &mut Vm, args: &[Value]) -> Outcome {
-    if args[0].is_nil() { Err(no_start(vm)) } else { bound(vm, args[0]) }
+    if args[0].is_nil() {
+        Err(no_start(vm))
+    } else {
+        bound(vm, args[0])
+    }
 }
 
 pub fn loop_end(vm: &mut Vm, args: &[Value]) -> Outcome {
-    if args[0].is_nil() { Ok(Value::float(f64::INFINITY)) } else { bound(vm, args[0]) }
+    if args[0].is_nil() {
+        Ok(Value::float(f64::INFINITY))
+    } else {
+        bound(vm, args[0])
+    }
 }
 
 /// A place from 0 to `len`, where a negative one counts from the end.
 pub fn boundary(vm: &Vm, index: Value, len: usize) -> Option<usize> {
     let index = plain(vm, index).as_small()?;
-    usize::try_from(if index < 0 { index + len as i64 } else { index }).ok().filter(|&at| at <= len)
+    usize::try_from(if index < 0 { index + len as i64 } else { index })
+        .ok()
+        .filter(|&at| at <= len)
 }
 
 /// The place of an element.
@@ -135,11 +177,20 @@ pub struct Slice {
 impl Slice {
     /// `None` if the index is not a range.
     pub fn of(vm: &mut Vm, index: Value, len: usize) -> Outcome<Option<Slice>> {
-        let Some(&Range { start, end, step }) = vm.get(plain(vm, index)) else { return Ok(None) };
-        let given = |bound: Value, default, read: &dyn Fn(Value) -> Option<usize>| {
-            if bound.is_nil() { Some(default) } else { read(bound) }
+        let Some(&Range { start, end, step }) = vm.get(plain(vm, index)) else {
+            return Ok(None);
         };
-        let (before, after) = (|at| boundary(vm, at, len), |at| position(vm, at, len).map(|at| at + 1));
+        let given = |bound: Value, default, read: &dyn Fn(Value) -> Option<usize>| {
+            if bound.is_nil() {
+                Some(default)
+            } else {
+                read(bound)
+            }
+        };
+        let (before, after) = (
+            |at| boundary(vm, at, len),
+            |at| position(vm, at, len).map(|at| at + 1),
+        );
         let step = step.as_small().unwrap_or(0);
         let within = match step.cmp(&0) {
             Ordering::Greater => given(start, 0, &before).zip(given(end, len, &before)),
@@ -147,7 +198,10 @@ impl Slice {
             Ordering::Equal => None,
         };
         match within {
-            Some((low, high)) if low <= high => Ok(Some(Slice { within: low..high, step })),
+            Some((low, high)) if low <= high => Ok(Some(Slice {
+                within: low..high,
+                step,
+            })),
             _ => Err(index_error(vm)),
         }
     }
@@ -161,7 +215,14 @@ impl Slice {
     }
 
     pub fn pick<T: Copy>(&self, items: &[T]) -> Vec<T> {
-        let (items, stride) = (items[self.within.clone()].iter().copied(), self.step.unsigned_abs() as usize);
-        if self.step > 0 { items.step_by(stride).collect() } else { items.rev().step_by(stride).collect() }
+        let (items, stride) = (
+            items[self.within.clone()].iter().copied(),
+            self.step.unsigned_abs() as usize,
+        );
+        if self.step > 0 {
+            items.step_by(stride).collect()
+        } else {
+            items.rev().step_by(stride).collect()
+        }
     }
 }

@@ -7,7 +7,10 @@ use super::{CLASSES, MODULES, Module};
 
 pub fn of_library() -> Reference {
     let modules = MODULES.iter().flat_map(|module| module_pages(module));
-    Reference::new("Do's library", CLASSES.iter().map(class_page).chain(modules))
+    Reference::new(
+        "Do's library",
+        CLASSES.iter().map(class_page).chain(modules),
+    )
 }
 
 /// Special methods, such as `(put)`, belong to the language's protocols.
@@ -16,11 +19,16 @@ fn is_public(name: &str) -> bool {
 }
 
 fn call(callee: &str, parameters: &[&str]) -> String {
-    if parameters.is_empty() { format!("{callee}()") } else { format!("{callee} {}", parameters.join(" ")) }
+    if parameters.is_empty() {
+        format!("{callee}()")
+    } else {
+        format!("{callee} {}", parameters.join(" "))
+    }
 }
 
 fn native_entry(native: &Native, prefix: &str, has_receiver: bool) -> Option<Entry> {
-    let entry = |name, callee: &str| Entry::native(name, native, has_receiver, |names| call(callee, names));
+    let entry =
+        |name, callee: &str| Entry::native(name, native, has_receiver, |names| call(callee, names));
     match (native.name, native.name.strip_prefix('.')) {
         ("<new>", _) => Some(entry("(init)", prefix.trim_end_matches('.'))),
         (field, Some(name)) => Some(Entry::native(name, native, true, |_| field.to_owned())),
@@ -33,11 +41,21 @@ fn short_name(page: &str) -> &str {
 }
 
 fn class_page(class: &ClassDef) -> Page {
-    let name_of = |id| CLASSES.iter().find(|class| class.id == id).map(|class| class.name.to_owned());
+    let name_of = |id| {
+        CLASSES
+            .iter()
+            .find(|class| class.id == id)
+            .map(|class| class.name.to_owned())
+    };
     let prefix = format!("{}.", short_name(class.name));
-    let entries = [(class.class_methods, &*prefix), (class.methods, ".")].map(|(tables, prefix)| {
-        tables.iter().copied().flatten().filter_map(move |native| native_entry(native, prefix, true))
-    });
+    let entries =
+        [(class.class_methods, &*prefix), (class.methods, ".")].map(|(tables, prefix)| {
+            tables
+                .iter()
+                .copied()
+                .flatten()
+                .filter_map(move |native| native_entry(native, prefix, true))
+        });
     Page {
         parents: class.parents.iter().filter_map(|&id| name_of(id)).collect(),
         entries: entries.into_iter().flatten().collect(),
@@ -48,21 +66,39 @@ fn class_page(class: &ClassDef) -> Page {
 
 /// The module's page, and one for each class in its source.
 fn module_pages(module: &Module) -> Vec<Page> {
-    let (prefix, mut pages) = (format!("{}.", module.name), vec![Page::new(module.name, module.about)]);
-    pages[0].entries.extend(module.natives().filter_map(|native| native_entry(native, &prefix, false)));
+    let (prefix, mut pages) = (
+        format!("{}.", module.name),
+        vec![Page::new(module.name, module.about)],
+    );
+    pages[0].entries.extend(
+        module
+            .natives()
+            .filter_map(|native| native_entry(native, &prefix, false)),
+    );
     for source in module.sources {
         let mut class = None;
-        for text in source.lines().filter(|text| !text.trim().is_empty() && !text.starts_with('#')) {
-            let line = Line { source, offset: text.as_ptr().addr() - source.as_ptr().addr(), text };
+        for text in source
+            .lines()
+            .filter(|text| !text.trim().is_empty() && !text.starts_with('#'))
+        {
+            let line = Line {
+                source,
+                offset: text.as_ptr().addr() - source.as_ptr().addr(),
+                text,
+            };
             match (text.strip_prefix("  "), class) {
                 (Some(text), Some(class)) => {
                     let page: &mut Page = &mut pages[class];
-                    page.entries.extend(Line { text, ..line }.member(short_name(&page.name)));
+                    page.entries
+                        .extend(Line { text, ..line }.member(short_name(&page.name)));
                 }
                 (Some(_), None) => {}
                 (None, _) => {
                     pages[0].entries.extend(line.item(&prefix));
-                    class = line.class(&prefix).map(|page| pages.push(page)).map(|()| pages.len() - 1);
+                    class = line
+                        .class(&prefix)
+                        .map(|page| pages.push(page))
+                        .map(|()| pages.len() - 1);
                 }
             }
         }
@@ -80,7 +116,9 @@ struct Line {
 impl Line {
     /// A run of lines that start with `shared` has one comment.
     fn about(&self, shared: &str) -> String {
-        comment_above(self.source, self.offset, "#", |line| line.starts_with(shared))
+        comment_above(self.source, self.offset, "#", |line| {
+            line.starts_with(shared)
+        })
     }
 
     fn is_getter(&self) -> bool {
@@ -88,7 +126,10 @@ impl Line {
     }
 
     fn class(&self, prefix: &str) -> Option<Page> {
-        let header = self.text.trim_start_matches("pub ").strip_prefix("class ")?;
+        let header = self
+            .text
+            .trim_start_matches("pub ")
+            .strip_prefix("class ")?;
         let (name, parents) = header.split_once(": ").unwrap_or((header, ""));
         Some(Page {
             parents: parents.split_whitespace().map(str::to_owned).collect(),
@@ -103,23 +144,41 @@ impl Line {
         if let Some(name) = header.strip_suffix("()").filter(|name| !name.contains(' ')) {
             return Some((name, String::new()));
         }
-        Some(header.split_once(' ').map(|(name, list)| (name, list.to_owned())).unwrap_or_else(|| {
-            let below = self.source[self.offset..].lines().skip(1).take_while(|line| *line != "do");
-            (header, below.map(str::trim).collect::<Vec<_>>().join(" "))
-        }))
+        Some(
+            header
+                .split_once(' ')
+                .map(|(name, list)| (name, list.to_owned()))
+                .unwrap_or_else(|| {
+                    let below = self.source[self.offset..]
+                        .lines()
+                        .skip(1)
+                        .take_while(|line| *line != "do");
+                    (header, below.map(str::trim).collect::<Vec<_>>().join(" "))
+                }),
+        )
     }
 
     fn function(&self, name: &str, callee: &str, parameters: &str) -> Entry {
         let parameters = parameters.replace(" = _ABSENT", "?");
-        let parameters: Vec<&str> =
-            parameters.split_whitespace().map(|word| word.trim_start_matches('_')).collect();
-        let signature = if self.is_getter() { callee.to_owned() } else { call(callee, &parameters) };
+        let parameters: Vec<&str> = parameters
+            .split_whitespace()
+            .map(|word| word.trim_start_matches('_'))
+            .collect();
+        let signature = if self.is_getter() {
+            callee.to_owned()
+        } else {
+            call(callee, &parameters)
+        };
         Entry::new(name, signature, self.about("#["))
     }
 
     fn item(&self, prefix: &str) -> Option<Entry> {
         if let Some((name, _)) = self.header("pub let ") {
-            return Some(Entry::new(name, format!("{prefix}{name}"), self.about("pub let ")));
+            return Some(Entry::new(
+                name,
+                format!("{prefix}{name}"),
+                self.about("pub let "),
+            ));
         }
         let (name, parameters) = self.header("pub def ")?;
         Some(self.function(name, &format!("{prefix}{name}"), &parameters))
@@ -127,7 +186,10 @@ impl Line {
 
     fn member(&self, class: &str) -> Option<Entry> {
         if let Some(fields) = self.text.strip_prefix("pub field ") {
-            let names = fields.split(' ').take_while(|word| *word != "=").filter(|name| is_public(name));
+            let names = fields
+                .split(' ')
+                .take_while(|word| *word != "=")
+                .filter(|name| is_public(name));
             let names: Vec<&str> = names.collect();
             return Some(Entry::new(
                 *names.first()?,

@@ -39,20 +39,34 @@ pub static FUNCTIONS: &[Native] = &documented![
 ];
 
 fn convert(vm: &mut Vm, value: Value, style: Style) -> Outcome {
-    if value.as_string().is_some() { Ok(value) } else { concat(vm, &[value], style) }
+    if value.as_string().is_some() {
+        Ok(value)
+    } else {
+        concat(vm, &[value], style)
+    }
 }
 
 pub fn concat(vm: &mut Vm, parts: &[Value], style: Style) -> Outcome {
     // A first string is appended to rather than copied, which keeps `s = "$s..."` in a loop linear.
-    let first = parts.first().and_then(|first| first.as_string()).filter(|_| style != Style::Debug);
-    let pieces = parts[usize::from(first.is_some())..].iter().map(|&part| Piece::Value(part));
+    let first = parts
+        .first()
+        .and_then(|first| first.as_string())
+        .filter(|_| style != Style::Debug);
+    let pieces = parts[usize::from(first.is_some())..]
+        .iter()
+        .map(|&part| Piece::Value(part));
     let mut showing = Showing::new(pieces, style, finish_string);
     showing.first = first;
     walk::run(vm, showing)
 }
 
 /// Gives `finish` the text of these pieces.
-pub fn then(vm: &mut Vm, pieces: impl IntoIterator<Item = Piece>, style: Style, finish: Finish) -> Outcome {
+pub fn then(
+    vm: &mut Vm,
+    pieces: impl IntoIterator<Item = Piece>,
+    style: Style,
+    finish: Finish,
+) -> Outcome {
     walk::run(vm, Showing::new(pieces, style, finish))
 }
 
@@ -72,7 +86,9 @@ type Finish = fn(&mut Vm, Option<Gc<Str>>, &str) -> Outcome;
 
 pub fn finish_string(vm: &mut Vm, first: Option<Gc<Str>>, text: &str) -> Outcome {
     match first {
-        Some(first) => vm.concat(first, text).ok_or_else(|| vm.fault(Fault::TooLarge)),
+        Some(first) => vm
+            .concat(first, text)
+            .ok_or_else(|| vm.fault(Fault::TooLarge)),
         None => Ok(vm.string(text)),
     }
 }
@@ -90,7 +106,9 @@ impl Walk for Showing {
     fn step(&mut self, vm: &mut Vm, answer: Option<Value>) -> Step {
         if let Some(answer) = answer {
             match plain(vm, answer).as_str() {
-                Some(text) if let Err(flow) = vm.check_text(self.printer.text.len() + text.len()) => {
+                Some(text)
+                    if let Err(flow) = vm.check_text(self.printer.text.len() + text.len()) =>
+                {
                     return Step::Done(Err(flow));
                 }
                 Some(text) => self.printer.text.push_str(text),
@@ -114,11 +132,20 @@ impl Showing {
     fn new(pieces: impl IntoIterator<Item = Piece>, style: Style, finish: Finish) -> Showing {
         let mut printer = Printer::default();
         printer.push(pieces);
-        Showing { printer, style, first: None, finish }
+        Showing {
+            printer,
+            style,
+            first: None,
+            finish,
+        }
     }
 
     fn current_style(&self) -> Style {
-        if self.printer.is_inside() { Style::Debug } else { self.style }
+        if self.printer.is_inside() {
+            Style::Debug
+        } else {
+            self.style
+        }
     }
 
     /// Each style falls back on the next. A built-in parent's own text comes before `(dbg)`.
@@ -168,7 +195,11 @@ impl Showing {
 
 fn write_text(out: &mut String, value: Value, bytes: &[u8], style: Style) {
     if style != Style::Debug && !matches!(value.class(), STR_BUF | BIN_BUF) {
-        return out.push_str(&value.as_str().map_or_else(|| String::from_utf8_lossy(bytes), Into::into));
+        return out.push_str(
+            &value
+                .as_str()
+                .map_or_else(|| String::from_utf8_lossy(bytes), Into::into),
+        );
     }
     let (open, close) = match value.class() {
         ClassId::STRING => ("\"", "\""),
@@ -191,7 +222,10 @@ fn write_text(out: &mut String, value: Value, bytes: &[u8], style: Style) {
                 other => out.push(other),
             }
         }
-        chunk.invalid().iter().for_each(|byte| _ = write!(out, "\\x{byte:02x}"));
+        chunk
+            .invalid()
+            .iter()
+            .for_each(|byte| _ = write!(out, "\\x{byte:02x}"));
     }
     out.push_str(close);
 }
@@ -199,12 +233,18 @@ fn write_text(out: &mut String, value: Value, bytes: &[u8], style: Style) {
 /// The brackets and parts of a container.
 fn contents(vm: &Vm, value: Value) -> Option<Vec<Piece>> {
     let alone = |item: Value| [Piece::Value(item)];
-    let items = || vm.get::<List>(value).map(|list| list.iter().copied().map(alone));
+    let items = || {
+        vm.get::<List>(value)
+            .map(|list| list.iter().copied().map(alone))
+    };
     Some(match value.class() {
         ClassId::LIST => bracketed(["[", ", ", "]"], items()?).collect(),
         TUPLE => bracketed(["(", ", ", ")"], items()?).collect(),
-        SET => bracketed(["set([", ", ", "])"], vm.get::<Dict>(value)?.iter().map(|(item, _)| alone(item)))
-            .collect(),
+        SET => bracketed(
+            ["set([", ", ", "])"],
+            vm.get::<Dict>(value)?.iter().map(|(item, _)| alone(item)),
+        )
+        .collect(),
         ClassId::DICT => bracketed(["{", ", ", "}"], entries(vm.get(value)?)).collect(),
         RECORD => bracketed(["<record ", " ", ">"], entries(vm.get(value)?)).collect(),
         RANGE => {
@@ -235,27 +275,51 @@ fn entries(dict: &Dict) -> impl Iterator<Item = impl Iterator<Item = Piece>> {
     dict.iter().map(move |(key, value)| {
         let is_positional = position.is_some_and(|position| key == Value::count(position));
         if key.class() == ClassId::INT {
-            position = position.filter(|_| is_positional).map(|position| position + 1);
+            position = position
+                .filter(|_| is_positional)
+                .map(|position| position + 1);
         }
-        let key = key.as_symbol().map_or(Piece::Value(key), |name| Piece::Text(name.name()));
-        [key, Piece::Text(": "), Piece::Value(value)].into_iter().skip(if is_positional { 2 } else { 0 })
+        let key = key
+            .as_symbol()
+            .map_or(Piece::Value(key), |name| Piece::Text(name.name()));
+        [key, Piece::Text(": "), Piece::Value(value)]
+            .into_iter()
+            .skip(if is_positional { 2 } else { 0 })
     })
 }
 
 fn function_name(function: Value) -> &'static str {
-    let closure = function.as_closure().map(|closure| closure.routine().name.name());
-    closure.or_else(|| function.as_native().map(|native| native.name)).unwrap_or("function")
+    let closure = function
+        .as_closure()
+        .map(|closure| closure.routine().name.name());
+    closure
+        .or_else(|| function.as_native().map(|native| native.name))
+        .unwrap_or("function")
 }
 
 /// A value with no parts to show.
 fn opaque(vm: &mut Vm, value: Value, style: Style) -> String {
-    let named = |name: &str| if style == Style::Debug { format!("<{name}>") } else { name.to_owned() };
+    let named = |name: &str| {
+        if style == Style::Debug {
+            format!("<{name}>")
+        } else {
+            name.to_owned()
+        }
+    };
     if let Some(message) = error::message(vm, value) {
         let message = message.as_str().unwrap_or_default();
-        return if style == Style::Debug { format!("<error: {message}>") } else { message.to_owned() };
+        return if style == Style::Debug {
+            format!("<error: {message}>")
+        } else {
+            message.to_owned()
+        };
     }
     if let Some(class) = vm.get::<Class>(value) {
-        return if class.id() == TYPE { "<type>".to_owned() } else { format!("<type {}>", class.name) };
+        return if class.id() == TYPE {
+            "<type>".to_owned()
+        } else {
+            format!("<type {}>", class.name)
+        };
     }
     if let Some(path) = path::borrow(vm, value) {
         return if style == Style::Debug {
@@ -269,12 +333,17 @@ fn opaque(vm: &mut Vm, value: Value, style: Style) -> String {
         (ClassId::NIL, _) => "nil".to_owned(),
         (ClassId::BOOL, _) => (value == Value::TRUE).to_string(),
         (_, Some(native)) => {
-            match MODULES.iter().find(|module| module.natives().any(|own| std::ptr::eq(own, native))) {
+            match MODULES
+                .iter()
+                .find(|module| module.natives().any(|own| std::ptr::eq(own, native)))
+            {
                 Some(module) => named(&format!("{}.{}", module.name, native.name)),
                 None => named(native.name),
             }
         }
-        (ClassId::FUNCTION, _) => named(&function_name(value).replace("<block ", "").replace('>', "")),
+        (ClassId::FUNCTION, _) => {
+            named(&function_name(value).replace("<block ", "").replace('>', ""))
+        }
         (ARGS, _) => "<args>".to_owned(),
         (BACKTRACE, _) => "<backtrace>".to_owned(),
         (SENDER, _) => "<channel send>".to_owned(),

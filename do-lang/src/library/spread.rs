@@ -81,12 +81,17 @@ pub fn extend(vm: &mut Vm, args: &[Value]) -> Outcome {
         return Ok(args[0]);
     }
     let done = with_cursor(vm, args[1], |vm, cursor| {
-        let items: Vec<Value> = std::iter::from_fn(|| cursor.item(vm).transpose()).collect::<Outcome<_>>()?;
+        let items: Vec<Value> =
+            std::iter::from_fn(|| cursor.item(vm).transpose()).collect::<Outcome<_>>()?;
         vm.check_items(vm[list].len() + items.len())?;
         vm.edit(list).extend_from_slice(&items);
         Ok(())
     })?;
-    if done { Ok(args[0]) } else { STD.call(vm, "_extend", args) }
+    if done {
+        Ok(args[0])
+    } else {
+        STD.call(vm, "_extend", args)
+    }
 }
 
 /// Adds to a list of entries. A dict's keys that count up from 0 are positions.
@@ -99,7 +104,11 @@ pub fn spread(vm: &mut Vm, args: &[Value]) -> Outcome {
         return Ok(args[0]);
     }
     let done = with_cursor(vm, args[1], |vm, cursor| add_entries(vm, entries, cursor))?;
-    if done { Ok(args[0]) } else { STD.call(vm, "_spread_any", args) }
+    if done {
+        Ok(args[0])
+    } else {
+        STD.call(vm, "_spread_any", args)
+    }
 }
 
 pub fn add_entries(vm: &mut Vm, entries: Gc<List>, cursor: &mut Cursor) -> Outcome<()> {
@@ -110,11 +119,14 @@ pub fn add_entries(vm: &mut Vm, entries: Gc<List>, cursor: &mut Cursor) -> Outco
         } else {
             cursor.item(vm)?.map(|item| (Value::ABSENT, item))
         };
-        let Some((key, value)) = entry else { return Ok(()) };
+        let Some((key, value)) = entry else {
+            return Ok(());
+        };
         let is_positional = plain(vm, key) == Value::count(position);
         position += usize::from(is_positional);
         vm.check_items(vm[entries].len() + 2)?;
-        vm.edit(entries).extend_from_slice(&[if is_positional { Value::ABSENT } else { key }, value]);
+        vm.edit(entries)
+            .extend_from_slice(&[if is_positional { Value::ABSENT } else { key }, value]);
     }
 }
 
@@ -138,7 +150,9 @@ pub fn apply(vm: &mut Vm, args: &[Value]) -> Outcome {
 
 fn receiver(vm: &mut Vm, value: Value) -> Outcome<Gc<List>> {
     let pack = plain(vm, value);
-    pack.cast().filter(|_| pack.class() == ARGS).ok_or_else(|| expected(vm, "Args", value))
+    pack.cast()
+        .filter(|_| pack.class() == ARGS)
+        .ok_or_else(|| expected(vm, "Args", value))
 }
 
 /// The last long pack whose length was read. Packs only grow, so just its newer items need counting next time.
@@ -155,10 +169,18 @@ fn len(vm: &mut Vm, args: &[Value]) -> Outcome {
     const SHORT: usize = 32;
     let pack = receiver(vm, args[0])?;
     let (items, known) = (vm[pack].len(), vm.state::<Counted>());
-    let (from, before) = if known.pack == Some(pack) { (known.items, known.arguments) } else { (0, 0) };
+    let (from, before) = if known.pack == Some(pack) {
+        (known.items, known.arguments)
+    } else {
+        (0, 0)
+    };
     let arguments = before + split_keys(&vm[pack][from..]).count();
     if items > SHORT {
-        *vm.state() = Counted { pack: Some(pack), items, arguments };
+        *vm.state() = Counted {
+            pack: Some(pack),
+            items,
+            arguments,
+        };
     }
     Ok(Value::count(arguments))
 }
@@ -179,9 +201,16 @@ fn pos_only(vm: &mut Vm, args: &[Value]) -> Outcome {
 
 fn pos_keys(vm: &mut Vm, args: &[Value]) -> Outcome {
     let mut positional = receiver(vm, args[0]).map(|pack| keys_last(&vm[pack]))?;
-    let keyed = positional
-        .split_off(positional.iter().position(|item| item.as_key().is_some()).unwrap_or(positional.len()));
+    let keyed = positional.split_off(
+        positional
+            .iter()
+            .position(|item| item.as_key().is_some())
+            .unwrap_or(positional.len()),
+    );
     let keyed = dict::of_arguments(vm, ClassId::DICT, &keyed)?;
-    let both = vec![Cursor::over(vm, positional, "arg iter").value(vm), cursor::iter(vm, keyed)?];
+    let both = vec![
+        Cursor::over(vm, positional, "arg iter").value(vm),
+        cursor::iter(vm, keyed)?,
+    ];
     Ok(array::tuple(vm, &both))
 }

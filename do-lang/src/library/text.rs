@@ -90,7 +90,10 @@ pub static BIN_CLASS_METHODS: &[Native] = &documented![
     Native::new("pack", 2, pack),
 ];
 
-pub static FUNCTIONS: &[Native] = &[Native::new("_chomp", 1, chomp), Native::new("_crimp", 2, crimp)];
+pub static FUNCTIONS: &[Native] = &[
+    Native::new("_chomp", 1, chomp),
+    Native::new("_crimp", 2, crimp),
+];
 
 /// The bytes of a string, binary string or buffer.
 #[inline]
@@ -108,7 +111,11 @@ impl Text {
     #[inline]
     pub fn of(vm: &mut Vm, value: Value) -> Outcome<Text> {
         let value = plain(vm, value);
-        if bytes(vm, &value).is_some() { Ok(Text(value)) } else { Err(expected(vm, "a Str or a Bin", value)) }
+        if bytes(vm, &value).is_some() {
+            Ok(Text(value))
+        } else {
+            Err(expected(vm, "a Str or a Bin", value))
+        }
     }
 
     /// Another to use with this one, which must be UTF-8 if this one is.
@@ -117,7 +124,11 @@ impl Text {
         let other = Text(plain(vm, value));
         match bytes(vm, &other.0) {
             Some(_) if other.is_utf8() || !self.is_utf8() => Ok(other),
-            _ => Err(expected(vm, if self.is_utf8() { "a Str" } else { "a Bin" }, value)),
+            _ => Err(expected(
+                vm,
+                if self.is_utf8() { "a Str" } else { "a Bin" },
+                value,
+            )),
         }
     }
 
@@ -134,9 +145,11 @@ impl Text {
     /// Refuses a place inside a character.
     pub fn check_boundary(self, vm: &mut Vm, at: usize) -> Outcome<()> {
         match self.bytes(vm).get(at) {
-            Some(0x80..0xC0) if self.is_utf8() => {
-                Err(raise(vm, RUNTIME_ERROR, "invalid UTF-8 substring boundaries"))
-            }
+            Some(0x80..0xC0) if self.is_utf8() => Err(raise(
+                vm,
+                RUNTIME_ERROR,
+                "invalid UTF-8 substring boundaries",
+            )),
             _ => Ok(()),
         }
     }
@@ -169,7 +182,9 @@ pub fn index(vm: &mut Vm, text: Text, index: Value) -> Outcome {
         let within = Slice::contiguous(vm, index, len)?;
         return text.part(vm, within);
     }
-    let bytes = Slice::of(vm, index, len)?.ok_or_else(|| index_error(vm))?.pick(text.bytes(vm));
+    let bytes = Slice::of(vm, index, len)?
+        .ok_or_else(|| index_error(vm))?
+        .pick(text.bytes(vm));
     Ok(vm.bytes(bytes))
 }
 
@@ -188,7 +203,10 @@ fn search(vm: &mut Vm, args: &[Value], test: fn(&[u8], &[u8]) -> bool) -> Outcom
 fn sub(vm: &mut Vm, args: &[Value]) -> Outcome {
     let text = Text::of(vm, args[0])?;
     let len = text.bytes(vm).len();
-    match (boundary(vm, args[1], len), args.get(2).map_or(Some(len), |&end| boundary(vm, end, len))) {
+    match (
+        boundary(vm, args[1], len),
+        args.get(2).map_or(Some(len), |&end| boundary(vm, end, len)),
+    ) {
         (Some(start), Some(end)) if start <= end => text.part(vm, start..end),
         _ => Err(index_error(vm)),
     }
@@ -202,7 +220,10 @@ fn without(vm: &mut Vm, args: &[Value], kept: fn(&[u8], &[u8]) -> Option<Range<u
 fn split(vm: &mut Vm, args: &[Value], backwards: bool) -> Outcome {
     let (args, [limit]) = options(vm, args, [symbol!("limit")])?;
     let (text, delimiter) = both(vm, &args)?;
-    let limit = limit.filter(|limit| !limit.is_nil()).map(|limit| integer(vm, limit)).transpose()?;
+    let limit = limit
+        .filter(|limit| !limit.is_nil())
+        .map(|limit| integer(vm, limit))
+        .transpose()?;
     if delimiter.bytes(vm).is_empty() {
         return Err(value_error(vm, "the delimiter must not be empty"));
     }
@@ -212,8 +233,10 @@ fn split(vm: &mut Vm, args: &[Value], backwards: bool) -> Outcome {
         return Ok(Cursor::split(vm, text.0, delimiter, backwards).value(vm));
     };
     let (haystack, needle) = (text.bytes(vm), delimiter.bytes(vm));
-    let (most, from_right) =
-        (limit.unsigned_abs().try_into().unwrap_or(usize::MAX), backwards != (limit < 0));
+    let (most, from_right) = (
+        limit.unsigned_abs().try_into().unwrap_or(usize::MAX),
+        backwards != (limit < 0),
+    );
     let mut cuts: Vec<usize> = match from_right {
         false => memmem::find_iter(haystack, needle).take(most).collect(),
         true => memmem::rfind_iter(haystack, needle).take(most).collect(),
@@ -241,9 +264,16 @@ pub fn next_part(
     backwards: bool,
 ) -> Outcome<Option<Value>> {
     let (all, needle) = (text.bytes(vm), delimiter.bytes(vm));
-    let Some(left) = all.len().checked_sub(*done) else { return Ok(None) };
-    let find =
-        |rest| if let &[byte] = needle { memchr::memchr(byte, rest) } else { memmem::find(rest, needle) };
+    let Some(left) = all.len().checked_sub(*done) else {
+        return Ok(None);
+    };
+    let find = |rest| {
+        if let &[byte] = needle {
+            memchr::memchr(byte, rest)
+        } else {
+            memmem::find(rest, needle)
+        }
+    };
     let within = match backwards {
         true => memmem::rfind(&all[..left], needle).map_or(0, |at| at + needle.len())..left,
         false => *done..*done + find(&all[*done..]).unwrap_or(left),
@@ -258,21 +288,33 @@ fn join(vm: &mut Vm, args: &[Value]) -> Outcome {
         return STD.call(vm, "_join_any", args);
     };
     if !separator.is_utf8() {
-        let parts: Vec<Value> = vm[items].iter().flat_map(|&item| [separator.0, item]).skip(1).collect();
+        let parts: Vec<Value> = vm[items]
+            .iter()
+            .flat_map(|&item| [separator.0, item])
+            .skip(1)
+            .collect();
         return join_bin(vm, &parts);
     }
     let texts: Option<Vec<&str>> = vm[items].iter().map(Value::as_str).collect();
     let glue = separator.0.as_str().unwrap_or_default();
     match texts {
         Some(texts)
-            if texts.iter().map(|text| text.len() + glue.len()).sum::<usize>() <= limits::largest_value() =>
+            if texts
+                .iter()
+                .map(|text| text.len() + glue.len())
+                .sum::<usize>()
+                <= limits::largest_value() =>
         {
             let joined = texts.join(glue);
             Ok(vm.string(&joined))
         }
         _ => {
-            let pieces: Vec<Piece> =
-                vm[items].iter().flat_map(|&item| [separator.0, item]).skip(1).map(Piece::Value).collect();
+            let pieces: Vec<Piece> = vm[items]
+                .iter()
+                .flat_map(|&item| [separator.0, item])
+                .skip(1)
+                .map(Piece::Value)
+                .collect();
             show::then(vm, pieces, Style::Plain, show::finish_string)
         }
     }
@@ -300,7 +342,11 @@ fn pattern(vm: &mut Vm, text: Text, pattern: Value) -> Outcome<Option<Vec<u8>>> 
         return Ok(None);
     }
     let mut all = Vec::new();
-    for part in parts.into_iter().map(|part| Text(plain(vm, part))).collect::<Vec<_>>() {
+    for part in parts
+        .into_iter()
+        .map(|part| Text(plain(vm, part)))
+        .collect::<Vec<_>>()
+    {
         if bytes(vm, &part.0).is_none() || part.is_utf8() != text.is_utf8() {
             return Err(type_error(
                 vm,
@@ -319,7 +365,11 @@ fn pattern(vm: &mut Vm, text: Text, pattern: Value) -> Outcome<Option<Vec<u8>>> 
 
 fn trim(vm: &mut Vm, args: &[Value], method: &str) -> Outcome {
     let text = Text::of(vm, args[0])?;
-    let set = match args.get(1).map(|&given| pattern(vm, text, given)).transpose()? {
+    let set = match args
+        .get(1)
+        .map(|&given| pattern(vm, text, given))
+        .transpose()?
+    {
         Some(None) => {
             let method = vm.string(method);
             return STD.call(vm, "_trim_any", &[text.0, method, args[1]]);
@@ -330,12 +380,20 @@ fn trim(vm: &mut Vm, args: &[Value], method: &str) -> Outcome {
     let (leading, kept) = match text.0.as_str() {
         Some(whole) => {
             let set = set.as_deref().map(String::from_utf8_lossy);
-            let unwanted = |c: char| set.as_ref().map_or(c.is_whitespace(), |set| set.contains(c));
-            (whole.len() - whole.trim_start_matches(unwanted).len(), whole.trim_end_matches(unwanted).len())
+            let unwanted = |c: char| {
+                set.as_ref()
+                    .map_or(c.is_whitespace(), |set| set.contains(c))
+            };
+            (
+                whole.len() - whole.trim_start_matches(unwanted).len(),
+                whole.trim_end_matches(unwanted).len(),
+            )
         }
         None => {
-            let wanted =
-                |byte: &u8| !set.as_ref().map_or(byte.is_ascii_whitespace(), |set| set.contains(byte));
+            let wanted = |byte: &u8| {
+                !set.as_ref()
+                    .map_or(byte.is_ascii_whitespace(), |set| set.contains(byte))
+            };
             (
                 all.iter().position(wanted).unwrap_or(all.len()),
                 all.iter().rposition(wanted).map_or(0, |last| last + 1),
@@ -353,7 +411,11 @@ fn trim(vm: &mut Vm, args: &[Value], method: &str) -> Outcome {
 fn chomp(vm: &mut Vm, args: &[Value]) -> Outcome {
     let text = Text::of(vm, args[0])?;
     let all = text.bytes(vm);
-    let kept = all.strip_suffix(b"\r\n").or_else(|| all.strip_suffix(b"\n")).unwrap_or(all).len();
+    let kept = all
+        .strip_suffix(b"\r\n")
+        .or_else(|| all.strip_suffix(b"\n"))
+        .unwrap_or(all)
+        .len();
     text.part(vm, 0..kept)
 }
 
@@ -362,15 +424,24 @@ fn crimp(vm: &mut Vm, args: &[Value]) -> Outcome {
     vm.check_text(text.bytes(vm).len() + terminator.bytes(vm).len())?;
     let joined = [text.bytes(vm), terminator.bytes(vm)].concat();
     if text.is_utf8() && str::from_utf8(terminator.bytes(vm)).is_err() {
-        return Err(type_error(vm, "this terminator would leave a Str invalid UTF-8"));
+        return Err(type_error(
+            vm,
+            "this terminator would leave a Str invalid UTF-8",
+        ));
     }
     make(vm, joined, text.is_utf8())
 }
 
 fn replace(vm: &mut Vm, args: &[Value]) -> Outcome {
-    let (text, from, to) = (string(vm, args[0])?, string(vm, args[1])?, string(vm, args[2])?);
+    let (text, from, to) = (
+        string(vm, args[0])?,
+        string(vm, args[1])?,
+        string(vm, args[2])?,
+    );
     if (text.len() + 1).saturating_mul(to.len() + 1) > limits::largest_value() {
-        vm.check_text(text.len() + text.matches(&*from).count() * to.len().saturating_sub(from.len()))?;
+        vm.check_text(
+            text.len() + text.matches(&*from).count() * to.len().saturating_sub(from.len()),
+        )?;
     }
     Ok(vm.string(&text.replace(&*from, &to)))
 }
@@ -391,7 +462,11 @@ fn hex(vm: &mut Vm, args: &[Value]) -> Outcome {
 fn unpack(vm: &mut Vm, args: &[Value]) -> Outcome {
     let text = Text::of(vm, args[0])?;
     vm.check_items(text.bytes(vm).len())?;
-    let items = text.bytes(vm).iter().map(|&byte| Value::int(byte.into())).collect();
+    let items = text
+        .bytes(vm)
+        .iter()
+        .map(|&byte| Value::int(byte.into()))
+        .collect();
     Ok(vm.list(items).value())
 }
 
@@ -403,16 +478,27 @@ fn pack(vm: &mut Vm, args: &[Value]) -> Outcome {
     let Some(items) = vm.get::<List>(args[1]).map(|items| items.to_vec()) else {
         return STD.call(vm, "_pack_any", &args[1..]);
     };
-    let packed = items.into_iter().map(|item| byte(vm, item)).collect::<Outcome<_>>()?;
+    let packed = items
+        .into_iter()
+        .map(|item| byte(vm, item))
+        .collect::<Outcome<_>>()?;
     Ok(vm.bytes(packed))
 }
 
 fn convert(vm: &mut Vm, value: Value, utf8: bool, refusal: &str) -> Outcome {
     let value = plain(vm, value);
-    if value.class() == if utf8 { ClassId::STRING } else { ClassId::BYTES } {
+    if value.class()
+        == if utf8 {
+            ClassId::STRING
+        } else {
+            ClassId::BYTES
+        }
+    {
         return Ok(value);
     }
-    let copy = bytes(vm, &value).map(<[u8]>::to_vec).ok_or_else(|| type_error(vm, refusal))?;
+    let copy = bytes(vm, &value)
+        .map(<[u8]>::to_vec)
+        .ok_or_else(|| type_error(vm, refusal))?;
     make(vm, copy, utf8)
 }
 
@@ -425,6 +511,9 @@ fn new_bin(vm: &mut Vm, args: &[Value]) -> Outcome {
 }
 
 pub fn literal(vm: &mut Vm, args: &[Value]) -> Outcome {
-    let bytes = vm.as_static::<Vec<u8>>(args[0]).cloned().unwrap_or_default();
+    let bytes = vm
+        .as_static::<Vec<u8>>(args[0])
+        .cloned()
+        .unwrap_or_default();
     Ok(vm.bytes(bytes))
 }

@@ -39,7 +39,10 @@ pub static FUNCTIONS: &[Native] = &documented![
 ];
 
 pub static NOTE: &[Native] = &[Native::new("_set_uncaught", 2, |vm, args| {
-    *vm.state() = Uncaught { error: args[0], text: args[1] };
+    *vm.state() = Uncaught {
+        error: args[0],
+        text: args[1],
+    };
     Ok(Value::NIL)
 })];
 
@@ -67,7 +70,9 @@ pub fn record(vm: &mut Vm, error: Value, trace: Option<Value>) -> Outcome<Gc<Unw
 }
 
 fn error_backtrace(vm: &mut Vm, _: &[Value]) -> Outcome {
-    let record = vm.error_in_hand().ok_or_else(|| raise(vm, STATE_ERROR, "no active handled exception"))?;
+    let record = vm
+        .error_in_hand()
+        .ok_or_else(|| raise(vm, STATE_ERROR, "no active handled exception"))?;
     Ok(wrap(vm, vm[record].trace.clone()))
 }
 
@@ -75,8 +80,12 @@ fn error_backtrace(vm: &mut Vm, _: &[Value]) -> Outcome {
 fn frames(vm: &mut Vm, args: &[Value]) -> Outcome {
     let trace = read(vm, args[0])?;
     let frames = trace.frames().iter().map(|frame| {
-        let (function, file) = (vm.string(frame.routine.name.name()), vm.string(frame.routine.source.name()));
-        vm.list(vec![function, file, Value::count(frame.position().line)]).value()
+        let (function, file) = (
+            vm.string(frame.routine.name.name()),
+            vm.string(frame.routine.source.name()),
+        );
+        vm.list(vec![function, file, Value::count(frame.position().line)])
+            .value()
     });
     let frames = frames.collect();
     Ok(vm.list(frames).value())

@@ -14,8 +14,10 @@ use super::error::{about_key, expected};
 use super::value::{plain, special};
 use super::{STD, dict};
 
-pub static FUNCTIONS: &[Native] =
-    &[Native::new("_unpack", 2, unpack).variadic(), Native::new("_positions_needed", 1, positions_needed)];
+pub static FUNCTIONS: &[Native] = &[
+    Native::new("_unpack", 2, unpack).variadic(),
+    Native::new("_positions_needed", 1, positions_needed),
+];
 
 /// What a pattern asks for. Its keys are passed beside it.
 pub struct Shape {
@@ -37,9 +39,20 @@ type Mismatch = (ClassId, Value);
 
 impl Shape {
     /// Each slot says whether it is keyed, and whether it is optional.
-    pub fn new(slots: impl Iterator<Item = (bool, bool)>, rest: Option<bool>, conditional: bool) -> Shape {
-        let slots: Vec<Slot> = slots.map(|(keyed, optional)| Slot { keyed, optional }).collect();
-        Shape { positions: slots.iter().filter(|slot| !slot.keyed).count(), slots, rest, conditional }
+    pub fn new(
+        slots: impl Iterator<Item = (bool, bool)>,
+        rest: Option<bool>,
+        conditional: bool,
+    ) -> Shape {
+        let slots: Vec<Slot> = slots
+            .map(|(keyed, optional)| Slot { keyed, optional })
+            .collect();
+        Shape {
+            positions: slots.iter().filter(|slot| !slot.keyed).count(),
+            slots,
+            rest,
+            conditional,
+        }
     }
 
     /// A part for each slot, `ABSENT` where a default is due. `take` removes the item with a key or position.
@@ -56,7 +69,9 @@ impl Shape {
                 (positions.next(), MISSING_POS_ERROR)
             };
             let wanted = wanted.unwrap_or_default();
-            take(slot.keyed, wanted).or(slot.optional.then_some(Value::ABSENT)).ok_or((error, wanted))
+            take(slot.keyed, wanted)
+                .or(slot.optional.then_some(Value::ABSENT))
+                .ok_or((error, wanted))
         });
         parts.collect()
     }
@@ -65,7 +80,9 @@ impl Shape {
 /// Takes the value, the shape and the keys. Gives a sequence with a part for each name.
 pub fn unpack(vm: &mut Vm, args: &[Value]) -> Outcome {
     let (value, keys) = (args[0], &args[2..]);
-    let Some(shape) = vm.as_static::<Shape>(args[1]) else { return Err(expected(vm, "a pattern", args[1])) };
+    let Some(shape) = vm.as_static::<Shape>(args[1]) else {
+        return Err(expected(vm, "a pattern", args[1]));
+    };
     if let (ClassId::LIST | TUPLE, [], None) = (value.class(), keys, shape.rest)
         && vm.get::<List>(value).is_some_and(|list| list.len() == shape.positions)
         // A default may change an array before its later parts are read.
@@ -96,7 +113,11 @@ pub fn unpack(vm: &mut Vm, args: &[Value]) -> Outcome {
         }
         Err(_) if shape.conditional => Ok(Value::NIL),
         Err((MISSING_POS_ERROR, _)) if cursor.is_split() => {
-            let required = shape.slots.iter().filter(|slot| !slot.keyed && !slot.optional).count();
+            let required = shape
+                .slots
+                .iter()
+                .filter(|slot| !slot.keyed && !slot.optional)
+                .count();
             Err(about_key(vm, MISSING_POS_ERROR, Value::count(required)))
         }
         Err((class, key)) => Err(about_key(vm, class, key)),
@@ -111,12 +132,15 @@ fn in_order(
     handle: Option<Value>,
 ) -> Outcome<Result<Vec<Value>, Mismatch>> {
     let wanted = shape.positions + usize::from(shape.rest.is_none());
-    let items: Vec<Value> =
-        std::iter::from_fn(|| cursor.item(vm).transpose()).take(wanted).collect::<Outcome<_>>()?;
+    let items: Vec<Value> = std::iter::from_fn(|| cursor.item(vm).transpose())
+        .take(wanted)
+        .collect::<Outcome<_>>()?;
     if items.len() > shape.positions {
         return Ok(Err((UNEXPECTED_POS_ERROR, Value::count(shape.positions))));
     }
-    let parts = shape.fill(keys, |keyed, at| items.get(at.as_index().filter(|_| !keyed)?).copied());
+    let parts = shape.fill(keys, |keyed, at| {
+        items.get(at.as_index().filter(|_| !keyed)?).copied()
+    });
     let rest = (shape.rest == Some(true)).then(|| handle.unwrap_or_else(|| cursor.value(vm)));
     Ok(parts.map(|parts| parts.into_iter().chain(rest).collect()))
 }
@@ -131,7 +155,10 @@ fn by_key(
         std::iter::from_fn(|| cursor.entry(vm).transpose()).collect::<Outcome<_>>()?;
     let first = cursor.first_key;
     let parts = shape.fill(keys, |keyed, wanted| {
-        let wanted = wanted.as_index().filter(|_| !keyed).map_or(wanted, |at| Value::count(first + at));
+        let wanted = wanted
+            .as_index()
+            .filter(|_| !keyed)
+            .map_or(wanted, |at| Value::count(first + at));
         let is_wanted = |key: Value| {
             key.class() == wanted.class()
                 && (key == wanted
@@ -158,12 +185,17 @@ fn by_key(
 
 /// An iterator over the positions from `first` on, and then the keys that are not integers.
 fn remainder(vm: &mut Vm, entries: Vec<(Value, Value)>, first: usize) -> Value {
-    let (mut positional, keyed): (Vec<_>, Vec<_>) =
-        entries.into_iter().partition(|(key, _)| key.as_small().is_some());
+    let (mut positional, keyed): (Vec<_>, Vec<_>) = entries
+        .into_iter()
+        .partition(|(key, _)| key.as_small().is_some());
     positional.sort_by_key(|(key, _)| key.as_small());
-    let run =
-        positional.into_iter().skip_while(|(key, _)| key.as_index().is_none_or(|at| at < first)).zip(first..);
-    let run = run.take_while(|((key, _), at)| *key == Value::count(*at)).map(|(entry, _)| entry);
+    let run = positional
+        .into_iter()
+        .skip_while(|(key, _)| key.as_index().is_none_or(|at| at < first))
+        .zip(first..);
+    let run = run
+        .take_while(|((key, _), at)| *key == Value::count(*at))
+        .map(|(entry, _)| entry);
     let rest = dict::for_iteration(vm, run.chain(keyed));
     let mut cursor = Cursor::new(vm, rest, Yield::Pairs, "dict iterator");
     cursor.first_key = first;
@@ -172,7 +204,9 @@ fn remainder(vm: &mut Vm, entries: Vec<(Value, Value)>, first: usize) -> Value {
 
 /// How many items to take from an iterator, and whether the pattern names the rest.
 fn positions_needed(vm: &mut Vm, args: &[Value]) -> Outcome {
-    let Some(shape) = vm.as_static::<Shape>(args[0]) else { return Err(expected(vm, "a pattern", args[0])) };
+    let Some(shape) = vm.as_static::<Shape>(args[0]) else {
+        return Err(expected(vm, "a pattern", args[0]));
+    };
     let needs = [
         Value::count(shape.positions + usize::from(shape.rest.is_none())),
         (shape.rest == Some(true)).into(),

@@ -46,37 +46,56 @@ pub static SYM_CONSTRUCTOR: &[Native] = &documented![
 #[inline]
 pub fn plain(vm: &Vm, value: Value) -> Value {
     match value.as_instance() {
-        Some(_) => vm.field(value, symbol!("<base>")).filter(|base| !base.is_nil()).unwrap_or(value),
-        None => vm.get::<Spelled>(value).map_or(value, |spelled| spelled.number),
+        Some(_) => vm
+            .field(value, symbol!("<base>"))
+            .filter(|base| !base.is_nil())
+            .unwrap_or(value),
+        None => vm
+            .get::<Spelled>(value)
+            .map_or(value, |spelled| spelled.number),
     }
 }
 
 #[inline]
 pub fn cast<T: Object>(vm: &mut Vm, value: Value, wanted: &str) -> Outcome<Gc<T>> {
-    value.cast().or_else(|| plain(vm, value).cast()).ok_or_else(|| expected(vm, wanted, value))
+    value
+        .cast()
+        .or_else(|| plain(vm, value).cast())
+        .ok_or_else(|| expected(vm, wanted, value))
 }
 
 pub fn integer(vm: &mut Vm, value: Value) -> Outcome<i128> {
-    vm.as_integer(plain(vm, value)).ok_or_else(|| expected(vm, "an Int", value))
+    vm.as_integer(plain(vm, value))
+        .ok_or_else(|| expected(vm, "an Int", value))
 }
 
 /// An integer from `least` up.
 pub fn count(vm: &mut Vm, value: Value, what: &str, least: usize) -> Outcome<usize> {
     let count = integer(vm, value)?;
     if count < least as i128 {
-        let bound = if least == 0 { "must not be negative" } else { "must be positive" };
+        let bound = if least == 0 {
+            "must not be negative"
+        } else {
+            "must be positive"
+        };
         return Err(error::value_error(vm, format!("{what} {bound}")));
     }
     Ok(count.try_into().unwrap_or(usize::MAX))
 }
 
 pub fn string(vm: &mut Vm, value: Value) -> Outcome<Gc<Str>> {
-    plain(vm, value).as_string().ok_or_else(|| expected(vm, "a Str", value))
+    plain(vm, value)
+        .as_string()
+        .ok_or_else(|| expected(vm, "a Str", value))
 }
 
 pub fn flag(vm: &mut Vm, name: &str, value: Option<Value>, default: bool) -> Outcome<bool> {
-    let Some(value) = value else { return Ok(default) };
-    plain(vm, value).as_bool().ok_or_else(|| error::type_error(vm, format!("{name}: expected Bool")))
+    let Some(value) = value else {
+        return Ok(default);
+    };
+    plain(vm, value)
+        .as_bool()
+        .ok_or_else(|| error::type_error(vm, format!("{name}: expected Bool")))
 }
 
 type Positional = SmallVec<[Value; 4]>;
@@ -109,7 +128,8 @@ impl Fallback {
     /// Also gives the positional arguments.
     #[inline]
     pub fn of(vm: &mut Vm, args: &[Value]) -> Outcome<(Positional, Fallback)> {
-        let (positional, [default, otherwise]) = options(vm, args, [symbol!("default"), symbol!("else")])?;
+        let (positional, [default, otherwise]) =
+            options(vm, args, [symbol!("default"), symbol!("else")])?;
         Ok((positional, Fallback::new(vm, default, otherwise)?))
     }
 
@@ -147,8 +167,12 @@ pub fn truth(vm: &mut Vm, value: Value) -> Outcome {
         return STD.call(vm, "_truth_of_result", &[method, value]);
     }
     let value = plain(vm, value);
-    let truth = value.as_bool().or_else(|| value.as_number().map(|number| number != 0.0));
-    Ok(truth.unwrap_or_else(|| !value.is_nil() && size(vm, value) != Some(0)).into())
+    let truth = value
+        .as_bool()
+        .or_else(|| value.as_number().map(|number| number != 0.0));
+    Ok(truth
+        .unwrap_or_else(|| !value.is_nil() && size(vm, value) != Some(0))
+        .into())
 }
 
 /// The length of a built-in string or collection. A pack's includes its keys.
@@ -162,7 +186,9 @@ pub fn size(vm: &Vm, value: Value) -> Option<usize> {
 }
 
 pub const LEN: Native = Native::new(".len", 1, |vm, args| {
-    size(vm, plain(vm, args[0])).map(Value::count).ok_or_else(|| expected(vm, "a collection", args[0]))
+    size(vm, plain(vm, args[0]))
+        .map(Value::count)
+        .ok_or_else(|| expected(vm, "a collection", args[0]))
 });
 
 fn type_of(vm: &mut Vm, value: Value) -> Gc<Class> {
@@ -186,8 +212,15 @@ pub fn type_name(vm: &mut Vm, value: Value) -> &'static str {
 }
 
 pub fn is_a(vm: &mut Vm, value: Value, class: Value) -> bool {
-    let own = if value.class().is_meta() { TYPE } else { value.class() };
-    let wanted = vm.get::<Class>(class).map(Class::id).or((class.class() == NULL).then_some(NULL));
+    let own = if value.class().is_meta() {
+        TYPE
+    } else {
+        value.class()
+    };
+    let wanted = vm
+        .get::<Class>(class)
+        .map(Class::id)
+        .or((class.class() == NULL).then_some(NULL));
     wanted.is_some_and(|wanted| match wanted {
         VALUE => true,
         MODULE => own != TYPE && class::is_module(vm, value),

@@ -29,7 +29,10 @@ struct Paused {
 
 object!(Paused: walk, question);
 
-pub static NATIVES: &[Native] = &[Native::new("_is_paused", 1, is_paused), Native::new("_resume", 2, resume)];
+pub static NATIVES: &[Native] = &[
+    Native::new("_is_paused", 1, is_paused),
+    Native::new("_resume", 2, resume),
+];
 
 #[inline]
 pub fn run(vm: &mut Vm, mut walk: impl Walk) -> Outcome {
@@ -38,7 +41,10 @@ pub fn run(vm: &mut Vm, mut walk: impl Walk) -> Outcome {
         Step::Ask(callee, args) => {
             let paused = vm.alloc(
                 ClassId::INTERNAL,
-                Paused { walk: Some(Box::new(walk)), question: Some((callee, args)) },
+                Paused {
+                    walk: Some(Box::new(walk)),
+                    question: Some((callee, args)),
+                },
             );
             STD.call(vm, "_drive", &[paused.value()])
         }
@@ -46,16 +52,23 @@ pub fn run(vm: &mut Vm, mut walk: impl Walk) -> Outcome {
 }
 
 fn is_paused(vm: &mut Vm, args: &[Value]) -> Outcome {
-    Ok(vm.get::<Paused>(args[0]).is_some_and(|paused| paused.walk.is_some()).into())
+    Ok(vm
+        .get::<Paused>(args[0])
+        .is_some_and(|paused| paused.walk.is_some())
+        .into())
 }
 
 fn resume(vm: &mut Vm, args: &[Value]) -> Outcome {
-    let Some(paused) = args[0].cast::<Paused>() else { return Ok(Value::NIL) };
+    let Some(paused) = args[0].cast::<Paused>() else {
+        return Ok(Value::NIL);
+    };
     let question = vm.edit(paused).question.take();
     if let Some((callee, args)) = question {
         return vm.tail_call(callee, &args);
     }
-    let Some(mut walk) = vm.edit(paused).walk.take() else { return Ok(Value::NIL) };
+    let Some(mut walk) = vm.edit(paused).walk.take() else {
+        return Ok(Value::NIL);
+    };
     match walk.step(vm, Some(args[1])) {
         Step::Done(outcome) => outcome,
         Step::Ask(callee, args) => {

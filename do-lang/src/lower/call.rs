@@ -21,12 +21,18 @@ enum Gathering {
 }
 
 impl<'s> Lowerer<'s> {
-    pub(super) fn call(&mut self, callee: &'s tree::Expr<'s>, args: &'s [Item<'s>], at: At) -> Lowered {
+    pub(super) fn call(
+        &mut self,
+        callee: &'s tree::Expr<'s>,
+        args: &'s [Item<'s>],
+        at: At,
+    ) -> Lowered {
         self.lint_call(callee, args, at);
         let (first, name) = match &callee.kind {
-            ExprKind::Field(object, member) if self.builtin(callee)?.is_none() => {
-                (self.expression(object)?, Some(self.member(object, *member)?))
-            }
+            ExprKind::Field(object, member) if self.builtin(callee)?.is_none() => (
+                self.expression(object)?,
+                Some(self.member(object, *member)?),
+            ),
             _ => (self.expression(callee)?, None),
         };
         let outer = std::mem::replace(&mut self.in_argument, true);
@@ -42,7 +48,10 @@ impl<'s> Lowerer<'s> {
             }
         } else {
             let name = name.map_or(at.nil(), |name| at.symbol(name));
-            at.native(&primitives::APPLY, [first, name, self.gather(args, Gathering::Entries, at)?])
+            at.native(
+                &primitives::APPLY,
+                [first, name, self.gather(args, Gathering::Entries, at)?],
+            )
         };
         self.in_argument = outer;
         Ok(call)
@@ -69,10 +78,19 @@ impl<'s> Lowerer<'s> {
     }
 
     pub(super) fn dict(&mut self, items: &'s [Item<'s>], at: At) -> Lowered {
-        if !items.iter().all(|item| matches!(item, Item::Positional(_) | Item::Keyed(..) | Item::Pair(..))) {
-            return Ok(at.native(&primitives::DICT, [self.gather(items, Gathering::Entries, at)?]));
+        if !items
+            .iter()
+            .all(|item| matches!(item, Item::Positional(_) | Item::Keyed(..) | Item::Pair(..)))
+        {
+            return Ok(at.native(
+                &primitives::DICT,
+                [self.gather(items, Gathering::Entries, at)?],
+            ));
         }
-        let entries = items.iter().filter_map(|item| self.entry(item).transpose()).collect::<Lowered<_>>()?;
+        let entries = items
+            .iter()
+            .filter_map(|item| self.entry(item).transpose())
+            .collect::<Lowered<_>>()?;
         Ok(at.dict(entries, &primitives::DICT))
     }
 
@@ -80,7 +98,10 @@ impl<'s> Lowerer<'s> {
     fn entry(&mut self, item: &'s Item<'s>) -> Lowered<Option<(Expr, Expr)>> {
         Ok(Some(match item {
             Item::Positional(value) => (At(value.span).absent(), self.expression(value)?),
-            Item::Keyed(key, value) => (At(key.span).symbol(Symbol::new(key.text)), self.expression(value)?),
+            Item::Keyed(key, value) => (
+                At(key.span).symbol(Symbol::new(key.text)),
+                self.expression(value)?,
+            ),
             Item::Pair(key, value) => (self.expression(key)?, self.expression(value)?),
             Item::Spread(_) | Item::If(_) | Item::For(_) => return Ok(None),
         }))
@@ -88,7 +109,11 @@ impl<'s> Lowerer<'s> {
 
     fn gather(&mut self, items: &'s [Item<'s>], how: Gathering, at: At) -> Lowered {
         let list = Var::fresh();
-        Ok(at.sequence([at.bind(list, at.list([])), self.add_items(list, items, how, at)?, at.get(list)]))
+        Ok(at.sequence([
+            at.bind(list, at.list([])),
+            self.add_items(list, items, how, at)?,
+            at.get(list),
+        ]))
     }
 
     fn add_items(&mut self, list: Var, items: &'s [Item<'s>], how: Gathering, at: At) -> Lowered {
@@ -100,15 +125,22 @@ impl<'s> Lowerer<'s> {
                 Item::If(choice) => steps.push(self.conditional(choice, at, &mut nested)?),
                 Item::For(each) => steps.push(self.for_loop(each, &mut nested)?),
                 Item::Spread(values) => {
-                    let spread =
-                        if how == Gathering::Values { &primitives::EXTEND } else { &primitives::SPREAD };
-                    steps.push(At(values.span).native(spread, [at.get(list), self.expression(values)?]));
+                    let spread = if how == Gathering::Values {
+                        &primitives::EXTEND
+                    } else {
+                        &primitives::SPREAD
+                    };
+                    steps.push(
+                        At(values.span).native(spread, [at.get(list), self.expression(values)?]),
+                    );
                 }
                 // Both are evaluated before either is added, in case the value leaves the loop that it is in.
                 _ => steps.extend(self.entry(item)?.map(|(key, value)| match how {
                     Gathering::Values => append(value),
                     Gathering::Entries => at.with(key, |key| {
-                        at.with(value, |value| at.sequence([append(at.get(key)), append(at.get(value))]))
+                        at.with(value, |value| {
+                            at.sequence([append(at.get(key)), append(at.get(value))])
+                        })
                     }),
                 })),
             }
@@ -121,10 +153,17 @@ impl<'s> Lowerer<'s> {
 fn push(at: At, receiver: Expr, value: Expr) -> Expr {
     at.with(receiver, |receiver| {
         at.with(value, |value| {
-            let append =
-                at.sequence([at.operate(Operator::Append, [at.get(receiver), at.get(value)]), at.nil()]);
+            let append = at.sequence([
+                at.operate(Operator::Append, [at.get(receiver), at.get(value)]),
+                at.nil(),
+            ]);
             let send = at.send(at.get(receiver), symbol!("push"), [at.get(value)]);
-            at.branch(Truth::Strict, at.is(at.get(receiver), ClassId::LIST), append, send)
+            at.branch(
+                Truth::Strict,
+                at.is(at.get(receiver), ClassId::LIST),
+                append,
+                send,
+            )
         })
     })
 }

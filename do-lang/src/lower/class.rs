@@ -15,12 +15,28 @@ pub type Privates<'s> = HashMap<&'s str, Symbol>;
 impl<'s> Lowerer<'s> {
     pub(super) fn class(&mut self, class: &'s Class<'s>) -> Lowered {
         let at = At(class.name.span);
-        let parents =
-            class.parents.iter().map(|parent| self.expression(parent)).collect::<Lowered<Vec<_>>>()?;
-        let fields = class.fields.iter().filter(|line| !line.public).flat_map(|line| &line.names);
-        let methods = class.methods.iter().filter(|def| !def.public && def.name.access == Access::Plain);
+        let parents = class
+            .parents
+            .iter()
+            .map(|parent| self.expression(parent))
+            .collect::<Lowered<Vec<_>>>()?;
+        let fields = class
+            .fields
+            .iter()
+            .filter(|line| !line.public)
+            .flat_map(|line| &line.names);
+        let methods = class
+            .methods
+            .iter()
+            .filter(|def| !def.public && def.name.access == Access::Plain);
         let privates = fields.chain(methods.map(|def| &def.name.name)).map(|name| {
-            (name.text, Symbol::new(&format!("{}#{}{}{}", name.text, self.home, class.name.text, at.0.start)))
+            (
+                name.text,
+                Symbol::new(&format!(
+                    "{}#{}{}{}",
+                    name.text, self.home, class.name.text, at.0.start
+                )),
+            )
         });
         let privates = privates.collect();
         let outer = std::mem::replace(&mut self.privates, privates);
@@ -29,20 +45,25 @@ impl<'s> Lowerer<'s> {
         for line in &class.fields {
             let (kind, default) = match &line.default {
                 None => (MemberKind::Field, at.nil()),
-                Some(value) if value.kind.is_constant() => (MemberKind::Field, self.expression(value)?),
+                Some(value) if value.kind.is_constant() => {
+                    (MemberKind::Field, self.expression(value)?)
+                }
                 Some(value) => {
                     let name = format!("{}.{}", class.name.text, line.names[0].text);
                     (MemberKind::ComputedField, self.thunk(name, value)?)
                 }
             };
-            let names =
-                line.names.iter().map(|&name| at.symbol(self.declared(name, Access::Plain, line.public)));
+            let names = line
+                .names
+                .iter()
+                .map(|&name| at.symbol(self.declared(name, Access::Plain, line.public)));
             members.extend([at.int(kind as u8), at.list(names), default]);
         }
         for def in &class.methods {
             let name = self.qualified(&format!("{}.{}", class.name.text, def.name.name.text));
-            let method =
-                self.decorated(&def.decorators, |this| Ok(at.function(this.def(name, def, true)?)))?;
+            let method = self.decorated(&def.decorators, |this| {
+                Ok(at.function(this.def(name, def, true)?))
+            })?;
             let name = at.symbol(self.declared(def.name.name, def.name.access, def.public));
             members.extend([at.int(MemberKind::Method as u8), at.list([name]), method]);
         }
@@ -52,7 +73,14 @@ impl<'s> Lowerer<'s> {
         } else {
             class.name.text.to_owned()
         };
-        Ok(at.native(&primitives::CLASS, [at.symbol(Symbol::new(&name)), at.list(parents), at.list(members)]))
+        Ok(at.native(
+            &primitives::CLASS,
+            [
+                at.symbol(Symbol::new(&name)),
+                at.list(parents),
+                at.list(members),
+            ],
+        ))
     }
 
     fn declared(&self, name: Name<'s>, access: Access, public: bool) -> Symbol {
@@ -82,9 +110,15 @@ impl<'s> Lowerer<'s> {
             return private.ok_or_else(|| Diagnostic::error(name.span, message()));
         }
         if let (Some(_), Access::Plain, ExprKind::Name(receiver)) = (private, access, &object.kind)
-            && self.scopes.find(receiver).is_some_and(|index| self.scopes.binding(index).is_receiver)
+            && self
+                .scopes
+                .find(receiver)
+                .is_some_and(|index| self.scopes.binding(index).is_receiver)
         {
-            self.warn(name.span, format!("`{0}` is private; write `.#{0}`", name.text));
+            self.warn(
+                name.span,
+                format!("`{0}` is private; write `.#{0}`", name.text),
+            );
         }
         Ok(self.public_member(name, access))
     }

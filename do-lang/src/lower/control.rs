@@ -1,6 +1,8 @@
 //! Functions, branches, loops, errors and early exits.
 
-use shared_runtime::code::{At, ClassId, Constant, Expr, Label, Lambda, Node, Operator, Symbol, Truth, Var};
+use shared_runtime::code::{
+    At, ClassId, Constant, Expr, Label, Lambda, Node, Operator, Symbol, Truth, Var,
+};
 use shared_runtime::source::Diagnostic;
 use shared_runtime::symbol;
 
@@ -23,18 +25,30 @@ struct Arm {
 impl Arm {
     fn or(self, at: At, otherwise: Expr) -> Expr {
         let choice = At(self.test.span).branch(TRUTH, self.test, self.body, otherwise);
-        if self.setup.is_empty() { choice } else { at.sequence(self.setup.into_iter().chain([choice])) }
+        if self.setup.is_empty() {
+            choice
+        } else {
+            at.sequence(self.setup.into_iter().chain([choice]))
+        }
     }
 }
 
 /// Several arms stand side by side rather than nested, so that any number can be compiled.
 fn first_of(at: At, mut arms: Vec<Arm>, otherwise: Expr) -> Expr {
-    let Some(last) = arms.pop() else { return otherwise };
+    let Some(last) = arms.pop() else {
+        return otherwise;
+    };
     if arms.is_empty() {
         return last.or(at, otherwise);
     }
     let done = Label::fresh();
-    let earlier = arms.into_iter().map(|arm| Arm { body: at.leave(done, arm.body), ..arm }.or(at, at.nil()));
+    let earlier = arms.into_iter().map(|arm| {
+        Arm {
+            body: at.leave(done, arm.body),
+            ..arm
+        }
+        .or(at, at.nil())
+    });
     at.block(done, at.sequence(earlier.chain([last.or(at, otherwise)])))
 }
 
@@ -46,26 +60,42 @@ impl<'s> Lowerer<'s> {
         }
     }
 
-    pub(super) fn def(&mut self, name: String, def: &'s Def<'s>, is_method: bool) -> Lowered<Lambda> {
+    pub(super) fn def(
+        &mut self,
+        name: String,
+        def: &'s Def<'s>,
+        is_method: bool,
+    ) -> Lowered<Lambda> {
         let (at, exit) = (At(def.name.name.span), Label::fresh());
-        let mut lambda =
-            self.function(Frame::new(name, FrameKind::Def(exit)), &def.function, is_method, at)?;
+        let mut lambda = self.function(
+            Frame::new(name, FrameKind::Def(exit)),
+            &def.function,
+            is_method,
+            at,
+        )?;
         lambda.body = at.block(exit, lambda.body);
         if let (Access::Special, "init", Some(first)) =
             (def.name.access, def.name.name.text, lambda.params.first())
             && first.key.is_none()
         {
             let body = lambda.body;
-            lambda.body = at.with(at.get(first.var), |receiver| at.sequence([body, at.get(receiver)]));
+            lambda.body = at.with(at.get(first.var), |receiver| {
+                at.sequence([body, at.get(receiver)])
+            });
             lambda.extra = Some(&ReturnsReceiver);
         }
         Ok(lambda)
     }
 
     pub(super) fn lambda(&mut self, function: &'s Function<'s>, at: At) -> Lowered {
-        let kind = FrameKind::Block { is_argument: self.in_argument };
+        let kind = FrameKind::Block {
+            is_argument: self.in_argument,
+        };
         let number = self.functions + 1;
-        let def = self.frames.iter().rfind(|frame| matches!(frame.kind, FrameKind::Def(_)));
+        let def = self
+            .frames
+            .iter()
+            .rfind(|frame| matches!(frame.kind, FrameKind::Def(_)));
         let name = match def.map_or("", |def| &def.name) {
             "" => format!("<block {number}>"),
             def => format!("{def}.<block {number}>"),
@@ -77,7 +107,11 @@ impl<'s> Lowerer<'s> {
     pub(super) fn thunk(&mut self, name: String, value: &'s tree::Expr<'s>) -> Lowered {
         let (at, exit) = (At(value.span), Label::fresh());
         let lambda = self.within(Frame::new(name, FrameKind::Def(exit)), |this| {
-            Ok(Lambda::new(Symbol::CALL, [], at.block(exit, this.expression(value)?)))
+            Ok(Lambda::new(
+                Symbol::CALL,
+                [],
+                at.block(exit, this.expression(value)?),
+            ))
         });
         Ok(at.function(lambda?))
     }
@@ -94,35 +128,66 @@ impl<'s> Lowerer<'s> {
             let mut steps = Vec::new();
             let (params, rest) = this.parameters(&function.params, is_method, &mut steps)?;
             steps.push(this.block(&function.body, at)?);
-            Ok(Lambda { params, rest, ..Lambda::new(Symbol::CALL, [], at.sequence(steps)) })
+            Ok(Lambda {
+                params,
+                rest,
+                ..Lambda::new(Symbol::CALL, [], at.sequence(steps))
+            })
         })
     }
 
-    fn within(&mut self, frame: Frame, lower: impl FnOnce(&mut Self) -> Lowered<Lambda>) -> Lowered<Lambda> {
-        let (name, in_argument) = (Symbol::new(&frame.name), std::mem::replace(&mut self.in_argument, false));
+    fn within(
+        &mut self,
+        frame: Frame,
+        lower: impl FnOnce(&mut Self) -> Lowered<Lambda>,
+    ) -> Lowered<Lambda> {
+        let (name, in_argument) = (
+            Symbol::new(&frame.name),
+            std::mem::replace(&mut self.in_argument, false),
+        );
         self.frames.push(frame);
         let lambda = self.scoped(lower)?;
-        let exits = self.frames.pop().and_then(|mut frame| frame.statements.pop()).unwrap_or_default();
+        let exits = self
+            .frames
+            .pop()
+            .and_then(|mut frame| frame.statements.pop())
+            .unwrap_or_default();
         self.in_argument = in_argument;
         let body = catch_exits(At(lambda.body.span), exits, lambda.body);
-        Ok(Lambda { name, strict: true, library: self.is_library(), body, ..lambda })
+        Ok(Lambda {
+            name,
+            strict: true,
+            library: self.is_library(),
+            body,
+            ..lambda
+        })
     }
 
     /// Lowers a statement. An exit from a block inside it works only until the statement ends.
     pub(super) fn guarded(&mut self, at: At, lower: impl FnOnce(&mut Self) -> Lowered) -> Lowered {
         self.frame().statements.push(Vec::new());
         let body = lower(self)?;
-        Ok(catch_exits(at, self.frame().statements.pop().unwrap_or_default(), body))
+        Ok(catch_exits(
+            at,
+            self.frame().statements.pop().unwrap_or_default(),
+            body,
+        ))
     }
 
     /// The label for `keyword` to aim at. `target` finds it in the function that owns it.
-    fn exit(&mut self, keyword: &str, at: At, target: impl Fn(&Frame) -> Option<Label>) -> Lowered<Label> {
+    fn exit(
+        &mut self,
+        keyword: &str,
+        at: At,
+        target: impl Fn(&Frame) -> Option<Label>,
+    ) -> Lowered<Label> {
         let mut escapes = false;
         for (crossed, frame) in self.frames.iter_mut().rev().enumerate() {
             match (target(frame), frame.kind, frame.statements.last_mut()) {
                 (Some(_), ..) if escapes => {
-                    let message =
-                        format!("`{keyword}` can leave a `do` block only if that is an argument of a call");
+                    let message = format!(
+                        "`{keyword}` can leave a `do` block only if that is an argument of a call"
+                    );
                     return Err(Diagnostic::error(at.0, message));
                 }
                 (Some(label), _, Some(exits)) if crossed > 0 => {
@@ -139,12 +204,20 @@ impl<'s> Lowerer<'s> {
                 (None, FrameKind::Def(_), _) => break,
             }
         }
-        Err(Diagnostic::error(at.0, format!("`{keyword}` is outside any loop")))
+        Err(Diagnostic::error(
+            at.0,
+            format!("`{keyword}` is outside any loop"),
+        ))
     }
 
     pub(super) fn leave_loop(&mut self, is_break: bool, at: At) -> Lowered {
         let keyword = if is_break { "break" } else { "continue" };
-        let target = |frame: &Frame| frame.loops.last().map(|&(end, next)| if is_break { end } else { next });
+        let target = |frame: &Frame| {
+            frame
+                .loops
+                .last()
+                .map(|&(end, next)| if is_break { end } else { next })
+        };
         Ok(at.leave(self.exit(keyword, at, target)?, at.nil()))
     }
 
@@ -153,16 +226,26 @@ impl<'s> Lowerer<'s> {
             FrameKind::Def(label) => Some(label),
             FrameKind::Block { .. } => None,
         })?;
-        Ok(at.leave(label, value.map_or(Ok(at.nil()), |value| self.expression(value))?))
+        Ok(at.leave(
+            label,
+            value.map_or(Ok(at.nil()), |value| self.expression(value))?,
+        ))
     }
 
     /// Throwing the error that is being handled keeps its trace.
     pub(super) fn throw(&mut self, value: &'s tree::Expr<'s>, at: At) -> Lowered {
         let value = self.expression(value)?;
-        let Some(&(error, record)) = self.frame().handling.last() else { return Ok(at.throw(value)) };
+        let Some(&(error, record)) = self.frame().handling.last() else {
+            return Ok(at.throw(value));
+        };
         Ok(at.with(value, |thrown| {
             let same = at.operate(Operator::Identical, [at.get(thrown), at.get(error)]);
-            at.branch(Truth::Strict, same, at.rethrow(at.get(record)), at.throw(at.get(thrown)))
+            at.branch(
+                Truth::Strict,
+                same,
+                at.rethrow(at.get(record)),
+                at.throw(at.get(thrown)),
+            )
         }))
     }
 
@@ -174,9 +257,8 @@ impl<'s> Lowerer<'s> {
             let mut arms = Vec::new();
             for handler in &attempt.handlers {
                 let test = match &handler.class {
-                    Some(class) => {
-                        At(class.span).native(&primitives::IS_A, [at.get(error), self.expression(class)?])
-                    }
+                    Some(class) => At(class.span)
+                        .native(&primitives::IS_A, [at.get(error), self.expression(class)?]),
                     None => at.bool(true),
                 };
                 let body = self.scoped(|this| {
@@ -185,10 +267,19 @@ impl<'s> Lowerer<'s> {
                         this.block(&handler.body, at)?,
                     ]))
                 })?;
-                arms.push(Arm { setup: Vec::new(), test, body });
+                arms.push(Arm {
+                    setup: Vec::new(),
+                    test,
+                    body,
+                });
             }
             self.frame().handling.pop();
-            whole = at.catch(whole, error, record, first_of(at, arms, at.rethrow(at.get(record))));
+            whole = at.catch(
+                whole,
+                error,
+                record,
+                first_of(at, arms, at.rethrow(at.get(record))),
+            );
         }
         match &attempt.finally {
             Some(cleanup) => Ok(at.finally(whole, self.block(cleanup, at)?)),
@@ -220,10 +311,19 @@ impl<'s> Lowerer<'s> {
         value
     }
 
-    fn arm<T>(&mut self, branch: &'s Branch<'s, T>, value: Expr, body: &mut Body<'_, 's, T>) -> Lowered<Arm> {
+    fn arm<T>(
+        &mut self,
+        branch: &'s Branch<'s, T>,
+        value: Expr,
+        body: &mut Body<'_, 's, T>,
+    ) -> Lowered<Arm> {
         let at = At(value.span);
         let Some(pattern) = &branch.pattern else {
-            return Ok(Arm { setup: Vec::new(), test: value, body: body(self, &branch.body)? });
+            return Ok(Arm {
+                setup: Vec::new(),
+                test: value,
+                body: body(self, &branch.body)?,
+            });
         };
         self.scoped(|this| {
             let (tested, mut steps) = (Var::fresh(), Vec::new());
@@ -233,17 +333,30 @@ impl<'s> Lowerer<'s> {
             } else {
                 let parts = this.unpack(pattern, value, true)?;
                 this.bind_parts(pattern, false, tested, &mut steps)?;
-                (parts, at.negate(Truth::Strict, is_same(at, at.get(tested), Constant::Nil)))
+                (
+                    parts,
+                    at.negate(Truth::Strict, is_same(at, at.get(tested), Constant::Nil)),
+                )
             };
             steps.push(body(this, &branch.body)?);
-            Ok(Arm { setup: vec![at.bind(tested, value)], test, body: at.sequence(steps) })
+            Ok(Arm {
+                setup: vec![at.bind(tested, value)],
+                test,
+                body: at.sequence(steps),
+            })
         })
     }
 
     pub(super) fn while_loop(&mut self, branch: &'s Branch<'s, Stmt<'s>>, at: At) -> Lowered {
-        let (value, end, next) = (self.expression(&branch.value)?, Label::fresh(), Label::fresh());
+        let (value, end, next) = (
+            self.expression(&branch.value)?,
+            Label::fresh(),
+            Label::fresh(),
+        );
         self.frame().loops.push((end, next));
-        let arm = self.arm(branch, value, &mut |this, body| Ok(at.block(next, this.block(body, at)?)))?;
+        let arm = self.arm(branch, value, &mut |this, body| {
+            Ok(at.block(next, this.block(body, at)?))
+        })?;
         self.frame().loops.pop();
         let whole = match branch.pattern {
             None => at.repeat(TRUTH, arm.test, arm.body),
@@ -252,9 +365,21 @@ impl<'s> Lowerer<'s> {
         Ok(at.block(end, whole))
     }
 
-    pub(super) fn for_loop<T>(&mut self, each: &'s For<'s, T>, body: &mut Body<'_, 's, T>) -> Lowered {
-        let at = At(each.source.as_ref().map_or(each.pattern.span, |source| source.span));
-        let bounds = each.source.as_ref().map(|source| self.counted_bounds(source)).transpose()?.flatten();
+    pub(super) fn for_loop<T>(
+        &mut self,
+        each: &'s For<'s, T>,
+        body: &mut Body<'_, 's, T>,
+    ) -> Lowered {
+        let at = At(each
+            .source
+            .as_ref()
+            .map_or(each.pattern.span, |source| source.span));
+        let bounds = each
+            .source
+            .as_ref()
+            .map(|source| self.counted_bounds(source))
+            .transpose()?
+            .flatten();
         let source = match &each.source {
             _ if bounds.is_some() => at.nil(),
             Some(source) => self.outside_arguments(source)?,
@@ -272,7 +397,14 @@ impl<'s> Lowerer<'s> {
         let whole = match bounds {
             Some([start, limit]) => at.count(item, start, limit, turn),
             // A call most often gives an iterator, whose method compiled code can then inline.
-            None if matches!(each.source, Some(tree::Expr { kind: ExprKind::Call { .. }, .. })) => {
+            None if matches!(
+                each.source,
+                Some(tree::Expr {
+                    kind: ExprKind::Call { .. },
+                    ..
+                })
+            ) =>
+            {
                 at.with(at.native(&primitives::ITER, [source]), |iterator| {
                     let take = at.bind(item, at.send(at.get(iterator), symbol!("<next>"), []));
                     let ended = is_same(at, at.get(item), Constant::Absent);
@@ -303,12 +435,20 @@ impl<'s> Lowerer<'s> {
             _ => return Ok(None),
         };
         let start = start.map_or(Ok(at.int(0)), |start| self.expression(start))?;
-        let bounds = [(start, &primitives::LOOP_START), (self.expression(end)?, &primitives::LOOP_END)];
+        let bounds = [
+            (start, &primitives::LOOP_START),
+            (self.expression(end)?, &primitives::LOOP_END),
+        ];
         Ok(Some(bounds.map(|(bound, check)| match bound.node {
             Node::Constant(Constant::Int(_)) => bound,
             _ => at.with(bound, |bound| {
                 let is_int = at.is(at.get(bound), ClassId::INT);
-                at.branch(Truth::Strict, is_int, at.get(bound), at.native(check, [at.get(bound)]))
+                at.branch(
+                    Truth::Strict,
+                    is_int,
+                    at.get(bound),
+                    at.native(check, [at.get(bound)]),
+                )
             }),
         })))
     }
@@ -318,6 +458,9 @@ impl<'s> Lowerer<'s> {
 fn catch_exits(at: At, exits: Vec<(Label, Label)>, body: Expr) -> Expr {
     exits.into_iter().fold(body, |body, (landing, target)| {
         let done = Label::fresh();
-        at.block(done, at.leave(target, at.block(landing, at.leave(done, body))))
+        at.block(
+            done,
+            at.leave(target, at.block(landing, at.leave(done, body))),
+        )
     })
 }

@@ -23,12 +23,18 @@ impl<'s> Lowerer<'s> {
                 at.native(&primitives::SPELLED, [number(at, *value), at.text(*text)])
             }
             ExprKind::Str(text) => at.text(text),
-            ExprKind::Bin(bytes) => {
-                at.native(&primitives::BIN, [at.data(Box::leak(Box::new(bytes.clone())))])
-            }
+            ExprKind::Bin(bytes) => at.native(
+                &primitives::BIN,
+                [at.data(Box::leak(Box::new(bytes.clone())))],
+            ),
             ExprKind::Sym(name) => at.symbol(Symbol::new(name)),
             ExprKind::Name("_ABSENT") if self.is_library() => at.absent(),
-            ExprKind::Name(text) => self.resolve(Name { text, span: expr.span })?.read(at),
+            ExprKind::Name(text) => self
+                .resolve(Name {
+                    text,
+                    span: expr.span,
+                })?
+                .read(at),
             ExprKind::Concat(joining, parts) => self.concat(*joining, parts, at)?,
             ExprKind::Array(items) => self.array(items, at)?,
             ExprKind::Dict(items) => self.dict(items, at)?,
@@ -48,15 +54,20 @@ impl<'s> Lowerer<'s> {
             ExprKind::Index(container, key)
                 if let ExprKind::Binary(BinaryOp::Range, from, to) = &key.kind =>
             {
-                let parts = [container, from, to].into_iter().map(|part| self.expression(part));
+                let parts = [container, from, to]
+                    .into_iter()
+                    .map(|part| self.expression(part));
                 at.native(&primitives::SLICE, parts.collect::<Lowered<Vec<_>>>()?)
             }
-            ExprKind::Index(container, key) => {
-                at.operate(Operator::GetIndex, [self.expression(container)?, self.expression(key)?])
-            }
+            ExprKind::Index(container, key) => at.operate(
+                Operator::GetIndex,
+                [self.expression(container)?, self.expression(key)?],
+            ),
             ExprKind::Call { callee, args, .. } => self.call(callee, args, at)?,
             ExprKind::Lambda(function) => self.lambda(function, at)?,
-            ExprKind::If(choice) => self.conditional(choice, at, &mut |this, body| this.block(body, at))?,
+            ExprKind::If(choice) => {
+                self.conditional(choice, at, &mut |this, body| this.block(body, at))?
+            }
             ExprKind::Try(attempt) => self.attempt(attempt, at)?,
         })
     }
@@ -69,13 +80,25 @@ impl<'s> Lowerer<'s> {
             }
             _ => (expr, None),
         };
-        let ExprKind::Name(text) = named.kind else { return Ok(None) };
-        Ok(match (self.resolve(Name { text, span: named.span })?, member) {
-            (Place::Builtin(builtin), None) => Some(builtin),
-            (Place::Builtin(Builtin::Module(module)), Some(name)) if self.is_library() => module.item(name),
-            (Place::Builtin(Builtin::Module(module)), Some(name)) => module.public(name),
-            _ => None,
-        })
+        let ExprKind::Name(text) = named.kind else {
+            return Ok(None);
+        };
+        Ok(
+            match (
+                self.resolve(Name {
+                    text,
+                    span: named.span,
+                })?,
+                member,
+            ) {
+                (Place::Builtin(builtin), None) => Some(builtin),
+                (Place::Builtin(Builtin::Module(module)), Some(name)) if self.is_library() => {
+                    module.item(name)
+                }
+                (Place::Builtin(Builtin::Module(module)), Some(name)) => module.public(name),
+                _ => None,
+            },
+        )
     }
 
     fn concat(&mut self, joining: Joining, parts: &'s [tree::Expr<'s>], at: At) -> Lowered {
@@ -86,9 +109,18 @@ impl<'s> Lowerer<'s> {
         };
         let mut stretches = Vec::new();
         for stretch in parts.chunks(MAX_PARTS) {
-            stretches.push(join(stretch.iter().map(|part| self.expression(part)).collect::<Lowered<_>>()?));
+            stretches.push(join(
+                stretch
+                    .iter()
+                    .map(|part| self.expression(part))
+                    .collect::<Lowered<_>>()?,
+            ));
         }
-        Ok(if stretches.len() == 1 { stretches.remove(0) } else { join(stretches) })
+        Ok(if stretches.len() == 1 {
+            stretches.remove(0)
+        } else {
+            join(stretches)
+        })
     }
 }
 
@@ -123,7 +155,11 @@ fn binary(at: At, op: BinaryOp, left: Expr, right: Expr) -> Expr {
     ) = (op, &right.node)
     {
         let same = is_same(at, left, only.clone());
-        return if op == BinaryOp::Equal { same } else { at.negate(Truth::Strict, same) };
+        return if op == BinaryOp::Equal {
+            same
+        } else {
+            at.negate(Truth::Strict, same)
+        };
     }
     let operator = match op {
         BinaryOp::And => return at.and(TRUTH, left, right),

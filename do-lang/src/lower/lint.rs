@@ -13,8 +13,14 @@ impl Lowerer<'_> {
                 StmtKind::Return(_) | StmtKind::Throw(_) | StmtKind::Break | StmtKind::Continue => {
                     self.warn(next.span, "this statement is never reached");
                 }
-                StmtKind::Expr(Expr { kind: ExprKind::Name(name), span }) => {
-                    self.warn(*span, format!("this has no effect; to call it, write `{name}()`"));
+                StmtKind::Expr(Expr {
+                    kind: ExprKind::Name(name),
+                    span,
+                }) => {
+                    self.warn(
+                        *span,
+                        format!("this has no effect; to call it, write `{name}()`"),
+                    );
                 }
                 StmtKind::Expr(value) if !is_for_effect(value) => {
                     self.warn(
@@ -41,15 +47,31 @@ impl Lowerer<'_> {
                     .any(|(text, token)| *text == word && matches!(token, Token::Operator(_)))
         };
         // A quoted operator is longer than its text.
-        if let [Item::Positional(Expr { kind: ExprKind::Str(word), span }), _, ..] = args
+        if let [
+            Item::Positional(Expr {
+                kind: ExprKind::Str(word),
+                span,
+            }),
+            _,
+            ..,
+        ] = args
             && span.range().len() == word.len()
             && is_operator(word)
         {
-            self.warn(at.0, format!("this is a call with `{word}` as text; an expression needs parentheses"));
+            self.warn(
+                at.0,
+                format!("this is a call with `{word}` as text; an expression needs parentheses"),
+            );
         } else if callee.kind.is_constant()
-            || matches!(callee.kind, ExprKind::Array(_) | ExprKind::Dict(_) | ExprKind::Concat(..))
+            || matches!(
+                callee.kind,
+                ExprKind::Array(_) | ExprKind::Dict(_) | ExprKind::Concat(..)
+            )
         {
-            self.warn(callee.span, "this is never a function, so the call will fail");
+            self.warn(
+                callee.span,
+                "this is never a function, so the call will fail",
+            );
         }
     }
 }
@@ -57,6 +79,9 @@ impl Lowerer<'_> {
 fn is_for_effect(value: &Expr) -> bool {
     match &value.kind {
         ExprKind::Binary(BinaryOp::And | BinaryOp::Or, _, right) => is_for_effect(right),
-        kind => matches!(kind, ExprKind::Call { .. } | ExprKind::If(_) | ExprKind::Try(_)),
+        kind => matches!(
+            kind,
+            ExprKind::Call { .. } | ExprKind::If(_) | ExprKind::Try(_)
+        ),
     }
 }

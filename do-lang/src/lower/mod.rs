@@ -15,7 +15,9 @@ mod statement;
 use std::collections::{HashMap, HashSet};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use shared_runtime::code::{At, Constant, Expr, Global, Label, Lambda, Operator, Symbol, Truth, Var};
+use shared_runtime::code::{
+    At, Constant, Expr, Global, Label, Lambda, Operator, Symbol, Truth, Var,
+};
 use shared_runtime::source::{Diagnostic, Span};
 
 use crate::library::{self, Module, primitives};
@@ -130,19 +132,27 @@ fn lower_declaring<'s>(
 }
 
 /// Lowers the one `def` in a piece of the library, which may be wrapped in its `class`.
-pub fn library_function<'s>(block: &'s tree::Block<'s>, module: &'static Module) -> Lowered<Lambda> {
+pub fn library_function<'s>(
+    block: &'s tree::Block<'s>,
+    module: &'static Module,
+) -> Lowered<Lambda> {
     let (name, def) = match block.first().map(|stmt| &stmt.kind) {
         Some(StmtKind::Def(def)) => (format!("{}.{}", module.name, def.name.name.text), &**def),
-        Some(StmtKind::Class(class)) if class.methods.len() == 1 => {
-            (format!("{}.{}", class.name.text, class.methods[0].name.name.text), &class.methods[0])
-        }
+        Some(StmtKind::Class(class)) if class.methods.len() == 1 => (
+            format!("{}.{}", class.name.text, class.methods[0].name.name.text),
+            &class.methods[0],
+        ),
         _ => return Err(Diagnostic::error(Span::default(), "expected one function")),
     };
     Lowerer::new(Unit::Library(module), &[], HashSet::new()).def(name, def, false)
 }
 
 impl<'s> Lowerer<'s> {
-    fn new(unit: Unit<'s>, preloaded: &'s [Preloaded], reassigned: HashSet<&'s str>) -> Lowerer<'s> {
+    fn new(
+        unit: Unit<'s>,
+        preloaded: &'s [Preloaded],
+        reassigned: HashSet<&'s str>,
+    ) -> Lowerer<'s> {
         static FILES: AtomicUsize = AtomicUsize::new(0);
         let home = match unit {
             Unit::Library(module) => Symbol::new(module.name),
@@ -167,33 +177,53 @@ impl<'s> Lowerer<'s> {
 
     fn file(&mut self, block: &'s tree::Block<'s>) -> Lowered<Lambda> {
         let (at, end) = (At::default(), Label::fresh());
-        let name =
-            if let Unit::Module(name) = self.unit { format!("<module {name}>") } else { "<main>".to_owned() };
-        self.frames.push(Frame::new(String::new(), FrameKind::Def(end)));
+        let name = if let Unit::Module(name) = self.unit {
+            format!("<module {name}>")
+        } else {
+            "<main>".to_owned()
+        };
+        self.frames
+            .push(Frame::new(String::new(), FrameKind::Def(end)));
         let body = at.block(end, self.block(block, at)?);
         let body = at.sequence(std::mem::take(&mut self.preamble).into_iter().chain([body]));
         let body = match self.unit {
             Unit::Library(_) => {
-                let declared =
-                    self.scopes.globals().map(|name| at.global(Global::new(self.home, Symbol::new(name))));
+                let declared = self
+                    .scopes
+                    .globals()
+                    .map(|name| at.global(Global::new(self.home, Symbol::new(name))));
                 at.sequence([body].into_iter().chain(declared))
             }
             // An error's own `(str)` can run only while the program still does.
             Unit::Script | Unit::Entry(_) => {
                 let (error, record) = (Var::fresh(), Var::fresh());
                 let note = self.helper(at, "_note_uncaught", [at.get(error)]);
-                at.catch(body, error, record, at.sequence([note, at.rethrow(at.get(record))]))
+                at.catch(
+                    body,
+                    error,
+                    record,
+                    at.sequence([note, at.rethrow(at.get(record))]),
+                )
             }
             Unit::Module(name) => {
-                let exports = self.exports.iter().flat_map(|&(public, global)| [Symbol::new(public), global]);
+                let exports = self
+                    .exports
+                    .iter()
+                    .flat_map(|&(public, global)| [Symbol::new(public), global]);
                 let names = [Symbol::new(name), self.home].into_iter().chain(exports);
                 at.sequence([
                     body,
-                    at.native(&primitives::MODULE, [at.list(names.map(|name| at.symbol(name)))]),
+                    at.native(
+                        &primitives::MODULE,
+                        [at.list(names.map(|name| at.symbol(name)))],
+                    ),
                 ])
             }
         };
-        Ok(Lambda { library: self.is_library(), ..Lambda::new(Symbol::new(&name), [], body) })
+        Ok(Lambda {
+            library: self.is_library(),
+            ..Lambda::new(Symbol::new(&name), [], body)
+        })
     }
 
     fn is_library(&self) -> bool {
@@ -207,12 +237,16 @@ impl<'s> Lowerer<'s> {
 
     /// The global that an earlier entry gave this name.
     fn inherited(&self, name: &str) -> Option<Global> {
-        let Unit::Entry(earlier) = self.unit else { return None };
+        let Unit::Entry(earlier) = self.unit else {
+            return None;
+        };
         earlier.get(&Symbol::existing(name)?).copied()
     }
 
     fn frame(&mut self) -> &mut Frame {
-        self.frames.last_mut().expect("everything is lowered inside a function")
+        self.frames
+            .last_mut()
+            .expect("everything is lowered inside a function")
     }
 
     fn warn(&mut self, span: Span, message: impl Into<String>) {
@@ -221,13 +255,25 @@ impl<'s> Lowerer<'s> {
 
     /// Calls one of the functions that `std` has for compiled code.
     fn helper(&self, at: At, name: &str, args: impl IntoIterator<Item = Expr>) -> Expr {
-        at.call(at.global(Global::new(Symbol::new(library::STD.name), Symbol::new(name))), args)
+        at.call(
+            at.global(Global::new(
+                Symbol::new(library::STD.name),
+                Symbol::new(name),
+            )),
+            args,
+        )
     }
 }
 
 impl Frame {
     fn new(name: String, kind: FrameKind) -> Frame {
-        Frame { name, kind, loops: Vec::new(), statements: vec![Vec::new()], handling: Vec::new() }
+        Frame {
+            name,
+            kind,
+            loops: Vec::new(),
+            statements: vec![Vec::new()],
+            handling: Vec::new(),
+        }
     }
 }
 

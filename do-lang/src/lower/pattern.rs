@@ -29,14 +29,21 @@ impl<'s> Lowerer<'s> {
             }
             let index = self.scopes.declare(param.name, Place::Local(var));
             self.scopes.binding(index).is_receiver = is_method && params.is_empty();
-            params.push(code::Param { var: passed, key, optional: param.default.is_some() });
+            params.push(code::Param {
+                var: passed,
+                key,
+                optional: param.default.is_some(),
+            });
         }
         let rest = pattern.rest.map(|rest| {
             let var = Var::fresh();
             if let Rest::Named(name) = rest {
                 self.scopes.declare(name, Place::Local(var));
             }
-            code::Rest { var, class: class_ids::ARGS }
+            code::Rest {
+                var,
+                class: class_ids::ARGS,
+            }
         });
         Ok((params, rest))
     }
@@ -46,7 +53,12 @@ impl<'s> Lowerer<'s> {
         if let Node::Constant(Constant::Absent) = default.node {
             return Ok(at.get(given));
         }
-        Ok(at.branch(Truth::Strict, is_same(at, at.get(given), Constant::Absent), default, at.get(given)))
+        Ok(at.branch(
+            Truth::Strict,
+            is_same(at, at.get(given), Constant::Absent),
+            default,
+            at.get(given),
+        ))
     }
 
     /// Adds the steps that bind a pattern's names. The last gives the whole value.
@@ -62,16 +74,27 @@ impl<'s> Lowerer<'s> {
             return Ok(());
         }
         let (at, whole, parts) = (At(pattern.span), Var::fresh(), Var::fresh());
-        steps.extend([at.bind(whole, value), at.bind(parts, self.unpack(pattern, at.get(whole), false)?)]);
+        steps.extend([
+            at.bind(whole, value),
+            at.bind(parts, self.unpack(pattern, at.get(whole), false)?),
+        ]);
         self.bind_parts(pattern, public, parts, steps)?;
         steps.push(at.get(whole));
         Ok(())
     }
 
     /// Gives a sequence with a part for each name, or nil for a mismatch if `conditional`.
-    pub(super) fn unpack(&mut self, pattern: &'s Pattern<'s>, value: Expr, conditional: bool) -> Lowered {
+    pub(super) fn unpack(
+        &mut self,
+        pattern: &'s Pattern<'s>,
+        value: Expr,
+        conditional: bool,
+    ) -> Lowered {
         let at = At(pattern.span);
-        let slots = pattern.params.iter().map(|param| (param.key.is_some(), param.default.is_some()));
+        let slots = pattern
+            .params
+            .iter()
+            .map(|param| (param.key.is_some(), param.default.is_some()));
         let rest = pattern.rest.map(|rest| matches!(rest, Rest::Named(_)));
         // Compiled code lasts as long as the process.
         let shape: &Shape = Box::leak(Box::new(Shape::new(slots, rest, conditional)));
@@ -92,7 +115,11 @@ impl<'s> Lowerer<'s> {
         for (index, name) in pattern.names().enumerate() {
             let at = At(name.span);
             let mut part = at.operate(Operator::GetIndex, [at.get(parts), at.int(index as u64)]);
-            if let Some(default) = pattern.params.get(index).and_then(|param| param.default.as_ref()) {
+            if let Some(default) = pattern
+                .params
+                .get(index)
+                .and_then(|param| param.default.as_ref())
+            {
                 let given = Var::fresh();
                 part = at.sequence([at.bind(given, part), self.or_default(at, given, default)?]);
             }

@@ -46,8 +46,17 @@ impl<'s> Scopes<'s> {
 
     /// Gives an index for [`Scopes::binding`], which is good until the scope closes.
     pub fn declare(&mut self, name: Name<'s>, place: Place) -> usize {
-        self.visible.entry(name.text).or_default().push(self.bindings.len());
-        self.bindings.push(Binding { name, place, mentioned: false, used: false, is_receiver: false });
+        self.visible
+            .entry(name.text)
+            .or_default()
+            .push(self.bindings.len());
+        self.bindings.push(Binding {
+            name,
+            place,
+            mentioned: false,
+            used: false,
+            is_receiver: false,
+        });
         self.bindings.len() - 1
     }
 
@@ -71,12 +80,21 @@ impl<'s> Lowerer<'s> {
         let result = work(self)?;
         let outlives_unit = self.outlives_unit();
         self.scopes.starts.pop();
-        for Binding { name, mentioned, used, .. } in self.scopes.bindings.split_off(start) {
+        for Binding {
+            name,
+            mentioned,
+            used,
+            ..
+        } in self.scopes.bindings.split_off(start)
+        {
             self.scopes.visible.get_mut(name.text).and_then(Vec::pop);
             if !mentioned && !used && !outlives_unit && !name.text.starts_with('_') {
                 self.warn(
                     name.span,
-                    format!("`{0}` is never used; call it `_{0}` if that is meant", name.text),
+                    format!(
+                        "`{0}` is never used; call it `_{0}` if that is meant",
+                        name.text
+                    ),
                 );
             }
         }
@@ -86,8 +104,16 @@ impl<'s> Lowerer<'s> {
     /// A global of this file. A name that is declared again gets another, but the first may be an earlier entry's, so
     /// that a function can be mended without its callers.
     pub(super) fn new_global(&mut self, name: &'s str) -> Global {
-        let global = match *self.scopes.globals.entry(name).and_modify(|count| *count += 1).or_default() {
-            0 => self.inherited(name).unwrap_or_else(|| Global::new(self.home, Symbol::new(name))),
+        let global = match *self
+            .scopes
+            .globals
+            .entry(name)
+            .and_modify(|count| *count += 1)
+            .or_default()
+        {
+            0 => self
+                .inherited(name)
+                .unwrap_or_else(|| Global::new(self.home, Symbol::new(name))),
             earlier => Global::new(self.home, Symbol::new(&format!("{name}#{earlier}"))),
         };
         if matches!(self.unit, Unit::Entry(_)) {
@@ -114,7 +140,10 @@ impl<'s> Lowerer<'s> {
         let is_top_level = self.scopes.is_top_level();
         let binding = self.scopes.binding(index);
         let (Place::Global(global), true) = (binding.place, is_top_level) else {
-            return Err(Diagnostic::error(name.span, "`pub` belongs only at the top level of a file"));
+            return Err(Diagnostic::error(
+                name.span,
+                "`pub` belongs only at the top level of a file",
+            ));
         };
         binding.used = true;
         self.exports.push((name.text, global.name()));
@@ -155,11 +184,17 @@ impl<'s> Lowerer<'s> {
         if let Unit::Library(module) = self.unit {
             return module.internal(name.text).map(Place::Builtin);
         }
-        let value = match self.preloaded.iter().rfind(|preloaded| preloaded.name == name.text) {
+        let value = match self
+            .preloaded
+            .iter()
+            .rfind(|preloaded| preloaded.name == name.text)
+        {
             Some(preloaded) => {
                 let path: Vec<&str> = preloaded.module.split('.').collect();
                 match (&preloaded.item, preloaded.nests) {
-                    (Some(item), _) => at.field(self.load_module(at, &preloaded.module), Symbol::new(item)),
+                    (Some(item), _) => {
+                        at.field(self.load_module(at, &preloaded.module), Symbol::new(item))
+                    }
                     (None, true) => self.nest_module(at, at.nil(), &path),
                     (None, false) => self.load_module(at, &preloaded.module),
                 }

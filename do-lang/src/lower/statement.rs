@@ -31,17 +31,29 @@ impl<'s> Lowerer<'s> {
                 this.statement(stmt, &mut hoisted, &mut steps)?;
                 this.in_argument = outer;
             }
-            Ok(at.sequence(hoisted.early.into_iter().map(|var| at.bind(var, at.nil())).chain(steps)))
+            Ok(at.sequence(
+                hoisted
+                    .early
+                    .into_iter()
+                    .map(|var| at.bind(var, at.nil()))
+                    .chain(steps),
+            ))
         })
     }
 
     fn hoist(&mut self, stmts: &'s [Stmt<'s>]) -> Lowered<Hoisted> {
         let mut hoisted = Hoisted::default();
         let imports = || {
-            stmts.iter().flat_map(|stmt| if let StmtKind::Import(all) = &stmt.kind { &all[..] } else { &[] })
+            stmts.iter().flat_map(|stmt| {
+                if let StmtKind::Import(all) = &stmt.kind {
+                    &all[..]
+                } else {
+                    &[]
+                }
+            })
         };
-        let nested =
-            imports().filter(|import| matches!(import.binds, Imported::Module) && import.path.len() > 1);
+        let nested = imports()
+            .filter(|import| matches!(import.binds, Imported::Module) && import.path.len() > 1);
         let mut roots: HashMap<&str, Option<usize>> =
             nested.map(|import| (import.path[0].text, None)).collect();
         for stmt in stmts {
@@ -49,7 +61,8 @@ impl<'s> Lowerer<'s> {
                 StmtKind::Def(def) => (def.name.name, def.public, !def.decorators.is_empty()),
                 StmtKind::Class(class) => (class.name, class.public, !class.decorators.is_empty()),
                 StmtKind::Import(all) => {
-                    all.iter().for_each(|import| self.hoist_import(import, &mut roots, &mut hoisted));
+                    all.iter()
+                        .for_each(|import| self.hoist_import(import, &mut roots, &mut hoisted));
                     continue;
                 }
                 _ => continue,
@@ -75,7 +88,11 @@ impl<'s> Lowerer<'s> {
             (Imported::Renamed(name), _) => _ = self.hoist_name(*name, whole, hoisted),
             (Imported::Items(items), _) => {
                 for &(item, name) in items {
-                    self.hoist_name(name, module.and_then(|module| module.public(item.text)), hoisted);
+                    self.hoist_name(
+                        name,
+                        module.and_then(|module| module.public(item.text)),
+                        hoisted,
+                    );
                 }
             }
             (Imported::Module, root) => match roots.get_mut(root.text) {
@@ -86,7 +103,12 @@ impl<'s> Lowerer<'s> {
         }
     }
 
-    fn hoist_name(&mut self, name: Name<'s>, known: Option<Builtin>, hoisted: &mut Hoisted) -> usize {
+    fn hoist_name(
+        &mut self,
+        name: Name<'s>,
+        known: Option<Builtin>,
+        hoisted: &mut Hoisted,
+    ) -> usize {
         let place = match known {
             Some(builtin) if !self.reassigned.contains(name.text) && !self.outlives_unit() => {
                 Place::Builtin(builtin)
@@ -100,7 +122,13 @@ impl<'s> Lowerer<'s> {
     }
 
     /// Gives a hoisted name its value, and gives an expression that reads it.
-    fn define(&mut self, name: Name<'s>, value: Expr, hoisted: &mut Hoisted, steps: &mut Vec<Expr>) -> Expr {
+    fn define(
+        &mut self,
+        name: Name<'s>,
+        value: Expr,
+        hoisted: &mut Hoisted,
+        steps: &mut Vec<Expr>,
+    ) -> Expr {
         let (at, index) = (At(name.span), hoisted.bindings[&name.span.start]);
         let binding = self.scopes.binding(index);
         let is_first = hoisted.defined.insert(index);
@@ -117,10 +145,19 @@ impl<'s> Lowerer<'s> {
     }
 
     /// Adds a statement's steps. The last gives its value.
-    fn statement(&mut self, stmt: &'s Stmt<'s>, hoisted: &mut Hoisted, steps: &mut Vec<Expr>) -> Lowered<()> {
+    fn statement(
+        &mut self,
+        stmt: &'s Stmt<'s>,
+        hoisted: &mut Hoisted,
+        steps: &mut Vec<Expr>,
+    ) -> Lowered<()> {
         let at = At(stmt.span);
         match &stmt.kind {
-            StmtKind::Let { public, pattern, value } => {
+            StmtKind::Let {
+                public,
+                pattern,
+                value,
+            } => {
                 self.lint_right_side(value);
                 let value = self.guarded(at, |this| this.expression(value))?;
                 self.destructure(pattern, *public, value, steps)?;
@@ -128,19 +165,23 @@ impl<'s> Lowerer<'s> {
             StmtKind::Def(def) => {
                 let name = self.qualified(def.name.name.text);
                 let value = self.guarded(at, |this| {
-                    this.decorated(&def.decorators, |this| Ok(at.function(this.def(name, def, false)?)))
+                    this.decorated(&def.decorators, |this| {
+                        Ok(at.function(this.def(name, def, false)?))
+                    })
                 })?;
                 let function = self.define(def.name.name, value, hoisted, steps);
                 steps.push(function);
             }
             StmtKind::Class(class) => {
-                let value =
-                    self.guarded(at, |this| this.decorated(&class.decorators, |this| this.class(class)))?;
+                let value = self.guarded(at, |this| {
+                    this.decorated(&class.decorators, |this| this.class(class))
+                })?;
                 let class = self.define(class.name, value, hoisted, steps);
                 steps.push(class);
             }
             StmtKind::Import(all) => {
-                all.iter().for_each(|import| self.import(import, hoisted, steps));
+                all.iter()
+                    .for_each(|import| self.import(import, hoisted, steps));
                 steps.push(at.nil());
             }
             _ => steps.push(self.guarded(at, |this| this.action(stmt))?),
@@ -171,12 +212,22 @@ impl<'s> Lowerer<'s> {
                 Ok(at.set_field(self.expression(object)?, name, self.expression(value)?))
             }
             ExprKind::Index(container, key) => {
-                let operands = [self.expression(container)?, self.expression(key)?, self.expression(value)?];
+                let operands = [
+                    self.expression(container)?,
+                    self.expression(key)?,
+                    self.expression(value)?,
+                ];
                 Ok(at.operate(Operator::SetIndex, operands))
             }
             &ExprKind::Name(text) => {
                 let value = self.expression(value)?;
-                self.assign(Name { text, span: target.span }, value)
+                self.assign(
+                    Name {
+                        text,
+                        span: target.span,
+                    },
+                    value,
+                )
             }
             _ => unreachable!("the parser allows no other target"),
         }
@@ -191,8 +242,10 @@ impl<'s> Lowerer<'s> {
             return value(self);
         }
         let at = At(decorators[0].span);
-        let decorators =
-            decorators.iter().map(|decorator| self.expression(decorator)).collect::<Lowered<Vec<_>>>()?;
+        let decorators = decorators
+            .iter()
+            .map(|decorator| self.expression(decorator))
+            .collect::<Lowered<Vec<_>>>()?;
         let value = value(self)?;
         Ok(self.helper(at, "_decorate", [at.list(decorators), value]))
     }
@@ -221,7 +274,11 @@ impl<'s> Lowerer<'s> {
                     true => self.nest_module(at, place.read(at), &path),
                     false if path.len() > 1 => {
                         let earlier = self.inherited(root.text).filter(|_| self.outlives_unit());
-                        self.nest_module(at, earlier.map_or(at.nil(), |global| at.global(global)), &path)
+                        self.nest_module(
+                            at,
+                            earlier.map_or(at.nil(), |global| at.global(global)),
+                            &path,
+                        )
                     }
                     false => module,
                 };
@@ -240,10 +297,19 @@ impl<'s> Lowerer<'s> {
     /// What `namespace` becomes once it also holds the module with this dotted name.
     pub(super) fn nest_module(&self, at: At, namespace: Expr, path: &[&str]) -> Expr {
         let inner = at.list(path[1..].iter().map(|part| at.symbol(Symbol::new(part))));
-        self.helper(at, "_nest", [namespace, inner, self.load_module(at, &path.join("."))])
+        self.helper(
+            at,
+            "_nest",
+            [namespace, inner, self.load_module(at, &path.join("."))],
+        )
     }
 }
 
 fn dotted(import: &Import) -> String {
-    import.path.iter().map(|part| part.text).collect::<Vec<_>>().join(".")
+    import
+        .path
+        .iter()
+        .map(|part| part.text)
+        .collect::<Vec<_>>()
+        .join(".")
 }

@@ -17,7 +17,10 @@ use shared_runtime::source::Diagnostic;
 ///
 /// This recurses, and so does dropping the tree: do both within
 /// [`on_compiler_stack`](shared_runtime::source::parse::on_compiler_stack).
-pub fn parse<'s>(text: &'s str, warnings: &mut Vec<Diagnostic>) -> Result<tree::Block<'s>, Diagnostic> {
+pub fn parse<'s>(
+    text: &'s str,
+    warnings: &mut Vec<Diagnostic>,
+) -> Result<tree::Block<'s>, Diagnostic> {
     let tokens = lexer::lex(text, warnings)?;
     parser::parse(&tokens, text.len(), warnings)
 }

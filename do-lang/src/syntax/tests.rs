@@ -10,17 +10,26 @@ fn join<T>(items: &[T], show: impl Fn(&T) -> String) -> String {
 }
 
 fn block(stmts: &[Stmt]) -> String {
-    format!("<{}>", stmts.iter().map(stmt).collect::<Vec<_>>().join("; "))
+    format!(
+        "<{}>",
+        stmts.iter().map(stmt).collect::<Vec<_>>().join("; ")
+    )
 }
 
 fn stmt(stmt: &Stmt) -> String {
     match &stmt.kind {
         StmtKind::Expr(value) => expr(value),
-        StmtKind::Let { pattern: names, value, .. } => format!("let {} {}", pattern(names), expr(value)),
+        StmtKind::Let {
+            pattern: names,
+            value,
+            ..
+        } => format!("let {} {}", pattern(names), expr(value)),
         StmtKind::Assign { target, value } => format!("{} = {}", expr(target), expr(value)),
         StmtKind::Def(function) => def(function),
         StmtKind::Class(class) => {
-            let fields = join(&class.fields, |line| join(&line.names, |name| name.text.to_owned()));
+            let fields = join(&class.fields, |line| {
+                join(&line.names, |name| name.text.to_owned())
+            });
             format!(
                 "class {}({}) {fields} {}",
                 class.name.text,
@@ -32,11 +41,14 @@ fn stmt(stmt: &Stmt) -> String {
             let binds = match &module.binds {
                 Imported::Module => String::new(),
                 Imported::Renamed(name) => name.text.to_owned(),
-                Imported::Items(items) => {
-                    join(items, |(item, local)| format!("{}:{}", item.text, local.text))
-                }
+                Imported::Items(items) => join(items, |(item, local)| {
+                    format!("{}:{}", item.text, local.text)
+                }),
             };
-            format!("import {}({binds})", join(&module.path, |part| part.text.to_owned()))
+            format!(
+                "import {}({binds})",
+                join(&module.path, |part| part.text.to_owned())
+            )
         }),
         StmtKind::While(test) => format!("while {}", branch(test, block)),
         StmtKind::For(each) => for_loop(each, block),
@@ -49,7 +61,11 @@ fn stmt(stmt: &Stmt) -> String {
 
 fn def(def: &Def) -> String {
     let decorators = "#".repeat(def.decorators.len());
-    format!("{decorators}def {} {}", def.name.name.text, function(&def.function))
+    format!(
+        "{decorators}def {} {}",
+        def.name.name.text,
+        function(&def.function)
+    )
 }
 
 fn function(function: &Function) -> String {
@@ -58,23 +74,46 @@ fn function(function: &Function) -> String {
 
 fn pattern(pattern: &Pattern) -> String {
     let params = join(&pattern.params, |param| {
-        let default = join(param.default.as_slice(), |value| format!("={}", expr(value)));
-        format!("{}{}{default}", join(param.key.as_slice(), expr), param.name.text)
+        let default = join(param.default.as_slice(), |value| {
+            format!("={}", expr(value))
+        });
+        format!(
+            "{}{}{default}",
+            join(param.key.as_slice(), expr),
+            param.name.text
+        )
     });
-    format!("|{params}{}|", if pattern.rest.is_some() { "..." } else { "" })
+    format!(
+        "|{params}{}|",
+        if pattern.rest.is_some() { "..." } else { "" }
+    )
 }
 
 fn branch<T>(branch: &Branch<T>, body: fn(&[T]) -> String) -> String {
-    format!("{}{} {}", join(branch.pattern.as_slice(), pattern), expr(&branch.value), body(&branch.body))
+    format!(
+        "{}{} {}",
+        join(branch.pattern.as_slice(), pattern),
+        expr(&branch.value),
+        body(&branch.body)
+    )
 }
 
 fn conditional<T>(choice: &If<T>, body: fn(&[T]) -> String) -> String {
-    let otherwise = join(choice.otherwise.as_slice(), |last| format!(" else {}", body(last)));
-    join(&choice.branches, |test| format!("if {}", branch(test, body))) + &otherwise
+    let otherwise = join(choice.otherwise.as_slice(), |last| {
+        format!(" else {}", body(last))
+    });
+    join(&choice.branches, |test| {
+        format!("if {}", branch(test, body))
+    }) + &otherwise
 }
 
 fn for_loop<T>(each: &For<T>, body: fn(&[T]) -> String) -> String {
-    format!("for {}{} {}", pattern(&each.pattern), join(each.source.as_slice(), expr), body(&each.body))
+    format!(
+        "for {}{} {}",
+        pattern(&each.pattern),
+        join(each.source.as_slice(), expr),
+        body(&each.body)
+    )
 }
 
 fn items(items: &[Item]) -> String {
@@ -106,7 +145,12 @@ fn expr(value: &Expr) -> String {
         ExprKind::Unary(op, inner) => format!("({op:?} {})", expr(inner)),
         ExprKind::Binary(op, left, right) => format!("({op:?} {} {})", expr(left), expr(right)),
         ExprKind::Field(object, member) => {
-            format!("{}{}{}", expr(object), [".", ".#", ".@"][member.access as usize], member.name.text)
+            format!(
+                "{}{}{}",
+                expr(object),
+                [".", ".#", ".@"][member.access as usize],
+                member.name.text
+            )
         }
         ExprKind::Index(object, index) => format!("{}[{}]", expr(object), expr(index)),
         ExprKind::Call { callee, args, .. } => format!("{}({})", expr(callee), items(args)),
@@ -150,9 +194,18 @@ fn check(text: &str, expected: &str) {
 
 #[test]
 fn arguments_are_text_unless_marked() {
-    check("echo 1+1 a.b(c) if http://x/#y", "echo('1+1' 'a.b(c)' 'if' 'http://x/#y')");
-    check("f 007 nil :a: nil.txt 1.2.3 # note", "f(#007 nil :a: 'nil.txt' '1.2.3')");
-    check("f $a.b[0] x$a/y --n=\"$a b\"", "f(a.b[0] (Verbatim 'x' a '/y') (Verbatim '--n=' (Str a ' b')))");
+    check(
+        "echo 1+1 a.b(c) if http://x/#y",
+        "echo('1+1' 'a.b(c)' 'if' 'http://x/#y')",
+    );
+    check(
+        "f 007 nil :a: nil.txt 1.2.3 # note",
+        "f(#007 nil :a: 'nil.txt' '1.2.3')",
+    );
+    check(
+        "f $a.b[0] x$a/y --n=\"$a b\"",
+        "f(a.b[0] (Verbatim 'x' a '/y') (Verbatim '--n=' (Str a ' b')))",
+    );
     check("f a: 1 :b ...c d:", "f(a: #1 b: b ...c 'd:')");
     check("f $ g 1 $ h 2", "f(g(#1 h(#2)))");
     check("f\ng()", "f; g()");
@@ -180,43 +233,84 @@ fn brackets_call_by_juxtaposition() {
     check("(f(a).b(c, d: 1).#e.(str))", "f(a).b(c d: 1).#e.@str");
     check("f(g(a, b) c)", "f(g(a b) c)");
     check("(f do |x| x + 1)", "f(|x|<(Add x 1)>)");
-    check("{a: 1, $b: 2, \"c\":3, 4, :d, ...e,}", "{a: 1 b => 2 'c' => 3 4 d: d ...e}");
+    check(
+        "{a: 1, $b: 2, \"c\":3, 4, :d, ...e,}",
+        "{a: 1 b => 2 'c' => 3 4 d: d ...e}",
+    );
 }
 
 #[test]
 fn misleading_spacing_warns() {
-    for text in ["(a [0])", "(f g(x))", "(f(a) b)", "(f $x)", "f 999999999999999999999999999999999999999999"]
-    {
+    for text in [
+        "(a [0])",
+        "(f g(x))",
+        "(f(a) b)",
+        "(f $x)",
+        "f 999999999999999999999999999999999999999999",
+    ] {
         assert_eq!(outcome(text).1, 1, "{text}");
     }
 }
 
 #[test]
 fn numbers_and_strings_have_many_forms() {
-    check("[0xff, -0b11, 0o17, 1., .5, 2e3]", "[255 -3 15 1.0 0.5 2000.0]");
-    check(r##"["a\t\$", r#"\"$"#, b"\xffa", "$(f "x")!"]"##, "['a\t$' '\\\"$' b[255, 97] (Str f('x') '!')]");
-    check("let a = |\n  # $b\n\n    c\n\nd", "let |a| (Str '# ' b '\n\n  c\n'); d");
+    check(
+        "[0xff, -0b11, 0o17, 1., .5, 2e3]",
+        "[255 -3 15 1.0 0.5 2000.0]",
+    );
+    check(
+        r##"["a\t\$", r#"\"$"#, b"\xffa", "$(f "x")!"]"##,
+        "['a\t$' '\\\"$' b[255, 97] (Str f('x') '!')]",
+    );
+    check(
+        "let a = |\n  # $b\n\n    c\n\nd",
+        "let |a| (Str '# ' b '\n\n  c\n'); d",
+    );
     check("f r|-\n  $a\\\n", "f('$a\\')");
 }
 
 #[test]
 fn vertical_data_nests() {
-    check("f a\n  b c\n  - d e # note\n  k: 1 2\n  ...g", "f('a' 'b' 'c' 'd e' k: '1 2' ...g)");
-    check("$\n  - - 1\n    - 2\n  - a: 1\n    b:\n      - $ g 3", "[[#1 #2] {a: #1 b: [g(#3)]}]");
-    check("$\n  \"a\": 1\n  $b: 2\n  - 3: c\n    4: d", "{'a' => #1 b => #2 {#3 => 'c' #4 => 'd'}}");
+    check(
+        "f a\n  b c\n  - d e # note\n  k: 1 2\n  ...g",
+        "f('a' 'b' 'c' 'd e' k: '1 2' ...g)",
+    );
+    check(
+        "$\n  - - 1\n    - 2\n  - a: 1\n    b:\n      - $ g 3",
+        "[[#1 #2] {a: #1 b: [g(#3)]}]",
+    );
+    check(
+        "$\n  \"a\": 1\n  $b: 2\n  - 3: c\n    4: d",
+        "{'a' => #1 b => #2 {#3 => 'c' #4 => 'd'}}",
+    );
     check(
         "$\n  for x = y\n    if x\n      k: 1\n    else\n      else",
         "{for |x|y <if x <k: #1> else <'else'>>}",
     );
-    check("f\n  - do if a\n      b\n    else\n      c\n  do\n    d", "f(||<if a <b> else <c>> ||<d>)");
+    check(
+        "f\n  - do if a\n      b\n    else\n      c\n  do\n    d",
+        "f(||<if a <b> else <c>> ||<d>)",
+    );
 }
 
 #[test]
 fn statements_open_blocks() {
-    check("let a = if b c\n  d\nelse if let e f = g\n  h", "let |a| if b('c') <d> if |e f|g <h>");
-    check("while bind a\n  - b = 1\n  \"k\": c\n  ...\ndo\n  break", "while |b=1 'k'c...|a <break>");
-    check("try\n  a\ncatch m.E: e\n  b\ncatch e\n  # nothing\nfinally\n  c", "try <a> m.E:e<b> :e<> <c>");
-    check("for x\n  a.b[x] = do return", "for |x| <a.b[x] = ||<return >>");
+    check(
+        "let a = if b c\n  d\nelse if let e f = g\n  h",
+        "let |a| if b('c') <d> if |e f|g <h>",
+    );
+    check(
+        "while bind a\n  - b = 1\n  \"k\": c\n  ...\ndo\n  break",
+        "while |b=1 'k'c...|a <break>",
+    );
+    check(
+        "try\n  a\ncatch m.E: e\n  b\ncatch e\n  # nothing\nfinally\n  c",
+        "try <a> m.E:e<b> :e<> <c>",
+    );
+    check(
+        "for x\n  a.b[x] = do return",
+        "for |x| <a.b[x] = ||<return >>",
+    );
     check(
         "def f a :b = 1 c: d ...e\n  a\ndef g\n  :h\ndo\n  h",
         "def f |a :b:b=1 :c:d...|<a>; def g |:h:h|<h>",
@@ -225,7 +319,10 @@ fn statements_open_blocks() {
         "class A: B m.C\n  pub field x y = 0\n  #[g]\n  def (str) s\n    s",
         "class A(B m.C) x y #def str |s|<s>",
     );
-    check("import a.b c: d\n  e:\n    - f\n    g: h", "import a b() import c(d) import e(f:f g:h)");
+    check(
+        "import a.b c: d\n  e:\n    - f\n    g: h",
+        "import a b() import c(d) import e(f:f g:h)",
+    );
 }
 
 #[test]
@@ -233,46 +330,87 @@ fn errors_name_the_place_and_cause() {
     check("f (a +)", "1:7 expected an expression, found `)`");
     check("f [a,\n  b", "1:3 this `[` is never closed");
     check("f \"a", "1:3 this string is not closed on its line");
-    check("if a\nb", "1:5 expected an indented block, found the end of the line");
-    check("if a\n    b\n  c", "3:1 this indentation matches no enclosing block");
+    check(
+        "if a\nb",
+        "1:5 expected an indented block, found the end of the line",
+    );
+    check(
+        "if a\n    b\n  c",
+        "3:1 this indentation matches no enclosing block",
+    );
     check("if a\n\tb", "2:1 tabs cannot indent a line");
-    check("let a = $b", "1:9 this is already an expression, so it takes no `$`");
-    check("f() = 1", "1:1 only a name, a field or an index can be assigned to");
+    check(
+        "let a = $b",
+        "1:9 this is already an expression, so it takes no `$`",
+    );
+    check(
+        "f() = 1",
+        "1:1 only a name, a field or an index can be assigned to",
+    );
     check("let ...a b = c", "1:5 `...` must come last");
     check("def (str) a\n  a", "1:6 special methods belong in a class");
-    check("f\n  a b: c", "2:5 in vertical layout, a key must start its line");
+    check(
+        "f\n  a b: c",
+        "2:5 in vertical layout, a key must start its line",
+    );
     check("a\nelse\n  b", "2:1 `else` has no `if` before it");
 }
 
 #[test]
 fn nesting_and_chains_are_limited() {
     let too_deep = |text: String| outcome(&text).0.contains("levels deep");
-    for (open, close) in
-        [("[", "]"), ("(a + b * ", ")"), ("f do ", ""), ("f $ ", ""), ("\"$(", ")\""), ("!", "")]
-    {
+    for (open, close) in [
+        ("[", "]"),
+        ("(a + b * ", ")"),
+        ("f do ", ""),
+        ("f $ ", ""),
+        ("\"$(", ")\""),
+        ("!", ""),
+    ] {
         let nest = |depth| format!("{}x{}", open.repeat(depth), close.repeat(depth));
         assert!(!too_deep(nest(MAX_NESTING)), "{open}");
         assert!(too_deep(nest(100_000)), "{open}");
     }
     for repeated in ["-", "do ", "f $ ", "do |a = (", "f !"] {
-        assert!(too_deep(format!("({}x)", repeated.repeat(100_000))), "{repeated}");
+        assert!(
+            too_deep(format!("({}x)", repeated.repeat(100_000))),
+            "{repeated}"
+        );
     }
     assert!(too_deep(format!("$\n  {}x", "- ".repeat(100_000))));
     for link in [" + x", ".x", "[0]", "..x"] {
         assert!(
-            outcome(&format!("(x{})", link.repeat(MAX_CHAIN + 1))).0.contains("chains more than"),
+            outcome(&format!("(x{})", link.repeat(MAX_CHAIN + 1)))
+                .0
+                .contains("chains more than"),
             "{link}"
         );
     }
-    assert!(outcome(&format!("class A: x{}", ".x".repeat(MAX_CHAIN + 1))).0.contains("chains more than"));
-    assert!(outcome(&format!("[{}]", "-a.b + 1, ".repeat(MAX_CHAIN))).0.starts_with("[(Add"));
+    assert!(
+        outcome(&format!("class A: x{}", ".x".repeat(MAX_CHAIN + 1)))
+            .0
+            .contains("chains more than")
+    );
+    assert!(
+        outcome(&format!("[{}]", "-a.b + 1, ".repeat(MAX_CHAIN)))
+            .0
+            .starts_with("[(Add")
+    );
 }
 
 #[test]
 fn an_error_deep_inside_is_found_without_retrying() {
-    for (open, close) in [("(a || b + c * ", ")"), ("f(k: ", ")"), ("f do g $ ", ""), ("{a: -", "}")] {
+    for (open, close) in [
+        ("(a || b + c * ", ")"),
+        ("f(k: ", ")"),
+        ("f do g $ ", ""),
+        ("{a: -", "}"),
+    ] {
         let (shown, _) = outcome(&format!("{}(,){}", open.repeat(100), close.repeat(100)));
-        assert!(shown.ends_with("expected an expression, found `,`"), "{open}: {shown}");
+        assert!(
+            shown.ends_with("expected an expression, found `,`"),
+            "{open}: {shown}"
+        );
     }
 }
 

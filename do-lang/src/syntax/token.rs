@@ -162,7 +162,10 @@ impl Token<'_> {
     /// Whether an operator after this token has something on its left.
     pub fn ends_operand(self) -> bool {
         use Token::*;
-        matches!(self, Name(_) | Ditto(_) | Sym(_) | Nil | Bool(_) | Number(_) | Unquote | Close(_))
+        matches!(
+            self,
+            Name(_) | Ditto(_) | Sym(_) | Nil | Bool(_) | Number(_) | Unquote | Close(_)
+        )
     }
 }
 
@@ -176,7 +179,9 @@ impl Display for Token<'_> {
             Token::Signature => f.write_str("parameters"),
             Token::Space => f.write_str("another word"),
             Token::Keyword(keyword) => write!(f, "`{}`", KEYWORDS[keyword as usize].0),
-            Token::Name(text) | Token::Text(text) | Token::Spelled(_, text) => write!(f, "`{text}`"),
+            Token::Name(text) | Token::Text(text) | Token::Spelled(_, text) => {
+                write!(f, "`{text}`")
+            }
             Token::Key(name) => write!(f, "`{name}:`"),
             Token::Ditto(name) => write!(f, "`:{name}`"),
             Token::Sym(name) => write!(f, "`:{name}:`"),

@@ -251,7 +251,10 @@ pub enum Imported<'s> {
 impl ExprKind<'_> {
     pub fn is_constant(&self) -> bool {
         use ExprKind::*;
-        matches!(self, Nil | Bool(_) | Number(_) | Spelled(..) | Str(_) | Bin(_) | Sym(_))
+        matches!(
+            self,
+            Nil | Bool(_) | Number(_) | Spelled(..) | Str(_) | Bin(_) | Sym(_)
+        )
     }
 }
 
@@ -260,7 +263,10 @@ pub fn variable(name: Name<'_>) -> Expr<'_> {
 }
 
 pub fn as_statement(expr: Expr<'_>) -> Stmt<'_> {
-    Stmt { span: expr.span, kind: StmtKind::Expr(expr) }
+    Stmt {
+        span: expr.span,
+        kind: StmtKind::Expr(expr),
+    }
 }
 
 impl Item<'_> {
@@ -270,7 +276,11 @@ impl Item<'_> {
             Item::Positional(_) | Item::Spread(_) => false,
             Item::Keyed(..) | Item::Pair(..) => true,
             Item::If(choice) => {
-                let bodies = choice.branches.iter().map(|branch| &branch.body).chain(&choice.otherwise);
+                let bodies = choice
+                    .branches
+                    .iter()
+                    .map(|branch| &branch.body)
+                    .chain(&choice.otherwise);
                 bodies.flatten().any(Item::has_key)
             }
             Item::For(each) => each.body.iter().any(Item::has_key),
@@ -282,7 +292,16 @@ impl<'s> Pattern<'s> {
     /// A lone name binds the whole value instead of destructuring it.
     pub fn lone_name(&self) -> Option<Name<'s>> {
         match (self.params.as_slice(), self.rest) {
-            ([Param { key: None, name, default: None }], None) => Some(*name),
+            (
+                [
+                    Param {
+                        key: None,
+                        name,
+                        default: None,
+                    },
+                ],
+                None,
+            ) => Some(*name),
             _ => None,
         }
     }

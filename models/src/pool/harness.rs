@@ -21,7 +21,8 @@ impl<F: FnMut(&mut Turn) -> Rest + Send> Job for Closure<F> {
         self.body.set(());
         let rest = (self.run)(turn);
         self.body.set(());
-        POOL.unfinished.fetch_sub(matches!(rest, Rest::Done).into(), Relaxed);
+        POOL.unfinished
+            .fetch_sub(matches!(rest, Rest::Done).into(), Relaxed);
         rest
     }
 
@@ -34,9 +35,16 @@ pub fn job(run: impl FnMut(&mut Turn) -> Rest + Send + 'static) -> Box<dyn Job> 
     job_with(false, run)
 }
 
-pub fn job_with(is_pinned: bool, run: impl FnMut(&mut Turn) -> Rest + Send + 'static) -> Box<dyn Job> {
+pub fn job_with(
+    is_pinned: bool,
+    run: impl FnMut(&mut Turn) -> Rest + Send + 'static,
+) -> Box<dyn Job> {
     POOL.unfinished.fetch_add(1, Relaxed);
-    Box::new(Closure { run, is_pinned, body: Cell::new(()) })
+    Box::new(Closure {
+        run,
+        is_pinned,
+        body: Cell::new(()),
+    })
 }
 
 /// Spawns a job that runs once.

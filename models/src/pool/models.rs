@@ -45,7 +45,11 @@ fn wake_from_outside() -> Arc<AtomicBool> {
 }
 
 fn sleep_until(at: Time) -> Rest {
-    if Time::now() < at { Rest::Idle(Some(Wakeup { at, weak: false })) } else { Rest::Done }
+    if Time::now() < at {
+        Rest::Idle(Some(Wakeup { at, weak: false }))
+    } else {
+        Rest::Done
+    }
 }
 
 #[test]
@@ -61,7 +65,12 @@ fn a_shared_job_reaches_an_idle_thread() {
     })
     .fails_if(Relax, SLEEP, "fence(Ordering::SeqCst)", HANG)
     .fails_if(Skip, SLEEP, "alarm.notify_one()", HANG)
-    .fails_if(Skip, "pool/thread.rs", ".any(|(_, seat)| !seat.stealer.is_empty())", HANG);
+    .fails_if(
+        Skip,
+        "pool/thread.rs",
+        ".any(|(_, seat)| !seat.stealer.is_empty())",
+        HANG,
+    );
 }
 
 #[test]
@@ -141,8 +150,18 @@ fn a_pinned_job_is_woken_on_its_own_thread() {
         });
         run(2, waiter)
     })
-    .fails_if(Skip, "pool/job.rs", "self.pinned_to.store(", "a pinned job moved")
-    .fails_if(Skip, "pool/thread.rs", "!POOL.seats[index].pinned.is_empty()", HANG);
+    .fails_if(
+        Skip,
+        "pool/job.rs",
+        "self.pinned_to.store(",
+        "a pinned job moved",
+    )
+    .fails_if(
+        Skip,
+        "pool/thread.rs",
+        "!POOL.seats[index].pinned.is_empty()",
+        HANG,
+    );
 }
 
 #[test]
@@ -220,5 +239,10 @@ fn a_timer_that_is_put_off_still_fires() {
         });
         run(1, restless)
     })
-    .fails_if(Skip, "pool/timers.rs", "job.has_timer.store(false", STRANDED);
+    .fails_if(
+        Skip,
+        "pool/timers.rs",
+        "job.has_timer.store(false",
+        STRANDED,
+    );
 }

@@ -74,7 +74,11 @@ impl<T: Bits> Default for Atomic<T> {
 
 impl<T: Bits> Atomic<T> {
     pub fn new(value: T) -> Atomic<T> {
-        Atomic { cell: value.to_bits().into(), strict: true.into(), kind: PhantomData }
+        Atomic {
+            cell: value.to_bits().into(),
+            strict: true.into(),
+            kind: PhantomData,
+        }
     }
 
     #[track_caller]
@@ -82,9 +86,10 @@ impl<T: Bits> Atomic<T> {
         T::from_bits(match in_effect(order) {
             _ if suffers(Skip) || !threads::is_live() => 0,
             // An exchange that fails reads the newest value. Unlike a fence, it orders nothing else.
-            SeqCst if self.strict.load(Relaxed) => {
-                self.cell.compare_exchange(UNUSED, UNUSED, SeqCst, SeqCst).unwrap_err()
-            }
+            SeqCst if self.strict.load(Relaxed) => self
+                .cell
+                .compare_exchange(UNUSED, UNUSED, SeqCst, SeqCst)
+                .unwrap_err(),
             order => self.cell.load(order),
         })
     }
@@ -139,14 +144,30 @@ impl<T: Bits> Atomic<T> {
     }
 
     #[track_caller]
-    pub fn compare_exchange(&self, old: T, new: T, success: Ordering, failure: Ordering) -> Result<T, T> {
+    pub fn compare_exchange(
+        &self,
+        old: T,
+        new: T,
+        success: Ordering,
+        failure: Ordering,
+    ) -> Result<T, T> {
         let success = in_effect(success);
-        let outcome = self.cell.compare_exchange(old.to_bits(), new.to_bits(), success, in_effect(failure));
-        outcome.inspect(|_| self.note_write(success)).map(T::from_bits).map_err(T::from_bits)
+        let outcome =
+            self.cell
+                .compare_exchange(old.to_bits(), new.to_bits(), success, in_effect(failure));
+        outcome
+            .inspect(|_| self.note_write(success))
+            .map(T::from_bits)
+            .map_err(T::from_bits)
     }
 
     #[track_caller]
-    pub fn fetch_update(&self, set: Ordering, fetch: Ordering, to: impl Fn(T) -> Option<T>) -> Result<T, T> {
+    pub fn fetch_update(
+        &self,
+        set: Ordering,
+        fetch: Ordering,
+        to: impl Fn(T) -> Option<T>,
+    ) -> Result<T, T> {
         let mut old = self.load(fetch);
         while let Some(new) = to(old) {
             match self.compare_exchange(old, new, set, fetch) {

@@ -30,14 +30,18 @@ unsafe impl Sync for RawLock {}
 
 // SAFETY: loom's mutex excludes other threads while they run, which they do only while `is_live`.
 unsafe impl RawMutex for RawLock {
-    const INIT: RawLock = RawLock { mutex: OnceCell::new(), held: Cell::new(None) };
+    const INIT: RawLock = RawLock {
+        mutex: OnceCell::new(),
+        held: Cell::new(None),
+    };
     type GuardMarker = GuardNoSend;
 
     fn lock(&self) {
         if threads::is_live() {
             // SAFETY: the guard is used only by `unlock`, and the lock is borrowed until then.
             let mutex = unsafe { &*std::ptr::from_ref(self.mutex.get_or_init(Default::default)) };
-            self.held.set(Some(ManuallyDrop::new(mutex.lock().unwrap())));
+            self.held
+                .set(Some(ManuallyDrop::new(mutex.lock().unwrap())));
         }
     }
 
@@ -94,12 +98,18 @@ impl<T> Default for OnceLock<T> {
 
 impl<T> OnceLock<T> {
     pub fn new() -> OnceLock<T> {
-        OnceLock { value: Default::default(), is_set: Default::default(), setting: Default::default() }
+        OnceLock {
+            value: Default::default(),
+            is_set: Default::default(),
+            setting: Default::default(),
+        }
     }
 
     #[track_caller]
     pub fn get(&self) -> Option<&T> {
-        self.is_set.load(Ordering::Acquire).then(|| self.value.get())?
+        self.is_set
+            .load(Ordering::Acquire)
+            .then(|| self.value.get())?
     }
 
     #[track_caller]

@@ -33,7 +33,10 @@ impl<T> Default for Injector<T> {
 
 impl<T> Injector<T> {
     pub fn new() -> Injector<T> {
-        Injector { len: AtomicUsize::new(0), items: Default::default() }
+        Injector {
+            len: AtomicUsize::new(0),
+            items: Default::default(),
+        }
     }
 
     fn push_with(&self, item: T, order: Ordering) {
@@ -46,7 +49,9 @@ impl<T> Injector<T> {
     }
 
     pub fn steal(&self) -> Steal<T> {
-        let claim = self.len.fetch_update(SeqCst, SeqCst, |len| len.checked_sub(1));
+        let claim = self
+            .len
+            .fetch_update(SeqCst, SeqCst, |len| len.checked_sub(1));
         Steal(claim.ok().and_then(|_| self.items.lock().pop_front()))
     }
 

@@ -30,9 +30,14 @@ struct Exit;
 
 /// Runs `body`, and waits for every thread that it starts.
 pub fn execute(body: fn()) {
-    EXECUTION.set(Execution { has_begun: true.into(), ..Execution::default() });
+    EXECUTION.set(Execution {
+        has_begun: true.into(),
+        ..Execution::default()
+    });
     until_exit(body);
-    while let Some(thread) = EXECUTION.with_borrow(|execution| execution.unjoined.borrow_mut().pop()) {
+    while let Some(thread) =
+        EXECUTION.with_borrow(|execution| execution.unjoined.borrow_mut().pop())
+    {
         thread.join().unwrap();
     }
 }

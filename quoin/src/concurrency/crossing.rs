@@ -17,22 +17,36 @@ pub static BLOCK_METHODS: &[Native] = &documented![
 ];
 pub static PRIMITIVES: &[Native] = &[
     Native::new("copies:toProcess:", 2, |vm, args| {
-        Ok(vm.pack(args[0], &Data(args[1] == Value::TRUE)).is_ok().into())
+        Ok(vm
+            .pack(args[0], &Data(args[1] == Value::TRUE))
+            .is_ok()
+            .into())
     }),
-    Native::new("refuse:within:", 2, |vm, args| Err(refusal_within(vm, args[0], args[1]))),
+    Native::new("refuse:within:", 2, |vm, args| {
+        Err(refusal_within(vm, args[0], args[1]))
+    }),
     // Objects never move, so an address serves for as long as its object is held.
-    Native::new("identityOf:", 1, |vm, args| Ok(vm.integer(args[0].bits() as i64))),
-    Native::new("frozen:", 1, |vm, args| {
-        vm.pack(args[0], &Data(false)).map_or(Ok(args[0]), |copy| vm.unpack(copy))
+    Native::new("identityOf:", 1, |vm, args| {
+        Ok(vm.integer(args[0].bits() as i64))
     }),
-    Native::new("rendersItself:", 1, |vm, args| Ok((!objects::is_default(vm, args[0], symbol!("s"))).into())),
+    Native::new("frozen:", 1, |vm, args| {
+        vm.pack(args[0], &Data(false))
+            .map_or(Ok(args[0]), |copy| vm.unpack(copy))
+    }),
+    Native::new("rendersItself:", 1, |vm, args| {
+        Ok((!objects::is_default(vm, args[0], symbol!("s"))).into())
+    }),
     Native::new("proxyClassNamed:", 1, proxy_class),
     Native::new("traceInHand", 0, |vm, _| {
-        let trace = vm.error_in_hand().map(|record| vm[record].trace.to_string());
+        let trace = vm
+            .error_in_hand()
+            .map(|record| vm[record].trace.to_string());
         Ok(vm.string(&trace.unwrap_or_default()))
     }),
     Native::new("capturesOf:", 1, captures),
-    Native::new("envelope:", 1, |vm, args| Ok(vm.alloc(id::ENVELOPE, List::from(args.to_vec())).value())),
+    Native::new("envelope:", 1, |vm, args| {
+        Ok(vm.alloc(id::ENVELOPE, List::from(args.to_vec())).value())
+    }),
 ];
 
 /// Holds whether the message is for another process.
@@ -63,9 +77,16 @@ impl Policy for Data {
                 .and_then(blocks::info_of_closure)
                 .is_some_and(|info| info.obstacle.is_none()),
             // A checked List or Map arrives as a plain one.
-            class => value.cast::<List>().is_some() || value.cast::<Dict>().is_some() && !is_set(vm, class),
+            class => {
+                value.cast::<List>().is_some()
+                    || value.cast::<Dict>().is_some() && !is_set(vm, class)
+            }
         };
-        if copies { Crossing::Copy } else { Crossing::Refuse }
+        if copies {
+            Crossing::Copy
+        } else {
+            Crossing::Refuse
+        }
     }
 }
 
@@ -79,7 +100,11 @@ impl Traveller for Travelling {
 
 fn is_set(vm: &Vm, class: ClassId) -> bool {
     std::iter::successors(vm.existing_class(class), |&class| {
-        vm[class].parents.last().copied().filter(|&parent| parent != class)
+        vm[class]
+            .parents
+            .last()
+            .copied()
+            .filter(|&parent| parent != class)
     })
     .any(|class| vm[class].id() == id::SET)
         || class == id::SET
@@ -87,7 +112,8 @@ fn is_set(vm: &Vm, class: ClassId) -> bool {
 
 #[inline]
 pub fn pack(vm: &mut Vm, value: Value, to_process: bool) -> Outcome<Message> {
-    vm.pack(value, &Data(to_process)).map_err(|Refused(part)| refusal_within(vm, part, value))
+    vm.pack(value, &Data(to_process))
+        .map_err(|Refused(part)| refusal_within(vm, part, value))
 }
 
 #[cold]
@@ -97,10 +123,18 @@ fn refusal_within(vm: &mut Vm, part: Value, whole: Value) -> Flow {
 }
 
 /// A block's parts are the variables that it captures.
-fn place_of_part(vm: &mut Vm, Clue { subject, detail, .. }: Clue) -> Option<String> {
-    let variables =
-        captured(vm, subject).into_iter().map(|(name, value)| (format!("the variable {name}"), value));
-    let roots: Vec<_> = variables.chain([("the message".to_owned(), subject)]).collect();
+fn place_of_part(
+    vm: &mut Vm,
+    Clue {
+        subject, detail, ..
+    }: Clue,
+) -> Option<String> {
+    let variables = captured(vm, subject)
+        .into_iter()
+        .map(|(name, value)| (format!("the variable {name}"), value));
+    let roots: Vec<_> = variables
+        .chain([("the message".to_owned(), subject)])
+        .collect();
     vm.locate(detail, &roots, &Data(false))
 }
 
@@ -122,7 +156,11 @@ pub fn refusal(vm: &mut Vm, part: Value) -> Flow {
 
 fn require_portable(vm: &mut Vm, args: &[Value], index: usize) -> Outcome {
     let is_portable = blocks::info_in(vm, args, index)?.obstacle.is_none();
-    if is_portable { Ok(args[index]) } else { Err(refusal(vm, args[index])) }
+    if is_portable {
+        Ok(args[index])
+    } else {
+        Err(refusal(vm, args[index]))
+    }
 }
 
 /// The variables that a portable block reads, by name.
@@ -136,13 +174,18 @@ fn captures(vm: &mut Vm, args: &[Value]) -> Outcome {
 
 /// Nothing, unless it is a block.
 fn captured(vm: &Vm, block: Value) -> Vec<(&'static str, Value)> {
-    let Some((closure, info)) = block.as_closure().and_then(|it| Some((it, blocks::info_of_closure(it)?)))
+    let Some((closure, info)) = block
+        .as_closure()
+        .and_then(|it| Some((it, blocks::info_of_closure(it)?)))
     else {
         return Vec::new();
     };
     let held = closure.routine().captured.iter().zip(vm.captures(closure));
     let named = held.filter_map(|(captured, &value)| {
-        Some((&**info.name_of(captured.var)?, value.as_cell().map_or(value, Gc::get)))
+        Some((
+            &**info.name_of(captured.var)?,
+            value.as_cell().map_or(value, Gc::get),
+        ))
     });
     named.collect()
 }

@@ -36,8 +36,9 @@ pub static METHODS: &[Native] = &documented![
     /// 'created', 'suspended', 'running', 'done' or 'failed'.
     Native::new("status", 1, status),
 ];
-pub static PRIMITIVES: &[Native] =
-    &[Native::new("closeFiber:", 1, |vm, args| fiber(vm, args).and_then(|fiber| vm.close_fiber(fiber)))];
+pub static PRIMITIVES: &[Native] = &[Native::new("closeFiber:", 1, |vm, args| {
+    fiber(vm, args).and_then(|fiber| vm.close_fiber(fiber))
+})];
 
 #[inline]
 fn fiber(vm: &mut Vm, args: &[Value]) -> Outcome<Gc<Fiber>> {

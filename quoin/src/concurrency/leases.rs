@@ -12,10 +12,23 @@ use shared_runtime::vm::{Native, Outcome, Vm};
 use crate::library::Arguments;
 
 pub static PRIMITIVES: &[Native] = &[
-    Native::new("newLedger", 0, |vm, _| Ok(vm.alloc(ClassId::INTERNAL, Ledger::default()).value())),
+    Native::new("newLedger", 0, |vm, _| {
+        Ok(vm.alloc(ClassId::INTERNAL, Ledger::default()).value())
+    }),
     Native::new("ledger:lease:", 2, |vm, args| {
-        let (ledger, loan) = (ledger(vm, args).map(|ledger| vm[ledger].clone())?, args.integer(vm, 1)?);
-        Ok(vm.alloc(ClassId::INTERNAL, Lease { loan, ledger: Some(ledger) }).value())
+        let (ledger, loan) = (
+            ledger(vm, args).map(|ledger| vm[ledger].clone())?,
+            args.integer(vm, 1)?,
+        );
+        Ok(vm
+            .alloc(
+                ClassId::INTERNAL,
+                Lease {
+                    loan,
+                    ledger: Some(ledger),
+                },
+            )
+            .value())
     }),
     Native::new("lapsedIn:", 1, |vm, args| {
         let loans = ledger(vm, args).map(|ledger| std::mem::take(&mut *vm[ledger].0.lock()))?;
@@ -45,7 +58,9 @@ object!(Lease);
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        self.ledger.iter().for_each(|ledger| ledger.0.lock().push(self.loan));
+        self.ledger
+            .iter()
+            .for_each(|ledger| ledger.0.lock().push(self.loan));
     }
 }
 

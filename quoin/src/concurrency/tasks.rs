@@ -45,16 +45,24 @@ pub static PRIMITIVES: &[Native] = &[
     Native::new("isReady:", 1, |vm, args| {
         task(vm, args).map(|task| (!vm[task].is_waiting() && vm[task].ending().is_none()).into())
     }),
-    Native::new("taskContext", 0, |vm, _| Ok(vm.current_task()).map(|task| vm[task].context)),
+    Native::new("taskContext", 0, |vm, _| {
+        Ok(vm.current_task()).map(|task| vm[task].context)
+    }),
     Native::new("taskContext:", 1, |vm, args| {
         Ok(vm.current_task()).map(|task| std::mem::replace(&mut vm.edit(task).context, args[0]))
     }),
 ];
 
 /// The first failure cancels the rest.
-const GATHER: Rule = Rule { decides: |vm, _, task| ended(vm, task).is_err(), ..Rule::new(gathered) };
+const GATHER: Rule = Rule {
+    decides: |vm, _, task| ended(vm, task).is_err(),
+    ..Rule::new(gathered)
+};
 /// The first success cancels the rest.
-const RACE: Rule = Rule { decides: |vm, _, task| ended(vm, task).is_ok(), ..Rule::new(raced) };
+const RACE: Rule = Rule {
+    decides: |vm, _, task| ended(vm, task).is_ok(),
+    ..Rule::new(raced)
+};
 
 #[inline]
 fn task(vm: &mut Vm, args: &[Value]) -> Outcome<Gc<Task>> {
@@ -70,18 +78,25 @@ fn spawn(vm: &mut Vm, args: &[Value], index: usize, class: ClassId) -> Outcome {
 }
 
 fn running(vm: &mut Vm, _: &[Value]) -> Outcome {
-    let handles =
-        vm.live_tasks().into_iter().map(Gc::value).filter(|task| task.class() == id::TASK).collect();
+    let handles = vm
+        .live_tasks()
+        .into_iter()
+        .map(Gc::value)
+        .filter(|task| task.class() == id::TASK)
+        .collect();
     Ok(vm.list(handles).value())
 }
 
 /// How a task that has ended did so. `^^` ends only the task's own block.
 #[inline]
 fn ended(vm: &Vm, task: Gc<Task>) -> Result<Value, Gc<Unwind>> {
-    vm[task].ending().unwrap_or(Ok(Value::NIL)).or_else(|record| match vm[record].cause {
-        Cause::Jump { value, .. } => Ok(value),
-        _ => Err(record),
-    })
+    vm[task]
+        .ending()
+        .unwrap_or(Ok(Value::NIL))
+        .or_else(|record| match vm[record].cause {
+            Cause::Jump { value, .. } => Ok(value),
+            _ => Err(record),
+        })
 }
 
 /// Its value, or its error raised here.
@@ -101,7 +116,9 @@ fn join(vm: &mut Vm, args: &[Value]) -> Outcome {
     if target == vm.current_task() {
         return Err(fail(vm, "a task cannot join itself"));
     }
-    vm.join(target, |vm, target| task(vm, &[target]).and_then(|target| result(vm, target)))
+    vm.join(target, |vm, target| {
+        task(vm, &[target]).and_then(|target| result(vm, target))
+    })
 }
 
 fn status(vm: &mut Vm, args: &[Value]) -> Outcome<&'static str> {
@@ -122,7 +139,9 @@ pub fn duration(vm: &mut Vm, args: &[Value], index: usize) -> Outcome<Duration> 
         Either::Left(milliseconds) => SignedDuration::from_millis(milliseconds),
         Either::Right(length) => length,
     };
-    Ok(Duration::try_from(length).unwrap_or_default().min(LONGEST_WAIT))
+    Ok(Duration::try_from(length)
+        .unwrap_or_default()
+        .min(LONGEST_WAIT))
 }
 
 /// Runs blocks as the children of this task, which carry on its conversation with any service.
@@ -155,20 +174,35 @@ fn gathered(vm: &mut Vm, group: Value) -> Outcome {
     if let Some(failed) = vm[group].decider {
         return result(vm, failed);
     }
-    let results = vm[group].tasks.iter().map(|&task| ended(vm, task).unwrap_or_default()).collect();
+    let results = vm[group]
+        .tasks
+        .iter()
+        .map(|&task| ended(vm, task).unwrap_or_default())
+        .collect();
     Ok(vm.list(results).value())
 }
 
 /// The winner's value, or else the last child's error.
 fn raced(vm: &mut Vm, group: Value) -> Outcome {
     let group = finished(vm, group)?;
-    vm[group].decider.or(vm[group].tasks.last().copied()).map_or(Ok(Value::NIL), |task| result(vm, task))
+    vm[group]
+        .decider
+        .or(vm[group].tasks.last().copied())
+        .map_or(Ok(Value::NIL), |task| result(vm, task))
 }
 
 /// Gives a List of the block's value, or nil if the deadline cancelled it.
 fn within(vm: &mut Vm, args: &[Value]) -> Outcome {
     let timeout = Some(duration(vm, args, 0)?);
-    run_children(vm, &args[1..], Rule { timeout, eager: true, ..Rule::new(timed) })
+    run_children(
+        vm,
+        &args[1..],
+        Rule {
+            timeout,
+            eager: true,
+            ..Rule::new(timed)
+        },
+    )
 }
 
 fn timed(vm: &mut Vm, group: Value) -> Outcome {

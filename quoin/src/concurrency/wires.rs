@@ -30,12 +30,20 @@ pub struct Wires {
 impl Wires {
     #[inline]
     pub fn new(is_process: bool, unit: Cow<'static, str>) -> Arc<Wires> {
-        Arc::new(Wires { is_process, unit, ..Wires::default() })
+        Arc::new(Wires {
+            is_process,
+            unit,
+            ..Wires::default()
+        })
     }
 
     /// Those of a child process.
     pub fn to_parent(data: Pair) -> Arc<Wires> {
-        Arc::new(Wires { data: data.into(), is_process: true, ..Wires::default() })
+        Arc::new(Wires {
+            data: data.into(),
+            is_process: true,
+            ..Wires::default()
+        })
     }
 
     #[inline]
@@ -45,7 +53,11 @@ impl Wires {
 
     #[inline]
     pub fn control(&self) -> &Pair {
-        let pair = if self.is_process { &self.data } else { &self.control };
+        let pair = if self.is_process {
+            &self.data
+        } else {
+            &self.control
+        };
         pair.get().unwrap_or_else(|| self.make(pair))
     }
 
@@ -62,12 +74,19 @@ impl Wires {
     #[inline]
     pub fn close(&self) {
         self.closed.swap(true, Ordering::AcqRel);
-        self.data.get().into_iter().chain(self.control.get()).flatten().for_each(|lane| lane.close());
+        self.data
+            .get()
+            .into_iter()
+            .chain(self.control.get())
+            .flatten()
+            .for_each(|lane| lane.close());
     }
 
     /// How many messages wait for the worker, and for its parent.
     pub fn queued(&self) -> [usize; 2] {
-        self.data.get().map_or([0; 2], |pair| pair.each_ref().map(|lane| lane.queued()))
+        self.data
+            .get()
+            .map_or([0; 2], |pair| pair.each_ref().map(|lane| lane.queued()))
     }
 
     #[inline]

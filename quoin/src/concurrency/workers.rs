@@ -46,13 +46,21 @@ pub static METHODS: &[Native] = &documented![
 pub static PRIMITIVES: &[Native] = &[
     Native::new("startWorker:inProcess:", 2, start_empty),
     Native::new("parent", 0, |vm, _| parent(vm).map(Gc::value)),
-    Native::new("isProcess:", 1, |vm, args| peer(vm, args).map(|peer| vm[peer].wires.is_process.into())),
-    Native::new("unitOf:", 1, |vm, args| {
-        peer(vm, args).map(|peer| vm[peer].wires.clone()).map(|wires| vm.string(&wires.unit))
+    Native::new("isProcess:", 1, |vm, args| {
+        peer(vm, args).map(|peer| vm[peer].wires.is_process.into())
     }),
-    Native::new("linkOf:", 1, |vm, args| peer(vm, args).map(|peer| vm[peer].link)),
+    Native::new("unitOf:", 1, |vm, args| {
+        peer(vm, args)
+            .map(|peer| vm[peer].wires.clone())
+            .map(|wires| vm.string(&wires.unit))
+    }),
+    Native::new("linkOf:", 1, |vm, args| {
+        peer(vm, args).map(|peer| vm[peer].link)
+    }),
     Native::new("linkOf:put:", 2, |vm, args| {
-        peer(vm, args).map(|peer| vm.edit(peer).link = args[1]).map(|()| args[1])
+        peer(vm, args)
+            .map(|peer| vm.edit(peer).link = args[1])
+            .map(|()| args[1])
     }),
     Native::new("notesOn:", 1, notes),
     Native::new("post:message:", 2, post),
@@ -60,7 +68,9 @@ pub static PRIMITIVES: &[Native] = &[
     Native::new("nextPost:", 1, next_post),
     Native::new("endOf:", 1, end_of),
     Native::new("hangUp:", 1, |vm, args| {
-        peer(vm, args).map(|peer| vm[peer].wires.close()).map(|()| Value::NIL)
+        peer(vm, args)
+            .map(|peer| vm[peer].wires.close())
+            .map(|()| Value::NIL)
     }),
     Native::new("adoptProgram:arguments:", 2, adopt_program),
     Native::new("processors", 0, |_, _| Ok(Value::count(pool::cpu_count()))),
@@ -82,7 +92,14 @@ object!(Peer: link, notes; footprint Handle::FOOTPRINT);
 
 impl Peer {
     fn new(wires: Arc<Wires>, handle: Option<Arc<Handle>>) -> Peer {
-        Peer { wires, handle, joined: false, terminated: false, link: Value::NIL, notes: Value::NIL }
+        Peer {
+            wires,
+            handle,
+            joined: false,
+            terminated: false,
+            link: Value::NIL,
+            notes: Value::NIL,
+        }
     }
 
     /// Our own side.
@@ -107,7 +124,9 @@ fn peer(vm: &mut Vm, args: &[Value]) -> Outcome<Gc<Peer>> {
 
 #[inline]
 fn parent(vm: &mut Vm) -> Outcome<Gc<Peer>> {
-    vm.state::<Parent>().0.ok_or_else(|| fail(vm, "not inside a worker"))
+    vm.state::<Parent>()
+        .0
+        .ok_or_else(|| fail(vm, "not inside a worker"))
 }
 
 struct Job {
@@ -124,7 +143,9 @@ static LISTEN: Native = Native::new("listen", 1, |vm, args| {
         |vm| &vm[parent].wires.control()[CHILD],
         args[0],
         how,
-        |vm, first, parent| vm.tail_send(symbol!("listenFrom:"), &[parent, first.unwrap_or_default()]),
+        |vm, first, parent| {
+            vm.tail_send(symbol!("listenFrom:"), &[parent, first.unwrap_or_default()])
+        },
     )
 });
 
@@ -132,7 +153,9 @@ impl Work for Job {
     fn start(&mut self, vm: &mut Vm) -> Outcome {
         let parent = vm.alloc(id::WORKER, Peer::new(self.wires.clone(), None));
         vm.state::<Parent>().0 = Some(parent);
-        let Some(block) = self.block.take() else { return vm.tail_send(symbol!("boot"), &[parent.value()]) };
+        let Some(block) = self.block.take() else {
+            return vm.tail_send(symbol!("boot"), &[parent.value()]);
+        };
         let listener = vm.new_task(id::HELPER, LISTEN.value(), &[parent.value()]);
         vm.spawn(listener);
         let block = vm.unpack(block)?;
@@ -154,7 +177,10 @@ impl Work for Job {
                 }
                 Ok(message) => return Ok(message),
                 Err(Refused(part)) => {
-                    format!("its result holds a {}, which is not plain data", classes::name_of(vm, part))
+                    format!(
+                        "its result holds a {}, which is not plain data",
+                        classes::name_of(vm, part)
+                    )
                 }
             },
             Err((_, Cause::Exit(status))) => output::exit(status),
@@ -167,18 +193,32 @@ impl Work for Job {
     }
 
     fn origin(&self) -> Origin {
-        Origin { name: self.wires.label(), spawned: self.spawned }
+        Origin {
+            name: self.wires.label(),
+            spawned: self.spawned,
+        }
     }
 }
 
 pub fn serve_parent(link: ParentLink) -> ! {
     let wires = Wires::to_parent([link.from_parent.clone(), link.to_parent.clone()]);
-    driver::serve_parent(&DIALECT, link, Box::new(Job { wires, block: None, spawned: None }))
+    driver::serve_parent(
+        &DIALECT,
+        link,
+        Box::new(Job {
+            wires,
+            block: None,
+            spawned: None,
+        }),
+    )
 }
 
 fn adopt_program(vm: &mut Vm, args: &[Value]) -> Outcome {
     let arguments = args.list(vm, 1)?;
-    let arguments = vm[arguments].iter().filter_map(|word| word.as_str().map(str::to_owned)).collect();
+    let arguments = vm[arguments]
+        .iter()
+        .filter_map(|word| word.as_str().map(str::to_owned))
+        .collect();
     Program::begin(args[0].as_str().map(Into::into), arguments);
     Ok(Value::NIL)
 }
@@ -192,10 +232,20 @@ fn enrol(vm: &mut Vm, wires: Arc<Wires>, handle: Arc<Handle>) -> Outcome {
 fn start_block(vm: &mut Vm, args: &[Value]) -> Outcome {
     let block = blocks::block_in(vm, args, 1)?;
     if blocks::info_of(vm, block).is_some_and(|info| !info.tree.parameters.is_empty()) {
-        return Err(fail(vm, "Worker.start: the block has parameters; pass them with Worker.start:args:"));
+        return Err(fail(
+            vm,
+            "Worker.start: the block has parameters; pass them with Worker.start:args:",
+        ));
     }
-    let (block, wires) = (Some(crossing::pack(vm, block, false)?), Wires::new(false, "<block>".into()));
-    let job = Job { wires: wires.clone(), block, spawned: vm.place() };
+    let (block, wires) = (
+        Some(crossing::pack(vm, block, false)?),
+        Wires::new(false, "<block>".into()),
+    );
+    let job = Job {
+        wires: wires.clone(),
+        block,
+        spawned: vm.place(),
+    };
     enrol(vm, wires, Handle::spawn(&DIALECT, Box::new(job)))
 }
 
@@ -203,14 +253,34 @@ fn start_block(vm: &mut Vm, args: &[Value]) -> Outcome {
 fn start_empty(vm: &mut Vm, args: &[Value]) -> Outcome {
     let wires = Wires::new(args[1] == Value::TRUE, args.text(vm, 0)?.to_owned().into());
     let handle = if wires.is_process {
-        let origin = Origin { name: None, spawned: vm.place() };
-        spawn_process(&DIALECT, origin, wires.data()[CHILD].clone(), wires.data()[PARENT].clone()).map_err(
-            |error| {
-                peer_error(vm, id::BOOT_ERROR, &wires, "spawn", &format!("cannot start a process: {error}"))
-            },
-        )?
+        let origin = Origin {
+            name: None,
+            spawned: vm.place(),
+        };
+        spawn_process(
+            &DIALECT,
+            origin,
+            wires.data()[CHILD].clone(),
+            wires.data()[PARENT].clone(),
+        )
+        .map_err(|error| {
+            peer_error(
+                vm,
+                id::BOOT_ERROR,
+                &wires,
+                "spawn",
+                &format!("cannot start a process: {error}"),
+            )
+        })?
     } else {
-        Handle::spawn(&DIALECT, Box::new(Job { wires: wires.clone(), block: None, spawned: vm.place() }))
+        Handle::spawn(
+            &DIALECT,
+            Box::new(Job {
+                wires: wires.clone(),
+                block: None,
+                spawned: vm.place(),
+            }),
+        )
     };
     enrol(vm, wires, handle)
 }
@@ -218,19 +288,39 @@ fn start_empty(vm: &mut Vm, args: &[Value]) -> Outcome {
 #[cold]
 fn peer_error(vm: &mut Vm, class: ClassId, wires: &Wires, reason: &str, message: &str) -> Flow {
     let reason = Value::symbol(Symbol::new(reason));
-    let fields = [(symbol!("reason"), reason), (symbol!("peer"), vm.string(&wires.unit))];
+    let fields = [
+        (symbol!("reason"), reason),
+        (symbol!("peer"), vm.string(&wires.unit)),
+    ];
     raise_with(vm, class, message, &fields)
 }
 
 #[cold]
 fn has_exited(vm: &mut Vm, peer: Gc<Peer>) -> Outcome {
-    let (wires, who) = (vm[peer].wires.clone(), if vm[peer].side() == PARENT { "worker" } else { "parent" });
-    Err(peer_error(vm, id::PEER_DIED_ERROR, &wires, "exited", &format!("Worker.send: the {who} has exited")))
+    let (wires, who) = (
+        vm[peer].wires.clone(),
+        if vm[peer].side() == PARENT {
+            "worker"
+        } else {
+            "parent"
+        },
+    );
+    Err(peer_error(
+        vm,
+        id::PEER_DIED_ERROR,
+        &wires,
+        "exited",
+        &format!("Worker.send: the {who} has exited"),
+    ))
 }
 
 fn send(vm: &mut Vm, peer: Gc<Peer>, value: Value) -> Outcome {
     if !vm[peer].wires.is_process
-        && let Ok(sent) = vm.try_send(|vm| &vm[peer].wires.data()[1 - vm[peer].side()], value, &Data(false))
+        && let Ok(sent) = vm.try_send(
+            |vm| &vm[peer].wires.data()[1 - vm[peer].side()],
+            value,
+            &Data(false),
+        )
     {
         return sent.map(|()| Value::NIL).or_else(|_| has_exited(vm, peer));
     }
@@ -241,7 +331,11 @@ fn send(vm: &mut Vm, peer: Gc<Peer>, value: Value) -> Outcome {
 #[inline]
 fn received(vm: &mut Vm, value: Option<Value>, peer: Value) -> Outcome {
     let value = value.unwrap_or_default();
-    match vm.get::<List>(value).filter(|_| value.class() == id::ENVELOPE).and_then(|inside| inside.first()) {
+    match vm
+        .get::<List>(value)
+        .filter(|_| value.class() == id::ENVELOPE)
+        .and_then(|inside| inside.first())
+    {
         Some(&encoded) => vm.tail_send(symbol!("openEnvelope:"), &[peer, encoded]),
         None => Ok(value),
     }
@@ -251,11 +345,18 @@ fn receive(vm: &mut Vm, peer: Gc<Peer>) -> Outcome {
     if vm[peer].wires.is_process {
         return vm.tail_send(symbol!("receiveByLink"), &[peer.value()]);
     }
-    vm.receive(|vm| &vm[peer].wires.data()[vm[peer].side()], peer.value(), |_| Ok(Wait::default()), received)
+    vm.receive(
+        |vm| &vm[peer].wires.data()[vm[peer].side()],
+        peer.value(),
+        |_| Ok(Wait::default()),
+        received,
+    )
 }
 
 fn post(vm: &mut Vm, args: &[Value]) -> Outcome {
-    try_post(vm, args)?.map(|()| Value::NIL).map_err(|Refused(part)| crossing::refusal(vm, part))
+    try_post(vm, args)?
+        .map(|()| Value::NIL)
+        .map_err(|Refused(part)| crossing::refusal(vm, part))
 }
 
 /// False, sending nothing, unless the message can be copied.
@@ -274,7 +375,8 @@ fn try_post(vm: &mut Vm, args: &[Value]) -> Outcome<Result<(), Refused>> {
         Err(refused) => return Ok(Err(refused)),
     };
     let sent = vm[peer].wires.control()[1 - vm[peer].side()].try_send(message);
-    sent.map(Ok).or_else(|_| has_exited(vm, peer).map(|_| Ok(())))
+    sent.map(Ok)
+        .or_else(|_| has_exited(vm, peer).map(|_| Ok(())))
 }
 
 fn next_post(vm: &mut Vm, args: &[Value]) -> Outcome {
@@ -298,7 +400,11 @@ fn worker(vm: &mut Vm, args: &[Value]) -> Outcome<(Gc<Peer>, Arc<Handle>)> {
 
 /// Waits for the worker's end, and then calls `then` with it and its report.
 #[inline]
-fn after_end(vm: &mut Vm, args: &[Value], then: fn(&mut Vm, Gc<Peer>, Report) -> Outcome) -> Outcome {
+fn after_end(
+    vm: &mut Vm,
+    args: &[Value],
+    then: fn(&mut Vm, Gc<Peer>, Report) -> Outcome,
+) -> Outcome {
     let worker = peer(vm, args)?;
     if let Some(handle) = &vm[worker].handle
         && let Some(report) = handle.report()
@@ -313,7 +419,11 @@ fn after_end(vm: &mut Vm, args: &[Value], then: fn(&mut Vm, Gc<Peer>, Report) ->
         report
     };
     vm.wait(
-        Wait { keep: args[0], on: Awaited::Isolate, ..Wait::default() },
+        Wait {
+            keep: args[0],
+            on: Awaited::Isolate,
+            ..Wait::default()
+        },
         ended,
         move |vm, report, kept| peer(vm, &[kept]).and_then(|worker| then(vm, worker, report)),
     )
@@ -327,9 +437,17 @@ fn join(vm: &mut Vm, args: &[Value]) -> Outcome {
         }
         match report {
             Ok(message) => vm.unpack(message),
-            Err(Failure { kind: FailureKind::Died, text, .. }) => {
-                Err(peer_error(vm, id::PEER_DIED_ERROR, &vm[worker].wires.clone(), "exited", &text))
-            }
+            Err(Failure {
+                kind: FailureKind::Died,
+                text,
+                ..
+            }) => Err(peer_error(
+                vm,
+                id::PEER_DIED_ERROR,
+                &vm[worker].wires.clone(),
+                "exited",
+                &text,
+            )),
             Err(Failure { text, notes, .. }) => {
                 let raised = fail(vm, format!("worker {}: {text}", vm[worker].wires.unit));
                 Err(vm.annotate(raised, &notes))
@@ -344,8 +462,17 @@ fn end_of(vm: &mut Vm, args: &[Value]) -> Outcome {
         let failure = report.as_ref().err();
         let died = failure.is_some_and(|failure| failure.kind == FailureKind::Died);
         let on_purpose = died && vm[worker].terminated;
-        let text = failure.map(|failure| if on_purpose { "terminated" } else { &failure.text });
-        let ending = vec![(died && !on_purpose).into(), text.map_or(Value::NIL, |text| vm.string(text))];
+        let text = failure.map(|failure| {
+            if on_purpose {
+                "terminated"
+            } else {
+                &failure.text
+            }
+        });
+        let ending = vec![
+            (died && !on_purpose).into(),
+            text.map_or(Value::NIL, |text| vm.string(text)),
+        ];
         Ok(vm.list(ending).value())
     })
 }
@@ -368,8 +495,11 @@ fn label(vm: &mut Vm, args: &[Value]) -> Outcome {
 fn terminate(vm: &mut Vm, args: &[Value]) -> Outcome {
     let (worker, handle) = worker(vm, args)?;
     let was_running = handle.report().is_none();
-    let killed =
-        handle.kill().ok_or_else(|| fail(vm, "terminate: only a process-backed worker can be killed"))?;
+    let killed = handle
+        .kill()
+        .ok_or_else(|| fail(vm, "terminate: only a process-backed worker can be killed"))?;
     vm.edit(worker).terminated = was_running;
-    killed.map(|()| Value::NIL).map_err(|error| fail(vm, format!("terminate: {error}")))
+    killed
+        .map(|()| Value::NIL)
+        .map_err(|error| fail(vm, format!("terminate: {error}")))
 }

@@ -32,12 +32,18 @@ impl Arguments for [Value] {
     #[cold]
     fn expected(&self, vm: &mut Vm, index: usize, wanted: &str) -> Flow {
         let found = classes::name_of(vm, self[index]);
-        raise(vm, id::TYPE_ERROR, format!("expected {wanted}, got {found}"))
+        raise(
+            vm,
+            id::TYPE_ERROR,
+            format!("expected {wanted}, got {found}"),
+        )
     }
 
     #[inline]
     fn text(&self, vm: &mut Vm, index: usize) -> Outcome<&str> {
-        self[index].as_str().ok_or_else(|| self.expected(vm, index, "String"))
+        self[index]
+            .as_str()
+            .ok_or_else(|| self.expected(vm, index, "String"))
     }
 
     #[inline]
@@ -47,11 +53,14 @@ impl Arguments for [Value] {
 
     #[inline]
     fn number(&self, vm: &mut Vm, index: usize) -> Outcome<f64> {
-        numbers::as_double(vm, self[index]).ok_or_else(|| self.expected(vm, index, "Integer or Double"))
+        numbers::as_double(vm, self[index])
+            .ok_or_else(|| self.expected(vm, index, "Integer or Double"))
     }
 
     #[inline]
     fn object<T: Object>(&self, vm: &mut Vm, index: usize, wanted: &str) -> Outcome<Gc<T>> {
-        self[index].cast().ok_or_else(|| self.expected(vm, index, wanted))
+        self[index]
+            .cast()
+            .ok_or_else(|| self.expected(vm, index, wanted))
     }
 }

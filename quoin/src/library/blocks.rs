@@ -48,7 +48,9 @@ pub fn is_truthy(value: Value) -> bool {
 }
 
 fn closure_of(vm: &Vm, block: Value) -> Option<Gc<Closure>> {
-    vm.get(block).map_or(block, |&MethodBody(method)| method).as_closure()
+    vm.get(block)
+        .map_or(block, |&MethodBody(method)| method)
+        .as_closure()
 }
 
 pub fn info_of_closure(closure: Gc<Closure>) -> Option<&'static BlockInfo> {
@@ -65,14 +67,19 @@ pub fn info_in(vm: &mut Vm, args: &[Value], index: usize) -> Outcome<&'static Bl
 
 #[inline]
 pub fn block_in(vm: &mut Vm, args: &[Value], index: usize) -> Outcome {
-    closure_of(vm, args[index]).map(|_| args[index]).ok_or_else(|| args.expected(vm, index, "Block"))
+    closure_of(vm, args[index])
+        .map(|_| args[index])
+        .ok_or_else(|| args.expected(vm, index, "Block"))
 }
 
 fn call_other(vm: &mut Vm, args: &[Value]) -> Outcome {
     let Some(&MethodBody(method)) = vm.get(args[0]) else {
         return vm.tail_send(symbol!("valueWithSelfOrArg:"), &args[..2]);
     };
-    vm.tail_call(method, &[&[args[1].present().unwrap_or_default()], &args[2..]].concat())
+    vm.tail_call(
+        method,
+        &[&[args[1].present().unwrap_or_default()], &args[2..]].concat(),
+    )
 }
 
 fn with_arguments(vm: &mut Vm, args: &[Value]) -> Outcome {
@@ -84,48 +91,79 @@ fn with_arguments(vm: &mut Vm, args: &[Value]) -> Outcome {
 fn call_with_self(vm: &mut Vm, args: &[Value], receiver: Value, given: &[Value]) -> Outcome {
     let info = info_in(vm, args, 0)?;
     let takes_it_bare = info.selector.is_some() || info.tree.parameters.is_empty();
-    let first =
-        if takes_it_bare { receiver } else { record(vm, id::RECEIVER, &[(symbol!("value"), receiver)]) };
+    let first = if takes_it_bare {
+        receiver
+    } else {
+        record(vm, id::RECEIVER, &[(symbol!("value"), receiver)])
+    };
     vm.tail_call(args[0], &[&[first], given].concat())
 }
 
 /// A List is spread over the parameters.
 fn with_arguments_and_self(vm: &mut Vm, args: &[Value]) -> Outcome {
-    let given = vm.get::<List>(args[1]).map_or(vec![args[1]], |list| list.to_vec());
+    let given = vm
+        .get::<List>(args[1])
+        .map_or(vec![args[1]], |list| list.to_vec());
     call_with_self(vm, args, args[2], &given)
 }
 
 fn parameter_names(vm: &mut Vm, args: &[Value]) -> Outcome {
     let parameters = &info_in(vm, args, 0)?.tree.parameters;
-    Ok(text::list(vm, parameters.iter().map(|parameter| &*parameter.name)))
+    Ok(text::list(
+        vm,
+        parameters.iter().map(|parameter| &*parameter.name),
+    ))
 }
 
 fn name(vm: &mut Vm, args: &[Value]) -> Outcome {
-    Ok(info_in(vm, args, 0)?.tree.name.as_deref().map_or(Value::NIL, |name| Value::symbol(Symbol::new(name))))
+    Ok(info_in(vm, args, 0)?
+        .tree
+        .name
+        .as_deref()
+        .map_or(Value::NIL, |name| Value::symbol(Symbol::new(name))))
 }
 
 /// The text of a block, braces included.
 pub fn code_of(closure: Gc<Closure>) -> Option<&'static str> {
-    closure.routine().source.text().get(info_of_closure(closure)?.tree.span.range())
+    closure
+        .routine()
+        .source
+        .text()
+        .get(info_of_closure(closure)?.tree.span.range())
 }
 
 fn code(vm: &mut Vm, args: &[Value]) -> Outcome {
-    Ok(closure_of(vm, args[0]).and_then(code_of).map_or(Value::NIL, |code| vm.string(code)))
+    Ok(closure_of(vm, args[0])
+        .and_then(code_of)
+        .map_or(Value::NIL, |code| vm.string(code)))
 }
 
 /// The file, the line from 1 and the column from 0.
 fn source(vm: &mut Vm, args: &[Value]) -> Outcome {
     let span = info_in(vm, args, 0)?.tree.span;
-    let Some(closure) = closure_of(vm, args[0]) else { return Ok(Value::NIL) };
+    let Some(closure) = closure_of(vm, args[0]) else {
+        return Ok(Value::NIL);
+    };
     let source = &closure.routine().source;
     let (file, position) = (vm.string(source.name()), source.position(span.start));
-    Ok(vm.list(vec![file, Value::count(position.line), Value::count(position.column - 1)]).value())
+    Ok(vm
+        .list(vec![
+            file,
+            Value::count(position.line),
+            Value::count(position.column - 1),
+        ])
+        .value())
 }
 
 fn handler_for(vm: &mut Vm, args: &[Value]) -> Outcome {
-    let handlers = vm.get::<List>(args[0]).map_or(vec![args[0]], |list| list.to_vec());
+    let handlers = vm
+        .get::<List>(args[0])
+        .map_or(vec![args[0]], |list| list.to_vec());
     for index in 0..handlers.len() {
-        let requirement = info_in(vm, &handlers, index)?.requirements.first().and_then(Option::as_ref);
+        let requirement = info_in(vm, &handlers, index)?
+            .requirements
+            .first()
+            .and_then(Option::as_ref);
         if requirement.is_none_or(|requirement| dispatch::conforms(vm, args[1], requirement)) {
             return Ok(handlers[index]);
         }

@@ -38,15 +38,31 @@ impl Write for FileWriter {
 impl Buffer {
     /// `None` for a pipe or a device, whose reader may be waiting.
     pub fn over(stream: &Stream, path: &str) -> Option<Buffer> {
-        stream.with_file(|file| file.metadata()).ok().filter(|facts| facts.is_file())?;
-        let writer = Mutex::new(Some(BufWriter::with_capacity(CAPACITY, FileWriter(stream.clone()))));
-        let shared = Arc::new(Shared { path: path.to_owned(), writer });
+        stream
+            .with_file(|file| file.metadata())
+            .ok()
+            .filter(|facts| facts.is_file())?;
+        let writer = Mutex::new(Some(BufWriter::with_capacity(
+            CAPACITY,
+            FileWriter(stream.clone()),
+        )));
+        let shared = Arc::new(Shared {
+            path: path.to_owned(),
+            writer,
+        });
         output::before_exit(|| OPEN.lock().iter().for_each(|(_, shared)| shared.abandon()));
-        Some(Buffer { key: OPEN.lock().insert(shared.clone()), shared })
+        Some(Buffer {
+            key: OPEN.lock().insert(shared.clone()),
+            shared,
+        })
     }
 
     pub fn write_all(&self, bytes: &[u8]) -> io::Result<()> {
-        self.shared.writer.lock().as_mut().map_or(Ok(()), |writer| writer.write_all(bytes))
+        self.shared
+            .writer
+            .lock()
+            .as_mut()
+            .map_or(Ok(()), |writer| writer.write_all(bytes))
     }
 
     pub fn flush(&self) -> io::Result<()> {
@@ -60,7 +76,10 @@ impl Buffer {
 }
 
 pub fn flush_all() -> io::Result<()> {
-    OPEN.lock().iter().map(|(_, shared)| shared.flush()).fold(Ok(()), Result::and)
+    OPEN.lock()
+        .iter()
+        .map(|(_, shared)| shared.flush())
+        .fold(Ok(()), Result::and)
 }
 
 impl Shared {
@@ -70,12 +89,15 @@ impl Shared {
 
     fn finish(&self) -> io::Result<()> {
         let mut guard = self.writer.lock();
-        let Some(mut writer) = guard.take() else { return Ok(()) };
+        let Some(mut writer) = guard.take() else {
+            return Ok(());
+        };
         writer.flush().and(writer.into_parts().0.0.try_close())
     }
 
     fn abandon(&self) {
-        self.finish().unwrap_or_else(|error| output::report_loss(&self.path, &error));
+        self.finish()
+            .unwrap_or_else(|error| output::report_loss(&self.path, &error));
     }
 }
 

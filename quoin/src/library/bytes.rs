@@ -39,7 +39,10 @@ pub fn bytes_in(vm: &mut Vm, args: &[Value], index: usize) -> Outcome<Gc<Bytes>>
 
 pub fn preview(bytes: &[u8]) -> String {
     let mut text = format!("Bytes[{}]", bytes.len());
-    bytes.iter().take(PREVIEW).for_each(|byte| _ = write!(text, " {byte:02x}"));
+    bytes
+        .iter()
+        .take(PREVIEW)
+        .for_each(|byte| _ = write!(text, " {byte:02x}"));
     text + if bytes.len() > PREVIEW { " …" } else { "" }
 }
 
@@ -57,15 +60,26 @@ pub fn decode(vm: &mut Vm, bytes: &[u8]) -> Outcome {
 
 fn from_list(vm: &mut Vm, args: &[Value]) -> Outcome {
     let list = args.list(vm, 1)?;
-    match vm[list].iter().map(|item| u8::try_from(item.as_small()?).ok()).collect() {
+    match vm[list]
+        .iter()
+        .map(|item| u8::try_from(item.as_small()?).ok())
+        .collect()
+    {
         Some(bytes) => Ok(vm.bytes(bytes)),
-        None => Err(raise(vm, id::VALUE_ERROR, "Bytes.of: takes Integers from 0 to 255")),
+        None => Err(raise(
+            vm,
+            id::VALUE_ERROR,
+            "Bytes.of: takes Integers from 0 to 255",
+        )),
     }
 }
 
 fn at(vm: &mut Vm, args: &[Value]) -> Outcome {
     let (bytes, index) = (bytes_in(vm, args, 0)?, args.integer(vm, 1)?);
-    match usize::try_from(index).ok().and_then(|index| vm[bytes].0.get(index)) {
+    match usize::try_from(index)
+        .ok()
+        .and_then(|index| vm[bytes].0.get(index))
+    {
         Some(&byte) => Ok(Value::int(byte.into())),
         None => {
             let size = vm[bytes].0.len();
@@ -81,7 +95,11 @@ fn at(vm: &mut Vm, args: &[Value]) -> Outcome {
 
 fn slice(vm: &mut Vm, args: &[Value]) -> Outcome {
     let (bytes, start, end) = (bytes_in(vm, args, 0)?, args.size(vm, 1)?, args.size(vm, 2)?);
-    let part = vm[bytes].0.get(start..end.min(vm[bytes].0.len())).unwrap_or_default().to_vec();
+    let part = vm[bytes]
+        .0
+        .get(start..end.min(vm[bytes].0.len()))
+        .unwrap_or_default()
+        .to_vec();
     Ok(vm.bytes(part))
 }
 
@@ -98,9 +116,18 @@ fn join(vm: &mut Vm, args: &[Value]) -> Outcome {
 fn mask(vm: &mut Vm, args: &[Value]) -> Outcome {
     let (bytes, key) = (bytes_in(vm, args, 0)?, bytes_in(vm, args, 1)?);
     if vm[key].0.is_empty() {
-        return Err(raise(vm, id::VALUE_ERROR, "maskWith: needs a key of at least one byte"));
+        return Err(raise(
+            vm,
+            id::VALUE_ERROR,
+            "maskWith: needs a key of at least one byte",
+        ));
     }
-    let masked = vm[bytes].0.iter().zip(vm[key].0.iter().cycle()).map(|(byte, key)| byte ^ key).collect();
+    let masked = vm[bytes]
+        .0
+        .iter()
+        .zip(vm[key].0.iter().cycle())
+        .map(|(byte, key)| byte ^ key)
+        .collect();
     Ok(vm.bytes(masked))
 }
 
@@ -110,6 +137,7 @@ fn as_string(vm: &mut Vm, args: &[Value]) -> Outcome {
 }
 
 fn as_string_lossy(vm: &mut Vm, args: &[Value]) -> Outcome {
-    let text = bytes_in(vm, args, 0).map(|bytes| String::from_utf8_lossy(&vm[bytes].0).into_owned())?;
+    let text =
+        bytes_in(vm, args, 0).map(|bytes| String::from_utf8_lossy(&vm[bytes].0).into_owned())?;
     strings::checked(vm, &text)
 }

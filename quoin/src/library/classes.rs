@@ -20,9 +20,13 @@ pub static OPEN: Native = Native::new("<--", 2, open);
 pub static CLOSE: Native = Native::new("<--", 1, close);
 /// Gives its argument, or a copy if that is a string constant.
 pub static UNSHARE: Native = Native::new("<--", 1, |vm, args| {
-    let constant = args[0].as_string().filter(|_| Immortal::new(args[0]).is_some());
+    let constant = args[0]
+        .as_string()
+        .filter(|_| Immortal::new(args[0]).is_some());
     // `Heap::string` would give a constant again for a single character.
-    Ok(constant.and_then(|text| vm.concat(text, "")).unwrap_or(args[0]))
+    Ok(constant
+        .and_then(|text| vm.concat(text, ""))
+        .unwrap_or(args[0]))
 });
 static CHECK_MIXINS: Native = Native::scoped("mix:", 2, check_mixins).variadic();
 
@@ -87,7 +91,10 @@ pub fn traits(vm: &Vm, class: Gc<Class>) -> Option<&Traits> {
 }
 
 fn edit_traits<R>(vm: &mut Vm, class: Gc<Class>, change: impl FnOnce(&mut Traits) -> R) -> R {
-    let traits = vm[class].extra.cast().unwrap_or_else(|| vm.alloc(ClassId::INTERNAL, Traits::default()));
+    let traits = vm[class]
+        .extra
+        .cast()
+        .unwrap_or_else(|| vm.alloc(ClassId::INTERNAL, Traits::default()));
     vm.edit_class(class).extra = traits.value();
     change(&mut vm.edit(traits))
 }
@@ -104,8 +111,14 @@ fn change(vm: &mut Vm, args: &[Value], change: fn(&mut Traits)) -> Outcome {
 
 /// The class that a program sees.
 pub fn class_of(vm: &mut Vm, value: Value) -> Gc<Class> {
-    let mut class = vm.class(if value.class().is_meta() { id::CLASS } else { value.class() });
-    while vm[class].id() == id::REMOTE_CHANNEL || traits(vm, class).is_some_and(|traits| traits.hidden) {
+    let mut class = vm.class(if value.class().is_meta() {
+        id::CLASS
+    } else {
+        value.class()
+    });
+    while vm[class].id() == id::REMOTE_CHANNEL
+        || traits(vm, class).is_some_and(|traits| traits.hidden)
+    {
         class = vm[class].parents[vm[class].parents.len() - 1];
     }
     class
@@ -117,24 +130,36 @@ pub fn name_of(vm: &mut Vm, value: Value) -> Symbol {
 }
 
 pub fn is_a(vm: &mut Vm, value: Value, class: Gc<Class>) -> bool {
-    let (own, wanted) = (if value.class().is_meta() { id::CLASS } else { value.class() }, vm[class].id());
+    let (own, wanted) = (
+        if value.class().is_meta() {
+            id::CLASS
+        } else {
+            value.class()
+        },
+        vm[class].id(),
+    );
     own == wanted || wanted == id::OBJECT || vm.inherits(own, wanted)
 }
 
 /// Whether a value is an instance of the class, or is the class or one of its descendants.
 pub fn matches(vm: &mut Vm, class: Gc<Class>, value: Value) -> bool {
     let ancestor = vm[class].id();
-    is_a(vm, value, class) || side_named_by(vm, value).is_some_and(|side| vm.inherits(side, ancestor))
+    is_a(vm, value, class)
+        || side_named_by(vm, value).is_some_and(|side| vm.inherits(side, ancestor))
 }
 
 /// The side of a class that a class or metaclass stands for.
 pub fn side_named_by(vm: &Vm, value: Value) -> Option<ClassId> {
-    vm.get::<Class>(value).map(Class::id).or_else(|| vm.get(value).map(|&Meta(class)| vm[class].id().meta()))
+    vm.get::<Class>(value)
+        .map(Class::id)
+        .or_else(|| vm.get(value).map(|&Meta(class)| vm[class].id().meta()))
 }
 
 /// A selector given as a Symbol or a String.
 pub fn selector_in(vm: &mut Vm, args: &[Value], index: usize) -> Outcome<Symbol> {
-    let name = args[index].as_symbol().or_else(|| args[index].as_str().map(Symbol::new));
+    let name = args[index]
+        .as_symbol()
+        .or_else(|| args[index].as_str().map(Symbol::new));
     name.ok_or_else(|| args.expected(vm, index, "Symbol or String"))
 }
 
@@ -145,7 +170,15 @@ fn is_sealed(vm: &Vm, class: Gc<Class>) -> bool {
 pub fn hidden_subclass(vm: &mut Vm, parent: Gc<Class>, traits: Traits) -> Gc<Class> {
     let name = vm[parent].name;
     let class = vm.new_class(name, None);
-    let traits = vm.alloc(ClassId::INTERNAL, Traits { hidden: true, ..traits }).value();
+    let traits = vm
+        .alloc(
+            ClassId::INTERNAL,
+            Traits {
+                hidden: true,
+                ..traits
+            },
+        )
+        .value();
     let mut edit = vm.edit(class);
     (edit.parents, edit.extra) = (vec![parent], traits);
     class
@@ -161,8 +194,11 @@ fn singleton(vm: &mut Vm, object: Value) -> Option<Gc<Class>> {
     if Immortal::new(object).is_some() || object.class() == ClassId::INT {
         return None;
     }
-    let traits =
-        Traits { singleton: true, element: inherited.and_then(|traits| traits.element), ..Traits::default() };
+    let traits = Traits {
+        singleton: true,
+        element: inherited.and_then(|traits| traits.element),
+        ..Traits::default()
+    };
     let own = hidden_subclass(vm, class, traits);
     let id = vm[own].id();
     vm.set_class(object, id).then_some(own)
@@ -170,7 +206,9 @@ fn singleton(vm: &mut Vm, object: Value) -> Option<Gc<Class>> {
 
 /// Where a definition goes when `target` is `self`.
 pub fn extensible_side(vm: &mut Vm, target: Value) -> Outcome<ClassId> {
-    let side = match side_named_by(vm, target).or_else(|| singleton(vm, target).map(|own| vm[own].id())) {
+    let side = match side_named_by(vm, target)
+        .or_else(|| singleton(vm, target).map(|own| vm[own].id()))
+    {
         Some(side) => side,
         None if restrictions::is_sealed(target.class()) => target.class(),
         None => {
@@ -185,14 +223,21 @@ pub fn extensible_side(vm: &mut Vm, target: Value) -> Outcome<ClassId> {
     }
     let message = match traits(vm, class) {
         Some(traits) if traits.singleton => "Cannot extend a sealed instance".to_owned(),
-        _ => format!("Cannot extend sealed class {}", globals::qualified(vm[class].name)),
+        _ => format!(
+            "Cannot extend sealed class {}",
+            globals::qualified(vm[class].name)
+        ),
     };
     Err(raise(vm, id::CLASS_ERROR, message))
 }
 
 /// `sealed!`, for anything but a class.
 pub fn seal_object(vm: &mut Vm, args: &[Value]) -> Outcome {
-    if let Some(class) = vm.get(args[0]).map(|&Meta(class)| class).or_else(|| singleton(vm, args[0])) {
+    if let Some(class) = vm
+        .get(args[0])
+        .map(|&Meta(class)| class)
+        .or_else(|| singleton(vm, args[0]))
+    {
         edit_traits(vm, class, |traits| traits.sealed = true);
     }
     Ok(args[0])
@@ -202,15 +247,23 @@ fn define(vm: &mut Vm, args: &[Value]) -> Outcome {
     let (name, parent_name) = (globals::name_in(args, 0), globals::name_in(args, 1));
     let parent = globals::named(vm, parent_name)
         .ok_or_else(|| fail(vm, format!("Parent class {parent_name} not found")))?;
-    let parent = parent.cast().ok_or_else(|| fail(vm, format!("Parent {parent_name} is not a Class")))?;
+    let parent = parent
+        .cast()
+        .ok_or_else(|| fail(vm, format!("Parent {parent_name} is not a Class")))?;
     if is_sealed(vm, parent) {
-        let message = format!("Cannot subclass sealed class {}", globals::qualified(parent_name));
+        let message = format!(
+            "Cannot subclass sealed class {}",
+            globals::qualified(parent_name)
+        );
         return Err(raise(vm, id::CLASS_ERROR, message));
     }
     if globals::named(vm, name).is_some() {
         return Err(fail(
             vm,
-            format!("Cannot redefine class {} because it already exists", globals::qualified(name)),
+            format!(
+                "Cannot redefine class {} because it already exists",
+                globals::qualified(name)
+            ),
         ));
     }
     let class = vm.new_class(name, None);
@@ -221,10 +274,17 @@ fn define(vm: &mut Vm, args: &[Value]) -> Outcome {
 
 fn open(vm: &mut Vm, args: &[Value]) -> Outcome {
     let fields = args.list(vm, 1)?;
-    let fields: Vec<Symbol> = vm[fields].iter().filter_map(|field| field.as_symbol()).collect();
+    let fields: Vec<Symbol> = vm[fields]
+        .iter()
+        .filter_map(|field| field.as_symbol())
+        .collect();
     let Some(class) = args[0].cast::<Class>() else {
         let message = "only a class can declare instance variables";
-        return if fields.is_empty() { Ok(args[0]) } else { Err(raise(vm, id::CLASS_ERROR, message)) };
+        return if fields.is_empty() {
+            Ok(args[0])
+        } else {
+            Err(raise(vm, id::CLASS_ERROR, message))
+        };
     };
     if !fields.is_empty() {
         extensible_side(vm, args[0])?;
@@ -237,9 +297,14 @@ fn open(vm: &mut Vm, args: &[Value]) -> Outcome {
 }
 
 fn close(vm: &mut Vm, args: &[Value]) -> Outcome {
-    let Some(class) = args[0].cast() else { return Ok(args[0]) };
+    let Some(class) = args[0].cast() else {
+        return Ok(args[0]);
+    };
     let (mixins, was_complete) = edit_traits(vm, class, |traits| {
-        (traits.unchecked.take(), std::mem::replace(&mut traits.complete, true))
+        (
+            traits.unchecked.take(),
+            std::mem::replace(&mut traits.complete, true),
+        )
     });
     let is_new = !was_complete && !vm.is_built_in(vm[class].id());
     require(vm, class, &mixins.unwrap_or_default(), is_new)
@@ -249,24 +314,37 @@ fn close(vm: &mut Vm, args: &[Value]) -> Outcome {
 fn require(vm: &mut Vm, host: Gc<Class>, mixins: &[Gc<Class>], is_new: bool) -> Outcome {
     let mut args = vec![host.value(), is_new.into()];
     for &mixin in mixins {
-        if dispatch::responds_to(vm, mixin.value().class(), symbol!("assertMeetsRequirements:")) {
+        if dispatch::responds_to(
+            vm,
+            mixin.value().class(),
+            symbol!("assertMeetsRequirements:"),
+        ) {
             args.push(mixin.value());
         }
     }
-    if args.len() == 2 { Ok(host.value()) } else { vm.tail_call(CHECK_MIXINS.value(), &args) }
+    if args.len() == 2 {
+        Ok(host.value())
+    } else {
+        vm.tail_call(CHECK_MIXINS.value(), &args)
+    }
 }
 
 /// A new class that fails a requirement loses its name.
 fn check_mixins(scope: &mut Scope) -> Outcome<Root> {
     let (host, is_new) = (scope.arg(0), scope.arg(1));
     for mixin in scope.args().into_iter().skip(2) {
-        scope.send(symbol!("assertMeetsRequirements:"), &[mixin, host]).inspect_err(|_| {
-            scope.with(|vm| {
-                if let Some(class) = vm.get::<Class>(vm.at(host)).filter(|_| vm.at(is_new) == Value::TRUE) {
-                    vm.set_global(global(class.name.name()), Value::ABSENT);
-                }
-            });
-        })?;
+        scope
+            .send(symbol!("assertMeetsRequirements:"), &[mixin, host])
+            .inspect_err(|_| {
+                scope.with(|vm| {
+                    if let Some(class) = vm
+                        .get::<Class>(vm.at(host))
+                        .filter(|_| vm.at(is_new) == Value::TRUE)
+                    {
+                        vm.set_global(global(class.name.name()), Value::ABSENT);
+                    }
+                });
+            })?;
     }
     Ok(host)
 }
@@ -279,9 +357,14 @@ fn mix(vm: &mut Vm, args: &[Value]) -> Outcome {
     let parent = edit.parents.pop().unwrap_or(class);
     edit.parents.extend([mixin, parent]);
     drop(edit);
-    let deferred =
-        edit_traits(vm, class, |traits| traits.unchecked.as_mut().map(|mixins| mixins.push(mixin)));
-    if deferred.is_some() { Ok(args[0]) } else { require(vm, class, &[mixin], false) }
+    let deferred = edit_traits(vm, class, |traits| {
+        traits.unchecked.as_mut().map(|mixins| mixins.push(mixin))
+    });
+    if deferred.is_some() {
+        Ok(args[0])
+    } else {
+        require(vm, class, &[mixin], false)
+    }
 }
 
 fn parent(vm: &mut Vm, args: &[Value]) -> Outcome {
@@ -296,12 +379,23 @@ fn parent(vm: &mut Vm, args: &[Value]) -> Outcome {
 /// Between classes, `==` asks whether the left is the right or descends from it.
 fn descends(vm: &mut Vm, args: &[Value]) -> Outcome {
     let sides = side_named_by(vm, args[0]).zip(side_named_by(vm, args[1]));
-    Ok(sides.is_some_and(|(class, ancestor)| vm.inherits(class, ancestor)).into())
+    Ok(sides
+        .is_some_and(|(class, ancestor)| vm.inherits(class, ancestor))
+        .into())
 }
 
 fn exists(vm: &mut Vm, args: &[Value]) -> Outcome {
-    let Some(name) = args[1].as_symbol().or_else(|| args[1].as_str().map(Symbol::new)) else {
-        return Err(raise(vm, id::VALUE_ERROR, "Class.exists?: expects a Symbol or String"));
+    let Some(name) = args[1]
+        .as_symbol()
+        .or_else(|| args[1].as_str().map(Symbol::new))
+    else {
+        return Err(raise(
+            vm,
+            id::VALUE_ERROR,
+            "Class.exists?: expects a Symbol or String",
+        ));
     };
-    Ok(globals::named(vm, name).is_some_and(|value| value.cast::<Class>().is_some()).into())
+    Ok(globals::named(vm, name)
+        .is_some_and(|value| value.cast::<Class>().is_some())
+        .into())
 }

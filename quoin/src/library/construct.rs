@@ -49,12 +49,26 @@ impl Plan {
                 .map(|&(field, from)| at.set_field(at.get(object), field, at.get(params[from]))),
         );
         for (selector, places) in &self.initialisers {
-            let args = places.iter().map(|place| place.map_or(at.nil(), |place| at.get(params[place])));
+            let args = places
+                .iter()
+                .map(|place| place.map_or(at.nil(), |place| at.get(params[place])));
             steps.push(at.send(at.get(object), *selector, args));
         }
         steps.push(at.get(object));
-        let lambda = Lambda::new(symbol!("new"), std::iter::once(class).chain(params), at.sequence(steps));
-        compile(&Lambda { library: true, ..lambda }, &Source::new("<new>", "")).ok().map(link)
+        let lambda = Lambda::new(
+            symbol!("new"),
+            std::iter::once(class).chain(params),
+            at.sequence(steps),
+        );
+        compile(
+            &Lambda {
+                library: true,
+                ..lambda
+            },
+            &Source::new("<new>", ""),
+        )
+        .ok()
+        .map(link)
     }
 }
 
@@ -67,7 +81,13 @@ fn base_first(vm: &Vm, class: Gc<Class>) -> Vec<Gc<Class>> {
         } else if seen.insert(vm[class].id()) {
             pending.push((class, true));
             if let Some((&parent, mixins)) = vm[class].parents.split_last() {
-                pending.extend(mixins.iter().rev().chain([&parent]).map(|&ancestor| (ancestor, false)));
+                pending.extend(
+                    mixins
+                        .iter()
+                        .rev()
+                        .chain([&parent])
+                        .map(|&ancestor| (ancestor, false)),
+                );
             }
         }
     }
@@ -80,7 +100,9 @@ fn initialisers(vm: &mut Vm, class: Gc<Class>) -> Vec<Option<Value>> {
     for ancestor in base_first(vm, class) {
         let side = vm[ancestor].id();
         found.extend([symbol!("init:"), symbol!("init")].map(|name| {
-            let defined = methods::defined(vm, side, name).last().map(|variant| variant.body);
+            let defined = methods::defined(vm, side, name)
+                .last()
+                .map(|variant| variant.body);
             defined.or_else(|| super::dispatch::built_in_method(vm, side, name, side))
         }));
     }
@@ -93,13 +115,21 @@ fn prepare(vm: &mut Vm, class: Gc<Class>) -> Result<&'static Layout, String> {
     if restrictions::is_abstract(vm[class].id())
         || classes::traits(vm, class).is_some_and(|traits| traits.is_abstract)
     {
-        return Err(format!("Cannot instantiate abstract class {}", globals::qualified(name)));
+        return Err(format!(
+            "Cannot instantiate abstract class {}",
+            globals::qualified(name)
+        ));
     }
     let (mut fields, mut seen) = (Vec::new(), HashSet::new());
     let id = vm[class].id();
     for ancestor in super::dispatch::lookup_order(vm, id) {
-        if let Some(advice) = restrictions::other_way_to_make(ancestor).filter(|_| id != id::REMOTE_CHANNEL) {
-            return Err(format!("Cannot construct {} with new — {advice}", globals::qualified(name)));
+        if let Some(advice) =
+            restrictions::other_way_to_make(ancestor).filter(|_| id != id::REMOTE_CHANNEL)
+        {
+            return Err(format!(
+                "Cannot construct {} with new — {advice}",
+                globals::qualified(name)
+            ));
         }
         let ancestor = vm.class(ancestor);
         fields.extend(
@@ -108,11 +138,17 @@ fn prepare(vm: &mut Vm, class: Gc<Class>) -> Result<&'static Layout, String> {
                 .flat_map(|def| def.fields)
                 .map(|name| Symbol::new(name)),
         );
-        fields.extend(classes::traits(vm, ancestor).into_iter().flat_map(|traits| &traits.fields));
+        fields.extend(
+            classes::traits(vm, ancestor)
+                .into_iter()
+                .flat_map(|traits| &traits.fields),
+        );
     }
     fields.retain(|&field| seen.insert(field));
-    let layout = Layout::of(&fields)
-        .ok_or(format!("{name} passes the limit of {} fields or layouts", Layout::LIMIT))?;
+    let layout = Layout::of(&fields).ok_or(format!(
+        "{name} passes the limit of {} fields or layouts",
+        Layout::LIMIT
+    ))?;
     if !std::ptr::eq(layout, vm[class].layout()) {
         vm.edit(class).set_fields(layout, Vec::new());
     }
@@ -123,20 +159,32 @@ fn prepare(vm: &mut Vm, class: Gc<Class>) -> Result<&'static Layout, String> {
 fn try_constructor(vm: &mut Vm, class: Gc<Class>, names: Option<&[&str]>) -> Result<Value, String> {
     let layout = prepare(vm, class)?;
     let bound = names.unwrap_or_default();
-    let fields =
-        bound.iter().map(|name| Symbol::new(name)).zip(0..).filter(|&(name, _)| layout.slot(name).is_some());
-    let mut plan = Plan { arguments: bound.len(), fields: fields.collect(), initialisers: Vec::new() };
+    let fields = bound
+        .iter()
+        .map(|name| Symbol::new(name))
+        .zip(0..)
+        .filter(|&(name, _)| layout.slot(name).is_some());
+    let mut plan = Plan {
+        arguments: bound.len(),
+        fields: fields.collect(),
+        initialisers: Vec::new(),
+    };
     let selector = |place: usize| Symbol::new(&format!("init {place}"));
     for (index, pair) in initialisers(vm, class).chunks(2).enumerate() {
-        if let Some(info) = pair[0].filter(|_| names.is_some()).and_then(|keyed| blocks::info_of(vm, keyed)) {
+        if let Some(info) = pair[0]
+            .filter(|_| names.is_some())
+            .and_then(|keyed| blocks::info_of(vm, keyed))
+        {
             let places = info
                 .tree
                 .parameters
                 .iter()
                 .map(|wanted| bound.iter().position(|&name| *name == *wanted.name));
-            plan.initialisers.push((selector(index * 2), places.collect()));
+            plan.initialisers
+                .push((selector(index * 2), places.collect()));
         } else if pair[1].is_some() {
-            plan.initialisers.push((selector(index * 2 + 1), Vec::new()));
+            plan.initialisers
+                .push((selector(index * 2 + 1), Vec::new()));
         }
     }
     let mut compiled = COMPILED.lock();
@@ -159,9 +207,11 @@ fn constructor(vm: &mut Vm, class: ClassId, names: Option<&[&str]>) -> Value {
 /// The method for one of the made-up selectors.
 pub fn member(vm: &mut Vm, side: ClassId, selector: Symbol) -> Option<Value> {
     match selector.name().split_once(' ')? {
-        ("new:", names) if side.is_meta() => {
-            Some(constructor(vm, side, Some(&names.split_whitespace().collect::<Vec<_>>())))
-        }
+        ("new:", names) if side.is_meta() => Some(constructor(
+            vm,
+            side,
+            Some(&names.split_whitespace().collect::<Vec<_>>()),
+        )),
         ("init", place) => {
             let class = vm.class(side);
             *initialisers(vm, class).get(place.parse::<usize>().ok()?)?
@@ -172,7 +222,11 @@ pub fn member(vm: &mut Vm, side: ClassId, selector: Symbol) -> Option<Value> {
 
 /// The class's own constructor in place of the general `new`. Any other method is left alone.
 pub fn specialise(vm: &mut Vm, side: ClassId, method: Value) -> Value {
-    if method == METHODS[0].value() && side.is_meta() { constructor(vm, side, None) } else { method }
+    if method == METHODS[0].value() && side.is_meta() {
+        constructor(vm, side, None)
+    } else {
+        method
+    }
 }
 
 fn new(vm: &mut Vm, args: &[Value]) -> Outcome {
@@ -183,19 +237,26 @@ fn new(vm: &mut Vm, args: &[Value]) -> Outcome {
 
 /// `new:` with a block that was not lowered in place.
 fn new_with_block(vm: &mut Vm, args: &[Value]) -> Outcome {
-    let Some((block, info)) =
-        args[1].as_closure().and_then(|block| Some((block, blocks::info_of_closure(block)?)))
+    let Some((block, info)) = args[1]
+        .as_closure()
+        .and_then(|block| Some((block, blocks::info_of_closure(block)?)))
     else {
         return Err(args.expected(vm, 1, "Block"));
     };
-    let routine =
-        info.configurer(block.routine(), |lower| on_compiler_stack(lower).unwrap_or_else(|_| lower()));
+    let routine = info.configurer(block.routine(), |lower| {
+        on_compiler_stack(lower).unwrap_or_else(|_| lower())
+    });
     let routine = routine.map_err(|error| raise(vm, id::PARSE_ERROR, &error.message))?;
-    let configurer =
-        vm.closure_like(routine, block).ok_or_else(|| args.expected(vm, 1, "a Block that binds fields"))?;
+    let configurer = vm
+        .closure_like(routine, block)
+        .ok_or_else(|| args.expected(vm, 1, "a Block that binds fields"))?;
     vm.tail_call(configurer.value(), &args[..1])
 }
 
 fn refuse(vm: &mut Vm, args: &[Value]) -> Outcome {
-    Err(raise(vm, id::CLASS_ERROR, args[0].as_str().unwrap_or_default()))
+    Err(raise(
+        vm,
+        id::CLASS_ERROR,
+        args[0].as_str().unwrap_or_default(),
+    ))
 }

@@ -18,7 +18,9 @@ use crate::lower::{Requirement, Specialised, spread_selector};
 pub static DISPATCH: Native = Native::new("dispatch", 2, dispatch).variadic();
 /// Takes a value and a `Requirement`.
 pub static CONFORMS: Native = Native::new("conforms", 2, |vm, args| {
-    let requirement = vm.as_static(args[1]).expect("lowering passes a requirement");
+    let requirement = vm
+        .as_static(args[1])
+        .expect("lowering passes a requirement");
     Ok(conforms(vm, args[0], requirement).into())
 });
 static CHOOSE: Native = Native::new("dispatch", 2, choose).variadic();
@@ -45,7 +47,12 @@ pub fn lookup_order(vm: &mut Vm, class: ClassId) -> Vec<ClassId> {
     order
 }
 
-pub fn built_in_method(vm: &mut Vm, side: ClassId, name: Symbol, receiver: ClassId) -> Option<Value> {
+pub fn built_in_method(
+    vm: &mut Vm,
+    side: ClassId,
+    name: Symbol,
+    receiver: ClassId,
+) -> Option<Value> {
     let definition = vm.class_def(side)?;
     let specialised = match side {
         id::ITERATE | ClassId::LIST if vm.inherits(receiver, ClassId::LIST) => Specialised::List,
@@ -53,8 +60,13 @@ pub fn built_in_method(vm: &mut Vm, side: ClassId, name: Symbol, receiver: Class
         _ => Specialised::Any,
     };
     let selector = name.name();
-    let native = definition.natives(side).find(|native| native.name == selector).map(Native::value);
-    native.or_else(|| Some(embedded::method(definition.name, side.is_meta(), selector, specialised)?.value()))
+    let native = definition
+        .natives(side)
+        .find(|native| native.name == selector)
+        .map(Native::value);
+    native.or_else(|| {
+        Some(embedded::method(definition.name, side.is_meta(), selector, specialised)?.value())
+    })
 }
 
 /// The first `wanted` tiers.
@@ -65,9 +77,12 @@ fn tiers(vm: &mut Vm, class: ClassId, name: Symbol, wanted: usize) -> Vec<Vec<Va
         if tiers.len() >= wanted {
             break;
         }
-        tiers.extend(
-            built_in_method(vm, side, name, class).map(|body| vec![Variant { body, guard: Value::NIL }]),
-        );
+        tiers.extend(built_in_method(vm, side, name, class).map(|body| {
+            vec![Variant {
+                body,
+                guard: Value::NIL,
+            }]
+        }));
     }
     tiers
 }
@@ -78,7 +93,9 @@ pub fn selectors(vm: &mut Vm, value: Value) -> Vec<&'static str> {
     for side in lookup_order(vm, value.class()) {
         names.extend(vm.own_method_names(side));
         names.extend(
-            vm.class_def(side).into_iter().flat_map(|def| embedded::selectors(def.name, side.is_meta())),
+            vm.class_def(side)
+                .into_iter()
+                .flat_map(|def| embedded::selectors(def.name, side.is_meta())),
         );
     }
     names
@@ -99,7 +116,9 @@ pub fn find_member(vm: &mut Vm, class: ClassId, name: Symbol) -> Member {
     }
     match tiers(vm, class, name, 1).first().map(Vec::as_slice) {
         None => construct::member(vm, class, name).map_or(Member::Missing, Member::Method),
-        Some([only]) if only.guard.is_nil() => Member::Method(construct::specialise(vm, class, only.body)),
+        Some([only]) if only.guard.is_nil() => {
+            Member::Method(construct::specialise(vm, class, only.body))
+        }
         Some(_) => {
             let table = table(vm, class, name);
             Member::Method(vm.bind(CHOOSE.value(), table))
@@ -113,15 +132,24 @@ pub fn missing_member(vm: &mut Vm, name: Symbol, args: &[Value]) -> Outcome {
         return vm.tail_send(symbol!("valueWithArgs:"), &[args[0], list]);
     }
     if vm.inherits(args[0].class(), id::PROXY) {
-        let message = [args[0], vm.string(name.name()), vm.list(args[1..].to_vec()).value()];
+        let message = [
+            args[0],
+            vm.string(name.name()),
+            vm.list(args[1..].to_vec()).value(),
+        ];
         return vm.tail_send(symbol!("serviceCall:with:"), &message);
     }
-    Err(not_understood(vm, args[0], name.name().split(' ').next().unwrap_or("")))
+    Err(not_understood(
+        vm,
+        args[0],
+        name.name().split(' ').next().unwrap_or(""),
+    ))
 }
 
 fn table(vm: &mut Vm, class: ClassId, selector: Symbol) -> Value {
     let tiers = tiers(vm, class, selector, usize::MAX);
-    vm.alloc(ClassId::INTERNAL, Table { selector, tiers }).value()
+    vm.alloc(ClassId::INTERNAL, Table { selector, tiers })
+        .value()
 }
 
 fn dispatch(vm: &mut Vm, args: &[Value]) -> Outcome {
@@ -134,7 +162,10 @@ fn dispatch(vm: &mut Vm, args: &[Value]) -> Outcome {
 fn distance(vm: &mut Vm, value: Value, ancestor: Gc<Class>) -> Option<usize> {
     let class = classes::class_of(vm, value);
     // A class that stands for its instances is one step further off than it is from `Class`.
-    let (own, first) = value.cast().filter(|_| class != ancestor).map_or((class, 0), |own| (own, 1));
+    let (own, first) = value
+        .cast()
+        .filter(|_| class != ancestor)
+        .map_or((class, 0), |own| (own, 1));
     if own == ancestor {
         return Some(first);
     }
@@ -160,8 +191,8 @@ fn required_class(vm: &mut Vm, value: Value, requirement: &Requirement) -> Optio
         return None;
     }
     let class = globals::lookup(vm, requirement.class)?.cast()?;
-    let accepts =
-        classes::is_a(vm, value, class) || requirement.or_class && classes::matches(vm, class, value);
+    let accepts = classes::is_a(vm, value, class)
+        || requirement.or_class && classes::matches(vm, class, value);
     accepts.then_some(class)
 }
 
@@ -171,7 +202,10 @@ pub fn conforms(vm: &mut Vm, value: Value, requirement: &Requirement) -> bool {
 
 /// Lower is more specific. `None` if the arguments do not have the variant's types.
 fn score(vm: &mut Vm, variant: Variant, args: &[Value]) -> Option<usize> {
-    let requirements = variant.requirements().iter().chain(std::iter::repeat(&None));
+    let requirements = variant
+        .requirements()
+        .iter()
+        .chain(std::iter::repeat(&None));
     let mut total = 0;
     for (&value, requirement) in args.iter().zip(requirements) {
         total += match requirement {
@@ -188,7 +222,9 @@ fn score(vm: &mut Vm, variant: Variant, args: &[Value]) -> Option<usize> {
 
 /// The variants whose types match, each with its rank, best first. It stops at a tier that is sure to answer.
 fn ranked(vm: &mut Vm, args: &[Value]) -> Vec<((usize, usize), Variant)> {
-    let table = args[0].cast::<Table>().expect("a dispatcher is bound to its table");
+    let table = args[0]
+        .cast::<Table>()
+        .expect("a dispatcher is bound to its table");
     let mut found = Vec::new();
     for tier in 0..vm[table].tiers.len() {
         for index in 0..vm[table].tiers[tier].len() {
@@ -208,11 +244,16 @@ fn conclude(vm: &mut Vm, winners: &[Value], args: &[Value]) -> Outcome {
     if let [winner] = winners {
         return vm.tail_call(*winner, &args[1..]);
     }
-    let selector = vm.get::<Table>(args[0]).map_or("", |table| table.selector.name());
+    let selector = vm
+        .get::<Table>(args[0])
+        .map_or("", |table| table.selector.name());
     if winners.is_empty() {
         return Err(not_understood(vm, args[1], selector));
     }
-    let names: Vec<&str> = args[1..].iter().map(|&arg| classes::name_of(vm, arg).name()).collect();
+    let names: Vec<&str> = args[1..]
+        .iter()
+        .map(|&arg| classes::name_of(vm, arg).name())
+        .collect();
     let (receiver, types, count) = (names[0], names[1..].join(", "), winners.len());
     let message = format!(
         "ambiguous dispatch for '{selector}' on {receiver} with argument type(s) ({types}): \
@@ -223,28 +264,45 @@ fn conclude(vm: &mut Vm, winners: &[Value], args: &[Value]) -> Outcome {
 
 fn choose(vm: &mut Vm, args: &[Value]) -> Outcome {
     let ranked = ranked(vm, args);
-    let best = ranked.chunk_by(|a, b| a.0 == b.0).next().unwrap_or_default();
+    let best = ranked
+        .chunk_by(|a, b| a.0 == b.0)
+        .next()
+        .unwrap_or_default();
     match best {
         [(_, only)] if only.guard.is_nil() => vm.tail_call(only.body, &args[1..]),
         [(_, first), ..] if !first.guard.is_nil() => vm.tail_call(CHOOSE_BY_GUARDS.value(), args),
-        _ => conclude(vm, &best.iter().map(|(_, variant)| variant.body).collect::<Vec<_>>(), args),
+        _ => conclude(
+            vm,
+            &best
+                .iter()
+                .map(|(_, variant)| variant.body)
+                .collect::<Vec<_>>(),
+            args,
+        ),
     }
 }
 
 fn choose_by_guards(scope: &mut Scope) -> Outcome<Root> {
     let args = scope.args();
-    let values = |vm: &Vm, roots: &[Root]| roots.iter().map(|&root| vm.at(root)).collect::<Vec<_>>();
+    let values =
+        |vm: &Vm, roots: &[Root]| roots.iter().map(|&root| vm.at(root)).collect::<Vec<_>>();
     let ranked: Vec<_> = scope.with(|vm| {
         let ranked = ranked(vm, &values(vm, &args));
         let root = |(rank, Variant { body, guard })| {
-            (rank, vm.root(body), (!Value::is_nil(guard)).then(|| vm.root(guard)))
+            (
+                rank,
+                vm.root(body),
+                (!Value::is_nil(guard)).then(|| vm.root(guard)),
+            )
         };
         ranked.into_iter().map(root).collect()
     });
     let mut winners = Vec::new();
     for equals in ranked.chunk_by(|a, b| a.0 == b.0) {
         for &(_, body, guard) in equals {
-            let verdict = guard.map(|guard| scope.call(guard, &args[1..])).transpose()?;
+            let verdict = guard
+                .map(|guard| scope.call(guard, &args[1..]))
+                .transpose()?;
             if verdict.is_none_or(|verdict| scope.with(|vm| blocks::is_truthy(vm.at(verdict)))) {
                 winners.push(body);
             }
@@ -253,7 +311,9 @@ fn choose_by_guards(scope: &mut Scope) -> Outcome<Root> {
             break;
         }
     }
-    scope.with(|vm| conclude(vm, &values(vm, &winners), &values(vm, &args)).map(|value| vm.root(value)))
+    scope.with(|vm| {
+        conclude(vm, &values(vm, &winners), &values(vm, &args)).map(|value| vm.root(value))
+    })
 }
 
 /// `perform:args:`.

@@ -45,12 +45,20 @@ static INDEX: LazyLock<HashMap<Key<'static>, Definition>> = LazyLock::new(|| {
             if !continues && let Some((key, start)) = open.take() {
                 index.insert(
                     key,
-                    Definition { file, span: Span::new(start, at), compiled: Default::default() },
+                    Definition {
+                        file,
+                        span: Span::new(start, at),
+                        compiled: Default::default(),
+                    },
                 );
             }
             match inner {
                 Some(inner) if !continues && !inner.starts_with('"') => {
-                    let selector = inner.split(' ').next().unwrap_or("").trim_matches(['#', '\'']);
+                    let selector = inner
+                        .split(' ')
+                        .next()
+                        .unwrap_or("")
+                        .trim_matches(['#', '\'']);
                     let name = class.strip_suffix(".meta");
                     open = Some(((name.unwrap_or(class), name.is_some(), selector), at));
                 }
@@ -83,12 +91,19 @@ pub fn method(
     receiver: Specialised,
 ) -> Option<&'static Routine> {
     let definition = INDEX.get(&(class, meta, selector))?;
-    let compile = || definition.compile(receiver).expect("a test compiles every library method");
+    let compile = || {
+        definition
+            .compile(receiver)
+            .expect("a test compiles every library method")
+    };
     Some(definition.compiled[receiver as usize].get_or_init(compile))
 }
 
 pub fn selectors(class: &str, meta: bool) -> impl Iterator<Item = &'static str> {
-    INDEX.keys().filter(move |key| (key.0, key.1) == (class, meta)).map(|key| key.2)
+    INDEX
+        .keys()
+        .filter(move |key| (key.0, key.1) == (class, meta))
+        .map(|key| key.2)
 }
 
 #[cfg(test)]
@@ -99,17 +114,25 @@ mod tests {
     #[test]
     fn every_method_compiles_and_belongs_to_a_class() {
         for ((class, _, selector), definition) in INDEX.iter() {
-            assert!(built_in_named(class).is_some(), "{class} is not a built-in class");
+            assert!(
+                built_in_named(class).is_some(),
+                "{class} is not a built-in class"
+            );
             for receiver in [Specialised::Any, Specialised::List, Specialised::Range] {
-                assert_eq!(definition.compile(receiver).err(), None, "in {class} {selector}");
+                assert_eq!(
+                    definition.compile(receiver).err(),
+                    None,
+                    "in {class} {selector}"
+                );
             }
         }
     }
 
     #[test]
     fn the_layout_finds_every_method_that_the_parser_does() {
-        let sections =
-            FILES.iter().flat_map(|(name, text)| syntax::parse(&Source::new(*name, text)).unwrap());
+        let sections = FILES
+            .iter()
+            .flat_map(|(name, text)| syntax::parse(&Source::new(*name, text)).unwrap());
         let methods = sections.map(|section| match section.kind {
             Kind::Extend { body, .. } => body.body.len(),
             other => panic!("expected a section, found {other:?}"),

@@ -21,7 +21,9 @@ fn summary_or_hash(vm: &mut Vm, args: &[Value]) -> Outcome {
         && vm.get::<Dict>(value).is_none();
     if is_own
         && value.class() != ClassId::INT
-        && [symbol!("==:"), symbol!("hash")].iter().all(|&it| !objects::is_default(vm, value, it))
+        && [symbol!("==:"), symbol!("hash")]
+            .iter()
+            .all(|&it| !objects::is_default(vm, value, it))
     {
         return vm.tail_send(symbol!("hash"), args);
     }
@@ -35,16 +37,22 @@ fn summary(vm: &mut Vm, value: Value, depth: u8) -> Value {
         (_, Some(dict)) => dict.iter().flat_map(|(key, value)| [key, value]).collect(),
         _ if !value.is_object() || value.as_str().is_some() => return keys::normal(value),
         _ => {
-            let is_hashed = value.class() == ClassId::INT || objects::is_default(vm, value, symbol!("==:"));
-            return Value::count(if is_hashed { keys::built_in_hash(vm, value) as usize } else { 0 });
+            let is_hashed =
+                value.class() == ClassId::INT || objects::is_default(vm, value, symbol!("==:"));
+            return Value::count(if is_hashed {
+                keys::built_in_hash(vm, value) as usize
+            } else {
+                0
+            });
         }
     };
     let is_ordered = value.cast::<List>().is_some();
     let mut total = parts.len() as u32;
     for part in parts.into_iter().filter(|_| depth > 0) {
         let part = summary(vm, part, depth - 1);
-        total =
-            total.wrapping_mul(if is_ordered { 31 } else { 1 }).wrapping_add(keys::built_in_hash(vm, part));
+        total = total
+            .wrapping_mul(if is_ordered { 31 } else { 1 })
+            .wrapping_add(keys::built_in_hash(vm, part));
     }
     Value::count(total as usize)
 }
@@ -61,7 +69,9 @@ pub fn equal(vm: &mut Vm, args: &[Value]) -> Outcome {
     match advance(vm, &mut pairs) {
         Progress::Decided(equal) => Ok(equal.into()),
         Progress::Ask(..) => {
-            let pairs = vm.alloc(ClassId::INTERNAL, Pairs::new(args[0], args[1])).value();
+            let pairs = vm
+                .alloc(ClassId::INTERNAL, Pairs::new(args[0], args[1]))
+                .value();
             vm.tail_call(BY_SENDING.value(), &[pairs])
         }
     }
@@ -72,7 +82,10 @@ fn by_sending(scope: &mut Scope) -> Outcome<Root> {
     let root = scope.arg(0);
     loop {
         let step = |vm: &mut Vm| {
-            let held = vm.at(root).cast::<Pairs>().expect("`equal` passes the pairs");
+            let held = vm
+                .at(root)
+                .cast::<Pairs>()
+                .expect("`equal` passes the pairs");
             let mut pairs = std::mem::take(&mut *vm.edit(held));
             let progress = advance(vm, &mut pairs);
             *vm.edit(held) = pairs;
@@ -82,7 +95,9 @@ fn by_sending(scope: &mut Scope) -> Outcome<Root> {
                 Progress::Ask(selector, left, right) => vm.tail_send(selector, &[left, right]),
             }
         };
-        match scope.step_then(step, |_, answer| Ok(answer.present().map(blocks::is_truthy)))? {
+        match scope.step_then(step, |_, answer| {
+            Ok(answer.present().map(blocks::is_truthy))
+        })? {
             Some(true) => {}
             verdict => return scope.step(|_| Ok(verdict.is_none().into())),
         }
@@ -90,18 +105,29 @@ fn by_sending(scope: &mut Scope) -> Outcome<Root> {
 }
 
 fn as_map(vm: &mut Vm, value: Value) -> Option<Gc<Dict>> {
-    value.cast().filter(|_| !vm.inherits(value.class(), id::SET))
+    value
+        .cast()
+        .filter(|_| !vm.inherits(value.class(), id::SET))
 }
 
 fn advance(vm: &mut Vm, pairs: &mut Pairs) -> Progress {
     while let Some((left, right)) = pairs.next_pair() {
         let equal = if let Some(items) = vm.get::<List>(left) {
-            let others = vm.get::<List>(right).filter(|others| others.len() == items.len());
+            let others = vm
+                .get::<List>(right)
+                .filter(|others| others.len() == items.len());
             others
-                .map(|others| pairs.enter(left, right, items.iter().copied().zip(others.iter().copied())))
+                .map(|others| {
+                    pairs.enter(
+                        left,
+                        right,
+                        items.iter().copied().zip(others.iter().copied()),
+                    )
+                })
                 .is_some()
         } else if let Some(map) = as_map(vm, left) {
-            let Some(other) = as_map(vm, right).filter(|&other| vm[other].len() == vm[map].len()) else {
+            let Some(other) = as_map(vm, right).filter(|&other| vm[other].len() == vm[map].len())
+            else {
                 return Progress::Decided(false);
             };
             let mut values = Vec::new();

@@ -8,8 +8,13 @@ use shared_runtime::vm::{Fault, Flow, Native, Vm};
 use super::{classes, hints, id, printing};
 
 /// Takes a receiver, and a selector as a String.
-pub static NOT_UNDERSTOOD: Native =
-    Native::new("if:", 2, |vm, args| Err(not_understood(vm, args[0], args[1].as_str().unwrap_or_default())));
+pub static NOT_UNDERSTOOD: Native = Native::new("if:", 2, |vm, args| {
+    Err(not_understood(
+        vm,
+        args[0],
+        args[1].as_str().unwrap_or_default(),
+    ))
+});
 
 /// An instance of a built-in class, with these fields set.
 pub fn record(vm: &mut Vm, class: ClassId, fields: &[(Symbol, Value)]) -> Value {
@@ -43,28 +48,40 @@ pub fn fail(vm: &mut Vm, message: impl AsRef<str>) -> Flow {
 #[cold]
 pub fn not_understood(vm: &mut Vm, receiver: Value, selector: &str) -> Flow {
     let class = classes::name_of(vm, receiver);
-    let raised = raise(vm, id::MESSAGE_NOT_UNDERSTOOD, format!("no method '{selector}' for {class}"));
+    let raised = raise(
+        vm,
+        id::MESSAGE_NOT_UNDERSTOOD,
+        format!("no method '{selector}' for {class}"),
+    );
     let selector = vm.string(selector);
     vm.advise(raised, hints::selector, receiver, selector)
 }
 
 #[cold]
 pub fn out_of_range(vm: &mut Vm, index: i64, length: usize, message: &str) -> Flow {
-    let fields = [(symbol!("index"), vm.integer(index)), (symbol!("length"), Value::count(length))];
+    let fields = [
+        (symbol!("index"), vm.integer(index)),
+        (symbol!("length"), Value::count(length)),
+    ];
     raise_with(vm, id::INDEX_ERROR, message, &fields)
 }
 
 pub fn from_fault(vm: &mut Vm, fault: Fault) -> Flow {
     let (class, message) = match fault {
         Fault::NotCallable(value) => return not_understood(vm, value, "value"),
-        Fault::StackOverflow => {
-            (id::STACK_ERROR, "stack overflow: is a method or block re-entering itself without end?")
-        }
-        Fault::ExpiredExit => (id::ERROR, "`^^` cannot return from a method that has already returned"),
+        Fault::StackOverflow => (
+            id::STACK_ERROR,
+            "stack overflow: is a method or block re-entering itself without end?",
+        ),
+        Fault::ExpiredExit => (
+            id::ERROR,
+            "`^^` cannot return from a method that has already returned",
+        ),
         Fault::FiberEnded => (id::FIBER_ERROR, "cannot resume a finished Fiber"),
-        Fault::FiberRunning => {
-            (id::FIBER_ERROR, "cannot resume a Fiber that is currently resuming this one (would deadlock)")
-        }
+        Fault::FiberRunning => (
+            id::FIBER_ERROR,
+            "cannot resume a Fiber that is currently resuming this one (would deadlock)",
+        ),
         Fault::NoFiber => (id::FIBER_ERROR, "Fiber.yield: called outside of a Fiber"),
         Fault::Arguments { .. } => return raise(vm, id::ARGUMENT_ERROR, fault.to_string()),
         Fault::HeapFull => return raise(vm, id::ERROR, fault.to_string()),
@@ -79,8 +96,15 @@ pub fn from_fault(vm: &mut Vm, fault: Fault) -> Flow {
 
 /// A thrown value as text, without running any of the program's code.
 pub fn describe(vm: &mut Vm, error: Value) -> String {
-    match vm.field(error, symbol!("message")).filter(|_| vm.inherits(error.class(), id::ERROR)) {
-        Some(message) => format!("{}: {}", classes::name_of(vm, error), printing::text_of(vm, message)),
+    match vm
+        .field(error, symbol!("message"))
+        .filter(|_| vm.inherits(error.class(), id::ERROR))
+    {
+        Some(message) => format!(
+            "{}: {}",
+            classes::name_of(vm, error),
+            printing::text_of(vm, message)
+        ),
         None if error.is_nil() => "nil".to_owned(),
         None => printing::text_of(vm, error),
     }

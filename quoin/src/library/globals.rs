@@ -34,17 +34,29 @@ pub fn named(vm: &mut Vm, name: Symbol) -> Option<Value> {
 
 /// The name with its namespace, even if that is the root.
 pub fn qualified(name: Symbol) -> String {
-    if name.name().starts_with('[') { name.to_string() } else { format!("[/]{name}") }
+    if name.name().starts_with('[') {
+        name.to_string()
+    } else {
+        format!("[/]{name}")
+    }
 }
 
 pub fn name_in(args: &[Value], index: usize) -> Symbol {
-    args[index].as_symbol().expect("lowering passes names as symbols")
+    args[index]
+        .as_symbol()
+        .expect("lowering passes names as symbols")
 }
 
 fn define(vm: &mut Vm, args: &[Value]) -> Outcome {
     let name = name_in(args, 0);
     if named(vm, name).is_some() {
-        return Err(fail(vm, format!("Global {} is already defined in this scope", qualified(name))));
+        return Err(fail(
+            vm,
+            format!(
+                "Global {} is already defined in this scope",
+                qualified(name)
+            ),
+        ));
     }
     vm.set_global(global(name.name()), args[1]);
     Ok(args[1])
@@ -55,7 +67,10 @@ fn assign(vm: &mut Vm, args: &[Value]) -> Outcome {
     // This twin is set for each global that began with an assignment.
     let assignable = Global::new(symbol!("assignable"), name);
     if vm.global(assignable).is_none() && named(vm, name).is_some() {
-        return Err(fail(vm, format!("Can't modify global constant {}", qualified(name))));
+        return Err(fail(
+            vm,
+            format!("Can't modify global constant {}", qualified(name)),
+        ));
     }
     vm.set_global(assignable, Value::TRUE);
     vm.set_global(global(name.name()), args[1]);

@@ -42,16 +42,24 @@ pub static FOLDER_CLASS_METHODS: &[Native] = &documented![
     Native::new("delete:", 2, |vm, args| on_path(vm, args, fs::remove_dir, |_, ()| Value::NIL)),
 ];
 pub static PRIMITIVES: &[Native] = &[
-    Native::new("writeLine:", 1, |vm, args| print(printing::text_of(vm, args[0]) + "\n", output::print)),
-    Native::new("writeOut:", 1, |vm, args| print(printing::text_of(vm, args[0]), output::print)),
-    Native::new("writeError:", 1, |vm, args| print(printing::text_of(vm, args[0]), output::print_error)),
+    Native::new("writeLine:", 1, |vm, args| {
+        print(printing::text_of(vm, args[0]) + "\n", output::print)
+    }),
+    Native::new("writeOut:", 1, |vm, args| {
+        print(printing::text_of(vm, args[0]), output::print)
+    }),
+    Native::new("writeError:", 1, |vm, args| {
+        print(printing::text_of(vm, args[0]), output::print_error)
+    }),
     Native::new("standardInput", 0, standard_input),
     Native::new("for:read:", 2, |vm, args| {
         open(vm, args, OpenOptions::new().read(true), |vm, stream, _| {
             streams::wrap(vm, id::BYTE_STREAM, stream)
         })
     }),
-    Native::new("for:list:", 2, |vm, args| on_path(vm, args, list_folder, |vm, names| texts(vm, &names))),
+    Native::new("for:list:", 2, |vm, args| {
+        on_path(vm, args, list_folder, |vm, names| texts(vm, &names))
+    }),
 ];
 
 fn print(text: String, write: fn(String)) -> Outcome {
@@ -75,7 +83,12 @@ pub fn failure(vm: &mut Vm, subject: &str, error: &io::Error) -> Flow {
         kind => format!("{kind:?}"),
     };
     let kind = Value::symbol(Symbol::new(&(kind[..1].to_lowercase() + &kind[1..])));
-    raise_with(vm, id::IO_ERROR, &format!("{subject}: {error}"), &[(symbol!("kind"), kind)])
+    raise_with(
+        vm,
+        id::IO_ERROR,
+        &format!("{subject}: {error}"),
+        &[(symbol!("kind"), kind)],
+    )
 }
 
 /// Parks the task for some I/O. `subject` names it in an error.
@@ -99,7 +112,12 @@ fn on_path<T: Send + 'static>(
     then: impl FnOnce(&mut Vm, T) -> Value + Send + 'static,
 ) -> Outcome {
     let path = args.text(vm, 1)?.to_owned();
-    wait(vm, path.clone(), blocking(move || call(path.into())), |vm, done| Ok(then(vm, done)))
+    wait(
+        vm,
+        path.clone(),
+        blocking(move || call(path.into())),
+        |vm, done| Ok(then(vm, done)),
+    )
 }
 
 fn rename(vm: &mut Vm, args: &[Value]) -> Outcome {
@@ -122,7 +140,11 @@ fn describe_file(vm: &mut Vm, args: &[Value]) -> Outcome {
         record(
             vm,
             id::FILE,
-            &[(symbol!("path"), path), (symbol!("size"), size), (symbol!("file?"), facts.is_file().into())],
+            &[
+                (symbol!("path"), path),
+                (symbol!("size"), size),
+                (symbol!("file?"), facts.is_file().into()),
+            ],
         )
     })
 }
@@ -134,12 +156,17 @@ fn open(
     wrap: fn(&mut Vm, Stream, &str) -> Value,
 ) -> Outcome {
     let path = args.text(vm, 1)?.to_owned();
-    wait(vm, path.clone(), Stream::open(path.clone().into(), options.clone()), move |vm, stream| {
-        Ok(wrap(vm, stream, &path))
-    })
+    wait(
+        vm,
+        path.clone(),
+        Stream::open(path.clone().into(), options.clone()),
+        move |vm, stream| Ok(wrap(vm, stream, &path)),
+    )
 }
 
 fn standard_input(vm: &mut Vm, _: &[Value]) -> Outcome {
-    let stream = Stream::stdin().cloned().map_err(|error| failure(vm, "standard input", &error))?;
+    let stream = Stream::stdin()
+        .cloned()
+        .map_err(|error| failure(vm, "standard input", &error))?;
     Ok(streams::wrap(vm, id::BYTE_STREAM, stream))
 }

@@ -18,7 +18,10 @@ pub struct Place {
 
 /// `1.0` and `1` are one key, and both are hashed as the Integer.
 pub fn normal(key: Value) -> Value {
-    key.as_float().and_then(exact_integer).and_then(Value::small).unwrap_or(key)
+    key.as_float()
+        .and_then(exact_integer)
+        .and_then(Value::small)
+        .unwrap_or(key)
 }
 
 fn wide(vm: &Vm, key: Value) -> Option<i64> {
@@ -28,21 +31,31 @@ fn wide(vm: &Vm, key: Value) -> Option<i64> {
 /// The hash of a key, ignoring any `hash` method.
 pub fn built_in_hash(vm: &Vm, key: Value) -> u32 {
     let key = normal(key);
-    key.simple_hash().unwrap_or_else(|| match (wide(vm, key), vm.get(key)) {
-        (Some(integer), _) => Value::float(integer as f64).identity_hash() ^ integer as u32,
-        (_, Some(Bytes(bytes))) => hash_text(&String::from_utf8_lossy(bytes)),
-        _ if let Some(Big(integer)) = vm.get(key) => hash_text(&integer.to_str_radix(16)),
-        _ => vm.get(key).map_or(key.identity_hash(), Datum::hash),
-    })
+    key.simple_hash()
+        .unwrap_or_else(|| match (wide(vm, key), vm.get(key)) {
+            (Some(integer), _) => Value::float(integer as f64).identity_hash() ^ integer as u32,
+            (_, Some(Bytes(bytes))) => hash_text(&String::from_utf8_lossy(bytes)),
+            _ if let Some(Big(integer)) = vm.get(key) => hash_text(&integer.to_str_radix(16)),
+            _ => vm.get(key).map_or(key.identity_hash(), Datum::hash),
+        })
 }
 
 /// Strings, Bytes, numbers, times and identifiers go by content, and all else by identity.
 pub fn built_in_equal(vm: &Vm, left: Value, right: Value) -> bool {
     left.simply_equals(right)
         || wide(vm, left).is_some_and(|left| Some(left) == wide(vm, right))
-        || vm.get(left).zip(vm.get(right)).is_some_and(|(Bytes(left), Bytes(right))| left == right)
-        || vm.get(left).zip(vm.get(right)).is_some_and(|(Big(left), Big(right))| left == right)
-        || vm.get(left).zip(vm.get(right)).is_some_and(|(left, right)| Datum::equals(left, right))
+        || vm
+            .get(left)
+            .zip(vm.get(right))
+            .is_some_and(|(Bytes(left), Bytes(right))| left == right)
+        || vm
+            .get(left)
+            .zip(vm.get(right))
+            .is_some_and(|(Big(left), Big(right))| left == right)
+        || vm
+            .get(left)
+            .zip(vm.get(right))
+            .is_some_and(|(left, right)| Datum::equals(left, right))
 }
 
 /// `None` if the key's own `hash` must be run.
@@ -52,13 +65,22 @@ pub fn locate(vm: &mut Vm, table: Gc<Dict>, key: Value) -> Option<Place> {
     let simple = key.simple_hash();
     // A table that is not plain may hold an Integer key as a Double.
     if let Some(hash) = simple.filter(|_| vm[table].is_plain()) {
-        return Some(Place { hash, position: vm[table].position(key) });
+        return Some(Place {
+            hash,
+            position: vm[table].position(key),
+        });
     }
-    if simple.is_none() && key.class() != ClassId::FLOAT && !objects::is_default(vm, key, symbol!("hash")) {
+    if simple.is_none()
+        && key.class() != ClassId::FLOAT
+        && !objects::is_default(vm, key, symbol!("hash"))
+    {
         return None;
     }
     let hash = built_in_hash(vm, key);
-    Some(Place { hash, position: vm[table].find(hash, |held| built_in_equal(vm, held, key)) })
+    Some(Place {
+        hash,
+        position: vm[table].find(hash, |held| built_in_equal(vm, held, key)),
+    })
 }
 
 /// Like `locate`, by sending `hash` and `==:`.
@@ -70,21 +92,35 @@ pub fn locate_by_sending(scope: &mut Scope, table: Root, key: Root) -> Outcome<P
     let candidates = |vm: &Vm| -> Vec<(usize, Value)> {
         let table = vm.get::<Dict>(vm.at(table)).into_iter();
         table
-            .flat_map(|table| table.candidates(hash).filter_map(|at| Some((at, table.entry_at(at)?.0))))
+            .flat_map(|table| {
+                table
+                    .candidates(hash)
+                    .filter_map(|at| Some((at, table.entry_at(at)?.0)))
+            })
             .collect()
     };
-    let held: Vec<Root> =
-        scope.with(|vm| candidates(vm).into_iter().map(|(_, held)| vm.root(held)).collect());
+    let held: Vec<Root> = scope.with(|vm| {
+        candidates(vm)
+            .into_iter()
+            .map(|(_, held)| vm.root(held))
+            .collect()
+    });
     for held in held {
         let equal = scope.send(symbol!("==:"), &[key, held])?;
         // `==:` may have changed the table, so the position is looked up afresh.
         let position = scope.with(|vm| {
-            let same = candidates(vm).into_iter().find(|&(_, candidate)| candidate == vm.at(held));
-            same.filter(|_| blocks::is_truthy(vm.at(equal))).map(|(position, _)| position)
+            let same = candidates(vm)
+                .into_iter()
+                .find(|&(_, candidate)| candidate == vm.at(held));
+            same.filter(|_| blocks::is_truthy(vm.at(equal)))
+                .map(|(position, _)| position)
         });
         if position.is_some() {
             return Ok(Place { hash, position });
         }
     }
-    Ok(Place { hash, position: None })
+    Ok(Place {
+        hash,
+        position: None,
+    })
 }

@@ -63,14 +63,20 @@ fn index(vm: &mut Vm, args: &[Value], place: usize, selector: &str) -> Outcome<i
 #[inline]
 fn at(vm: &mut Vm, args: &[Value]) -> Outcome {
     let (list, index) = (args.list(vm, 0)?, index(vm, args, 1, "at:")?);
-    Ok(usize::try_from(index).ok().and_then(|index| vm[list].get(index).copied()).unwrap_or_default())
+    Ok(usize::try_from(index)
+        .ok()
+        .and_then(|index| vm[list].get(index).copied())
+        .unwrap_or_default())
 }
 
 #[inline]
 fn put(vm: &mut Vm, args: &[Value]) -> Outcome {
     let (list, index) = (args.list(vm, 0)?, index(vm, args, 1, "at:put:")?);
     tags::check(vm, args[0], args[2])?;
-    match usize::try_from(index).ok().and_then(|index| vm.set_element(list, index, args[2])) {
+    match usize::try_from(index)
+        .ok()
+        .and_then(|index| vm.set_element(list, index, args[2]))
+    {
         Some(()) => Ok(args[0]),
         None => {
             let length = vm[list].len();
@@ -102,8 +108,10 @@ fn push(vm: &mut Vm, args: &[Value]) -> Outcome {
 fn slice(vm: &mut Vm, args: &[Value], selector: &str) -> Outcome {
     let list = args.list(vm, 0)?;
     let length = vm[list].len();
-    let mut bound =
-        |place| index(vm, args, place, selector).map(|index| usize::try_from(index).unwrap_or(0).min(length));
+    let mut bound = |place| {
+        index(vm, args, place, selector)
+            .map(|index| usize::try_from(index).unwrap_or(0).min(length))
+    };
     let (start, end) = (bound(1)?, if args.len() > 2 { bound(2)? } else { length });
     let items = vm[list][start..end.max(start)].to_vec();
     Ok(tags::list_like(vm, args[0], items))

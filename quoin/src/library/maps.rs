@@ -9,10 +9,12 @@ use super::keys::{self, Place};
 use super::{Arguments, equality, id, printing, tags};
 
 /// Takes a List of alternating keys and values.
-pub static MAP_LITERAL: Native =
-    Native::new("#{", 1, |vm, args| literal(vm, args, ClassId::DICT, Access::Put));
+pub static MAP_LITERAL: Native = Native::new("#{", 1, |vm, args| {
+    literal(vm, args, ClassId::DICT, Access::Put)
+});
 /// Takes a List.
-pub static SET_LITERAL: Native = Native::new("#<", 1, |vm, args| literal(vm, args, id::SET, Access::Add));
+pub static SET_LITERAL: Native =
+    Native::new("#<", 1, |vm, args| literal(vm, args, id::SET, Access::Add));
 static BY_SENDING: Native = Native::scoped("at:", 3, by_sending).variadic();
 
 pub static MAP_METHODS: &[Native] = &documented![
@@ -62,8 +64,14 @@ enum Access {
 }
 
 impl Access {
-    const ALL: [Access; 6] =
-        [Access::Get, Access::Has, Access::Put, Access::Add, Access::Take, Access::Discard];
+    const ALL: [Access; 6] = [
+        Access::Get,
+        Access::Has,
+        Access::Put,
+        Access::Add,
+        Access::Take,
+        Access::Discard,
+    ];
 
     /// How many arguments follow the table.
     fn width(self) -> usize {
@@ -78,7 +86,9 @@ impl Access {
         entry: &[Value],
         Place { hash, position }: Place,
     ) -> Outcome {
-        let held = position.and_then(|position| vm[table].entry_at(position)).map(|(_, value)| value);
+        let held = position
+            .and_then(|position| vm[table].entry_at(position))
+            .map(|(_, value)| value);
         match self {
             Access::Get => return Ok(held.unwrap_or_default()),
             Access::Has => return Ok(held.is_some().into()),
@@ -90,9 +100,15 @@ impl Access {
                     None => edit.push(hash, entry[0], value),
                 }
             }
-            Access::Take | Access::Discard => _ = position.map(|position| vm.edit(table).remove_at(position)),
+            Access::Take | Access::Discard => {
+                _ = position.map(|position| vm.edit(table).remove_at(position))
+            }
         }
-        Ok(if self == Access::Take { held.unwrap_or_default() } else { table.value() })
+        Ok(if self == Access::Take {
+            held.unwrap_or_default()
+        } else {
+            table.value()
+        })
     }
 }
 
@@ -121,11 +137,15 @@ fn by_sending(scope: &mut Scope) -> Outcome<Root> {
     let access = Access::ALL[scope.with(|vm| vm.at(args[0]).as_index().unwrap_or(0))];
     let mut result = table;
     for entry in args[2..].chunks(access.width()) {
-        let known = scope
-            .with(|vm| table_in(vm, &[vm.at(table)]).map(|table| keys::locate(vm, table, vm.at(entry[0]))))?;
+        let known = scope.with(|vm| {
+            table_in(vm, &[vm.at(table)]).map(|table| keys::locate(vm, table, vm.at(entry[0])))
+        })?;
         let place = known.map_or_else(|| keys::locate_by_sending(scope, table, entry[0]), Ok)?;
         result = scope.step(|vm| {
-            let (table, entry) = (table_in(vm, &[vm.at(table)])?, entry.iter().map(|&root| vm.at(root)));
+            let (table, entry) = (
+                table_in(vm, &[vm.at(table)])?,
+                entry.iter().map(|&root| vm.at(root)),
+            );
             let entry: Vec<Value> = entry.collect();
             access.apply(vm, table, &entry, place)
         })?;
@@ -147,7 +167,9 @@ fn count(vm: &mut Vm, args: &[Value]) -> Outcome {
 fn pair(vm: &mut Vm, args: &[Value]) -> Outcome {
     let (table, place) = (table_in(vm, args)?, args.size(vm, 2)?);
     let entry = vm[table].entry_at(place).filter(|&(key, _)| key == args[1]);
-    Ok(entry.map_or(Value::NIL, |(key, value)| vm.built_in_instance(id::PAIR, &[key, value])))
+    Ok(entry.map_or(Value::NIL, |(key, value)| {
+        vm.built_in_instance(id::PAIR, &[key, value])
+    }))
 }
 
 fn listed(vm: &mut Vm, args: &[Value], item: impl Fn((Value, Value)) -> Value) -> Outcome {
@@ -159,6 +181,8 @@ fn listed(vm: &mut Vm, args: &[Value], item: impl Fn((Value, Value)) -> Value) -
 /// A Map with these String keys.
 pub fn from_entries<'k>(vm: &mut Vm, entries: impl IntoIterator<Item = (&'k str, Value)>) -> Value {
     let mut dict = Dict::default();
-    entries.into_iter().for_each(|(key, value)| dict.set(vm.string(key), value));
+    entries
+        .into_iter()
+        .for_each(|(key, value)| dict.set(vm.string(key), value));
     vm.alloc(ClassId::DICT, dict).value()
 }

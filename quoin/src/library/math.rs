@@ -63,8 +63,13 @@ pub static CLASS_METHODS: &[Native] = &documented![
 
 #[inline]
 fn number(vm: &mut Vm, value: Value, selector: &str) -> Outcome<f64> {
-    numbers::as_double(vm, value)
-        .ok_or_else(|| raise(vm, id::VALUE_ERROR, format!("Math.{selector} expects a number")))
+    numbers::as_double(vm, value).ok_or_else(|| {
+        raise(
+            vm,
+            id::VALUE_ERROR,
+            format!("Math.{selector} expects a number"),
+        )
+    })
 }
 
 fn negative(number: f64) -> Option<&'static str> {

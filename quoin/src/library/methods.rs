@@ -36,12 +36,20 @@ object!(Variant: body, guard);
 
 impl Variant {
     pub fn requirements(self) -> &'static [Option<Requirement>] {
-        self.body.as_closure().and_then(blocks::info_of_closure).map_or(&[], |info| info.requirements)
+        self.body
+            .as_closure()
+            .and_then(blocks::info_of_closure)
+            .map_or(&[], |info| info.requirements)
     }
 
     fn is_replaced_by(self, newer: Variant) -> bool {
-        let typed =
-            |variant: Variant| variant.requirements().iter().enumerate().filter(|(_, need)| need.is_some());
+        let typed = |variant: Variant| {
+            variant
+                .requirements()
+                .iter()
+                .enumerate()
+                .filter(|(_, need)| need.is_some())
+        };
         self.guard.is_nil() && newer.guard.is_nil() && typed(self).eq(typed(newer))
     }
 }
@@ -61,19 +69,32 @@ pub struct Method {
 object!(Method: body);
 
 fn method(vm: &mut Vm, args: &[Value]) -> Outcome<Method> {
-    args.object(vm, 0, "Method").map(|method: Gc<Method>| vm[method])
+    args.object(vm, 0, "Method")
+        .map(|method: Gc<Method>| vm[method])
 }
 
 /// The variants that the program has defined on this side of this very class.
 pub fn defined(vm: &mut Vm, side: ClassId, selector: Symbol) -> Vec<Variant> {
     let class = vm.class(side);
     let held = vm[class].side(side).get(Value::symbol(selector));
-    held.and_then(|held| vm.get::<Variants>(held)).map_or(Vec::new(), |variants| variants.0.clone())
+    held.and_then(|held| vm.get::<Variants>(held))
+        .map_or(Vec::new(), |variants| variants.0.clone())
 }
 
 fn define(vm: &mut Vm, args: &[Value]) -> Outcome {
-    let (variant, overrides) = (Variant { body: args[1], guard: args[2] }, args[3] == Value::TRUE);
-    let selector = variant.body.as_closure().expect("lowering passes a closure").routine().name;
+    let (variant, overrides) = (
+        Variant {
+            body: args[1],
+            guard: args[2],
+        },
+        args[3] == Value::TRUE,
+    );
+    let selector = variant
+        .body
+        .as_closure()
+        .expect("lowering passes a closure")
+        .routine()
+        .name;
     let side = classes::extensible_side(vm, args[0])?;
     if overrides && !dispatch::responds_to(vm, side, selector) {
         let class = vm.class(side);
@@ -88,5 +109,14 @@ fn define(vm: &mut Vm, args: &[Value]) -> Outcome {
     variants.push(variant);
     let variants = vm.alloc(ClassId::INTERNAL, Variants(variants)).value();
     vm.define_method(side, selector, variants);
-    Ok(vm.alloc(id::METHOD, Method { selector, body: variant.body, overrides }).value())
+    Ok(vm
+        .alloc(
+            id::METHOD,
+            Method {
+                selector,
+                body: variant.body,
+                overrides,
+            },
+        )
+        .value())
 }

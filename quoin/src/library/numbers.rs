@@ -11,7 +11,9 @@ use super::{Arguments, classes, id, printing};
 
 /// Refuses a range that does not start at a number.
 pub static CHECK_RANGE: Native = Native::new("..:", 1, |vm, args| {
-    as_double(vm, args[0]).map(|_| Value::NIL).ok_or_else(|| not_understood(vm, args[0], "..:"))
+    as_double(vm, args[0])
+        .map(|_| Value::NIL)
+        .ok_or_else(|| not_understood(vm, args[0], "..:"))
 });
 
 /// For both classes.
@@ -59,12 +61,16 @@ pub static INTEGER_CLASS_METHODS: &[Native] = &documented![
 
 #[inline]
 pub fn as_integer(vm: &Vm, value: Value) -> Option<i64> {
-    value.as_small().or_else(|| vm.as_integer(value)?.try_into().ok())
+    value
+        .as_small()
+        .or_else(|| vm.as_integer(value)?.try_into().ok())
 }
 
 #[inline]
 pub fn as_double(vm: &Vm, value: Value) -> Option<f64> {
-    value.as_float().or_else(|| as_integer(vm, value).map(|integer| integer as f64))
+    value
+        .as_float()
+        .or_else(|| as_integer(vm, value).map(|integer| integer as f64))
 }
 
 fn overflow(vm: &mut Vm) -> Flow {
@@ -100,7 +106,11 @@ pub fn operate(vm: &mut Vm, operator: Operator, left: Value, right: Value) -> Op
             Operator::Remainder => Some(left.wrapping_rem(right)),
             _ => return compare(operator, left, right),
         };
-        return Some(result.map(|result| vm.integer(result)).ok_or_else(|| overflow(vm)));
+        return Some(
+            result
+                .map(|result| vm.integer(result))
+                .ok_or_else(|| overflow(vm)),
+        );
     }
     let (left, right) = (as_double(vm, left)?, as_double(vm, right)?);
     Some(Ok(Value::float(match operator {
@@ -114,7 +124,8 @@ pub fn operate(vm: &mut Vm, operator: Operator, left: Value, right: Value) -> Op
 }
 
 fn send(vm: &mut Vm, args: &[Value], operator: Operator, selector: &str) -> Outcome {
-    operate(vm, operator, args[0], args[1]).unwrap_or_else(|| Err(not_understood(vm, args[0], selector)))
+    operate(vm, operator, args[0], args[1])
+        .unwrap_or_else(|| Err(not_understood(vm, args[0], selector)))
 }
 
 /// The argument if the receiver `loses` to it, and otherwise the receiver.
@@ -126,14 +137,21 @@ fn power(vm: &mut Vm, args: &[Value]) -> Outcome {
     if let (Some(base), Some(exponent @ 0..)) = (as_integer(vm, args[0]), as_integer(vm, args[1])) {
         // Only 0, 1 and -1 survive a larger exponent, and for them its parity is all that matters.
         let exponent = u32::try_from(exponent).unwrap_or(64 + (exponent % 2) as u32);
-        return base.checked_pow(exponent).map(|result| vm.integer(result)).ok_or_else(|| overflow(vm));
+        return base
+            .checked_pow(exponent)
+            .map(|result| vm.integer(result))
+            .ok_or_else(|| overflow(vm));
     }
     let exponent = as_double(vm, args[1]).ok_or_else(|| not_understood(vm, args[0], "pow:"))?;
     Ok(Value::float(args.number(vm, 0)?.powf(exponent)))
 }
 
 fn range(vm: &mut Vm, args: &[Value]) -> Outcome {
-    let step = Value::int(if args.number(vm, 0)? > args.number(vm, 1)? { -1 } else { 1 });
+    let step = Value::int(if args.number(vm, 0)? > args.number(vm, 1)? {
+        -1
+    } else {
+        1
+    });
     Ok(vm.built_in_instance(id::RANGE, &[args[0], args[1], step]))
 }
 
@@ -141,24 +159,41 @@ fn square_root(vm: &mut Vm, args: &[Value]) -> Outcome {
     let number = args.number(vm, 0)?;
     if number < 0.0 {
         let class = classes::name_of(vm, args[0]);
-        return Err(raise(vm, id::ARITHMETIC_ERROR, format!("sqrt of a negative {class}")));
+        return Err(raise(
+            vm,
+            id::ARITHMETIC_ERROR,
+            format!("sqrt of a negative {class}"),
+        ));
     }
     Ok(Value::float(number.sqrt()))
 }
 
 fn whole(vm: &mut Vm, args: &[Value], round: fn(f64) -> f64) -> Outcome {
-    let Some(number) = args[0].as_float() else { return Ok(args[0]) };
+    let Some(number) = args[0].as_float() else {
+        return Ok(args[0]);
+    };
     match exact_integer(round(number)) {
         Some(integer) => Ok(vm.integer(integer)),
-        None => Err(raise(vm, id::ARITHMETIC_ERROR, format!("{number} is out of range for Integer"))),
+        None => Err(raise(
+            vm,
+            id::ARITHMETIC_ERROR,
+            format!("{number} is out of range for Integer"),
+        )),
     }
 }
 
 fn from_hex(vm: &mut Vm, args: &[Value]) -> Outcome {
     let text = args.text(vm, 1)?.trim();
-    let digits = text.strip_prefix("0x").or(text.strip_prefix("0X")).unwrap_or(text);
+    let digits = text
+        .strip_prefix("0x")
+        .or(text.strip_prefix("0X"))
+        .unwrap_or(text);
     let integer = i64::from_str_radix(digits, 16);
     integer.map(|integer| vm.integer(integer)).map_err(|_| {
-        raise(vm, id::VALUE_ERROR, format!("Integer.fromHex:: not a hexadecimal integer: '{text}'"))
+        raise(
+            vm,
+            id::VALUE_ERROR,
+            format!("Integer.fromHex:: not a hexadecimal integer: '{text}'"),
+        )
     })
 }

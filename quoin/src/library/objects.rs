@@ -36,12 +36,22 @@ pub static METHODS: &[Native] = &documented![
 
 /// Whether a class leaves `s`, `==:` or `hash` as `Object` has it.
 pub fn is_default(vm: &mut Vm, value: Value, selector: Symbol) -> bool {
-    let Member::Method(method) = vm.member(value.class(), selector) else { return false };
-    method.as_native().is_some_and(|native| DEFAULTS.as_ptr_range().contains(&std::ptr::from_ref(native)))
+    let Member::Method(method) = vm.member(value.class(), selector) else {
+        return false;
+    };
+    method.as_native().is_some_and(|native| {
+        DEFAULTS
+            .as_ptr_range()
+            .contains(&std::ptr::from_ref(native))
+    })
 }
 
 fn class(vm: &mut Vm, args: &[Value]) -> Outcome {
-    Ok(vm.get(args[0]).map(|&Meta(class)| class).unwrap_or_else(|| classes::class_of(vm, args[0])).value())
+    Ok(vm
+        .get(args[0])
+        .map(|&Meta(class)| class)
+        .unwrap_or_else(|| classes::class_of(vm, args[0]))
+        .value())
 }
 
 /// A class answers for its instances, and a metaclass for its class.

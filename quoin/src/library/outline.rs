@@ -35,26 +35,55 @@ fn parse(vm: &mut Vm, args: &[Value]) -> Outcome {
     let (text, name) = (args.text(vm, 1)?, args.text(vm, 2)?);
     let (source, original) = (Source::new(name, text), vm.bytes(text.into()));
     let mut kept = source.text().bytes().enumerate().peekable();
-    let dropped = text.bytes().filter_map(|byte| match kept.next_if(|&(_, next)| next == byte) {
-        Some(_) => None,
-        None => Some(kept.peek().map(|&(offset, _)| offset + usize::from(byte == b'\r'))),
-    });
+    let dropped = text
+        .bytes()
+        .filter_map(|byte| match kept.next_if(|&(_, next)| next == byte) {
+            Some(_) => None,
+            None => Some(
+                kept.peek()
+                    .map(|&(offset, _)| offset + usize::from(byte == b'\r')),
+            ),
+        });
     let dropped = dropped.flatten().collect();
     let built = on_compiler_stack(|| {
         let statements = syntax::parse(&source).map_err(|error| error.render(&source))?;
-        let mut builder = Builder { vm, source: source.clone(), file: args[2], original, dropped };
+        let mut builder = Builder {
+            vm,
+            source: source.clone(),
+            file: args[2],
+            original,
+            dropped,
+        };
         let children = builder.all(&statements);
         Ok(builder.node("program", Span::new(0, source.text().len()), children, &[]))
     });
     let built: Result<Value, String> = built.unwrap_or_else(|error| Err(error.to_string()));
-    built.map_err(|complaint| raise(vm, id::PARSE_ERROR, complaint.trim_start_matches("error: ").trim_end()))
+    built.map_err(|complaint| {
+        raise(
+            vm,
+            id::PARSE_ERROR,
+            complaint.trim_start_matches("error: ").trim_end(),
+        )
+    })
 }
 
 fn spelling(annotation: &Type) -> String {
-    let returns = annotation.returns.iter().map(|returns| format!("^{}", spelling(returns)));
-    let arguments: Vec<String> = annotation.arguments.iter().map(spelling).chain(returns).collect();
+    let returns = annotation
+        .returns
+        .iter()
+        .map(|returns| format!("^{}", spelling(returns)));
+    let arguments: Vec<String> = annotation
+        .arguments
+        .iter()
+        .map(spelling)
+        .chain(returns)
+        .collect();
     let name = &annotation.name;
-    if arguments.is_empty() { name.to_string() } else { format!("{name}({})", arguments.join(" ")) }
+    if arguments.is_empty() {
+        name.to_string()
+    } else {
+        format!("{name}({})", arguments.join(" "))
+    }
 }
 
 fn symbol(name: &str) -> Value {
@@ -65,14 +94,22 @@ impl Builder<'_> {
     fn node(&mut self, kind: &str, span: Span, children: Vec<Value>, fields: Fields) -> Value {
         let (position, range) = (self.source.position(span.start), span.range());
         let offset = |at| at + self.dropped.partition_point(|&dropped| dropped <= at);
-        let span = [offset(range.start), offset(range.end), position.line, position.column - 1];
+        let span = [
+            offset(range.start),
+            offset(range.end),
+            position.line,
+            position.column - 1,
+        ];
         let parts = [
             (symbol!("kind"), symbol(kind)),
             (symbol!("file"), self.file),
             (symbol!("source"), self.original),
             (symbol!("span"), self.list(span.map(Value::count).to_vec())),
             (symbol!("children"), self.list(children)),
-            (symbol!("fields"), maps::from_entries(self.vm, fields.iter().copied())),
+            (
+                symbol!("fields"),
+                maps::from_entries(self.vm, fields.iter().copied()),
+            ),
         ];
         record(self.vm, id::NODE, &parts)
     }
@@ -102,7 +139,10 @@ impl Builder<'_> {
         let split = name.strip_prefix('[').and_then(|name| name.split_once(']'));
         [
             ("name", self.vm.string(split.map_or(name, |(_, leaf)| leaf))),
-            ("namespace", self.text(split.map(|(namespace, _)| namespace))),
+            (
+                "namespace",
+                self.text(split.map(|(namespace, _)| namespace)),
+            ),
             ("qualifiedName", self.vm.string(name)),
         ]
     }
@@ -117,7 +157,12 @@ impl Builder<'_> {
         self.node(kind, span, Vec::new(), &[("value", value)])
     }
 
-    fn around<'e>(&mut self, kind: &str, span: Span, items: impl IntoIterator<Item = &'e Expr>) -> Value {
+    fn around<'e>(
+        &mut self,
+        kind: &str,
+        span: Span,
+        items: impl IntoIterator<Item = &'e Expr>,
+    ) -> Value {
         let children = self.all(items);
         self.node(kind, span, children, &[])
     }
@@ -129,7 +174,9 @@ impl Builder<'_> {
             Kind::This => self.named("identifier", span, "self"),
             Kind::Boolean(truth) => self.named("identifier", span, &truth.to_string()),
             Kind::Name(name) => self.named("identifier", span, name.text()),
-            Kind::Integer(integer) => self.literal("integerLiteral", span, |vm| vm.integer(*integer)),
+            Kind::Integer(integer) => {
+                self.literal("integerLiteral", span, |vm| vm.integer(*integer))
+            }
             Kind::Double(double) => self.literal("doubleLiteral", span, |_| Value::float(*double)),
             Kind::String(text) => self.literal("stringLiteral", span, |vm| vm.string(text)),
             Kind::Symbol(name) => self.literal("symbolLiteral", span, |_| symbol(name)),
@@ -139,39 +186,86 @@ impl Builder<'_> {
             Kind::Set(items) => self.around("setLiteral", span, items),
             Kind::Map(entries) => {
                 let children = self.all(entries.iter().flat_map(|(key, value)| [key, value]));
-                let [keys, values] =
-                    [0, 1].map(|first| self.list(children.iter().copied().skip(first).step_by(2).collect()));
-                self.node("mapLiteral", span, children, &[("keys", keys), ("values", values)])
+                let [keys, values] = [0, 1].map(|first| {
+                    self.list(children.iter().copied().skip(first).step_by(2).collect())
+                });
+                self.node(
+                    "mapLiteral",
+                    span,
+                    children,
+                    &[("keys", keys), ("values", values)],
+                )
             }
             Kind::Block(block) => self.block(block),
             Kind::Send(send) => self.send(send, span),
             Kind::And(left, right) => self.binary("&&", span, left, right),
             Kind::Or(left, right) => self.binary("||", span, left, right),
-            Kind::DefineClass { name, parent, type_variables, body } => {
+            Kind::DefineClass {
+                name,
+                parent,
+                type_variables,
+                body,
+            } => {
                 let (body, variables) = (self.block(body), self.names(type_variables.iter()));
-                let own =
-                    [("parent", self.text(parent.as_deref())), ("typeParameters", variables), ("body", body)];
+                let own = [
+                    ("parent", self.text(parent.as_deref())),
+                    ("typeParameters", variables),
+                    ("body", body),
+                ];
                 let fields = [self.name_fields(name), own].concat();
                 self.node("classDefinition", span, vec![body], &fields)
             }
             Kind::DefineConstant { name, value } => {
                 let (name, value) = (self.vm.string(name), self.expr(value));
-                self.node("constDefinition", span, vec![value], &[("name", name), ("value", value)])
+                self.node(
+                    "constDefinition",
+                    span,
+                    vec![value],
+                    &[("name", name), ("value", value)],
+                )
             }
-            Kind::DefineMethod { selector, overrides, body } => {
-                let kind = if *overrides { "methodExtension" } else { "methodDefinition" };
+            Kind::DefineMethod {
+                selector,
+                overrides,
+                body,
+            } => {
+                let kind = if *overrides {
+                    "methodExtension"
+                } else {
+                    "methodDefinition"
+                };
                 let (selector, body) = (self.vm.string(selector), self.block(body));
-                self.node(kind, span, vec![body], &[("selector", selector), ("body", body)])
+                self.node(
+                    kind,
+                    span,
+                    vec![body],
+                    &[("selector", selector), ("body", body)],
+                )
             }
             Kind::Extend { target, body } => {
                 let (target, body) = (self.expr(target), self.block(body));
-                self.node("classExtension", span, vec![target, body], &[("target", target), ("body", body)])
+                self.node(
+                    "classExtension",
+                    span,
+                    vec![target, body],
+                    &[("target", target), ("body", body)],
+                )
             }
-            Kind::Declare { mutable, targets, annotation, value } => {
+            Kind::Declare {
+                mutable,
+                targets,
+                annotation,
+                value,
+            } => {
                 let children = [self.targets(targets, span), vec![self.expr(value)]].concat();
                 let kind = symbol(if *mutable { "var" } else { "let" });
                 let annotation = self.annotation(annotation.as_deref());
-                self.node("declaration", span, children, &[("kind", kind), ("type", annotation)])
+                self.node(
+                    "declaration",
+                    span,
+                    children,
+                    &[("kind", kind), ("type", annotation)],
+                )
             }
             Kind::Assign { targets, value } => {
                 let children = [self.targets(targets, span), vec![self.expr(value)]].concat();
@@ -180,8 +274,15 @@ impl Builder<'_> {
             Kind::BlockReturn(value) => self.around("blockReturn", span, [&**value]),
             Kind::MethodReturn(value) => self.around("methodReturn", span, [&**value]),
             Kind::Use(unit) => {
-                let (path, package) = (self.vm.string(&unit.path), self.text(unit.package.as_deref()));
-                let fields = [("path", path), ("package", package), ("glob", unit.glob.into())];
+                let (path, package) = (
+                    self.vm.string(&unit.path),
+                    self.text(unit.package.as_deref()),
+                );
+                let fields = [
+                    ("path", path),
+                    ("package", package),
+                    ("glob", unit.glob.into()),
+                ];
                 self.node("use", span, Vec::new(), &fields)
             }
         }
@@ -191,7 +292,9 @@ impl Builder<'_> {
     fn template(&mut self, span: Span) -> Value {
         let (source, range) = (self.source.clone(), span.range());
         let quoted = source.text()[range.clone()].trim_start_matches(|first| first != '\'');
-        let inside = quoted.get(1..quoted.len().saturating_sub(1)).unwrap_or_default();
+        let inside = quoted
+            .get(1..quoted.len().saturating_sub(1))
+            .unwrap_or_default();
         let string = Span::new(range.end - quoted.len(), range.end);
         let string = self.literal("stringLiteral", string, |vm| vm.string(inside));
         self.unary("%", span, string)
@@ -204,12 +307,25 @@ impl Builder<'_> {
 
     fn binary(&mut self, operator: &str, span: Span, left: &Expr, right: &Expr) -> Value {
         let (left, right) = (self.expr(left), self.expr(right));
-        let fields = [("operator", self.vm.string(operator)), ("left", left), ("right", right)];
+        let fields = [
+            ("operator", self.vm.string(operator)),
+            ("left", left),
+            ("right", right),
+        ];
         self.node("binaryOp", span, vec![left, right], &fields)
     }
 
     /// A receiver that was not written has the send's own site.
-    fn send(&mut self, Send { receiver, selector, arguments, site }: &Send, span: Span) -> Value {
+    fn send(
+        &mut self,
+        Send {
+            receiver,
+            selector,
+            arguments,
+            site,
+        }: &Send,
+        span: Span,
+    ) -> Value {
         let (source, is_implied) = (self.source.clone(), receiver.span == *site);
         match (&source.text()[site.range()], arguments.as_slice()) {
             ("...", _) => self.around("placeholderNotImplemented", span, []),
@@ -226,7 +342,10 @@ impl Builder<'_> {
                 self.node(kind, span, children, &[tag, ("value", value)])
             }
             _ if selector.starts_with(|first: char| first == '_' || first.is_alphabetic()) => {
-                let (receiver, arguments) = ((!is_implied).then(|| self.expr(receiver)), self.all(arguments));
+                let (receiver, arguments) = (
+                    (!is_implied).then(|| self.expr(receiver)),
+                    self.all(arguments),
+                );
                 let children = receiver.iter().chain(&arguments).copied().collect();
                 let fields = [
                     ("selector", self.vm.string(selector)),
@@ -247,9 +366,15 @@ impl Builder<'_> {
         let annotation = |parameter: &Parameter| self.annotation(parameter.annotation.as_ref());
         let types = block.parameters.iter().map(annotation).collect();
         let fields = [
-            ("parameters", self.names(block.parameters.iter().map(|parameter| &parameter.name))),
+            (
+                "parameters",
+                self.names(block.parameters.iter().map(|parameter| &parameter.name)),
+            ),
             ("parameterTypes", self.list(types)),
-            ("locals", self.names(block.locals.iter().map(|local| &local.name))),
+            (
+                "locals",
+                self.names(block.locals.iter().map(|local| &local.name)),
+            ),
             ("name", block.name.as_deref().map_or(Value::NIL, symbol)),
             ("returnType", self.annotation(block.returns.as_ref())),
         ];
@@ -259,7 +384,10 @@ impl Builder<'_> {
 
     /// A target with no span of its own is given an empty one at the start of its statement.
     fn targets(&mut self, targets: &[Target], statement: Span) -> Vec<Value> {
-        let start = Span { end: statement.start, ..statement };
+        let start = Span {
+            end: statement.start,
+            ..statement
+        };
         let build = |target: &Target| match target {
             Target::One(name, span) => self.named("lvalue", *span, name.text()),
             Target::Rest(Some(name), span) => self.named("splatLvalue", *span, name.text()),

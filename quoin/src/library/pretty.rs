@@ -29,8 +29,17 @@ struct Part {
 
 impl Part {
     fn new(text: String, items: Vec<Part>, close: &'static str) -> Part {
-        let inside = items.iter().map(|item| item.width + 1).sum::<usize>().saturating_sub(1);
-        Part { width: text.chars().count() + inside + close.len(), text, items, close }
+        let inside = items
+            .iter()
+            .map(|item| item.width + 1)
+            .sum::<usize>()
+            .saturating_sub(1);
+        Part {
+            width: text.chars().count() + inside + close.len(),
+            text,
+            items,
+            close,
+        }
     }
 
     fn after(mut self, label: &str) -> Part {
@@ -83,15 +92,19 @@ fn atom(vm: &mut Vm, value: Value) -> Option<String> {
         _ if let Some(&Meta(class)) = vm.get(value) => format!("class {} meta", vm[class].name),
         _ if let Some(method) = vm.get::<Method>(value) => format!("Method({})", method.selector),
         class
-            if matches!(class, id::INSTANT | id::ARRAY | id::NODE | id::REMOTE_CHANNEL)
-                || vm.inherits(class, id::PROXY) =>
+            if matches!(
+                class,
+                id::INSTANT | id::ARRAY | id::NODE | id::REMOTE_CHANNEL
+            ) || vm.inherits(class, id::PROXY) =>
         {
             format!("<{}>", classes::name_of(vm, value))
         }
         _ if let Some(Bytes(held)) = vm.get(value) => bytes::preview(held),
-        _ if let Some(info) = blocks::info_of(vm, value) => {
-            info.tree.name.as_ref().map_or("<block>".to_owned(), |name| format!("<block {name}>"))
-        }
+        _ if let Some(info) = blocks::info_of(vm, value) => info
+            .tree
+            .name
+            .as_ref()
+            .map_or("<block>".to_owned(), |name| format!("<block {name}>")),
         _ if value.as_instance().is_some()
             || value.cast::<List>().is_some()
             || value.cast::<Dict>().is_some() =>
@@ -115,13 +128,17 @@ fn summary(vm: &Vm, value: Value) -> Option<Vec<String>> {
     }
     let groups = vm.get::<List>(vm.field(value, symbol!("groups"))?)?;
     let names = vm.get::<Dict>(vm.field(value, symbol!("names"))?)?;
-    let label = |number| match names.iter().find(|&(_, named)| named == Value::count(number)) {
+    let label = |number| match names
+        .iter()
+        .find(|&(_, named)| named == Value::count(number))
+    {
         Some((name, _)) => name.as_str().unwrap_or_default().to_owned(),
         None if number == 0 => "s".to_owned(),
         None => number.to_string(),
     };
-    let shown =
-        |(number, group): (usize, &Value)| Some(format!("{}: {}", label(number), quoted(group.as_str()?)));
+    let shown = |(number, group): (usize, &Value)| {
+        Some(format!("{}: {}", label(number), quoted(group.as_str()?)))
+    };
     Some(groups.iter().enumerate().filter_map(shown).collect())
 }
 
@@ -143,17 +160,29 @@ impl Walk {
     /// `None` past a limit.
     fn part(&mut self, vm: &mut Vm, value: Value) -> Option<Part> {
         self.parts += 1;
-        self.bytes += size_of::<Part>() + 2 * self.enclosing.len() + value.as_str().map_or(0, str::len);
-        if self.parts > MAX_PARTS || self.enclosing.len() > MAX_DEPTH || self.bytes > limits::largest_value()
+        self.bytes +=
+            size_of::<Part>() + 2 * self.enclosing.len() + value.as_str().map_or(0, str::len);
+        if self.parts > MAX_PARTS
+            || self.enclosing.len() > MAX_DEPTH
+            || self.bytes > limits::largest_value()
         {
             return None;
         }
         if let Some(parts) = summary(vm, value) {
-            let parts = parts.into_iter().map(|part| Part::new(part, Vec::new(), "")).collect();
-            return Some(Part::new(format!("{}{{", classes::name_of(vm, value)), parts, "}"));
+            let parts = parts
+                .into_iter()
+                .map(|part| Part::new(part, Vec::new(), ""))
+                .collect();
+            return Some(Part::new(
+                format!("{}{{", classes::name_of(vm, value)),
+                parts,
+                "}",
+            ));
         }
         let cycle = |vm: &mut Vm| {
-            self.enclosing.contains(&value).then(|| format!("{}{{…}}", classes::name_of(vm, value)))
+            self.enclosing
+                .contains(&value)
+                .then(|| format!("{}{{…}}", classes::name_of(vm, value)))
         };
         if let Some(text) = atom(vm, value).or_else(|| cycle(vm)) {
             return Some(Part::new(text, Vec::new(), ""));
@@ -167,7 +196,10 @@ impl Walk {
     fn container(&mut self, vm: &mut Vm, value: Value) -> Option<Part> {
         let mut items = Vec::new();
         if let Some(elements) = vm.get::<List>(value).map(|list| list.to_vec()) {
-            let items = elements.into_iter().map(|element| self.part(vm, element)).collect::<Option<_>>()?;
+            let items = elements
+                .into_iter()
+                .map(|element| self.part(vm, element))
+                .collect::<Option<_>>()?;
             return Some(Part::new("#(".to_owned(), items, ")"));
         }
         if let Some(dict) = vm.get::<Dict>(value).cloned() {
@@ -187,11 +219,23 @@ impl Walk {
                 Part::new("#{".to_owned(), items, "}")
             });
         }
-        let (instance, sigil) = (value.as_instance()?, if value.class() == id::PAIR { "" } else { "@" });
-        for (name, held) in instance.layout().fields().iter().zip(vm.fields(instance).to_vec()) {
+        let (instance, sigil) = (
+            value.as_instance()?,
+            if value.class() == id::PAIR { "" } else { "@" },
+        );
+        for (name, held) in instance
+            .layout()
+            .fields()
+            .iter()
+            .zip(vm.fields(instance).to_vec())
+        {
             items.push(self.part(vm, held)?.after(&format!("{sigil}{name}: ")));
         }
-        Some(Part::new(format!("{}{{", classes::name_of(vm, value)), items, "}"))
+        Some(Part::new(
+            format!("{}{{", classes::name_of(vm, value)),
+            items,
+            "}",
+        ))
     }
 }
 
@@ -206,8 +250,9 @@ pub fn value(vm: &mut Vm, value: Value, width: usize) -> Outcome {
         Some(text) => strings::checked(vm, &text),
         None => {
             vm.check_text(walk.bytes)?;
-            let message =
-                format!("cannot print a value with more than {MAX_DEPTH} levels or {MAX_PARTS} parts");
+            let message = format!(
+                "cannot print a value with more than {MAX_DEPTH} levels or {MAX_PARTS} parts"
+            );
             Err(raise(vm, id::STACK_ERROR, message))
         }
     }

@@ -30,5 +30,9 @@ static PRIMITIVES: &[&[Native]] = &[
 ];
 
 pub fn primitive(selector: &str) -> Option<&'static Native> {
-    PRIMITIVES.iter().copied().flatten().find(|native| native.name == selector)
+    PRIMITIVES
+        .iter()
+        .copied()
+        .flatten()
+        .find(|native| native.name == selector)
 }

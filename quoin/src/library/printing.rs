@@ -58,10 +58,15 @@ fn advance(vm: &mut Vm, printer: &mut Printer) -> Outcome<Option<Value>> {
         let is_set = value.cast::<Dict>().is_some() && vm.inherits(value.class(), id::SET);
         let (marks, items): (_, Vec<Value>) = match (vm.get::<List>(value), vm.get::<Dict>(value)) {
             (Some(list), _) => (["#(", " ", ")"], list.to_vec()),
-            (_, Some(set)) if is_set => (["#<", " ", ">"], set.iter().map(|(key, _)| key).collect()),
+            (_, Some(set)) if is_set => {
+                (["#<", " ", ">"], set.iter().map(|(key, _)| key).collect())
+            }
             _ => return Ok(Some(value)),
         };
-        if !printer.enter(value, bracketed(marks, items.into_iter().map(|item| [Piece::Value(item)]))) {
+        if !printer.enter(
+            value,
+            bracketed(marks, items.into_iter().map(|item| [Piece::Value(item)])),
+        ) {
             printer.text.extend([marks[0], "…", marks[2]]);
         }
     }
@@ -83,11 +88,15 @@ pub fn collection(scope: &mut Scope) -> Outcome<Root> {
         let mut printer = std::mem::take(&mut *vm.edit(held));
         let next = advance(vm, &mut printer);
         *vm.edit(held) = printer;
-        next?.map_or(Ok(Value::ABSENT), |value| vm.tail_send(symbol!("s"), &[value]))
+        next?.map_or(Ok(Value::ABSENT), |value| {
+            vm.tail_send(symbol!("s"), &[value])
+        })
     };
     let append = |vm: &mut Vm, answer: Value| {
         let (held, text) = (held(vm), answer.present().map(|answer| text_of(vm, answer)));
-        Ok(text.map(|text| vm.edit(held).text.push_str(&text)).is_some())
+        Ok(text
+            .map(|text| vm.edit(held).text.push_str(&text))
+            .is_some())
     };
     while scope.step_then(step, append)? {}
     scope.step(|vm| {

@@ -14,8 +14,12 @@ use crate::syntax;
 use crate::syntax::tree::{Block, Expr, Kind};
 
 pub fn of_library() -> Reference {
-    let built_in = embedded::FILES.iter().map(|(name, text)| (None, Source::new(*name, text)));
-    let standard = units::STANDARD.iter().map(|(name, text)| (Some(*name), Source::new(*name, text)));
+    let built_in = embedded::FILES
+        .iter()
+        .map(|(name, text)| (None, Source::new(*name, text)));
+    let standard = units::STANDARD
+        .iter()
+        .map(|(name, text)| (Some(*name), Source::new(*name, text)));
     let guest = built_in.chain(standard).flat_map(|(unit, source)| {
         let mut pages = pages_in(&source).expect("a test parses the library");
         if let Some(unit) = unit {
@@ -25,15 +29,23 @@ pub fn of_library() -> Reference {
         }
         pages
     });
-    Reference::new("Quoin's library", CLASSES.iter().map(built_in_page).chain(guest))
+    Reference::new(
+        "Quoin's library",
+        CLASSES.iter().map(built_in_page).chain(guest),
+    )
 }
 
 /// The classes that some files define or extend. A folder stands for the `.qn` files below it.
 pub fn of_files(paths: &[PathBuf]) -> Result<Reference, String> {
     let mut pages = Vec::new();
-    for found in paths.iter().flat_map(|path| WalkDir::new(path).sort_by_file_name()) {
+    for found in paths
+        .iter()
+        .flat_map(|path| WalkDir::new(path).sort_by_file_name())
+    {
         let found = found.map_err(|error| format!("error: {error}"))?;
-        if found.path().is_file() && (found.depth() == 0 || found.path().extension() == Some("qn".as_ref())) {
+        if found.path().is_file()
+            && (found.depth() == 0 || found.path().extension() == Some("qn".as_ref()))
+        {
             pages.extend(pages_in(&*driver::read(found.path())?)?);
         }
     }
@@ -43,14 +55,20 @@ pub fn of_files(paths: &[PathBuf]) -> Result<Reference, String> {
 }
 
 fn built_in_page(class: &ClassDef) -> Page {
-    let name_of = |id| CLASSES.iter().find(|class| class.id == id).map(|class| class.name.to_owned());
-    let entries = [(class.class_methods, class.name), (class.methods, "")].map(|(tables, receiver)| {
-        tables.iter().copied().flatten().map(move |native| {
-            Entry::native(native.name, native, true, |parameters| {
-                signature(receiver, native.name, parameters)
+    let name_of = |id| {
+        CLASSES
+            .iter()
+            .find(|class| class.id == id)
+            .map(|class| class.name.to_owned())
+    };
+    let entries =
+        [(class.class_methods, class.name), (class.methods, "")].map(|(tables, receiver)| {
+            tables.iter().copied().flatten().map(move |native| {
+                Entry::native(native.name, native, true, |parameters| {
+                    signature(receiver, native.name, parameters)
+                })
             })
-        })
-    });
+        });
     Page {
         parents: class.parents.iter().filter_map(|&id| name_of(id)).collect(),
         entries: entries.into_iter().flatten().collect(),
@@ -68,15 +86,22 @@ fn signature(receiver: &str, selector: &str, parameters: &[impl AsRef<str>]) -> 
             None => format!("{selector}self"),
         };
     }
-    let parts = selector.split_inclusive(':').map(|keyword| match keyword.ends_with(':') {
-        true => format!("{keyword}{}", parameters.next().unwrap_or("_")),
-        false => keyword.to_owned(),
-    });
+    let parts = selector
+        .split_inclusive(':')
+        .map(|keyword| match keyword.ends_with(':') {
+            true => format!("{keyword}{}", parameters.next().unwrap_or("_")),
+            false => keyword.to_owned(),
+        });
     format!("{receiver}.{}", parts.collect::<Vec<_>>().join(" "))
 }
 
 fn pages_in(source: &Source) -> Result<Vec<Page>, String> {
-    let read = || Ok(syntax::parse(source)?.iter().filter_map(|statement| page(source, statement)).collect());
+    let read = || {
+        Ok(syntax::parse(source)?
+            .iter()
+            .filter_map(|statement| page(source, statement))
+            .collect())
+    };
     let pages = on_compiler_stack(read).map_err(|error| format!("error: {error}"))?;
     pages.map_err(|fault: Diagnostic| fault.render(source))
 }
@@ -95,9 +120,14 @@ fn behind_meta(expr: &Expr) -> Option<&Expr> {
 
 fn page(source: &Source, statement: &Expr) -> Option<Page> {
     let (name, parent, is_meta, body) = match &statement.kind {
-        Kind::DefineClass { name, parent, body, .. } => {
-            (&**name, Some(parent.as_deref().unwrap_or("Object")), false, body)
-        }
+        Kind::DefineClass {
+            name, parent, body, ..
+        } => (
+            &**name,
+            Some(parent.as_deref().unwrap_or("Object")),
+            false,
+            body,
+        ),
         Kind::Extend { target, body } => match &behind_meta(target).unwrap_or(target).kind {
             Kind::Name(name) => (name.text(), None, behind_meta(target).is_some(), body),
             _ => return None,
@@ -114,20 +144,34 @@ fn add_members(source: &Source, body: &Block, is_meta: bool, page: &mut Page) {
     for member in &body.body {
         match &member.kind {
             Kind::DefineMethod { selector, body, .. } => {
-                let parameters = body.parameters.iter().map(|parameter| match &parameter.annotation {
-                    Some(class) => format!("({}: {})", parameter.name, class.name),
-                    None => parameter.name.to_string(),
-                });
+                let parameters =
+                    body.parameters
+                        .iter()
+                        .map(|parameter| match &parameter.annotation {
+                            Some(class) => format!("({}: {})", parameter.name, class.name),
+                            None => parameter.name.to_string(),
+                        });
                 let receiver = if is_meta { &page.name } else { "" };
                 let signature = signature(receiver, selector, &parameters.collect::<Vec<_>>());
-                page.entries.push(Entry::new(&**selector, signature, comment(source, member.span)));
+                page.entries.push(Entry::new(
+                    &**selector,
+                    signature,
+                    comment(source, member.span),
+                ));
             }
             Kind::Extend { target, body } if behind_meta(target).is_some() => {
                 add_members(source, body, true, page)
             }
             Kind::Send(send)
-                if let ("mix:", [Expr { kind: Kind::Name(mixin), .. }]) =
-                    (&*send.selector, &send.arguments[..]) =>
+                if let (
+                    "mix:",
+                    [
+                        Expr {
+                            kind: Kind::Name(mixin),
+                            ..
+                        },
+                    ],
+                ) = (&*send.selector, &send.arguments[..]) =>
             {
                 page.parents.push(mixin.text().to_owned());
             }

@@ -33,7 +33,8 @@ pub fn literal(pattern: &str, at: At) -> Expr {
 fn compiled(vm: &mut Vm, value: Value) -> Outcome<Arc<Regex>> {
     let pattern = [vm.field(value, symbol!("pattern")).unwrap_or_default()];
     let pattern = pattern.text(vm, 0)?;
-    regex::compile(vm, pattern, || pattern.to_owned()).map_err(|fault| raise(vm, id::PARSE_ERROR, fault))
+    regex::compile(vm, pattern, || pattern.to_owned())
+        .map_err(|fault| raise(vm, id::PARSE_ERROR, fault))
 }
 
 fn first(vm: &mut Vm, regex: &Regex, text: &str) -> Outcome<Option<Found>> {
@@ -41,19 +42,27 @@ fn first(vm: &mut Vm, regex: &Regex, text: &str) -> Outcome<Option<Found>> {
 }
 
 fn matches(vm: &mut Vm, args: &[Value]) -> Outcome {
-    let (regex, Some(text)) = (compiled(vm, args[0])?, args[1].as_str()) else { return Ok(Value::FALSE) };
+    let (regex, Some(text)) = (compiled(vm, args[0])?, args[1].as_str()) else {
+        return Ok(Value::FALSE);
+    };
     Ok(first(vm, &regex, text)?.is_some().into())
 }
 
 fn first_match(vm: &mut Vm, args: &[Value]) -> Outcome {
     let (regex, text) = (compiled(vm, args[0])?, args.text(vm, 1)?);
-    let Some(found) = first(vm, &regex, text)? else { return Ok(Value::NIL) };
-    let groups = (0..regex.captures_len())
-        .map(|group| found.group(text, group).map_or(Value::NIL, |text| vm.string(text)));
+    let Some(found) = first(vm, &regex, text)? else {
+        return Ok(Value::NIL);
+    };
+    let groups = (0..regex.captures_len()).map(|group| {
+        found
+            .group(text, group)
+            .map_or(Value::NIL, |text| vm.string(text))
+    });
     let groups = groups.collect();
     let mut names = Dict::default();
     for (number, name) in regex.capture_names().enumerate() {
-        name.into_iter().for_each(|name| names.set(vm.string(name), Value::count(number)));
+        name.into_iter()
+            .for_each(|name| names.set(vm.string(name), Value::count(number)));
     }
     let fields = [
         (symbol!("groups"), vm.list(groups).value()),
@@ -64,7 +73,8 @@ fn first_match(vm: &mut Vm, args: &[Value]) -> Outcome {
 
 pub fn split(vm: &mut Vm, args: &[Value]) -> Outcome {
     let (regex, text) = (compiled(vm, args[0])?, args.text(vm, 1)?);
-    let pieces: Result<Vec<&str>, _> = regex::search(&regex, text, |regex| regex.split(text).collect());
+    let pieces: Result<Vec<&str>, _> =
+        regex::search(&regex, text, |regex| regex.split(text).collect());
     let pieces = pieces.map_err(|fault| raise(vm, id::VALUE_ERROR, fault))?;
     Ok(text::list(vm, pieces))
 }
@@ -77,7 +87,12 @@ pub fn replace(vm: &mut Vm, regex: Value, text: &str, replacement: &str) -> Outc
     let replaced = regex::search(&regex, text, |regex| {
         let mut most = 0_usize;
         let replaced = regex.try_replacen(text, 0, |groups: &Captures<'_, str>| {
-            let longest = groups.iter().flatten().map(|group| group.range().len()).max().unwrap_or(0);
+            let longest = groups
+                .iter()
+                .flatten()
+                .map(|group| group.range().len())
+                .max()
+                .unwrap_or(0);
             most = most.saturating_add(replacement.len() + references.saturating_mul(longest));
             let mut expanded = String::new();
             if most <= limits::largest_value() {

@@ -6,14 +6,45 @@ use super::id;
 
 pub fn is_sealed(class: ClassId) -> bool {
     use ClassId as C;
-    matches!(class, C::INT | C::FLOAT | C::BOOL | C::NIL | C::LIST | C::DICT | id::SET | id::RANGE)
+    matches!(
+        class,
+        C::INT | C::FLOAT | C::BOOL | C::NIL | C::LIST | C::DICT | id::SET | id::RANGE
+    )
 }
 
 pub fn is_abstract(class: ClassId) -> bool {
     use id::*;
-    [OBJECT, RUNTIME, MATH, ASYNC, VM, PARALLEL, LOG, STDIN, PATH, ENV, JSON, YAML, TOML, MESSAGE_PACK, CSV]
+    [
+        OBJECT,
+        RUNTIME,
+        MATH,
+        ASYNC,
+        VM,
+        PARALLEL,
+        LOG,
+        STDIN,
+        PATH,
+        ENV,
+        JSON,
+        YAML,
+        TOML,
+        MESSAGE_PACK,
+        CSV,
+    ]
+    .contains(&class)
+        || [
+            BASE64,
+            HEX,
+            TIMER,
+            PARSER,
+            EXTENSION,
+            DIGEST,
+            HMAC,
+            SECURE_RANDOM,
+            TERM,
+            DNS,
+        ]
         .contains(&class)
-        || [BASE64, HEX, TIMER, PARSER, EXTENSION, DIGEST, HMAC, SECURE_RANDOM, TERM, DNS].contains(&class)
 }
 
 /// For a class whose instances are not made of fields, what to do in place of `new`.
@@ -34,7 +65,9 @@ pub fn other_way_to_make(class: ClassId) -> Option<&'static str> {
         id::MATCH => "use Regex#match:",
         id::CLASS | id::METACLASS => "define classes with Name <- { … }",
         id::METHOD => "define methods with selector -> { … }",
-        id::BYTE_STREAM | id::STRING_STREAM => "use a file's or socket's byteStream or stringStream",
+        id::BYTE_STREAM | id::STRING_STREAM => {
+            "use a file's or socket's byteStream or stringStream"
+        }
         id::TCP_SOCKET => "use TcpSocket.connect:",
         id::TLS_SOCKET => "use TlsSocket.connect:",
         id::RANDOM_ACCESS_FILE => "use a file's randomAccess",

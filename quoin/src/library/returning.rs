@@ -9,9 +9,14 @@ use super::{Arguments, blocks};
 
 pub static PRIMITIVES: &[Native] = &[
     Native::new("returnsFromMethod:", 1, |vm, args| {
-        Ok(blocks::info_in(vm, args, 0)?.tree.returns_from_method().into())
+        Ok(blocks::info_in(vm, args, 0)?
+            .tree
+            .returns_from_method()
+            .into())
     }),
-    Native::new("handlerIn:for:", 2, |vm, args| vm.tail_call(blocks::HANDLER_FOR.value(), args)),
+    Native::new("handlerIn:for:", 2, |vm, args| {
+        vm.tail_call(blocks::HANDLER_FOR.value(), args)
+    }),
     Native::scoped("holdReturnOf:", 1, hold),
     Native::new("resumeReturn:with:", 2, resume),
 ];
@@ -25,7 +30,9 @@ fn hold(scope: &mut Scope) -> Outcome<Root> {
             Ok(value) => vec![vm.at(value)],
             Err(flow) => {
                 let record = vm.intercept(flow).expect("a step fails only by raising");
-                let Cause::Jump { value, .. } = vm[record].cause else { return Err(vm.rethrow(record)) };
+                let Cause::Jump { value, .. } = vm[record].cause else {
+                    return Err(vm.rethrow(record));
+                };
                 vec![value, record.value()]
             }
         };
@@ -36,7 +43,10 @@ fn hold(scope: &mut Scope) -> Outcome<Root> {
 
 fn resume(vm: &mut Vm, args: &[Value]) -> Outcome {
     match vm.get::<Unwind>(args[0]).map(|held| held.cause) {
-        Some(Cause::Jump { token, .. }) => Err(vm.unwind(Cause::Jump { token, value: args[1] })),
+        Some(Cause::Jump { token, .. }) => Err(vm.unwind(Cause::Jump {
+            token,
+            value: args[1],
+        })),
         _ => Err(args.expected(vm, 0, "a held return")),
     }
 }

@@ -7,8 +7,10 @@ use shared_runtime::vm::{Native, Outcome, Root, Scope, Vm};
 
 use super::{Arguments, blocks};
 
-pub static PRIMITIVES: &[Native] =
-    &[Native::new("sort:keys:", 2, by_keys), Native::scoped("sort:inOrder:", 2, by_comparator)];
+pub static PRIMITIVES: &[Native] = &[
+    Native::new("sort:keys:", 2, by_keys),
+    Native::scoped("sort:inOrder:", 2, by_comparator),
+];
 static BY_SENDING: Native = Native::scoped("sort", 2, by_sending);
 
 /// Takes a List, and a List of its elements' keys.
@@ -43,16 +45,20 @@ fn sort_by(
             let keys = [vm.at(keys)].list(vm, 0)?;
             ask(vm, vm[keys][first], vm[keys][second])
         };
-        scope.step_then(compare, |_, answer| Ok(blocks::is_truthy(answer) == means_after))
+        scope.step_then(compare, |_, answer| {
+            Ok(blocks::is_truthy(answer) == means_after)
+        })
     })?;
     scope.with(|vm| _ = rearrange(vm, vm.at(list), &order));
     Ok(list)
 }
 
 fn by_sending(scope: &mut Scope) -> Outcome<Root> {
-    sort_by(scope, scope.arg(1), true, |vm, first, second| match (first.is_nil(), second.is_nil()) {
-        (false, false) => vm.tail_send(symbol!(">:"), &[first, second]),
-        (first, second) => Ok((first && !second).into()),
+    sort_by(scope, scope.arg(1), true, |vm, first, second| {
+        match (first.is_nil(), second.is_nil()) {
+            (false, false) => vm.tail_send(symbol!(">:"), &[first, second]),
+            (first, second) => Ok((first && !second).into()),
+        }
     })
 }
 

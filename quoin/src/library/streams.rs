@@ -69,8 +69,9 @@ pub static RANDOM_ACCESS_METHODS: &[Native] = &documented![
     /// The file's size in bytes.
     Native::new("size", 1, size),
 ];
-pub static PRIMITIVES: &[Native] =
-    &[Native::new("randomAccessTo:", 1, |vm, args| convert(vm, args, id::RANDOM_ACCESS_FILE))];
+pub static PRIMITIVES: &[Native] = &[Native::new("randomAccessTo:", 1, |vm, args| {
+    convert(vm, args, id::RANDOM_ACCESS_FILE)
+})];
 
 /// Empty once another view has taken the stream over.
 #[derive(Default)]
@@ -82,12 +83,26 @@ struct View {
 object!(View);
 
 pub fn wrap(vm: &mut Vm, class: ClassId, stream: Stream) -> Value {
-    vm.alloc(class, View { stream: Some(stream), buffer: None }).value()
+    vm.alloc(
+        class,
+        View {
+            stream: Some(stream),
+            buffer: None,
+        },
+    )
+    .value()
 }
 
 /// A `ByteStream` for writing to a file.
 pub fn wrap_for_writing(vm: &mut Vm, stream: Stream, path: &str) -> Value {
-    vm.alloc(id::BYTE_STREAM, View { buffer: Buffer::over(&stream, path), stream: Some(stream) }).value()
+    vm.alloc(
+        id::BYTE_STREAM,
+        View {
+            buffer: Buffer::over(&stream, path),
+            stream: Some(stream),
+        },
+    )
+    .value()
 }
 
 fn view(vm: &mut Vm, args: &[Value]) -> Outcome<Gc<View>> {
@@ -95,12 +110,20 @@ fn view(vm: &mut Vm, args: &[Value]) -> Outcome<Gc<View>> {
 }
 
 fn closed(vm: &mut Vm) -> Flow {
-    failure(vm, "stream", &io::Error::new(io::ErrorKind::NotConnected, "it is closed"))
+    failure(
+        vm,
+        "stream",
+        &io::Error::new(io::ErrorKind::NotConnected, "it is closed"),
+    )
 }
 
 fn stream(vm: &mut Vm, args: &[Value]) -> Outcome<Stream> {
     let view = view(vm, args)?;
-    vm[view].stream.clone().filter(|stream| !stream.is_closed()).ok_or_else(|| closed(vm))
+    vm[view]
+        .stream
+        .clone()
+        .filter(|stream| !stream.is_closed())
+        .ok_or_else(|| closed(vm))
 }
 
 /// Leaves the view closed.
@@ -117,7 +140,9 @@ fn convert(vm: &mut Vm, args: &[Value], class: ClassId) -> Outcome {
 }
 
 fn written(vm: &mut Vm, result: io::Result<()>) -> Outcome {
-    result.map(|()| Value::NIL).map_err(|error| failure(vm, "write", &error))
+    result
+        .map(|()| Value::NIL)
+        .map_err(|error| failure(vm, "write", &error))
 }
 
 fn flush(vm: &mut Vm, args: &[Value]) -> Outcome {
@@ -129,19 +154,33 @@ fn flush(vm: &mut Vm, args: &[Value]) -> Outcome {
 fn close(vm: &mut Vm, args: &[Value]) -> Outcome {
     let view = view(vm, args)?;
     let View { stream, buffer } = std::mem::take(&mut *vm.edit(view));
-    let closed = buffer.map_or(Ok(()), Buffer::close).and(stream.map_or(Ok(()), |it| it.try_close()));
-    closed.map(|()| Value::NIL).map_err(|error| failure(vm, "close", &error))
+    let closed = buffer
+        .map_or(Ok(()), Buffer::close)
+        .and(stream.map_or(Ok(()), |it| it.try_close()));
+    closed
+        .map(|()| Value::NIL)
+        .map_err(|error| failure(vm, "close", &error))
 }
 
 fn read(vm: &mut Vm, args: &[Value], limit: usize) -> Outcome {
     let stream = stream(vm, args)?;
-    wait(vm, "read", async move { stream.read(limit).await }, |vm, bytes| Ok(vm.bytes(bytes)))
+    wait(
+        vm,
+        "read",
+        async move { stream.read(limit).await },
+        |vm, bytes| Ok(vm.bytes(bytes)),
+    )
 }
 
 /// Waits for `count` bytes or the end.
 fn peek(vm: &mut Vm, args: &[Value]) -> Outcome {
     let (stream, count) = (stream(vm, args)?, args.size(vm, 1)?);
-    let peek = async move { stream.read_exactly(count).await.inspect(|bytes| stream.put_back(bytes)) };
+    let peek = async move {
+        stream
+            .read_exactly(count)
+            .await
+            .inspect(|bytes| stream.put_back(bytes))
+    };
     wait(vm, "peek:", peek, |vm, bytes| Ok(vm.bytes(bytes)))
 }
 
@@ -149,7 +188,11 @@ fn read_exactly(vm: &mut Vm, args: &[Value]) -> Outcome {
     let (stream, count) = (stream(vm, args)?, args.size(vm, 1)?);
     let read = async move {
         let bytes = stream.read_exactly(count).await?;
-        if bytes.len() == count { Ok(bytes) } else { Err(io::ErrorKind::UnexpectedEof.into()) }
+        if bytes.len() == count {
+            Ok(bytes)
+        } else {
+            Err(io::ErrorKind::UnexpectedEof.into())
+        }
     };
     wait(vm, "readExactly:", read, |vm, bytes| Ok(vm.bytes(bytes)))
 }
@@ -160,7 +203,11 @@ fn read_until(vm: &mut Vm, args: &[Value], limit: usize) -> Outcome {
         None => args.text(vm, 1)?.into(),
     };
     if delimiter.is_empty() {
-        return Err(raise(vm, id::VALUE_ERROR, "readUntil: needs a delimiter that is not empty"));
+        return Err(raise(
+            vm,
+            id::VALUE_ERROR,
+            "readUntil: needs a delimiter that is not empty",
+        ));
     }
     let stream = stream(vm, args)?;
     let read = async move {
@@ -174,14 +221,24 @@ fn read_until(vm: &mut Vm, args: &[Value], limit: usize) -> Outcome {
     wait(vm, "readUntil:", read, move |vm, bytes| {
         bytes.map(|bytes| vm.bytes(bytes)).ok_or_else(|| {
             let kind = [(symbol!("kind"), Value::symbol(Symbol::new("limitExceeded")))];
-            raise_with(vm, id::IO_ERROR, &format!("readUntil: found no delimiter in {limit} bytes"), &kind)
+            raise_with(
+                vm,
+                id::IO_ERROR,
+                &format!("readUntil: found no delimiter in {limit} bytes"),
+                &kind,
+            )
         })
     })
 }
 
 fn read_all(vm: &mut Vm, args: &[Value], then: fn(&mut Vm, Vec<u8>) -> Outcome) -> Outcome {
     let stream = stream(vm, args)?;
-    wait(vm, "readAll", async move { stream.read_to_end().await }, then)
+    wait(
+        vm,
+        "readAll",
+        async move { stream.read_to_end().await },
+        then,
+    )
 }
 
 /// The whole characters that have arrived. It waits for at least one.
@@ -214,30 +271,59 @@ fn line(vm: &mut Vm, bytes: &[u8]) -> Outcome {
 fn read_line(vm: &mut Vm, args: &[Value]) -> Outcome {
     let view = view(vm, args)?;
     let stream = vm[view].stream.clone().ok_or_else(|| closed(vm))?;
-    stream.with_buffered_line(|bytes| line(vm, bytes)).unwrap_or_else(|| {
-        wait(vm, "readLine", async move { stream.read_line().await }, |vm, bytes| line(vm, &bytes))
-    })
+    stream
+        .with_buffered_line(|bytes| line(vm, bytes))
+        .unwrap_or_else(|| {
+            wait(
+                vm,
+                "readLine",
+                async move { stream.read_line().await },
+                |vm, bytes| line(vm, &bytes),
+            )
+        })
 }
 
 fn read_at(vm: &mut Vm, args: &[Value]) -> Outcome {
-    let (Ok(offset), Ok(count)) = (args.integer(vm, 1)?.try_into(), args.integer(vm, 2)?.try_into()) else {
-        return Err(raise(vm, id::VALUE_ERROR, "readAt:count: takes no negative numbers"));
+    let (Ok(offset), Ok(count)) = (
+        args.integer(vm, 1)?.try_into(),
+        args.integer(vm, 2)?.try_into(),
+    ) else {
+        return Err(raise(
+            vm,
+            id::VALUE_ERROR,
+            "readAt:count: takes no negative numbers",
+        ));
     };
     let stream = stream(vm, args)?;
-    wait(vm, "readAt:", async move { stream.read_at(offset, count).await }, |vm, bytes| Ok(vm.bytes(bytes)))
+    wait(
+        vm,
+        "readAt:",
+        async move { stream.read_at(offset, count).await },
+        |vm, bytes| Ok(vm.bytes(bytes)),
+    )
 }
 
 fn size(vm: &mut Vm, args: &[Value]) -> Outcome {
-    let facts =
-        stream(vm, args)?.with_file(|file| file.metadata()).map_err(|error| failure(vm, "size", &error))?;
+    let facts = stream(vm, args)?
+        .with_file(|file| file.metadata())
+        .map_err(|error| failure(vm, "size", &error))?;
     Ok(vm.integer(facts.len()))
 }
 
 fn write(vm: &mut Vm, args: &[Value], bytes: &[u8]) -> Outcome {
     let view = view(vm, args)?;
-    if let Some(buffered) = vm[view].buffer.as_ref().map(|buffer| buffer.write_all(bytes)) {
+    if let Some(buffered) = vm[view]
+        .buffer
+        .as_ref()
+        .map(|buffer| buffer.write_all(bytes))
+    {
         return written(vm, buffered);
     }
     let (stream, bytes) = (stream(vm, args)?, bytes.to_vec());
-    wait(vm, "write", async move { stream.write_all(bytes).await }, |_, ()| Ok(Value::NIL))
+    wait(
+        vm,
+        "write",
+        async move { stream.write_all(bytes).await },
+        |_, ()| Ok(Value::NIL),
+    )
 }

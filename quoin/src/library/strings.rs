@@ -52,11 +52,16 @@ pub static PRIMITIVES: &[Native] = &[
     Native::new("format:with:named:", 3, format),
     Native::new("join:with:", 2, join),
     Native::new("spaces:", 1, spaces),
-    Native::new("symbolNamed:", 1, |vm, args| args.text(vm, 0).map(|name| Value::symbol(Symbol::new(name)))),
+    Native::new("symbolNamed:", 1, |vm, args| {
+        args.text(vm, 0)
+            .map(|name| Value::symbol(Symbol::new(name)))
+    }),
 ];
 
 fn string(vm: &mut Vm, args: &[Value]) -> Outcome<Gc<Str>> {
-    args[0].as_string().ok_or_else(|| args.expected(vm, 0, "String"))
+    args[0]
+        .as_string()
+        .ok_or_else(|| args.expected(vm, 0, "String"))
 }
 
 /// A new String, unless it would be too long.
@@ -78,8 +83,13 @@ fn map(vm: &mut Vm, args: &[Value], change: fn(&str) -> String) -> Outcome {
 #[inline]
 pub fn append(vm: &mut Vm, left: Value, right: Value) -> Option<Outcome> {
     let (left, mut rendered) = (left.as_string()?, String::new());
-    let right = right.as_str().or_else(|| write_plain(vm, right, &mut rendered).then_some(&rendered))?;
-    Some(vm.concat(left, right).ok_or_else(|| vm.fault(Fault::TooLarge)))
+    let right = right
+        .as_str()
+        .or_else(|| write_plain(vm, right, &mut rendered).then_some(&rendered))?;
+    Some(
+        vm.concat(left, right)
+            .ok_or_else(|| vm.fault(Fault::TooLarge)),
+    )
 }
 
 /// Joins the renderings of any values.
@@ -91,7 +101,9 @@ pub fn concatenate(vm: &mut Vm, parts: &[Value]) -> Outcome {
 /// Gives nil if an element needs its `s` method run.
 fn join(vm: &mut Vm, args: &[Value]) -> Outcome {
     let (list, separator) = (args.list(vm, 0)?, args.text(vm, 1)?);
-    let lengths = vm[list].iter().map(|part| part.as_str().map_or(0, str::len) + separator.len());
+    let lengths = vm[list]
+        .iter()
+        .map(|part| part.as_str().map_or(0, str::len) + separator.len());
     let length = lengths.fold(0, usize::saturating_add);
     vm.check_text(length)?;
     let mut joined = String::with_capacity(length);
@@ -111,7 +123,9 @@ fn spaces(vm: &mut Vm, args: &[Value]) -> Outcome {
 
 fn index(vm: &mut Vm, args: &[Value]) -> Outcome {
     let (string, found) = (string(vm, args)?, args.text(vm, 0)?.find(args.text(vm, 1)?));
-    Ok(found.map_or(Value::NIL, |offset| Value::count(text::char_index(vm, string, offset))))
+    Ok(found.map_or(Value::NIL, |offset| {
+        Value::count(text::char_index(vm, string, offset))
+    }))
 }
 
 fn slice(vm: &mut Vm, args: &[Value]) -> Outcome {
@@ -135,7 +149,10 @@ fn replace(vm: &mut Vm, args: &[Value]) -> Outcome {
     match (args.text(vm, 0)?, args[1].as_str(), args[2].as_str()) {
         (whole, Some(pattern), Some(replacement)) => {
             if replacement.len() > pattern.len() {
-                let growth = whole.matches(pattern).count().saturating_mul(replacement.len() - pattern.len());
+                let growth = whole
+                    .matches(pattern)
+                    .count()
+                    .saturating_mul(replacement.len() - pattern.len());
                 vm.check_text(growth.saturating_add(whole.len()))?;
             }
             Ok(vm.string(&whole.replace(pattern, replacement)))
@@ -151,24 +168,36 @@ fn to_integer(vm: &mut Vm, args: &[Value]) -> Outcome {
     let text = args.text(vm, 0)?;
     match text.parse::<i64>() {
         Ok(integer) => Ok(vm.integer(integer)),
-        Err(fault) => Err(raise(vm, id::VALUE_ERROR, format!("'{text}' is not an Integer: {fault}"))),
+        Err(fault) => Err(raise(
+            vm,
+            id::VALUE_ERROR,
+            format!("'{text}' is not an Integer: {fault}"),
+        )),
     }
 }
 
 /// Fills `%`, `%1` and `%a` from a List and a Map of values that are rendered already.
 fn format(vm: &mut Vm, args: &[Value]) -> Outcome {
-    let (mut rest, values, named) =
-        (args.text(vm, 0)?, args.list(vm, 1)?, args.object::<Dict>(vm, 2, "Map")?);
+    let (mut rest, values, named) = (
+        args.text(vm, 0)?,
+        args.list(vm, 1)?,
+        args.object::<Dict>(vm, 2, "Map")?,
+    );
     let (mut text, mut next) = (String::new(), 0);
     while let Some((before, after)) = rest.split_once('%') {
         text.push_str(before);
         let digits = after.bytes().take_while(u8::is_ascii_digit).count();
-        let letter = after.chars().next().filter(|letter| letter.is_alphabetic() && !vm[named].is_empty());
+        let letter = after
+            .chars()
+            .next()
+            .filter(|letter| letter.is_alphabetic() && !vm[named].is_empty());
         let (key, remaining) = after.split_at(letter.map_or(digits, char::len_utf8));
         let value = if letter.is_some() {
             vm[named].get_str(key)
         } else if digits > 0 {
-            key.parse::<usize>().ok().and_then(|place| vm[values].get(place.checked_sub(1)?).copied())
+            key.parse::<usize>()
+                .ok()
+                .and_then(|place| vm[values].get(place.checked_sub(1)?).copied())
         } else {
             next += 1;
             vm[values].get(next - 1).copied()

@@ -19,27 +19,35 @@ pub static RUNTIME_CLASS_METHODS: &[Native] = &documented![
     /// `depth` The file, line and column of a call that is this many frames up, or nil.
     Native::new("callerLocation:", 2, caller_location),
 ];
-pub static PRIMITIVES: &[Native] =
-    &[Native::new("mainUnit", 0, main_unit), Native::new("nanosecondsRun", 0, nanoseconds_run)];
+pub static PRIMITIVES: &[Native] = &[
+    Native::new("mainUnit", 0, main_unit),
+    Native::new("nanosecondsRun", 0, nanoseconds_run),
+];
 
 fn exit(vm: &mut Vm, args: &[Value]) -> Outcome {
     match i32::try_from(args.integer(vm, 1)?) {
         Ok(status) => Err(vm.unwind(Cause::Exit(status))),
-        Err(_) => Err(raise(vm, id::VALUE_ERROR, "an exit status must fit in 32 bits")),
+        Err(_) => Err(raise(
+            vm,
+            id::VALUE_ERROR,
+            "an exit status must fit in 32 bits",
+        )),
     }
 }
 
 /// Frames of the library are not counted, nor are blocks that run in line.
 fn caller_location(vm: &mut Vm, args: &[Value]) -> Outcome {
     let (depth, trace) = (args.size(vm, 1)?, vm.backtrace());
-    Ok(trace
-        .frames()
-        .get(depth)
-        .map_or(Value::NIL, |frame| vm.string(&frame.routine.source.place(frame.span))))
+    Ok(trace.frames().get(depth).map_or(Value::NIL, |frame| {
+        vm.string(&frame.routine.source.place(frame.span))
+    }))
 }
 
 fn main_unit(vm: &mut Vm, _: &[Value]) -> Outcome {
-    let path = Program::get().unit.as_ref().and_then(|path| path.canonicalize().ok());
+    let path = Program::get()
+        .unit
+        .as_ref()
+        .and_then(|path| path.canonicalize().ok());
     Ok(path.map_or(Value::NIL, |path| vm.string(&path.to_string_lossy())))
 }
 

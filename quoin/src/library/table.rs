@@ -7,8 +7,8 @@ use shared_runtime::vm::ClassDef;
 use super::net::{client, server, sockets, urls};
 use super::standard::{big, compression, crypto, datum, formats, ids, os, random, terminal, time};
 use super::{
-    blocks, bytes, classes, construct, id, io, lists, maps, math, methods, numbers, objects, outline,
-    regexes, streams, strings, system, tags,
+    blocks, bytes, classes, construct, id, io, lists, maps, math, methods, numbers, objects,
+    outline, regexes, streams, strings, system, tags,
 };
 use crate::concurrency::{channels, crossing, fibers, inspect, tasks, workers};
 
@@ -32,11 +32,12 @@ macro_rules! error {
 
 macro_rules! datum {
     ($id:ident, $name:literal, $class_methods:expr, $methods:expr) => {
-        class(id::$id, $name).methods(&[datum::METHODS, $methods]).class_methods(&[$class_methods])
+        class(id::$id, $name)
+            .methods(&[datum::METHODS, $methods])
+            .class_methods(&[$class_methods])
     };
 }
 
-#[rustfmt::skip]
 pub static CLASSES: &[ClassDef] = &documented![
     /// What every value understands.
     ClassDef::new(id::OBJECT, "Object").methods(&[&objects::DEFAULTS, objects::METHODS]),
@@ -293,5 +294,8 @@ pub static CLASSES: &[ClassDef] = &documented![
 ];
 
 pub fn built_in_named(name: &str) -> Option<ClassId> {
-    CLASSES.iter().find(|class| class.name == name).map(|class| class.id)
+    CLASSES
+        .iter()
+        .find(|class| class.name == name)
+        .map(|class| class.id)
 }

@@ -26,8 +26,9 @@ pub static METHODS: &[Native] = &documented![
         Ok(element(vm, args[0]).map_or(Value::NIL, |tag| Value::symbol(vm[tag].name)))
     }),
 ];
-pub static PRIMITIVES: &[Native] =
-    &[Native::new("listLike:", 1, |vm, args| Ok(list_like(vm, args[0], Vec::new())))];
+pub static PRIMITIVES: &[Native] = &[Native::new("listLike:", 1, |vm, args| {
+    Ok(list_like(vm, args[0], Vec::new()))
+})];
 
 /// Each tagged class, after its collection class and its tag.
 #[derive(Default)]
@@ -45,8 +46,15 @@ pub fn element(vm: &mut Vm, collection: Value) -> Option<Gc<Class>> {
 }
 
 fn tagged(vm: &mut Vm, base: Gc<Class>, element: Option<Gc<Class>>) -> ClassId {
-    let Some(tag) = element else { return vm[base].id() };
-    let known = vm.state::<Tagged>().0.iter().find(|entry| entry[..2] == [base, tag]).map(|entry| entry[2]);
+    let Some(tag) = element else {
+        return vm[base].id();
+    };
+    let known = vm
+        .state::<Tagged>()
+        .0
+        .iter()
+        .find(|entry| entry[..2] == [base, tag])
+        .map(|entry| entry[2]);
     let class = known.unwrap_or_else(|| {
         let mut traits = Traits::default();
         traits.element = element;
@@ -70,7 +78,10 @@ pub fn check(vm: &mut Vm, collection: Value, value: Value) -> Outcome<()> {
 }
 
 fn check_all(vm: &mut Vm, kind: Symbol, tag: Gc<Class>, values: &[Value]) -> Outcome<()> {
-    values.iter().zip(0..).try_for_each(|(&value, place)| check_against(vm, kind, tag, value, Some(place)))
+    values
+        .iter()
+        .zip(0..)
+        .try_for_each(|(&value, place)| check_against(vm, kind, tag, value, Some(place)))
 }
 
 fn admit(vm: &mut Vm, args: &[Value]) -> Outcome {
@@ -79,7 +90,10 @@ fn admit(vm: &mut Vm, args: &[Value]) -> Outcome {
 }
 
 fn admit_all(vm: &mut Vm, args: &[Value]) -> Outcome {
-    let (items, tag) = (args.list(vm, 0).map(|list| vm[list].to_vec())?, args.object(vm, 1, "Class")?);
+    let (items, tag) = (
+        args.list(vm, 0).map(|list| vm[list].to_vec())?,
+        args.object(vm, 1, "Class")?,
+    );
     check_all(vm, symbol!("List"), tag, &items).map(|()| args[0])
 }
 
@@ -89,7 +103,10 @@ fn attach(vm: &mut Vm, args: &[Value]) -> Outcome {
         let class = tagged(vm, base, Some(tag));
         _ = vm.set_class(args[0], class);
         let accepted = vm[tag].id();
-        args[0].cast().into_iter().for_each(|list| vm.mark_checked(list, accepted));
+        args[0]
+            .cast()
+            .into_iter()
+            .for_each(|list| vm.mark_checked(list, accepted));
     }
     Ok(args[0])
 }
@@ -107,9 +124,16 @@ fn check_against(
     let (found, tag) = (classes::name_of(vm, value), vm[tag].name);
     let (kind, place) = match kind.name() {
         "Map" => ("Map String", String::new()),
-        kind => (kind, place.map_or(String::new(), |place| format!(" at {place}"))),
+        kind => (
+            kind,
+            place.map_or(String::new(), |place| format!(" at {place}")),
+        ),
     };
-    Err(raise(vm, id::TYPE_ERROR, format!("{kind}({tag}): element{place} must be {tag}, got {found}")))
+    Err(raise(
+        vm,
+        id::TYPE_ERROR,
+        format!("{kind}({tag}): element{place} must be {tag}, got {found}"),
+    ))
 }
 
 /// A List with the same tag as a collection.
@@ -134,14 +158,20 @@ fn empty_like(vm: &mut Vm, args: &[Value]) -> Outcome {
 
 /// A tagged copy. A Map's tag is for its values.
 fn ensure(vm: &mut Vm, args: &[Value]) -> Outcome {
-    let (base, tag) = (classes::class_of(vm, args[0]), args.object::<Class>(vm, 1, "Class")?);
+    let (base, tag) = (
+        classes::class_of(vm, args[0]),
+        args.object::<Class>(vm, 1, "Class")?,
+    );
     let class = tagged(vm, base, Some(tag));
     let (copy, elements) = if let Some(list) = vm.get::<List>(args[0]).cloned() {
         (vm.alloc(class, list.clone()).value(), list.to_vec())
     } else {
         let dict = args.object::<Dict>(vm, 0, "a collection")?;
         let (dict, is_set) = (vm[dict].clone(), vm[base].id() == id::SET);
-        let elements = dict.iter().map(|(key, value)| if is_set { key } else { value }).collect();
+        let elements = dict
+            .iter()
+            .map(|(key, value)| if is_set { key } else { value })
+            .collect();
         (vm.alloc(class, dict).value(), elements)
     };
     let kind = vm[base].name;

@@ -98,13 +98,18 @@ impl Read for BigInt {
 
 impl<T: Read> Read for Vec<T> {
     fn read(vm: &Vm, value: Value) -> Option<Vec<T>> {
-        vm.get::<List>(value)?.iter().map(|&item| T::read(vm, item)).collect()
+        vm.get::<List>(value)?
+            .iter()
+            .map(|&item| T::read(vm, item))
+            .collect()
     }
 }
 
 impl<L: Read, R: Read> Read for Either<L, R> {
     fn read(vm: &Vm, value: Value) -> Option<Self> {
-        L::read(vm, value).map(Either::Left).or_else(|| R::read(vm, value).map(Either::Right))
+        L::read(vm, value)
+            .map(Either::Left)
+            .or_else(|| R::read(vm, value).map(Either::Right))
     }
 }
 
@@ -131,7 +136,8 @@ answers! {
 
 impl<T: Answer> Answer for Checked<T> {
     fn answer(self, vm: &mut Vm) -> Outcome {
-        self.map_err(|Failure(class, message)| raise(vm, class, message))?.answer(vm)
+        self.map_err(|Failure(class, message)| raise(vm, class, message))?
+            .answer(vm)
     }
 }
 
@@ -143,7 +149,10 @@ impl<T: Answer> Answer for Option<T> {
 
 impl<T: Answer> Answer for Vec<T> {
     fn answer(self, vm: &mut Vm) -> Outcome {
-        let items = self.into_iter().map(|item| item.answer(vm)).collect::<Outcome<_>>()?;
+        let items = self
+            .into_iter()
+            .map(|item| item.answer(vm))
+            .collect::<Outcome<_>>()?;
         Ok(vm.list(items).value())
     }
 }

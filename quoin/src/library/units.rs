@@ -22,14 +22,19 @@ pub static USE: Native = Native::scoped("use", 1, use_units);
 /// Takes the template, `self`, the names in scope and a List of their values.
 pub static INTERPOLATE: Native = Native::new("%", 4, interpolate);
 
-pub static PRIMITIVES: &[Native] =
-    &[Native::new("eval:self:bindings:", 3, evaluate), Native::new("runUnit:", 1, run_unit)];
+pub static PRIMITIVES: &[Native] = &[
+    Native::new("eval:self:bindings:", 3, evaluate),
+    Native::new("runUnit:", 1, run_unit),
+];
 
 /// The standard units that are not loaded from the start. Each name stands for a path.
 pub static STANDARD: &[(&str, &str)] = &[
     ("std:test", include_str!("source/std/test.qn")),
     ("std:net/http", include_str!("source/std/http.qn")),
-    ("std:net/http_server", include_str!("source/std/http_server.qn")),
+    (
+        "std:net/http_server",
+        include_str!("source/std/http_server.qn"),
+    ),
     ("std:web/routing", include_str!("source/std/routing.qn")),
     ("std:web/app", include_str!("source/std/app.qn")),
     ("std:web/pool", include_str!("source/std/pool.qn")),
@@ -37,13 +42,20 @@ pub static STANDARD: &[(&str, &str)] = &[
 
 /// What a program would `use` to get a standard unit. The parts of `std:web` need one another.
 pub fn spelled(unit: &str) -> &str {
-    if unit.starts_with("std:web/") { "std:web/*" } else { unit }
+    if unit.starts_with("std:web/") {
+        "std:web/*"
+    } else {
+        unit
+    }
 }
 
 /// What to `use` for a class, if a standard unit defines it.
 pub fn defining(class: &str) -> Option<&'static str> {
     let defines = |line: &str| line.rsplit(" <- ").nth(1) == Some(class);
-    STANDARD.iter().find(|(_, text)| text.lines().any(defines)).map(|(unit, _)| spelled(unit))
+    STANDARD
+        .iter()
+        .find(|(_, text)| text.lines().any(defines))
+        .map(|(unit, _)| spelled(unit))
 }
 
 /// A name, the text, and the variables that it was compiled for.
@@ -71,12 +83,22 @@ pub fn compile(source: &Arc<Source>, names: &[Text]) -> Result<&'static Routine,
 pub fn parse(source: &Source) -> Result<Vec<Expr>, Diagnostic> {
     let statements = syntax::parse(source)?;
     let (mut uses, mut seen) = (Vec::new(), HashSet::new());
-    statements.iter().for_each(|statement| lower::note_overrides(statement, &mut uses));
+    statements
+        .iter()
+        .for_each(|statement| lower::note_overrides(statement, &mut uses));
     // A unit that cannot be read or parsed is reported if its `use` is ever reached.
     while let Some(unit) = uses.pop() {
-        for path in files(&unit).into_iter().flatten().filter(|path| seen.insert(path.clone())) {
-            let used = Source::read(&path).ok().and_then(|source| syntax::parse(&source).ok());
-            used.iter().flatten().for_each(|statement| lower::note_overrides(statement, &mut uses));
+        for path in files(&unit)
+            .into_iter()
+            .flatten()
+            .filter(|path| seen.insert(path.clone()))
+        {
+            let used = Source::read(&path)
+                .ok()
+                .and_then(|source| syntax::parse(&source).ok());
+            used.iter()
+                .flatten()
+                .for_each(|statement| lower::note_overrides(statement, &mut uses));
         }
     }
     Ok(statements)
@@ -87,7 +109,11 @@ fn run(vm: &mut Vm, source: &Arc<Source>, names: Vec<Text>, args: &[Value]) -> O
     let known = COMPILED.lock().get(&key).copied();
     let routine = known.map_or_else(|| compile(source, &key.2), Ok);
     let routine = routine.map_err(|complaint| {
-        raise(vm, id::PARSE_ERROR, complaint.trim_start_matches("error: ").trim_end())
+        raise(
+            vm,
+            id::PARSE_ERROR,
+            complaint.trim_start_matches("error: ").trim_end(),
+        )
     })?;
     COMPILED.lock().insert(key, routine);
     vm.tail_call(routine.value(), args)
@@ -97,7 +123,10 @@ fn run(vm: &mut Vm, source: &Arc<Source>, names: Vec<Text>, args: &[Value]) -> O
 pub fn files_in(folder: &Path) -> Result<Vec<PathBuf>, String> {
     let entries = fs::read_dir(folder.join("."))
         .map_err(|error| format!("cannot read {}: {error}", folder.display()))?;
-    let mut paths: Vec<PathBuf> = entries.flatten().map(|entry| folder.join(entry.file_name())).collect();
+    let mut paths: Vec<PathBuf> = entries
+        .flatten()
+        .map(|entry| folder.join(entry.file_name()))
+        .collect();
     paths.retain(|path| path.extension().is_some_and(|extension| extension == "qn"));
     paths.sort();
     Ok(paths)
@@ -109,13 +138,28 @@ fn files(unit: &Use) -> Result<Vec<PathBuf>, String> {
         "self" if unit.glob => files_in(&path),
         "self" => Ok(vec![path.with_extension("qn")]),
         // These are built in.
-        "std" if matches!(unit.path.split('/').next(), Some("core" | "prelude" | "lang")) => Ok(Vec::new()),
+        "std"
+            if matches!(
+                unit.path.split('/').next(),
+                Some("core" | "prelude" | "lang")
+            ) =>
+        {
+            Ok(Vec::new())
+        }
         "std" => {
             let wanted = PathBuf::from(format!("std:{}", unit.path));
-            let is_wanted =
-                |path: &PathBuf| if unit.glob { path.starts_with(&wanted) } else { *path == wanted };
-            let paths: Vec<PathBuf> =
-                STANDARD.iter().map(|(name, _)| name.into()).filter(is_wanted).collect();
+            let is_wanted = |path: &PathBuf| {
+                if unit.glob {
+                    path.starts_with(&wanted)
+                } else {
+                    *path == wanted
+                }
+            };
+            let paths: Vec<PathBuf> = STANDARD
+                .iter()
+                .map(|(name, _)| name.into())
+                .filter(is_wanted)
+                .collect();
             if paths.is_empty() {
                 let path = &unit.path;
                 return Err(format!(
@@ -124,15 +168,23 @@ fn files(unit: &Use) -> Result<Vec<PathBuf>, String> {
             }
             Ok(paths)
         }
-        package => Err(format!("cannot use '{package}:': packages are not supported")),
+        package => Err(format!(
+            "cannot use '{package}:': packages are not supported"
+        )),
     }
 }
 
 fn run_file(vm: &mut Vm, path: &Path) -> Outcome {
     if let Some((name, text)) = STANDARD.iter().find(|(name, _)| path == Path::new(name)) {
-        return run(vm, &Source::new(format!("<{name}>"), text), Vec::new(), &[Value::NIL]);
+        return run(
+            vm,
+            &Source::new(format!("<{name}>"), text),
+            Vec::new(),
+            &[Value::NIL],
+        );
     }
-    let source = driver::read(path).map_err(|complaint| fail(vm, complaint.trim_start_matches("error: ")))?;
+    let source = driver::read(path)
+        .map_err(|complaint| fail(vm, complaint.trim_start_matches("error: ")))?;
     run(vm, &source, Vec::new(), &[Value::NIL])
 }
 
@@ -144,7 +196,9 @@ fn run_unit(vm: &mut Vm, args: &[Value]) -> Outcome {
 fn use_units(scope: &mut Scope) -> Outcome<Root> {
     let unit = scope.arg(0);
     let paths = scope.with(|vm| {
-        let unit: &Use = vm.as_static(vm.at(unit)).expect("lowering passes the statement");
+        let unit: &Use = vm
+            .as_static(vm.at(unit))
+            .expect("lowering passes the statement");
         files(unit).map_err(|complaint| {
             let (raised, path) = (fail(vm, complaint), vm.string(&unit.path));
             vm.advise(raised, hints::unit, Value::NIL, path)
@@ -164,18 +218,37 @@ fn use_units(scope: &mut Scope) -> Outcome<Root> {
 fn evaluate(vm: &mut Vm, args: &[Value]) -> Outcome {
     let (code, bindings) = (args.text(vm, 0)?, args.object::<Dict>(vm, 2, "Map")?);
     let (keys, values): (Vec<Value>, Vec<Value>) = vm[bindings].iter().unzip();
-    let names = (0..keys.len()).map(|index| keys.text(vm, index).map(Text::from)).collect::<Outcome<_>>()?;
-    run(vm, &Source::new("<eval>", code), names, &[&args[1..2], &values].concat())
+    let names = (0..keys.len())
+        .map(|index| keys.text(vm, index).map(Text::from))
+        .collect::<Outcome<_>>()?;
+    run(
+        vm,
+        &Source::new("<eval>", code),
+        names,
+        &[&args[1..2], &values].concat(),
+    )
 }
 
 fn interpolate(vm: &mut Vm, args: &[Value]) -> Outcome {
-    let Some(template) = args[0].as_str() else { return vm.tail_send(symbol!("%"), &args[..1]) };
+    let Some(template) = args[0].as_str() else {
+        return vm.tail_send(symbol!("%"), &args[..1]);
+    };
     if !template.contains("%{") {
         return Ok(args[0]);
     }
-    let literal = format!("%'{}'", template.replace('\\', r"\\").replace('\'', r"\'").replace('\r', r"\r"));
-    let (names, values) =
-        (vm.as_static::<Vec<Text>>(args[2]).cloned().unwrap_or_default(), args.list(vm, 3)?);
+    let literal = format!(
+        "%'{}'",
+        template
+            .replace('\\', r"\\")
+            .replace('\'', r"\'")
+            .replace('\r', r"\r")
+    );
+    let (names, values) = (
+        vm.as_static::<Vec<Text>>(args[2])
+            .cloned()
+            .unwrap_or_default(),
+        args.list(vm, 3)?,
+    );
     let args = [&args[1..2], &vm[values][..]].concat();
     run(vm, &Source::new("<interpolation>", &literal), names, &args)
 }

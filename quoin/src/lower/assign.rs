@@ -44,12 +44,21 @@ impl Lowerer {
         early.inspect(|_| self.scopes.amend(name, |local| local.pending = true));
         let mut lowered = self.promoting(is_double(annotation), value)?;
         let var = early.unwrap_or_else(|| self.scopes.declare(name, mutable));
-        self.scopes.amend(name, |local| (local.pending, local.is_double) = (false, is_double(annotation)));
+        self.scopes.amend(name, |local| {
+            (local.pending, local.is_double) = (false, is_double(annotation))
+        });
 
-        let is_fixed = self.assigned.as_ref().is_some_and(|assigned| !assigned.contains(name));
-        match (&value.kind, annotation.and_then(|annotation| self.requirement(annotation)?.element)) {
+        let is_fixed = self
+            .assigned
+            .as_ref()
+            .is_some_and(|assigned| !assigned.contains(name));
+        match (
+            &value.kind,
+            annotation.and_then(|annotation| self.requirement(annotation)?.element),
+        ) {
             (Kind::List(_), Some(element)) if is_fixed => {
-                self.scopes.amend(name, |local| local.element = Some(element));
+                self.scopes
+                    .amend(name, |local| local.element = Some(element));
                 lowered = at.native(&tags::ADMIT_ALL, [lowered, at.global(element)]);
             }
             (Kind::List(_) | Kind::Map(_) | Kind::Set(_), Some(element)) => {
@@ -79,7 +88,10 @@ impl Lowerer {
             Name::Field(name) => format!("`@{name}` is a field; declare it in the class's header"),
             Name::Plain(name) if is_reserved(name) => format!("`{name}` is reserved"),
             Name::Plain(name)
-                if self.scopes.in_this_scope(name).is_some_and(|local| local.field.is_none()) =>
+                if self
+                    .scopes
+                    .in_this_scope(name)
+                    .is_some_and(|local| local.field.is_none()) =>
             {
                 format!("`{name}` is already declared in this scope")
             }
@@ -104,7 +116,10 @@ impl Lowerer {
             [Target::One(name, span)] => steps.push(self.store(mode, name, *span, value)?),
             [Target::Ignore | Target::Rest(None, _)] => steps.push(value),
             [Target::Rest(_, span)] => {
-                return Err(Diagnostic::error(*span, "a lone splat has nothing to split; leave out the `*`"));
+                return Err(Diagnostic::error(
+                    *span,
+                    "a lone splat has nothing to split; leave out the `*`",
+                ));
             }
             _ => {
                 let source = Var::fresh();
@@ -128,23 +143,35 @@ impl Lowerer {
         let from_end = |back: usize| {
             at.operate(
                 Operator::Subtract,
-                [at.operate(Operator::Count, [at.get(source)]), at.int(back as u64)],
+                [
+                    at.operate(Operator::Count, [at.get(source)]),
+                    at.int(back as u64),
+                ],
             )
         };
         let mut after_splat = false;
         for (index, target) in targets.iter().enumerate() {
-            let position = if after_splat { from_end(targets.len() - index) } else { at.int(index as u64) };
+            let position = if after_splat {
+                from_end(targets.len() - index)
+            } else {
+                at.int(index as u64)
+            };
             let element = |position| at.operate(Operator::GetIndex, [at.get(source), position]);
             match target {
                 Target::Ignore => {}
-                Target::One(name, span) => steps.push(self.store(mode, name, *span, element(position))?),
+                Target::One(name, span) => {
+                    steps.push(self.store(mode, name, *span, element(position))?)
+                }
                 Target::Nested(inner) => {
                     let part = Var::fresh();
                     steps.push(at.bind(part, element(position)));
                     self.destructure(mode, inner, part, at, steps)?;
                 }
                 Target::Rest(_, span) if after_splat => {
-                    return Err(Diagnostic::error(*span, "a destructuring pattern allows only one splat"));
+                    return Err(Diagnostic::error(
+                        *span,
+                        "a destructuring pattern allows only one splat",
+                    ));
                 }
                 Target::Rest(name, span) => {
                     after_splat = true;
@@ -165,9 +192,12 @@ impl Lowerer {
             let name = self.declarable(name, span)?;
             return Ok(at.bind(self.scopes.declare(name, mutable), value));
         }
-        let assign_global = |name, value| at.native(&globals::ASSIGN, [at.symbol(Symbol::new(name)), value]);
+        let assign_global =
+            |name, value| at.native(&globals::ASSIGN, [at.symbol(Symbol::new(name)), value]);
         let name = match name {
-            Name::Field(field) => return Ok(at.set_field(self.this(at), Symbol::new(field), value)),
+            Name::Field(field) => {
+                return Ok(at.set_field(self.this(at), Symbol::new(field), value));
+            }
             Name::Global(name) => return Ok(assign_global(name, value)),
             Name::Plain(name) => name,
         };
@@ -186,7 +216,10 @@ impl Lowerer {
                     None => stored,
                 })
             }
-            Some(_) => Err(Diagnostic::error(span, format!("cannot reassign `let` binding `{name}`"))),
+            Some(_) => Err(Diagnostic::error(
+                span,
+                format!("cannot reassign `let` binding `{name}`"),
+            )),
             None if is_capitalised(name) => Ok(assign_global(name, value)),
             None => Err(Diagnostic::error(
                 span,

@@ -37,7 +37,10 @@ impl BlockInfo {
 
     /// The name of a variable that the block captures.
     pub fn name_of(&self, var: Var) -> Option<&Text> {
-        self.free.iter().find(|(_, local)| local.var == var).map(|(name, _)| name)
+        self.free
+            .iter()
+            .find(|(_, local)| local.var == var)
+            .map(|(name, _)| name)
     }
 
     /// The block compiled again, over the same captures, as a function that makes an instance of its argument.
@@ -52,13 +55,26 @@ impl BlockInfo {
             (lowerer.receiver, lowerer.home) = (Receiver::new(self.outer_receiver), self.home);
             for (name, local) in &self.free {
                 lowerer.scopes.adopt(name, local.var, local.mutable);
-                lowerer.scopes.amend(name, |adopted| adopted.element = local.element);
+                lowerer
+                    .scopes
+                    .amend(name, |adopted| adopted.element = local.element);
             }
             let class = Var::fresh();
-            let lambda = Lambda::new(original.name, [class], lowerer.configure(class, &self.tree)?);
-            Ok(link(compile_within(&lambda, &original.source, &original.captured)?))
+            let lambda = Lambda::new(
+                original.name,
+                [class],
+                lowerer.configure(class, &self.tree)?,
+            );
+            Ok(link(compile_within(
+                &lambda,
+                &original.source,
+                &original.captured,
+            )?))
         };
-        self.configurer.get_or_init(|| compile(&lower)).as_ref().copied()
+        self.configurer
+            .get_or_init(|| compile(&lower))
+            .as_ref()
+            .copied()
     }
 }
 
@@ -79,19 +95,31 @@ impl Lowerer {
         })?;
         let mut findings = self.scopes.leave_function();
         if uses_self {
-            findings.obstacle.get_or_insert_with(|| "references `self` or a field".to_owned());
+            findings
+                .obstacle
+                .get_or_insert_with(|| "references `self` or a field".to_owned());
             let lexical = self.this(at);
             let chosen = if params.is_empty() {
-                let is_given =
-                    at.negate(Truth::Strict, at.operate(Operator::Identical, [at.get(first), at.absent()]));
+                let is_given = at.negate(
+                    Truth::Strict,
+                    at.operate(Operator::Identical, [at.get(first), at.absent()]),
+                );
                 at.branch(Truth::Strict, is_given, at.get(first), lexical)
             } else {
                 let explicit = at.field(at.get(first), symbol!("value"));
-                at.branch(Truth::Strict, at.is(at.get(first), id::RECEIVER), explicit, lexical)
+                at.branch(
+                    Truth::Strict,
+                    at.is(at.get(first), id::RECEIVER),
+                    explicit,
+                    lexical,
+                )
             };
             body = at.sequence([at.bind(this, chosen), body]);
         }
-        let name = block.name.as_deref().map_or(symbol!("<block>"), Symbol::new);
+        let name = block
+            .name
+            .as_deref()
+            .map_or(symbol!("<block>"), Symbol::new);
         let info = self.info(block, None, findings);
         Ok(at.function(self.lambda(name, first, params, body, info)))
     }
@@ -109,9 +137,15 @@ impl Lowerer {
         if selector != "init:"
             && let Some(test) = tests.reduce(|left, right| at.and(Truth::Strict, left, right))
         {
-            let args =
-                [at.symbol(name), at.get(this)].into_iter().chain(params.iter().map(|&var| at.get(var)));
-            body = at.branch(Truth::Strict, test, body, at.native(&dispatch::DISPATCH, args));
+            let args = [at.symbol(name), at.get(this)]
+                .into_iter()
+                .chain(params.iter().map(|&var| at.get(var)));
+            body = at.branch(
+                Truth::Strict,
+                test,
+                body,
+                at.native(&dispatch::DISPATCH, args),
+            );
         }
         Ok(self.lambda(name, this, params, body, info))
     }
@@ -119,7 +153,11 @@ impl Lowerer {
     /// A method's guard, as a function of the method's own arguments.
     pub(super) fn guard(&mut self, method: &Block, guard: &Block) -> Lowered<Lambda> {
         let (this, params, body, _) = self.method_parts(method, &guard.body)?;
-        Ok(Lambda::new(symbol!("<guard>"), std::iter::once(this).chain(params), body))
+        Ok(Lambda::new(
+            symbol!("<guard>"),
+            std::iter::once(this).chain(params),
+            body,
+        ))
     }
 
     fn method_parts(
@@ -141,9 +179,16 @@ impl Lowerer {
         Ok((this, params, body, self.scopes.leave_function()))
     }
 
-    fn info(&self, block: &Arc<Block>, selector: Option<Symbol>, findings: Findings) -> &'static BlockInfo {
-        let requirements =
-            block.parameters.iter().map(|parameter| self.requirement(parameter.annotation.as_ref()?));
+    fn info(
+        &self,
+        block: &Arc<Block>,
+        selector: Option<Symbol>,
+        findings: Findings,
+    ) -> &'static BlockInfo {
+        let requirements = block
+            .parameters
+            .iter()
+            .map(|parameter| self.requirement(parameter.annotation.as_ref()?));
         let guarded = block.guard.as_ref().map(|_| "has a guard".to_owned());
         Box::leak(Box::new(BlockInfo {
             tree: block.clone(),
@@ -166,12 +211,18 @@ impl Lowerer {
         info: &'static BlockInfo,
     ) -> Lambda {
         let plain = Lambda::new(name, std::iter::once(first).chain(params), body);
-        Lambda { library: self.library.is_some(), extra: Some(info), ..plain }
+        Lambda {
+            library: self.library.is_some(),
+            extra: Some(info),
+            ..plain
+        }
     }
 
     /// A block run in place. Its parameters become these variables, which nothing else may use afterwards.
     pub(super) fn inline(&mut self, block: &Block, args: &[Var], usage: Use) -> Lowered {
-        self.enter(block, args, |this, steps| this.append(&block.body, usage, steps))
+        self.enter(block, args, |this, steps| {
+            this.append(&block.body, usage, steps)
+        })
     }
 
     /// Opens a block's scope and the target of its `^`, for `fill` to add the statements.
@@ -184,19 +235,31 @@ impl Lowerer {
         let (at, label) = (At(block.span), Label::fresh());
         let outer = std::mem::replace(&mut self.block, label);
         let (mut steps, outer_doubles) = (Vec::new(), self.giving_doubles.len());
-        self.giving_doubles.extend(is_double(block.returns.as_ref()).then_some(label));
+        self.giving_doubles
+            .extend(is_double(block.returns.as_ref()).then_some(label));
         self.scoped(|this| {
-            let args = args.iter().take(block.parameters.len()).map(Some).chain(std::iter::repeat(None));
+            let args = args
+                .iter()
+                .take(block.parameters.len())
+                .map(Some)
+                .chain(std::iter::repeat(None));
             for (parameter, arg) in block.parameters.iter().chain(&block.locals).zip(args) {
                 match arg {
                     _ if &*parameter.name == "_" => {}
                     Some(&var) => this.scopes.adopt(&parameter.name, var, true),
-                    None => steps.push(at.bind(this.scopes.declare(&parameter.name, true), at.nil())),
+                    None => {
+                        steps.push(at.bind(this.scopes.declare(&parameter.name, true), at.nil()))
+                    }
                 }
             }
             fill(this, &mut steps)
         })?;
-        if let Some(last @ tree::Expr { kind: tree::Kind::Integer(_), .. }) = block.body.last()
+        if let Some(
+            last @ tree::Expr {
+                kind: tree::Kind::Integer(_),
+                ..
+            },
+        ) = block.body.last()
             && is_double(block.returns.as_ref())
         {
             steps.push(self.result(label, last)?);
@@ -208,9 +271,15 @@ impl Lowerer {
 
     /// A class's body, whose header names fields rather than parameters.
     pub(super) fn class_body(&mut self, block: &Block, class: Var) -> Lowered {
-        let headless = Block { locals: block.locals.clone(), span: block.span, ..Block::default() };
+        let headless = Block {
+            locals: block.locals.clone(),
+            span: block.span,
+            ..Block::default()
+        };
         let lower = |this: &mut Self| {
-            this.enter(&headless, &[], |this, steps| this.append(&block.body, Use::Effect, steps))
+            this.enter(&headless, &[], |this, steps| {
+                this.append(&block.body, Use::Effect, steps)
+            })
         };
         Ok(self.with_receiver(class, lower)?.0)
     }

@@ -28,7 +28,8 @@ pub fn collect_assigned(expr: &tree::Expr, names: &mut HashSet<Text>) {
     if let Kind::Assign { targets, .. } = &expr.kind {
         collect(targets, names);
     }
-    expr.kind.each_child(&mut |child| collect_assigned(child, names));
+    expr.kind
+        .each_child(&mut |child| collect_assigned(child, names));
 }
 
 /// The value of a variable, for a use that may let it escape.
@@ -62,22 +63,36 @@ impl Lowerer {
             ("add:", Use::Effect) => Operator::Append,
             _ => return Ok(None),
         };
-        let Kind::Name(Name::Plain(name)) = &send.receiver.kind else { return Ok(None) };
-        let Some(local @ Local { element: Some(element), .. }) = self.scopes.resolve(name) else {
+        let Kind::Name(Name::Plain(name)) = &send.receiver.kind else {
+            return Ok(None);
+        };
+        let Some(
+            local @ Local {
+                element: Some(element),
+                ..
+            },
+        ) = self.scopes.resolve(name)
+        else {
             return Ok(None);
         };
         let mut operands = vec![at.get(local.var)];
         operands.extend(self.values(&send.arguments)?);
         if matches!(operator, Operator::SetIndex | Operator::Append)
-            && !send.arguments.last().is_some_and(|stored| is_literal_of(stored, element))
+            && !send
+                .arguments
+                .last()
+                .is_some_and(|stored| is_literal_of(stored, element))
             && let Some(stored) = operands.pop()
         {
             operands.push(at.with(stored, |stored| {
                 let checked = at.native(&tags::ADMIT, [at.get(stored), at.global(element)]);
                 match built_in_named(element.name().name()) {
-                    Some(class) => {
-                        at.branch(Truth::Strict, at.is(at.get(stored), class), at.get(stored), checked)
-                    }
+                    Some(class) => at.branch(
+                        Truth::Strict,
+                        at.is(at.get(stored), class),
+                        at.get(stored),
+                        checked,
+                    ),
                     None => checked,
                 }
             }));

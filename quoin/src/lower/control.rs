@@ -17,7 +17,10 @@ fn only_compares(expr: &tree::Expr, depth: u8) -> bool {
             depth > 0 && only_compares(left, depth - 1) && only_compares(right, depth - 1)
         }
         Kind::Send(send) => {
-            matches!(&*send.selector, "<:" | "<=:" | ">:" | ">=:" | "==:" | "!=:" | "defined?" | "!")
+            matches!(
+                &*send.selector,
+                "<:" | "<=:" | ">:" | ">=:" | "==:" | "!=:" | "defined?" | "!"
+            )
         }
         _ => false,
     }
@@ -28,7 +31,10 @@ fn may_see_return(handlers: &tree::Expr) -> bool {
     match &handlers.kind {
         Kind::List(each) => each.iter().any(may_see_return),
         Kind::Block(block) => {
-            let annotation = block.parameters.first().and_then(|first| first.annotation.as_ref());
+            let annotation = block
+                .parameters
+                .first()
+                .and_then(|first| first.annotation.as_ref());
             annotation.is_none_or(|annotation| matches!(&*annotation.name, "Object" | "String"))
         }
         _ => true,
@@ -43,56 +49,87 @@ fn truth_for(test: &tree::Expr) -> Truth {
 fn require_boolean(test: Expr, selector: &str, at: At) -> Expr {
     at.with(test, |test| {
         let refusal = at.native(&errors::NOT_UNDERSTOOD, [at.get(test), at.text(selector)]);
-        at.branch(Truth::Strict, at.is(at.get(test), ClassId::BOOL), at.get(test), refusal)
+        at.branch(
+            Truth::Strict,
+            at.is(at.get(test), ClassId::BOOL),
+            at.get(test),
+            refusal,
+        )
     })
 }
 
 impl Lowerer {
     pub(super) fn control(&mut self, send: &Send, usage: Use) -> Lowered<Option<Expr>> {
-        let Send { receiver, selector, arguments, site } = send;
+        let Send {
+            receiver,
+            selector,
+            arguments,
+            site,
+        } = send;
         let at = At(*site);
         let literal = |index: usize| arguments.get(index).and_then(tree::Expr::as_block);
         let standard = self.is_standard(selector);
-        Ok(Some(match (&**selector, receiver.as_block(), literal(0), literal(1)) {
-            ("if:", _, Some(then), _) if standard => self.choose(receiver, [Some(then), None], usage, at)?,
-            ("else:", _, Some(otherwise), _) if standard => {
-                self.choose(receiver, [None, Some(otherwise)], usage, at)?
-            }
-            ("if:else:", _, Some(then), Some(otherwise)) if standard => {
-                self.choose(receiver, [Some(then), Some(otherwise)], usage, at)?
-            }
-            ("whileDo:", Some(test), Some(body), _) => self.repeat(test, body, at)?,
-            ("whileDefinedDo:", Some(next), Some(body), _) => self.repeat_while_defined(next, body, at)?,
-            // The library's way to loop over a channel, which tells a nil item from the end.
-            ("eachReceived:", None, Some(body), _) if self.library.is_some() => {
-                let item = Var::fresh();
-                at.for_each(item, self.value(receiver)?, self.inline(body, &[item], Use::Effect)?)
-            }
-            ("each:", None, Some(_), _) => return self.each(receiver, &arguments[0], at),
-            ("catch:" | "catch+:" | "catch:finally:" | "catch+:finally:", Some(body), ..)
-                if self.library.is_none() && body.returns_from_method() && may_see_return(&arguments[0]) =>
-            {
-                return Ok(None);
-            }
-            ("catch:" | "catch+:", Some(body), ..) => {
-                self.protect(body, Some(&arguments[0]), None, usage, at)?
-            }
-            ("finally:", Some(body), ..) => self.protect(body, None, Some(&arguments[0]), usage, at)?,
-            ("catch:finally:" | "catch+:finally:", Some(body), ..) => {
-                self.protect(body, Some(&arguments[0]), Some(&arguments[1]), usage, at)?
-            }
-            _ => return Ok(None),
-        }))
+        Ok(Some(
+            match (&**selector, receiver.as_block(), literal(0), literal(1)) {
+                ("if:", _, Some(then), _) if standard => {
+                    self.choose(receiver, [Some(then), None], usage, at)?
+                }
+                ("else:", _, Some(otherwise), _) if standard => {
+                    self.choose(receiver, [None, Some(otherwise)], usage, at)?
+                }
+                ("if:else:", _, Some(then), Some(otherwise)) if standard => {
+                    self.choose(receiver, [Some(then), Some(otherwise)], usage, at)?
+                }
+                ("whileDo:", Some(test), Some(body), _) => self.repeat(test, body, at)?,
+                ("whileDefinedDo:", Some(next), Some(body), _) => {
+                    self.repeat_while_defined(next, body, at)?
+                }
+                // The library's way to loop over a channel, which tells a nil item from the end.
+                ("eachReceived:", None, Some(body), _) if self.library.is_some() => {
+                    let item = Var::fresh();
+                    at.for_each(
+                        item,
+                        self.value(receiver)?,
+                        self.inline(body, &[item], Use::Effect)?,
+                    )
+                }
+                ("each:", None, Some(_), _) => return self.each(receiver, &arguments[0], at),
+                ("catch:" | "catch+:" | "catch:finally:" | "catch+:finally:", Some(body), ..)
+                    if self.library.is_none()
+                        && body.returns_from_method()
+                        && may_see_return(&arguments[0]) =>
+                {
+                    return Ok(None);
+                }
+                ("catch:" | "catch+:", Some(body), ..) => {
+                    self.protect(body, Some(&arguments[0]), None, usage, at)?
+                }
+                ("finally:", Some(body), ..) => {
+                    self.protect(body, None, Some(&arguments[0]), usage, at)?
+                }
+                ("catch:finally:" | "catch+:finally:", Some(body), ..) => {
+                    self.protect(body, Some(&arguments[0]), Some(&arguments[1]), usage, at)?
+                }
+                _ => return Ok(None),
+            },
+        ))
     }
 
-    fn choose(&mut self, test: &tree::Expr, arms: [Option<&Block>; 2], usage: Use, at: At) -> Lowered {
+    fn choose(
+        &mut self,
+        test: &tree::Expr,
+        arms: [Option<&Block>; 2],
+        usage: Use,
+        at: At,
+    ) -> Lowered {
         let selector = match arms {
             [_, None] => "if:",
             [None, _] => "else:",
             _ => "if:else:",
         };
         let (truth, test) = (truth_for(test), self.condition(test, selector, at)?);
-        let [then, otherwise] = arms.map(|arm| arm.map_or(Ok(at.nil()), |arm| self.inline(arm, &[], usage)));
+        let [then, otherwise] =
+            arms.map(|arm| arm.map_or(Ok(at.nil()), |arm| self.inline(arm, &[], usage)));
         Ok(at.branch(truth, test, then?, otherwise?))
     }
 
@@ -102,8 +139,15 @@ impl Lowerer {
             Kind::Send(send) => send.selector.contains('?'),
             other => matches!(other, Kind::Boolean(_)),
         };
-        let is_plain = selector == "if:" || self.library.is_some() || is_predicate || only_compares(test, 8);
-        self.value(test).map(|test| if is_plain { test } else { require_boolean(test, selector, at) })
+        let is_plain =
+            selector == "if:" || self.library.is_some() || is_predicate || only_compares(test, 8);
+        self.value(test).map(|test| {
+            if is_plain {
+                test
+            } else {
+                require_boolean(test, selector, at)
+            }
+        })
     }
 
     fn repeat(&mut self, test: &Block, body: &Block, at: At) -> Lowered {
@@ -114,10 +158,14 @@ impl Lowerer {
                     kind: Kind::Send(_) | Kind::And(..) | Kind::Or(..) | Kind::Boolean(_),
                     ..
                 },
-            ] if test.parameters.is_empty() && test.locals.is_empty() => {
-                (truth_for(only), self.scoped(|this| this.condition(only, LOOP, at))?)
-            }
-            _ => (Truth::Strict, require_boolean(self.inline(test, &[], Use::Value)?, LOOP, at)),
+            ] if test.parameters.is_empty() && test.locals.is_empty() => (
+                truth_for(only),
+                self.scoped(|this| this.condition(only, LOOP, at))?,
+            ),
+            _ => (
+                Truth::Strict,
+                require_boolean(self.inline(test, &[], Use::Value)?, LOOP, at),
+            ),
         };
         Ok(at.repeat(truth, test, self.inline(body, &[], Use::Effect)?))
     }
@@ -130,14 +178,27 @@ impl Lowerer {
             at.branch(Truth::Strict, is_nil, at.leave(end, at.nil()), at.nil()),
             self.inline(body, &[item], Use::Effect)?,
         ];
-        Ok(at.block(end, at.repeat(Truth::Strict, at.bool(true), at.sequence(turn))))
+        Ok(at.block(
+            end,
+            at.repeat(Truth::Strict, at.bool(true), at.sequence(turn)),
+        ))
     }
 
-    fn each(&mut self, source: &tree::Expr, argument: &tree::Expr, at: At) -> Lowered<Option<Expr>> {
-        let Some(block) = argument.as_block() else { return Ok(None) };
+    fn each(
+        &mut self,
+        source: &tree::Expr,
+        argument: &tree::Expr,
+        at: At,
+    ) -> Lowered<Option<Expr>> {
+        let Some(block) = argument.as_block() else {
+            return Ok(None);
+        };
         Ok(Some(match (&source.kind, self.library) {
             (Kind::Send(range), _) if &*range.selector == "..:" && self.is_standard("..:") => {
-                let (start, end) = (self.value(&range.receiver)?, self.value(&range.arguments[0])?);
+                let (start, end) = (
+                    self.value(&range.receiver)?,
+                    self.value(&range.arguments[0])?,
+                );
                 self.each_number(start, end, block, At(range.site))?
             }
             (Kind::This, Some(Specialised::Range)) => {
@@ -158,7 +219,12 @@ impl Lowerer {
                 self.copies_left = copies;
                 at.sequence([
                     at.bind(list, source),
-                    at.branch(Truth::Strict, at.is(at.get(list), ClassId::LIST), in_line, sent),
+                    at.branch(
+                        Truth::Strict,
+                        at.is(at.get(list), ClassId::LIST),
+                        in_line,
+                        sent,
+                    ),
                 ])
             }
             _ => return Ok(None),
@@ -168,8 +234,17 @@ impl Lowerer {
     /// Elements that are added meanwhile are not visited.
     fn each_element(&mut self, list: Var, block: &Block, at: At) -> Lowered {
         let index = Var::fresh();
-        let turn = self.visit(block, at.operate(Operator::GetIndex, [at.get(list), at.get(index)]), at)?;
-        Ok(at.count(index, at.int(0), at.operate(Operator::Count, [at.get(list)]), turn))
+        let turn = self.visit(
+            block,
+            at.operate(Operator::GetIndex, [at.get(list), at.get(index)]),
+            at,
+        )?;
+        Ok(at.count(
+            index,
+            at.int(0),
+            at.operate(Operator::Count, [at.get(list)]),
+            turn,
+        ))
     }
 
     /// A descending range counts up through the negated numbers, so that one loop serves both ways.
@@ -178,17 +253,29 @@ impl Lowerer {
         let directed = |var| {
             let ascending = at.operate(Operator::Identical, [at.get(descending), at.bool(false)]);
             let negated = at.operate(Operator::Subtract, [at.int(0), at.get(var)]);
-            at.branch(Truth::Strict, at.negate(Truth::Strict, ascending), negated, at.get(var))
+            at.branch(
+                Truth::Strict,
+                at.negate(Truth::Strict, ascending),
+                negated,
+                at.get(var),
+            )
         };
         let is_integer = at.is(at.get(from), ClassId::INT);
-        let check =
-            at.branch(Truth::Strict, is_integer, at.nil(), at.native(&numbers::CHECK_RANGE, [at.get(from)]));
+        let check = at.branch(
+            Truth::Strict,
+            is_integer,
+            at.nil(),
+            at.native(&numbers::CHECK_RANGE, [at.get(from)]),
+        );
         let turn = self.visit(block, directed(index), at)?;
         Ok(at.sequence([
             at.bind(from, start),
             at.bind(to, end),
             check,
-            at.bind(descending, at.operate(Operator::Greater, [at.get(from), at.get(to)])),
+            at.bind(
+                descending,
+                at.operate(Operator::Greater, [at.get(from), at.get(to)]),
+            ),
             at.count(index, directed(from), directed(to), turn),
         ]))
     }
@@ -197,10 +284,17 @@ impl Lowerer {
     fn visit(&mut self, block: &Block, item: Expr, at: At) -> Lowered {
         let var = Var::fresh();
         let (body, wanted) = match block.parameters.first() {
-            Some(parameter) => (self.inline(block, &[var], Use::Effect)?, &*parameter.name != "_"),
+            Some(parameter) => (
+                self.inline(block, &[var], Use::Effect)?,
+                &*parameter.name != "_",
+            ),
             None => self.with_receiver(var, |this| this.inline(block, &[], Use::Effect))?,
         };
-        Ok(if wanted { at.sequence([at.bind(var, item), body]) } else { body })
+        Ok(if wanted {
+            at.sequence([at.bind(var, item), body])
+        } else {
+            body
+        })
     }
 
     fn protect(
@@ -216,13 +310,23 @@ impl Lowerer {
         let mut lowered = self.inline(body, &[], usage)?;
         if let Some(handlers) = handlers {
             let (error, record) = (Var::fresh(), Var::fresh());
-            let handler = self.handle(handlers, error, at.rethrow(at.get(record)), usage, &mut steps)?;
+            let handler = self.handle(
+                handlers,
+                error,
+                at.rethrow(at.get(record)),
+                usage,
+                &mut steps,
+            )?;
             lowered = at.catch(lowered, error, record, handler);
         }
         if let Some(cleanup) = cleanup {
             let cleanup = match cleanup.as_block() {
                 Some(block) => self.inline(block, &[], Use::Effect)?,
-                None => at.send(at.get(self.evaluate_first(cleanup, &mut steps)?), symbol!("value"), []),
+                None => at.send(
+                    at.get(self.evaluate_first(cleanup, &mut steps)?),
+                    symbol!("value"),
+                    [],
+                ),
             };
             lowered = at.finally(lowered, cleanup);
         }
@@ -251,8 +355,10 @@ impl Lowerer {
             _ => handlers.as_block().map(|block| vec![block]),
         };
         let Some(literals) = literals else {
-            let chosen = at
-                .native(&blocks::HANDLER_FOR, [at.get(self.evaluate_first(handlers, steps)?), at.get(error)]);
+            let chosen = at.native(
+                &blocks::HANDLER_FOR,
+                [at.get(self.evaluate_first(handlers, steps)?), at.get(error)],
+            );
             let run = |handler| at.send(at.get(handler), symbol!("value:"), [at.get(error)]);
             return Ok(at.with(chosen, |handler| {
                 at.branch(Truth::Lenient, at.get(handler), run(handler), unhandled)
@@ -263,11 +369,17 @@ impl Lowerer {
         for block in literals {
             let run = at.leave(done, self.inline(block, &[error], usage)?);
             attempts.push(
-                match block.parameters.first().and_then(|first| self.requirement(first.annotation.as_ref()?))
+                match block
+                    .parameters
+                    .first()
+                    .and_then(|first| self.requirement(first.annotation.as_ref()?))
                 {
-                    Some(need) => {
-                        at.branch(Truth::Strict, Box::leak(Box::new(need)).test(error, at), run, at.nil())
-                    }
+                    Some(need) => at.branch(
+                        Truth::Strict,
+                        Box::leak(Box::new(need)).test(error, at),
+                        run,
+                        at.nil(),
+                    ),
                     None => run,
                 },
             );

@@ -18,15 +18,25 @@ impl Lowerer {
         body: &Block,
         at: At,
     ) -> Lowered {
-        self.type_variables_by_class.insert(name.clone(), type_variables.to_vec());
+        self.type_variables_by_class
+            .insert(name.clone(), type_variables.to_vec());
         let parent = Symbol::new(parent.map_or("Object", |parent| parent));
-        let at = At(Span { end: body.span.start, ..at.0 });
-        let class = at.native(&classes::DEFINE, [at.symbol(Symbol::new(name)), at.symbol(parent)]);
+        let at = At(Span {
+            end: body.span.start,
+            ..at.0
+        });
+        let class = at.native(
+            &classes::DEFINE,
+            [at.symbol(Symbol::new(name)), at.symbol(parent)],
+        );
         self.open(class, Some(name), body, at)
     }
 
     pub(super) fn extend(&mut self, target: &tree::Expr, body: &Block, at: At) -> Lowered {
-        let at = At(Span { end: body.span.start, ..at.0 });
+        let at = At(Span {
+            end: body.span.start,
+            ..at.0
+        });
         let mut lowered = self.value(target)?;
         let name = match &target.kind {
             Kind::Name(Name::Plain(name) | Name::Global(name)) => Some(name),
@@ -45,9 +55,13 @@ impl Lowerer {
         self.scopes.obstruct_all("defines a class or a method");
         let outer_variables = self.type_variables.len();
         let own = name.and_then(|name| self.type_variables_by_class.get(name));
-        self.type_variables.extend(own.into_iter().flatten().cloned());
+        self.type_variables
+            .extend(own.into_iter().flatten().cloned());
         let class = Var::fresh();
-        let fields = body.parameters.iter().map(|field| at.symbol(Symbol::new(&field.name)));
+        let fields = body
+            .parameters
+            .iter()
+            .map(|field| at.symbol(Symbol::new(&field.name)));
         let steps = [
             at.bind(class, target),
             at.native(&classes::OPEN, [at.get(class), at.list(fields)]),
@@ -65,9 +79,13 @@ impl Lowerer {
         body: &Arc<Block>,
         at: At,
     ) -> Lowered {
-        let at = At(Span { end: body.span.start, ..at.0 });
+        let at = At(Span {
+            end: body.span.start,
+            ..at.0
+        });
         if self.scopes.is_top() {
-            let message = format!("`{selector}` is a method definition, which belongs in a class's body");
+            let message =
+                format!("`{selector}` is a method definition, which belongs in a class's body");
             return Err(Diagnostic::error(at.0, message));
         }
         self.scopes.obstruct_all("defines a class or a method");
@@ -76,7 +94,10 @@ impl Lowerer {
             None => at.nil(),
         };
         let method = at.function(self.method(selector, body)?);
-        Ok(at.native(&methods::DEFINE, [self.this(at), method, guard, at.bool(overrides)]))
+        Ok(at.native(
+            &methods::DEFINE,
+            [self.this(at), method, guard, at.bool(overrides)],
+        ))
     }
 
     pub(super) fn define_constant(&mut self, name: &str, value: &tree::Expr, at: At) -> Lowered {

@@ -26,7 +26,9 @@ mod types;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use shared_runtime::code::{At, Expr, Global, Label, Lambda, Operator, Symbol, Truth, Var, compile};
+use shared_runtime::code::{
+    At, Expr, Global, Label, Lambda, Operator, Symbol, Truth, Var, compile,
+};
 use shared_runtime::heap::Routine;
 use shared_runtime::source::{Diagnostic, Source, Span};
 use shared_runtime::symbol;
@@ -60,11 +62,18 @@ pub enum Specialised {
 pub fn unit(statements: &[tree::Expr], names: &[Text]) -> Lowered<Lambda> {
     let mut lowerer = Lowerer::new(None);
     let assigned = lowerer.assigned.insert(HashSet::new());
-    statements.iter().for_each(|statement| checked::collect_assigned(statement, assigned));
+    statements
+        .iter()
+        .for_each(|statement| checked::collect_assigned(statement, assigned));
     let params = names.iter().map(|name| lowerer.scopes.declare(name, true));
-    let params: Vec<Var> = std::iter::once(lowerer.receiver.var).chain(params).collect();
+    let params: Vec<Var> = std::iter::once(lowerer.receiver.var)
+        .chain(params)
+        .collect();
     let at = At(Span::default());
-    let body = at.block(lowerer.home, lowerer.statements(statements, Use::Value, at)?);
+    let body = at.block(
+        lowerer.home,
+        lowerer.statements(statements, Use::Value, at)?,
+    );
     Ok(Lambda::new(symbol!("<top>"), params, body))
 }
 
@@ -75,7 +84,10 @@ pub fn library_method(
     source: &Arc<Source>,
     receiver: Specialised,
 ) -> Lowered<&'static Routine> {
-    Ok(link(compile(&Lowerer::new(Some(receiver)).method(selector, body)?, source)?))
+    Ok(link(compile(
+        &Lowerer::new(Some(receiver)).method(selector, body)?,
+        source,
+    )?))
 }
 
 /// Whether anything looks at an expression's value.
@@ -141,15 +153,29 @@ impl Lowerer {
     }
 
     /// Lowers statements straight into a sequence, where what they declare stays in scope.
-    fn append(&mut self, statements: &[tree::Expr], usage: Use, steps: &mut Vec<Expr>) -> Lowered<()> {
+    fn append(
+        &mut self,
+        statements: &[tree::Expr],
+        usage: Use,
+        steps: &mut Vec<Expr>,
+    ) -> Lowered<()> {
         for (index, statement) in statements.iter().enumerate() {
-            let usage = if index + 1 == statements.len() { usage } else { Use::Effect };
+            let usage = if index + 1 == statements.len() {
+                usage
+            } else {
+                Use::Effect
+            };
             let at = At(statement.span);
             if self.scopes.is_configuring() {
                 self.bind_conditional_fields(statement, steps);
             }
             match &statement.kind {
-                Kind::Declare { mutable, targets, annotation, value } => {
+                Kind::Declare {
+                    mutable,
+                    targets,
+                    annotation,
+                    value,
+                } => {
                     self.declaration(*mutable, targets, annotation.as_deref(), value, steps)?;
                 }
                 Kind::Assign { targets, value } => self.assignment(targets, value, at, steps)?,
@@ -180,11 +206,15 @@ impl Lowerer {
             Kind::Regex(pattern) => regexes::literal(pattern, at),
             Kind::Template(parts) if parts.is_empty() => at.text(""),
             Kind::Template(parts) => at.operate(Operator::Concat, self.values(parts)?),
-            Kind::Group(statements) => self.scoped(|this| this.statements(statements, usage, at))?,
+            Kind::Group(statements) => {
+                self.scoped(|this| this.statements(statements, usage, at))?
+            }
             Kind::List(items) => at.list(self.values(items)?),
             Kind::Set(items) => at.native(&maps::SET_LITERAL, [at.list(self.values(items)?)]),
             Kind::Map(entries) => {
-                let entries = entries.iter().map(|(key, value)| Ok((self.value(key)?, self.value(value)?)));
+                let entries = entries
+                    .iter()
+                    .map(|(key, value)| Ok((self.value(key)?, self.value(value)?)));
                 at.dict(entries.collect::<Lowered<_>>()?, &maps::MAP_LITERAL)
             }
             Kind::Block(block) => self.closure(block, false)?,
@@ -193,20 +223,26 @@ impl Lowerer {
             Kind::Send(send) => self.send(send, usage)?,
             Kind::And(left, right) => at.and(Truth::Lenient, self.value(left)?, self.value(right)?),
             Kind::Or(left, right) => at.or(Truth::Lenient, self.value(left)?, self.value(right)?),
-            Kind::DefineClass { name, parent, type_variables, body } => {
-                self.define_class(name, parent.as_ref(), type_variables, body, at)?
-            }
+            Kind::DefineClass {
+                name,
+                parent,
+                type_variables,
+                body,
+            } => self.define_class(name, parent.as_ref(), type_variables, body, at)?,
             Kind::DefineConstant { name, value } => self.define_constant(name, value, at)?,
-            Kind::DefineMethod { selector, overrides, body } => {
-                self.define_method(selector, *overrides, body, at)?
-            }
+            Kind::DefineMethod {
+                selector,
+                overrides,
+                body,
+            } => self.define_method(selector, *overrides, body, at)?,
             Kind::Extend { target, body } => self.extend(target, body, at)?,
             Kind::Declare { .. } | Kind::Assign { .. } => {
                 self.statements(std::slice::from_ref(expr), usage, at)?
             }
             Kind::BlockReturn(value) => self.block_return(value, at)?,
             Kind::MethodReturn(value) => {
-                self.scopes.obstruct_within_method("returns from its method with `^^`");
+                self.scopes
+                    .obstruct_within_method("returns from its method with `^^`");
                 at.leave(self.home, self.result(self.home, value)?)
             }
             Kind::Use(unit) => at.native(&units::USE, [at.data(Box::leak(unit.clone()))]),
@@ -221,7 +257,9 @@ impl Lowerer {
     fn read(&mut self, name: &Name, at: At) -> Expr {
         match name {
             Name::Field(field) => at.field(self.this(at), Symbol::new(field)),
-            Name::Plain(name) if let Some(local) = self.scopes.resolve(name) => checked::read(local, at),
+            Name::Plain(name) if let Some(local) = self.scopes.resolve(name) => {
+                checked::read(local, at)
+            }
             Name::Plain(name) | Name::Global(name) => at.global(global(name)),
         }
     }

@@ -11,13 +11,18 @@ use crate::syntax::tree::{Expr, Kind, Name, Use};
 
 /// Stands for any method that may belong to one object.
 const OWN_METHOD: &str = "<--";
-const WATCHED: [&str; 9] = ["if:", "else:", "if:else:", "defined?", "==:", "!=:", "..:", "new:", OWN_METHOD];
+const WATCHED: [&str; 9] = [
+    "if:", "else:", "if:else:", "defined?", "==:", "!=:", "..:", "new:", OWN_METHOD,
+];
 
 /// A bit for each of `WATCHED` that any unit in this process defines.
 static DEFINED: AtomicU32 = AtomicU32::new(0);
 
 fn bit(selector: &str) -> u32 {
-    WATCHED.iter().position(|&watched| watched == selector).map_or(0, |index| 1 << index)
+    WATCHED
+        .iter()
+        .position(|&watched| watched == selector)
+        .map_or(0, |index| 1 << index)
 }
 
 /// Whether this is written the way that a class or a metaclass is.
@@ -38,7 +43,10 @@ pub fn note_overrides(expr: &Expr, uses: &mut Vec<Use>) {
 fn search(expr: &Expr, in_class: bool, uses: &mut Vec<Use>) {
     let in_class = match &expr.kind {
         Kind::DefineMethod { selector, .. } => {
-            DEFINED.fetch_or(bit(selector) | if in_class { 0 } else { bit(OWN_METHOD) }, Ordering::Relaxed);
+            DEFINED.fetch_or(
+                bit(selector) | if in_class { 0 } else { bit(OWN_METHOD) },
+                Ordering::Relaxed,
+            );
             false
         }
         Kind::DefineClass { .. } => true,
@@ -47,7 +55,8 @@ fn search(expr: &Expr, in_class: bool, uses: &mut Vec<Use>) {
         Kind::Use(unit) => return uses.push(Use::clone(unit)),
         _ => in_class,
     };
-    expr.kind.each_child(&mut |child| search(child, in_class, uses));
+    expr.kind
+        .each_child(&mut |child| search(child, in_class, uses));
 }
 
 impl Lowerer {

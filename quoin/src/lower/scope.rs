@@ -47,8 +47,15 @@ pub struct Scopes {
 
 impl Scopes {
     pub fn new() -> Scopes {
-        let top = Findings { is_method: true, ..Findings::default() };
-        Scopes { locals: HashMap::new(), scopes: vec![Scope::default()], functions: vec![top] }
+        let top = Findings {
+            is_method: true,
+            ..Findings::default()
+        };
+        Scopes {
+            locals: HashMap::new(),
+            scopes: vec![Scope::default()],
+            functions: vec![top],
+        }
     }
 
     pub fn open(&mut self) {
@@ -62,7 +69,10 @@ impl Scopes {
     }
 
     pub fn enter_function(&mut self, is_method: bool) {
-        self.functions.push(Findings { is_method, ..Findings::default() });
+        self.functions.push(Findings {
+            is_method,
+            ..Findings::default()
+        });
     }
 
     pub fn leave_function(&mut self) -> Findings {
@@ -75,7 +85,10 @@ impl Scopes {
     }
 
     pub fn start_configuring(&mut self) {
-        self.scopes.last_mut().into_iter().for_each(|scope| scope.configures = true);
+        self.scopes
+            .last_mut()
+            .into_iter()
+            .for_each(|scope| scope.configures = true);
     }
 
     pub fn is_configuring(&self) -> bool {
@@ -84,16 +97,25 @@ impl Scopes {
 
     /// What the innermost scope has declared so far, in order.
     pub fn bindings(&self) -> Vec<(Text, Var)> {
-        let names = self.scopes.last().into_iter().flat_map(|scope| &scope.names);
+        let names = self
+            .scopes
+            .last()
+            .into_iter()
+            .flat_map(|scope| &scope.names);
         names
             .filter_map(|name| {
-                self.in_this_scope(name).map(|local| (name.clone(), local.field.unwrap_or(local.var)))
+                self.in_this_scope(name)
+                    .map(|local| (name.clone(), local.field.unwrap_or(local.var)))
             })
             .collect()
     }
 
     pub fn in_this_scope(&self, name: &str) -> Option<Local> {
-        self.locals.get(name)?.last().copied().filter(|local| local.scope == self.scopes.len())
+        self.locals
+            .get(name)?
+            .last()
+            .copied()
+            .filter(|local| local.scope == self.scopes.len())
     }
 
     pub fn declare(&mut self, name: &Text, mutable: bool) -> Var {
@@ -115,7 +137,10 @@ impl Scopes {
             pending: false,
         };
         self.locals.entry(name.clone()).or_default().push(local);
-        self.scopes.last_mut().into_iter().for_each(|scope| scope.names.push(name.clone()));
+        self.scopes
+            .last_mut()
+            .into_iter()
+            .for_each(|scope| scope.names.push(name.clone()));
     }
 
     /// Like `adopt`, for a variable from outside the unit, which the unit may therefore declare again.
@@ -134,7 +159,12 @@ impl Scopes {
 
     pub fn find(&self, name: &str) -> Option<Local> {
         let depth = self.functions.len();
-        self.locals.get(name)?.iter().rev().find(|local| !local.pending || local.function < depth).copied()
+        self.locals
+            .get(name)?
+            .iter()
+            .rev()
+            .find(|local| !local.pending || local.function < depth)
+            .copied()
     }
 
     /// Like `find`, for a use, which every function in between must capture.
@@ -150,14 +180,20 @@ impl Scopes {
 
     /// Every name in scope, in alphabetical order.
     pub fn visible(&self) -> Vec<Text> {
-        let mut names: Vec<Text> =
-            self.locals.keys().filter(|name| self.find(name).is_some()).cloned().collect();
+        let mut names: Vec<Text> = self
+            .locals
+            .keys()
+            .filter(|name| self.find(name).is_some())
+            .cloned()
+            .collect();
         names.sort();
         names
     }
 
     pub fn note_write(&mut self, name: &str, local: Local) {
-        self.obstruct_from(local.function, || format!("writes captured binding '{name}'"));
+        self.obstruct_from(local.function, || {
+            format!("writes captured binding '{name}'")
+        });
     }
 
     pub fn obstruct_all(&mut self, reason: &str) {
@@ -165,7 +201,11 @@ impl Scopes {
     }
 
     pub fn obstruct_within_method(&mut self, reason: &str) {
-        let method = self.functions.iter().rposition(|function| function.is_method).unwrap_or(0);
+        let method = self
+            .functions
+            .iter()
+            .rposition(|function| function.is_method)
+            .unwrap_or(0);
         self.obstruct_from(method + 1, || reason.to_owned());
     }
 

@@ -38,7 +38,11 @@ operators! {
 
 /// Stands for `new:` with a block that has bound these names. Their values are its arguments.
 pub fn constructor_selector(names: &[Text]) -> Symbol {
-    Symbol::new(&names.iter().fold("new: ".to_owned(), |selector, name| selector + name + " "))
+    Symbol::new(
+        &names
+            .iter()
+            .fold("new: ".to_owned(), |selector, name| selector + name + " "),
+    )
 }
 
 /// Stands for `valueWithArgs:` with a List that was never built. Its elements are the arguments.
@@ -57,7 +61,11 @@ fn joined_parts(mut send: &Send) -> Option<Vec<&tree::Expr>> {
         parts.extend(&send.arguments);
         match &send.receiver.kind {
             Kind::String(_) | Kind::Template(_) => {
-                return Some(std::iter::once(&send.receiver).chain(parts.into_iter().rev()).collect());
+                return Some(
+                    std::iter::once(&send.receiver)
+                        .chain(parts.into_iter().rev())
+                        .collect(),
+                );
             }
             Kind::Send(inner) => send = inner,
             _ => break,
@@ -67,16 +75,24 @@ fn joined_parts(mut send: &Send) -> Option<Vec<&tree::Expr>> {
 }
 
 fn only_binds(block: &Block) -> bool {
-    block.body.iter().all(|statement| matches!(statement.kind, Kind::Declare { .. } | Kind::Assign { .. }))
+    block
+        .body
+        .iter()
+        .all(|statement| matches!(statement.kind, Kind::Declare { .. } | Kind::Assign { .. }))
 }
 
 impl Lowerer {
     pub(super) fn send(&mut self, send: &Send, usage: Use) -> Lowered {
-        let Send { receiver, selector, arguments, site } = send;
+        let Send {
+            receiver,
+            selector,
+            arguments,
+            site,
+        } = send;
         let at = At(*site);
         if self.library.is_some() && names(receiver, "Primitive") {
-            let native =
-                primitive(selector).ok_or_else(|| Diagnostic::error(*site, "there is no such primitive"))?;
+            let native = primitive(selector)
+                .ok_or_else(|| Diagnostic::error(*site, "there is no such primitive"))?;
             return Ok(at.native(native, self.values(arguments)?));
         }
         for special in [Self::control, Self::send_to_checked, Self::shortcut] {
@@ -98,7 +114,12 @@ impl Lowerer {
 
     /// The sends whose written form says enough to do better than the general way.
     fn shortcut(&mut self, send: &Send, _: Use) -> Lowered<Option<Expr>> {
-        let Send { receiver, selector, arguments, site } = send;
+        let Send {
+            receiver,
+            selector,
+            arguments,
+            site,
+        } = send;
         let at = At(*site);
         let argument = arguments.first().map(|argument| &argument.kind);
         let is_same = |left, right| at.operate(Operator::Identical, [left, right]);
@@ -108,7 +129,10 @@ impl Lowerer {
             ("%", ..) => self.interpolate(receiver, at)?,
             ("+:", ..) if let Some(parts) = joined_parts(send) => at.operate(
                 Operator::Concat,
-                parts.into_iter().map(|part| self.value(part)).collect::<Lowered<Vec<_>>>()?,
+                parts
+                    .into_iter()
+                    .map(|part| self.value(part))
+                    .collect::<Lowered<Vec<_>>>()?,
             ),
             ("defined?", ..) if self.is_standard(selector) => {
                 at.negate(Truth::Strict, is_same(self.value(receiver)?, at.nil()))
@@ -117,7 +141,11 @@ impl Lowerer {
                 if self.is_standard("==:") && self.is_standard("!=:") =>
             {
                 let same = is_same(self.value(receiver)?, self.value(&arguments[0])?);
-                if &**selector == "==:" { same } else { at.negate(Truth::Strict, same) }
+                if &**selector == "==:" {
+                    same
+                } else {
+                    at.negate(Truth::Strict, same)
+                }
             }
             // In the library, `List ~ x` asks only whether `x` is an instance, and is false for `List` itself.
             ("~:", Kind::Name(Name::Plain(class) | Name::Global(class)), _)
@@ -129,15 +157,21 @@ impl Lowerer {
                     or_class: false,
                     element: None,
                 }));
-                at.with(self.value(&arguments[0])?, |subject| requirement.test(subject, at))
+                at.with(self.value(&arguments[0])?, |subject| {
+                    requirement.test(subject, at)
+                })
             }
-            ("valueWithArgs:", _, Some(Kind::List(items))) => {
-                at.send(self.value(receiver)?, spread_selector(), self.values(items)?)
-            }
+            ("valueWithArgs:", _, Some(Kind::List(items))) => at.send(
+                self.value(receiver)?,
+                spread_selector(),
+                self.values(items)?,
+            ),
             ("valueWithSelfOrArg:", ..) => {
                 let (block, item) = (self.value(receiver)?, self.value(&arguments[0])?);
                 at.with(block, |block| {
-                    at.with(item, |item| at.call(at.get(block), [at.get(item), at.get(item)]))
+                    at.with(item, |item| {
+                        at.call(at.get(block), [at.get(item), at.get(item)])
+                    })
                 })
             }
             ("new:", _, Some(Kind::Block(block))) if !names(receiver, "Fiber") => {
@@ -157,8 +191,14 @@ impl Lowerer {
     fn interpolate(&mut self, template: &tree::Expr, at: At) -> Lowered {
         let template = self.value(template)?;
         let names = self.scopes.visible();
-        let values: Vec<Expr> = names.iter().map(|name| self.read(&Name::Plain(name.clone()), at)).collect();
+        let values: Vec<Expr> = names
+            .iter()
+            .map(|name| self.read(&Name::Plain(name.clone()), at))
+            .collect();
         let names = at.data(Box::leak(Box::new(names)));
-        Ok(at.native(&units::INTERPOLATE, [template, self.this(at), names, at.list(values)]))
+        Ok(at.native(
+            &units::INTERPOLATE,
+            [template, self.this(at), names, at.list(values)],
+        ))
     }
 }

@@ -20,12 +20,22 @@ pub struct Requirement {
 impl Lowerer {
     /// `None` if every value will do.
     pub(super) fn requirement(&self, annotation: &Type) -> Option<Requirement> {
-        let name = annotation.name.strip_suffix('?').unwrap_or(&annotation.name);
-        if matches!(name, "Object" | "Any") || self.type_variables.iter().any(|variable| **variable == *name)
+        let name = annotation
+            .name
+            .strip_suffix('?')
+            .unwrap_or(&annotation.name);
+        if matches!(name, "Object" | "Any")
+            || self
+                .type_variables
+                .iter()
+                .any(|variable| **variable == *name)
         {
             return None;
         }
-        let element = annotation.arguments.last().filter(|_| matches!(name, "List" | "Map" | "Set"));
+        let element = annotation
+            .arguments
+            .last()
+            .filter(|_| matches!(name, "List" | "Map" | "Set"));
         Some(Requirement {
             class: global(name),
             or_nil: name.len() < annotation.name.len(),
@@ -40,7 +50,11 @@ impl Requirement {
     pub(super) fn test(&'static self, var: Var, at: At) -> Expr {
         let mut test = at.native(&dispatch::CONFORMS, [at.get(var), at.data(self)]);
         if self.or_nil {
-            test = at.or(Truth::Strict, at.operate(Operator::Identical, [at.get(var), at.nil()]), test);
+            test = at.or(
+                Truth::Strict,
+                at.operate(Operator::Identical, [at.get(var), at.nil()]),
+                test,
+            );
         }
         match self.exact_class() {
             Some(class) => at.or(Truth::Strict, at.is(at.get(var), class), test),
@@ -49,7 +63,8 @@ impl Requirement {
     }
 
     fn exact_class(&self) -> Option<ClassId> {
-        built_in_named(self.class.name().name()).filter(|&class| self.element.is_none() && class != id::CLASS)
+        built_in_named(self.class.name().name())
+            .filter(|&class| self.element.is_none() && class != id::CLASS)
     }
 }
 

@@ -79,7 +79,9 @@ pub fn required<'t, T: 't>(rule: impl Parses<'t, T>) -> Rule<'t, T> {
 }
 
 pub fn bracketed<'t, T: 't>(open: Mark, inside: impl Parses<'t, T>, close: Mark) -> Rule<'t, T> {
-    mark(open).ignore_then(required(inside.then_ignore(mark(close)))).boxed()
+    mark(open)
+        .ignore_then(required(inside.then_ignore(mark(close))))
+        .boxed()
 }
 
 /// A required expression that nests without a bracket, so the lexer has not counted it.
@@ -110,7 +112,9 @@ pub fn before_assignment<'t>() -> impl Parses<'t, ()> {
         let mut depth = 0;
         loop {
             match input.next_ref() {
-                Some(Token::Word(_) | Token::Field(_) | Token::Global(_) | Token::Mark(Mark::Star)) => {}
+                Some(
+                    Token::Word(_) | Token::Field(_) | Token::Global(_) | Token::Mark(Mark::Star),
+                ) => {}
                 Some(Token::Mark(Mark::OpenParen)) => depth += 1,
                 Some(Token::Mark(Mark::CloseParen)) if depth > 0 => depth -= 1,
                 Some(Token::Mark(Mark::Equals)) if depth == 0 => return Ok(true),

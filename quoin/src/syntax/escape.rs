@@ -14,8 +14,16 @@ pub fn unescape(raw: &str) -> Result<String, (Range<usize>, &'static str)> {
             Some(b'n') => ('\n', 2),
             Some(b'r') => ('\r', 2),
             Some(&same @ (b'"' | b'\'' | b'\\')) => (same as char, 2),
-            Some(b'u' | b'x') => (code_point(&raw[at + 2..]).map_err(|fault| (at..at + 2, fault))?, 6),
-            _ => return Err((at..at + 2, r#"unknown escape; there are \t \n \r \" \' \\ and \uXXXX"#)),
+            Some(b'u' | b'x') => (
+                code_point(&raw[at + 2..]).map_err(|fault| (at..at + 2, fault))?,
+                6,
+            ),
+            _ => {
+                return Err((
+                    at..at + 2,
+                    r#"unknown escape; there are \t \n \r \" \' \\ and \uXXXX"#,
+                ));
+            }
         };
         text.push(character);
         done = at + length;
@@ -25,7 +33,9 @@ pub fn unescape(raw: &str) -> Result<String, (Range<usize>, &'static str)> {
 }
 
 fn code_point(text: &str) -> Result<char, &'static str> {
-    let digits = text.get(..4).filter(|digits| digits.bytes().all(|byte| byte.is_ascii_hexdigit()));
+    let digits = text
+        .get(..4)
+        .filter(|digits| digits.bytes().all(|byte| byte.is_ascii_hexdigit()));
     let code = digits.and_then(|digits| u32::from_str_radix(digits, 16).ok());
     char::from_u32(code.ok_or("this escape needs four hexadecimal digits")?)
         .ok_or("this escape is a surrogate, not a character")

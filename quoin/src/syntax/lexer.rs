@@ -13,8 +13,20 @@ type Lexed<T = ()> = Result<T, Diagnostic>;
 /// Lexes `text`, which starts `base` bytes into its file.
 pub fn lex(text: &str, base: usize) -> Lexed<Vec<(Token, Span)>> {
     let mut tokens = Vec::with_capacity(text.len() / 4);
-    let at = if text.starts_with("#!") { text.find('\n').unwrap_or(text.len()) } else { 0 };
-    Lexer { text, base, at, tokens: &mut tokens, open: Vec::new(), outer_depth: 0 }.run()?;
+    let at = if text.starts_with("#!") {
+        text.find('\n').unwrap_or(text.len())
+    } else {
+        0
+    };
+    Lexer {
+        text,
+        base,
+        at,
+        tokens: &mut tokens,
+        open: Vec::new(),
+        outer_depth: 0,
+    }
+    .run()?;
     Ok(tokens)
 }
 
@@ -62,21 +74,29 @@ impl<'a> Lexer<'a> {
             }
         }
         match self.open.pop() {
-            Some((mark, span)) => {
-                Err(Diagnostic::error(span, format!("this `{}` is never closed", mark.text())))
-            }
+            Some((mark, span)) => Err(Diagnostic::error(
+                span,
+                format!("this `{}` is never closed", mark.text()),
+            )),
             None => Ok(()),
         }
     }
 
     /// The byte `ahead` of the cursor, or zero past the end.
     fn peek(&self, ahead: usize) -> u8 {
-        self.text.as_bytes().get(self.at + ahead).copied().unwrap_or(0)
+        self.text
+            .as_bytes()
+            .get(self.at + ahead)
+            .copied()
+            .unwrap_or(0)
     }
 
     fn take_while(&mut self, wanted: impl Fn(u8) -> bool) -> &'a str {
         let start = self.at;
-        self.at += self.text.as_bytes()[start..].iter().take_while(|&&byte| wanted(byte)).count();
+        self.at += self.text.as_bytes()[start..]
+            .iter()
+            .take_while(|&&byte| wanted(byte))
+            .count();
         &self.text[start..self.at]
     }
 
@@ -97,7 +117,9 @@ impl<'a> Lexer<'a> {
     }
 
     fn after_operand(&self) -> bool {
-        self.tokens.last().is_some_and(|(token, _)| token.ends_operand())
+        self.tokens
+            .last()
+            .is_some_and(|(token, _)| token.ends_operand())
     }
 
     /// Passes the delimiter under the cursor and its unescaped twin, giving the range between them.
@@ -125,8 +147,9 @@ impl<'a> Lexer<'a> {
 
     fn unescaped(&self, range: Range<usize>) -> Lexed<String> {
         let start = range.start;
-        unescape(&self.text[range])
-            .map_err(|(at, fault)| Diagnostic::error(self.span(start + at.start..start + at.end), fault))
+        unescape(&self.text[range]).map_err(|(at, fault)| {
+            Diagnostic::error(self.span(start + at.start..start + at.end), fault)
+        })
     }
 
     fn string(&mut self) -> Lexed<String> {
@@ -143,7 +166,10 @@ impl<'a> Lexer<'a> {
             self.take_while(|byte| byte.is_ascii_digit());
         }
         let digits = &self.text[start..self.at];
-        if !self.take_while(|byte| byte.is_ascii_alphanumeric() || byte == b'_').is_empty() {
+        if !self
+            .take_while(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+            .is_empty()
+        {
             return Err(self.fault(start, "a number has only decimal digits and a point"));
         }
         let token = if fractional {
@@ -151,7 +177,12 @@ impl<'a> Lexer<'a> {
         } else {
             digits.parse().ok().map(Token::Integer)
         };
-        let too_large = || self.fault(start, format!("this is out of range for Integer (max {})", i64::MAX));
+        let too_large = || {
+            self.fault(
+                start,
+                format!("this is out of range for Integer (max {})", i64::MAX),
+            )
+        };
         self.push(token.ok_or_else(too_large)?, start);
         Ok(())
     }
@@ -179,17 +210,28 @@ impl<'a> Lexer<'a> {
     fn global(&mut self) -> Lexed {
         let start = self.at;
         self.at += 1;
-        let path = self.take_while(|byte| continues_word(byte) || matches!(byte, b'/' | b' ')).trim();
+        let path = self
+            .take_while(|byte| continues_word(byte) || matches!(byte, b'/' | b' '))
+            .trim();
         let parts: Vec<&str> = path.split_terminator('/').map(str::trim).collect();
         let closed = self.take_while(|byte| byte == b']').len() == 1;
         self.take_while(|byte| byte == b' ');
         let name = self.take_while(continues_word);
         let full = match path {
             "/" if closed && is_word(name) => name.to_owned(),
-            _ if closed && is_word(name) && !parts.is_empty() && parts.iter().copied().all(is_word) => {
+            _ if closed
+                && is_word(name)
+                && !parts.is_empty()
+                && parts.iter().copied().all(is_word) =>
+            {
                 format!("[{}]{name}", parts.join("/"))
             }
-            _ => return Err(self.fault(start, "expected a name like `[IO]File`; a List is written `#(1 2)`")),
+            _ => {
+                return Err(self.fault(
+                    start,
+                    "expected a name like `[IO]File`; a List is written `#(1 2)`",
+                ));
+            }
         };
         self.push(Token::Global(full.into()), start);
         Ok(())
@@ -220,7 +262,8 @@ impl<'a> Lexer<'a> {
         self.take_while(|byte| continues_word(byte) || byte == b':');
         // In `#{ #name: 1 }` the last colon belongs to the Map.
         let is_key = self.inside() == Some(Mark::OpenMap)
-            && (self.after_operand() || matches!(self.tokens.last(), Some((Token::Mark(Mark::OpenMap), _))));
+            && (self.after_operand()
+                || matches!(self.tokens.last(), Some((Token::Mark(Mark::OpenMap), _))));
         if is_key
             && !self.text[self.at..].trim_start().starts_with(':')
             && let Some(colon) = self.text[start..self.at].rfind(':')
@@ -262,22 +305,34 @@ impl<'a> Lexer<'a> {
             b'%' => &[Percent],
             _ => &[],
         };
-        candidates.iter().copied().find(|mark| self.text[self.at..].starts_with(mark.text()))
+        candidates
+            .iter()
+            .copied()
+            .find(|mark| self.text[self.at..].starts_with(mark.text()))
     }
 
     fn mark(&mut self) -> Lexed {
         let start = self.at;
         let Some(mut mark) = self.find_mark() else {
             let found = self.text[start..].chars().next().unwrap_or_default();
-            let hint = if found == ',' { "; spaces separate elements and parameters" } else { "" };
-            return Err(self.fault(start, format!("unexpected character `{}`{hint}", found.escape_debug())));
+            let hint = if found == ',' {
+                "; spaces separate elements and parameters"
+            } else {
+                ""
+            };
+            return Err(self.fault(
+                start,
+                format!("unexpected character `{}`{hint}", found.escape_debug()),
+            ));
         };
         if matches!(mark, Mark::Plus | Mark::Minus | Mark::Percent) && self.starts_element() {
             self.push(Token::Mark(Mark::Gap), start);
         }
         self.at += mark.text().len();
         match mark {
-            Mark::Percent if !self.after_operand() && self.text[self.at..].trim_start().starts_with('\'') => {
+            Mark::Percent
+                if !self.after_operand() && self.text[self.at..].trim_start().starts_with('\'') =>
+            {
                 return self.template(start);
             }
             Mark::OpenParen | Mark::OpenBrace | Mark::OpenList | Mark::OpenMap | Mark::OpenSet => {
@@ -298,7 +353,9 @@ impl<'a> Lexer<'a> {
 
     /// Joins `=` to the mark before it: the grammar allows space within a comparison, as in `a < = b`.
     fn finish_comparison(&mut self) -> bool {
-        let Some((Token::Mark(last), _)) = self.tokens.last_mut() else { return false };
+        let Some((Token::Mark(last), _)) = self.tokens.last_mut() else {
+            return false;
+        };
         *last = match last {
             Mark::Less => Mark::LessOrEqual,
             Mark::Greater => Mark::GreaterOrEqual,
@@ -332,7 +389,10 @@ impl<'a> Lexer<'a> {
             None => return Err(self.fault(start, format!("this `{}` closes nothing", mark.text()))),
         };
         if mark != wanted {
-            return Err(self.fault(start, format!("expected `{}`, found `{}`", wanted.text(), mark.text())));
+            return Err(self.fault(
+                start,
+                format!("expected `{}`, found `{}`", wanted.text(), mark.text()),
+            ));
         }
         Ok(())
     }
@@ -344,10 +404,15 @@ impl<'a> Lexer<'a> {
         let mut rest = self.tokens.as_slice();
         loop {
             let (before, word, suffix) = match rest {
-                [before @ .., (Token::Word(word), _), (Token::Mark(Colon), _)] => (before, word, ":"),
-                [before @ .., (Token::Word(word), _), (Token::Mark(Plus), _), (Token::Mark(Colon), _)] => {
-                    (before, word, "+:")
+                [before @ .., (Token::Word(word), _), (Token::Mark(Colon), _)] => {
+                    (before, word, ":")
                 }
+                [
+                    before @ ..,
+                    (Token::Word(word), _),
+                    (Token::Mark(Plus), _),
+                    (Token::Mark(Colon), _),
+                ] => (before, word, "+:"),
                 [before @ .., (Token::Word(word) | Token::Symbol(word), _)] if parts.is_empty() => {
                     (before, word, "")
                 }
@@ -369,10 +434,19 @@ impl<'a> Lexer<'a> {
                 break;
             }
         }
-        let selector: String = parts.iter().rev().flat_map(|&(word, suffix)| [&**word, suffix]).collect();
+        let selector: String = parts
+            .iter()
+            .rev()
+            .flat_map(|&(word, suffix)| [&**word, suffix])
+            .collect();
         let first = rest.len();
-        let span = self.tokens.drain(first..).map(|(_, span)| span).reduce(Span::to);
-        let span = span.ok_or_else(|| self.fault(arrow, "expected a selector before this arrow"))?;
+        let span = self
+            .tokens
+            .drain(first..)
+            .map(|(_, span)| span)
+            .reduce(Span::to);
+        let span =
+            span.ok_or_else(|| self.fault(arrow, "expected a selector before this arrow"))?;
         self.tokens.push((Token::Selector(selector.into()), span));
         Ok(())
     }
@@ -389,7 +463,8 @@ impl<'a> Lexer<'a> {
                 Piece::Text(range) => {
                     let range = shift(range);
                     let text = self.unescaped(range.clone())?;
-                    self.tokens.push((Token::String(text.into()), self.span(range)));
+                    self.tokens
+                        .push((Token::String(text.into()), self.span(range)));
                 }
                 Piece::Code(range) => self.group(shift(range))?,
             }
@@ -400,10 +475,27 @@ impl<'a> Lexer<'a> {
 
     fn group(&mut self, code: Range<usize>) -> Lexed {
         let text = &self.unescaped(code.clone())?;
-        self.tokens.push((Token::Mark(Mark::OpenGroup), self.span(code.start - 2..code.start)));
-        let (base, outer_depth) = (self.base + code.start, self.outer_depth + self.open.len() + 1);
-        Lexer { text, base, at: 0, tokens: self.tokens, open: Vec::new(), outer_depth }.run()?;
-        self.tokens.push((Token::Mark(Mark::CloseBrace), self.span(code.end..code.end + 1)));
+        self.tokens.push((
+            Token::Mark(Mark::OpenGroup),
+            self.span(code.start - 2..code.start),
+        ));
+        let (base, outer_depth) = (
+            self.base + code.start,
+            self.outer_depth + self.open.len() + 1,
+        );
+        Lexer {
+            text,
+            base,
+            at: 0,
+            tokens: self.tokens,
+            open: Vec::new(),
+            outer_depth,
+        }
+        .run()?;
+        self.tokens.push((
+            Token::Mark(Mark::CloseBrace),
+            self.span(code.end..code.end + 1),
+        ));
         Ok(())
     }
 }

@@ -20,5 +20,11 @@ pub fn parse(source: &Source) -> Result<Vec<tree::Expr>, Diagnostic> {
 /// Parses the statements in one part of a file.
 pub fn parse_part(source: &Source, part: Span) -> Result<Vec<tree::Expr>, Diagnostic> {
     let tokens = lexer::lex(&source.text()[part.range()], part.start as usize)?;
-    parser::parse(&tokens, Span { start: part.end, end: part.end })
+    parser::parse(
+        &tokens,
+        Span {
+            start: part.end,
+            end: part.end,
+        },
+    )
 }

@@ -53,7 +53,10 @@ impl Token {
     pub fn ends_operand(&self) -> bool {
         match self {
             Token::Mark(mark) => {
-                matches!(mark, Mark::CloseParen | Mark::CloseBrace | Mark::CloseSet | Mark::CloseTemplate)
+                matches!(
+                    mark,
+                    Mark::CloseParen | Mark::CloseBrace | Mark::CloseSet | Mark::CloseTemplate
+                )
             }
             _ => true,
         }

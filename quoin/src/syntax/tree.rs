@@ -160,7 +160,11 @@ impl Expr {
     pub fn new(kind: Kind, span: Span) -> Expr {
         let mut below = 0;
         kind.each_child(&mut |child| below = below.max(child.height));
-        Expr { kind, span, height: below + 1 }
+        Expr {
+            kind,
+            span,
+            height: below + 1,
+        }
     }
 
     pub fn height(&self) -> usize {
@@ -185,8 +189,13 @@ impl Kind {
             Kind::Template(items) | Kind::Group(items) | Kind::List(items) | Kind::Set(items) => {
                 items.iter().for_each(visit);
             }
-            Kind::Map(entries) => entries.iter().flat_map(|(key, value)| [key, value]).for_each(visit),
-            Kind::Block(body) | Kind::DefineClass { body, .. } | Kind::DefineMethod { body, .. } => {
+            Kind::Map(entries) => entries
+                .iter()
+                .flat_map(|(key, value)| [key, value])
+                .for_each(visit),
+            Kind::Block(body)
+            | Kind::DefineClass { body, .. }
+            | Kind::DefineMethod { body, .. } => {
                 body.each_child(visit);
             }
             Kind::Extend { target, body } => {

@@ -102,14 +102,22 @@ impl At {
 
     /// A dict literal: a `Record` if the keys allow, or else `general` called with one list of
     /// alternating keys and values.
-    pub fn dict(self, entries: Vec<(Expr, Expr)>, general: &'static (dyn Any + Send + Sync)) -> Expr {
+    pub fn dict(
+        self,
+        entries: Vec<(Expr, Expr)>,
+        general: &'static (dyn Any + Send + Sync),
+    ) -> Expr {
         match record_keys(&entries) {
-            Some(keys) => {
-                self.node(Node::Record(keys.into_iter().zip(entries).map(|(k, (_, v))| (k, v)).collect()))
-            }
-            None => {
-                self.native(general, [self.list(entries.into_iter().flat_map(|(key, value)| [key, value]))])
-            }
+            Some(keys) => self.node(Node::Record(
+                keys.into_iter()
+                    .zip(entries)
+                    .map(|(k, (_, v))| (k, v))
+                    .collect(),
+            )),
+            None => self.native(
+                general,
+                [self.list(entries.into_iter().flat_map(|(key, value)| [key, value]))],
+            ),
         }
     }
 
@@ -131,7 +139,10 @@ impl At {
     }
 
     pub fn send(self, receiver: Expr, name: Symbol, args: impl IntoIterator<Item = Expr>) -> Expr {
-        self.node(Node::Send(name, std::iter::once(receiver).chain(args).collect()))
+        self.node(Node::Send(
+            name,
+            std::iter::once(receiver).chain(args).collect(),
+        ))
     }
 
     pub fn sequence(self, steps: impl IntoIterator<Item = Expr>) -> Expr {
@@ -161,14 +172,24 @@ impl At {
     }
 
     pub fn repeat(self, truth: Truth, test: Expr, body: Expr) -> Expr {
-        self.node(Node::While { truth, test: Box::new(test), body: Box::new(body) })
+        self.node(Node::While {
+            truth,
+            test: Box::new(test),
+            body: Box::new(body),
+        })
     }
 
     /// Binds `item` afresh to `start`, `start + 1` and so on, while it is less than `end`.
     pub fn count(self, item: Var, start: Expr, end: Expr, body: Expr) -> Expr {
         let (index, limit) = (Var::fresh(), Var::fresh());
-        let step = self.set(index, self.operate(Operator::Add, [self.get(index), self.int(1)]));
-        let turn = self.sequence([self.sequence([self.bind(item, self.get(index)), body]), step]);
+        let step = self.set(
+            index,
+            self.operate(Operator::Add, [self.get(index), self.int(1)]),
+        );
+        let turn = self.sequence([
+            self.sequence([self.bind(item, self.get(index)), body]),
+            step,
+        ]);
         let test = self.operate(Operator::Less, [self.get(index), self.get(limit)]);
         self.sequence([
             self.bind(index, start),
@@ -178,7 +199,11 @@ impl At {
     }
 
     pub fn for_each(self, item: Var, source: Expr, body: Expr) -> Expr {
-        self.node(Node::ForEach { item, source: Box::new(source), body: Box::new(body) })
+        self.node(Node::ForEach {
+            item,
+            source: Box::new(source),
+            body: Box::new(body),
+        })
     }
 
     pub fn block(self, label: Label, body: Expr) -> Expr {
@@ -194,7 +219,12 @@ impl At {
     }
 
     pub fn catch(self, body: Expr, error: Var, record: Var, handler: Expr) -> Expr {
-        self.node(Node::Catch { body: Box::new(body), error, record, handler: Box::new(handler) })
+        self.node(Node::Catch {
+            body: Box::new(body),
+            error,
+            record,
+            handler: Box::new(handler),
+        })
     }
 
     pub fn rethrow(self, record: Expr) -> Expr {
@@ -202,7 +232,10 @@ impl At {
     }
 
     pub fn finally(self, body: Expr, cleanup: Expr) -> Expr {
-        self.node(Node::Finally { body: Box::new(body), cleanup: Box::new(cleanup) })
+        self.node(Node::Finally {
+            body: Box::new(body),
+            cleanup: Box::new(cleanup),
+        })
     }
 }
 
@@ -212,7 +245,9 @@ fn record_keys(entries: &[(Expr, Expr)]) -> Option<Vec<Constant>> {
     }
     let mut seen = foldhash::HashSet::default();
     let distinct = entries.iter().map(|(key, _)| match &key.node {
-        Node::Constant(key @ Constant::Text(text)) => seen.insert((true, text.as_str())).then(|| key.clone()),
+        Node::Constant(key @ Constant::Text(text)) => {
+            seen.insert((true, text.as_str())).then(|| key.clone())
+        }
         Node::Constant(key @ Constant::Symbol(name)) => {
             seen.insert((false, name.name())).then(|| key.clone())
         }

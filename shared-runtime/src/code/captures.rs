@@ -27,13 +27,22 @@ impl Usages {
         let mut usages = Usages::default();
         usages.lambda(lambda);
         for &Captured { var, in_cell } in outer {
-            usages.vars.insert(var, Usage { captured: true, assigned: in_cell, ..Usage::default() });
+            usages.vars.insert(
+                var,
+                Usage {
+                    captured: true,
+                    assigned: in_cell,
+                    ..Usage::default()
+                },
+            );
         }
         usages
     }
 
     pub fn in_cell(&self, var: Var) -> bool {
-        self.vars.get(&var).is_some_and(|usage| usage.captured && usage.assigned)
+        self.vars
+            .get(&var)
+            .is_some_and(|usage| usage.captured && usage.assigned)
     }
 
     pub fn is_assigned(&self, var: Var) -> bool {
@@ -75,9 +84,9 @@ impl Usages {
             Node::Set(var, _) => self.mention(*var, true),
             Node::Let(var, _) => self.declare(*var).initialising = true,
             Node::ForEach { item: var, .. } | Node::Block(Label(var), _) => _ = self.declare(*var),
-            Node::Catch { error, record, .. } => {
-                [error, record].into_iter().for_each(|var| _ = self.declare(*var))
-            }
+            Node::Catch { error, record, .. } => [error, record]
+                .into_iter()
+                .for_each(|var| _ = self.declare(*var)),
             Node::Function(lambda) => self.lambda(lambda),
             _ => {}
         }

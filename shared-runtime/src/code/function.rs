@@ -121,7 +121,11 @@ impl fmt::Display for Function {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "function {} ({} registers)", self.name, self.registers)?;
         for (index, (op, span)) in self.ops.iter().zip(&self.spans).enumerate() {
-            writeln!(f, "{index:5}  line {:<4} {op:?}", self.source.position(span.start).line)?;
+            writeln!(
+                f,
+                "{index:5}  line {:<4} {op:?}",
+                self.source.position(span.start).line
+            )?;
         }
         self.children.iter().try_for_each(|child| child.fmt(f))
     }

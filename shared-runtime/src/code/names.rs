@@ -10,7 +10,8 @@ use parking_lot::RwLock;
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Symbol(pub(crate) u32);
 
-static NAMES: LazyLock<boxcar::Vec<&'static str>> = LazyLock::new(|| boxcar::vec!["<none>", "<call>"]);
+static NAMES: LazyLock<boxcar::Vec<&'static str>> =
+    LazyLock::new(|| boxcar::vec!["<none>", "<call>"]);
 static SYMBOLS: LazyLock<RwLock<HashMap<&'static str, Symbol>>> = LazyLock::new(RwLock::default);
 
 impl Symbol {
@@ -25,7 +26,9 @@ impl Symbol {
         }
         let mut symbols = SYMBOLS.write();
         let name: &'static str = String::leak(name.to_owned());
-        *symbols.entry(name).or_insert_with(|| Symbol(NAMES.push(name) as u32))
+        *symbols
+            .entry(name)
+            .or_insert_with(|| Symbol(NAMES.push(name) as u32))
     }
 
     /// Looks a name up without interning it. Symbols are never freed, so prefer this for users' text.

@@ -50,7 +50,8 @@ impl FieldCache {
     /// The first layout stays, so that threads at a polymorphic site do not fight over the cache line.
     pub fn offer(&self, layout: u16, slot: u16) {
         if self.0.load(Ordering::Relaxed) == FieldCache::EMPTY {
-            self.0.store(u32::from(slot) << 16 | u32::from(layout), Ordering::Relaxed);
+            self.0
+                .store(u32::from(slot) << 16 | u32::from(layout), Ordering::Relaxed);
         }
     }
 }
@@ -61,90 +62,363 @@ impl FieldCache {
 #[derive(Debug)]
 #[allow(dead_code, reason = "a result finds `dst` by its offset, not its name")]
 #[repr(u16)]
-#[rustfmt::skip]
 pub enum Op {
-    Move { dst: Reg, src: Reg },
-    Load { dst: Reg, constant: Linked },
-    GetGlobal { dst: Reg, global: Global },
-    SetGlobal { src: Reg, global: Global },
-    GetCapture { dst: Reg, index: u16 },
+    Move {
+        dst: Reg,
+        src: Reg,
+    },
+    Load {
+        dst: Reg,
+        constant: Linked,
+    },
+    GetGlobal {
+        dst: Reg,
+        global: Global,
+    },
+    SetGlobal {
+        src: Reg,
+        global: Global,
+    },
+    GetCapture {
+        dst: Reg,
+        index: u16,
+    },
     /// Reads through a capture that is a cell.
-    GetCaptureCell { dst: Reg, index: u16 },
-    SetCaptureCell { src: Reg, index: u16 },
-    NewCell { dst: Reg, src: Reg },
-    GetCell { dst: Reg, cell: Reg },
-    SetCell { src: Reg, cell: Reg },
-    Closure { dst: Reg, function: Linked },
+    GetCaptureCell {
+        dst: Reg,
+        index: u16,
+    },
+    SetCaptureCell {
+        src: Reg,
+        index: u16,
+    },
+    NewCell {
+        dst: Reg,
+        src: Reg,
+    },
+    GetCell {
+        dst: Reg,
+        cell: Reg,
+    },
+    SetCell {
+        src: Reg,
+        cell: Reg,
+    },
+    Closure {
+        dst: Reg,
+        function: Linked,
+    },
 
-    Add { dst: Reg, left: Reg, right: Reg },
-    Subtract { dst: Reg, left: Reg, right: Reg },
-    Multiply { dst: Reg, left: Reg, right: Reg },
-    Divide { dst: Reg, left: Reg, right: Reg },
-    Quotient { dst: Reg, left: Reg, right: Reg },
-    Remainder { dst: Reg, left: Reg, right: Reg },
-    AddInt { dst: Reg, left: Reg, right: i32 },
-    SubtractInt { dst: Reg, left: Reg, right: i32 },
-    MultiplyInt { dst: Reg, left: Reg, right: i32 },
-    RemainderInt { dst: Reg, left: Reg, right: i32 },
+    Add {
+        dst: Reg,
+        left: Reg,
+        right: Reg,
+    },
+    Subtract {
+        dst: Reg,
+        left: Reg,
+        right: Reg,
+    },
+    Multiply {
+        dst: Reg,
+        left: Reg,
+        right: Reg,
+    },
+    Divide {
+        dst: Reg,
+        left: Reg,
+        right: Reg,
+    },
+    Quotient {
+        dst: Reg,
+        left: Reg,
+        right: Reg,
+    },
+    Remainder {
+        dst: Reg,
+        left: Reg,
+        right: Reg,
+    },
+    AddInt {
+        dst: Reg,
+        left: Reg,
+        right: i32,
+    },
+    SubtractInt {
+        dst: Reg,
+        left: Reg,
+        right: i32,
+    },
+    MultiplyInt {
+        dst: Reg,
+        left: Reg,
+        right: i32,
+    },
+    RemainderInt {
+        dst: Reg,
+        left: Reg,
+        right: i32,
+    },
     /// Any other operator with two operands.
-    Binary { dst: Reg, left: Reg, right: Reg, operator: Operator },
-    Unary { dst: Reg, src: Reg, operator: Operator },
+    Binary {
+        dst: Reg,
+        left: Reg,
+        right: Reg,
+        operator: Operator,
+    },
+    Unary {
+        dst: Reg,
+        src: Reg,
+        operator: Operator,
+    },
     /// `Count` or `Length`.
-    Size { dst: Reg, src: Reg, operator: Operator },
-    GetIndex { dst: Reg, container: Reg, key: Reg },
-    SetIndex { dst: Reg, container: Reg, key: Reg, src: Reg },
-    Append { dst: Reg, container: Reg, src: Reg },
-    GetField { dst: Reg, object: Reg, name: Symbol, cache: FieldCache },
-    SetField { dst: Reg, object: Reg, src: Reg, name: Symbol, cache: FieldCache },
-    New { dst: Reg, class: Reg },
-    NewList { dst: Reg, first: Reg, count: u16 },
+    Size {
+        dst: Reg,
+        src: Reg,
+        operator: Operator,
+    },
+    GetIndex {
+        dst: Reg,
+        container: Reg,
+        key: Reg,
+    },
+    SetIndex {
+        dst: Reg,
+        container: Reg,
+        key: Reg,
+        src: Reg,
+    },
+    Append {
+        dst: Reg,
+        container: Reg,
+        src: Reg,
+    },
+    GetField {
+        dst: Reg,
+        object: Reg,
+        name: Symbol,
+        cache: FieldCache,
+    },
+    SetField {
+        dst: Reg,
+        object: Reg,
+        src: Reg,
+        name: Symbol,
+        cache: FieldCache,
+    },
+    New {
+        dst: Reg,
+        class: Reg,
+    },
+    NewList {
+        dst: Reg,
+        first: Reg,
+        count: u16,
+    },
     /// Adds the next stretch of a long list literal.
-    Extend { list: Reg, first: Reg, count: u16 },
-    NewRecord { dst: Reg, first: Reg, keys: Linked },
-    Concat { dst: Reg, first: Reg, count: u16 },
+    Extend {
+        list: Reg,
+        first: Reg,
+        count: u16,
+    },
+    NewRecord {
+        dst: Reg,
+        first: Reg,
+        keys: Linked,
+    },
+    Concat {
+        dst: Reg,
+        first: Reg,
+        count: u16,
+    },
 
-    Jump { jump: i32 },
+    Jump {
+        jump: i32,
+    },
     /// Jumps backwards, to a safepoint.
-    Loop { jump: i32 },
-    JumpIfSame { src: Reg, jump: i32, constant: Linked },
-    JumpUnlessSame { src: Reg, jump: i32, constant: Linked },
-    JumpIfClass { src: Reg, sense: bool, class: ClassId, jump: i32 },
+    Loop {
+        jump: i32,
+    },
+    JumpIfSame {
+        src: Reg,
+        jump: i32,
+        constant: Linked,
+    },
+    JumpUnlessSame {
+        src: Reg,
+        jump: i32,
+        constant: Linked,
+    },
+    JumpIfClass {
+        src: Reg,
+        sense: bool,
+        class: ClassId,
+        jump: i32,
+    },
     /// Jumps if the truth of `src` is `sense`. Its tail is one instruction.
-    Test { dst: Reg, src: Reg, truth: Truth, sense: bool, jump: i32 },
+    Test {
+        dst: Reg,
+        src: Reg,
+        truth: Truth,
+        sense: bool,
+        jump: i32,
+    },
     // Each of these jumps if two integers stand as its name says. Its tail is two instructions.
-    JumpLess { dst: Reg, left: Reg, test: Comparison, right: Reg, jump: i32 },
-    JumpLessEqual { dst: Reg, left: Reg, test: Comparison, right: Reg, jump: i32 },
-    JumpGreater { dst: Reg, left: Reg, test: Comparison, right: Reg, jump: i32 },
-    JumpGreaterEqual { dst: Reg, left: Reg, test: Comparison, right: Reg, jump: i32 },
-    JumpEqual { dst: Reg, left: Reg, test: Comparison, right: Reg, jump: i32 },
-    JumpNotEqual { dst: Reg, left: Reg, test: Comparison, right: Reg, jump: i32 },
-    JumpLessInt { dst: Reg, left: Reg, test: Comparison, right: i32, jump: i32 },
-    JumpLessEqualInt { dst: Reg, left: Reg, test: Comparison, right: i32, jump: i32 },
-    JumpGreaterInt { dst: Reg, left: Reg, test: Comparison, right: i32, jump: i32 },
-    JumpGreaterEqualInt { dst: Reg, left: Reg, test: Comparison, right: i32, jump: i32 },
-    JumpEqualInt { dst: Reg, left: Reg, test: Comparison, right: i32, jump: i32 },
-    JumpNotEqualInt { dst: Reg, left: Reg, test: Comparison, right: i32, jump: i32 },
+    JumpLess {
+        dst: Reg,
+        left: Reg,
+        test: Comparison,
+        right: Reg,
+        jump: i32,
+    },
+    JumpLessEqual {
+        dst: Reg,
+        left: Reg,
+        test: Comparison,
+        right: Reg,
+        jump: i32,
+    },
+    JumpGreater {
+        dst: Reg,
+        left: Reg,
+        test: Comparison,
+        right: Reg,
+        jump: i32,
+    },
+    JumpGreaterEqual {
+        dst: Reg,
+        left: Reg,
+        test: Comparison,
+        right: Reg,
+        jump: i32,
+    },
+    JumpEqual {
+        dst: Reg,
+        left: Reg,
+        test: Comparison,
+        right: Reg,
+        jump: i32,
+    },
+    JumpNotEqual {
+        dst: Reg,
+        left: Reg,
+        test: Comparison,
+        right: Reg,
+        jump: i32,
+    },
+    JumpLessInt {
+        dst: Reg,
+        left: Reg,
+        test: Comparison,
+        right: i32,
+        jump: i32,
+    },
+    JumpLessEqualInt {
+        dst: Reg,
+        left: Reg,
+        test: Comparison,
+        right: i32,
+        jump: i32,
+    },
+    JumpGreaterInt {
+        dst: Reg,
+        left: Reg,
+        test: Comparison,
+        right: i32,
+        jump: i32,
+    },
+    JumpGreaterEqualInt {
+        dst: Reg,
+        left: Reg,
+        test: Comparison,
+        right: i32,
+        jump: i32,
+    },
+    JumpEqualInt {
+        dst: Reg,
+        left: Reg,
+        test: Comparison,
+        right: i32,
+        jump: i32,
+    },
+    JumpNotEqualInt {
+        dst: Reg,
+        left: Reg,
+        test: Comparison,
+        right: i32,
+        jump: i32,
+    },
     /// A `Loop` that is taken if `left < right`. Its tail is three instructions.
-    LoopLess { dst: Reg, left: Reg, right: Reg, jump: i32 },
+    LoopLess {
+        dst: Reg,
+        left: Reg,
+        right: Reg,
+        jump: i32,
+    },
     /// Adds 1 to `dst`. For integers it also does the work of the `LoopLess` that follows it.
-    CountUp { dst: Reg, limit: Reg, jump: i32 },
+    CountUp {
+        dst: Reg,
+        limit: Reg,
+        jump: i32,
+    },
     /// Fetches an item and loops. The register after `source` counts. Its tail is two instructions.
-    Next { dst: Reg, source: Reg, jump: i32 },
+    Next {
+        dst: Reg,
+        source: Reg,
+        jump: i32,
+    },
 
-    Call { dst: Reg, window: Reg, callee: Reg, count: u32 },
-    CallGlobal { dst: Reg, window: Reg, count: u32, global: Global },
-    CallConstant { dst: Reg, window: Reg, count: u16, constant: Linked },
-    Send { dst: Reg, window: Reg, count: u32, name: Symbol },
-    Return { src: Reg },
-    Throw { dst: Reg, src: Reg },
+    Call {
+        dst: Reg,
+        window: Reg,
+        callee: Reg,
+        count: u32,
+    },
+    CallGlobal {
+        dst: Reg,
+        window: Reg,
+        count: u32,
+        global: Global,
+    },
+    CallConstant {
+        dst: Reg,
+        window: Reg,
+        count: u16,
+        constant: Linked,
+    },
+    Send {
+        dst: Reg,
+        window: Reg,
+        count: u32,
+        name: Symbol,
+    },
+    Return {
+        src: Reg,
+    },
+    Throw {
+        dst: Reg,
+        src: Reg,
+    },
     /// Carries on unwinding if `record` is an `Unwind`, and otherwise does nothing.
-    Rethrow { dst: Reg, record: Reg },
+    Rethrow {
+        dst: Reg,
+        record: Reg,
+    },
     /// Reads the thrown value out of an `Unwind`.
-    Caught { dst: Reg, record: Reg },
+    Caught {
+        dst: Reg,
+        record: Reg,
+    },
     /// A non-local exit.
-    Exit { dst: Reg, token: Reg, src: Reg },
+    Exit {
+        dst: Reg,
+        token: Reg,
+        src: Reg,
+    },
     /// Resumes the native whose stack this frame owns.
-    Continue { dst: Reg },
+    Continue {
+        dst: Reg,
+    },
     /// Ends the coroutine, with the value in register 0.
     Finish,
 }
@@ -211,7 +485,10 @@ impl Op {
     #[allow(unsafe_code)]
     pub fn dst(&self) -> Option<Reg> {
         match self {
-            Op::SetGlobal { .. } | Op::SetCaptureCell { .. } | Op::SetCell { .. } | Op::Extend { .. } => None,
+            Op::SetGlobal { .. }
+            | Op::SetCaptureCell { .. }
+            | Op::SetCell { .. }
+            | Op::Extend { .. } => None,
             Op::JumpIfSame { .. } | Op::JumpUnlessSame { .. } | Op::JumpIfClass { .. } => None,
             Op::Jump { .. } | Op::Loop { .. } | Op::Return { .. } | Op::Finish => None,
             // SAFETY: every other variant starts with `dst`, which follows the two-byte tag.

@@ -233,12 +233,30 @@ pub struct Rest {
 impl Lambda {
     /// A function with plain positional parameters and unchecked arity.
     pub fn new(name: Symbol, params: impl IntoIterator<Item = Var>, body: Expr) -> Lambda {
-        let params = params.into_iter().map(|var| Param { var, key: None, optional: false }).collect();
-        Lambda { name, params, rest: None, strict: false, library: false, extra: None, body }
+        let params = params
+            .into_iter()
+            .map(|var| Param {
+                var,
+                key: None,
+                optional: false,
+            })
+            .collect();
+        Lambda {
+            name,
+            params,
+            rest: None,
+            strict: false,
+            library: false,
+            extra: None,
+            body,
+        }
     }
 
     pub(super) fn bound(&self) -> impl Iterator<Item = Var> {
-        self.params.iter().map(|param| param.var).chain(self.rest.map(|rest| rest.var))
+        self.params
+            .iter()
+            .map(|param| param.var)
+            .chain(self.rest.map(|rest| rest.var))
     }
 }
 
@@ -259,15 +277,31 @@ impl Expr {
             Node::SetField(first, _, second)
             | Node::And(_, first, second)
             | Node::Or(_, first, second)
-            | Node::While { test: first, body: second, .. }
-            | Node::ForEach { source: first, body: second, .. }
-            | Node::Catch { body: first, handler: second, .. }
-            | Node::Finally { body: first, cleanup: second } => {
-                [first, second].into_iter().for_each(|e| visit(e))
+            | Node::While {
+                test: first,
+                body: second,
+                ..
             }
-            Node::If { test, then, otherwise, .. } => {
-                [test, then, otherwise].into_iter().for_each(|e| visit(e))
+            | Node::ForEach {
+                source: first,
+                body: second,
+                ..
             }
+            | Node::Catch {
+                body: first,
+                handler: second,
+                ..
+            }
+            | Node::Finally {
+                body: first,
+                cleanup: second,
+            } => [first, second].into_iter().for_each(|e| visit(e)),
+            Node::If {
+                test,
+                then,
+                otherwise,
+                ..
+            } => [test, then, otherwise].into_iter().for_each(|e| visit(e)),
             Node::Operate(_, all) | Node::List(all) | Node::Send(_, all) | Node::Sequence(all) => {
                 all.iter().for_each(visit);
             }

@@ -29,7 +29,11 @@ pub fn prompt(text: &str) -> String {
 
 /// Colours the label that starts a report, and the carets under its excerpt.
 fn paint(report: &str) -> String {
-    let style = if report.starts_with("warning") { WARNING } else { ERROR };
+    let style = if report.starts_with("warning") {
+        WARNING
+    } else {
+        ERROR
+    };
     let paint_line = |(index, line): (usize, &str)| {
         let marked = match index {
             0 => 0..line.find(':').unwrap_or(0),
@@ -40,7 +44,11 @@ fn paint(report: &str) -> String {
         };
         match &line[marked.clone()] {
             "" => format!("{line}\n"),
-            part => format!("{}{style}{part}{style:#}{}\n", &line[..marked.start], &line[marked.end..]),
+            part => format!(
+                "{}{style}{part}{style:#}{}\n",
+                &line[..marked.start],
+                &line[marked.end..]
+            ),
         }
     };
     report.split('\n').enumerate().map(paint_line).collect()

@@ -93,7 +93,11 @@ enum Action {
     /// Run the tests in tests/ or at a path; choose among them with --filter TEXT
     #[command(disable_help_flag = true)]
     Test {
-        #[arg(value_name = "PATH", trailing_var_arg = true, allow_hyphen_values = true)]
+        #[arg(
+            value_name = "PATH",
+            trailing_var_arg = true,
+            allow_hyphen_values = true
+        )]
         #[arg(value_hint = ValueHint::AnyPath)]
         words: Vec<String>,
     },
@@ -108,8 +112,11 @@ pub fn main<F: FrontEnd>() -> ! {
     let matches = parse::<F>(std::env::args_os().collect());
     let (front, mut debugging, mut start): (F, Debugging, Start) =
         (get(&matches), get(&matches), get(&matches));
-    let mut action =
-        if matches.subcommand().is_some() { get(&matches) } else { start.implied_action(&front) };
+    let mut action = if matches.subcommand().is_some() {
+        get(&matches)
+    } else {
+        start.implied_action(&front)
+    };
     if let Action::Test { words } = &mut action {
         debugging.take_from(words);
     }
@@ -122,7 +129,12 @@ pub fn main<F: FrontEnd>() -> ! {
     match action {
         Action::Run { words } => match start.eval.map(|code| Source::new("<eval>", &code)) {
             Some(source) if start.check => check::sources(&front, [Ok(source)]),
-            Some(source) => front.run(Script { source, path: None, prints_value: true, arguments: words }),
+            Some(source) => front.run(Script {
+                source,
+                path: None,
+                prints_value: true,
+                arguments: words,
+            }),
             None => run(front, words),
         },
         Action::Repl => repl::run(F::INTERACTIVE, F::NAME),
@@ -154,7 +166,9 @@ impl Start {
             words.push(STANDARD_INPUT.to_owned());
         }
         match self.check {
-            true => Action::Check { paths: words.into_iter().map(PathBuf::from).collect() },
+            true => Action::Check {
+                paths: words.into_iter().map(PathBuf::from).collect(),
+            },
             false if front.names_bundled_program() => Action::Test { words },
             false => Action::Run { words },
         }
@@ -163,15 +177,22 @@ impl Start {
 
 impl Action {
     fn reads_input(&self) -> bool {
-        matches!(self, Action::Repl) || matches!(self, Action::Run { words } if words[0] == STANDARD_INPUT)
+        matches!(self, Action::Repl)
+            || matches!(self, Action::Run { words } if words[0] == STANDARD_INPUT)
     }
 }
 
 fn run<F: FrontEnd>(front: F, mut words: Vec<String>) -> ! {
     let first = PathBuf::from(words.remove(0));
     let path = (first != Path::new(STANDARD_INPUT)).then(|| F::locate(&first));
-    let source = read_or_input(path.as_ref().unwrap_or(&first)).unwrap_or_else(|complaint| fail(&complaint));
-    front.run(Script { source, path, prints_value: false, arguments: words })
+    let source =
+        read_or_input(path.as_ref().unwrap_or(&first)).unwrap_or_else(|complaint| fail(&complaint));
+    front.run(Script {
+        source,
+        path,
+        prints_value: false,
+        arguments: words,
+    })
 }
 
 pub(super) fn read_or_input(path: &Path) -> Result<Arc<Source>, String> {
@@ -184,7 +205,8 @@ pub(super) fn read_or_input(path: &Path) -> Result<Arc<Source>, String> {
 
 /// The command line that has no subcommand.
 fn plain<F: FrontEnd>() -> Command {
-    let everywhere = Debugging::augment_args(Command::new(F::NAME)).mut_args(|flag| flag.global(true));
+    let everywhere =
+        Debugging::augment_args(Command::new(F::NAME)).mut_args(|flag| flag.global(true));
     F::augment_args(Start::augment_args(everywhere.next_help_heading(None)))
 }
 
@@ -201,7 +223,9 @@ fn whole<F: FrontEnd>() -> Command {
 fn parse<F: FrontEnd>(line: Vec<OsString>) -> clap::ArgMatches {
     let is_script = |matches: &clap::ArgMatches| {
         let (front, Start { eval, check, words }): (F, Start) = (get(matches), get(matches));
-        let Some(first) = words.first().map(String::as_str) else { return true };
+        let Some(first) = words.first().map(String::as_str) else {
+            return true;
+        };
         !Action::has_subcommand(first) && first != "help"
             || eval.is_some()
             || check
@@ -209,7 +233,10 @@ fn parse<F: FrontEnd>(line: Vec<OsString>) -> clap::ArgMatches {
             || line[line.len() - words.len() - 1] == "--"
             || !F::RESERVED.contains(&first) && F::locate(Path::new(first)).is_file()
     };
-    let script = plain::<F>().try_get_matches_from(&line).ok().filter(is_script);
+    let script = plain::<F>()
+        .try_get_matches_from(&line)
+        .ok()
+        .filter(is_script);
     script.unwrap_or_else(|| whole::<F>().get_matches_from(&line))
 }
 

@@ -39,8 +39,13 @@ impl Debugging {
         let command = Debugging::augment_args(Command::new("test").no_binary_name(true));
         let (mut own, mut given) = (Vec::new(), std::mem::take(words).into_iter());
         while let Some(word) = given.next() {
-            let name = word.strip_prefix("--").and_then(|flag| flag.split('=').next());
-            match command.get_arguments().find(|flag| name.is_some() && flag.get_long() == name) {
+            let name = word
+                .strip_prefix("--")
+                .and_then(|flag| flag.split('=').next());
+            match command
+                .get_arguments()
+                .find(|flag| name.is_some() && flag.get_long() == name)
+            {
                 Some(flag) if flag.get_action().takes_values() && !word.contains('=') => {
                     own.extend([word].into_iter().chain(given.next()));
                 }
@@ -48,8 +53,8 @@ impl Debugging {
                 None => words.push(word),
             }
         }
-        let late =
-            Debugging::from_arg_matches(&command.get_matches_from(own)).unwrap_or_else(|error| error.exit());
+        let late = Debugging::from_arg_matches(&command.get_matches_from(own))
+            .unwrap_or_else(|error| error.exit());
         *self = Debugging {
             seed: late.seed.or(self.seed),
             virtual_time: late.virtual_time || self.virtual_time,
@@ -65,7 +70,10 @@ impl Debugging {
 
     /// Call it first of all, while there is one thread. With `--explore` it never returns.
     pub fn apply(self) {
-        if let Some(bytes) = self.max_heap.or_else(|| from_environment(MAX_HEAP_VARIABLE, heap_size)) {
+        if let Some(bytes) = self
+            .max_heap
+            .or_else(|| from_environment(MAX_HEAP_VARIABLE, heap_size))
+        {
             bequeath(MAX_HEAP_VARIABLE, &bytes.to_string());
             limits::set_max_heap(bytes);
         }
@@ -73,8 +81,15 @@ impl Debugging {
         let virtual_time =
             self.virtual_time || variable(VIRTUAL_TIME_VARIABLE).is_some_and(|value| value != "0");
         if let Some(count) = self.explore {
-            let given = [("--seed", self.seed.is_some()), ("--virtual-time", self.virtual_time)];
-            explore::run(seed.unwrap_or(1), count, given.iter().filter(|flag| flag.1).map(|flag| flag.0));
+            let given = [
+                ("--seed", self.seed.is_some()),
+                ("--virtual-time", self.virtual_time),
+            ];
+            explore::run(
+                seed.unwrap_or(1),
+                count,
+                given.iter().filter(|flag| flag.1).map(|flag| flag.0),
+            );
         }
         if let Some(seed) = seed {
             bequeath(SEED_VARIABLE, &seed.to_string());
@@ -89,31 +104,45 @@ impl Debugging {
         }
         if let Some(path) = self.trace {
             trace::start(&path).unwrap_or_else(|error| {
-                fail(&format!("error: cannot write a trace to {}: {error}", path.display()))
+                fail(&format!(
+                    "error: cannot write a trace to {}: {error}",
+                    path.display()
+                ))
             });
         }
     }
 }
 
 fn variable(name: &str) -> Option<String> {
-    std::env::var_os(name).filter(|value| !value.is_empty()).map(|value| value.to_string_lossy().into_owned())
+    std::env::var_os(name)
+        .filter(|value| !value.is_empty())
+        .map(|value| value.to_string_lossy().into_owned())
 }
 
 /// Exits if it cannot be parsed.
 fn from_environment<T>(name: &str, parse: fn(&str) -> Result<T, String>) -> Option<T> {
     let text = variable(name)?;
-    let refuse =
-        |rule| clap::Error::raw(ErrorKind::InvalidValue, format!("{name} {rule}, not '{text}'\n")).exit();
+    let refuse = |rule| {
+        clap::Error::raw(
+            ErrorKind::InvalidValue,
+            format!("{name} {rule}, not '{text}'\n"),
+        )
+        .exit()
+    };
     Some(parse(&text).unwrap_or_else(refuse))
 }
 
 fn seed(text: &str) -> Result<u64, String> {
-    text.parse().map_err(|_| format!("must be a whole number from 0 to {}", u64::MAX))
+    text.parse()
+        .map_err(|_| format!("must be a whole number from 0 to {}", u64::MAX))
 }
 
 fn heap_size(text: &str) -> Result<usize, String> {
-    let bytes =
-        parse_size::Config::new().with_binary().parse_size(text).ok().filter(|&bytes| bytes >= 1 << 20);
+    let bytes = parse_size::Config::new()
+        .with_binary()
+        .parse_size(text)
+        .ok()
+        .filter(|&bytes| bytes >= 1 << 20);
     bytes
         .and_then(|bytes| bytes.try_into().ok())
         .ok_or("must be a size of at least 1M, such as 512M or 2G".into())

@@ -34,11 +34,19 @@ impl Doc {
             reference.write_html(&folder).map_err(refuse)?;
             Ok(format!("{}\n", folder.join("index.html").display()))
         } else if self.json {
-            serde_json::to_string_pretty(reference).map(|json| json + "\n").map_err(|error| error.to_string())
+            serde_json::to_string_pretty(reference)
+                .map(|json| json + "\n")
+                .map_err(|error| error.to_string())
         } else if self.coverage {
             let (bare, all) = (reference.undocumented(), reference.size());
-            let lines: String = bare.iter().map(|name| format!("undocumented: {name}\n")).collect();
-            Ok(format!("{lines}{} of {all} are documented\n", all - bare.len()))
+            let lines: String = bare
+                .iter()
+                .map(|name| format!("undocumented: {name}\n"))
+                .collect();
+            Ok(format!(
+                "{lines}{} of {all} are documented\n",
+                all - bare.len()
+            ))
         } else if self.topics.is_empty() {
             Ok(reference.index())
         } else {

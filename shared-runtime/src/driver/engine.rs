@@ -68,7 +68,9 @@ impl Engine {
         let packed = Packed::from_rust(&value).map_err(Error::Conversion)?;
         let declared = self.with_session(|session| {
             session.ask(move |vm, _| {
-                packed.to_script(vm, language).map(|value| language.declare(vm, &name, value))
+                packed
+                    .to_script(vm, language)
+                    .map(|value| language.declare(vm, &name, value))
             })
         });
         declared?.map_err(Error::Conversion)
@@ -80,11 +82,19 @@ impl Engine {
         function: &str,
         arguments: impl Serialize,
     ) -> Result<T, Error> {
-        let (language, packed) = (self.0.language, Packed::from_rust(&arguments).map_err(Error::Conversion)?);
+        let (language, packed) = (
+            self.0.language,
+            Packed::from_rust(&arguments).map_err(Error::Conversion)?,
+        );
         self.run(function)?;
         self.with_session(|session| {
             session.call(move |vm, function| {
-                Ok((function, packed.to_arguments(vm, language).map_err(Error::Conversion)?))
+                Ok((
+                    function,
+                    packed
+                        .to_arguments(vm, language)
+                        .map_err(Error::Conversion)?,
+                ))
             })
         })?;
         self.result()
@@ -100,7 +110,8 @@ impl Engine {
         function: impl Fn(A) -> Result<R, String> + Send + Sync + 'static,
     ) -> Result<(), Error> {
         let (language, name) = (self.0.language, name.to_owned());
-        let function: &Function = Box::leak(Box::new(Function::new(language, name.clone(), function)));
+        let function: &Function =
+            Box::leak(Box::new(Function::new(language, name.clone(), function)));
         self.with_session(|session| {
             session.ask(move |vm, _| {
                 let callable = vm.bind(CALL.value(), Immortal::data(function).get());
@@ -110,19 +121,30 @@ impl Engine {
     }
 
     fn result<T: DeserializeOwned>(&mut self) -> Result<T, Error> {
-        let packed = self.with_session(|session| session.ask(|vm, value| Packed::from_script(vm, value)))?;
-        packed.and_then(|packed| packed.to_rust()).map_err(Error::Conversion)
+        let packed =
+            self.with_session(|session| session.ask(|vm, value| Packed::from_script(vm, value)))?;
+        packed
+            .and_then(|packed| packed.to_rust())
+            .map_err(Error::Conversion)
     }
 
     /// Afterwards, all that the script has written is with the system, as the program may exit without telling us.
-    fn with_session<T>(&mut self, work: impl FnOnce(&mut Session) -> Result<T, Error>) -> Result<T, Error> {
+    fn with_session<T>(
+        &mut self,
+        work: impl FnOnce(&mut Session) -> Result<T, Error>,
+    ) -> Result<T, Error> {
         if pool::is_pool_thread() {
-            return Err(Error::System("a registered function cannot use an engine".to_owned()));
+            return Err(Error::System(
+                "a registered function cannot use an engine".to_owned(),
+            ));
         }
         let result = work(&mut self.0);
         output::flush();
-        let drained =
-            self.0.language.flush_files().map_err(|why| Error::System(format!("cannot write a file: {why}")));
+        let drained = self
+            .0
+            .language
+            .flush_files()
+            .map_err(|why| Error::System(format!("cannot write a file: {why}")));
         result.and_then(|value| drained.map(|()| value))
     }
 }

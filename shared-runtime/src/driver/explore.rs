@@ -22,17 +22,25 @@ pub fn run<'a>(first: u64, count: u64, replaced: impl Iterator<Item = &'a str>) 
     };
     for tried in 0..count {
         let (seed, mut words) = (first.wrapping_add(tried), words.clone());
-        words.splice(place..place, ["--seed", &seed.to_string(), "--virtual-time"].map(OsString::from));
-        show_progress(&format!("explore: trying seed {seed} ({} of {count})", tried + 1));
-        let run =
-            attempt(&words).unwrap_or_else(|error| fail(&format!("error: cannot run seed {seed}: {error}")));
+        words.splice(
+            place..place,
+            ["--seed", &seed.to_string(), "--virtual-time"].map(OsString::from),
+        );
+        show_progress(&format!(
+            "explore: trying seed {seed} ({} of {count})",
+            tried + 1
+        ));
+        let run = attempt(&words)
+            .unwrap_or_else(|error| fail(&format!("error: cannot run seed {seed}: {error}")));
         if let Some(verdict) = verdict(&run) {
             show_progress("");
             output::print(run.stdout);
             output::print_error(run.stderr);
             let words: Vec<_> = words.iter().map(|word| word.to_string_lossy()).collect();
             let replay = shlex::try_join(words.iter().map(|word| &**word)).unwrap_or_default();
-            fail(&format!("explore: seed {seed} failed ({verdict}). To replay it:\n  {replay}"));
+            fail(&format!(
+                "explore: seed {seed} failed ({verdict}). To replay it:\n  {replay}"
+            ));
         }
     }
     show_progress("");
@@ -45,8 +53,12 @@ pub fn run<'a>(first: u64, count: u64, replaced: impl Iterator<Item = &'a str>) 
 
 /// Takes out a flag and its value, and gives where it was. It comes before any word of the script's that is like it.
 fn remove(words: &mut Vec<OsString>, flag: &str) -> usize {
-    let is_flag = |word: &OsString| word.to_str().and_then(|word| word.split('=').next()) == Some(flag);
-    let place = words.iter().position(is_flag).expect("the command line had this flag");
+    let is_flag =
+        |word: &OsString| word.to_str().and_then(|word| word.split('=').next()) == Some(flag);
+    let place = words
+        .iter()
+        .position(is_flag)
+        .expect("the command line had this flag");
     if words.remove(place) == flag && flag != "--virtual-time" {
         words.remove(place);
     }
@@ -54,15 +66,18 @@ fn remove(words: &mut Vec<OsString>, flag: &str) -> usize {
 }
 
 fn attempt(words: &[OsString]) -> io::Result<Output> {
-    Command::new(std::env::current_exe()?).args(&words[1..]).stdin(Stdio::null()).output()
+    Command::new(std::env::current_exe()?)
+        .args(&words[1..])
+        .stdin(Stdio::null())
+        .output()
 }
 
 /// What went wrong, if anything did.
 fn verdict(run: &Output) -> Option<String> {
     match run.status.success() {
-        true => {
-            String::from_utf8_lossy(&run.stderr).contains(NEVER_JOINED).then(|| "an unjoined failure".into())
-        }
+        true => String::from_utf8_lossy(&run.stderr)
+            .contains(NEVER_JOINED)
+            .then(|| "an unjoined failure".into()),
         false => Some(run.status.to_string()),
     }
 }

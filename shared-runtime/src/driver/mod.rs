@@ -82,14 +82,29 @@ pub fn compile_within(
 }
 
 /// Runs the main program, and exits when it ends. `start` is like a native, and usually makes a tail call.
-pub fn run(dialect: &'static Dialect, start: impl FnOnce(&mut Vm) -> Outcome + Send + 'static) -> ! {
-    run_main(dialect, Box::new(Program { language: dialect.language, start: Some(start) }))
+pub fn run(
+    dialect: &'static Dialect,
+    start: impl FnOnce(&mut Vm) -> Outcome + Send + 'static,
+) -> ! {
+    run_main(
+        dialect,
+        Box::new(Program {
+            language: dialect.language,
+            start: Some(start),
+        }),
+    )
 }
 
 /// Runs a child process's work, reports to its parent, and exits.
 pub fn serve_parent(dialect: &'static Dialect, link: ParentLink, work: Box<dyn Work>) -> ! {
     Debugging::default().apply();
-    run_main(dialect, Box::new(Child { link: Some(link), work }))
+    run_main(
+        dialect,
+        Box::new(Child {
+            link: Some(link),
+            work,
+        }),
+    )
 }
 
 fn run_main(dialect: &'static Dialect, work: Box<dyn Work>) -> ! {
@@ -97,7 +112,8 @@ fn run_main(dialect: &'static Dialect, work: Box<dyn Work>) -> ! {
     take_over_process(dialect);
     pool::run(isolate::main_job(dialect, work, Arc::default()), || {
         if !admission::relieve()
-            && let Some(listing) = inspect::explain_stall(*WORDS.wait()).and_then(isolate::pass_up_stall)
+            && let Some(listing) =
+                inspect::explain_stall(*WORDS.wait()).and_then(isolate::pass_up_stall)
         {
             fail(&format!("{DEADLOCK}{listing}"));
         }
@@ -147,8 +163,9 @@ impl<F: FnOnce(&mut Vm) -> Outcome + Send> Work for Program<F> {
     }
 
     fn finish(self: Box<Self>, vm: &mut Vm, ending: Ending) -> Report {
-        if let Some(status) =
-            vm.stopping_signal().and_then(|signal| self.language.status_after_signal(signal))
+        if let Some(status) = vm
+            .stopping_signal()
+            .and_then(|signal| self.language.status_after_signal(signal))
         {
             if let Err(record) = ending
                 && vm.is_failure(record)

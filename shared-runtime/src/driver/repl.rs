@@ -25,7 +25,10 @@ pub fn run(language: &'static dyn Interactive, name: &str) -> ! {
     super::take_over_process(language.dialect());
     let session = Session::start(language, |status| output::exit(status));
     let session = RefCell::new(session.unwrap_or_else(|error| fail(&error.to_string())));
-    let terminal = io::stdin().is_terminal().then(|| Terminal::open(name, &session)).transpose();
+    let terminal = io::stdin()
+        .is_terminal()
+        .then(|| Terminal::open(name, &session))
+        .transpose();
     let mut terminal =
         terminal.unwrap_or_else(|error| fail(&format!("error: cannot use the terminal: {error}")));
     if terminal.is_some() {
@@ -40,7 +43,9 @@ pub fn run(language: &'static dyn Interactive, name: &str) -> ! {
             Ok(entry) if FAREWELLS.contains(&entry.trim()) => break,
             Ok(entry) if entry.trim().is_empty() => {}
             Ok(entry) => {
-                terminal.iter_mut().for_each(|terminal| terminal.remember(entry.trim_end()));
+                terminal
+                    .iter_mut()
+                    .for_each(|terminal| terminal.remember(entry.trim_end()));
                 let result = evaluate(&mut session.borrow_mut(), &entry);
                 result.unwrap_or_else(|error| report(&error));
             }
@@ -54,18 +59,27 @@ pub fn run(language: &'static dyn Interactive, name: &str) -> ! {
     closed.map_or_else(|error| fail(&error.to_string()), |()| output::exit(0))
 }
 
-fn read_entry(language: &dyn Interactive, mut terminal: Option<&mut Terminal>) -> rustyline::Result<String> {
+fn read_entry(
+    language: &dyn Interactive,
+    mut terminal: Option<&mut Terminal>,
+) -> rustyline::Result<String> {
     let mut entry = String::new();
     loop {
         let line = match &mut terminal {
             Some(terminal) => terminal.read_line(entry.is_empty()),
-            None => io::stdin().lines().next().map_or(Err(ReadlineError::Eof), |line| Ok(line?)),
+            None => io::stdin()
+                .lines()
+                .next()
+                .map_or(Err(ReadlineError::Eof), |line| Ok(line?)),
         };
         match line {
             Err(ReadlineError::Eof) if !entry.is_empty() => return Ok(entry),
             line => entry.extend([&line?, "\n"]),
         }
-        if entry.trim().is_empty() || FAREWELLS.contains(&entry.trim()) || !is_unfinished(language, &entry) {
+        if entry.trim().is_empty()
+            || FAREWELLS.contains(&entry.trim())
+            || !is_unfinished(language, &entry)
+        {
             return Ok(entry);
         }
     }
@@ -75,7 +89,13 @@ fn evaluate(session: &mut Session, entry: &str) -> Result<(), Error> {
     let language = session.language;
     session.forget_interruptions();
     session.evaluate(Source::new("<repl>", entry), complain)?;
-    session.perform(move |vm, value| if value.is_nil() { Ok(value) } else { language.show(vm, value) })?;
+    session.perform(move |vm, value| {
+        if value.is_nil() {
+            Ok(value)
+        } else {
+            language.show(vm, value)
+        }
+    })?;
     let shown = session.ask(|_, shown| shown.as_str().map(|text| format!("=> {text}\n")))?;
     output::print(shown.unwrap_or_default());
     output::flush();
@@ -84,6 +104,10 @@ fn evaluate(session: &mut Session, entry: &str) -> Result<(), Error> {
 
 fn report(error: &Error) {
     // The terminal has just echoed ^C.
-    let fresh_line = if *error == Error::Interrupted { "\n" } else { "" };
+    let fresh_line = if *error == Error::Interrupted {
+        "\n"
+    } else {
+        ""
+    };
     complain(&format!("{fresh_line}{error}"));
 }

@@ -72,7 +72,11 @@ impl Session {
             .map_err(Error::System)?;
         let ((requests, taken), (sender, receiver)) = (flume::unbounded(), flume::unbounded());
         let (events, unwanted) = (Events(sender), Arc::default());
-        let ends = inside::Ends { requests: taken, events: events.clone(), unwanted: Arc::clone(&unwanted) };
+        let ends = inside::Ends {
+            requests: taken,
+            events: events.clone(),
+            unwanted: Arc::clone(&unwanted),
+        };
         let isolate = inside::spawn(language.dialect(), ends, on_exit);
         let events = (events, receiver);
         Ok(Session {
@@ -141,7 +145,9 @@ impl Session {
     pub fn is_responsive(&mut self, patience: Duration) -> bool {
         let (piece, answered) = asking(|_, _| ());
         self.latest += 1;
-        _ = self.requests.send(Request::Perform(self.latest, Box::new(piece)));
+        _ = self
+            .requests
+            .send(Request::Perform(self.latest, Box::new(piece)));
         answered.recv_timeout(patience).is_ok()
     }
 
@@ -187,7 +193,9 @@ impl Session {
         }
         _ = self.requests.send(request);
         let waiting = stall::Waiting::begin(self.events.0.clone());
-        let mut deadline = self.time_limit.and_then(|limit| Instant::now().checked_add(limit));
+        let mut deadline = self
+            .time_limit
+            .and_then(|limit| Instant::now().checked_add(limit));
         let mut stopped = None;
         loop {
             let (event, _outside) = self.next_event(deadline);
@@ -215,8 +223,10 @@ impl Session {
 
     fn next_event(&self, deadline: Option<Instant>) -> (Event, Outside) {
         let events = &self.events.1;
-        let event =
-            deadline.map_or_else(|| events.recv().ok(), |deadline| events.recv_deadline(deadline).ok());
+        let event = deadline.map_or_else(
+            || events.recv().ok(),
+            |deadline| events.recv_deadline(deadline).ok(),
+        );
         event.unwrap_or_else(|| (Event::Stop(Error::TimedOut), Outside::awaited()))
     }
 }

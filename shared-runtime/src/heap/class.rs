@@ -55,7 +55,8 @@ impl Class {
     /// Affects only instances that are made later. Fields beyond the `defaults` start as nil.
     pub fn set_fields(&mut self, layout: &'static Layout, mut defaults: Vec<Value>) {
         defaults.resize(layout.fields().len(), Value::NIL);
-        self.mould = layout.address() + usize::from(defaults.iter().any(|default| !default.is_nil()));
+        self.mould =
+            layout.address() + usize::from(defaults.iter().any(|default| !default.is_nil()));
         (self.layout, self.defaults) = (layout, defaults);
     }
 
@@ -97,7 +98,11 @@ impl ClassTable {
 
     #[inline(always)]
     pub(super) fn dynamic(&self, id: ClassId) -> Option<Gc<Class>> {
-        if id.index() < self.first_dynamic { None } else { self.get(id) }
+        if id.index() < self.first_dynamic {
+            None
+        } else {
+            self.get(id)
+        }
     }
 
     /// One more than the highest index that a class may have so far.
@@ -130,10 +135,15 @@ impl Heap {
     /// A copy of a class with an `identity` is recognised where that identity is already known.
     pub fn new_class(&mut self, name: Symbol, identity: Option<u64>) -> Gc<Class> {
         let table = &mut self.classes;
-        let index = table.vacant.pop().unwrap_or(table.entries.len().max(table.first_dynamic));
+        let index = table
+            .vacant
+            .pop()
+            .unwrap_or(table.entries.len().max(table.first_dynamic));
         let class = self.class_at(ClassId::nth(index as u32), name);
         self.edit(class).identity = identity;
-        self.classes.by_identity.extend(identity.map(|identity| (identity, class)));
+        self.classes
+            .by_identity
+            .extend(identity.map(|identity| (identity, class)));
         class
     }
 
@@ -194,7 +204,13 @@ impl Heap {
         self[self.classes.get(id)?].caches[usize::from(id.is_meta())].get(name)
     }
 
-    pub(crate) fn cache_member(&mut self, class: Gc<Class>, side: ClassId, name: Symbol, member: Member) {
+    pub(crate) fn cache_member(
+        &mut self,
+        class: Gc<Class>,
+        side: ClassId,
+        name: Symbol,
+        member: Member,
+    ) {
         self.edit(class).caches[usize::from(side.is_meta())].insert(name, member);
         if self.classes.cached.last() != Some(&side) {
             self.classes.cached.push(side);

@@ -108,7 +108,9 @@ impl Tracer<'_> {
                 }
                 bytes += self.scan(object);
             }
-            let Some(object) = self.fetching.pop() else { return bytes };
+            let Some(object) = self.fetching.pop() else {
+                return bytes;
+            };
             self.mark_now(object);
         }
     }
@@ -168,7 +170,9 @@ impl Collector {
 impl Heap {
     #[inline(always)]
     pub(crate) fn allocate(&mut self, bytes: usize) -> NonNull<Header> {
-        self.space.take(bytes).unwrap_or_else(|| self.allocate_slowly(bytes))
+        self.space
+            .take(bytes)
+            .unwrap_or_else(|| self.allocate_slowly(bytes))
     }
 
     #[cold]
@@ -256,7 +260,11 @@ impl Heap {
     /// Lets this many safepoints pass before the running coroutine is interrupted.
     #[inline(always)]
     pub(crate) fn refuel(&mut self, fuel: i32) {
-        (self.fuel, self.collector.banked_fuel) = if self.collector.watchful { (0, fuel) } else { (fuel, 0) };
+        (self.fuel, self.collector.banked_fuel) = if self.collector.watchful {
+            (0, fuel)
+        } else {
+            (fuel, 0)
+        };
     }
 
     pub(crate) fn fuel_left(&self) -> i32 {
@@ -284,7 +292,8 @@ impl Heap {
     #[cold]
     fn add_stress(&mut self) {
         if self.space.has_young() || !self.collector.remembered.is_empty() {
-            let interval = self.collector.old_bytes.saturating_sub(STRESS_SMALL_BYTES) / STRESS_BYTES + 1;
+            let interval =
+                self.collector.old_bytes.saturating_sub(STRESS_SMALL_BYTES) / STRESS_BYTES + 1;
             self.collector.allowance -= (NURSERY_BYTES / interval) as isize + 1;
         }
     }
@@ -292,8 +301,16 @@ impl Heap {
     /// The most that the heap has grown by since `collect_everything`.
     #[inline]
     pub(crate) fn growth(&self) -> usize {
-        let Collector { old_bytes, young_bytes, peak_bytes, settled_bytes, .. } = self.collector;
-        peak_bytes.max(old_bytes + young_bytes).saturating_sub(settled_bytes)
+        let Collector {
+            old_bytes,
+            young_bytes,
+            peak_bytes,
+            settled_bytes,
+            ..
+        } = self.collector;
+        peak_bytes
+            .max(old_bytes + young_bytes)
+            .saturating_sub(settled_bytes)
     }
 
     /// Little is alive while an isolate waits, so a large nursery is best emptied then, while the cache still holds it.
@@ -304,14 +321,19 @@ impl Heap {
 
     /// Only for a safepoint. The nursery keeps its size, as it says how much is alive between waits.
     pub(crate) fn collect_at_rest(&mut self, roots: &dyn Trace) {
-        let Collector { old_bytes, nursery_bytes, .. } = self.collector;
+        let Collector {
+            old_bytes,
+            nursery_bytes,
+            ..
+        } = self.collector;
         self.collect(roots);
         let collector = &mut self.collector;
         let work = collector.old_bytes.saturating_sub(old_bytes) + collector.overhead;
         collector.rest_bytes = NURSERY_BYTES.max(work * BYTES_PER_SURVIVOR);
         collector.nursery_bytes = collector.nursery_bytes.max(nursery_bytes);
-        collector.allowance =
-            collector.allowance.max(collector.nursery_bytes.min(collector.quota.step()) as isize);
+        collector.allowance = collector
+            .allowance
+            .max(collector.nursery_bytes.min(collector.quota.step()) as isize);
     }
 
     /// A major collection, which also starts `growth` afresh.
@@ -325,11 +347,13 @@ impl Heap {
     /// Only for a safepoint, as rule 2 says.
     pub(crate) fn collect(&mut self, roots: &dyn Trace) {
         let collector = &mut self.collector;
-        collector.peak_bytes =
-            collector.peak_bytes.max(collector.old_bytes + std::mem::take(&mut collector.young_bytes));
+        collector.peak_bytes = collector
+            .peak_bytes
+            .max(collector.old_bytes + std::mem::take(&mut collector.young_bytes));
         collector.collections = collector.collections.wrapping_add(1);
         let major = collector.old_bytes >= collector.major_at
-            || collector.old_bytes < NURSERY_BYTES && collector.collections.is_multiple_of(SMALL_MAJOR_EVERY)
+            || collector.old_bytes < NURSERY_BYTES
+                && collector.collections.is_multiple_of(SMALL_MAJOR_EVERY)
             || collector.quota.wants_measuring(collector.old_bytes)
             || collector.stress && collector.collections.is_multiple_of(8);
         let old_before = collector.old_bytes;
@@ -371,23 +395,43 @@ impl Heap {
         let colour = collector.colour;
         self.classes.forget(|class| !is_marked(class, colour));
         match major {
-            true => self.space.sweep_all(colour, collector.nursery_bytes - NURSERY_BYTES),
-            false => self.space.sweep_young(collector.nursery_bytes > 2 * NURSERY_BYTES),
+            true => self
+                .space
+                .sweep_all(colour, collector.nursery_bytes - NURSERY_BYTES),
+            false => self
+                .space
+                .sweep_young(collector.nursery_bytes > 2 * NURSERY_BYTES),
         }
 
         if major {
             // A heap that is all live is still being built, and would only be marked again.
-            let headroom = if survived >= old_before - old_before / 8 { 3 } else { 1 };
-            collector.major_at =
-                survived + (survived * headroom).min(survived + MAX_EXTRA_HEADROOM_BYTES).max(MAJOR_BYTES);
+            let headroom = if survived >= old_before - old_before / 8 {
+                3
+            } else {
+                1
+            };
+            collector.major_at = survived
+                + (survived * headroom)
+                    .min(survived + MAX_EXTRA_HEADROOM_BYTES)
+                    .max(MAJOR_BYTES);
         } else {
-            let wanted = (survived * BYTES_PER_SURVIVOR).clamp(NURSERY_BYTES, LARGEST_NURSERY_BYTES);
-            collector.nursery_bytes = wanted.max(collector.nursery_bytes - collector.nursery_bytes / 8);
-            collector.rest_bytes = NURSERY_BYTES.max(collector.rest_bytes - collector.rest_bytes / 8);
+            let wanted =
+                (survived * BYTES_PER_SURVIVOR).clamp(NURSERY_BYTES, LARGEST_NURSERY_BYTES);
+            collector.nursery_bytes =
+                wanted.max(collector.nursery_bytes - collector.nursery_bytes / 8);
+            collector.rest_bytes =
+                NURSERY_BYTES.max(collector.rest_bytes - collector.rest_bytes / 8);
         }
         // Roots and remembered objects are scanned every time, so allocation must pay for them.
-        let allowance = collector.nursery_bytes.max(collector.overhead * 2).min(collector.quota.step());
-        collector.allowance = if collector.stress { NURSERY_BYTES } else { allowance } as isize;
+        let allowance = collector
+            .nursery_bytes
+            .max(collector.overhead * 2)
+            .min(collector.quota.step());
+        collector.allowance = if collector.stress {
+            NURSERY_BYTES
+        } else {
+            allowance
+        } as isize;
         if collector.quota.wants_measuring(collector.old_bytes) {
             self.collect(roots);
         }
@@ -396,7 +440,9 @@ impl Heap {
 
 fn is_marked(value: Value, colour: u8) -> bool {
     // SAFETY: nothing is freed until the sweep.
-    value.header().is_none_or(|header| unsafe { header.as_ref() }.flags & colour != 0)
+    value
+        .header()
+        .is_none_or(|header| unsafe { header.as_ref() }.flags & colour != 0)
 }
 
 /// Checks that marking is complete: a missing barrier leaves a marked object holding an unmarked one.

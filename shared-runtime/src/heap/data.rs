@@ -66,23 +66,27 @@ impl Heap {
     }
 
     pub fn bind(&mut self, function: Value, receiver: Value) -> Value {
-        self.alloc(ClassId::FUNCTION, Bound { function, receiver }).value()
+        self.alloc(ClassId::FUNCTION, Bound { function, receiver })
+            .value()
     }
 
     /// An integer, boxed only if it must be.
     #[inline]
     pub fn integer(&mut self, integer: impl Into<i128>) -> Value {
         let integer = integer.into();
-        unboxed(integer).unwrap_or_else(|| self.alloc(ClassId::INT, Wide(integer.to_ne_bytes())).value())
+        unboxed(integer).unwrap_or_else(|| {
+            self.alloc(ClassId::INT, Wide(integer.to_ne_bytes()))
+                .value()
+        })
     }
 
     /// Reads an integer, boxed or not.
     #[inline]
     pub fn as_integer(&self, value: Value) -> Option<i128> {
-        value
-            .as_small()
-            .map(i128::from)
-            .or_else(|| self.get(value).map(|Wide(bytes)| i128::from_ne_bytes(*bytes)))
+        value.as_small().map(i128::from).or_else(|| {
+            self.get(value)
+                .map(|Wide(bytes)| i128::from_ne_bytes(*bytes))
+        })
     }
 
     /// Reads the data of a `Constant::Static`.
@@ -97,7 +101,9 @@ impl Value {
         let boxed = Immortal::new(self).and(self.cast::<Wide>())?;
         // SAFETY: it is immortal, and so is never written or freed.
         #[allow(unsafe_code)]
-        i128::from_ne_bytes(unsafe { boxed.body().as_ref() }.0).try_into().ok()
+        i128::from_ne_bytes(unsafe { boxed.body().as_ref() }.0)
+            .try_into()
+            .ok()
     }
 }
 

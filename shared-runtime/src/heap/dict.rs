@@ -37,7 +37,10 @@ pub struct Dict {
 
 impl Default for Dict {
     fn default() -> Dict {
-        Dict { keys: Held::Shared(&NO_KEYS), values: List::default() }
+        Dict {
+            keys: Held::Shared(&NO_KEYS),
+            values: List::default(),
+        }
     }
 }
 
@@ -47,7 +50,10 @@ impl Dict {
     /// There must be one value for each key of the table.
     #[inline(always)]
     pub(super) fn with_keys(keys: &'static KeyTable, values: List) -> Dict {
-        Dict { keys: Held::Shared(keys), values }
+        Dict {
+            keys: Held::Shared(keys),
+            values,
+        }
     }
 
     #[inline(always)]
@@ -104,7 +110,9 @@ impl Dict {
 
     /// The position of the last key that has this hash and `matches`.
     pub fn find(&self, hash: u32, mut matches: impl FnMut(Value) -> bool) -> Option<usize> {
-        self.candidates(hash).filter(|&at| matches(self.keys().slots[at].key)).max()
+        self.candidates(hash)
+            .filter(|&at| matches(self.keys().slots[at].key))
+            .max()
     }
 
     /// The position of a simple key. Any other key is never found.
@@ -115,11 +123,23 @@ impl Dict {
 
     #[inline(always)]
     fn locate(&self, key: Value, hash: u32) -> Option<usize> {
-        let (Keys { slots, index, plain, .. }, wanted) = (self.keys(), brief(key));
+        let (
+            Keys {
+                slots,
+                index,
+                plain,
+                ..
+            },
+            wanted,
+        ) = (self.keys(), brief(key));
         if index.is_empty() {
-            return slots.iter().rposition(|slot| slot.hash == hash && slot.key.simply_equals(key));
+            return slots
+                .iter()
+                .rposition(|slot| slot.hash == hash && slot.key.simply_equals(key));
         }
-        let (Held::Own(own), true) = (&self.keys, plain) else { return self.locate_slowly(key, hash) };
+        let (Held::Own(own), true) = (&self.keys, plain) else {
+            return self.locate_slowly(key, hash);
+        };
         if wanted.1 == 0 && key.is_object() {
             return self.locate_long(key, hash);
         }
@@ -130,7 +150,9 @@ impl Dict {
     fn locate_long(&self, key: Value, hash: u32) -> Option<usize> {
         let Keys { slots, index, .. } = self.keys();
         index
-            .find(widen(hash), |held| slots[held.at as usize].key.simply_equals(key))
+            .find(widen(hash), |held| {
+                slots[held.at as usize].key.simply_equals(key)
+            })
             .map(|held| held.at as usize)
     }
 
@@ -158,7 +180,8 @@ impl Dict {
         if keys.index.is_empty() || !keys.plain {
             return self.look_up_slowly(key);
         }
-        keys.find_brief(wanted, hash).map_or(Some(Value::ABSENT), |at| self.values.get(at).copied())
+        keys.find_brief(wanted, hash)
+            .map_or(Some(Value::ABSENT), |at| self.values.get(at).copied())
     }
 
     #[inline(never)]
@@ -168,7 +191,8 @@ impl Dict {
 
     /// The value for a string key.
     pub fn get_str(&self, key: &str) -> Option<Value> {
-        self.find(super::hash_text(key), |held| held.as_str() == Some(key)).map(|at| self.values[at])
+        self.find(super::hash_text(key), |held| held.as_str() == Some(key))
+            .map(|at| self.values[at])
     }
 
     /// Sets the value for a simple key. Any other key goes by its identity.
@@ -185,9 +209,11 @@ impl Dict {
     fn place(&self, key: Value) -> Result<usize, u32> {
         let Keys { recent, plain, .. } = self.keys();
         match recent.get() {
-            Locator { brief: text, brief_len, at } if *plain && (text, brief_len) == brief(key) => {
-                Ok(at as usize)
-            }
+            Locator {
+                brief: text,
+                brief_len,
+                at,
+            } if *plain && (text, brief_len) == brief(key) => Ok(at as usize),
             _ => self.search(key),
         }
     }
@@ -211,7 +237,10 @@ impl Dict {
     /// The key and value at a position, unless that entry was removed.
     #[inline]
     pub fn entry_at(&self, position: usize) -> Option<(Value, Value)> {
-        Some((self.keys().slots.get(position)?.key.present()?, self.values[position]))
+        Some((
+            self.keys().slots.get(position)?.key.present()?,
+            self.values[position],
+        ))
     }
 
     pub fn hash_at(&self, position: usize) -> Option<u32> {
@@ -233,18 +262,27 @@ impl Dict {
         let entry = self.entry_at(position)?;
         self.values[position] = Value::NIL;
         let keys = self.keys_mut();
-        if let Some(uncovered) = keys.unlist_repeat(position).filter(|_| !keys.index.is_empty()) {
+        if let Some(uncovered) = keys
+            .unlist_repeat(position)
+            .filter(|_| !keys.index.is_empty())
+        {
             keys.enter(uncovered);
         }
         keys.leave(position);
         (keys.slots[position].key, keys.recent) = (Value::ABSENT, Cell::new(NOWHERE));
         keys.removed += 1;
         // Trimming both ends keeps a dict that serves as a queue or a stack quick.
-        while keys.slots.pop_if(|slot| slot.key == Value::ABSENT).is_some() {
+        while keys
+            .slots
+            .pop_if(|slot| slot.key == Value::ABSENT)
+            .is_some()
+        {
             keys.removed -= 1;
         }
         let len = keys.slots.len();
-        keys.first = (keys.first..len).find(|&at| keys.slots[at].key != Value::ABSENT).unwrap_or(len);
+        keys.first = (keys.first..len)
+            .find(|&at| keys.slots[at].key != Value::ABSENT)
+            .unwrap_or(len);
         self.values.truncate(len);
         Some(entry)
     }
@@ -272,7 +310,8 @@ impl Dict {
         self.values = self.iter().map(|(_, value)| value).collect();
         let keys = self.keys_mut();
         keys.slots.retain(|slot| slot.key != Value::ABSENT);
-        (keys.removed, keys.first, keys.index, keys.recent) = (0, 0, HashTable::new(), Cell::new(NOWHERE));
+        (keys.removed, keys.first, keys.index, keys.recent) =
+            (0, 0, HashTable::new(), Cell::new(NOWHERE));
         if keys.slots.len() > SCAN_LIMIT {
             keys.reindex();
         }
@@ -330,12 +369,18 @@ mod tests {
                 assert_eq!(dict.get(key), known.map(|at| model[at].1));
                 match (known, random.u8(0..5) < 3) {
                     (Some(at), true) => {
-                        assert_eq!(dict.remove_at(dict.position(key).unwrap()), Some(model.remove(at)))
+                        assert_eq!(
+                            dict.remove_at(dict.position(key).unwrap()),
+                            Some(model.remove(at))
+                        )
                     }
                     (Some(at), false) => (model[at].1, ()) = (value, dict.set(key, value)),
                     (None, _) => ((), ()) = (model.push((key, value)), dict.set(key, value)),
                 }
-                assert_eq!((dict.len(), dict.iter().collect::<Vec<_>>()), (model.len(), model.clone()));
+                assert_eq!(
+                    (dict.len(), dict.iter().collect::<Vec<_>>()),
+                    (model.len(), model.clone())
+                );
             }
         }
     }

@@ -38,8 +38,11 @@ impl Layout {
         }
         let fields: &'static [Symbol] = fields.to_vec().leak();
         // Zero is the layout of everything that is not an instance.
-        let layout =
-            Layout { id: known.len() as u16 + 1, fields, slots: fields.iter().copied().zip(0..).collect() };
+        let layout = Layout {
+            id: known.len() as u16 + 1,
+            fields,
+            slots: fields.iter().copied().zip(0..).collect(),
+        };
         WIDTHS[usize::from(layout.id)].store(fields.len() as u16, Ordering::Relaxed);
         let layout = &BY_ID[BY_ID.push(layout)];
         known.insert(fields, layout);

@@ -34,24 +34,45 @@ impl List {
     /// than by `push_if_room` and by writing its items.
     #[inline(always)]
     pub(super) unsafe fn borrowing(start: NonNull<Value>, len: usize, room: usize) -> List {
-        List { start, len, room, gap: 0 }
+        List {
+            start,
+            len,
+            room,
+            gap: 0,
+        }
     }
 
     #[inline(always)]
     fn from_parts(buffer: Vec<Value>, gap: usize) -> List {
-        let len = buffer.len().checked_sub(gap).expect("the gap is part of the buffer");
+        let len = buffer
+            .len()
+            .checked_sub(gap)
+            .expect("the gap is part of the buffer");
         let mut buffer = ManuallyDrop::new(buffer);
         // SAFETY: a `Vec`'s pointer is never null, and the gap is within its length.
         let start = unsafe { NonNull::new_unchecked(buffer.as_mut_ptr().add(gap)) };
-        List { start, len, room: buffer.capacity() - gap, gap }
+        List {
+            start,
+            len,
+            room: buffer.capacity() - gap,
+            gap,
+        }
     }
 
     /// Leaves it empty.
     #[inline(always)]
     fn take_parts(&mut self) -> (Vec<Value>, usize) {
-        let List { start, len, room, gap } = *ManuallyDrop::new(mem::take(self));
+        let List {
+            start,
+            len,
+            room,
+            gap,
+        } = *ManuallyDrop::new(mem::take(self));
         // SAFETY: by the rule, and the list that owned it is forgotten.
-        (unsafe { Vec::from_raw_parts(start.sub(gap).as_ptr(), gap + len, gap + room) }, gap)
+        (
+            unsafe { Vec::from_raw_parts(start.sub(gap).as_ptr(), gap + len, gap + room) },
+            gap,
+        )
     }
 
     #[inline(always)]
@@ -222,7 +243,9 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(1);
         let (mut list, mut model) = (List::default(), Vec::new());
         for step in 0..20_000 {
-            let items: Vec<_> = (0..random.i32(0..6)).map(|n| Value::int(step * 8 + n)).collect();
+            let items: Vec<_> = (0..random.i32(0..6))
+                .map(|n| Value::int(step * 8 + n))
+                .collect();
             let start = random.usize(..=model.len());
             let within = start..random.usize(start..=model.len().min(start + 12));
             match random.u8(..200) {

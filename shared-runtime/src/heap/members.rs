@@ -33,7 +33,10 @@ struct Entry {
     member: Member,
 }
 
-const VACANT: Entry = Entry { name: Symbol::NONE, member: Member::Missing };
+const VACANT: Entry = Entry {
+    name: Symbol::NONE,
+    member: Member::Missing,
+};
 
 /// An open-addressed table that is never more than half full. Symbols are dense, so they are their own hash.
 #[derive(Default)]
@@ -62,7 +65,13 @@ impl MemberCache {
     pub fn insert(&mut self, name: Symbol, member: Member) {
         if self.used * 2 >= self.entries.len() {
             let larger = vec![VACANT; (self.entries.len() * 4).max(8)].into();
-            let old = std::mem::replace(self, MemberCache { entries: larger, used: 0 });
+            let old = std::mem::replace(
+                self,
+                MemberCache {
+                    entries: larger,
+                    used: 0,
+                },
+            );
             old.entries
                 .iter()
                 .filter(|entry| entry.name != Symbol::NONE)
@@ -81,7 +90,8 @@ impl MemberCache {
 impl Trace for MemberCache {
     fn trace(&self, tracer: &mut Tracer) {
         for entry in &self.entries {
-            if let Member::Method(value) | Member::Function(value) | Member::Constructor(value) = entry.member
+            if let Member::Method(value) | Member::Function(value) | Member::Constructor(value) =
+                entry.member
             {
                 value.trace(tracer);
             }

@@ -57,7 +57,12 @@ impl Header {
 
     #[inline(always)]
     pub(crate) const fn new(kind: Kind, class: ClassId, flags: u8) -> Header {
-        Header { class, layout: 0, kind, flags }
+        Header {
+            class,
+            layout: 0,
+            kind,
+            flags,
+        }
     }
 
     const CHECKED_TOP: u16 = u16::MAX - 1;
@@ -69,7 +74,10 @@ impl Header {
 
     /// Marked in both colours, so that no collector ever writes to it.
     pub(super) const fn immortal(self) -> Header {
-        Header { flags: self.flags | Header::COLOURS, ..self }
+        Header {
+            flags: self.flags | Header::COLOURS,
+            ..self
+        }
     }
 
     #[inline(always)]
@@ -101,20 +109,41 @@ pub(super) struct Boxed<T> {
 }
 
 impl<T: Object> Boxed<T> {
-    pub(super) const TYPE: &Type =
-        &Type { id: TypeId::of::<T>(), body: |header| Gc::<T>::new(header).body() };
+    pub(super) const TYPE: &Type = &Type {
+        id: TypeId::of::<T>(),
+        body: |header| Gc::<T>::new(header).body(),
+    };
 
     #[inline(always)]
     pub(super) fn new(class: ClassId, body: T) -> Boxed<T> {
-        const { assert!(align_of::<T>() <= align_of::<Header>(), "the heap aligns objects to 8 bytes") };
-        let flags = if std::mem::needs_drop::<T>() { Header::OWNS } else { 0 };
+        const {
+            assert!(
+                align_of::<T>() <= align_of::<Header>(),
+                "the heap aligns objects to 8 bytes"
+            )
+        };
+        let flags = if std::mem::needs_drop::<T>() {
+            Header::OWNS
+        } else {
+            0
+        };
         let header = Header::new(boxed_kind(TypeId::of::<T>(), class), class, flags);
-        Boxed { header, of: Boxed::<T>::TYPE, body }
+        Boxed {
+            header,
+            of: Boxed::<T>::TYPE,
+            body,
+        }
     }
 
     #[inline(always)]
     pub(super) fn without_destructor(self) -> Boxed<T> {
-        Boxed { header: Header { flags: 0, ..self.header }, ..self }
+        Boxed {
+            header: Header {
+                flags: 0,
+                ..self.header
+            },
+            ..self
+        }
     }
 }
 
@@ -230,7 +259,8 @@ impl Value {
     #[inline(always)]
     pub(crate) fn as_list_for(self, element: Value) -> Option<Gc<List>> {
         self.as_list().or_else(|| {
-            self.of_kind(Kind::Checked).filter(|_| Header::accepted(self.layout_id()) == element.class())
+            self.of_kind(Kind::Checked)
+                .filter(|_| Header::accepted(self.layout_id()) == element.class())
         })
     }
 
@@ -243,7 +273,11 @@ impl Value {
     #[inline(always)]
     pub(super) fn of_kind<T>(self, kind: Kind) -> Option<Gc<T>> {
         // SAFETY: only an object has a kind other than `Free`, which no caller asks for.
-        if self.kind() == kind { Some(Gc::new(unsafe { self.header_unchecked() })) } else { None }
+        if self.kind() == kind {
+            Some(Gc::new(unsafe { self.header_unchecked() }))
+        } else {
+            None
+        }
     }
 }
 
@@ -278,25 +312,40 @@ impl Heap {
     /// Write access to an object.
     #[inline(always)]
     pub fn edit<T: Object>(&mut self, object: Gc<T>) -> Edit<'_, T> {
-        let has_row = TypeId::of::<T>() == TypeId::of::<List>() || TypeId::of::<T>() == TypeId::of::<Dict>();
+        let has_row =
+            TypeId::of::<T>() == TypeId::of::<List>() || TypeId::of::<T>() == TypeId::of::<Dict>();
         // SAFETY: the object is alive, by rules 1 and 2.
         if has_row && unsafe { object.0.read() }.flags & Header::OWNS == 0 {
             self.move_row_out(object.0);
         }
         self.barrier(object.0);
-        Edit { before: self[object].footprint(), heap: self, object }
+        Edit {
+            before: self[object].footprint(),
+            heap: self,
+            object,
+        }
     }
 
     /// Gives a list of a class of the language's own the operators' fast paths: for all reading, and for
     /// storing values of exactly this class, if it is built in.
     pub fn mark_checked(&mut self, list: Gc<List>, accepted: ClassId) {
-        let unused =
-            |layout: &u16| usize::from(*layout) > super::Layout::LIMIT + 1 && self.is_built_in(accepted);
-        let layout =
-            |class: ClassId| Header::CHECKED_TOP.saturating_sub(class.0.try_into().unwrap_or(u16::MAX));
-        let layout = Some(layout(accepted)).filter(unused).unwrap_or(layout(ClassId::INTERNAL));
+        let unused = |layout: &u16| {
+            usize::from(*layout) > super::Layout::LIMIT + 1 && self.is_built_in(accepted)
+        };
+        let layout = |class: ClassId| {
+            Header::CHECKED_TOP.saturating_sub(class.0.try_into().unwrap_or(u16::MAX))
+        };
+        let layout = Some(layout(accepted))
+            .filter(unused)
+            .unwrap_or(layout(ClassId::INTERNAL));
         // SAFETY: the list is alive and ours. No real layout has this id, so no inline cache matches it.
-        unsafe { list.0.write(Header { kind: Kind::Checked, layout, ..list.0.read() }) }
+        unsafe {
+            list.0.write(Header {
+                kind: Kind::Checked,
+                layout,
+                ..list.0.read()
+            })
+        }
     }
 
     /// Moves one object to another class. A constant belongs to every isolate, so it refuses.
@@ -308,7 +357,10 @@ impl Heap {
         self.barrier(header);
         // SAFETY: the object is alive and ours, and only a `Boxed` has its type read.
         unsafe {
-            if matches!(header.as_ref().kind, Kind::List | Kind::Checked | Kind::Dict | Kind::Boxed) {
+            if matches!(
+                header.as_ref().kind,
+                Kind::List | Kind::Checked | Kind::Dict | Kind::Boxed
+            ) {
                 header.as_mut().layout = 0;
                 header.as_mut().kind = boxed_kind(type_of(header).id, class);
             }

@@ -51,7 +51,10 @@ pub const fn body<T>() -> usize {
 
 /// The size of a boxed `T`, and the word that names its type.
 pub fn boxed<T: Object>() -> (usize, u64) {
-    (size_of::<Boxed<T>>(), std::ptr::from_ref(Boxed::<T>::TYPE).expose_provenance() as u64)
+    (
+        size_of::<Boxed<T>>(),
+        std::ptr::from_ref(Boxed::<T>::TYPE).expose_provenance() as u64,
+    )
 }
 
 /// The free list for objects of this size, if they have one.
@@ -65,5 +68,9 @@ pub static VEC_START: LazyLock<usize> = LazyLock::new(|| {
     let sample = vec![super::Value::NIL];
     // SAFETY: a `Vec` is documented to be three words: a pointer, a capacity and a length.
     let words: [usize; 3] = unsafe { std::mem::transmute_copy(&sample) };
-    words.iter().position(|&word| word == sample.as_ptr().addr()).expect("as documented") * size_of::<usize>()
+    words
+        .iter()
+        .position(|&word| word == sample.as_ptr().addr())
+        .expect("as documented")
+        * size_of::<usize>()
 });

@@ -18,15 +18,25 @@ pub fn map_beyond(end: usize) {
     static QUEUE: LazyLock<flume::Sender<Range<usize>>> = LazyLock::new(|| {
         let (sender, stretches) = flume::bounded(4);
         // With no thread the queue is closed, and pages are mapped as they are touched.
-        let _ =
-            std::thread::Builder::new().name("pager".into()).spawn(move || stretches.iter().for_each(map));
+        let _ = std::thread::Builder::new()
+            .name("pager".into())
+            .spawn(move || stretches.iter().for_each(map));
         sender
     });
     let next = end.next_multiple_of(STEP_BYTES);
-    let (frontier, wanted) = (FRONTIER.load(Ordering::Relaxed), next + AHEAD_BYTES - STEP_BYTES);
+    let (frontier, wanted) = (
+        FRONTIER.load(Ordering::Relaxed),
+        next + AHEAD_BYTES - STEP_BYTES,
+    );
     if wanted > frontier || frontier - wanted > AHEAD_BYTES {
         FRONTIER.store(wanted, Ordering::Relaxed);
-        let _ = QUEUE.try_send(if (next..wanted).contains(&frontier) { frontier } else { next }..wanted);
+        let _ = QUEUE.try_send(
+            if (next..wanted).contains(&frontier) {
+                frontier
+            } else {
+                next
+            }..wanted,
+        );
     }
 }
 

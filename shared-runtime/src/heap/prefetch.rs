@@ -16,7 +16,9 @@ pub fn prefetch(object: NonNull<Header>, lines: usize) {
     for line in 0..lines {
         use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
         // SAFETY: every x86-64 has SSE, and a prefetch of any address is only a hint.
-        unsafe { _mm_prefetch::<_MM_HINT_T0>(object.as_ptr().wrapping_byte_add(line * LINE_BYTES).cast()) };
+        unsafe {
+            _mm_prefetch::<_MM_HINT_T0>(object.as_ptr().wrapping_byte_add(line * LINE_BYTES).cast())
+        };
     }
 }
 
@@ -48,14 +50,22 @@ pub struct Prefetcher {
 
 impl Prefetcher {
     pub fn new() -> Prefetcher {
-        Prefetcher { ring: [NonNull::dangling(); LENGTH], pushed: 0, popped: 0 }
+        Prefetcher {
+            ring: [NonNull::dangling(); LENGTH],
+            pushed: 0,
+            popped: 0,
+        }
     }
 
     /// Gives the oldest object, if that must make room.
     #[inline(always)]
     pub fn push(&mut self, object: NonNull<Header>) -> Option<NonNull<Header>> {
         prefetch(object, 1);
-        let oldest = if self.pushed - self.popped == LENGTH { self.pop() } else { None };
+        let oldest = if self.pushed - self.popped == LENGTH {
+            self.pop()
+        } else {
+            None
+        };
         self.ring[self.pushed % LENGTH] = object;
         self.pushed += 1;
         oldest

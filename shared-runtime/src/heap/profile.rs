@@ -25,7 +25,10 @@ impl Kinds {
     pub const STRING: Kinds = Kinds(64);
     pub const OTHER: Kinds = Kinds(128);
     pub const NUMBER: Kinds = Kinds::INT.or(Kinds::FLOAT);
-    pub const OBJECT: Kinds = Kinds::LIST.or(Kinds::DICT).or(Kinds::STRING).or(Kinds::OTHER);
+    pub const OBJECT: Kinds = Kinds::LIST
+        .or(Kinds::DICT)
+        .or(Kinds::STRING)
+        .or(Kinds::OTHER);
 
     #[inline]
     pub fn of(value: Value) -> Kinds {
@@ -92,7 +95,9 @@ impl Target {
 
     pub fn of_member(member: Member) -> Target {
         let tagged = |callee: Value, tag| {
-            callee.as_closure().map_or(Target::OTHER, |c| Target::routine(c.routine(), tag))
+            callee
+                .as_closure()
+                .map_or(Target::OTHER, |c| Target::routine(c.routine(), tag))
         };
         match member {
             Member::Method(callee) => Target::of_callee(callee),
@@ -125,12 +130,17 @@ pub enum Seen {
 
 impl Seen {
     pub fn of_dict(dict: &Dict) -> Seen {
-        dict.as_record().map_or(Seen::Table, |(keys, _)| Seen::Record(keys))
+        dict.as_record()
+            .map_or(Seen::Table, |(keys, _)| Seen::Record(keys))
     }
 
     /// What instantiating it makes.
     pub fn of_class(class: &Class) -> Seen {
-        if class.mould & 1 == 0 { Seen::Instance(class.layout()) } else { Seen::Preset(class.layout()) }
+        if class.mould & 1 == 0 {
+            Seen::Instance(class.layout())
+        } else {
+            Seen::Preset(class.layout())
+        }
     }
 
     /// For the first two kinds, this is the `mould` of a class.
@@ -172,7 +182,10 @@ pub struct Few<const N: usize> {
 
 impl<const N: usize> Default for Few<N> {
     fn default() -> Few<N> {
-        Few { words: [const { AtomicU64::new(0) }; N], overflowed: AtomicBool::new(false) }
+        Few {
+            words: [const { AtomicU64::new(0) }; N],
+            overflowed: AtomicBool::new(false),
+        }
     }
 }
 
@@ -193,7 +206,11 @@ impl<const N: usize> Few<N> {
 
     /// `None` if there were too many.
     pub fn all(&self) -> Option<Vec<u64>> {
-        let words = self.words.iter().map(|slot| slot.load(Relaxed)).filter(|&word| word != 0);
+        let words = self
+            .words
+            .iter()
+            .map(|slot| slot.load(Relaxed))
+            .filter(|&word| word != 0);
         (!self.overflowed.load(Relaxed)).then(|| words.collect())
     }
 }
@@ -267,7 +284,9 @@ impl Site {
 
     /// `None` if there were too many.
     pub fn shapes(&self) -> Option<Vec<Seen>> {
-        self.shapes.all().map(|words| words.into_iter().map(Seen::from_word).collect())
+        self.shapes
+            .all()
+            .map(|words| words.into_iter().map(Seen::from_word).collect())
     }
 
     #[inline]

@@ -29,7 +29,13 @@ pub struct Quota {
 impl Quota {
     pub fn new() -> Quota {
         let bytes = limits::max_heap();
-        Quota { bytes, uncounted: 0, measure_at: bytes, warned_at: None, verdict: None }
+        Quota {
+            bytes,
+            uncounted: 0,
+            measure_at: bytes,
+            warned_at: None,
+            verdict: None,
+        }
     }
 
     pub fn is_set(&self) -> bool {

@@ -102,7 +102,10 @@ impl Gc<Instance> {
     #[inline(always)]
     fn fields(self) -> NonNull<[Value]> {
         // SAFETY: alive by rules 1 and 2.
-        row(self, Layout::width_of(unsafe { self.header().read() }.layout))
+        row(
+            self,
+            Layout::width_of(unsafe { self.header().read() }.layout),
+        )
     }
 
     /// # Safety
@@ -117,7 +120,12 @@ impl Gc<Instance> {
 impl Heap {
     /// Allocates a `T` with a row of `len` values, given by `value_at`.
     #[inline(always)]
-    fn with_row<T>(&mut self, head: T, len: usize, mut value_at: impl FnMut(usize) -> Value) -> Gc<T> {
+    fn with_row<T>(
+        &mut self,
+        head: T,
+        len: usize,
+        mut value_at: impl FnMut(usize) -> Value,
+    ) -> Gc<T> {
         let object = Gc::new(self.allocate(size_of::<T>() + len * size_of::<Value>()));
         // SAFETY: the place is free, and large enough for both.
         unsafe {
@@ -129,7 +137,14 @@ impl Heap {
 
     #[inline(always)]
     pub fn cell(&mut self, value: Value) -> Gc<Cell> {
-        self.with_row(Cell { header: Header::new(Kind::Cell, ClassId::INTERNAL, 0), value }, 0, |_| value)
+        self.with_row(
+            Cell {
+                header: Header::new(Kind::Cell, ClassId::INTERNAL, 0),
+                value,
+            },
+            0,
+            |_| value,
+        )
     }
 
     #[inline(always)]
@@ -147,14 +162,25 @@ impl Heap {
         capture_at: impl FnMut(usize) -> Value,
     ) -> Gc<Closure> {
         let header = Header::new(Kind::Closure, ClassId::FUNCTION, 0);
-        self.with_row(Closure { header, routine }, routine.captured.len(), capture_at)
+        self.with_row(
+            Closure { header, routine },
+            routine.captured.len(),
+            capture_at,
+        )
     }
 
     /// A closure of a routine that `compile_within` made for the captures of `original`.
-    pub fn closure_like(&mut self, routine: &'static Routine, original: Gc<Closure>) -> Option<Gc<Closure>> {
-        let cells = |routine: &'static Routine| routine.captured.iter().map(|captured| captured.in_cell);
+    pub fn closure_like(
+        &mut self,
+        routine: &'static Routine,
+        original: Gc<Closure>,
+    ) -> Option<Gc<Closure>> {
+        let cells =
+            |routine: &'static Routine| routine.captured.iter().map(|captured| captured.in_cell);
         let captures = self.captures(original).to_vec();
-        cells(routine).eq(cells(original.routine())).then(|| self.closure(routine, |index| captures[index]))
+        cells(routine)
+            .eq(cells(original.routine()))
+            .then(|| self.closure(routine, |index| captures[index]))
     }
 
     /// A closure of a routine that `compile_within` made for these cells, and no others.
@@ -185,7 +211,10 @@ impl Heap {
         layout: &Layout,
         field_at: impl FnMut(usize) -> Value,
     ) -> Gc<Instance> {
-        let header = Header { layout: layout.id(), ..Header::new(Kind::Instance, class, 0) };
+        let header = Header {
+            layout: layout.id(),
+            ..Header::new(Kind::Instance, class, 0)
+        };
         self.with_row(Instance { header }, layout.fields().len(), field_at)
     }
 
@@ -213,7 +242,12 @@ impl Heap {
     /// # Safety
     /// The instance's layout must have this slot.
     #[inline(always)]
-    pub(crate) unsafe fn set_field_at(&mut self, instance: Gc<Instance>, slot: usize, value: Value) {
+    pub(crate) unsafe fn set_field_at(
+        &mut self,
+        instance: Gc<Instance>,
+        slot: usize,
+        value: Value,
+    ) {
         // SAFETY: in bounds as the caller says, and ours to write by rule 3.
         unsafe { row(instance, 0).cast::<Value>().add(slot).write(value) };
         self.barrier_for(instance.header(), value);
@@ -224,6 +258,8 @@ impl Immortal {
     /// No collector looks at its captures, so it has none.
     pub(super) fn closure(routine: &'static Routine) -> Immortal {
         let header = Header::new(Kind::Closure, ClassId::FUNCTION, 0).immortal();
-        Immortal::from_header(NonNull::from(Box::leak(Box::new(Closure { header, routine }))).cast())
+        Immortal::from_header(
+            NonNull::from(Box::leak(Box::new(Closure { header, routine }))).cast(),
+        )
     }
 }

@@ -25,10 +25,19 @@ pub struct Routine {
 impl Routine {
     pub(crate) fn new(function: Function, uncompiled: usize) -> &'static Routine {
         let signature = &function.signature;
-        let plain = signature.rest.is_none() && signature.params.iter().all(|param| param.key.is_none());
+        let plain =
+            signature.rest.is_none() && signature.params.iter().all(|param| param.key.is_none());
         Box::leak(Box::new(Routine {
-            least_args: if plain { signature.params.len() as u32 } else { u32::MAX },
-            spare_args: if plain && !signature.strict { u16::MAX.into() } else { 0 },
+            least_args: if plain {
+                signature.params.len() as u32
+            } else {
+                u32::MAX
+            },
+            spare_args: if plain && !signature.strict {
+                u16::MAX.into()
+            } else {
+                0
+            },
             entry_code: AtomicUsize::new(uncompiled),
             uncompiled,
             requests: AtomicU32::new(0),
@@ -82,13 +91,23 @@ impl Routine {
     pub(crate) fn set_code(&self, at: u32, address: usize) {
         self.site(at).set_code(address);
         if at == 0 {
-            self.entry_code.store(if address == 0 { self.uncompiled } else { address }, Ordering::Release);
+            self.entry_code.store(
+                if address == 0 {
+                    self.uncompiled
+                } else {
+                    address
+                },
+                Ordering::Release,
+            );
         }
     }
 
     /// The routine as a value that can be called. It must come from `compile`, and so capture nothing.
     pub fn value(&'static self) -> Value {
-        assert!(self.captured.is_empty(), "only a function with no captures can be a constant");
+        assert!(
+            self.captured.is_empty(),
+            "only a function with no captures can be a constant"
+        );
         self.stand_in()
     }
 

@@ -38,7 +38,9 @@ impl Heap {
             for at in 0..len {
                 row.add(at).write(value_at(self, at));
             }
-            place.cast().write(Boxed::new(class, body(List::borrowing(row, len, room))).without_destructor());
+            place.cast().write(
+                Boxed::new(class, body(List::borrowing(row, len, room))).without_destructor(),
+            );
         }
         Gc::new(place)
     }
@@ -52,7 +54,11 @@ impl Heap {
     }
 
     #[inline(always)]
-    pub fn list_with(&mut self, len: usize, item_at: impl FnMut(&mut Heap, usize) -> Value) -> Gc<List> {
+    pub fn list_with(
+        &mut self,
+        len: usize,
+        item_at: impl FnMut(&mut Heap, usize) -> Value,
+    ) -> Gc<List> {
         if len <= SHORT_ROW {
             return self.with_short_row(ClassId::LIST, (len, room_for(len)), item_at, |list| list);
         }
@@ -64,7 +70,9 @@ impl Heap {
     #[inline]
     pub fn tuple(&mut self, class: ClassId, items: &[Value]) -> Gc<List> {
         let tuple = match items.len() {
-            len @ 0..=SHORT_ROW => self.with_short_row(class, (len, len), |_, at| items[at], |list| list),
+            len @ 0..=SHORT_ROW => {
+                self.with_short_row(class, (len, len), |_, at| items[at], |list| list)
+            }
             _ => self.alloc(class, List::from(items.to_vec())),
         };
         self.mark_checked(tuple, ClassId::INTERNAL);
@@ -80,8 +88,9 @@ impl Heap {
     ) -> Gc<Dict> {
         let len = keys.len();
         if len <= SHORT_ROW {
-            return self
-                .with_short_row(ClassId::DICT, (len, len), value_at, |row| Dict::with_keys(keys, row));
+            return self.with_short_row(ClassId::DICT, (len, len), value_at, |row| {
+                Dict::with_keys(keys, row)
+            });
         }
         let values = self.long_row(len, value_at);
         self.alloc(ClassId::DICT, Dict::with_keys(keys, values.into()))
@@ -89,7 +98,11 @@ impl Heap {
 
     /// A plain loop, so that the closure's captures can stay in registers.
     #[inline(always)]
-    fn long_row(&mut self, len: usize, mut value_at: impl FnMut(&mut Heap, usize) -> Value) -> Vec<Value> {
+    fn long_row(
+        &mut self,
+        len: usize,
+        mut value_at: impl FnMut(&mut Heap, usize) -> Value,
+    ) -> Vec<Value> {
         let mut row = vec![Value::NIL; len];
         for (at, value) in row.iter_mut().enumerate() {
             *value = value_at(self, at);

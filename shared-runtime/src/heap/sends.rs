@@ -14,7 +14,10 @@ pub struct SendEntry {
     pub callee: Value,
 }
 
-const VACANT: SendEntry = SendEntry { target: Target::VACANT, callee: Value::NIL };
+const VACANT: SendEntry = SendEntry {
+    target: Target::VACANT,
+    callee: Value::NIL,
+};
 
 /// It is empty until compiled code first wants a column.
 #[derive(Default)]
@@ -31,7 +34,9 @@ pub struct SendTable {
 impl SendTable {
     pub(super) fn clear(&mut self) {
         self.entries.truncate(self.columns);
-        self.filled.drain(..).for_each(|class| self.rows[class.0 as usize] = 0);
+        self.filled
+            .drain(..)
+            .for_each(|class| self.rows[class.0 as usize] = 0);
     }
 
     /// Makes room for both sides of this many classes.
@@ -62,10 +67,14 @@ impl Heap {
             table.filled.push(class);
         }
         let callee = match member {
-            Member::Method(callee) | Member::Function(callee) | Member::Constructor(callee) => callee,
+            Member::Method(callee) | Member::Function(callee) | Member::Constructor(callee) => {
+                callee
+            }
             _ => Value::NIL,
         };
-        table.entries[*row / size_of::<SendEntry>() + column] =
-            SendEntry { target: Target::of_member(member), callee };
+        table.entries[*row / size_of::<SendEntry>() + column] = SendEntry {
+            target: Target::of_member(member),
+            callee,
+        };
     }
 }

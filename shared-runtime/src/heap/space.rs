@@ -50,7 +50,13 @@ impl Block {
         // SAFETY: the size is not zero.
         let start = NonNull::new(unsafe { alloc::alloc(layout) })
             .unwrap_or_else(|| alloc::handle_alloc_error(layout));
-        let mut block = Block { start: start.cast(), cell_bytes, cells, free: None, free_cells: 0 };
+        let mut block = Block {
+            start: start.cast(),
+            cell_bytes,
+            cells,
+            free: None,
+            free_cells: 0,
+        };
         for index in (0..cells).rev() {
             block.release(block.cell(index));
         }
@@ -71,7 +77,12 @@ impl Block {
     fn release(&mut self, cell: NonNull<Header>) {
         let header = Header::new(Kind::Free, ClassId::INTERNAL, 0);
         // SAFETY: the cell is ours, holds nothing, and is at least two words long.
-        unsafe { cell.cast().write(FreeCell { header, next: self.free }) };
+        unsafe {
+            cell.cast().write(FreeCell {
+                header,
+                next: self.free,
+            })
+        };
         self.free = Some(cell.cast());
         self.free_cells += 1;
     }
@@ -171,20 +182,30 @@ impl Space {
                 break;
             }
         }
-        let mut block = self.open.get_mut(words).and_then(Vec::pop).unwrap_or_else(|| {
-            let wanted = match self.committed {
-                LARGE_HEAP_BYTES.. => LARGE_BLOCK_BYTES,
-                small => (small / 8).clamp(*BLOCK_BYTES.start(), *BLOCK_BYTES.end()),
-            };
-            let block =
-                Block::new(words * WORD, if words < SIZES && !APART { wanted / (words * WORD) } else { 1 });
-            self.committed += block.bytes();
-            if self.committed > self.peak.max(LARGE_HEAP_BYTES) {
-                self.peak = self.committed;
-                paging::map_beyond(block.start.addr().get() + block.bytes());
-            }
-            block
-        });
+        let mut block = self
+            .open
+            .get_mut(words)
+            .and_then(Vec::pop)
+            .unwrap_or_else(|| {
+                let wanted = match self.committed {
+                    LARGE_HEAP_BYTES.. => LARGE_BLOCK_BYTES,
+                    small => (small / 8).clamp(*BLOCK_BYTES.start(), *BLOCK_BYTES.end()),
+                };
+                let block = Block::new(
+                    words * WORD,
+                    if words < SIZES && !APART {
+                        wanted / (words * WORD)
+                    } else {
+                        1
+                    },
+                );
+                self.committed += block.bytes();
+                if self.committed > self.peak.max(LARGE_HEAP_BYTES) {
+                    self.peak = self.committed;
+                    paging::map_beyond(block.start.addr().get() + block.bytes());
+                }
+                block
+            });
         let cell = block.free.take().expect("an open block has a free cell");
         if let Some(list) = self.free.get_mut(words) {
             // SAFETY: as in `take`.
@@ -201,11 +222,21 @@ impl Space {
         if lazily {
             self.unswept.resize_with(SIZES, Vec::new);
         }
-        let left_over: Vec<Block> = self.unswept.iter_mut().flat_map(|unswept| unswept.drain(..)).collect();
-        for (mut block, lazily) in
-            left_over.into_iter().map(|it| (it, false)).chain(blocks.drain(..).map(|it| (it, lazily)))
+        let left_over: Vec<Block> = self
+            .unswept
+            .iter_mut()
+            .flat_map(|unswept| unswept.drain(..))
+            .collect();
+        for (mut block, lazily) in left_over
+            .into_iter()
+            .map(|it| (it, false))
+            .chain(blocks.drain(..).map(|it| (it, lazily)))
         {
-            match self.unswept.get_mut(block.cell_bytes / WORD).filter(|_| lazily) {
+            match self
+                .unswept
+                .get_mut(block.cell_bytes / WORD)
+                .filter(|_| lazily)
+            {
                 Some(unswept) => unswept.push(block),
                 None => {
                     block.sweep(Header::COLOURS);
@@ -220,7 +251,10 @@ impl Space {
     pub fn sweep_all(&mut self, colour: u8, mut spare_bytes: usize) {
         let mut blocks = self.begin_sweep();
         blocks.append(&mut self.full);
-        self.open.iter_mut().chain(&mut self.unswept).for_each(|sized| blocks.append(sized));
+        self.open
+            .iter_mut()
+            .chain(&mut self.unswept)
+            .for_each(|sized| blocks.append(sized));
         for mut block in blocks {
             block.sweep(colour);
             let is_empty = block.free_cells == block.cells;
@@ -242,7 +276,11 @@ impl Space {
 
     /// Puts away a block that has been swept. True if it is open.
     fn shelve(&mut self, block: Block) -> bool {
-        match self.open.get_mut(block.cell_bytes / WORD).filter(|_| !APART) {
+        match self
+            .open
+            .get_mut(block.cell_bytes / WORD)
+            .filter(|_| !APART)
+        {
             None if block.free_cells > 0 => self.committed -= block.bytes(),
             Some(open) if block.free_cells * 4 >= block.cells => {
                 open.push(block);
@@ -260,8 +298,11 @@ impl Space {
 
     /// Every cell, free ones included.
     pub fn cells(&self) -> impl Iterator<Item = NonNull<Header>> {
-        let blocks =
-            self.fresh.iter().chain(self.open.iter().chain(&self.unswept).flatten()).chain(&self.full);
+        let blocks = self
+            .fresh
+            .iter()
+            .chain(self.open.iter().chain(&self.unswept).flatten())
+            .chain(&self.full);
         blocks.flat_map(|block| (0..block.cells).map(|index| block.cell(index)))
     }
 }

@@ -64,7 +64,8 @@ unsafe fn copy_bytes(from: *const u8, to: *mut u8, len: usize) {
     unsafe {
         let both_ends = |width: usize| {
             to.copy_from_nonoverlapping(from, width);
-            to.add(len - width).copy_from_nonoverlapping(from.add(len - width), width);
+            to.add(len - width)
+                .copy_from_nonoverlapping(from.add(len - width), width);
         };
         match len {
             4..8 => both_ends(4),
@@ -105,10 +106,13 @@ impl Gc<Str> {
         }
         // SAFETY: both are alive and inline, and their padding is zero. Words are read only if the lengths agree.
         unsafe {
-            let (len, [own, theirs]) =
-                ((*self.raw()).len, [self, other].map(|string| string.raw().add(1).cast::<u64>()));
+            let (len, [own, theirs]) = (
+                (*self.raw()).len,
+                [self, other].map(|string| string.raw().add(1).cast::<u64>()),
+            );
             len == (*other.raw()).len
-                && (0..len.div_ceil(8) as usize).all(|word| own.add(word).read() == theirs.add(word).read())
+                && (0..len.div_ceil(8) as usize)
+                    .all(|word| own.add(word).read() == theirs.add(word).read())
         }
     }
 
@@ -118,7 +122,9 @@ impl Gc<Str> {
         // SAFETY: it is alive. One this short is inline, and padded to a word.
         unsafe {
             let len = (*self.raw()).len;
-            (1..=8).contains(&len).then(|| (self.raw().add(1).cast::<u64>().read(), len))
+            (1..=8)
+                .contains(&len)
+                .then(|| (self.raw().add(1).cast::<u64>().read(), len))
         }
     }
 
@@ -142,7 +148,11 @@ impl Gc<Str> {
     /// Takes constant time for ASCII.
     #[inline]
     pub fn char_count(self) -> usize {
-        if self.is_ascii() { self.len() } else { self.chars().count() }
+        if self.is_ascii() {
+            self.len()
+        } else {
+            self.chars().count()
+        }
     }
 
     #[inline(always)]
@@ -167,7 +177,10 @@ impl Deref for Gc<Str> {
         unsafe {
             let (start, len) = match self.long() {
                 Some(long) => (long.start, long.len),
-                None => (self.raw().add(1).cast::<u8>().cast_const(), (*self.raw()).len as usize),
+                None => (
+                    self.raw().add(1).cast::<u8>().cast_const(),
+                    (*self.raw()).len as usize,
+                ),
             };
             str::from_utf8_unchecked(std::slice::from_raw_parts(start, len))
         }
@@ -184,7 +197,8 @@ impl Value {
     #[inline(always)]
     pub fn as_str(&self) -> Option<&str> {
         // SAFETY: the text lives as long as the string does, and `self` is that string.
-        self.as_string().map(|string| unsafe { &*std::ptr::from_ref::<str>(&string) })
+        self.as_string()
+            .map(|string| unsafe { &*std::ptr::from_ref::<str>(&string) })
     }
 }
 
@@ -194,19 +208,38 @@ pub static CHARACTERS: LazyLock<[Immortal; 128]> = LazyLock::new(|| {
 });
 
 fn string_header(ascii: bool, flags: u8) -> Header {
-    Header::new(Kind::Str, ClassId::STRING, if ascii { flags | Header::ASCII } else { flags })
+    Header::new(
+        Kind::Str,
+        ClassId::STRING,
+        if ascii { flags | Header::ASCII } else { flags },
+    )
 }
 
 /// # Safety
 /// The place must be free, with room for a `Str` and then `len` bytes, which is what the parts hold.
 #[inline(always)]
-unsafe fn write_inline(place: NonNull<Header>, header: Header, parts: &[&str], len: usize) -> Gc<Str> {
+unsafe fn write_inline(
+    place: NonNull<Header>,
+    header: Header,
+    parts: &[&str],
+    len: usize,
+) -> Gc<Str> {
     let string = Gc::new(place);
     // SAFETY: as the caller says.
     unsafe {
         // This is the last word of the text or, if there is none, of the `Str`.
-        string.raw().add(1).cast::<u64>().add(len.div_ceil(8)).sub(1).write(0);
-        string.raw().write(Str { header, len: len as u32, hash: 0 });
+        string
+            .raw()
+            .add(1)
+            .cast::<u64>()
+            .add(len.div_ceil(8))
+            .sub(1)
+            .write(0);
+        string.raw().write(Str {
+            header,
+            len: len as u32,
+            hash: 0,
+        });
         write_parts(string.raw().add(1).cast(), parts);
     }
     string
@@ -224,7 +257,10 @@ impl Heap {
     /// `first` followed by `rest`, or `None` if that would be too long.
     #[inline]
     pub fn concat(&mut self, first: Gc<Str>, rest: &str) -> Option<Value> {
-        let len = first.len().checked_add(rest.len()).filter(|&len| len <= Gc::MAX_BYTES)?;
+        let len = first
+            .len()
+            .checked_add(rest.len())
+            .filter(|&len| len <= Gc::MAX_BYTES)?;
         let ascii = first.is_ascii() && rest.is_ascii();
         let capacity = if first.is_long() { len + len / 2 } else { len };
         self.append_in_place(first, rest, ascii)
@@ -243,15 +279,28 @@ impl Heap {
         // SAFETY: both are inline, and padded to a word with zeros. So is the place, and no write passes that.
         // The reads are volatile so that these short loops do not become calls.
         unsafe {
-            let [to, from, rest] =
-                [place.as_ptr(), first.raw(), second.raw()].map(|string| string.add(1).cast::<u64>());
-            place.write(Str { header, len: (head + tail) as u32, hash: 0 });
+            let [to, from, rest] = [place.as_ptr(), first.raw(), second.raw()]
+                .map(|string| string.add(1).cast::<u64>());
+            place.write(Str {
+                header,
+                len: (head + tail) as u32,
+                hash: 0,
+            });
             let (whole, shift) = (head / 8, head % 8 * 8);
             (0..whole).for_each(|word| to.add(word).write(from.add(word).read_volatile()));
-            let mut carried = if shift == 0 { 0 } else { u64::from_le(from.add(whole).read()) };
+            let mut carried = if shift == 0 {
+                0
+            } else {
+                u64::from_le(from.add(whole).read())
+            };
             for word in 0..(head + tail).div_ceil(8) - whole {
-                let next = if word * 8 < tail { u64::from_le(rest.add(word).read_volatile()) } else { 0 };
-                to.add(whole + word).write((carried | next << shift).to_le());
+                let next = if word * 8 < tail {
+                    u64::from_le(rest.add(word).read_volatile())
+                } else {
+                    0
+                };
+                to.add(whole + word)
+                    .write((carried | next << shift).to_le());
                 carried = next >> 1 >> (63 - shift);
             }
         }
@@ -261,11 +310,22 @@ impl Heap {
     /// # Safety
     /// These must be the `words` of a string, with its length and whether it is ASCII.
     #[inline(always)]
-    pub(crate) unsafe fn string_from_words(&mut self, words: &[u64], len: usize, ascii: bool) -> Value {
-        let place = self.allocate(size_of::<Str>() + size_of_val(words)).cast::<Str>();
+    pub(crate) unsafe fn string_from_words(
+        &mut self,
+        words: &[u64],
+        len: usize,
+        ascii: bool,
+    ) -> Value {
+        let place = self
+            .allocate(size_of::<Str>() + size_of_val(words))
+            .cast::<Str>();
         // SAFETY: the place has room for them. The writes are volatile so that the loop does not become a call.
         unsafe {
-            place.write(Str { header: string_header(ascii, 0), len: len as u32, hash: 0 });
+            place.write(Str {
+                header: string_header(ascii, 0),
+                len: len as u32,
+                hash: 0,
+            });
             words
                 .iter()
                 .enumerate()
@@ -277,8 +337,11 @@ impl Heap {
     /// Joins strings and integers, if that is all that they are and the result is short.
     #[inline]
     pub(crate) fn join_short(&mut self, parts: &[Value], separator: &str) -> Option<Value> {
-        let (mut joined, mut len, mut ascii) =
-            ([MaybeUninit::<u8>::uninit(); LONGEST_INLINE], 0, separator.is_ascii());
+        let (mut joined, mut len, mut ascii) = (
+            [MaybeUninit::<u8>::uninit(); LONGEST_INLINE],
+            0,
+            separator.is_ascii(),
+        );
         let mut add = |text: &str| {
             let room = joined.get_mut(len..len + text.len())?;
             // SAFETY: they are the same length, and the one is ours.
@@ -302,7 +365,11 @@ impl Heap {
 
     /// Part of a string that is all ASCII.
     #[inline]
-    pub(crate) fn ascii_slice(&mut self, text: Gc<Str>, within: std::ops::Range<usize>) -> Option<Value> {
+    pub(crate) fn ascii_slice(
+        &mut self,
+        text: Gc<Str>,
+        within: std::ops::Range<usize>,
+    ) -> Option<Value> {
         let part = text.get(within).filter(|_| text.is_ascii())?;
         Some(if part.len() == 1 {
             self.string(part)
@@ -344,15 +411,26 @@ impl Immortal {
             return constant;
         }
         let len = u32::try_from(text.len()).expect("a source file is at most 1 GiB") as usize;
-        let layout = Layout::new::<Str>().extend(Layout::for_value(text)).expect("as above").0.pad_to_align();
+        let layout = Layout::new::<Str>()
+            .extend(Layout::for_value(text))
+            .expect("as above")
+            .0
+            .pad_to_align();
         // SAFETY: the place has room for the string, and is never freed, so its text is static.
         unsafe {
-            let place =
-                NonNull::new(alloc::alloc(layout)).unwrap_or_else(|| alloc::handle_alloc_error(layout));
-            let string =
-                write_inline(place.cast(), string_header(text.is_ascii(), 0).immortal(), &[text], len);
+            let place = NonNull::new(alloc::alloc(layout))
+                .unwrap_or_else(|| alloc::handle_alloc_error(layout));
+            let string = write_inline(
+                place.cast(),
+                string_header(text.is_ascii(), 0).immortal(),
+                &[text],
+                len,
+            );
             string.hash();
-            constants.insert(&*std::ptr::from_ref::<str>(&string), Immortal::from_header(place.cast()));
+            constants.insert(
+                &*std::ptr::from_ref::<str>(&string),
+                Immortal::from_header(place.cast()),
+            );
             Immortal::from_header(place.cast())
         }
     }

@@ -161,7 +161,8 @@ impl Value {
     /// A float, or an unboxed integer, which a float holds exactly.
     #[inline(always)]
     pub fn as_number(self) -> Option<f64> {
-        self.as_float().or_else(|| self.as_small().map(|n| n as f64))
+        self.as_float()
+            .or_else(|| self.as_small().map(|n| n as f64))
     }
 
     #[inline(always)]
@@ -188,7 +189,11 @@ impl Value {
     #[inline(always)]
     pub(crate) fn header(self) -> Option<NonNull<Header>> {
         // SAFETY: it is an object.
-        if self.is_object() { Some(unsafe { self.header_unchecked() }) } else { None }
+        if self.is_object() {
+            Some(unsafe { self.header_unchecked() })
+        } else {
+            None
+        }
     }
 
     /// What kind of object it is. `Free` if it is not one.
@@ -323,7 +328,10 @@ mod tests {
     fn integers_keep_their_value_up_to_the_edges() {
         for n in [0, 1, -1, Value::SMALL_MAX, Value::SMALL_MIN] {
             let value = Value::small(n).unwrap();
-            assert_eq!((value.as_small(), value.as_float(), value.is_object()), (Some(n), None, false));
+            assert_eq!(
+                (value.as_small(), value.as_float(), value.is_object()),
+                (Some(n), None, false)
+            );
             assert_eq!(value.as_index(), usize::try_from(n).ok());
         }
         assert_eq!(Value::small(Value::SMALL_MAX + 1), None);
@@ -333,9 +341,21 @@ mod tests {
     #[test]
     fn no_float_is_mistaken_for_something_else() {
         let odd_nan = f64::from_bits(u64::MAX);
-        for float in [0.0, -0.0, 5e-324, f64::MAX, f64::INFINITY, f64::NEG_INFINITY, -f64::NAN, odd_nan] {
+        for float in [
+            0.0,
+            -0.0,
+            5e-324,
+            f64::MAX,
+            f64::INFINITY,
+            f64::NEG_INFINITY,
+            -f64::NAN,
+            odd_nan,
+        ] {
             let value = Value::float(float);
-            assert_eq!((value.class(), value.as_small(), value.as_index()), (ClassId::FLOAT, None, None));
+            assert_eq!(
+                (value.class(), value.as_small(), value.as_index()),
+                (ClassId::FLOAT, None, None)
+            );
             assert!(float.is_nan() || value.as_float().unwrap().to_bits() == float.to_bits());
         }
     }

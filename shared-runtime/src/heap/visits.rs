@@ -27,7 +27,10 @@ impl Visits {
         if let (Some(mut header), None) = (object.header(), Immortal::new(object)) {
             // SAFETY: the object is alive by rules 1 and 2, and is ours. No reference to a header is ever held.
             let header = unsafe { header.as_mut() };
-            self.stamped.push((object, std::mem::replace(&mut header.class, ClassId(self.count))));
+            self.stamped.push((
+                object,
+                std::mem::replace(&mut header.class, ClassId(self.count)),
+            ));
             header.flags |= Header::VISITED;
         }
         self.count = self.count.checked_add(1)?;

@@ -33,20 +33,30 @@ impl Census {
     /// How many of those that were asked have neither answered nor ended.
     fn silent(&self) -> usize {
         let answers = ANSWERS.lock();
-        self.0.iter().filter(|(number, it)| !answers.contains_key(number) && it.report().is_none()).count()
+        self.0
+            .iter()
+            .filter(|(number, it)| !answers.contains_key(number) && it.report().is_none())
+            .count()
     }
 
     fn listing(&self, words: Vocabulary) -> Listing {
         let mut answers = ANSWERS.lock();
         let accounts = self.0.iter().filter_map(|(number, handle)| {
-            Some(Account { joiners: handle.joiners(), ..answers.remove(number)? })
+            Some(Account {
+                joiners: handle.joiners(),
+                ..answers.remove(number)?
+            })
         });
         Listing::new(accounts.collect(), words)
     }
 }
 
 fn answer(vm: &mut Vm) {
-    let account = Account { identity: vm.identity(), tasks: vm.view_tasks(), joiners: Vec::new() };
+    let account = Account {
+        identity: vm.identity(),
+        tasks: vm.view_tasks(),
+        joiners: Vec::new(),
+    };
     ANSWERS.lock().insert(account.identity.number, account);
 }
 
@@ -63,23 +73,37 @@ pub fn explain_stall(words: Vocabulary) -> Option<String> {
 
 /// Lists a running program's tasks on standard error. The caller may be a pool thread, so another does the waiting.
 pub fn dump(words: Vocabulary) {
-    let started = std::thread::Builder::new().name("dump".into()).spawn(move || {
-        let _dumping = DUMPING.lock();
-        let (census, start) = (Census::begin(), Instant::now());
-        while census.silent() > 0 && start.elapsed() < PATIENCE {
-            std::thread::sleep(LOOK_EVERY);
-        }
-        let others =
-            [(census.silent(), "busy in a long library call"), (admission::counts().queued, "yet to start")];
-        let mut text =
-            format!("{}s of process {}:\n{}", words.task, std::process::id(), census.listing(words));
-        for (count, state) in others.into_iter().filter(|&(count, _)| count > 0) {
-            text +=
-                &format!("  {count} {}{} {state}\n", words.isolate, if count == 1 { " is" } else { "s are" });
-        }
-        output::print_error(text);
-    });
+    let started = std::thread::Builder::new()
+        .name("dump".into())
+        .spawn(move || {
+            let _dumping = DUMPING.lock();
+            let (census, start) = (Census::begin(), Instant::now());
+            while census.silent() > 0 && start.elapsed() < PATIENCE {
+                std::thread::sleep(LOOK_EVERY);
+            }
+            let others = [
+                (census.silent(), "busy in a long library call"),
+                (admission::counts().queued, "yet to start"),
+            ];
+            let mut text = format!(
+                "{}s of process {}:\n{}",
+                words.task,
+                std::process::id(),
+                census.listing(words)
+            );
+            for (count, state) in others.into_iter().filter(|&(count, _)| count > 0) {
+                text += &format!(
+                    "  {count} {}{} {state}\n",
+                    words.isolate,
+                    if count == 1 { " is" } else { "s are" }
+                );
+            }
+            output::print_error(text);
+        });
     if let Err(error) = started {
-        output::print_error(format!("warning: cannot list the {}s: {error}\n", words.task));
+        output::print_error(format!(
+            "warning: cannot list the {}s: {error}\n",
+            words.task
+        ));
     }
 }

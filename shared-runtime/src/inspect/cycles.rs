@@ -25,9 +25,14 @@ pub fn find(edges: &[Vec<usize>], most: usize) -> Vec<Vec<usize>> {
                     cycles.push(path[start..].iter().map(|(node, _)| *node).collect());
                 }
                 Some(_) => {}
-                None => path.pop().into_iter().for_each(|(node, _)| visits[node] = Visit::Done),
+                None => path
+                    .pop()
+                    .into_iter()
+                    .for_each(|(node, _)| visits[node] = Visit::Done),
             }
-            let Some((_, successors)) = path.last_mut() else { break };
+            let Some((_, successors)) = path.last_mut() else {
+                break;
+            };
             next = successors.next();
         }
     }
@@ -40,7 +45,10 @@ mod tests {
 
     #[test]
     fn a_cycle_leaves_out_what_leads_to_it() {
-        assert_eq!(find(&[vec![1], vec![2], vec![1], vec![3]], 9), [vec![1, 2], vec![3]]);
+        assert_eq!(
+            find(&[vec![1], vec![2], vec![1], vec![3]], 9),
+            [vec![1, 2], vec![3]]
+        );
     }
 
     #[test]

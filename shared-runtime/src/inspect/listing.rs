@@ -68,18 +68,41 @@ pub fn task_name(isolate: &Identity, task: u32, words: Vocabulary) -> String {
 
 impl Listing {
     pub fn new(accounts: Vec<Account>, words: Vocabulary) -> Listing {
-        let (mut isolates, mut tasks, mut joined) = (Vec::new(), Vec::new(), HashMap::<_, Vec<_>>::default());
+        let (mut isolates, mut tasks, mut joined) =
+            (Vec::new(), Vec::new(), HashMap::<_, Vec<_>>::default());
         for (isolate, account) in accounts.into_iter().enumerate() {
-            account.joiners.into_iter().for_each(|waker| joined.entry(waker).or_default().push((isolate, 0)));
+            account
+                .joiners
+                .into_iter()
+                .for_each(|waker| joined.entry(waker).or_default().push((isolate, 0)));
             tasks.extend(account.tasks.into_iter().map(|task| (isolate, task)));
             isolates.push(account.identity);
         }
-        let index_of = |key| tasks.binary_search_by_key(&key, |(isolate, task)| (*isolate, task.number)).ok();
+        let index_of = |key| {
+            tasks
+                .binary_search_by_key(&key, |(isolate, task)| (*isolate, task.number))
+                .ok()
+        };
         let edges = tasks.iter().map(|(isolate, task)| {
-            let abroad = task.waker.and_then(|waker| joined.get(&waker)).into_iter().flatten().copied();
-            task.awaits.iter().map(|&number| (*isolate, number)).chain(abroad).filter_map(index_of).collect()
+            let abroad = task
+                .waker
+                .and_then(|waker| joined.get(&waker))
+                .into_iter()
+                .flatten()
+                .copied();
+            task.awaits
+                .iter()
+                .map(|&number| (*isolate, number))
+                .chain(abroad)
+                .filter_map(index_of)
+                .collect()
         });
-        Listing { edges: edges.collect(), words, isolates, tasks }
+        Listing {
+            edges: edges.collect(),
+            words,
+            isolates,
+            tasks,
+        }
     }
 
     fn name(&self, index: usize) -> String {
@@ -88,7 +111,11 @@ impl Listing {
     }
 
     fn names(&self, indexes: &[usize], between: &str) -> String {
-        let mut names: Vec<_> = indexes.iter().take(MOST_NAMES).map(|&index| self.name(index)).collect();
+        let mut names: Vec<_> = indexes
+            .iter()
+            .take(MOST_NAMES)
+            .map(|&index| self.name(index))
+            .collect();
         if indexes.len() > MOST_NAMES {
             names.push(format!("{} more", indexes.len() - MOST_NAMES));
         }
@@ -96,10 +123,24 @@ impl Listing {
     }
 
     fn likeness(&self, index: usize) -> Likeness<'_> {
-        let (isolate, TaskView { number, doing, at, spawned, .. }) = self.tasks[index];
+        let (
+            isolate,
+            TaskView {
+                number,
+                doing,
+                at,
+                spawned,
+                ..
+            },
+        ) = self.tasks[index];
         let origin = Some(&self.isolates[isolate].origin).filter(|_| number == 0);
         let spawned = origin.map_or(spawned, |origin| origin.spawned);
-        Likeness { isolate: origin.map(|origin| origin.name.as_deref()), doing, at, spawned }
+        Likeness {
+            isolate: origin.map(|origin| origin.name.as_deref()),
+            doing,
+            at,
+            spawned,
+        }
     }
 
     /// The indexes of the tasks that share each line.
@@ -114,31 +155,56 @@ impl Listing {
     }
 
     fn write_line(&self, f: &mut fmt::Formatter<'_>, alike: &[usize]) -> fmt::Result {
-        let (Likeness { isolate, doing, at, spawned }, targets) =
-            (self.likeness(alike[0]), &self.edges[alike[0]]);
+        let (
+            Likeness {
+                isolate,
+                doing,
+                at,
+                spawned,
+            },
+            targets,
+        ) = (self.likeness(alike[0]), &self.edges[alike[0]]);
         match (alike.len(), isolate) {
             (1, _) => write!(f, "  {} is ", self.name(alike[0]))?,
             (count, None) => write!(f, "  {count} {}s are ", self.words.task)?,
             (count, Some(None)) => write!(f, "  {count} {}s are ", self.words.isolate)?,
-            (count, Some(Some(name))) => write!(f, "  {count} {}s called '{name}' are ", self.words.isolate)?,
+            (count, Some(Some(name))) => {
+                write!(f, "  {count} {}s called '{name}' are ", self.words.isolate)?
+            }
         }
         if targets.is_empty() || alike.iter().any(|&index| self.edges[index] != *targets) {
             f.write_str(&activity(doing, self.words))?;
         } else {
-            let verb = if doing == Doing::Waiting(Awaited::Children) { "for" } else { "to join" };
+            let verb = if doing == Doing::Waiting(Awaited::Children) {
+                "for"
+            } else {
+                "to join"
+            };
             write!(f, "waiting {verb} {}", self.names(targets, ", "))?;
         }
-        at.into_iter().try_for_each(|place| write!(f, " at {place}"))?;
-        spawned.into_iter().try_for_each(|place| write!(f, ", spawned at {place}"))?;
+        at.into_iter()
+            .try_for_each(|place| write!(f, " at {place}"))?;
+        spawned
+            .into_iter()
+            .try_for_each(|place| write!(f, ", spawned at {place}"))?;
         writeln!(f)
     }
 }
 
 impl fmt::Display for Listing {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.lines().iter().try_for_each(|alike| self.write_line(f, alike))?;
-        cycles::find(&self.edges, MOST_CYCLES).iter().try_for_each(|cycle| {
-            writeln!(f, "  cycle: {} -> {}", self.names(cycle, " -> "), self.name(cycle[0]))
-        })
+        self.lines()
+            .iter()
+            .try_for_each(|alike| self.write_line(f, alike))?;
+        cycles::find(&self.edges, MOST_CYCLES)
+            .iter()
+            .try_for_each(|cycle| {
+                writeln!(
+                    f,
+                    "  cycle: {} -> {}",
+                    self.names(cycle, " -> "),
+                    self.name(cycle[0])
+                )
+            })
     }
 }

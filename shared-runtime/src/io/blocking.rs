@@ -11,7 +11,8 @@ const MAX_THREADS: usize = 512;
 
 type Call = Box<dyn FnOnce() + Send>;
 
-static QUEUE: LazyLock<(flume::Sender<Call>, flume::Receiver<Call>)> = LazyLock::new(flume::unbounded);
+static QUEUE: LazyLock<(flume::Sender<Call>, flume::Receiver<Call>)> =
+    LazyLock::new(flume::unbounded);
 static THREADS: AtomicUsize = AtomicUsize::new(0);
 /// Idle threads less queued calls.
 static SPARE: AtomicIsize = AtomicIsize::new(0);
@@ -30,10 +31,15 @@ pub(super) fn submit(call: impl FnOnce() + Send + 'static) -> io::Result<()> {
     if SPARE.fetch_sub(1, Ordering::Relaxed) <= 0 && THREADS.load(Ordering::Relaxed) < MAX_THREADS {
         // Either a new thread takes the call, or the call is withdrawn.
         SPARE.fetch_add(1, Ordering::Relaxed);
-        thread::Builder::new().name("blocking".into()).spawn(serve)?;
+        thread::Builder::new()
+            .name("blocking".into())
+            .spawn(serve)?;
         THREADS.fetch_add(1, Ordering::Relaxed);
     }
-    QUEUE.0.send(Box::new(call)).map_err(|_| io::ErrorKind::BrokenPipe.into())
+    QUEUE
+        .0
+        .send(Box::new(call))
+        .map_err(|_| io::ErrorKind::BrokenPipe.into())
 }
 
 fn serve() {

@@ -34,9 +34,12 @@ impl Datagrams {
 
     /// Sends to `host:port`, or else to the fixed peer.
     pub async fn send(&self, bytes: &[u8], address: Option<String>) -> io::Result<usize> {
-        let Some(address) = address else { return self.when(Queue::Writers, |it| it.send(bytes)).await };
+        let Some(address) = address else {
+            return self.when(Queue::Writers, |it| it.send(bytes)).await;
+        };
         let address = self.reachable(address).await?;
-        self.when(Queue::Writers, |socket| socket.send_to(bytes, address)).await
+        self.when(Queue::Writers, |socket| socket.send_to(bytes, address))
+            .await
     }
 
     /// A datagram, cut to `limit` bytes, and its sender.
@@ -55,7 +58,9 @@ impl Datagrams {
         call: impl Fn(&UdpSocket, &mut [u8]) -> io::Result<(usize, SocketAddr)>,
     ) -> io::Result<(Vec<u8>, SocketAddr)> {
         let mut buffer = vec![0; limit.min(MAX_BYTES)];
-        let (count, sender) = self.when(Queue::Readers, |socket| call(socket, &mut buffer)).await?;
+        let (count, sender) = self
+            .when(Queue::Readers, |socket| call(socket, &mut buffer))
+            .await?;
         Ok((buffer[..count].to_vec(), sender))
     }
 
@@ -63,7 +68,9 @@ impl Datagrams {
     async fn reachable(&self, address: String) -> io::Result<SocketAddr> {
         let own = self.with_socket(UdpSocket::local_addr)?;
         let addresses = resolve(address).await?.into_iter();
-        addresses.min_by_key(|address| address.is_ipv4() != own.is_ipv4()).ok_or_else(no_address)
+        addresses
+            .min_by_key(|address| address.is_ipv4() != own.is_ipv4())
+            .ok_or_else(no_address)
     }
 
     async fn when<T>(
@@ -72,7 +79,11 @@ impl Datagrams {
         mut call: impl FnMut(&UdpSocket) -> io::Result<T>,
     ) -> io::Result<T> {
         let _outside = Outside::awaited();
-        self.0.until(queue, |socket| reactor::attempt(|| call(socket.as_deref().ok_or_else(closed)?))).await
+        self.0
+            .until(queue, |socket| {
+                reactor::attempt(|| call(socket.as_deref().ok_or_else(closed)?))
+            })
+            .await
     }
 
     /// Lends the socket, for its addresses and options.

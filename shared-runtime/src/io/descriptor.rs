@@ -25,7 +25,9 @@ pub fn patiently<T>(
 }
 
 pub fn until_ready(descriptor: BorrowedFd, interest: PollFlags) -> io::Result<()> {
-    attempt(|| Ok(poll(&mut [PollFd::new(&descriptor, interest)], None)?)).transpose().map(drop)
+    attempt(|| Ok(poll(&mut [PollFd::new(&descriptor, interest)], None)?))
+        .transpose()
+        .map(drop)
 }
 
 /// Unlike `Stdout`, this neither buffers nor takes a bad descriptor for a sink.
@@ -33,7 +35,9 @@ pub struct Patient<D>(pub D);
 
 impl<D: AsFd> io::Write for Patient<D> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        patiently(self.0.as_fd(), PollFlags::OUT, || Ok(rustix::io::write(&self.0, bytes)?))
+        patiently(self.0.as_fd(), PollFlags::OUT, || {
+            Ok(rustix::io::write(&self.0, bytes)?)
+        })
     }
 
     fn flush(&mut self) -> io::Result<()> {
@@ -47,7 +51,9 @@ pub fn close(file: File) -> io::Result<()> {
     if unsafe { libc::close(file.into_raw_fd()) } == 0 {
         return Ok(());
     }
-    Some(io::Error::last_os_error()).filter(|it| it.kind() != io::ErrorKind::Interrupted).map_or(Ok(()), Err)
+    Some(io::Error::last_os_error())
+        .filter(|it| it.kind() != io::ErrorKind::Interrupted)
+        .map_or(Ok(()), Err)
 }
 
 /// Rust's start-up turns a closed standard output into `/dev/null`, where output would vanish. This runs
@@ -59,7 +65,8 @@ static KEEP_OUTPUT_CLOSED: extern "C" fn() = {
     extern "C" fn fill() {
         // SAFETY: these calls read only a constant path. Each `open` takes the lowest free descriptor.
         while unsafe {
-            libc::fcntl(1, libc::F_GETFD) < 0 && libc::open(c"/dev/null".as_ptr(), libc::O_RDONLY) >= 0
+            libc::fcntl(1, libc::F_GETFD) < 0
+                && libc::open(c"/dev/null".as_ptr(), libc::O_RDONLY) >= 0
         } {}
     }
     fill

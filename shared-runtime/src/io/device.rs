@@ -20,7 +20,12 @@ pub struct Device {
 
 impl Device {
     pub fn new(file: File) -> Device {
-        Device { file: Arc::new(file), is_socket: false, tls: None, _counted: Counted::new(()) }
+        Device {
+            file: Arc::new(file),
+            is_socket: false,
+            tls: None,
+            _counted: Counted::new(()),
+        }
     }
 
     pub fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
@@ -32,7 +37,9 @@ impl Device {
                 };
             };
             match tls.reader().read(buffer) {
-                Err(error) if error.kind() == io::ErrorKind::WouldBlock => _ = self.read_records()?,
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                    _ = self.read_records()?
+                }
                 // Many peers hang up without announcing it. A protocol's own framing shows a truncation.
                 Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => return Ok(0),
                 result => return result,
@@ -42,7 +49,9 @@ impl Device {
 
     /// Gives how many encrypted bytes came.
     pub fn read_records(&mut self) -> io::Result<usize> {
-        let Some(tls) = &mut self.tls else { return Ok(0) };
+        let Some(tls) = &mut self.tls else {
+            return Ok(0);
+        };
         let count = tls.read_tls(&mut &*self.file)?;
         let processed = tls.process_new_packets();
         // There may be an alert to send. A failure to is for the next write to report.

@@ -64,7 +64,10 @@ impl Listener {
             let accepted = self.0.until(Queue::Readers, |socket| {
                 reactor::attempt(|| socket.as_deref().ok_or_else(closed)?.accept())
             });
-            match accepted.await.and_then(|(socket, _)| Stream::socket(socket)) {
+            match accepted
+                .await
+                .and_then(|(socket, _)| Stream::socket(socket))
+            {
                 Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
                 Err(error) if is_passing(&error) => pause().await?,
                 result => return result,
@@ -78,7 +81,9 @@ impl Listener {
         let probe = |socket: &Option<Counted<Socket>>| {
             reactor::probe(socket.as_deref().ok_or_else(closed)?.as_fd(), PollFlags::IN)
         };
-        self.0.until(Queue::Readers, |socket| reactor::attempt(|| probe(socket))).await
+        self.0
+            .until(Queue::Readers, |socket| reactor::attempt(|| probe(socket)))
+            .await
     }
 
     /// Lends the socket, to read or set its options.

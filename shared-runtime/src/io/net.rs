@@ -81,13 +81,19 @@ pub(super) fn internet(address: SockAddr) -> io::Result<SocketAddr> {
 
 impl Stream {
     /// Lends a socket, to read or set its options.
-    pub fn with_socket<T>(&self, call: impl FnOnce(&socket2::Socket) -> io::Result<T>) -> io::Result<T> {
+    pub fn with_socket<T>(
+        &self,
+        call: impl FnOnce(&socket2::Socket) -> io::Result<T>,
+    ) -> io::Result<T> {
         self.with_file(|file| call(&SockRef::from(file)))
     }
 
     /// Waits until there is room to write.
     pub async fn writable(&self) -> io::Result<()> {
-        self.when(Queue::Writers, |device| reactor::probe(device.file.as_fd(), PollFlags::OUT)).await
+        self.when(Queue::Writers, |device| {
+            reactor::probe(device.file.as_fd(), PollFlags::OUT)
+        })
+        .await
     }
 
     pub fn local_address(&self) -> io::Result<SocketAddr> {

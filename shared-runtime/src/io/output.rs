@@ -32,8 +32,12 @@ struct Buffer {
     editor: Option<flume::Sender<Vec<u8>>>,
 }
 
-static BUFFER: Mutex<Buffer> =
-    Mutex::new(Buffer { bytes: Vec::new(), since: None, safe_bytes: Some(libc::PIPE_BUF), editor: None });
+static BUFFER: Mutex<Buffer> = Mutex::new(Buffer {
+    bytes: Vec::new(),
+    since: None,
+    safe_bytes: Some(libc::PIPE_BUF),
+    editor: None,
+});
 /// Whether the buffer holds anything, readable without its lock.
 static PENDING: AtomicBool = AtomicBool::new(false);
 static INTERACTIVE: LazyLock<bool> = LazyLock::new(|| io::stdout().is_terminal());
@@ -76,14 +80,20 @@ fn write(descriptor: impl AsFd, bytes: &[u8], safe_bytes: &mut Option<usize>) {
     let mut descriptor = Patient(descriptor);
     let written = bytes.chunks(2 * CAPACITY).try_for_each(|chunk| {
         WRITES.fetch_add(1, Ordering::Relaxed);
-        descriptor.write_all(chunk).inspect(|()| _ = WRITES.fetch_add(1, Ordering::Relaxed))
+        descriptor
+            .write_all(chunk)
+            .inspect(|()| _ = WRITES.fetch_add(1, Ordering::Relaxed))
     });
     if let Err(error) = written {
         if error.kind() != io::ErrorKind::BrokenPipe {
             report_loss("output", &error);
         }
         last_writes();
-        std::process::exit(if LOST.load(Ordering::Relaxed) { 1 } else { CLOSED_PIPE_STATUS });
+        std::process::exit(if LOST.load(Ordering::Relaxed) {
+            1
+        } else {
+            CLOSED_PIPE_STATUS
+        });
     }
 }
 
@@ -95,7 +105,8 @@ pub(super) fn current_write() -> Option<u64> {
 /// For a failed write that no code is waiting on. Says so at once, and turns an exit status of 0 into 1.
 pub fn report_loss(subject: &str, error: &io::Error) {
     LOST.store(true, Ordering::Relaxed);
-    _ = Patient(io::stderr()).write_all(format!("error: cannot write {subject}: {error}\n").as_bytes());
+    _ = Patient(io::stderr())
+        .write_all(format!("error: cannot write {subject}: {error}\n").as_bytes());
 }
 
 pub fn print(bytes: impl AsRef<[u8]>) {
@@ -132,7 +143,10 @@ pub fn flush() {
 pub(crate) fn flush_if_late() {
     if PENDING.load(Ordering::Relaxed) {
         let mut buffer = BUFFER.lock();
-        if buffer.since.is_some_and(|since| since.elapsed() > LONGEST_DELAY) {
+        if buffer
+            .since
+            .is_some_and(|since| since.elapsed() > LONGEST_DELAY)
+        {
             buffer.flush();
         }
     }
@@ -167,10 +181,18 @@ pub fn exit(status: i32) -> ! {
     let mut buffer = BUFFER.lock();
     buffer.flush();
     last_writes();
-    let status = if status == 0 { LOST.load(Ordering::Relaxed).into() } else { status };
+    let status = if status == 0 {
+        LOST.load(Ordering::Relaxed).into()
+    } else {
+        status
+    };
     if let Some(mut program) = SUCCESSOR.lock().take().filter(|_| status == 0) {
         let error = program.exec();
-        let _ = writeln!(io::stderr(), "error: cannot run {}: {error}", program.get_program().display());
+        let _ = writeln!(
+            io::stderr(),
+            "error: cannot run {}: {error}",
+            program.get_program().display()
+        );
         std::process::exit(1);
     }
     std::process::exit(status)
@@ -178,5 +200,8 @@ pub fn exit(status: i32) -> ! {
 
 /// For a panic, which may have happened with the buffer locked.
 pub(crate) fn try_flush() {
-    BUFFER.try_lock().iter_mut().for_each(|buffer| buffer.flush());
+    BUFFER
+        .try_lock()
+        .iter_mut()
+        .for_each(|buffer| buffer.flush());
 }

@@ -25,9 +25,19 @@ impl Process {
         output::flush();
         // The thread comes first, so that no program is started that nobody could reap.
         let (sender, started) = flume::bounded::<Arc<Shared>>(1);
-        let reap = move || started.recv().map(|shared| shared.status.set(shared.child.wait()));
-        thread::Builder::new().name("reaper".into()).stack_size(64 * 1024).spawn(reap)?;
-        let shared = Arc::new(Shared { child: SharedChild::spawn(&mut command)?, status: Latch::default() });
+        let reap = move || {
+            started
+                .recv()
+                .map(|shared| shared.status.set(shared.child.wait()))
+        };
+        thread::Builder::new()
+            .name("reaper".into())
+            .stack_size(64 * 1024)
+            .spawn(reap)?;
+        let shared = Arc::new(Shared {
+            child: SharedChild::spawn(&mut command)?,
+            status: Latch::default(),
+        });
         _ = sender.send(shared.clone());
         Ok(Process(shared))
     }

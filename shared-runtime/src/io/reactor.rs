@@ -85,29 +85,43 @@ pub fn watch<T: Watched>(descriptor: BorrowedFd, monitor: &Arc<SlowMonitor<T>>) 
     watchers.resize(length.max(index + 1), None);
     watchers[index] = Some(Arc::<SlowMonitor<T>>::downgrade(monitor));
     drop(watchers);
-    reactor.registry.register(&mut SourceFd(&raw), Token(index), Interest::READABLE | Interest::WRITABLE)
+    reactor.registry.register(
+        &mut SourceFd(&raw),
+        Token(index),
+        Interest::READABLE | Interest::WRITABLE,
+    )
 }
 
 fn start() -> io::Result<Reactor> {
     let poll = Poll::new()?;
     let registry = poll.registry().try_clone()?;
     let interrupter = Waker::new(&registry, INTERRUPTION)?;
-    let poller = Arc::new(Mutex::new(Poller { poll, events: Events::with_capacity(256) }));
+    let poller = Arc::new(Mutex::new(Poller {
+        poll,
+        events: Events::with_capacity(256),
+    }));
     let own = poller.clone();
-    let thread = thread::Builder::new().name("reactor".into()).spawn(move || {
-        loop {
-            let mut poller = own.lock();
-            poller.wait(None).deliver();
-            // Decided under the lock, as a thread that is waiting for it will soon change the flag.
-            let mut helped = HELPED.swap(false, Ordering::SeqCst);
-            drop(poller);
-            while helped {
-                thread::park_timeout(STAND_ASIDE);
-                helped = HELPED.swap(false, Ordering::SeqCst);
+    let thread = thread::Builder::new()
+        .name("reactor".into())
+        .spawn(move || {
+            loop {
+                let mut poller = own.lock();
+                poller.wait(None).deliver();
+                // Decided under the lock, as a thread that is waiting for it will soon change the flag.
+                let mut helped = HELPED.swap(false, Ordering::SeqCst);
+                drop(poller);
+                while helped {
+                    thread::park_timeout(STAND_ASIDE);
+                    helped = HELPED.swap(false, Ordering::SeqCst);
+                }
             }
-        }
-    })?;
-    Ok(Reactor { registry, poller, interrupter, thread: thread.thread().clone() })
+        })?;
+    Ok(Reactor {
+        registry,
+        poller,
+        interrupter,
+        thread: thread.thread().clone(),
+    })
 }
 
 impl Poller {
@@ -121,8 +135,10 @@ impl Poller {
 
     fn deliver(&self) {
         for event in &self.events {
-            let watcher =
-                WATCHERS.lock().get(event.token().0).and_then(|watcher| watcher.as_ref()?.upgrade());
+            let watcher = WATCHERS
+                .lock()
+                .get(event.token().0)
+                .and_then(|watcher| watcher.as_ref()?.upgrade());
             watcher.into_iter().for_each(|watcher| watcher.wake(event));
         }
     }
@@ -130,7 +146,9 @@ impl Poller {
 
 /// A server has work in hand, and will call `help` when it has done that.
 pub fn start_helping() {
-    [&HELPED, &BUSY].into_iter().for_each(|flag| flag.store(true, Ordering::SeqCst));
+    [&HELPED, &BUSY]
+        .into_iter()
+        .for_each(|flag| flag.store(true, Ordering::SeqCst));
 }
 
 /// Has the next pool thread that runs out of work `linger`.
@@ -156,7 +174,9 @@ pub fn stop_helping() {
 /// `is_wanted` is asked once [`interrupt`] would work, so work that is queued meanwhile is never missed.
 #[inline]
 pub fn linger(is_wanted: impl FnOnce() -> bool) -> bool {
-    let Some(reactor) = REACTOR.get().filter(|_| BUSY.load(Ordering::SeqCst)) else { return false };
+    let Some(reactor) = REACTOR.get().filter(|_| BUSY.load(Ordering::SeqCst)) else {
+        return false;
+    };
     if LINGERING.swap(true, Ordering::SeqCst) {
         return false;
     }
@@ -166,12 +186,20 @@ pub fn linger(is_wanted: impl FnOnce() -> bool) -> bool {
         _ = reactor.interrupter.wake();
         reactor.poller.try_lock_for(LINGER)
     });
-    let waited = poller.as_mut().filter(|_| !is_wanted()).map(|poller| poller.wait(Some(LINGER)));
+    let waited = poller
+        .as_mut()
+        .filter(|_| !is_wanted())
+        .map(|poller| poller.wait(Some(LINGER)));
     LINGERING.store(false, Ordering::SeqCst);
-    let delivered = waited.filter(|poller| !poller.events.is_empty()).map(Poller::deliver).is_some();
+    let delivered = waited
+        .filter(|poller| !poller.events.is_empty())
+        .map(Poller::deliver)
+        .is_some();
     drop(poller);
     if !delivered {
-        [&HELPED, &BUSY].into_iter().for_each(|flag| flag.store(false, Ordering::SeqCst));
+        [&HELPED, &BUSY]
+            .into_iter()
+            .for_each(|flag| flag.store(false, Ordering::SeqCst));
         reactor.thread.unpark();
     }
     delivered
@@ -181,13 +209,19 @@ pub fn linger(is_wanted: impl FnOnce() -> bool) -> bool {
 #[inline]
 pub fn interrupt() {
     if LINGERING.load(Ordering::SeqCst) {
-        REACTOR.get().into_iter().for_each(|reactor| _ = reactor.interrupter.wake());
+        REACTOR
+            .get()
+            .into_iter()
+            .for_each(|reactor| _ = reactor.interrupter.wake());
     }
 }
 
 /// Fails with `WouldBlock` unless the descriptor is ready for this now, or has failed.
 pub fn probe(descriptor: BorrowedFd, interest: PollFlags) -> io::Result<()> {
-    match rustix::event::poll(&mut [PollFd::new(&descriptor, interest)], Some(&Timespec::default()))? {
+    match rustix::event::poll(
+        &mut [PollFd::new(&descriptor, interest)],
+        Some(&Timespec::default()),
+    )? {
         0 => Err(io::ErrorKind::WouldBlock.into()),
         _ => Ok(()),
     }

@@ -21,9 +21,13 @@ pub struct Counted<T>(T);
 impl<T> Counted<T> {
     pub fn new(holder: T) -> Counted<T> {
         let (open, fewest) = (OPEN.fetch_add(1, Relaxed) + 1, FEWEST.load(Relaxed));
-        let is_short = || open >= fewest + LEAST_STEP.max(LIMIT.load(Relaxed).saturating_sub(fewest) / 2);
+        let is_short =
+            || open >= fewest + LEAST_STEP.max(LIMIT.load(Relaxed).saturating_sub(fewest) / 2);
         if is_short() {
-            LIMIT.store(Resource::NOFILE.get_soft().unwrap_or(u64::MAX) as usize, Relaxed);
+            LIMIT.store(
+                Resource::NOFILE.get_soft().unwrap_or(u64::MAX) as usize,
+                Relaxed,
+            );
             if is_short() {
                 FEWEST.store(open, Relaxed);
                 SHORTAGES.fetch_add(1, Relaxed);

@@ -34,14 +34,18 @@ static THREAD: Mutex<Option<Handle>> = Mutex::new(None);
 /// Takes over `SIGINT` and `SIGTERM`, and declines them until they are redirected. `SIGQUIT` calls `on_quit`.
 pub(crate) fn install(on_quit: impl Fn(i32) + Send + Sync + 'static) -> io::Result<()> {
     redirect(SIGQUIT, on_quit);
-    [SIGINT, SIGTERM].into_iter().for_each(|signal| redirect(signal, decline));
+    [SIGINT, SIGTERM]
+        .into_iter()
+        .for_each(|signal| redirect(signal, decline));
     flag::register_conditional_default(SIGINT, INTERRUPTED.clone())?;
     flag::register(SIGINT, INTERRUPTED.clone())?;
     // A write past the limit on a file's size then fails. Were the signal ignored, children would inherit that.
     flag::register(SIGXFSZ, Arc::default())?;
     [SIGINT, SIGQUIT, SIGTERM]
         .into_iter()
-        .try_for_each(|signal| flag::register_usize(signal, NOTE.clone(), signal as usize).map(drop))
+        .try_for_each(|signal| {
+            flag::register_usize(signal, NOTE.clone(), signal as usize).map(drop)
+        })
 }
 
 /// Replaces the response to a signal that is caught already.
@@ -52,7 +56,10 @@ pub(crate) fn redirect(signal: i32, response: impl Fn(i32) + Send + Sync + 'stat
 /// Catches any signal.
 pub(crate) fn trap(signal: i32, response: impl Fn(i32) + Send + Sync + 'static) -> io::Result<()> {
     if FORBIDDEN.contains(&signal) {
-        return Err(io::Error::new(io::ErrorKind::InvalidInput, "this signal cannot be caught"));
+        return Err(io::Error::new(
+            io::ErrorKind::InvalidInput,
+            "this signal cannot be caught",
+        ));
     }
     redirect(signal, response);
     listen()?.add_signal(signal)
@@ -109,7 +116,12 @@ fn listen() -> io::Result<Handle> {
     }
     let mut signals = Signals::new(RESPONSES.lock().keys())?;
     let (handle, early) = (signals.handle(), NOTE.swap(0, Ordering::SeqCst));
-    let serve = move || [early as i32].into_iter().chain(signals.forever()).for_each(respond);
+    let serve = move || {
+        [early as i32]
+            .into_iter()
+            .chain(signals.forever())
+            .for_each(respond)
+    };
     let started = thread::Builder::new().name("signals".into()).spawn(serve);
     started.inspect_err(|_| _ = NOTE.fetch_max(early, Ordering::SeqCst))?;
     Ok(thread.insert(handle).clone())
@@ -131,7 +143,9 @@ fn end_if_output_stalls() {
 
 fn respond(signal: i32) {
     if [SIGINT, SIGTERM].contains(&signal) && STOPPING.swap(signal, Ordering::SeqCst) == 0 {
-        _ = thread::Builder::new().name("patience".into()).spawn(end_if_output_stalls);
+        _ = thread::Builder::new()
+            .name("patience".into())
+            .spawn(end_if_output_stalls);
     }
     let response = RESPONSES.lock().get(&signal).cloned();
     response.into_iter().for_each(|response| response(signal));

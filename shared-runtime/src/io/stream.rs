@@ -76,7 +76,9 @@ impl State {
     }
 
     fn pending<T>(&mut self, context: &Context) -> Poll<T> {
-        self.owner.get_or_insert_with(|| context.waker().clone()).clone_from(context.waker());
+        self.owner
+            .get_or_insert_with(|| context.waker().clone())
+            .clone_from(context.waker());
         Poll::Pending
     }
 
@@ -101,8 +103,14 @@ pub(super) fn closed() -> io::Error {
 
 impl Stream {
     fn new(kind: Kind, file: File) -> Stream {
-        let state = State { device: Some(Device::new(file)), ..State::default() };
-        Stream { kind, state: Arc::new(SlowMonitor::new(state)) }
+        let state = State {
+            device: Some(Device::new(file)),
+            ..State::default()
+        };
+        Stream {
+            kind,
+            state: Arc::new(SlowMonitor::new(state)),
+        }
     }
 
     pub async fn open(path: PathBuf, options: OpenOptions) -> io::Result<Stream> {
@@ -110,7 +118,14 @@ impl Stream {
     }
 
     pub fn from_file(file: File) -> io::Result<Stream> {
-        Ok(Stream::new(if file.metadata()?.is_file() { Kind::RegularFile } else { Kind::Blocking }, file))
+        Ok(Stream::new(
+            if file.metadata()?.is_file() {
+                Kind::RegularFile
+            } else {
+                Kind::Blocking
+            },
+            file,
+        ))
     }
 
     /// A socket, or our end of a pipe. It is made non-blocking, so no other process may share this end.
@@ -148,18 +163,30 @@ impl Stream {
 
     /// Up to `limit` bytes, as soon as there are any. Empty at the end.
     pub async fn read(&self, limit: usize) -> io::Result<Vec<u8>> {
-        self.read_until(|unread| (limit == 0 || !unread.is_empty()).then_some(limit), Unread::take).await
+        self.read_until(
+            |unread| (limit == 0 || !unread.is_empty()).then_some(limit),
+            Unread::take,
+        )
+        .await
     }
 
     /// Like `read`, but leaves the bytes to be read again.
     pub async fn peek(&self, limit: usize) -> io::Result<Vec<u8>> {
         let copy = |unread: &mut Unread, _| unread[..limit.min(unread.len())].to_vec();
-        self.read_until(|unread| (limit == 0 || !unread.is_empty()).then_some(limit), copy).await
+        self.read_until(
+            |unread| (limit == 0 || !unread.is_empty()).then_some(limit),
+            copy,
+        )
+        .await
     }
 
     /// `count` bytes, or fewer at the end.
     pub async fn read_exactly(&self, count: usize) -> io::Result<Vec<u8>> {
-        self.read_until(|unread| (unread.len() >= count).then_some(count), Unread::take).await
+        self.read_until(
+            |unread| (unread.len() >= count).then_some(count),
+            Unread::take,
+        )
+        .await
     }
 
     /// A line with its terminator, if it has one. Empty at the end. A file's first loses its byte-order mark.
@@ -177,7 +204,11 @@ impl Stream {
         // Another reader may take bytes meanwhile, and then the search starts again.
         let (mut searched, mut takes) = (0, 0);
         let enough = |unread: &Unread| {
-            let from = if std::mem::replace(&mut takes, unread.takes) == unread.takes { searched } else { 0 };
+            let from = if std::mem::replace(&mut takes, unread.takes) == unread.takes {
+                searched
+            } else {
+                0
+            };
             searched = (unread.len() + 1).saturating_sub(delimiter.len());
             let end = unread.end_of(delimiter, from).map(|end| end.min(limit));
             end.or((unread.len() >= limit).then_some(limit))
@@ -238,7 +269,10 @@ impl Stream {
         }
         let mut chunk = [0; POLLED_CHUNK_BYTES];
         let read = reactor::attempt(|| state.device()?.read(&mut chunk))?;
-        Some(read.inspect(|&count| state.unread.extend(&chunk[..count])).map(|count| count > 0))
+        Some(
+            read.inspect(|&count| state.unread.extend(&chunk[..count]))
+                .map(|count| count > 0),
+        )
     }
 
     fn fetch_on_pool(&self, state: &mut State) -> io::Result<()> {
@@ -247,7 +281,9 @@ impl Stream {
             return Ok(());
         }
         // The pool leaves a regular file's position alone, so that a seek or a write may overtake its read.
-        let position = (self.kind == Kind::RegularFile).then(|| (&*file).stream_position()).transpose()?;
+        let position = (self.kind == Kind::RegularFile)
+            .then(|| (&*file).stream_position())
+            .transpose()?;
         let length = state.chunk_bytes.clamp(CHUNK_BYTES.start, CHUNK_BYTES.end);
         submit(move || {
             // What is typed after a read has been cancelled is for whoever has the terminal next.
@@ -285,7 +321,11 @@ impl Stream {
     pub async fn read_at(&self, offset: u64, count: usize) -> io::Result<Vec<u8>> {
         let file = self.file()?;
         blocking(move || {
-            let count = file.metadata()?.len().saturating_sub(offset).min(count as u64) as usize;
+            let count = file
+                .metadata()?
+                .len()
+                .saturating_sub(offset)
+                .min(count as u64) as usize;
             let mut bytes = limits::check_read(count).map(|()| vec![0; count])?;
             file.read_exact_at(&mut bytes, offset).map(|()| bytes)
         })
@@ -307,8 +347,9 @@ impl Stream {
             Kind::Polled => {
                 let mut rest = bytes.as_slice();
                 while !rest.is_empty() {
-                    rest = &rest
-                        [self.when(Queue::Writers, |device| device.write(&[IoSlice::new(rest)])).await?..];
+                    rest = &rest[self
+                        .when(Queue::Writers, |device| device.write(&[IoSlice::new(rest)]))
+                        .await?..];
                 }
                 self.when(Queue::Writers, Device::flush).await
             }
@@ -329,7 +370,9 @@ impl Stream {
         mut call: impl FnMut(&mut Device) -> io::Result<T>,
     ) -> io::Result<T> {
         let _outside = Outside::awaited();
-        self.state.until(queue, |state| reactor::attempt(|| call(state.device()?))).await
+        self.state
+            .until(queue, |state| reactor::attempt(|| call(state.device()?)))
+            .await
     }
 
     /// Lends the descriptor for a quick call. A regular file is first wound back over what we read ahead.
@@ -354,15 +397,20 @@ impl Stream {
     /// Like `close`, for a file that may have been written.
     pub fn try_close(&self) -> io::Result<()> {
         let mut state = self.state.lock();
-        let file =
-            state.device().ok().filter(|_| self.kind != Kind::Polled).map(|device| device.file.clone());
+        let file = state
+            .device()
+            .ok()
+            .filter(|_| self.kind != Kind::Polled)
+            .map(|device| device.file.clone());
         (state.device, state.ending) = (None, None);
         state.unread.skip(usize::MAX);
         state.ready(true, true);
         state.wake_everyone();
         drop(state);
         // The blocking pool may still hold the file. Closing any copy reports what closing the last would.
-        file.map_or(Ok(()), |file| descriptor::close(Arc::try_unwrap(file).or_else(|it| it.try_clone())?))
+        file.map_or(Ok(()), |file| {
+            descriptor::close(Arc::try_unwrap(file).or_else(|it| it.try_clone())?)
+        })
     }
 
     pub fn is_closed(&self) -> bool {
@@ -394,8 +442,9 @@ impl Stream {
         let read = reactor::attempt(|| state.device()?.read(buffer));
         // A short read saves the system call that would find nothing. TLS gives one record at a time.
         let plain = state.device().is_ok_and(|device| device.tls.is_none());
-        state.drained =
-            read.as_ref().is_none_or(|read| plain && read.as_ref().is_ok_and(|&n| n < buffer.len()));
+        state.drained = read
+            .as_ref()
+            .is_none_or(|read| plain && read.as_ref().is_ok_and(|&n| n < buffer.len()));
         // A late event of an earlier descriptor with this number may have spoken of a hang-up.
         state.hung_up &= read.is_some();
         let read = read.map(|read| read.inspect(|&count| take(&buffer[..count])));
@@ -413,8 +462,14 @@ impl Stream {
     }
 
     /// Also gives whether what it took needs a flush.
-    pub(crate) fn poll_write(&self, context: &Context, parts: &[IoSlice]) -> Poll<io::Result<(usize, bool)>> {
-        self.poll_device(context, |device| Ok((device.write(parts)?, device.tls.is_some())))
+    pub(crate) fn poll_write(
+        &self,
+        context: &Context,
+        parts: &[IoSlice],
+    ) -> Poll<io::Result<(usize, bool)>> {
+        self.poll_device(context, |device| {
+            Ok((device.write(parts)?, device.tls.is_some()))
+        })
     }
 
     pub(crate) fn poll_flush(&self, context: &Context) -> Poll<io::Result<()>> {
@@ -427,6 +482,7 @@ impl Stream {
         mut call: impl FnMut(&mut Device) -> io::Result<T>,
     ) -> Poll<io::Result<T>> {
         let mut state = self.state.lock();
-        reactor::attempt(|| call(state.device()?)).map_or_else(|| state.pending(context), Poll::Ready)
+        reactor::attempt(|| call(state.device()?))
+            .map_or_else(|| state.pending(context), Poll::Ready)
     }
 }

@@ -12,11 +12,19 @@ use super::*;
 fn file_of(content: &[u8]) -> Stream {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, content).unwrap();
-    Stream::from_file(OpenOptions::new().read(true).write(true).open(&file).unwrap()).unwrap()
+    Stream::from_file(
+        OpenOptions::new()
+            .read(true)
+            .write(true)
+            .open(&file)
+            .unwrap(),
+    )
+    .unwrap()
 }
 
 fn next_line(file: &Stream) -> Vec<u8> {
-    file.with_buffered_line(<[u8]>::to_vec).unwrap_or_else(|| block_on(file.read_line()).unwrap())
+    file.with_buffered_line(<[u8]>::to_vec)
+        .unwrap_or_else(|| block_on(file.read_line()).unwrap())
 }
 
 #[test]
@@ -46,8 +54,9 @@ fn a_delimiter_may_arrive_in_pieces() {
 
 #[test]
 fn lines_of_any_length_survive_the_edges_of_chunks() {
-    let lines: Vec<Vec<u8>> =
-        (0..400).map(|n| [vec![b'a' + n as u8 % 26; n * n % 70_001], b"\n".into()].concat()).collect();
+    let lines: Vec<Vec<u8>> = (0..400)
+        .map(|n| [vec![b'a' + n as u8 % 26; n * n % 70_001], b"\n".into()].concat())
+        .collect();
     let file = file_of(&lines.concat());
     for line in lines.into_iter().chain([Vec::new()]) {
         assert!(next_line(&file) == line);
@@ -80,9 +89,14 @@ fn a_late_hang_up_of_an_earlier_descriptor_is_forgotten() {
 #[test]
 fn connecting_waits_for_room_in_a_backlog() {
     let folder = tempfile::tempdir().unwrap();
-    let (path, listener) =
-        (folder.path().join("socket"), Socket::new(Domain::UNIX, Type::STREAM, None).unwrap());
-    listener.bind(&SockAddr::unix(&path).unwrap()).and_then(|()| listener.listen(0)).unwrap();
+    let (path, listener) = (
+        folder.path().join("socket"),
+        Socket::new(Domain::UNIX, Type::STREAM, None).unwrap(),
+    );
+    listener
+        .bind(&SockAddr::unix(&path).unwrap())
+        .and_then(|()| listener.listen(0))
+        .unwrap();
     block_on(async {
         let _first = connect_unix(path.clone()).await.unwrap();
         let mut second = pin!(connect_unix(path));
@@ -97,5 +111,8 @@ fn only_the_first_line_loses_a_byte_order_mark() {
     let file = file_of("\u{feff}a\n\u{feff}b\n".as_bytes());
     block_on(file.peek(1)).unwrap();
     let line = || next_line(&file);
-    assert_eq!([line(), line()], ["a\n".as_bytes(), "\u{feff}b\n".as_bytes()]);
+    assert_eq!(
+        [line(), line()],
+        ["a\n".as_bytes(), "\u{feff}b\n".as_bytes()]
+    );
 }

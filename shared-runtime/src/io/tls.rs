@@ -17,7 +17,10 @@ use super::device::Device;
 use super::{Stream, blocking};
 use crate::wake::Queue;
 
-#[allow(deprecated, reason = "ring has no post-quantum key exchange, but needs only a C compiler")]
+#[allow(
+    deprecated,
+    reason = "ring has no post-quantum key exchange, but needs only a C compiler"
+)]
 pub(crate) static PROVIDER: LazyLock<Arc<CryptoProvider>> =
     LazyLock::new(|| rustls::crypto::ring::default_provider().into());
 static SYSTEM_ROOTS: LazyLock<RootCertStore> = LazyLock::new(|| {
@@ -44,7 +47,10 @@ pub struct Connector(Arc<ClientConfig>);
 pub struct Acceptor(Arc<ServerConfig>);
 
 fn invalid(what: &str, why: impl std::fmt::Display) -> io::Error {
-    io::Error::new(io::ErrorKind::InvalidInput, format!("invalid {what}: {why}"))
+    io::Error::new(
+        io::ErrorKind::InvalidInput,
+        format!("invalid {what}: {why}"),
+    )
 }
 
 fn certificates(pem: &[u8]) -> io::Result<Vec<CertificateDer<'static>>> {
@@ -61,14 +67,17 @@ impl Settings {
     }
 
     pub fn set_identity(&mut self, chain_pem: &[u8], key_pem: &[u8]) -> io::Result<()> {
-        let key = PrivateKeyDer::from_pem_slice(key_pem).map_err(|error| invalid("private key", error))?;
+        let key = PrivateKeyDer::from_pem_slice(key_pem)
+            .map_err(|error| invalid("private key", error))?;
         self.identity = Some(Arc::new((certificates(chain_pem)?, key)));
         Ok(())
     }
 
     fn roots(&self, mut roots: RootCertStore) -> io::Result<Arc<RootCertStore>> {
         for authority in &self.authorities {
-            roots.add(authority.clone()).map_err(|error| invalid("certificate", error))?;
+            roots
+                .add(authority.clone())
+                .map_err(|error| invalid("certificate", error))?;
         }
         Ok(roots.into())
     }
@@ -76,23 +85,30 @@ impl Settings {
     /// The first one reads the system's authorities from disk.
     pub async fn connector(&self) -> io::Result<Connector> {
         let builder = ClientConfig::builder_with_provider(PROVIDER.clone());
-        let builder = builder.with_safe_default_protocol_versions().map_err(io::Error::other)?;
+        let builder = builder
+            .with_safe_default_protocol_versions()
+            .map_err(io::Error::other)?;
         let builder = match self.insecure {
-            true => builder.dangerous().with_custom_certificate_verifier(Arc::new(AnyCertificate)),
-            false => {
-                builder.with_root_certificates(self.roots(blocking(|| Ok(SYSTEM_ROOTS.clone())).await?)?)
-            }
+            true => builder
+                .dangerous()
+                .with_custom_certificate_verifier(Arc::new(AnyCertificate)),
+            false => builder
+                .with_root_certificates(self.roots(blocking(|| Ok(SYSTEM_ROOTS.clone())).await?)?),
         };
         let config = match self.identity.as_deref() {
             Some((chain, key)) => builder.with_client_auth_cert(chain.clone(), key.clone_key()),
             None => Ok(builder.with_no_client_auth()),
         };
-        config.map(|config| Connector(config.into())).map_err(|error| invalid("identity", error))
+        config
+            .map(|config| Connector(config.into()))
+            .map_err(|error| invalid("identity", error))
     }
 
     pub fn acceptor(&self) -> io::Result<Acceptor> {
-        let (chain, key) =
-            self.identity.as_deref().ok_or_else(|| invalid("identity", "a server needs a certificate"))?;
+        let (chain, key) = self
+            .identity
+            .as_deref()
+            .ok_or_else(|| invalid("identity", "a server needs a certificate"))?;
         let clients = match self.requires_client_certificate {
             true => WebPkiClientVerifier::builder_with_provider(
                 self.roots(RootCertStore::empty())?,
@@ -105,7 +121,9 @@ impl Settings {
         ServerConfig::builder_with_provider(PROVIDER.clone())
             .with_safe_default_protocol_versions()
             .and_then(|builder| {
-                builder.with_client_cert_verifier(clients).with_single_cert(chain.clone(), key.clone_key())
+                builder
+                    .with_client_cert_verifier(clients)
+                    .with_single_cert(chain.clone(), key.clone_key())
             })
             .map(|config| Acceptor(config.into()))
             .map_err(|error| invalid("identity", error))
@@ -115,16 +133,23 @@ impl Settings {
 impl Connector {
     /// `host` is the name or IP address that the server's certificate must be for.
     pub async fn secure(&self, stream: &Stream, host: &str) -> io::Result<()> {
-        let name =
-            ServerName::try_from(host.trim_matches(['[', ']'])).map_err(|error| invalid("host", error))?;
-        let connection = ClientConnection::new(self.0.clone(), name.to_owned()).map_err(io::Error::other)?;
+        let name = ServerName::try_from(host.trim_matches(['[', ']']))
+            .map_err(|error| invalid("host", error))?;
+        let connection =
+            ClientConnection::new(self.0.clone(), name.to_owned()).map_err(io::Error::other)?;
         shake_hands(stream, connection.into()).await
     }
 }
 
 impl Acceptor {
     pub async fn secure(&self, stream: &Stream) -> io::Result<()> {
-        shake_hands(stream, ServerConnection::new(self.0.clone()).map_err(io::Error::other)?.into()).await
+        shake_hands(
+            stream,
+            ServerConnection::new(self.0.clone())
+                .map_err(io::Error::other)?
+                .into(),
+        )
+        .await
     }
 }
 
@@ -138,10 +163,18 @@ async fn shake_hands(stream: &Stream, mut tls: Connection) -> io::Result<()> {
         while early.position() < early.get_ref().len() as u64 && tls.read_tls(&mut early)? > 0 {
             tls.process_new_packets().map_err(io::Error::other)?;
         }
-        state.device().map(|device| device.tls = Some(Box::new(tls)))
+        state
+            .device()
+            .map(|device| device.tls = Some(Box::new(tls)))
     })?;
-    let is_shaking = |device: &mut Device| device.tls.as_ref().is_some_and(|tls| tls.is_handshaking());
-    while stream.when(Queue::Writers, |device| device.flush().map(|()| is_shaking(device))).await? {
+    let is_shaking =
+        |device: &mut Device| device.tls.as_ref().is_some_and(|tls| tls.is_handshaking());
+    while stream
+        .when(Queue::Writers, |device| {
+            device.flush().map(|()| is_shaking(device))
+        })
+        .await?
+    {
         if stream.when(Queue::Readers, Device::read_records).await? == 0 {
             return Err(io::Error::new(
                 io::ErrorKind::UnexpectedEof,
@@ -156,7 +189,16 @@ impl Stream {
     /// In DER form.
     pub fn peer_certificate(&self) -> Option<Vec<u8>> {
         self.with_state(|state| {
-            Some(state.device().ok()?.tls.as_ref()?.peer_certificates()?.first()?.to_vec())
+            Some(
+                state
+                    .device()
+                    .ok()?
+                    .tls
+                    .as_ref()?
+                    .peer_certificates()?
+                    .first()?
+                    .to_vec(),
+            )
         })
     }
 }
@@ -183,7 +225,12 @@ impl ServerCertVerifier for AnyCertificate {
         certificate: &CertificateDer,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        verify_tls12_signature(message, certificate, signature, &PROVIDER.signature_verification_algorithms)
+        verify_tls12_signature(
+            message,
+            certificate,
+            signature,
+            &PROVIDER.signature_verification_algorithms,
+        )
     }
 
     fn verify_tls13_signature(
@@ -192,10 +239,17 @@ impl ServerCertVerifier for AnyCertificate {
         certificate: &CertificateDer,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        verify_tls13_signature(message, certificate, signature, &PROVIDER.signature_verification_algorithms)
+        verify_tls13_signature(
+            message,
+            certificate,
+            signature,
+            &PROVIDER.signature_verification_algorithms,
+        )
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        PROVIDER.signature_verification_algorithms.supported_schemes()
+        PROVIDER
+            .signature_verification_algorithms
+            .supported_schemes()
     }
 }

@@ -42,7 +42,8 @@ impl Unread {
 
     pub fn put_back(&mut self, bytes: &[u8]) {
         self.takes += 1;
-        self.bytes.splice(..std::mem::take(&mut self.start), bytes.iter().copied());
+        self.bytes
+            .splice(..std::mem::take(&mut self.start), bytes.iter().copied());
     }
 
     /// Drops up to `count` bytes. A buffer that is empty holds no memory.

@@ -33,7 +33,9 @@ static WATCHING: AtomicBool = AtomicBool::new(false);
 impl Entrant for Arc<Handle> {
     #[inline]
     fn start(self) -> bool {
-        let Some((dialect, work)) = self.unstarted.lock().take() else { return false };
+        let Some((dialect, work)) = self.unstarted.lock().take() else {
+            return false;
+        };
         job::start(dialect, work, self, Standing::Placed);
         true
     }
@@ -64,10 +66,16 @@ pub fn submit(dialect: &'static Dialect, work: Box<dyn Work>) -> Option<Arc<Hand
         Arrival::Refused => None,
         Arrival::Placed => Some(Handle::start(dialect, work, Standing::Placed)),
         Arrival::Waiting => {
-            let handle = Arc::new(Handle { unstarted: Some((dialect, work)).into(), ..Handle::default() });
+            let handle = Arc::new(Handle {
+                unstarted: Some((dialect, work)).into(),
+                ..Handle::default()
+            });
             PLACES.enqueue(handle.clone());
             if !WATCHING.load(Ordering::SeqCst) && !WATCHING.swap(true, Ordering::SeqCst) {
-                pool::spawn(Box::new(Watchdog { stamp: None, looks: 0 }));
+                pool::spawn(Box::new(Watchdog {
+                    stamp: None,
+                    looks: 0,
+                }));
             }
             Some(handle)
         }
@@ -76,7 +84,9 @@ pub fn submit(dialect: &'static Dialect, work: Box<dyn Work>) -> Option<Arc<Hand
 
 #[inline]
 pub(super) fn leave(handle: &Handle, report: Report, standing: Standing) {
-    if PLACES.leave(size(), standing == Standing::Borrowing, || handle.report.set(report)) {
+    if PLACES.leave(size(), standing == Standing::Borrowing, || {
+        handle.report.set(report)
+    }) {
         wake_drainers();
     }
 }
@@ -96,7 +106,9 @@ pub fn is_shut_down() -> bool {
 
 /// After `shut_down`, waits until every isolate that was submitted has ended.
 pub async fn drained() {
-    DRAINING.until(Queue::Readers, |_| PLACES.is_drained().then_some(())).await;
+    DRAINING
+        .until(Queue::Readers, |_| PLACES.is_drained().then_some(()))
+        .await;
 }
 
 /// Whether a wait for other isolates lends this one's place to them.
@@ -105,7 +117,9 @@ pub fn lends(vm: &mut Vm, timeout: Option<Duration>) -> bool {
 }
 
 fn lend_to(handle: &Arc<Handle>) -> bool {
-    let Some((dialect, work)) = handle.unstarted.lock().take() else { return false };
+    let Some((dialect, work)) = handle.unstarted.lock().take() else {
+        return false;
+    };
     PLACES.note_loan();
     job::start(dialect, work, handle.clone(), Standing::Borrowing);
     true
@@ -134,7 +148,8 @@ pub async fn join_any(handles: &[Arc<Handle>], lend: bool) -> usize {
 
 /// Rule 3. False if nothing is queued.
 pub(crate) fn relieve() -> bool {
-    SIZE.get().is_some_and(|&size| PLACES.force(size, wake_drainers))
+    SIZE.get()
+        .is_some_and(|&size| PLACES.force(size, wake_drainers))
 }
 
 /// Rule 4. It runs only while something is queued.
@@ -153,11 +168,18 @@ impl Job for Watchdog {
             return Rest::Done;
         }
         let stamp = roster::stamp_of_admitted(counts.active + counts.borrowing);
-        self.looks = if stamp.is_some() && stamp == self.stamp { self.looks + 1 } else { 0 };
+        self.looks = if stamp.is_some() && stamp == self.stamp {
+            self.looks + 1
+        } else {
+            0
+        };
         self.stamp = stamp;
         if self.looks >= LOOKS {
             relieve();
         }
-        Rest::Idle(Some(Wakeup { at: Time::now() + PATIENCE / LOOKS, weak: true }))
+        Rest::Idle(Some(Wakeup {
+            at: Time::now() + PATIENCE / LOOKS,
+            weak: true,
+        }))
     }
 }

@@ -39,7 +39,9 @@ impl Frames<'_> {
             next.map_or(Frame::End, Frame::Message)
         };
         loop {
-            let mut frame = async { frame_for(lane.receive().await) }.or(self.next_stall()).await;
+            let mut frame = async { frame_for(lane.receive().await) }
+                .or(self.next_stall())
+                .await;
             let mut bytes = Vec::new();
             wire::write(&mut bytes, &frame)?;
             while bytes.len() < CHUNK_BYTES
@@ -57,9 +59,16 @@ impl Frames<'_> {
     }
 
     /// For a child whose lane has closed. Writes its stalls until `farewell` comes, and then any report in that.
-    pub async fn write_last(&self, farewell: impl Future<Output = &Option<Report>>) -> io::Result<()> {
+    pub async fn write_last(
+        &self,
+        farewell: impl Future<Output = &Option<Report>>,
+    ) -> io::Result<()> {
         let mut farewell = std::pin::pin!(async { farewell.await.clone().map(Frame::Report) });
-        while let Some(frame) = farewell.as_mut().or(async { Some(self.next_stall().await) }).await {
+        while let Some(frame) = farewell
+            .as_mut()
+            .or(async { Some(self.next_stall().await) })
+            .await
+        {
             let mut bytes = Vec::new();
             wire::write(&mut bytes, &frame)?;
             self.write(&bytes).await?;
@@ -92,7 +101,9 @@ impl Frames<'_> {
         loop {
             let read = poll_fn(|context| {
                 self.socket
-                    .poll_read::<CHUNK_BYTES>(context, CHUNK_BYTES, |chunk| bytes.extend_from_slice(chunk))
+                    .poll_read::<CHUNK_BYTES>(context, CHUNK_BYTES, |chunk| {
+                        bytes.extend_from_slice(chunk)
+                    })
             });
             let count = read.await?;
             if count == 0 {
@@ -104,7 +115,9 @@ impl Frames<'_> {
                     self.link.count_received();
                 }
                 match frame {
-                    Frame::Message(message) | Frame::Report(Ok(message)) if !message.is_well_formed() => {
+                    Frame::Message(message) | Frame::Report(Ok(message))
+                        if !message.is_well_formed() =>
+                    {
                         return Err(io::ErrorKind::InvalidData.into());
                     }
                     Frame::Message(message) => _ = lane.send(message).await,

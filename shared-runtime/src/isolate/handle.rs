@@ -24,7 +24,11 @@ pub struct Failure {
 
 impl Failure {
     pub fn new(kind: FailureKind, text: String) -> Failure {
-        Failure { kind, text, notes: String::new() }
+        Failure {
+            kind,
+            text,
+            notes: String::new(),
+        }
     }
 }
 
@@ -121,8 +125,10 @@ impl Handle {
 
     /// Only the isolate itself calls this.
     pub(super) fn note_activity(&self, blocked: bool) {
-        self.activity
-            .store((self.activity.load(Ordering::Relaxed) | 1) + 1 + u64::from(blocked), Ordering::Relaxed);
+        self.activity.store(
+            (self.activity.load(Ordering::Relaxed) | 1) + 1 + u64::from(blocked),
+            Ordering::Relaxed,
+        );
     }
 
     /// If it is blocked, a number that stays the same for as long as it remains so.
@@ -133,7 +139,9 @@ impl Handle {
 
 /// The index of the first of these to have ended.
 pub async fn any_ended(handles: &[Arc<Handle>]) -> usize {
-    first_ready(handles.iter().map(|handle| handle.ended())).await.0
+    first_ready(handles.iter().map(|handle| handle.ended()))
+        .await
+        .0
 }
 
 #[cfg(test)]

@@ -57,7 +57,12 @@ pub(super) fn next_number() -> u32 {
     STARTED.fetch_add(1, Ordering::Relaxed)
 }
 
-pub fn start(dialect: &'static Dialect, work: Box<dyn Work>, handle: Arc<Handle>, standing: Standing) {
+pub fn start(
+    dialect: &'static Dialect,
+    work: Box<dyn Work>,
+    handle: Arc<Handle>,
+    standing: Standing,
+) {
     let (work, number) = (Some(work), next_number());
     pool::spawn(Box::new(Isolate {
         dialect,
@@ -78,13 +83,30 @@ pub fn spawn_main(dialect: &'static Dialect, work: Box<dyn Work>) -> Arc<Handle>
     handle
 }
 
-pub fn main_job(dialect: &'static Dialect, work: Box<dyn Work>, handle: Arc<Handle>) -> Box<dyn Job> {
+pub fn main_job(
+    dialect: &'static Dialect,
+    work: Box<dyn Work>,
+    handle: Arc<Handle>,
+) -> Box<dyn Job> {
     let (work, standing) = (Some(work), Standing::Free);
-    Box::new(Isolate { dialect, handle, standing, work, vm: None, trim_at: None, number: 0, enrolled: false })
+    Box::new(Isolate {
+        dialect,
+        handle,
+        standing,
+        work,
+        vm: None,
+        trim_at: None,
+        number: 0,
+        enrolled: false,
+    })
 }
 
 static START: Native = Native::new("start", 0, |vm, _| {
-    let mut work = vm.state::<Own>().work.take().expect("an isolate starts with its work");
+    let mut work = vm
+        .state::<Own>()
+        .work
+        .take()
+        .expect("an isolate starts with its work");
     let outcome = work.start(vm);
     vm.state::<Own>().work = Some(work);
     outcome
@@ -94,8 +116,9 @@ impl Isolate {
     fn boot(&mut self) -> Box<Vm> {
         // A program that embeds the runtime may have many main isolates, in more than one language.
         let language = self.dialect.language;
-        let spare = spares::take()
-            .filter(|vm| self.number != 0 && std::ptr::eq(vm.language().classes(), language.classes()));
+        let spare = spares::take().filter(|vm| {
+            self.number != 0 && std::ptr::eq(vm.language().classes(), language.classes())
+        });
         let mut vm = spare.unwrap_or_else(|| Box::new(Vm::with_scheduler(language)));
         *vm.state() = Own {
             work: self.work.take(),
@@ -103,7 +126,11 @@ impl Isolate {
             number: self.number,
             entry: None,
         };
-        vm.begin_tasks(self.dialect.manners, self.handle.doorbell.clone(), START.value());
+        vm.begin_tasks(
+            self.dialect.manners,
+            self.handle.doorbell.clone(),
+            START.value(),
+        );
         if self.number == 0 {
             self.enrol(&mut vm);
         }
@@ -125,7 +152,10 @@ impl Isolate {
         // A deadline must stay firm, or the pool might think that nothing can ever run again.
         let deadline = vm.next_deadline();
         let at = deadline.into_iter().chain(self.trim_at).min();
-        Rest::Idle(at.map(|at| Wakeup { at, weak: deadline.is_none() }))
+        Rest::Idle(at.map(|at| Wakeup {
+            at,
+            weak: deadline.is_none(),
+        }))
     }
 
     #[cold]
@@ -157,14 +187,30 @@ impl Isolate {
             let spawned = spawned.map_or(String::new(), |frame| format!("  spawned at {frame}\n"));
             notes = vm.sequel(record) + &spawned + &vm.hint(record);
         }
-        let work = std::mem::take(vm.state::<Own>()).work.expect("`START` put the work back");
+        let work = std::mem::take(vm.state::<Own>())
+            .work
+            .expect("`START` put the work back");
         let origin = ending.is_ok().then(|| work.origin());
         let mut report = work.finish(&mut vm, ending);
         if let Err(failure) = &mut report {
             failure.notes += &notes;
         }
-        if let (Some(origin), Err(Failure { kind: FailureKind::Error, text, .. })) = (origin, &report) {
-            self.give_notice(&Identity { number: self.number, origin }, text);
+        if let (
+            Some(origin),
+            Err(Failure {
+                kind: FailureKind::Error,
+                text,
+                ..
+            }),
+        ) = (origin, &report)
+        {
+            self.give_notice(
+                &Identity {
+                    number: self.number,
+                    origin,
+                },
+                text,
+            );
         }
         vm.end_tasks();
         if vm.growth() >= TRIM_BYTES || vm.is_over_quota() {
@@ -224,7 +270,10 @@ struct Release(Time);
 impl Job for Release {
     fn run(&mut self, _: &mut Turn) -> Rest {
         if Time::now() < self.0 {
-            return Rest::Idle(Some(Wakeup { at: self.0, weak: true }));
+            return Rest::Idle(Some(Wakeup {
+                at: self.0,
+                weak: true,
+            }));
         }
         pool::release_memory();
         Rest::Done

@@ -62,7 +62,10 @@ impl State {
 
 impl Link {
     pub fn new(child: Option<String>) -> Arc<Link> {
-        let state = SlowMonitor::new(State { outside: Some(Outside::awaited()), ..State::default() });
+        let state = SlowMonitor::new(State {
+            outside: Some(Outside::awaited()),
+            ..State::default()
+        });
         let (link, mut links) = (Arc::new(Link { child, state }), LINKS.lock());
         links.retain(|link| link.strong_count() > 0);
         links.push(Arc::downgrade(&link));
@@ -95,7 +98,11 @@ impl Link {
 
     /// Waits for a stall to send, which a parent never has.
     pub async fn next_stall(&self) -> Stall {
-        self.state.until(Queue::Writers, |state| state.stall.take_if(|_| self.child.is_none())).await
+        self.state
+            .until(Queue::Writers, |state| {
+                state.stall.take_if(|_| self.child.is_none())
+            })
+            .await
     }
 
     /// A child's part: it lets go once in each silence.
@@ -138,11 +145,16 @@ pub fn pass_up_stall(mut listing: String) -> Option<String> {
             listing.extend(stall.listing.lines().map(|line| format!("  {line}\n")));
         }
     }
-    let Some(parent) = links.iter().find(|link| link.child.is_none()) else { return Some(listing) };
+    let Some(parent) = links.iter().find(|link| link.child.is_none()) else {
+        return Some(listing);
+    };
     let mut state = parent.state.lock();
     // Otherwise a frame has come since the pool stalled.
     if state.outside.is_none() {
-        state.stall = Some(Stall { received: state.received, listing });
+        state.stall = Some(Stall {
+            received: state.received,
+            listing,
+        });
         state.hold();
         state.wake_all(Queue::Writers);
     }

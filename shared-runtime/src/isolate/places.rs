@@ -91,12 +91,22 @@ impl<T: Entrant> Places<T> {
     /// Gives the tally as it was.
     #[inline(always)]
     fn change(&self, to: impl Fn(Tally) -> Option<u64>) -> Tally {
-        Tally(self.tally.fetch_update(SeqCst, SeqCst, |bits| to(Tally(bits))).unwrap_or_else(|bits| bits))
+        Tally(
+            self.tally
+                .fetch_update(SeqCst, SeqCst, |bits| to(Tally(bits)))
+                .unwrap_or_else(|bits| bits),
+        )
     }
 
     #[inline]
     pub fn arrive(&self, size: usize) -> Arrival {
-        let step = |tally: Tally| if tally.active() < size { Tally::ACTIVE } else { Tally::WAITING };
+        let step = |tally: Tally| {
+            if tally.active() < size {
+                Tally::ACTIVE
+            } else {
+                Tally::WAITING
+            }
+        };
         match self.change(|tally| (!tally.is_shut()).then(|| tally.0 + step(tally))) {
             before if before.is_shut() => Arrival::Refused,
             before if before.active() >= size => Arrival::Waiting,
@@ -136,7 +146,13 @@ impl<T: Entrant> Places<T> {
     fn release(&self, size: usize) {
         let mut leaving = Tally::LEAVING;
         loop {
-            let step = |tally: Tally| if tally.passes_on(size) { Tally::WAITING } else { Tally::ACTIVE };
+            let step = |tally: Tally| {
+                if tally.passes_on(size) {
+                    Tally::WAITING
+                } else {
+                    Tally::ACTIVE
+                }
+            };
             let before = self.change(|tally| Some(tally.0 + leaving - step(tally)));
             if !before.passes_on(size) || self.start_claimed() {
                 return;
@@ -169,7 +185,8 @@ impl<T: Entrant> Places<T> {
     ///
     /// A place that goes to a gap is given up again, and may be the last. Then this calls `may_be_drained`.
     pub fn force(&self, size: usize, may_be_drained: impl Fn()) -> bool {
-        let claim = |tally: Tally| (tally.waiting() > 0).then(|| tally.0 + Tally::ACTIVE - Tally::WAITING);
+        let claim =
+            |tally: Tally| (tally.waiting() > 0).then(|| tally.0 + Tally::ACTIVE - Tally::WAITING);
         while self.change(claim).waiting() > 0 {
             if self.start_claimed() {
                 return true;
@@ -212,6 +229,11 @@ impl<T: Entrant> Places<T> {
             }
         }
         let (active, started) = (tally.active(), self.started.load(SeqCst));
-        Counts { active, borrowing, queued: tally.waiting().saturating_sub_signed(gaps), started }
+        Counts {
+            active,
+            borrowing,
+            queued: tally.waiting().saturating_sub_signed(gaps),
+            started,
+        }
     }
 }

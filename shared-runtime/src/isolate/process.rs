@@ -54,7 +54,9 @@ pub fn spawn_process(
     from_child: Arc<Lane>,
 ) -> io::Result<Arc<Handle>> {
     if !SERVES_PARENTS.load(Ordering::Relaxed) {
-        return Err(io::Error::other("the program that embeds this script does not serve process workers"));
+        return Err(io::Error::other(
+            "the program that embeds this script does not serve process workers",
+        ));
     }
     let (ours, theirs) = UnixStream::pair()?;
     let socket = Stream::polled(ours)?;
@@ -64,14 +66,24 @@ pub fn spawn_process(
     unsafe { command.pre_exec(move || SockRef::from(&theirs).set_cloexec(false)) };
     let process = Process::spawn(command)?;
 
-    let (identity, noun) =
-        (Identity { number: job::next_number(), origin }, dialect.language.vocabulary().isolate);
+    let (identity, noun) = (
+        Identity {
+            number: job::next_number(),
+            origin,
+        },
+        dialect.language.vocabulary().isolate,
+    );
     let link = Link::new(Some(identity.title(noun)));
-    let handle =
-        Arc::new(Handle { process: Some(Box::new((process.clone(), link.clone()))), ..Handle::default() });
+    let handle = Arc::new(Handle {
+        process: Some(Box::new((process.clone(), link.clone()))),
+        ..Handle::default()
+    });
     let shared = handle.clone();
     pool::detach(async move {
-        let frames = Frames { socket: &socket, link: &link };
+        let frames = Frames {
+            socket: &socket,
+            link: &link,
+        };
         let writing = async {
             if frames.write_lane(&to_child).await.is_err() {
                 _ = socket.with_file(|file| SockRef::from(file).shutdown(Shutdown::Write));
@@ -85,10 +97,15 @@ pub fn spawn_process(
         }
         // Its output is all written once it has exited.
         let status = process.wait().await;
-        let was_killed = status.as_ref().is_ok_and(|status| status.signal() == Some(libc::SIGKILL));
+        let was_killed = status
+            .as_ref()
+            .is_ok_and(|status| status.signal() == Some(libc::SIGKILL));
         let status = status.map_or_else(|error| error.to_string(), |status| status.to_string());
         let report = report.unwrap_or_else(|_| {
-            Err(Failure::new(FailureKind::Died, format!("the worker's process ended ({status})")))
+            Err(Failure::new(
+                FailureKind::Died,
+                format!("the worker's process ended ({status})"),
+            ))
         });
         // The lanes close only now, so that a parent that exits on seeing that has the notice.
         if let Some(failure) = report.as_ref().err().filter(|_| !was_killed) {
@@ -115,10 +132,16 @@ impl ParentLink {
         SERVES_PARENTS.store(true, Ordering::Relaxed);
         let mut arguments = std::env::args_os().skip(1);
         arguments.next().filter(|flag| flag == CHILD_FLAG)?;
-        let descriptor: RawFd =
-            arguments.next()?.to_str()?.parse().ok().filter(|&descriptor| descriptor > 2)?;
+        let descriptor: RawFd = arguments
+            .next()?
+            .to_str()?
+            .parse()
+            .ok()
+            .filter(|&descriptor| descriptor > 2)?;
         // SAFETY: the parent left this descriptor open for us alone, and nothing has been opened since.
-        Some(ParentLink::open(unsafe { UnixStream::from_raw_fd(descriptor) }))
+        Some(ParentLink::open(unsafe {
+            UnixStream::from_raw_fd(descriptor)
+        }))
     }
 
     fn open(socket: UnixStream) -> io::Result<ParentLink> {
@@ -134,20 +157,33 @@ impl ParentLink {
     pub(crate) fn start(self) {
         let (link, to_parent) = (Link::new(None), self.to_parent.clone());
         let talk = async move {
-            let frames = Frames { socket: &self.socket, link: &link };
-            let reading =
-                async { frames.read_into(&self.from_parent, || self.from_parent.close()).await.map(drop) };
+            let frames = Frames {
+                socket: &self.socket,
+                link: &link,
+            };
+            let reading = async {
+                frames
+                    .read_into(&self.from_parent, || self.from_parent.close())
+                    .await
+                    .map(drop)
+            };
             let writing = async {
                 frames.write_lane(&self.to_parent).await?;
                 frames.write_last(FAREWELL.wait()).await
             };
-            writing.or(reading).or(async { match link.mind_silence().await {} }).await
+            writing
+                .or(reading)
+                .or(async { match link.mind_silence().await {} })
+                .await
         };
         *WITH_PARENT.lock() = Some((Box::pin(talk), to_parent));
         pool::detach(poll_fn(|context| {
             let mut with_parent = WITH_PARENT.lock();
             // Only `take_leave` lets it end well, so the parent has gone.
-            if with_parent.take_if(|(talk, _)| talk.poll(context).is_ready()).is_some() {
+            if with_parent
+                .take_if(|(talk, _)| talk.poll(context).is_ready())
+                .is_some()
+            {
                 drop(with_parent);
                 output::exit(1);
             }
@@ -158,7 +194,9 @@ impl ParentLink {
 
 /// In a child that is exiting, sends what is still queued, and then any report. Otherwise does nothing.
 pub(crate) fn take_leave(report: Option<Report>) {
-    let Some((talk, to_parent)) = WITH_PARENT.lock().take() else { return };
+    let Some((talk, to_parent)) = WITH_PARENT.lock().take() else {
+        return;
+    };
     to_parent.close();
     FAREWELL.set(report);
     // A parent that has gone needs no telling.

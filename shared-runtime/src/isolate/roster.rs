@@ -41,7 +41,10 @@ impl Identity {
 impl Vm {
     pub(crate) fn identity(&mut self) -> Identity {
         let Own { number, work, .. } = self.state();
-        Identity { number: *number, origin: work.as_ref().map(|work| work.origin()).unwrap_or_default() }
+        Identity {
+            number: *number,
+            origin: work.as_ref().map(|work| work.origin()).unwrap_or_default(),
+        }
     }
 }
 
@@ -65,8 +68,18 @@ pub(super) struct Entry {
 impl Entry {
     #[cold]
     pub fn new(number: u32, handle: &Arc<Handle>, admitted: bool) -> Entry {
-        let (shard, row) = (number as usize % SHARDS, Row { number, handle: handle.clone(), admitted });
-        Entry { shard, key: ROSTER[shard].lock().insert(row) }
+        let (shard, row) = (
+            number as usize % SHARDS,
+            Row {
+                number,
+                handle: handle.clone(),
+                admitted,
+            },
+        );
+        Entry {
+            shard,
+            key: ROSTER[shard].lock().insert(row),
+        }
     }
 }
 
@@ -92,9 +105,16 @@ pub(super) fn stamp_of_admitted(count: usize) -> Option<u64> {
 pub fn call_roll() -> Vec<(u32, Arc<Handle>)> {
     let mut asked = Vec::new();
     for shard in &ROSTER {
-        asked.extend(shard.lock().iter().map(|(_, row)| (row.number, row.handle.clone())));
+        asked.extend(
+            shard
+                .lock()
+                .iter()
+                .map(|(_, row)| (row.number, row.handle.clone())),
+        );
     }
     asked.sort_by_key(|&(number, _)| number);
-    asked.iter().for_each(|(_, handle)| handle.doorbell.ring(Doorbell::ROLL_CALL));
+    asked
+        .iter()
+        .for_each(|(_, handle)| handle.doorbell.ring(Doorbell::ROLL_CALL));
     asked
 }

@@ -1,6 +1,9 @@
 //! VMs whose isolates have ended. Their heaps are small, and their caches warm.
 
-#![allow(clippy::vec_box, reason = "a VM is large, and is passed from job to job")]
+#![allow(
+    clippy::vec_box,
+    reason = "a VM is large, and is passed from job to job"
+)]
 
 use std::cell::RefCell;
 

@@ -37,11 +37,16 @@ impl Translator<'_> {
         }
         if !kinds.iter().any(|kinds| kinds.meets(Kinds::FLOAT)) {
             let first = self.expect_int(left)?;
-            let second = if right == left { first } else { self.expect_int(right)? };
+            let second = if right == left {
+                first
+            } else {
+                self.expect_int(right)?
+            };
             return ints(self, first, second);
         }
         // The library's routines serve all comers, whose integers should stay integers.
-        let as_floats = self.site().has_seen(Intrinsic::WholeFloats) && !self.frame().routine.library;
+        let as_floats =
+            self.site().has_seen(Intrinsic::WholeFloats) && !self.frame().routine.library;
         if kinds.iter().all(|kinds| kinds.meets(Kinds::INT)) && !as_floats {
             let [left, right] = [left, right].map(|val| self.boxed(val));
             let both = self.ins().band(left, right);
@@ -52,7 +57,11 @@ impl Translator<'_> {
             });
         }
         let first = self.expect_number(left, kinds[0])?;
-        let second = if right == left { first } else { self.expect_number(right, kinds[1])? };
+        let second = if right == left {
+            first
+        } else {
+            self.expect_number(right, kinds[1])?
+        };
         floats(self, first, second)
     }
 
@@ -64,10 +73,12 @@ impl Translator<'_> {
         let (site, kinds) = (self.site(), self.operand_kinds([left, right]));
         let plain = |this: &mut Self| {
             let ints = |this: &mut Self, a, b| {
-                this.on_ints(operator, a, b, right).and_then(|val| this.finish(dst, val))
+                this.on_ints(operator, a, b, right)
+                    .and_then(|val| this.finish(dst, val))
             };
             this.numeric([left, right], ints, |this, a, b| {
-                this.on_floats(operator, a, b).and_then(|float| this.finish(dst, Val::Float(float)))
+                this.on_floats(operator, a, b)
+                    .and_then(|float| this.finish(dst, Val::Float(float)))
             })
         };
         let fast = |this: &mut Self| {
@@ -77,20 +88,39 @@ impl Translator<'_> {
                     this.finish(dst, holds)
                 });
             }
-            let join = |this: &mut Self| this.join([left, right]).and_then(|joined| this.finish(dst, joined));
+            let join = |this: &mut Self| {
+                this.join([left, right])
+                    .and_then(|joined| this.finish(dst, joined))
+            };
             let wide = |this: &mut Self| {
-                this.wide_binary(operator, [left, right]).and_then(|val| this.finish(dst, val))
+                this.wide_binary(operator, [left, right])
+                    .and_then(|val| this.finish(dst, val))
             };
             let whole = |this: &mut Self| {
-                this.whole_binary(operator, [left, right], kinds).and_then(|val| this.finish(dst, val))
+                this.whole_binary(operator, [left, right], kinds)
+                    .and_then(|val| this.finish(dst, val))
             };
             let has_floats = kinds.iter().any(|kinds| kinds.meets(Kinds::FLOAT));
-            if site.has_seen(Intrinsic::Join) && kinds.iter().all(|kinds| kinds.meets(Kinds::STRING)) {
-                if kinds == [Kinds::STRING; 2] { join(this) } else { this.guarded(join, plain) }
+            if site.has_seen(Intrinsic::Join)
+                && kinds.iter().all(|kinds| kinds.meets(Kinds::STRING))
+            {
+                if kinds == [Kinds::STRING; 2] {
+                    join(this)
+                } else {
+                    this.guarded(join, plain)
+                }
             } else if site.has_seen(Intrinsic::WideIntegers) {
-                if has_floats { this.guarded(wide, plain) } else { wide(this) }
+                if has_floats {
+                    this.guarded(wide, plain)
+                } else {
+                    wide(this)
+                }
             } else if site.has_seen(Intrinsic::WholeFloats) && operator != Operator::Divide {
-                if this.frame().routine.library { this.guarded(plain, whole) } else { whole(this) }
+                if this.frame().routine.library {
+                    this.guarded(plain, whole)
+                } else {
+                    whole(this)
+                }
             } else {
                 plain(this)
             }
@@ -119,8 +149,16 @@ impl Translator<'_> {
     /// Comparing with a limit is quicker than reading the overflow flag.
     fn add_constant(&mut self, left: Ssa, scaled: i64) -> Ssa {
         let fits = match scaled {
-            0.. => self.compare(IntCC::SignedLessThanOrEqual, left, (i64::MAX - scaled) as u64),
-            _ => self.compare(IntCC::SignedGreaterThanOrEqual, left, (i64::MIN - scaled) as u64),
+            0.. => self.compare(
+                IntCC::SignedLessThanOrEqual,
+                left,
+                (i64::MAX - scaled) as u64,
+            ),
+            _ => self.compare(
+                IntCC::SignedGreaterThanOrEqual,
+                left,
+                (i64::MIN - scaled) as u64,
+            ),
         };
         self.guard(fits, true);
         self.ins().iadd_imm_s(left, scaled)
@@ -133,14 +171,26 @@ impl Translator<'_> {
         let [a, b] = [left, right].map(|scaled| self.unscale(scaled));
         if matches!(
             operator,
-            Operator::Remainder | Operator::FloorDivide | Operator::ShiftLeft | Operator::ShiftRight
+            Operator::Remainder
+                | Operator::FloorDivide
+                | Operator::ShiftLeft
+                | Operator::ShiftRight
         ) {
             self.guard_sign(left, IntCC::SignedGreaterThanOrEqual);
         }
-        if !positive && matches!(operator, Operator::Remainder | Operator::FloorDivide | Operator::Quotient) {
+        if !positive
+            && matches!(
+                operator,
+                Operator::Remainder | Operator::FloorDivide | Operator::Quotient
+            )
+        {
             self.guard_sign(
                 right,
-                if operator == Operator::Quotient { IntCC::NotEqual } else { IntCC::SignedGreaterThan },
+                if operator == Operator::Quotient {
+                    IntCC::NotEqual
+                } else {
+                    IntCC::SignedGreaterThan
+                },
             );
         }
         Ok(Val::Int(match operator {
@@ -176,7 +226,9 @@ impl Translator<'_> {
                 let quotient = self.ins().udiv(a, b);
                 self.scale(quotient)
             }
-            Operator::Quotient | Operator::ShiftLeft => return self.widening(operator, a, b).map(Val::Int),
+            Operator::Quotient | Operator::ShiftLeft => {
+                return self.widening(operator, a, b).map(Val::Int);
+            }
             Operator::ShiftRight => {
                 let in_range = self.compare(IntCC::UnsignedLessThan, b, 64);
                 self.guard(in_range, true);

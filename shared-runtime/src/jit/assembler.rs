@@ -4,7 +4,8 @@ use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{F64, F64X2, I16, I64, I64X2};
 use cranelift_codegen::ir::{
-    AbiParam, Block, BlockArg, Endianness, Function, InstBuilder, MemFlagsData, Signature, Type, UserFuncName,
+    AbiParam, Block, BlockArg, Endianness, Function, InstBuilder, MemFlagsData, Signature, Type,
+    UserFuncName,
 };
 use cranelift_codegen::isa::CallConv;
 
@@ -26,19 +27,30 @@ pub fn signature(args: usize, convention: CallConv) -> Signature {
 }
 
 fn detour_signature() -> Signature {
-    Signature { returns: Vec::new(), ..signature(4, CallConv::PreserveAll) }
+    Signature {
+        returns: Vec::new(),
+        ..signature(4, CallConv::PreserveAll)
+    }
 }
 
 /// Calls a helper with the VM and two more words, keeps its result in the VM, and disturbs no register.
 /// The register allocator does not know that a call is rare, and would otherwise spill a whole loop for it.
 pub fn detour(convention: CallConv) -> Function {
     let mut function = Function::with_name_signature(UserFuncName::default(), detour_signature());
-    let mut assembler = Assembler { cursor: FuncCursor::new(&mut function), detour: 0 };
+    let mut assembler = Assembler {
+        cursor: FuncCursor::new(&mut function),
+        detour: 0,
+    };
     let entry = assembler.block();
     let [vm, first, second, helper] = [(); 4].map(|()| assembler.parameter(entry, I64));
     assembler.switch_to(entry);
-    let signature = assembler.cursor.func.import_signature(signature(3, convention));
-    let call = assembler.ins().call_indirect(signature, helper, &[vm, first, second]);
+    let signature = assembler
+        .cursor
+        .func
+        .import_signature(signature(3, convention));
+    let call = assembler
+        .ins()
+        .call_indirect(signature, helper, &[vm, first, second]);
     let result = assembler.cursor.func.dfg.first_result(call);
     assembler.store(result, vm, helpers::ASIDE);
     assembler.ins().return_(&[]);
@@ -58,7 +70,10 @@ impl<'f> Assembler<'f> {
 
     /// A block after the current one. It is as cold as that, unless told otherwise.
     pub fn block(&mut self) -> Block {
-        let (block, current) = (self.cursor.func.dfg.make_block(), self.cursor.current_block());
+        let (block, current) = (
+            self.cursor.func.dfg.make_block(),
+            self.cursor.current_block(),
+        );
         let layout = &mut self.cursor.func.layout;
         layout.append_block(block);
         if current.is_some_and(|current| layout.is_cold(current)) {
@@ -88,7 +103,9 @@ impl<'f> Assembler<'f> {
     }
 
     pub fn current(&self) -> Block {
-        self.cursor.current_block().expect("the cursor is always in a block")
+        self.cursor
+            .current_block()
+            .expect("the cursor is always in a block")
     }
 
     pub fn switch_to(&mut self, block: Block) {
@@ -109,10 +126,16 @@ impl<'f> Assembler<'f> {
     }
 
     /// Gives `usual` if `condition` holds, and otherwise what `rare` computes, out of line.
-    pub fn unless(&mut self, condition: Ssa, usual: Ssa, rare: impl FnOnce(&mut Self) -> Ssa) -> Ssa {
+    pub fn unless(
+        &mut self,
+        condition: Ssa,
+        usual: Ssa,
+        rare: impl FnOnce(&mut Self) -> Ssa,
+    ) -> Ssa {
         let (other, join) = (self.cold_block(), self.block());
         let result = self.parameter(join, self.cursor.func.dfg.value_type(usual));
-        self.ins().brif(condition, join, &[usual.into()], other, &[]);
+        self.ins()
+            .brif(condition, join, &[usual.into()], other, &[]);
         self.switch_to(other);
         let computed = rare(self);
         self.jump(join, &[computed]);
@@ -176,7 +199,8 @@ impl<'f> Assembler<'f> {
     pub fn call_aside(&mut self, helper: *const (), [vm, first, second]: [Ssa; 3]) -> Ssa {
         let signature = self.cursor.func.import_signature(detour_signature());
         let (detour, helper) = (self.word(self.detour as u64), self.address(helper));
-        self.ins().call_indirect(signature, detour, &[vm, first, second, helper]);
+        self.ins()
+            .call_indirect(signature, detour, &[vm, first, second, helper]);
         self.load(vm, helpers::ASIDE)
     }
 
@@ -187,7 +211,9 @@ impl<'f> Assembler<'f> {
     }
 
     pub fn is_float(&mut self, boxed: Ssa) -> Ssa {
-        let bits = self.ins().iadd_imm_s(boxed, FLOAT_OFFSET.wrapping_neg() as i64);
+        let bits = self
+            .ins()
+            .iadd_imm_s(boxed, FLOAT_OFFSET.wrapping_neg() as i64);
         self.compare(IntCC::UnsignedLessThan, bits, INT_TAG - FLOAT_OFFSET)
     }
 
@@ -220,26 +246,33 @@ impl<'f> Assembler<'f> {
     }
 
     pub fn unbox_float(&mut self, boxed: Ssa) -> Ssa {
-        let bits = self.ins().iadd_imm_s(boxed, FLOAT_OFFSET.wrapping_neg() as i64);
+        let bits = self
+            .ins()
+            .iadd_imm_s(boxed, FLOAT_OFFSET.wrapping_neg() as i64);
         self.ins().bitcast(F64, MemFlagsData::new(), bits)
     }
 
     /// Whether a value in memory is a float, and that float. It is decoded in its own register, as a trip through
     /// an integer one takes several cycles.
     pub fn load_float(&mut self, base: Ssa, offset: usize) -> (Ssa, Ssa) {
-        let top = self.load_narrow(I16, base, offset + if cfg!(target_endian = "little") { 6 } else { 0 });
+        let top = self.load_narrow(
+            I16,
+            base,
+            offset + if cfg!(target_endian = "little") { 6 } else { 0 },
+        );
         let top = self.ins().iadd_imm_s(top, -((FLOAT_OFFSET >> 48) as i64));
         let is_float = self.compare(IntCC::UnsignedLessThan, top, (INT_TAG - FLOAT_OFFSET) >> 48);
 
         let little = MemFlagsData::new().with_endianness(Endianness::Little);
-        let offsets = self
-            .cursor
-            .func
-            .dfg
-            .constants
-            .insert([FLOAT_OFFSET.wrapping_neg().to_le_bytes(); 2].concat().into());
-        let (boxed, offsets) =
-            (self.ins().load(F64, TRUSTED, base, offset as i32), self.ins().vconst(I64X2, offsets));
+        let offsets = self.cursor.func.dfg.constants.insert(
+            [FLOAT_OFFSET.wrapping_neg().to_le_bytes(); 2]
+                .concat()
+                .into(),
+        );
+        let (boxed, offsets) = (
+            self.ins().load(F64, TRUSTED, base, offset as i32),
+            self.ins().vconst(I64X2, offsets),
+        );
         let vector = self.ins().splat(F64X2, boxed);
         let bits = self.ins().bitcast(I64X2, little, vector);
         let sum = self.ins().iadd(bits, offsets);

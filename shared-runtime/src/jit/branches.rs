@@ -39,7 +39,9 @@ impl Translator<'_> {
         operands: [Val; 2],
         then: impl Fn(&mut Self, Ssa) -> Step,
     ) -> Step {
-        let Some((on_ints, on_floats)) = relation(operator) else { return Err(self.miss()) };
+        let Some((on_ints, on_floats)) = relation(operator) else {
+            return Err(self.miss());
+        };
         let (site, kinds) = (self.site(), self.operand_kinds(operands));
         let equality = matches!(operator, Operator::Equal | Operator::NotEqual);
         let ints = |this: &mut Self, left, right| {
@@ -48,14 +50,17 @@ impl Translator<'_> {
         };
         if site.has_seen(Intrinsic::WideIntegers) {
             self.attempt(|this| {
-                this.wide_operands(operands).and_then(|[left, right]| ints(this, left, right))
+                this.wide_operands(operands)
+                    .and_then(|[left, right]| ints(this, left, right))
             });
         }
         if kinds.iter().all(|kinds| kinds.meets(Kinds::STRING))
             && (equality || site.has_seen(Intrinsic::TextOrder))
         {
-            let texts =
-                |this: &mut Self| this.compare_texts(on_ints, operands).and_then(|holds| then(this, holds));
+            let texts = |this: &mut Self| {
+                this.compare_texts(on_ints, operands)
+                    .and_then(|holds| then(this, holds))
+            };
             if kinds == [Kinds::STRING; 2] {
                 return texts(self);
             }
@@ -85,9 +90,9 @@ impl Translator<'_> {
     pub fn identical(&mut self, left: Val, right: Val) -> Val {
         let is_decided = |val: Val, other: Val| match (val, other) {
             (Val::Virtual(..), _) => true,
-            (_, Val::Constant(value)) => {
-                val.is_object().is_some_and(|is_object| is_object != value.is_object())
-            }
+            (_, Val::Constant(value)) => val
+                .is_object()
+                .is_some_and(|is_object| is_object != value.is_object()),
             _ => false,
         };
         if is_decided(left, right) || is_decided(right, left) {
@@ -100,19 +105,40 @@ impl Translator<'_> {
 
     /// The condition that a boolean was made from.
     pub fn condition(&self, val: Val) -> Option<Ssa> {
-        if let Val::Boxed(boxed, _) = val { self.conditions.get(&boxed).copied() } else { None }
+        if let Val::Boxed(boxed, _) = val {
+            self.conditions.get(&boxed).copied()
+        } else {
+            None
+        }
     }
 
     /// The ways on from the current instruction, which jumps if its condition equals `sense`.
     pub fn ways(&self, sense: bool, jump: i32) -> Ways {
         let at = self.frame().at;
-        let (jumped, skipped) = (landing(at, jump), at + 1 + self.frame().routine.ops[at as usize].tail());
-        if sense { Ways { yes: jumped, no: skipped } } else { Ways { yes: skipped, no: jumped } }
+        let (jumped, skipped) = (
+            landing(at, jump),
+            at + 1 + self.frame().routine.ops[at as usize].tail(),
+        );
+        if sense {
+            Ways {
+                yes: jumped,
+                no: skipped,
+            }
+        } else {
+            Ways {
+                yes: skipped,
+                no: jumped,
+            }
+        }
     }
 
     /// Only loops jump backwards.
     fn take(&mut self, target: u32) -> Step {
-        if target <= self.frame().at { self.loop_to(target) } else { Err(self.go_to(target)) }
+        if target <= self.frame().at {
+            self.loop_to(target)
+        } else {
+            Err(self.go_to(target))
+        }
     }
 
     fn decide(&mut self, holds: bool, ways: Ways) -> Step {
@@ -126,9 +152,14 @@ impl Translator<'_> {
 
     pub fn branch(&mut self, test: Comparison, dst: Reg, operands: [Val; 2], jump: i32) -> Step {
         let ways = self.ways(test.sense, jump);
-        let fast =
-            |this: &mut Self| this.comparison(test.operator, operands, |this, holds| this.split(holds, ways));
-        self.speculate(false, fast, |this| this.operate(dst, test.operator, &operands))
+        let fast = |this: &mut Self| {
+            this.comparison(test.operator, operands, |this, holds| {
+                this.split(holds, ways)
+            })
+        };
+        self.speculate(false, fast, |this| {
+            this.operate(dst, test.operator, &operands)
+        })
     }
 
     pub fn branch_on_constant(&mut self, src: Reg, constant: Value, yes: u32, no: u32) -> Step {
@@ -141,7 +172,9 @@ impl Translator<'_> {
                 Some(false) => self.split(holds, Ways { yes: no, no: yes }),
                 None => self.decide(false, ways),
             },
-            _ if !val.kinds(Kinds::of(constant)).meets(Kinds::of(constant)) => self.decide(false, ways),
+            _ if !val.kinds(Kinds::of(constant)).meets(Kinds::of(constant)) => {
+                self.decide(false, ways)
+            }
             _ if val.is_object() == Some(true) && !constant.is_object() => self.decide(false, ways),
             _ => {
                 let boxed = self.boxed(val);
@@ -155,24 +188,34 @@ impl Translator<'_> {
         if let Some(holds) = self.condition(val) {
             return self.split(holds, ways);
         }
-        let (kinds, instances) =
-            (val.kinds(self.site().operand(0)), self.site().has_seen(Intrinsic::TrueInstances));
+        let (kinds, instances) = (
+            val.kinds(self.site().operand(0)),
+            self.site().has_seen(Intrinsic::TrueInstances),
+        );
         let is = |this: &mut Self, value: Value| {
             let boxed = this.boxed(val);
             this.equals(boxed, value.bits())
         };
         let fast = |this: &mut Self| {
             if instances {
-                this.attempt(|this| this.expect_kind(val, Kind::Instance).and_then(|_| this.take(ways.yes)));
+                this.attempt(|this| {
+                    this.expect_kind(val, Kind::Instance)
+                        .and_then(|_| this.take(ways.yes))
+                });
             }
             match val {
-                Val::Constant(value) if let Some(holds) = value.as_bool() => return this.decide(holds, ways),
+                Val::Constant(value) if let Some(holds) = value.as_bool() => {
+                    return this.decide(holds, ways);
+                }
                 Val::Int(scaled) if truth == Truth::Emptiness => return this.split(scaled, ways),
                 Val::Constant(_) | Val::Boxed(_, Fact::Nothing) => {}
                 _ if truth == Truth::Lenient => return this.decide(true, ways),
                 _ => return Err(this.miss()),
             }
-            let falsehoods = [Some(Value::FALSE), (truth != Truth::Strict).then_some(Value::NIL)];
+            let falsehoods = [
+                Some(Value::FALSE),
+                (truth != Truth::Strict).then_some(Value::NIL),
+            ];
             if truth != Truth::Lenient {
                 let is_true = is(this, Value::TRUE);
                 this.fork(is_true, true, |this| this.take(ways.yes));
@@ -183,9 +226,9 @@ impl Translator<'_> {
             }
             match truth {
                 Truth::Lenient => this.take(ways.yes),
-                Truth::Emptiness if kinds.meets(Kinds::INT) => {
-                    this.expect_int(val).and_then(|scaled| this.split(scaled, ways))
-                }
+                Truth::Emptiness if kinds.meets(Kinds::INT) => this
+                    .expect_int(val)
+                    .and_then(|scaled| this.split(scaled, ways)),
                 _ => Err(this.miss()),
             }
         };
@@ -215,7 +258,10 @@ impl Translator<'_> {
         // The likely answer is also worth knowing about the register.
         let (holds, refined) = match class {
             ClassId::INT => (self.is_int(boxed), Some(Val::Int(self.unbox_int(boxed)))),
-            ClassId::FLOAT => (self.is_float(boxed), Some(Val::Float(self.unbox_float(boxed)))),
+            ClassId::FLOAT => (
+                self.is_float(boxed),
+                Some(Val::Float(self.unbox_float(boxed))),
+            ),
             _ => (is_object, None),
         };
         if let Some(refined) = refined {
@@ -223,7 +269,12 @@ impl Translator<'_> {
                 this.refine(val, refined);
                 this.take(ways.yes)
             });
-            if usual == Kinds::of(if class == ClassId::INT { Value::int(0) } else { Value::float(0.0) })
+            if usual
+                == Kinds::of(if class == ClassId::INT {
+                    Value::int(0)
+                } else {
+                    Value::float(0.0)
+                })
                 && !self.site().was_slow()
             {
                 return Err(self.wrong_guess());
@@ -234,8 +285,14 @@ impl Translator<'_> {
             this.refine(Val::unknown(boxed), Val::Boxed(boxed, Fact::Object));
             this.split(holds, ways)
         });
-        if ![ClassId::NIL, ClassId::BOOL, ClassId::SYMBOL, ClassId::FUNCTION, ClassId::INTERNAL]
-            .contains(&class)
+        if ![
+            ClassId::NIL,
+            ClassId::BOOL,
+            ClassId::SYMBOL,
+            ClassId::FUNCTION,
+            ClassId::INTERNAL,
+        ]
+        .contains(&class)
         {
             return self.take(ways.no);
         }

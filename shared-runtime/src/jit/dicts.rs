@@ -24,17 +24,25 @@ impl Translator<'_> {
         seen.retain(|seen| matches!(seen, Seen::Record(_) | Seen::Table));
         let places: Vec<_> = (seen.iter())
             .filter_map(|&seen| {
-                if let Seen::Record(keys) = seen { Some((keys, keys.position(constant)?)) } else { None }
+                if let Seen::Record(keys) = seen {
+                    Some((keys, keys.position(constant)?))
+                } else {
+                    None
+                }
             })
             .collect();
         let known = |this: &mut Self, (keys, at)| this.access_entry(dst, dict, keys, at, stored);
         match places.split_last().filter(|_| places.len() == seen.len()) {
             Some((&last, others)) => {
-                others.iter().for_each(|&place| self.attempt(|this| known(this, place)));
+                others
+                    .iter()
+                    .for_each(|&place| self.attempt(|this| known(this, place)));
                 known(self, last)
             }
             None => {
-                places.iter().for_each(|&place| self.attempt(|this| known(this, place)));
+                places
+                    .iter()
+                    .for_each(|&place| self.attempt(|this| known(this, place)));
                 self.search(dst, dict, key, stored)
             }
         }
@@ -58,8 +66,10 @@ impl Translator<'_> {
             let actual = this.load(record, offsets::DICT_KEYS);
             this.equals(actual, keys.address())
         });
-        let (row, location) =
-            (self.load(record, offsets::DICT_ROW + offsets::ROW_START), Location::Entry(record, at as u32));
+        let (row, location) = (
+            self.load(record, offsets::DICT_ROW + offsets::ROW_START),
+            Location::Entry(record, at as u32),
+        );
         let Some(val) = stored else {
             return self
                 .cached(location, |this| this.load_value(row, at * WORD))

@@ -47,7 +47,10 @@ impl Translator<'_> {
 
     /// Runs `case`, and carries on along the paths on which one of its guards fails.
     pub fn attempt(&mut self, case: impl FnOnce(&mut Self) -> Step) {
-        let otherwise = Edge { block: self.block(), state: self.state.clone() };
+        let otherwise = Edge {
+            block: self.block(),
+            state: self.state.clone(),
+        };
         let outer = self.miss.replace(otherwise.block);
         let _ = case(self);
         self.miss = outer;
@@ -78,7 +81,9 @@ impl Translator<'_> {
     fn checkpoint(&mut self) -> Block {
         self.state.checkpoint.unwrap_or_else(|| {
             let (block, unit) = (self.cold_block(), self.unit);
-            self.aside(block, |this| this.exit(this.frame().at, Reason::Guess(unit, None)));
+            self.aside(block, |this| {
+                this.exit(this.frame().at, Reason::Guess(unit, None))
+            });
             self.state.checkpoint = Some(block).filter(|_| self.is_bold());
             block
         })
@@ -86,12 +91,20 @@ impl Translator<'_> {
 
     /// Whether the unit has been discarded seldom enough to go on making guesses that feedback cannot correct.
     pub fn is_bold(&self) -> bool {
-        self.unit.routine.site(self.unit.at).generation.load(Ordering::Relaxed) < PRECISE_GENERATION
+        self.unit
+            .routine
+            .site(self.unit.at)
+            .generation
+            .load(Ordering::Relaxed)
+            < PRECISE_GENERATION
     }
 
     /// Whether the instruction must have run for us to know what to do. Cold code is left out this way.
     fn needs_feedback(&self) -> bool {
-        !matches!(self.current_op(), Op::Test { .. } | Op::LoopLess { .. } | Op::GetGlobal { .. })
+        !matches!(
+            self.current_op(),
+            Op::Test { .. } | Op::LoopLess { .. } | Op::GetGlobal { .. }
+        )
     }
 
     pub fn wrong_guess(&mut self) -> Unreachable {
@@ -124,7 +137,10 @@ impl Translator<'_> {
         let fuel = self.ins().load(I32, TRUSTED, vm, offset);
         let fuel = self.ins().iadd_imm_s(fuel, -1);
         self.ins().store(TRUSTED, fuel, vm, offset);
-        let (empty, out) = (self.ins().icmp_imm_s(IntCC::SignedLessThan, fuel, 0), self.cold_block());
+        let (empty, out) = (
+            self.ins().icmp_imm_s(IntCC::SignedLessThan, fuel, 0),
+            self.cold_block(),
+        );
         self.stay_if(empty, false, out);
         self.aside(out, |this| this.exit(target, Reason::Refuel));
     }
@@ -174,24 +190,34 @@ impl Translator<'_> {
 
     /// The address of a slot, counted from the innermost frame's base.
     pub fn slot_address(&mut self, slot: usize) -> Ssa {
-        let (base, bytes) = (self.frame().base, (self.frame().offset + slot) * size_of::<Value>());
+        let (base, bytes) = (
+            self.frame().base,
+            (self.frame().offset + slot) * size_of::<Value>(),
+        );
         self.ins().iadd_imm_s(base, bytes as i64)
     }
 
     pub fn write_slot(&mut self, slot: usize, val: Val) {
-        let (base, slot, boxed) = (self.frame().base, self.frame().offset + slot, self.boxed(val));
+        let (base, slot, boxed) = (
+            self.frame().base,
+            self.frame().offset + slot,
+            self.boxed(val),
+        );
         self.slots = self.slots.max(slot + 1);
         self.store(boxed, base, slot * size_of::<Value>());
     }
 
     pub fn write_registers(&mut self, registers: impl IntoIterator<Item = usize>) {
-        registers.into_iter().for_each(|register| self.write_slot(register, self.state.registers[register]));
+        registers
+            .into_iter()
+            .for_each(|register| self.write_slot(register, self.state.registers[register]));
     }
 
     /// Writes a frame's link, and its closure if one is given. Its base is `offset` slots from the first frame's.
     pub fn write_header(&mut self, offset: usize, link: Value, closure: Option<Val>) {
         let base = self.frame().base;
-        for (slot, val) in (offset - HEADER..).zip([Val::Constant(link)].into_iter().chain(closure)) {
+        for (slot, val) in (offset - HEADER..).zip([Val::Constant(link)].into_iter().chain(closure))
+        {
             let boxed = self.boxed(val);
             self.store(boxed, base, slot * size_of::<Value>());
         }
@@ -201,8 +227,11 @@ impl Translator<'_> {
     pub fn link_frames(&mut self) {
         self.refuse_fiber();
         if !std::mem::replace(&mut self.state.linked, true) {
-            let headers: Vec<_> =
-                self.frames.iter().filter_map(|f| Some((f.offset, f.link?, f.routine))).collect();
+            let headers: Vec<_> = self
+                .frames
+                .iter()
+                .filter_map(|f| Some((f.offset, f.link?, f.routine)))
+                .collect();
             for (offset, link, routine) in headers {
                 self.write_header(offset, link, Some(Val::Constant(routine.stand_in())));
             }
@@ -228,7 +257,10 @@ impl Translator<'_> {
     }
 
     pub fn next_pc(&self) -> *const Op {
-        self.frame().routine.entry().wrapping_add(self.frame().at as usize + 1)
+        self.frame()
+            .routine
+            .entry()
+            .wrapping_add(self.frame().at as usize + 1)
     }
 
     /// Zero means that whatever was called has left, and so must we.
@@ -252,7 +284,9 @@ impl Translator<'_> {
     /// Has the VM apply an operator.
     pub fn operate(&mut self, dst: Reg, operator: Operator, operands: &[Val]) -> Step {
         let mut args = vec![self.word(operator as u64), self.word(operands.len() as u64)];
-        args.extend((0..3).map(|index| self.boxed(operands.get(index).copied().unwrap_or(Val::NIL))));
+        args.extend(
+            (0..3).map(|index| self.boxed(operands.get(index).copied().unwrap_or(Val::NIL))),
+        );
         self.finish_with_helper(dst, helpers::operate as _, &args)
     }
 }

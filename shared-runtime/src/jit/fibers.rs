@@ -31,15 +31,30 @@ impl Translator<'_> {
     /// Takes the paths on which the fiber is where it has been seen. The current path is for any other.
     pub fn inline_resume(&mut self, site: CallSite, fiber: Val, value: Val) {
         let seen = self.site().shapes().unwrap_or_default();
-        let Some(&[kind]) = self.site().details.all().as_deref().filter(|_| !self.is_in_fiber()) else {
+        let Some(&[kind]) = self
+            .site()
+            .details
+            .all()
+            .as_deref()
+            .filter(|_| !self.is_in_fiber())
+        else {
             return;
         };
-        let routines = seen
-            .iter()
-            .filter_map(|&seen| if let Seen::Fiber(routine) = seen { Some(routine) } else { None });
-        for (routine, &seen) in routines.flat_map(|routine| seen.iter().map(move |seen| (routine, seen))) {
+        let routines = seen.iter().filter_map(|&seen| {
+            if let Seen::Fiber(routine) = seen {
+                Some(routine)
+            } else {
+                None
+            }
+        });
+        for (routine, &seen) in
+            routines.flat_map(|routine| seen.iter().map(move |seen| (routine, seen)))
+        {
             if let Seen::Suspension(pc) = seen
-                && let Some(at) = routine.ops.iter().position(|op| std::ptr::from_ref(op).addr() == pc)
+                && let Some(at) = routine
+                    .ops
+                    .iter()
+                    .position(|op| std::ptr::from_ref(op).addr() == pc)
                 && self.should_inline(routine)
                 && !self.known.refused.contains(&self.path_to(routine))
             {
@@ -58,7 +73,12 @@ impl Translator<'_> {
             let same = self.equals(actual, expected);
             self.guard(same, true);
         }
-        let is_suspended = self.holds(I8, fiber, helpers::FIBER_STATE, FiberState::Suspended as u64);
+        let is_suspended = self.holds(
+            I8,
+            fiber,
+            helpers::FIBER_STATE,
+            FiberState::Suspended as u64,
+        );
         self.guard(is_suspended, true);
         Ok(fiber)
     }
@@ -82,7 +102,10 @@ impl Translator<'_> {
         for register in frame.graph.live_at(at).ones() {
             registers[register] = Val::unknown(self.load(base, register * WORD));
         }
-        routine.ops[at as usize - 1].dst().into_iter().for_each(|dst| registers[usize::from(dst)] = value);
+        routine.ops[at as usize - 1]
+            .dst()
+            .into_iter()
+            .for_each(|dst| registers[usize::from(dst)] = value);
 
         let own_slots = std::mem::replace(&mut self.slots, routine.registers.into());
         let slots = self.run_inlined(site, frame, registers, at, own_slots, |this| {
@@ -92,8 +115,10 @@ impl Translator<'_> {
         });
 
         self.switch_to(prologue);
-        let (top, end) =
-            (self.ins().iadd_imm_s(base, (slots * WORD) as i64), self.load(fiber, helpers::FIBER_END));
+        let (top, end) = (
+            self.ins().iadd_imm_s(base, (slots * WORD) as i64),
+            self.load(fiber, helpers::FIBER_END),
+        );
         let fits = self.ins().icmp(IntCC::UnsignedLessThanOrEqual, top, end);
         self.ins().brif(fits, body, &[], no_room, &[]);
         Err(Unreachable)
@@ -101,8 +126,13 @@ impl Translator<'_> {
 
     /// Ends the stretch, if the innermost frame is that of an inlined fiber.
     pub fn inline_yield(&mut self, value: Val) -> Step {
-        let Some(fiber) = self.frame().fiber else { return Ok(()) };
-        let (base, live) = (self.frame().base, self.frame().graph.live_after(self.frame().at));
+        let Some(fiber) = self.frame().fiber else {
+            return Ok(());
+        };
+        let (base, live) = (
+            self.frame().base,
+            self.frame().graph.live_after(self.frame().at),
+        );
         for register in live.ones() {
             let val = self.state.registers[register];
             self.store_value(val, base, register * WORD);

@@ -13,7 +13,10 @@ const MAX_INSTRUCTIONS: usize = 10_000;
 
 pub fn is_compilable(routine: &Routine) -> bool {
     // The VM's own frames move their `pc` by hand.
-    let special = routine.ops.iter().any(|op| matches!(op, Op::Continue { .. } | Op::Finish));
+    let special = routine
+        .ops
+        .iter()
+        .any(|op| matches!(op, Op::Continue { .. } | Op::Finish));
     !special
         && routine.ops.len() <= MAX_INSTRUCTIONS
         && routine.ops.len() * usize::from(routine.registers) <= MAX_WORK
@@ -56,12 +59,36 @@ pub fn uses(op: &Op) -> SmallVec<[Reg; 4]> {
         | Op::Throw { src: only, .. }
         | Op::Rethrow { record: only, .. }
         | Op::Caught { record: only, .. } => [only][..].into(),
-        Op::SetCell { src: left, cell: right }
-        | Op::GetIndex { container: left, key: right, .. }
-        | Op::Append { container: left, src: right, .. }
-        | Op::SetField { object: left, src: right, .. }
-        | Op::Exit { token: left, src: right, .. } => [left, right][..].into(),
-        Op::SetIndex { container, key, src, .. } => [container, key, src][..].into(),
+        Op::SetCell {
+            src: left,
+            cell: right,
+        }
+        | Op::GetIndex {
+            container: left,
+            key: right,
+            ..
+        }
+        | Op::Append {
+            container: left,
+            src: right,
+            ..
+        }
+        | Op::SetField {
+            object: left,
+            src: right,
+            ..
+        }
+        | Op::Exit {
+            token: left,
+            src: right,
+            ..
+        } => [left, right][..].into(),
+        Op::SetIndex {
+            container,
+            key,
+            src,
+            ..
+        } => [container, key, src][..].into(),
         Op::Next { source, .. } => row(source, 2).collect(),
         Op::NewList { first, count, .. } | Op::Concat { first, count, .. } => {
             row(first, count.into()).collect()
@@ -73,21 +100,35 @@ pub fn uses(op: &Op) -> SmallVec<[Reg; 4]> {
         }
         Op::Closure { function, .. } => {
             // SAFETY: linking put a routine there.
-            let sources = unsafe { linked::<Routine>(function.0) }.captures_from.iter();
+            let sources = unsafe { linked::<Routine>(function.0) }
+                .captures_from
+                .iter();
             sources
-                .filter_map(
-                    |source| {
-                        if let CaptureFrom::Register(register) = source { Some(*register) } else { None }
-                    },
-                )
+                .filter_map(|source| {
+                    if let CaptureFrom::Register(register) = source {
+                        Some(*register)
+                    } else {
+                        None
+                    }
+                })
                 .collect()
         }
-        Op::Call { window, callee, count, .. } => args(window, count).chain([callee]).collect(),
+        Op::Call {
+            window,
+            callee,
+            count,
+            ..
+        } => args(window, count).chain([callee]).collect(),
         Op::CallGlobal { window, count, .. } | Op::Send { window, count, .. } => {
             args(window, count).collect()
         }
         Op::CallConstant { window, count, .. } => args(window, count.into()).collect(),
-        _ => op.operands().into_iter().flat_map(|(left, right)| [Some(left), right]).flatten().collect(),
+        _ => op
+            .operands()
+            .into_iter()
+            .flat_map(|(left, right)| [Some(left), right])
+            .flatten()
+            .collect(),
     }
 }
 
@@ -99,9 +140,15 @@ fn successors(op: &Op, at: u32) -> SmallVec<[(u32, bool); 3]> {
         // This is compiled as a plain addition.
         Op::CountUp { .. } => [(at + 1, true)][..].into(),
         _ => {
-            let jumped = op.jump().map(|jump| (landing(at, jump), matches!(op, Op::Next { .. })));
+            let jumped = op
+                .jump()
+                .map(|jump| (landing(at, jump), matches!(op, Op::Next { .. })));
             let skipped = (op.tail() > 0).then_some((at + 1 + op.tail(), false));
-            jumped.into_iter().chain(skipped).chain([(at + 1, true)]).collect()
+            jumped
+                .into_iter()
+                .chain(skipped)
+                .chain([(at + 1, true)])
+                .collect()
         }
     }
 }
@@ -141,15 +188,26 @@ impl Graph {
         let mut add = |target: u32, written: Option<Reg>| {
             let kept = written.is_some_and(|written| live.contains(written.into()));
             live.union_with(&self.live[target as usize]);
-            written.into_iter().for_each(|written| live.set(written.into(), kept));
+            written
+                .into_iter()
+                .for_each(|written| live.set(written.into(), kept));
         };
         for (next, wrote) in successors(op, at) {
             add(next, op.dst().filter(|_| wrote));
         }
-        let handlers = || self.routine.handlers.iter().filter(|handler| handler.covers.contains(&at));
+        let handlers = || {
+            self.routine
+                .handlers
+                .iter()
+                .filter(|handler| handler.covers.contains(&at))
+        };
         handlers().for_each(|handler| add(handler.target, Some(handler.register)));
         live.extend(handlers().filter_map(|h| {
-            if let HandlerKind::Exit(token) = h.kind { Some(usize::from(token)) } else { None }
+            if let HandlerKind::Exit(token) = h.kind {
+                Some(usize::from(token))
+            } else {
+                None
+            }
         }));
         // A register may only seem live, along a path that cannot happen. It must not overwrite a callee's frame.
         live.remove_range(op.window().map_or(live.len(), usize::from)..);
@@ -168,11 +226,16 @@ impl Graph {
                 Some(at) if open.contains(at as usize) => heads.insert(at as usize),
                 Some(at) if !seen.put(at as usize) => {
                     open.insert(at as usize);
-                    path.push((at, successors(&self.routine.ops[at as usize], at).into_iter()));
+                    path.push((
+                        at,
+                        successors(&self.routine.ops[at as usize], at).into_iter(),
+                    ));
                 }
                 _ => {}
             }
-            let Some((at, rest)) = path.last_mut() else { break };
+            let Some((at, rest)) = path.last_mut() else {
+                break;
+            };
             next = rest.next().map(|(successor, _)| successor);
             if next.is_none() {
                 open.remove(*at as usize);
@@ -189,10 +252,17 @@ impl Graph {
         let mut inside = FixedBitSet::with_capacity(self.routine.ops.len());
         inside.insert(order[0] as usize);
         for &at in order.iter().rev() {
-            if successors(&self.routine.ops[at as usize], at).iter().any(|&(next, _)| inside[next as usize]) {
+            if successors(&self.routine.ops[at as usize], at)
+                .iter()
+                .any(|&(next, _)| inside[next as usize])
+            {
                 inside.insert(at as usize);
             }
         }
-        order[1..].iter().copied().filter(|&at| inside[at as usize]).collect()
+        order[1..]
+            .iter()
+            .copied()
+            .filter(|&at| inside[at as usize])
+            .collect()
     }
 }

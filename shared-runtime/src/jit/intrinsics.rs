@@ -20,29 +20,48 @@ impl Translator<'_> {
         let kinds = |index: usize| args[index].kinds(self.site().operand(index + 1));
         let val = match (intrinsic, args) {
             (SquareRoot, &[number]) => {
-                let (float, zero) = (self.expect_number(number, kinds(0))?, self.ins().f64const(0.0));
+                let (float, zero) = (
+                    self.expect_number(number, kinds(0))?,
+                    self.ins().f64const(0.0),
+                );
                 let has_root = self.ins().fcmp(FloatCC::GreaterThanOrEqual, float, zero);
                 self.guard(has_root, true);
                 Val::Float(self.ins().sqrt(float))
             }
-            (Floor | Ceiling | Truncate | Round, &[number]) => self.round(intrinsic, number, kinds(0))?,
+            (Floor | Ceiling | Truncate | Round, &[number]) => {
+                self.round(intrinsic, number, kinds(0))?
+            }
             (Absolute, &[number]) => return self.absolute(site.dst, number, kinds(0)),
             (Minimum | Maximum, &[first, second]) => {
-                return self.extreme(site.dst, intrinsic == Minimum, [first, second], [kinds(0), kinds(1)]);
+                return self.extreme(
+                    site.dst,
+                    intrinsic == Minimum,
+                    [first, second],
+                    [kinds(0), kinds(1)],
+                );
             }
-            (Length, &[text]) => self.expect_ascii(text).map(|(_, len)| Val::Int(self.scale(len)))?,
+            (Length, &[text]) => self
+                .expect_ascii(text)
+                .map(|(_, len)| Val::Int(self.scale(len)))?,
             (Character, &[text, index]) => self.character(text, index)?,
             (Slice, &[text, from, to]) => self.slice(text, from, to)?,
-            (CodePoint, &[text]) => self.code_point(text).map(|byte| Val::Int(self.scale(byte)))?,
-            (Contains, &[text, part]) => self.contains([text, part]).map(|holds| self.boolean(holds))?,
+            (CodePoint, &[text]) => self
+                .code_point(text)
+                .map(|byte| Val::Int(self.scale(byte)))?,
+            (Contains, &[text, part]) => self
+                .contains([text, part])
+                .map(|holds| self.boolean(holds))?,
             (Join, &[first, second]) => self.join([first, second])?,
             (Digits, &[integer]) => {
-                let integer = self.expect_int(integer).map(|scaled| self.unscale(scaled))?;
+                let integer = self
+                    .expect_int(integer)
+                    .map(|scaled| self.unscale(scaled))?;
                 Val::Boxed(self.help(helpers::digits as _, &[integer]), STRING)
             }
             (IsEmpty, &[list]) => {
-                let len =
-                    self.expect(list, Shape::Boxed(Fact::List(0))).map(|list| self.list_length(list))?;
+                let len = self
+                    .expect(list, Shape::Boxed(Fact::List(0)))
+                    .map(|list| self.list_length(list))?;
                 let is_empty = self.equals(len, 0);
                 self.boolean(is_empty)
             }
@@ -115,27 +134,44 @@ impl Translator<'_> {
                 this.finish(dst, Val::Float(magnitude))
             }
             _ => {
-                let magnitude = this.expect_int(number).map(|scaled| this.ins().iabs(scaled))?;
+                let magnitude = this
+                    .expect_int(number)
+                    .map(|scaled| this.ins().iabs(scaled))?;
                 this.guard_sign(magnitude, IntCC::SignedGreaterThanOrEqual);
                 this.finish(dst, Val::Int(magnitude))
             }
         })
     }
 
-    fn extreme(&mut self, dst: Reg, least: bool, [first, second]: [Val; 2], kinds: [Kinds; 2]) -> Step {
+    fn extreme(
+        &mut self,
+        dst: Reg,
+        least: bool,
+        [first, second]: [Val; 2],
+        kinds: [Kinds; 2],
+    ) -> Step {
         if !kinds.iter().any(|kinds| kinds.meets(Kinds::FLOAT)) {
             let (a, b) = (self.expect_int(first)?, self.expect_int(second)?);
-            let chosen = if least { self.ins().smin(a, b) } else { self.ins().smax(a, b) };
+            let chosen = if least {
+                self.ins().smin(a, b)
+            } else {
+                self.ins().smax(a, b)
+            };
             return self.finish(dst, Val::Int(chosen));
         }
-        let (a, b) = (self.expect_number(first, kinds[0])?, self.expect_number(second, kinds[1])?);
+        let (a, b) = (
+            self.expect_number(first, kinds[0])?,
+            self.expect_number(second, kinds[1])?,
+        );
         let (smaller, larger) = if least { (b, a) } else { (a, b) };
         let second_wins = self.ins().fcmp(FloatCC::LessThan, smaller, larger);
         self.fork(second_wins, true, |this| this.finish(dst, second));
         let first_wins = self.ins().fcmp(FloatCC::LessThan, larger, smaller);
         self.fork(first_wins, true, |this| this.finish(dst, first));
-        let (ordered, [a, b]) =
-            (self.ins().fcmp(FloatCC::Ordered, a, b), [a, b].map(|float| self.bits_of(float)));
+        let (ordered, [a, b]) = (
+            self.ins().fcmp(FloatCC::Ordered, a, b),
+            [a, b].map(|float| self.bits_of(float)),
+        );
         self.guard(ordered, true);
         let same = self.ins().icmp(IntCC::Equal, a, b);
         self.guard(same, true);
@@ -143,14 +179,23 @@ impl Translator<'_> {
     }
 
     /// Gives `then` the number as an integer or a float, on a path for each that it has been.
-    fn by_kind(&mut self, number: Val, kinds: Kinds, then: impl Fn(&mut Self, Val) -> Step) -> Step {
-        let as_int = |this: &mut Self| this.expect(number, Shape::Int).and_then(|val| then(this, val));
+    fn by_kind(
+        &mut self,
+        number: Val,
+        kinds: Kinds,
+        then: impl Fn(&mut Self, Val) -> Step,
+    ) -> Step {
+        let as_int = |this: &mut Self| {
+            this.expect(number, Shape::Int)
+                .and_then(|val| then(this, val))
+        };
         if !kinds.meets(Kinds::FLOAT) {
             return as_int(self);
         }
         if kinds.meets(Kinds::INT) {
             self.attempt(as_int);
         }
-        self.expect_ssa(number, Shape::Float).and_then(|float| then(self, Val::Float(float)))
+        self.expect_ssa(number, Shape::Float)
+            .and_then(|float| then(self, Val::Float(float)))
     }
 }

@@ -21,30 +21,53 @@ impl<'f> Translator<'f> {
     /// Tries each case whose kind the container has been seen to be.
     fn by_container(&mut self, container: Val, cases: &[Case<'_, 'f>]) -> Step {
         let kinds = container.kinds(self.site().operand(0));
-        let cases: Vec<_> = cases.iter().filter(|case| kinds.meets(case.0)).map(|case| case.1).collect();
-        let Some((last, others)) = cases.split_last() else { return Err(self.miss()) };
+        let cases: Vec<_> = cases
+            .iter()
+            .filter(|case| kinds.meets(case.0))
+            .map(|case| case.1)
+            .collect();
+        let Some((last, others)) = cases.split_last() else {
+            return Err(self.miss());
+        };
         others.iter().for_each(|case| self.attempt(case));
         last(self)
     }
 
     /// Runs `then` for each way in which the list has been seen to be checked.
     fn on_list(&mut self, list: Val, then: impl Fn(&mut Self, Val, u16) -> Step) -> Step {
-        let of_list = |seen| if let Seen::List(checked) = seen { Some(checked) } else { None };
+        let of_list = |seen| {
+            if let Seen::List(checked) = seen {
+                Some(checked)
+            } else {
+                None
+            }
+        };
         let ways: Vec<u16> = match list {
-            Val::Boxed(_, Fact::List(checked)) | Val::Virtual(_, Fact::List(checked)) => vec![checked],
-            _ => self.site().shapes().map_or(vec![0], |seen| seen.into_iter().filter_map(of_list).collect()),
+            Val::Boxed(_, Fact::List(checked)) | Val::Virtual(_, Fact::List(checked)) => {
+                vec![checked]
+            }
+            _ => self.site().shapes().map_or(vec![0], |seen| {
+                seen.into_iter().filter_map(of_list).collect()
+            }),
         };
         let case = |this: &mut Self, checked| {
-            this.expect(list, Shape::Boxed(Fact::List(checked))).and_then(|list| then(this, list, checked))
+            this.expect(list, Shape::Boxed(Fact::List(checked)))
+                .and_then(|list| then(this, list, checked))
         };
-        let Some((&last, others)) = ways.split_last() else { return Err(self.miss()) };
-        others.iter().for_each(|&checked| self.attempt(|this| case(this, checked)));
+        let Some((&last, others)) = ways.split_last() else {
+            return Err(self.miss());
+        };
+        others
+            .iter()
+            .for_each(|&checked| self.attempt(|this| case(this, checked)));
         case(self, last)
     }
 
     /// Goes on only if a list that is `checked` in this way may hold the value.
     fn expect_accepted(&mut self, val: Val, checked: u16) -> Step {
-        let Some(class) = (checked != 0).then(|| Header::accepted(checked)) else { return Ok(()) };
+        let Some(class) = (checked != 0).then(|| Header::accepted(checked)) else {
+            return Ok(());
+        };
         match (val.class(), class) {
             (Some(known), _) => (known == class).then_some(()).ok_or_else(|| self.miss()),
             (None, ClassId::FLOAT) => self.expect(val, Shape::Float).map(drop),
@@ -63,11 +86,15 @@ impl<'f> Translator<'f> {
             return self.word(len as u64);
         }
         let list = self.boxed(list);
-        self.cached_word(Location::Length(list), |this| this.load(list, LIST_ROW + ROW_LEN))
+        self.cached_word(Location::Length(list), |this| {
+            this.load(list, LIST_ROW + ROW_LEN)
+        })
     }
 
     fn element_address(&mut self, list: Ssa, index: Ssa) -> Ssa {
-        let start = self.cached_word(Location::RowStart(list), |this| this.load(list, LIST_ROW + ROW_START));
+        let start = self.cached_word(Location::RowStart(list), |this| {
+            this.load(list, LIST_ROW + ROW_START)
+        });
         self.index(start, index)
     }
 
@@ -114,8 +141,16 @@ impl<'f> Translator<'f> {
             let scaled = this.unbox_int(size);
             this.finish(dst, Val::Int(scaled))
         };
-        let texts = if operator == Operator::Length { Kinds::STRING } else { Kinds::NONE };
-        let cases: [Case; 3] = [(Kinds::LIST, &on_list), (texts, &on_text), (Kinds::DICT, &on_dict)];
+        let texts = if operator == Operator::Length {
+            Kinds::STRING
+        } else {
+            Kinds::NONE
+        };
+        let cases: [Case; 3] = [
+            (Kinds::LIST, &on_list),
+            (texts, &on_text),
+            (Kinds::DICT, &on_dict),
+        ];
         self.speculate(
             false,
             |this| this.by_container(val, &cases),
@@ -126,23 +161,42 @@ impl<'f> Translator<'f> {
     pub fn get_index(&mut self, dst: Reg, container: Val, key: Val) -> Step {
         let on_list = |this: &mut Self| {
             this.on_list(container, |this, list, _| {
-                if let Some(val) = key.as_index().and_then(|index| this.virtual_field(list, index)) {
+                if let Some(val) = key
+                    .as_index()
+                    .and_then(|index| this.virtual_field(list, index))
+                {
                     return this.finish(dst, val);
                 }
-                let val = match this.element(list, key).and_then(|location| this.recall(location)) {
+                let val = match this
+                    .element(list, key)
+                    .and_then(|location| this.recall(location))
+                {
                     Some(val) => val,
-                    None => {
-                        this.checked_address(list, key).and_then(|address| this.load_value(address, 0))?
-                    }
+                    None => this
+                        .checked_address(list, key)
+                        .and_then(|address| this.load_value(address, 0))?,
                 };
-                this.element(list, key).into_iter().for_each(|location| this.note(location, val));
+                this.element(list, key)
+                    .into_iter()
+                    .for_each(|location| this.note(location, val));
                 this.finish(dst, val)
             })
         };
-        let on_text = |this: &mut Self| this.character(container, key).and_then(|val| this.finish(dst, val));
+        let on_text = |this: &mut Self| {
+            this.character(container, key)
+                .and_then(|val| this.finish(dst, val))
+        };
         let on_dict = |this: &mut Self| this.access_key(dst, container, key, None);
-        let texts = if self.site().has_seen(Intrinsic::Character) { Kinds::STRING } else { Kinds::NONE };
-        let cases: [Case; 3] = [(Kinds::LIST, &on_list), (texts, &on_text), (Kinds::DICT, &on_dict)];
+        let texts = if self.site().has_seen(Intrinsic::Character) {
+            Kinds::STRING
+        } else {
+            Kinds::NONE
+        };
+        let cases: [Case; 3] = [
+            (Kinds::LIST, &on_list),
+            (texts, &on_text),
+            (Kinds::DICT, &on_dict),
+        ];
         let slow = |this: &mut Self| this.operate(dst, Operator::GetIndex, &[container, key]);
         self.speculate(false, |this| this.by_container(container, &cases), slow)
     }
@@ -150,7 +204,10 @@ impl<'f> Translator<'f> {
     pub fn set_index(&mut self, dst: Reg, operands @ [container, key, val]: [Val; 3]) -> Step {
         let on_list = |this: &mut Self| {
             this.on_list(container, |this, list, checked| {
-                if !key.as_index().is_some_and(|index| this.set_virtual_field(list, index, val)) {
+                if !key
+                    .as_index()
+                    .is_some_and(|index| this.set_virtual_field(list, index, val))
+                {
                     this.expect_accepted(val, checked)?;
                     let (address, list) = (this.checked_address(list, key)?, this.boxed(list));
                     this.store_value(val, address, 0);
@@ -174,14 +231,22 @@ impl<'f> Translator<'f> {
                 this.finish(dst, list)
             })
         };
-        self.speculate(false, fast, |this| this.operate(dst, Operator::Append, &[container, val]))
+        self.speculate(false, fast, |this| {
+            this.operate(dst, Operator::Append, &[container, val])
+        })
     }
 
     fn push(&mut self, list: Val, val: Val) {
         let (object, boxed) = (self.boxed(list), self.boxed(val));
-        let (len, room) = (self.list_length(list), self.load(object, LIST_ROW + ROW_ROOM));
-        let (has_room, full, join) =
-            (self.ins().icmp(IntCC::UnsignedLessThan, len, room), self.cold_block(), self.block());
+        let (len, room) = (
+            self.list_length(list),
+            self.load(object, LIST_ROW + ROW_ROOM),
+        );
+        let (has_room, full, join) = (
+            self.ins().icmp(IntCC::UnsignedLessThan, len, room),
+            self.cold_block(),
+            self.block(),
+        );
         self.stay_if(has_room, true, full);
         let start = self.load(object, LIST_ROW + ROW_START);
         let (address, longer) = (self.index(start, len), self.ins().iadd_imm_s(len, 1));
@@ -199,7 +264,10 @@ impl<'f> Translator<'f> {
 
     fn resized(&mut self) {
         self.changed(|location| {
-            matches!(location, Location::Length(_) | Location::RowStart(_) | Location::Element(..))
+            matches!(
+                location,
+                Location::Length(_) | Location::RowStart(_) | Location::Element(..)
+            )
         });
     }
 
@@ -250,7 +318,10 @@ impl<'f> Translator<'f> {
             Err(this.go_to(at + 1 + this.frame().routine.ops[at as usize].tail()))
         };
         let fast = |this: &mut Self| {
-            this.by_container(items, &[(Kinds::LIST, &|this| this.on_list(items, on_list))])
+            this.by_container(
+                items,
+                &[(Kinds::LIST, &|this| this.on_list(items, on_list))],
+            )
         };
         self.speculate(false, fast, |this| {
             this.set(source + 1, advanced);
@@ -270,12 +341,16 @@ impl<'f> Translator<'f> {
 
     /// A list or record literal.
     pub fn literal(&mut self, dst: Reg, op: &Op, form: Form) -> Step {
-        let row: Vec<Val> = uses(op).into_iter().map(|register| self.get(register)).collect();
+        let row: Vec<Val> = uses(op)
+            .into_iter()
+            .map(|register| self.get(register))
+            .collect();
         let val = match form {
             _ if row.len() <= SHORT_ROW => self.make_virtual(form, row),
-            Form::Record(keys) => {
-                Val::Boxed(self.call_maker(op, helpers::new_record, keys.address()), Fact::Object)
-            }
+            Form::Record(keys) => Val::Boxed(
+                self.call_maker(op, helpers::new_record, keys.address()),
+                Fact::Object,
+            ),
             _ => Val::Boxed(self.call_maker(op, helpers::new_list, 0), Fact::List(0)),
         };
         self.finish(dst, val)

@@ -59,7 +59,12 @@ impl Translator<'_> {
     }
 
     fn progress(&self) -> [usize; 4] {
-        [self.cursor.func.dfg.num_values(), self.instructions, self.calls, self.loops]
+        [
+            self.cursor.func.dfg.num_values(),
+            self.instructions,
+            self.calls,
+            self.loops,
+        ]
     }
 
     pub fn enter_loop(&mut self, live: &FixedBitSet) -> Step {
@@ -71,7 +76,9 @@ impl Translator<'_> {
         }
         let (guess, mut shapes) = (std::mem::take(self.guess(at)), Vec::new());
         for place in self.state.places(live) {
-            let Some(val @ Val::Virtual(id, _)) = self.state.at(place) else { continue };
+            let Some(val @ Val::Virtual(id, _)) = self.state.at(place) else {
+                continue;
+            };
             if guess.escaping.contains(&id) || guess.varying.contains_key(&place) {
                 self.boxed(val);
             }
@@ -79,7 +86,8 @@ impl Translator<'_> {
         for place in self.state.places(live) {
             let (val, returned) = (self.state.at(place), guess.varying.get(&place));
             shapes.extend(
-                val.zip(returned).map(|(val, &shape)| (place, self.sharpen(val).shape().join(shape))),
+                val.zip(returned)
+                    .map(|(val, &shape)| (place, self.sharpen(val).shape().join(shape))),
             );
         }
         let block = self.block();
@@ -95,20 +103,37 @@ impl Translator<'_> {
         self.changed(|location| guess.lost.contains(&location.family()));
         *self.guess(at) = guess;
         let state = self.state.clone();
-        self.frame_mut().loops.insert(at, LoopHead { block, state, shapes, before });
+        self.frame_mut().loops.insert(
+            at,
+            LoopHead {
+                block,
+                state,
+                shapes,
+                before,
+            },
+        );
         Ok(())
     }
 
     fn hoist_guards(&mut self, live: &FixedBitSet) -> Step {
-        let (at, bad_guesses) = (self.frame().at, self.site().bad_guesses.load(Ordering::Relaxed));
-        for register in live.ones().filter(|register| bad_guesses >> (register % 32) & 1 == 0) {
+        let (at, bad_guesses) = (
+            self.frame().at,
+            self.site().bad_guesses.load(Ordering::Relaxed),
+        );
+        for register in live
+            .ones()
+            .filter(|register| bad_guesses >> (register % 32) & 1 == 0)
+        {
             let val = self.get(register as Reg);
             if let Some(&Some(shape)) = self.guess(at).hoisted.get(&register)
                 && is_vague(val.shape())
                 && shape.join(val.shape()) == val.shape()
             {
                 let reason = Reason::Guess(self.unit, Some(register as Reg));
-                let val = self.guarded(|this| this.expect(val, shape), |this| Err(this.exit(at, reason)))?;
+                let val = self.guarded(
+                    |this| this.expect(val, shape),
+                    |this| Err(this.exit(at, reason)),
+                )?;
                 self.set(register as Reg, val);
             }
         }
@@ -117,7 +142,11 @@ impl Translator<'_> {
 
     /// Ends the current path at the head of a loop that has been entered.
     pub fn close_loop(&mut self, at: u32) {
-        let head = self.frame_mut().loops.remove(&at).expect("the caller has looked");
+        let head = self
+            .frame_mut()
+            .loops
+            .remove(&at)
+            .expect("the caller has looked");
         let live = self.frame().graph.live_at(at).clone();
         for &(place, _) in &head.shapes {
             if let Some(val @ Val::Virtual(..)) = self.state.at(place) {
@@ -140,14 +169,31 @@ impl Translator<'_> {
     }
 
     /// Learns from each assumption that does not hold here. True if there is none.
-    fn compare_with_head(&mut self, head: &LoopHead, live: &FixedBitSet, guess: &mut Guess) -> bool {
+    fn compare_with_head(
+        &mut self,
+        head: &LoopHead,
+        live: &FixedBitSet,
+        guess: &mut Guess,
+    ) -> bool {
         let gone = |id: &ObjectId| !self.state.virtuals.iter().any(|object| object.id == *id);
-        let escaped: Vec<_> = head.state.virtuals.iter().map(|object| object.id).filter(gone).collect();
-        let overwritten = head.state.memory.iter().filter(|known| !self.state.memory.contains(known));
+        let escaped: Vec<_> = head
+            .state
+            .virtuals
+            .iter()
+            .map(|object| object.id)
+            .filter(gone)
+            .collect();
+        let overwritten = head
+            .state
+            .memory
+            .iter()
+            .filter(|known| !self.state.memory.contains(known));
         let lost: Vec<_> = overwritten.map(|known| known.0.family()).collect();
-        let mut fits = escaped.is_empty() && lost.is_empty() && (self.state.linked || !head.state.linked);
+        let mut fits =
+            escaped.is_empty() && lost.is_empty() && (self.state.linked || !head.state.linked);
         for place in head.state.places(live) {
-            let (Some(assumed), Some(returned)) = (head.state.at(place), self.state.at(place)) else {
+            let (Some(assumed), Some(returned)) = (head.state.at(place), self.state.at(place))
+            else {
                 continue;
             };
             if matches!(assumed, Val::Virtual(id, _) if escaped.contains(&id)) {
@@ -155,8 +201,14 @@ impl Translator<'_> {
             }
             let returned = self.sharpen(returned);
             let same = assumed == returned
-                || self.origin(assumed).is_some_and(|it| self.origin(returned) == Some(it));
-            let shape = head.shapes.iter().find(|varying| varying.0 == place).map(|varying| varying.1);
+                || self
+                    .origin(assumed)
+                    .is_some_and(|it| self.origin(returned) == Some(it));
+            let shape = head
+                .shapes
+                .iter()
+                .find(|varying| varying.0 == place)
+                .map(|varying| varying.1);
             let holds = match shape {
                 Some(shape) => shape.join(returned.shape()) == shape,
                 None => same,
@@ -182,7 +234,9 @@ impl Translator<'_> {
     fn is_worth_peeling(&self, head: &LoopHead) -> bool {
         let ([values, instructions, calls, loops], now) = (head.before, self.progress());
         let is_news = |(location, val): &&(Location, Val)| {
-            location.subject().is_none_or(|subject| (subject.as_u32() as usize) < values)
+            location
+                .subject()
+                .is_none_or(|subject| (subject.as_u32() as usize) < values)
                 && !matches!(location, Location::Element(..))
                 && !head.state.memory.contains(&(*location, *val))
         };
@@ -213,7 +267,8 @@ impl Guess {
             Some(&Some(shape)) if shape.join(returned) != shape => {
                 self.hoisted.insert(
                     register,
-                    Some(shape.join(returned)).filter(|&wider| wider != Shape::ANY && wider != Shape::Wide),
+                    Some(shape.join(returned))
+                        .filter(|&wider| wider != Shape::ANY && wider != Shape::Wide),
                 );
                 true
             }

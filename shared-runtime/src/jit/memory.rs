@@ -52,7 +52,12 @@ impl Location {
         use Location::*;
         matches!(
             self,
-            Itself(_) | Capture(..) | AsciiLength(_) | TextStart(_) | Character(_) | InstanceClass(_)
+            Itself(_)
+                | Capture(..)
+                | AsciiLength(_)
+                | TextStart(_)
+                | Character(_)
+                | InstanceClass(_)
         )
     }
 
@@ -83,7 +88,9 @@ impl Location {
 
     /// The same for all that might be one word of memory, and from one pass to the next.
     pub fn family(mut self) -> Location {
-        self.subject_mut().into_iter().for_each(|subject| *subject = Ssa::from_u32(0));
+        self.subject_mut()
+            .into_iter()
+            .for_each(|subject| *subject = Ssa::from_u32(0));
         if let Location::Element(_, index) = &mut self {
             *index = Ok(0);
         }
@@ -93,7 +100,11 @@ impl Location {
 
 impl Translator<'_> {
     pub fn recall(&self, location: Location) -> Option<Val> {
-        self.state.memory.iter().rfind(|known| known.0 == location).map(|known| known.1)
+        self.state
+            .memory
+            .iter()
+            .rfind(|known| known.0 == location)
+            .map(|known| known.1)
     }
 
     pub fn note(&mut self, location: Location, val: Val) {
@@ -107,7 +118,11 @@ impl Translator<'_> {
     }
 
     /// Runs `find` only if its answer is not known.
-    pub fn cached(&mut self, location: Location, find: impl FnOnce(&mut Self) -> Step<Val>) -> Step<Val> {
+    pub fn cached(
+        &mut self,
+        location: Location,
+        find: impl FnOnce(&mut Self) -> Step<Val>,
+    ) -> Step<Val> {
         let val = match self.recall(location) {
             Some(val) => val,
             None => find(self).inspect(|&val| self.note(location, val))?,
@@ -136,7 +151,9 @@ impl Translator<'_> {
 
     /// The code has changed what the program can see. No later guard may go back before this.
     pub fn changed(&mut self, is_affected: impl Fn(Location) -> bool) {
-        self.state.memory.retain(|&(location, _)| !is_affected(location));
+        self.state
+            .memory
+            .retain(|&(location, _)| !is_affected(location));
         self.state.checkpoint = None;
     }
 

@@ -50,7 +50,12 @@ pub fn enable(mode: &std::ffi::OsStr) -> Result<(), String> {
         Some("off") => {}
         Some("eager") => tier::set_compiler(&Eager),
         Some("" | "on") => tier::set_compiler(&Background),
-        _ => return Err(format!("BRAID_JIT must be on, off or eager, not {}", mode.display())),
+        _ => {
+            return Err(format!(
+                "BRAID_JIT must be on, off or eager, not {}",
+                mode.display()
+            ));
+        }
     }
     Ok(())
 }
@@ -101,7 +106,12 @@ static BACKEND: LazyLock<Mutex<Option<Backend>>> = LazyLock::new(|| Mutex::new(B
 
 fn compile(unit: &'static Unit) {
     let mut backend = BACKEND.lock();
-    let Some(working) = backend.as_mut().filter(|_| graph::is_compilable(unit.routine)) else { return };
+    let Some(working) = backend
+        .as_mut()
+        .filter(|_| graph::is_compilable(unit.routine))
+    else {
+        return;
+    };
     match working.compile(unit) {
         Ok(code) => unit.install(code),
         Err(Failure::Unstable) => {}
@@ -119,21 +129,43 @@ enum Failure {
 impl Backend {
     fn new() -> Option<Backend> {
         let mut flags = settings::builder();
-        let verify = if cfg!(debug_assertions) { "true" } else { "false" };
-        for (name, value) in [("opt_level", "speed"), ("enable_verifier", verify), ("unwind_info", "false")] {
-            flags.set(name, value).expect("Cranelift has these settings");
+        let verify = if cfg!(debug_assertions) {
+            "true"
+        } else {
+            "false"
+        };
+        for (name, value) in [
+            ("opt_level", "speed"),
+            ("enable_verifier", verify),
+            ("unwind_info", "false"),
+        ] {
+            flags
+                .set(name, value)
+                .expect("Cranelift has these settings");
         }
-        let isa = cranelift_native::builder().ok()?.finish(settings::Flags::new(flags)).ok()?;
+        let isa = cranelift_native::builder()
+            .ok()?
+            .finish(settings::Flags::new(flags))
+            .ok()?;
         // Calls go to whole addresses, so code may lie anywhere. Cranelift's arena would panic at a refusal.
         let module = JITModule::new(JITBuilder::with_isa(isa, default_libcall_names()));
-        let mut backend = Backend { context: module.make_context(), module, detour: 0, code_bytes: 0 };
+        let mut backend = Backend {
+            context: module.make_context(),
+            module,
+            detour: 0,
+            code_bytes: 0,
+        };
         let detour = assembler::detour(backend.module.isa().default_call_conv());
-        backend.detour = backend.define(detour, "the detour").ok()?.expose_provenance();
+        backend.detour = backend
+            .define(detour, "the detour")
+            .ok()?
+            .expose_provenance();
         Some(backend)
     }
 
     fn compile(&mut self, unit: &'static Unit) -> Result<Code, Failure> {
-        let function = translate::translate(unit, self.module.isa().default_call_conv(), self.detour);
+        let function =
+            translate::translate(unit, self.module.isa().default_call_conv(), self.detour);
         let code = self.define(
             function.ok_or(Failure::Unstable)?,
             &format!("unit {} from {}", unit.routine.name, unit.at),
@@ -154,13 +186,24 @@ impl Backend {
             .declare_anonymous_function(&self.context.func.signature)
             .map_err(|_| Failure::NoMemory)?;
         match self.module.define_function(id, &mut self.context) {
-            Err(ModuleError::Compilation(error)) => panic!("we made invalid code for {title}: {error:?}"),
+            Err(ModuleError::Compilation(error)) => {
+                panic!("we made invalid code for {title}: {error:?}")
+            }
             defined => defined.map_err(|_| Failure::NoMemory)?,
         }
-        self.module.finalize_definitions().map_err(|_| Failure::NoMemory)?;
-        let length = self.context.compiled_code().map_or(0, |code| code.code_buffer().len());
+        self.module
+            .finalize_definitions()
+            .map_err(|_| Failure::NoMemory)?;
+        let length = self
+            .context
+            .compiled_code()
+            .map_or(0, |code| code.code_buffer().len());
         self.code_bytes += length.next_multiple_of(PAGE_BYTES);
-        if let Some(listing) = self.context.compiled_code().and_then(|code| code.vcode.as_ref()) {
+        if let Some(listing) = self
+            .context
+            .compiled_code()
+            .and_then(|code| code.vcode.as_ref())
+        {
             output::print_error(format!("{title}\n{listing}"));
         }
         Ok(self.module.get_finalized_function(id))

@@ -24,9 +24,14 @@ impl Translator<'_> {
     /// The address of the globals, and this one's offset from it.
     fn global_slot(&mut self, global: Global) -> (Ssa, usize) {
         self.uses_tables = true;
-        TABLES.globals.fetch_max(global.0 as usize + 1, Ordering::Relaxed);
+        TABLES
+            .globals
+            .fetch_max(global.0 as usize + 1, Ordering::Relaxed);
         let vm = self.vm;
-        (self.load(vm, helpers::GLOBALS + *VEC_START), global.0 as usize * WORD)
+        (
+            self.load(vm, helpers::GLOBALS + *VEC_START),
+            global.0 as usize * WORD,
+        )
     }
 
     /// This may be `ABSENT`.
@@ -40,7 +45,10 @@ impl Translator<'_> {
     pub fn get_global(&mut self, dst: Reg, global: Global) -> Step {
         let fast = |this: &mut Self| {
             let val = this.read_global(global)?;
-            if matches!(val, Val::Boxed(_, Fact::Nothing) | Val::Constant(Value::ABSENT)) {
+            if matches!(
+                val,
+                Val::Boxed(_, Fact::Nothing) | Val::Constant(Value::ABSENT)
+            ) {
                 let boxed = this.boxed(val);
                 let absent = this.equals(boxed, Value::ABSENT.bits());
                 this.guard(absent, false);
@@ -64,7 +72,10 @@ impl Translator<'_> {
         }
         let closure = self.boxed(closure);
         self.cached(Location::Capture(closure, index), |this| {
-            Ok(Val::unknown(this.load(closure, offsets::CAPTURES + usize::from(index) * WORD)))
+            Ok(Val::unknown(this.load(
+                closure,
+                offsets::CAPTURES + usize::from(index) * WORD,
+            )))
         })
     }
 
@@ -88,8 +99,9 @@ impl Translator<'_> {
             return self.finish(dst, val);
         }
         let cell = self.boxed(cell);
-        let val =
-            self.cached(Location::Cell(cell), |this| Ok(Val::unknown(this.load(cell, offsets::BODY))))?;
+        let val = self.cached(Location::Cell(cell), |this| {
+            Ok(Val::unknown(this.load(cell, offsets::BODY)))
+        })?;
         self.finish(dst, val)
     }
 
@@ -126,7 +138,8 @@ impl Translator<'_> {
         let flags = self.ins().load(I8, TRUSTED, object, offsets::FLAGS as i32);
         let clean = self.ins().band_imm_u(flags, i64::from(Header::CLEAN));
         let (unwatched, vm) = (self.ins().icmp_imm_u(IntCC::Equal, clean, 0), self.vm);
-        let remember = |this: &mut Assembler| this.call_aside(helpers::remember as _, [vm, object, object]);
+        let remember =
+            |this: &mut Assembler| this.call_aside(helpers::remember as _, [vm, object, object]);
         self.unless(unwatched, object, |this| match val {
             Val::Boxed(boxed, Fact::Nothing) => {
                 let is_object = this.is_object(boxed);
@@ -146,7 +159,9 @@ impl Translator<'_> {
             let instance = this.instantiate(class);
             this.finish(dst, instance)
         };
-        self.speculate(false, fast, |this| this.operate(dst, Operator::New, &[class]))
+        self.speculate(false, fast, |this| {
+            this.operate(dst, Operator::New, &[class])
+        })
     }
 
     /// It is virtual if this instruction has only ever made instances of one kind.
@@ -157,7 +172,12 @@ impl Translator<'_> {
             {
                 (seen, layout)
             }
-            _ => return Val::Boxed(self.help(helpers::instance as _, &[class]), Fact::Of(Kind::Instance)),
+            _ => {
+                return Val::Boxed(
+                    self.help(helpers::instance as _, &[class]),
+                    Fact::Of(Kind::Instance),
+                );
+            }
         };
         self.check_once(Location::Mould(class, seen.word()), |this| {
             let mould = this.load(class, offsets::CLASS_MOULD);
@@ -183,7 +203,8 @@ impl Translator<'_> {
         let kinds = object.kinds(site.operand(0));
         let on_instance = |this: &mut Self| this.access_field(dst, object, name, stored);
         let on_dict = |this: &mut Self| this.access_key(dst, object, key, stored);
-        let fast = |this: &mut Self| match site.has_seen(Intrinsic::KeysAreFields) && kinds.meets(Kinds::DICT)
+        let fast = |this: &mut Self| match site.has_seen(Intrinsic::KeysAreFields)
+            && kinds.meets(Kinds::DICT)
         {
             true if kinds == Kinds::DICT => on_dict(this),
             true => this.guarded(on_instance, on_dict),
@@ -194,11 +215,31 @@ impl Translator<'_> {
     }
 
     /// For the layouts that the instruction has met.
-    pub fn access_field(&mut self, dst: Reg, object: Val, name: Symbol, stored: Option<Val>) -> Step {
-        let of_instance = |seen| if let Seen::Instance(layout) = seen { Some(layout) } else { None };
+    pub fn access_field(
+        &mut self,
+        dst: Reg,
+        object: Val,
+        name: Symbol,
+        stored: Option<Val>,
+    ) -> Step {
+        let of_instance = |seen| {
+            if let Seen::Instance(layout) = seen {
+                Some(layout)
+            } else {
+                None
+            }
+        };
         let mut layouts: Vec<&Layout> = match object {
-            Val::Boxed(_, Fact::Instance(layout)) | Val::Virtual(_, Fact::Instance(layout)) => vec![layout],
-            _ => self.site().shapes().into_iter().flatten().filter_map(of_instance).collect(),
+            Val::Boxed(_, Fact::Instance(layout)) | Val::Virtual(_, Fact::Instance(layout)) => {
+                vec![layout]
+            }
+            _ => self
+                .site()
+                .shapes()
+                .into_iter()
+                .flatten()
+                .filter_map(of_instance)
+                .collect(),
         };
         layouts.retain(|layout| layout.slot(name).is_some());
         let access = |this: &mut Self, object: Val, layout: &'static Layout| {
@@ -206,7 +247,9 @@ impl Translator<'_> {
             let slot = layout.slot(name).ok_or_else(|| this.miss())?;
             this.access_slot(dst, object, layout, slot, stored)
         };
-        let Some((&last, others)) = layouts.split_last() else { return Err(self.miss()) };
+        let Some((&last, others)) = layouts.split_last() else {
+            return Err(self.miss());
+        };
         for &layout in others {
             self.attempt(|this| access(this, object, layout));
         }

@@ -30,7 +30,10 @@ pub struct Lookup {
 
 fn column(name: Symbol) -> usize {
     static COLUMNS: LazyLock<Mutex<HashMap<Symbol, usize>>> = LazyLock::new(Mutex::default);
-    *COLUMNS.lock().entry(name).or_insert_with(|| TABLES.columns.fetch_add(1, Ordering::Relaxed))
+    *COLUMNS
+        .lock()
+        .entry(name)
+        .or_insert_with(|| TABLES.columns.fetch_add(1, Ordering::Relaxed))
 }
 
 impl Translator<'_> {
@@ -57,8 +60,13 @@ impl Translator<'_> {
 
     /// An operator that has been seen to call a method of its left operand. The frame goes above our own.
     pub fn overload(&mut self, dst: Reg, name: Symbol, [left, right]: [Val; 2]) -> Step {
-        let site = CallSite { dst, window: self.frame().routine.registers };
-        let Some(targets) = self.site().targets.all() else { return self.slow_path(dst) };
+        let site = CallSite {
+            dst,
+            window: self.frame().routine.registers,
+        };
+        let Some(targets) = self.site().targets.all() else {
+            return self.slow_path(dst);
+        };
         let left = self.expect_kind(left, Kind::Instance)?;
         let lookup = self.look_up(left, name)?;
         self.dispatch(site, lookup, &targets, &[left, right])
@@ -71,8 +79,9 @@ impl Translator<'_> {
             (Some(class), _) => class,
             (None, _) => {
                 let boxed = self.boxed(receiver);
-                Err(self
-                    .cached_word(Location::Class(boxed), |this| this.help(helpers::class_of as _, &[boxed])))
+                Err(self.cached_word(Location::Class(boxed), |this| {
+                    this.help(helpers::class_of as _, &[boxed])
+                }))
             }
         };
         Ok(Lookup { class, name })
@@ -84,14 +93,20 @@ impl Translator<'_> {
             return Some(Err(class));
         }
         val.class().map(|class| Ok(class.0)).or_else(|| {
-            let object = val.is_object().filter(|&is_object| is_object).map(|_| self.boxed(val))?;
-            Some(Err(self
-                .cached_word(Location::Class(object), |this| this.load_narrow(I32, object, offsets::CLASS))))
+            let object = val
+                .is_object()
+                .filter(|&is_object| is_object)
+                .map(|_| self.boxed(val))?;
+            Some(Err(self.cached_word(Location::Class(object), |this| {
+                this.load_narrow(I32, object, offsets::CLASS)
+            })))
         })
     }
 
     fn class_word(&mut self, lookup: Lookup) -> Ssa {
-        lookup.class.map_or_else(|class| class, |class| self.word(class.into()))
+        lookup
+            .class
+            .map_or_else(|class| class, |class| self.word(class.into()))
     }
 
     fn entry_part(&mut self, lookup: Lookup, offset: usize) -> Ssa {
@@ -106,10 +121,22 @@ impl Translator<'_> {
     }
 
     /// Calls whichever of these targets the member has.
-    pub fn dispatch(&mut self, site: CallSite, lookup: Lookup, targets: &[u64], args: &[Val]) -> Step {
-        let targets = targets.iter().map(|&target| Target(target)).filter(|&target| target != Target::OTHER);
+    pub fn dispatch(
+        &mut self,
+        site: CallSite,
+        lookup: Lookup,
+        targets: &[u64],
+        args: &[Val],
+    ) -> Step {
+        let targets = targets
+            .iter()
+            .map(|&target| Target(target))
+            .filter(|&target| target != Target::OTHER);
         let location = |target| Location::Member(lookup.class, lookup.name, target);
-        if let Some(target) = targets.clone().find(|&target| self.recall(location(target)).is_some()) {
+        if let Some(target) = targets
+            .clone()
+            .find(|&target| self.recall(location(target)).is_some())
+        {
             return self.call_member(site, lookup, target, args);
         }
         let actual = self.entry_part(lookup, offset_of!(SendEntry, target));
@@ -135,7 +162,13 @@ impl Translator<'_> {
     }
 
     /// Does what an entry with this target says. The receiver is the first argument.
-    fn call_member(&mut self, site: CallSite, lookup: Lookup, target: Target, args: &[Val]) -> Step {
+    fn call_member(
+        &mut self,
+        site: CallSite,
+        lookup: Lookup,
+        target: Target,
+        args: &[Val],
+    ) -> Step {
         let (receiver, rest) = (self.sharpen(args[0]), &args[1..]);
         let (details, number) = (self.site().details.all(), (target.0 >> 3) as u32);
         let with_first = |first: Val| [&[first], rest].concat();
@@ -161,9 +194,10 @@ impl Translator<'_> {
         let routine = routine_of(target);
         let closure = match routine.captured.is_empty() {
             true => Val::Constant(routine.value()),
-            false => {
-                Val::Boxed(self.entry_part(lookup, offset_of!(SendEntry, callee)), Fact::Closure(routine))
-            }
+            false => Val::Boxed(
+                self.entry_part(lookup, offset_of!(SendEntry, callee)),
+                Fact::Closure(routine),
+            ),
         };
         self.call_routine(site, routine, closure, &args)
     }

@@ -48,7 +48,10 @@ impl State {
             let id = object.id;
             (0..object.fields.len()).map(move |index| Place::Field(id, index))
         };
-        let roots = live.ones().map(Place::Register).chain((0..self.held.len()).map(Place::Held));
+        let roots = live
+            .ones()
+            .map(Place::Register)
+            .chain((0..self.held.len()).map(Place::Held));
         roots.chain(self.virtuals.iter().flat_map(fields)).collect()
     }
 
@@ -57,7 +60,9 @@ impl State {
         Some(match place {
             Place::Register(register) => self.registers[register],
             Place::Held(index) => self.held[index],
-            Place::Field(id, index) => self.virtuals.iter().find(|object| object.id == id)?.fields[index],
+            Place::Field(id, index) => {
+                self.virtuals.iter().find(|object| object.id == id)?.fields[index]
+            }
         })
     }
 
@@ -74,18 +79,31 @@ impl State {
     }
 
     pub fn replace(&mut self, old: Val, new: Val) {
-        let fields = self.virtuals.iter_mut().flat_map(|object| &mut object.fields);
-        let everything = self.registers.iter_mut().chain(&mut self.held).chain(fields);
-        everything.filter(|held| **held == old).for_each(|held| *held = new);
+        let fields = self
+            .virtuals
+            .iter_mut()
+            .flat_map(|object| &mut object.fields);
+        let everything = self
+            .registers
+            .iter_mut()
+            .chain(&mut self.held)
+            .chain(fields);
+        everything
+            .filter(|held| **held == old)
+            .for_each(|held| *held = new);
     }
 
     /// Where paths meet, a dead value may come from only one of them, so it must never be used.
     pub fn forget_dead(&mut self, live: &FixedBitSet) {
-        live.zeroes().for_each(|register| self.registers[register] = Val::NIL);
+        live.zeroes()
+            .for_each(|register| self.registers[register] = Val::NIL);
         self.allocated.clear();
         let mut unreached = std::mem::take(&mut self.virtuals);
-        let mut pending =
-            if unreached.is_empty() { Vec::new() } else { [&*self.registers, &self.held].concat() };
+        let mut pending = if unreached.is_empty() {
+            Vec::new()
+        } else {
+            [&*self.registers, &self.held].concat()
+        };
         while let Some(val) = pending.pop() {
             if let Some(at) = unreached.iter().position(|object| object.is(val)) {
                 pending.extend(&self.virtuals.push_mut(unreached.swap_remove(at)).fields);
@@ -99,27 +117,41 @@ impl Translator<'_> {
     pub fn merge(&mut self, mut edges: Vec<Edge>, live: &FixedBitSet) {
         let layout = &self.cursor.func.layout;
         edges.sort_by_key(|edge| layout.is_cold(edge.block));
-        edges.iter_mut().for_each(|edge| edge.state.forget_dead(live));
+        edges
+            .iter_mut()
+            .for_each(|edge| edge.state.forget_dead(live));
         if edges.len() == 1 {
             return self.take_edge(edges.swap_remove(0));
         }
         self.agree_on_virtuals(&mut edges, live);
         self.switch_to(edges[0].block);
         let (block, mut state) = (self.block(), edges[0].state.clone());
-        state.memory.retain(|known| edges[1..].iter().all(|edge| edge.state.memory.contains(known)));
-        state.checkpoint =
-            state.checkpoint.filter(|&exit| edges.iter().all(|e| e.state.checkpoint == Some(exit)));
+        state.memory.retain(|known| {
+            edges[1..]
+                .iter()
+                .all(|edge| edge.state.memory.contains(known))
+        });
+        state.checkpoint = state
+            .checkpoint
+            .filter(|&exit| edges.iter().all(|e| e.state.checkpoint == Some(exit)));
         state.linked = edges.iter().all(|edge| edge.state.linked);
 
         let mut differing = Vec::new();
         for place in state.places(live) {
-            let vals: Vec<Val> = edges.iter().filter_map(|edge| edge.state.at(place)).collect();
+            let vals: Vec<Val> = edges
+                .iter()
+                .filter_map(|edge| edge.state.at(place))
+                .collect();
             if vals.iter().all(|&val| val == vals[0]) {
                 continue;
             }
-            let shape = vals.iter().map(|val| val.shape()).fold(vals[0].shape(), Shape::join);
-            let origin =
-                self.origin(vals[0]).filter(|&own| vals.iter().all(|&val| self.origin(val) == Some(own)));
+            let shape = vals
+                .iter()
+                .map(|val| val.shape())
+                .fold(vals[0].shape(), Shape::join);
+            let origin = self
+                .origin(vals[0])
+                .filter(|&own| vals.iter().all(|&val| self.origin(val) == Some(own)));
             match (origin, shape) {
                 (Some(origin), Shape::Boxed(fact)) => state.put(place, Val::Boxed(origin, fact)),
                 _ => {
@@ -137,13 +169,27 @@ impl Translator<'_> {
 
     /// Allocates each object that is not held in the same places on every path.
     fn agree_on_virtuals(&mut self, edges: &mut [Edge], live: &FixedBitSet) {
-        while let Some((index, val)) = edges.iter().enumerate().find_map(|(index, Edge { state, .. })| {
-            let places = if state.virtuals.is_empty() { Vec::new() } else { state.places(live) };
-            places.into_iter().find_map(|place| {
-                let val = state.at(place).filter(|val| matches!(val, Val::Virtual(..)))?;
-                edges.iter().any(|other| other.state.at(place) != Some(val)).then_some((index, val))
-            })
-        }) {
+        while let Some((index, val)) =
+            edges
+                .iter()
+                .enumerate()
+                .find_map(|(index, Edge { state, .. })| {
+                    let places = if state.virtuals.is_empty() {
+                        Vec::new()
+                    } else {
+                        state.places(live)
+                    };
+                    places.into_iter().find_map(|place| {
+                        let val = state
+                            .at(place)
+                            .filter(|val| matches!(val, Val::Virtual(..)))?;
+                        edges
+                            .iter()
+                            .any(|other| other.state.at(place) != Some(val))
+                            .then_some((index, val))
+                    })
+                })
+        {
             self.take_edge(Edge {
                 block: edges[index].block,
                 state: std::mem::take(&mut edges[index].state),
@@ -159,12 +205,18 @@ impl Translator<'_> {
     }
 
     pub fn end_edge(&mut self) -> Edge {
-        Edge { block: self.current(), state: std::mem::take(&mut self.state) }
+        Edge {
+            block: self.current(),
+            state: std::mem::take(&mut self.state),
+        }
     }
 
     /// Fills in another block, starting from the present state, and then carries on here.
     pub fn aside<T>(&mut self, block: Block, fill: impl FnOnce(&mut Self) -> T) {
-        let here = Edge { block: self.current(), state: self.state.clone() };
+        let here = Edge {
+            block: self.current(),
+            state: self.state.clone(),
+        };
         self.switch_to(block);
         fill(self);
         self.take_edge(here);
@@ -181,8 +233,10 @@ impl Translator<'_> {
     }
 
     pub fn pass_to(&mut self, block: Block, shapes: &[(Place, Shape)]) {
-        let args: Vec<Ssa> =
-            shapes.iter().filter_map(|&(place, shape)| self.convert(self.state.at(place)?, shape)).collect();
+        let args: Vec<Ssa> = shapes
+            .iter()
+            .filter_map(|&(place, shape)| self.convert(self.state.at(place)?, shape))
+            .collect();
         self.jump(block, &args);
     }
 
@@ -201,7 +255,12 @@ impl Translator<'_> {
             Val::Boxed(boxed, Fact::Nothing | Fact::Object | Fact::Of(Kind::Instance)) => {
                 self.recall(Location::Itself(boxed))
             }
-            Val::Virtual(id, _) => self.state.allocated.iter().find(|it| it.0 == id).map(|it| it.1),
+            Val::Virtual(id, _) => self
+                .state
+                .allocated
+                .iter()
+                .find(|it| it.0 == id)
+                .map(|it| it.1),
             _ => None,
         }
         .unwrap_or(val)

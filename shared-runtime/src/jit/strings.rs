@@ -34,8 +34,12 @@ impl Translator<'_> {
     /// The byte of a string that is known to be one ASCII character.
     fn byte_of(&mut self, val: Val) -> Option<Ssa> {
         match val {
-            Val::Constant(value) if let &[byte] = value.as_str()?.as_bytes() => Some(self.word(byte.into())),
-            Val::Boxed(string, _) if let Val::Wide(byte) = self.recall(Location::Character(string))? => {
+            Val::Constant(value) if let &[byte] = value.as_str()?.as_bytes() => {
+                Some(self.word(byte.into()))
+            }
+            Val::Boxed(string, _)
+                if let Val::Wide(byte) = self.recall(Location::Character(string))? =>
+            {
                 Some(byte)
             }
             _ => None,
@@ -49,13 +53,18 @@ impl Translator<'_> {
         self.guard(in_range, true);
         // It is not empty, so it has a word after its length.
         let start = self.cached_word(Location::TextStart(string), |this| {
-            let (is_long, elsewhere) =
-                (this.has_flag(string, Header::LONG), this.load(string, offsets::TEXT));
+            let (is_long, elsewhere) = (
+                this.has_flag(string, Header::LONG),
+                this.load(string, offsets::TEXT),
+            );
             let here = this.ins().iadd_imm_s(string, offsets::TEXT as i64);
             this.ins().select(is_long, elsewhere, here)
         });
         let address = self.ins().iadd(start, index);
-        let (byte, table) = (self.load_narrow(I8, address, 0), self.address(CHARACTERS.as_ptr()));
+        let (byte, table) = (
+            self.load_narrow(I8, address, 0),
+            self.address(CHARACTERS.as_ptr()),
+        );
         let entry = self.index(table, byte);
         let character = self.load(entry, 0);
         self.note(Location::Character(character), Val::Wide(byte));
@@ -63,7 +72,8 @@ impl Translator<'_> {
     }
 
     pub fn slice(&mut self, text: Val, from: Val, to: Val) -> Step<Val> {
-        let bounds = [self.expect_int(from)?, self.expect_int(to)?].map(|scaled| self.unscale(scaled));
+        let bounds =
+            [self.expect_int(from)?, self.expect_int(to)?].map(|scaled| self.unscale(scaled));
         if !self.site().had_long_slice() {
             let width = self.ins().isub(bounds[1], bounds[0]);
             let is_one = self.equals(width, 1);
@@ -87,7 +97,10 @@ impl Translator<'_> {
     }
 
     fn on_texts(&mut self, helper: *const (), [first, second]: [Val; 2]) -> Step<Ssa> {
-        let args = [self.expect_object(first, STRING)?, self.expect_object(second, STRING)?];
+        let args = [
+            self.expect_object(first, STRING)?,
+            self.expect_object(second, STRING)?,
+        ];
         Ok(self.help(helper, &args))
     }
 
@@ -95,7 +108,11 @@ impl Translator<'_> {
         let (Val::Constant(constant), Some(byte)) = (text, self.byte_of(part)) else {
             return self.on_texts(helpers::contains_text as _, operands);
         };
-        let ascii = constant.as_str().ok_or_else(|| self.miss())?.bytes().filter(u8::is_ascii);
+        let ascii = constant
+            .as_str()
+            .ok_or_else(|| self.miss())?
+            .bytes()
+            .filter(u8::is_ascii);
         let set = ascii.fold(0_u128, |set, byte| set | 1 << byte);
         let [low, high] = [set as u64, (set >> 64) as u64].map(|half| self.word(half));
         let is_low = self.compare(IntCC::UnsignedLessThan, byte, 64);
@@ -124,10 +141,20 @@ impl Translator<'_> {
 
     /// Zero if they are the same. Strings of one word are compared here, and only those have that word to read.
     fn text_difference(&mut self, [left, right]: [Val; 2]) -> Step<Ssa> {
-        let (left, right) = if matches!(left, Val::Constant(_)) { (right, left) } else { (left, right) };
-        let brief =
-            if let Val::Constant(value) = right { value.as_string().and_then(|it| it.brief()) } else { None };
-        let strings = [self.expect_object(left, STRING)?, self.expect_object(right, STRING)?];
+        let (left, right) = if matches!(left, Val::Constant(_)) {
+            (right, left)
+        } else {
+            (left, right)
+        };
+        let brief = if let Val::Constant(value) = right {
+            value.as_string().and_then(|it| it.brief())
+        } else {
+            None
+        };
+        let strings = [
+            self.expect_object(left, STRING)?,
+            self.expect_object(right, STRING)?,
+        ];
         let own_len = self.load_narrow(I32, strings[0], offsets::BODY);
         let len = match brief {
             Some((_, len)) => self.word(len.into()),
@@ -163,6 +190,8 @@ impl Translator<'_> {
             this.guard(string, true);
             this.finish(dst, Val::Boxed(string, STRING))
         };
-        self.speculate(self.site().operand(0) != Kinds::NONE, fast, |this| this.slow_path(dst))
+        self.speculate(self.site().operand(0) != Kinds::NONE, fast, |this| {
+            this.slow_path(dst)
+        })
     }
 }

@@ -104,7 +104,10 @@ impl Knowledge {
     }
 
     pub fn graph(&mut self, routine: &'static Routine) -> Rc<Graph> {
-        self.graphs.entry(routine).or_insert_with(|| Rc::new(Graph::new(routine))).clone()
+        self.graphs
+            .entry(routine)
+            .or_insert_with(|| Rc::new(Graph::new(routine)))
+            .clone()
     }
 
     pub fn object_id(&mut self, path: u64, at: u32) -> ObjectId {
@@ -162,9 +165,18 @@ impl<'f> DerefMut for Translator<'f> {
 pub fn translate(unit: &'static Unit, convention: CallConv, detour: usize) -> Option<Function> {
     let mut known = Knowledge::default();
     (0..MAX_PASSES).find_map(|_| {
-        let mut function =
-            Function::with_name_signature(UserFuncName::default(), signature(2 + REGISTER_ARGS, convention));
-        Translator::pass(unit, Assembler { cursor: FuncCursor::new(&mut function), detour }, &mut known);
+        let mut function = Function::with_name_signature(
+            UserFuncName::default(),
+            signature(2 + REGISTER_ARGS, convention),
+        );
+        Translator::pass(
+            unit,
+            Assembler {
+                cursor: FuncCursor::new(&mut function),
+                detour,
+            },
+            &mut known,
+        );
         let exits = std::mem::take(&mut known.exits);
         known.objects.values_mut().for_each(|(_, used)| *used = 0);
         // Code is never freed, so nor is what it points at.
@@ -175,7 +187,8 @@ pub fn translate(unit: &'static Unit, convention: CallConv, detour: usize) -> Op
 impl<'f> Translator<'f> {
     fn pass(unit: &'static Unit, mut assembler: Assembler<'f>, known: &'f mut Knowledge) {
         let (entry, body) = (assembler.block(), assembler.block());
-        let [vm, base, args @ ..] = [(); 2 + REGISTER_ARGS].map(|()| assembler.parameter(entry, I64));
+        let [vm, base, args @ ..] =
+            [(); 2 + REGISTER_ARGS].map(|()| assembler.parameter(entry, I64));
         assembler.switch_to(entry);
         // It never changes, so Cranelift may load it wherever it likes.
         let closure = assembler.ins().load(
@@ -191,7 +204,10 @@ impl<'f> Translator<'f> {
             assembler,
             unit,
             vm,
-            frames: vec![Frame { at: unit.at, ..Frame::new(routine, known.graph(routine), closure, base) }],
+            frames: vec![Frame {
+                at: unit.at,
+                ..Frame::new(routine, known.graph(routine), closure, base)
+            }],
             known,
             state: State {
                 registers: vec![Val::NIL; routine.registers.into()],
@@ -211,8 +227,11 @@ impl<'f> Translator<'f> {
         };
 
         this.switch_to(body);
-        let given =
-            if unit.at == 0 { &args[..routine.signature.params.len().min(REGISTER_ARGS)] } else { &[] };
+        let given = if unit.at == 0 {
+            &args[..routine.signature.params.len().min(REGISTER_ARGS)]
+        } else {
+            &[]
+        };
         for register in this.frame().graph.clone().live_at(unit.at).ones() {
             let ssa = given
                 .get(register)
@@ -235,18 +254,31 @@ impl<'f> Translator<'f> {
 
     /// The prologue, which is written last, when it is known how much of the stack the unit needs.
     fn check_room(&mut self, args: &[Ssa], body: Block) {
-        let (vm, base, bytes, no_room) =
-            (self.vm, self.frame().base, self.slots * size_of::<Value>(), self.cold_block());
-        let (top, end) = (self.ins().iadd_imm_s(base, bytes as i64), self.load(vm, helpers::STACK_END));
+        let (vm, base, bytes, no_room) = (
+            self.vm,
+            self.frame().base,
+            self.slots * size_of::<Value>(),
+            self.cold_block(),
+        );
+        let (top, end) = (
+            self.ins().iadd_imm_s(base, bytes as i64),
+            self.load(vm, helpers::STACK_END),
+        );
         let fits = self.ins().icmp(IntCC::UnsignedLessThanOrEqual, top, end);
         self.stay_if(fits, true, no_room);
         if self.uses_tables {
             let edition = self.load(vm, helpers::EDITION);
-            let is_current =
-                self.compare(IntCC::UnsignedGreaterThanOrEqual, edition, TABLES.edition() as u64);
+            let is_current = self.compare(
+                IntCC::UnsignedGreaterThanOrEqual,
+                edition,
+                TABLES.edition() as u64,
+            );
             self.stay_if(is_current, true, no_room);
         }
-        let (depth, limit) = (self.ins().get_stack_pointer(I64), self.load(vm, helpers::NATIVE_LIMIT));
+        let (depth, limit) = (
+            self.ins().get_stack_pointer(I64),
+            self.load(vm, helpers::NATIVE_LIMIT),
+        );
         let shallow = self.ins().icmp(IntCC::UnsignedGreaterThan, depth, limit);
         self.ins().brif(shallow, body, &[], no_room, &[]);
 
@@ -264,7 +296,9 @@ impl<'f> Translator<'f> {
     }
 
     pub fn frame_mut(&mut self) -> &mut Frame {
-        self.frames.last_mut().expect("the unit's own frame is never popped")
+        self.frames
+            .last_mut()
+            .expect("the unit's own frame is never popped")
     }
 
     /// The feedback of the current instruction.
@@ -285,7 +319,9 @@ impl<'f> Translator<'f> {
     }
 
     pub fn running_closure(&self) -> Val {
-        self.frame().held_closure.map_or(self.frame().closure, |index| self.state.held[index])
+        self.frame()
+            .held_closure
+            .map_or(self.frame().closure, |index| self.state.held[index])
     }
 
     /// Translates the innermost frame, from the current block and state.
@@ -306,7 +342,10 @@ impl<'f> Translator<'f> {
                 // The turn that is peeled must not spend what the loop itself could inline.
                 let budget = self.inlined_instructions;
                 self.visit(at, false);
-                graph.loop_body(&order[turn..]).into_iter().for_each(|at| self.visit(at, heads[at as usize]));
+                graph
+                    .loop_body(&order[turn..])
+                    .into_iter()
+                    .for_each(|at| self.visit(at, heads[at as usize]));
                 self.inlined_instructions = budget;
             }
             self.visit(at, true);
@@ -315,7 +354,9 @@ impl<'f> Translator<'f> {
 
     /// Translates an instruction, if any path is waiting at it.
     fn visit(&mut self, at: u32, heads_loop: bool) {
-        let Some(edges) = self.frame_mut().waiting.remove(&at) else { return };
+        let Some(edges) = self.frame_mut().waiting.remove(&at) else {
+            return;
+        };
         let graph = self.frame().graph.clone();
         self.frame_mut().at = at;
         self.instructions += 1;

@@ -67,7 +67,9 @@ impl Shape {
         match self {
             Shape::Constant(value) if value.as_small().is_some() => Shape::Int,
             Shape::Constant(value) if value.as_float().is_some() => Shape::Float,
-            Shape::Constant(value) if value.as_string().is_some() => Shape::Boxed(Fact::Of(Kind::Str)),
+            Shape::Constant(value) if value.as_string().is_some() => {
+                Shape::Boxed(Fact::Of(Kind::Str))
+            }
             Shape::Constant(value) if value.is_object() => Shape::Boxed(Fact::Object),
             Shape::Constant(_) => Shape::ANY,
             other => other,
@@ -80,7 +82,9 @@ impl Shape {
             _ if self == other => self,
             (own, other) if own == other => own,
             (Shape::Int, Shape::Wide) | (Shape::Wide, Shape::Int) => Shape::Wide,
-            (Shape::Boxed(own), Shape::Boxed(other)) if own != Fact::Nothing && other != Fact::Nothing => {
+            (Shape::Boxed(own), Shape::Boxed(other))
+                if own != Fact::Nothing && other != Fact::Nothing =>
+            {
                 Shape::Boxed(Fact::Object)
             }
             _ => Shape::ANY,
@@ -106,7 +110,11 @@ impl Val {
     }
 
     pub fn as_index(self) -> Option<usize> {
-        if let Val::Constant(value) = self { value.as_index() } else { None }
+        if let Val::Constant(value) = self {
+            value.as_index()
+        } else {
+            None
+        }
     }
 
     /// The kinds that it has been `seen` to be, unless we know better.
@@ -181,14 +189,20 @@ impl Translator<'_> {
 
     /// Converts to a shape that holds the value. `None` for a constant shape, which needs nothing passed.
     pub fn convert(&mut self, val: Val, shape: Shape) -> Option<Ssa> {
-        let val = if matches!(shape, Shape::Boxed(_)) { val } else { self.sharpen(val) };
+        let val = if matches!(shape, Shape::Boxed(_)) {
+            val
+        } else {
+            self.sharpen(val)
+        };
         Some(match (shape, val) {
             (Shape::Constant(_), _) => return None,
-            (Shape::Int, Val::Int(ssa)) | (Shape::Wide, Val::Wide(ssa)) | (Shape::Float, Val::Float(ssa)) => {
-                ssa
-            }
+            (Shape::Int, Val::Int(ssa))
+            | (Shape::Wide, Val::Wide(ssa))
+            | (Shape::Float, Val::Float(ssa)) => ssa,
             (Shape::Int, Val::Constant(value)) => self.word(value.scaled() as u64),
-            (Shape::Wide, _) => self.convert(val, Shape::Int).map(|scaled| self.unscale(scaled))?,
+            (Shape::Wide, _) => self
+                .convert(val, Shape::Int)
+                .map(|scaled| self.unscale(scaled))?,
             (Shape::Float, Val::Constant(value)) => self.ins().f64const(value.as_float()?),
             _ => self.boxed(val),
         })
@@ -216,7 +230,9 @@ impl Translator<'_> {
                 self.guard(is_float, true);
                 Val::Float(self.unbox_float(boxed))
             }
-            (Shape::Boxed(fact), Val::Boxed(..) | Val::Constant(_)) if val.is_object() != Some(false) => {
+            (Shape::Boxed(fact), Val::Boxed(..) | Val::Constant(_))
+                if val.is_object() != Some(false) =>
+            {
                 let boxed = self.boxed(val);
                 if val.is_object().is_none() {
                     let is_object = self.is_object(boxed);
@@ -234,7 +250,9 @@ impl Translator<'_> {
     /// Like `expect`, but it may well be known to be an instance of some layout.
     pub fn expect_kind(&mut self, val: Val, kind: Kind) -> Step<Val> {
         match self.sharpen(val) {
-            val if kind == Kind::Instance && matches!(val.shape(), Shape::Boxed(Fact::Instance(_))) => {
+            val if kind == Kind::Instance
+                && matches!(val.shape(), Shape::Boxed(Fact::Instance(_))) =>
+            {
                 Ok(val)
             }
             val => self.expect(val, Shape::Boxed(Fact::Of(kind))),
@@ -284,10 +302,15 @@ impl Translator<'_> {
     pub fn expect_number(&mut self, val: Val, kinds: Kinds) -> Step<Ssa> {
         match self.sharpen(val) {
             Val::Int(scaled) => Ok(self.int_to_float(scaled)),
-            Val::Constant(value) if let Some(number) = value.as_number() => Ok(self.ins().f64const(number)),
+            Val::Constant(value) if let Some(number) = value.as_number() => {
+                Ok(self.ins().f64const(number))
+            }
             Val::Boxed(boxed, Fact::Nothing) if Kinds::NUMBER.within(kinds) => {
-                let (is_float, float, miss) =
-                    (self.is_float(boxed), self.unbox_float(boxed), self.miss_block());
+                let (is_float, float, miss) = (
+                    self.is_float(boxed),
+                    self.unbox_float(boxed),
+                    self.miss_block(),
+                );
                 Ok(self.unless(is_float, float, |this| {
                     let is_int = this.is_int(boxed);
                     this.stay_if(is_int, true, miss);

@@ -61,9 +61,10 @@ impl Form {
         match self {
             Form::Cell => Header::new(Kind::Cell, ClassId::INTERNAL, 0),
             Form::Closure(_) => Header::new(Kind::Closure, ClassId::FUNCTION, 0),
-            Form::Instance(layout, _) => {
-                Header { layout: layout.id(), ..Header::new(Kind::Instance, ClassId(0), 0) }
-            }
+            Form::Instance(layout, _) => Header {
+                layout: layout.id(),
+                ..Header::new(Kind::Instance, ClassId(0), 0)
+            },
             Form::List => Header::new(Kind::List, ClassId::LIST, 0),
             Form::Record(_) => Header::new(Kind::Dict, ClassId::DICT, 0),
         }
@@ -109,21 +110,38 @@ impl Translator<'_> {
 
     /// `None` unless it is a virtual object that has this field.
     pub fn virtual_field(&self, object: Val, index: usize) -> Option<Val> {
-        self.as_virtual(object)?.fields.get(index).map(|&val| self.sharpen(val))
+        self.as_virtual(object)?
+            .fields
+            .get(index)
+            .map(|&val| self.sharpen(val))
     }
 
     /// False unless it is a virtual object that has this field.
     pub fn set_virtual_field(&mut self, object: Val, index: usize, val: Val) -> bool {
-        let id = self.as_virtual(object).filter(|object| index < object.fields.len()).map(|object| object.id);
-        id.map(|id| self.state.put(Place::Field(id, index), self.sharpen(val))).is_some()
+        let id = self
+            .as_virtual(object)
+            .filter(|object| index < object.fields.len())
+            .map(|object| object.id);
+        id.map(|id| self.state.put(Place::Field(id, index), self.sharpen(val)))
+            .is_some()
     }
 
     /// Allocates a virtual object, and those that it holds.
     pub fn materialize(&mut self, id: ObjectId) -> Ssa {
-        let at = self.state.virtuals.iter().position(|object| object.id == id);
-        let Virtual { form, fields, .. } =
-            self.state.virtuals.swap_remove(at.expect("it is virtual on this path"));
-        let room = if matches!(form, Form::List) { room_for(fields.len()) } else { fields.len() };
+        let at = self
+            .state
+            .virtuals
+            .iter()
+            .position(|object| object.id == id);
+        let Virtual { form, fields, .. } = self
+            .state
+            .virtuals
+            .swap_remove(at.expect("it is virtual on this path"));
+        let room = if matches!(form, Form::List) {
+            room_for(fields.len())
+        } else {
+            fields.len()
+        };
         let object = self.allocate(form.fields_at() + room * WORD);
         let real = Val::Boxed(object, form.fact());
         self.state.replace(Val::Virtual(id, form.fact()), real);
@@ -162,7 +180,10 @@ impl Translator<'_> {
             }
             Form::Record(keys) => {
                 words.push((offsets::BOXED_TYPE, offsets::boxed::<Dict>().1));
-                words.extend([(offsets::DICT_OWNS_KEYS, 0), (offsets::DICT_KEYS, keys.address())]);
+                words.extend([
+                    (offsets::DICT_OWNS_KEYS, 0),
+                    (offsets::DICT_KEYS, keys.address()),
+                ]);
                 self.note(Location::Keys(object, Seen::Record(keys).word()), Val::NIL);
                 Some(offsets::DICT_ROW)
             }
@@ -171,7 +192,11 @@ impl Translator<'_> {
         if let Some(row) = row {
             let start = self.ins().iadd_imm_s(object, form.fields_at() as i64);
             self.store(start, object, row + offsets::ROW_START);
-            let parts = [(offsets::ROW_LEN, len), (offsets::ROW_ROOM, room), (offsets::ROW_GAP, 0)];
+            let parts = [
+                (offsets::ROW_LEN, len),
+                (offsets::ROW_ROOM, room),
+                (offsets::ROW_GAP, 0),
+            ];
             words.extend(parts.map(|(offset, count)| (row + offset, count as u64)));
         }
         for (offset, bits) in words {
@@ -191,7 +216,10 @@ impl Translator<'_> {
             return by_helper(self);
         };
         let (join, refill) = (self.block(), self.cold_block());
-        let (object, cell) = (self.parameter(join, I64), self.load(vm, helpers::HEAP + list));
+        let (object, cell) = (
+            self.parameter(join, I64),
+            self.load(vm, helpers::HEAP + list),
+        );
         self.stay_if(cell, true, refill);
         let next = self.load(cell, offsets::BODY);
         self.store(next, vm, helpers::HEAP + list);

@@ -31,8 +31,11 @@ impl Translator<'_> {
         let join = self.keep_if(fits, small);
         let (bytes, type_word) = offsets::boxed::<Wide>();
         let (object, high) = (self.allocate(bytes), self.ins().sshr_imm_u(integer, 63));
-        let [header, type_word] =
-            [header_bits(Header::new(Kind::Boxed, ClassId::INT, 0)), type_word].map(|it| self.word(it));
+        let [header, type_word] = [
+            header_bits(Header::new(Kind::Boxed, ClassId::INT, 0)),
+            type_word,
+        ]
+        .map(|it| self.word(it));
         for (word, offset) in [
             (header, 0),
             (type_word, offsets::BOXED_TYPE),
@@ -48,7 +51,8 @@ impl Translator<'_> {
     fn keep_if(&mut self, condition: Ssa, integer: Ssa) -> (Block, Ssa) {
         let (join, rest) = (self.block(), self.block());
         let result = self.parameter(join, I64);
-        self.ins().brif(condition, join, &[integer.into()], rest, &[]);
+        self.ins()
+            .brif(condition, join, &[integer.into()], rest, &[]);
         self.switch_to(rest);
         (join, result)
     }
@@ -91,8 +95,14 @@ impl Translator<'_> {
         let type_word = self.load(boxed, offsets::BOXED_TYPE);
         let is_wide = self.equals(type_word, offsets::boxed::<Wide>().1);
         self.stay_if(is_wide, true, otherwise);
-        let (low, high) = (self.load(boxed, offsets::WIDE_LOW), self.load(boxed, offsets::WIDE_HIGH));
-        let (sign, is_least) = (self.ins().sshr_imm_u(low, 63), self.equals(low, i64::MIN as u64));
+        let (low, high) = (
+            self.load(boxed, offsets::WIDE_LOW),
+            self.load(boxed, offsets::WIDE_HIGH),
+        );
+        let (sign, is_least) = (
+            self.ins().sshr_imm_u(low, 63),
+            self.equals(low, i64::MIN as u64),
+        );
         self.stay_if(is_least, false, otherwise);
         let fits = self.ins().icmp(IntCC::Equal, sign, high);
         self.ins().brif(fits, done, &[low.into()], otherwise, &[]);
@@ -111,7 +121,11 @@ impl Translator<'_> {
             Operator::BitAnd => operands.iter().any(|val| val.as_index().is_some()),
             _ => false,
         };
-        Ok(if is_small { Val::Int(self.scale(result)) } else { Val::Wide(result) })
+        Ok(if is_small {
+            Val::Int(self.scale(result))
+        } else {
+            Val::Wide(result)
+        })
     }
 
     /// For `Intrinsic::WholeFloats`.
@@ -121,18 +135,30 @@ impl Translator<'_> {
         [left, right]: [Val; 2],
         kinds: [Kinds; 2],
     ) -> Step<Val> {
-        if matches!(operator, Operator::Add | Operator::Subtract | Operator::Multiply) {
-            let (left, right) = (self.expect_number(left, kinds[0])?, self.expect_number(right, kinds[1])?);
+        if matches!(
+            operator,
+            Operator::Add | Operator::Subtract | Operator::Multiply
+        ) {
+            let (left, right) = (
+                self.expect_number(left, kinds[0])?,
+                self.expect_number(right, kinds[1])?,
+            );
             return self.on_floats(operator, left, right).map(Val::Float);
         }
-        let (left, right) = (self.expect_whole(left, kinds[0])?, self.expect_whole(right, kinds[1])?);
+        let (left, right) = (
+            self.expect_whole(left, kinds[0])?,
+            self.expect_whole(right, kinds[1])?,
+        );
         let result = self.on_wide(operator, left, right)?;
         self.expect(Val::Wide(result), Shape::Int)
     }
 
     fn on_wide(&mut self, operator: Operator, left: Ssa, right: Ssa) -> Step<Ssa> {
         use Operator::*;
-        if matches!(operator, Remainder | Quotient | FloorDivide | ShiftLeft | ShiftRight) {
+        if matches!(
+            operator,
+            Remainder | Quotient | FloorDivide | ShiftLeft | ShiftRight
+        ) {
             self.guard_sign(left, IntCC::SignedGreaterThanOrEqual);
             let fits = match operator {
                 ShiftLeft => self.compare(IntCC::UnsignedLessThan, right, 63),

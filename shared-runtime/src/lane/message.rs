@@ -41,7 +41,11 @@ impl Message {
 
     #[inline(always)]
     pub(super) const fn single(word: u64) -> Message {
-        Message { brief: [word; BRIEF_WORDS], brief_len: 1, tape: None }
+        Message {
+            brief: [word; BRIEF_WORDS],
+            brief_len: 1,
+            tape: None,
+        }
     }
 
     #[inline(always)]
@@ -60,7 +64,11 @@ impl Message {
 
     #[cold]
     fn turn_back_tape(tape: Option<Arc<Tape>>) {
-        for node in tape.and_then(Arc::into_inner).iter().flat_map(|tape| &tape.nodes) {
+        for node in tape
+            .and_then(Arc::into_inner)
+            .iter()
+            .flat_map(|tape| &tape.nodes)
+        {
             if let Node::Traveller(traveller, _) = node {
                 traveller.turn_back();
             }

@@ -61,7 +61,8 @@ crate::object!(Spare);
 impl Vm {
     #[inline(always)]
     pub fn pack(&mut self, value: Value, policy: &impl Policy) -> Packed<Message> {
-        self.pack_flat(value).map_or_else(|| self.pack_graph(value, policy), Ok)
+        self.pack_flat(value)
+            .map_or_else(|| self.pack_graph(value, policy), Ok)
     }
 
     /// For a scalar, or a short list of them. Nothing in that can be met twice, or refused.
@@ -73,15 +74,29 @@ impl Vm {
         }
         let items = &self[value.as_list()?][..];
         let word = |at: usize| items.get(at).map_or(0, |item| item.bits());
-        let brief = [Word::List(items.len()).bits(), word(0), word(1), word(2), word(3), word(4)];
+        let brief = [
+            Word::List(items.len()).bits(),
+            word(0),
+            word(1),
+            word(2),
+            word(3),
+            word(4),
+        ];
         let is_flat = items.len() < BRIEF_WORDS && items.iter().copied().all(is_scalar);
-        is_flat.then_some(Message { brief, brief_len: items.len() + 1, tape: None })
+        is_flat.then_some(Message {
+            brief,
+            brief_len: items.len() + 1,
+            tape: None,
+        })
     }
 
     #[inline(never)]
     pub(super) fn pack_graph(&mut self, value: Value, policy: &impl Policy) -> Packed<Message> {
         let mut space = self.state::<Spare>().0.take().unwrap_or_default();
-        space.tape.words.reserve(space.last_len.min(KEPT_OBJECTS * 4));
+        space
+            .tape
+            .words
+            .reserve(space.last_len.min(KEPT_OBJECTS * 4));
         let mut packer = Packer {
             vm: self,
             policy,
@@ -106,12 +121,23 @@ impl Vm {
 impl Workspace {
     #[inline]
     fn take_message(&mut self) -> Message {
-        let Tape { words, nodes, repeats, .. } = &mut self.tape;
+        let Tape {
+            words,
+            nodes,
+            repeats,
+            ..
+        } = &mut self.tape;
         if words.len() <= BRIEF_WORDS && nodes.is_empty() && !*repeats {
-            let (brief, brief_len) =
-                (std::array::from_fn(|at| words.get(at).copied().unwrap_or(0)), words.len());
+            let (brief, brief_len) = (
+                std::array::from_fn(|at| words.get(at).copied().unwrap_or(0)),
+                words.len(),
+            );
             words.clear();
-            return Message { brief, brief_len, tape: None };
+            return Message {
+                brief,
+                brief_len,
+                tape: None,
+            };
         }
         for node in &*nodes {
             if let Node::Traveller(traveller, _) = node {
@@ -122,7 +148,10 @@ impl Workspace {
         if words.capacity() > words.len() * 4 {
             words.shrink_to_fit();
         }
-        Message { tape: Some(Arc::new(std::mem::take(&mut self.tape))), ..Message::NIL }
+        Message {
+            tape: Some(Arc::new(std::mem::take(&mut self.tape))),
+            ..Message::NIL
+        }
     }
 }
 
@@ -138,10 +167,18 @@ fn is_scalar(value: Value) -> bool {
 fn write_leaf(pen: &mut Pen, value: Value, policy: &impl Policy) -> bool {
     if is_scalar(value) {
         pen.write(value.bits());
-    } else if let Some(string) = value.as_string().filter(|_| constant(value, policy).is_none())
+    } else if let Some(string) = value
+        .as_string()
+        .filter(|_| constant(value, policy).is_none())
         && let Some(words) = string.words()
     {
-        pen.write(Word::Text { len: string.len(), ascii: string.is_ascii() }.bits());
+        pen.write(
+            Word::Text {
+                len: string.len(),
+                ascii: string.is_ascii(),
+            }
+            .bits(),
+        );
         words.iter().for_each(|&word| pen.write(word));
     } else {
         return false;
@@ -184,7 +221,10 @@ impl<'a, P: Policy> Packer<'a, P> {
                 self.items(&items, 0)?;
             } else if let Some(global) = self.globals.pop() {
                 self.items(
-                    &[Value::count(global.0 as usize), self.vm.global(global).unwrap_or(Value::ABSENT)],
+                    &[
+                        Value::count(global.0 as usize),
+                        self.vm.global(global).unwrap_or(Value::ABSENT),
+                    ],
                     0,
                 )?;
             } else {
@@ -227,7 +267,10 @@ impl<'a, P: Policy> Packer<'a, P> {
             } else {
                 return Some(Snag::Unusual(value));
             };
-            if depth >= MAX_DEPTH || Visits::index_of(value).is_some() || self.visits.add(value).is_none() {
+            if depth >= MAX_DEPTH
+                || Visits::index_of(value).is_some()
+                || self.visits.add(value).is_none()
+            {
                 return Some(Snag::Unusual(value));
             }
             pen.write(word);
@@ -262,17 +305,28 @@ impl<'a, P: Policy> Packer<'a, P> {
             self.write(Word::Earlier(number as usize));
             return Ok(());
         }
-        let (vm, local, constant) = (self.vm, !self.policy.to_process(), constant(value, self.policy));
+        let (vm, local, constant) = (
+            self.vm,
+            !self.policy.to_process(),
+            constant(value, self.policy),
+        );
         if let Some(list) = value.as_list() {
             return self.describe(value, Word::List(vm[list].len()), &vm[list], depth);
         }
         let crossing = match (value.as_string(), value.as_cell()) {
             (Some(string), _) if constant.is_none() => {
                 let shared = string.shared().filter(|_| local).map(Node::SharedText);
-                return self.node(value, shared.unwrap_or_else(|| Node::Text((*string).into())), &[], depth);
+                return self.node(
+                    value,
+                    shared.unwrap_or_else(|| Node::Text((*string).into())),
+                    &[],
+                    depth,
+                );
             }
             (Some(_), _) => Crossing::Copy,
-            (_, Some(cell)) if local => return self.describe(value, Word::Cell, &[cell.get()], depth),
+            (_, Some(cell)) if local => {
+                return self.describe(value, Word::Cell, &[cell.get()], depth);
+            }
             _ => self.policy.crossing(vm, value),
         };
         match (crossing, constant) {
@@ -281,9 +335,12 @@ impl<'a, P: Policy> Packer<'a, P> {
                 Ok(())
             }
             (Crossing::Copy, _) => self.data(value, depth),
-            (Crossing::Travel(traveller, parts), _) if local => {
-                self.node(value, Node::Traveller(traveller, parts.len()), &parts, depth)
-            }
+            (Crossing::Travel(traveller, parts), _) if local => self.node(
+                value,
+                Node::Traveller(traveller, parts.len()),
+                &parts,
+                depth,
+            ),
             _ => Err(Refused(value)),
         }
     }
@@ -291,24 +348,40 @@ impl<'a, P: Policy> Packer<'a, P> {
     fn data(&mut self, value: Value, depth: usize) -> Packed<()> {
         let (vm, local) = (self.vm, !self.policy.to_process());
         let class = |usual| {
-            message::Class(Some(value.class()).filter(|&class| vm.is_built_in(class)).unwrap_or(usual).0)
+            message::Class(
+                Some(value.class())
+                    .filter(|&class| vm.is_built_in(class))
+                    .unwrap_or(usual)
+                    .0,
+            )
         };
         if let Some(list) = vm.get::<List>(value) {
             return self.node(
                 value,
-                Node::List { class: class(ClassId::LIST), len: list.len() },
+                Node::List {
+                    class: class(ClassId::LIST),
+                    len: list.len(),
+                },
                 list,
                 depth,
             );
         }
         if let Some(dict) = vm.get::<Dict>(value) {
-            if let Some((keys, values)) = dict.as_record().filter(|_| local && value.as_dict().is_some()) {
+            if let Some((keys, values)) = dict
+                .as_record()
+                .filter(|_| local && value.as_dict().is_some())
+            {
                 self.accepted_keys = Some(keys);
                 return self.describe(value, Word::Record(keys), values, depth);
             }
-            let node = Node::Dict { class: class(ClassId::DICT), len: dict.len(), plain: dict.is_plain() };
+            let node = Node::Dict {
+                class: class(ClassId::DICT),
+                len: dict.len(),
+                plain: dict.is_plain(),
+            };
             let mut items = Vec::with_capacity(node.width());
-            dict.iter().for_each(|(key, value)| items.extend([key, value]));
+            dict.iter()
+                .for_each(|(key, value)| items.extend([key, value]));
             return self.node(value, node, &items, depth);
         }
         let node = if let Some(Bytes(bytes)) = vm.get(value) {
@@ -321,7 +394,11 @@ impl<'a, P: Policy> Packer<'a, P> {
         } else if let Some(symbol) = value.as_symbol() {
             Node::Symbol(symbol.name().into())
         } else {
-            return if local { self.code(value, depth) } else { Err(Refused(value)) };
+            return if local {
+                self.code(value, depth)
+            } else {
+                Err(Refused(value))
+            };
         };
         self.node(value, node, &[], depth)
     }
@@ -335,12 +412,22 @@ impl<'a, P: Policy> Packer<'a, P> {
             return self.describe(value, Word::Instance(instance.layout()), &items, depth);
         }
         if let Some(closure) = value.as_closure() {
-            for &global in closure.routine().globals.iter().filter(|&&global| self.policy.carries(global)) {
+            for &global in closure
+                .routine()
+                .globals
+                .iter()
+                .filter(|&&global| self.policy.carries(global))
+            {
                 if self.seen_globals.get_or_insert_default().insert(global) {
                     self.globals.push(global);
                 }
             }
-            return self.describe(value, Word::Closure(closure.routine()), vm.captures(closure), depth);
+            return self.describe(
+                value,
+                Word::Closure(closure.routine()),
+                vm.captures(closure),
+                depth,
+            );
         }
         if let Some(&Bound { function, receiver }) = vm.get(value) {
             return self.node(value, Node::Bound, &[function, receiver], depth);
@@ -349,15 +436,21 @@ impl<'a, P: Policy> Packer<'a, P> {
         if vm.is_built_in(class.id()) {
             return self.node(value, Node::BuiltInClass(class.id()), &[], depth);
         }
-        let methods = class
-            .methods
-            .each_ref()
-            .map(|side| side.iter().filter_map(|(name, _)| name.as_symbol()).collect());
-        let (name, identity, layout, guarded) = (class.name, class.identity(), class.layout(), class.guarded);
+        let methods = class.methods.each_ref().map(|side| {
+            side.iter()
+                .filter_map(|(name, _)| name.as_symbol())
+                .collect()
+        });
+        let (name, identity, layout, guarded) =
+            (class.name, class.identity(), class.layout(), class.guarded);
         let (parents, defaults) = (class.parents.len(), class.defaults().len());
         let mut items = vec![class.extra];
         items.extend(
-            class.parents.iter().map(|parent| parent.value()).chain(class.defaults().iter().copied()),
+            class
+                .parents
+                .iter()
+                .map(|parent| parent.value())
+                .chain(class.defaults().iter().copied()),
         );
         items.extend(
             class
@@ -366,7 +459,15 @@ impl<'a, P: Policy> Packer<'a, P> {
                 .flat_map(Dict::iter)
                 .filter_map(|(name, method)| name.as_symbol().and(Some(method))),
         );
-        let parts = ClassParts { name, identity, layout, guarded, parents, defaults, methods };
+        let parts = ClassParts {
+            name,
+            identity,
+            layout,
+            guarded,
+            parents,
+            defaults,
+            methods,
+        };
         self.node(value, Node::Class(Box::new(parts)), &items, depth)
     }
 }

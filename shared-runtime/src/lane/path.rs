@@ -35,11 +35,17 @@ enum Step {
 impl Vm {
     /// A hint that gives the shortest path to `part` from one of the named roots, such as ``message['jobs'][2]``.
     /// There is none if the part is the only root.
-    pub fn locate(&self, part: Value, roots: &[(String, Value)], policy: &impl Policy) -> Option<String> {
+    pub fn locate(
+        &self,
+        part: Value,
+        roots: &[(String, Value)],
+        policy: &impl Policy,
+    ) -> Option<String> {
         // Each step that has been taken, with the index of the one before.
         let mut taken: Vec<(Step, Option<usize>)> =
             (0..roots.len()).map(|at| (Step::Root(at), None)).collect();
-        let mut pending: VecDeque<(usize, Value)> = roots.iter().map(|&(_, root)| root).enumerate().collect();
+        let mut pending: VecDeque<(usize, Value)> =
+            roots.iter().map(|&(_, root)| root).enumerate().collect();
         let mut seen = HashSet::default();
         let last = loop {
             let (at, value) = pending.pop_front()?;
@@ -53,24 +59,39 @@ impl Vm {
                 }
             }
         };
-        let mut steps: Vec<Step> =
-            std::iter::successors(Some(last), |&at| taken[at].1).map(|at| taken[at].0).collect();
+        let mut steps: Vec<Step> = std::iter::successors(Some(last), |&at| taken[at].1)
+            .map(|at| taken[at].0)
+            .collect();
         steps.reverse();
-        (steps.len() > 1 || roots.len() > 1).then(|| format!("help: it is at {}", spell(&steps, roots)))
+        (steps.len() > 1 || roots.len() > 1)
+            .then(|| format!("help: it is at {}", spell(&steps, roots)))
     }
 
     fn parts_of(&self, value: Value, policy: &impl Policy) -> Vec<(Step, Value)> {
         if let Some(list) = self.get::<List>(value) {
-            list.iter().enumerate().map(|(at, &item)| (Step::Index(at), item)).collect()
+            list.iter()
+                .enumerate()
+                .map(|(at, &item)| (Step::Index(at), item))
+                .collect()
         } else if let Some(dict) = self.get::<Dict>(value) {
-            dict.iter().flat_map(|(key, item)| [(Step::Key(key), item), (Step::InKeys, key)]).collect()
+            dict.iter()
+                .flat_map(|(key, item)| [(Step::Key(key), item), (Step::InKeys, key)])
+                .collect()
         } else if let Some(instance) = value.as_instance() {
-            let names = instance.layout().fields().iter().map(|&name| Step::Field(name));
+            let names = instance
+                .layout()
+                .fields()
+                .iter()
+                .map(|&name| Step::Field(name));
             names.zip(self.fields(instance).iter().copied()).collect()
         } else if let Some(closure) = value.as_closure() {
             let routine = closure.routine();
-            let globals = routine.globals.iter().filter(|&&global| policy.carries(global));
-            let globals = globals.filter_map(|&global| Some((Step::Global(global), self.global(global)?)));
+            let globals = routine
+                .globals
+                .iter()
+                .filter(|&&global| policy.carries(global));
+            let globals =
+                globals.filter_map(|&global| Some((Step::Global(global), self.global(global)?)));
             self.captures(closure)
                 .iter()
                 .map(|&held| (Step::Captured(routine.name), held))
@@ -79,7 +100,11 @@ impl Vm {
         } else if let Some(&Bound { function, receiver }) = self.get(value) {
             vec![(Step::Receiver, receiver), (Step::Unseen, function)]
         } else {
-            value.as_cell().map(|cell| (Step::Unseen, cell.get())).into_iter().collect()
+            value
+                .as_cell()
+                .map(|cell| (Step::Unseen, cell.get()))
+                .into_iter()
+                .collect()
         }
     }
 }
@@ -112,8 +137,12 @@ fn spell(steps: &[Step], roots: &[(String, Value)]) -> String {
 }
 
 fn spell_key(key: Value) -> String {
-    let text = key
-        .as_str()
-        .map(|text| format!("'{}'", text[..text.floor_char_boundary(SHOWN_BYTES)].escape_debug()));
-    text.or_else(|| key.as_number().map(|number| number.to_string())).unwrap_or_else(|| "…".to_owned())
+    let text = key.as_str().map(|text| {
+        format!(
+            "'{}'",
+            text[..text.floor_char_boundary(SHOWN_BYTES)].escape_debug()
+        )
+    });
+    text.or_else(|| key.as_number().map(|number| number.to_string()))
+        .unwrap_or_else(|| "…".to_owned())
 }

@@ -13,7 +13,11 @@ impl Pen<'_> {
     #[inline(always)]
     pub fn new(words: &mut Vec<u64>) -> Pen<'_> {
         let room = words.spare_capacity_mut().as_mut_ptr_range();
-        Pen { at: room.start.cast(), end: room.end.cast(), words }
+        Pen {
+            at: room.start.cast(),
+            end: room.end.cast(),
+            words,
+        }
     }
 
     #[inline(always)]
@@ -32,7 +36,10 @@ impl Pen<'_> {
     #[inline(always)]
     fn settle(&mut self) {
         // SAFETY: as the type says.
-        unsafe { self.words.set_len(self.at.offset_from_unsigned(self.words.as_ptr())) }
+        unsafe {
+            self.words
+                .set_len(self.at.offset_from_unsigned(self.words.as_ptr()))
+        }
     }
 }
 

@@ -93,9 +93,11 @@ impl Lane {
     /// Waits for room. False if the lane is closed first.
     pub async fn send(&self, message: Message) -> bool {
         let mut unsent = Unsent(Some(message));
-        let sent = self.state.until(Queue::Writers, |state| match self.put(state, unsent.0.take()?) {
-            Err(SendError::Full(message)) => unsent.0.replace(message).and(None),
-            result => Some(result.is_ok()),
+        let sent = self.state.until(Queue::Writers, |state| {
+            match self.put(state, unsent.0.take()?) {
+                Err(SendError::Full(message)) => unsent.0.replace(message).and(None),
+                result => Some(result.is_ok()),
+            }
         });
         sent.await
     }
@@ -129,7 +131,9 @@ impl Lane {
     }
 
     fn is_full(&self, state: &mut State) -> bool {
-        let Some(mut moved) = self.outbox.get().map(|outbox| outbox.0.lock()) else { return true };
+        let Some(mut moved) = self.outbox.get().map(|outbox| outbox.0.lock()) else {
+            return true;
+        };
         state.moved = moved.messages.len();
         let is_full = state.messages.len() + state.moved >= self.capacity;
         moved.wanted |= is_full;
@@ -149,7 +153,9 @@ impl Lane {
             let mut moved = outbox.0.lock();
             *place = moved.messages.pop_front();
             if place.is_some() {
-                probe::tell(|| Event::Taken { queue: self.address() });
+                probe::tell(|| Event::Taken {
+                    queue: self.address(),
+                });
                 if moved.wanted {
                     drop(moved);
                     self.offer_room(outbox);
@@ -191,7 +197,11 @@ impl Lane {
     /// `None` once the lane is closed and drained.
     pub async fn receive(&self) -> Option<Message> {
         let mut message = None;
-        self.state.until(Queue::Readers, |state| self.take(state, &mut message).then_some(())).await;
+        self.state
+            .until(Queue::Readers, |state| {
+                self.take(state, &mut message).then_some(())
+            })
+            .await;
         message
     }
 
@@ -202,7 +212,9 @@ impl Lane {
         waker: &Waker,
         place: &mut Option<Message>,
     ) -> Poll<()> {
-        self.state.poll(Queue::Readers, ticket, waker, |state| self.take(state, place).then_some(()))
+        self.state.poll(Queue::Readers, ticket, waker, |state| {
+            self.take(state, place).then_some(())
+        })
     }
 
     pub(super) fn abandon_receive(&self, ticket: Option<u64>) {
@@ -216,9 +228,14 @@ impl Lane {
         } else if !state.messages.is_empty() {
             *place = state.messages.pop_front();
         }
-        self.barren.store(state.messages.is_empty() && state.moved == 0 && !state.closed, Ordering::Relaxed);
+        self.barren.store(
+            state.messages.is_empty() && state.moved == 0 && !state.closed,
+            Ordering::Relaxed,
+        );
         if place.is_some() {
-            probe::tell(|| Event::Taken { queue: self.address() });
+            probe::tell(|| Event::Taken {
+                queue: self.address(),
+            });
             state.wake_one(Queue::Writers);
         }
         place.is_some() || state.closed
@@ -254,7 +271,11 @@ impl Lane {
 
     pub fn queued(&self) -> usize {
         let state = self.state.lock();
-        state.messages.len() + self.outbox.get().map_or(0, |outbox| outbox.0.lock().messages.len())
+        state.messages.len()
+            + self
+                .outbox
+                .get()
+                .map_or(0, |outbox| outbox.0.lock().messages.len())
     }
 }
 

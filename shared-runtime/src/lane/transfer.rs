@@ -26,7 +26,12 @@ pub(super) struct Spare(Option<Pin<Box<Receive>>>);
 crate::object!(Spare);
 
 impl Pending for Receive {
-    fn poll(mut self: Pin<&mut Self>, vm: &mut Vm, context: &mut Context, kept: Value) -> Poll<Outcome> {
+    fn poll(
+        mut self: Pin<&mut Self>,
+        vm: &mut Vm,
+        context: &mut Context,
+        kept: Value,
+    ) -> Poll<Outcome> {
         let Receive { lane, ticket, then } = &mut *self;
         let mut message = None;
         lane.poll_receive(ticket, context.waker(), &mut message)
@@ -57,7 +62,8 @@ impl Vm {
         if let Some(message) = self.pack_flat(value) {
             return Ok(find(self).try_send(message));
         }
-        self.pack_graph(value, policy).map(|message| find(self).try_send(message))
+        self.pack_graph(value, policy)
+            .map(|message| find(self).try_send(message))
     }
 
     /// Takes the next message from the lane that `find` gives, unless that would mean waiting.
@@ -69,7 +75,9 @@ impl Vm {
         then: Received,
     ) -> Option<Outcome> {
         let mut message = None;
-        find(self).try_receive_into(&mut message).then(|| self.hand_over(&mut message, then, keep))
+        find(self)
+            .try_receive_into(&mut message)
+            .then(|| self.hand_over(&mut message, then, keep))
     }
 
     /// Likewise, but it waits if it must. Only then is `how` asked.
@@ -84,17 +92,33 @@ impl Vm {
         if let Some(outcome) = self.try_receive(&find, keep, then) {
             return outcome;
         }
-        let how = Wait { keep, on: Awaited::Receive, ..how(self)? };
-        let spare = self.state::<Spare>().0.take().filter(|spare| Arc::ptr_eq(&spare.lane, find(self)));
-        let mut receive =
-            spare.unwrap_or_else(|| Box::pin(Receive { lane: find(self).clone(), ticket: None, then }));
+        let how = Wait {
+            keep,
+            on: Awaited::Receive,
+            ..how(self)?
+        };
+        let spare = self
+            .state::<Spare>()
+            .0
+            .take()
+            .filter(|spare| Arc::ptr_eq(&spare.lane, find(self)));
+        let mut receive = spare.unwrap_or_else(|| {
+            Box::pin(Receive {
+                lane: find(self).clone(),
+                ticket: None,
+                then,
+            })
+        });
         receive.then = then;
         self.wait_for(how, receive)
     }
 
     #[inline(always)]
     fn hand_over(&mut self, message: &mut Option<Message>, then: Received, kept: Value) -> Outcome {
-        let value = message.as_mut().map(|message| self.unpack_from(message)).transpose()?;
+        let value = message
+            .as_mut()
+            .map(|message| self.unpack_from(message))
+            .transpose()?;
         then(self, value, kept)
     }
 }

@@ -49,8 +49,13 @@ impl Vm {
         self.hurry_to_pool();
         // SAFETY: a message's words are made by `pack`, or have been found to be well formed.
         let word = |&bits: &u64| unsafe { Word::from_bits(bits) };
-        let constant =
-            |bits| if let Word::Constant(constant) = word(bits) { Some(constant.get()) } else { None };
+        let constant = |bits| {
+            if let Word::Constant(constant) = word(bits) {
+                Some(constant.get())
+            } else {
+                None
+            }
+        };
         match message.parts().0 {
             [only] if let Some(value) = constant(only) => return Ok(value),
             [first, items @ ..]
@@ -58,7 +63,9 @@ impl Vm {
                     && items.iter().all(|item| constant(item).is_some()) =>
             {
                 return Ok(self
-                    .list_with(items.len(), |_, at| constant(&items[at]).unwrap_or_default())
+                    .list_with(items.len(), |_, at| {
+                        constant(&items[at]).unwrap_or_default()
+                    })
                     .value());
             }
             _ => {}
@@ -68,12 +75,14 @@ impl Vm {
 
     #[inline(never)]
     fn unpack_graph(&mut self, message: &mut Message) -> Outcome {
-        let buffers = message.tape.as_mut().filter(|tape| !tape.buffers.is_empty()).map(|tape| {
-            match Arc::get_mut(tape) {
+        let buffers = message
+            .tape
+            .as_mut()
+            .filter(|tape| !tape.buffers.is_empty())
+            .map(|tape| match Arc::get_mut(tape) {
                 Some(tape) => std::mem::take(&mut tape.buffers),
                 None => tape.buffers.clone(),
-            }
-        });
+            });
         let (words, nodes) = message.parts();
         let mut unpacker = Unpacker {
             vm: self,
@@ -81,7 +90,11 @@ impl Vm {
             at: 0,
             nodes: nodes.iter(),
             buffers: buffers.unwrap_or_default().into_iter(),
-            objects: message.tape.as_ref().is_some_and(|tape| tape.repeats).then(Vec::new),
+            objects: message
+                .tape
+                .as_ref()
+                .is_some_and(|tape| tape.repeats)
+                .then(Vec::new),
             put_off: VecDeque::new(),
             odd_dicts: Vec::new(),
             known: Vec::new(),
@@ -92,7 +105,9 @@ impl Vm {
     /// The class with this identity, for a module that is about to define it. If a message brought it
     /// first, it now stays for as long as the isolate does.
     pub fn adopt_class(&mut self, identity: u64) -> Option<Gc<Class>> {
-        self.state::<Arrivals>().identities.retain(|&arrived| arrived != identity);
+        self.state::<Arrivals>()
+            .identities
+            .retain(|&arrived| arrived != identity);
         self.class_by_identity(identity)
     }
 }
@@ -126,7 +141,9 @@ impl Leaves<'_> {
     /// Nil for the rest.
     #[inline(always)]
     fn take(&mut self, heap: &mut Heap) -> Value {
-        let Some(value) = leaf(heap, self.words, &mut self.at) else { return Value::NIL };
+        let Some(value) = leaf(heap, self.words, &mut self.at) else {
+            return Value::NIL;
+        };
         self.taken += 1;
         value
     }
@@ -175,7 +192,9 @@ impl<'a> Unpacker<'a> {
         if let Some(value) = leaf(self.vm, self.words, &mut self.at) {
             return Ok(value);
         }
-        let Some(&bits) = self.words.get(self.at) else { return Ok(Value::NIL) };
+        let Some(&bits) = self.words.get(self.at) else {
+            return Ok(Value::NIL);
+        };
         self.at += 1;
         self.object(bits, depth)
     }
@@ -190,7 +209,11 @@ impl<'a> Unpacker<'a> {
         // SAFETY: as in `unpack`.
         match unsafe { Word::from_bits(bits) } {
             Word::Record(keys) if depth < MAX_DEPTH => {
-                let mut leaves = Leaves { words: self.words, at: self.at, taken: 0 };
+                let mut leaves = Leaves {
+                    words: self.words,
+                    at: self.at,
+                    taken: 0,
+                };
                 let record = self.vm.record(
                     keys,
                     #[inline(always)]
@@ -211,9 +234,16 @@ impl<'a> Unpacker<'a> {
 
     #[inline(never)]
     fn list(&mut self, len: usize, depth: usize) -> Outcome {
-        let mut leaves = Leaves { words: self.words, at: self.at, taken: 0 };
+        let mut leaves = Leaves {
+            words: self.words,
+            at: self.at,
+            taken: 0,
+        };
         // SAFETY: as in `unpack`.
-        let first = self.words.get(self.at).map(|&bits| unsafe { Word::from_bits(bits) });
+        let first = self
+            .words
+            .get(self.at)
+            .map(|&bits| unsafe { Word::from_bits(bits) });
         let list = match first {
             Some(Word::Constant(_) | Word::Text { .. }) => self.vm.list_with(
                 len,
@@ -256,7 +286,9 @@ impl<'a> Unpacker<'a> {
             Word::Record(keys) => vm.record(keys, |_, _| Value::NIL).value(),
             Word::Cell => vm.cell(Value::NIL).value(),
             Word::Closure(routine) => vm.closure(routine, |_| Value::NIL).value(),
-            Word::Instance(layout) => vm.instance_of(ClassId::INTERNAL, layout, |_| Value::NIL).value(),
+            Word::Instance(layout) => vm
+                .instance_of(ClassId::INTERNAL, layout, |_| Value::NIL)
+                .value(),
             _ => {
                 node = self.nodes.next();
                 node.map_or(Ok(Value::NIL), |node| self.make(node))?
@@ -271,7 +303,13 @@ impl<'a> Unpacker<'a> {
     }
 
     /// Reads an object's items, and gives them to it.
-    fn fill(&mut self, object: Value, word: Word, node: Option<&Node>, depth: usize) -> Outcome<()> {
+    fn fill(
+        &mut self,
+        object: Value,
+        word: Word,
+        node: Option<&Node>,
+        depth: usize,
+    ) -> Outcome<()> {
         let width = match word {
             Word::List(len) => len,
             Word::Record(keys) => keys.len(),
@@ -280,8 +318,10 @@ impl<'a> Unpacker<'a> {
             Word::Instance(layout) => 1 + layout.fields().len(),
             _ => node.map_or(0, Node::width),
         };
-        let odd_place = matches!(node, Some(Node::Dict { plain: false, .. })).then_some(self.odd_dicts.len());
-        self.odd_dicts.extend(odd_place.map(|_| (object, Vec::new())));
+        let odd_place =
+            matches!(node, Some(Node::Dict { plain: false, .. })).then_some(self.odd_dicts.len());
+        self.odd_dicts
+            .extend(odd_place.map(|_| (object, Vec::new())));
         let mut values = SmallVec::<[Value; 8]>::with_capacity(width);
         for _ in 0..width {
             values.push(self.item(depth)?);
@@ -296,8 +336,11 @@ impl<'a> Unpacker<'a> {
     #[inline(never)]
     fn make(&mut self, node: &Node) -> Outcome {
         let vm = &mut *self.vm;
-        let built_in =
-            |message::Class(id), usual| Some(ClassId(id)).filter(|&id| vm.is_built_in(id)).unwrap_or(usual);
+        let built_in = |message::Class(id), usual| {
+            Some(ClassId(id))
+                .filter(|&id| vm.is_built_in(id))
+                .unwrap_or(usual)
+        };
         Ok(match node {
             Node::Text(text) => vm.string(text),
             Node::Symbol(name) => Value::symbol(Symbol::new(name)),
@@ -307,7 +350,8 @@ impl<'a> Unpacker<'a> {
             Node::Big(integer) => vm.big((**integer).clone()),
             Node::List { class, len } => {
                 let class = built_in(*class, ClassId::LIST);
-                vm.alloc(class, List::from(Vec::with_capacity(*len))).value()
+                vm.alloc(class, List::from(Vec::with_capacity(*len)))
+                    .value()
             }
             Node::Dict { class, .. } => {
                 let class = built_in(*class, ClassId::DICT);
@@ -315,7 +359,10 @@ impl<'a> Unpacker<'a> {
             }
             Node::Bound => vm.bind(Value::NIL, Value::NIL),
             Node::BuiltInClass(id) => vm.class(*id).value(),
-            Node::Class(parts) => match parts.identity.and_then(|identity| vm.class_by_identity(identity)) {
+            Node::Class(parts) => match parts
+                .identity
+                .and_then(|identity| vm.class_by_identity(identity))
+            {
                 Some(known) => *self.known.push_mut(known.value()),
                 None => {
                     vm.state::<Arrivals>().identities.extend(parts.identity);
@@ -327,23 +374,38 @@ impl<'a> Unpacker<'a> {
     }
 
     /// Each object was made with its word's or node's own type, so no cast here fails.
-    fn give(&mut self, object: Value, word: Word, node: Option<&Node>, values: &[Value]) -> Option<()> {
+    fn give(
+        &mut self,
+        object: Value,
+        word: Word,
+        node: Option<&Node>,
+        values: &[Value],
+    ) -> Option<()> {
         let vm = &mut *self.vm;
         match (word, node) {
             (Word::List(_), _) | (_, Some(Node::List { .. })) => {
                 vm.edit(object.cast::<List>()?).extend_from_slice(values)
             }
-            (Word::Record(_), _) => vm.edit(object.as_dict()?).values_mut().copy_from_slice(values),
+            (Word::Record(_), _) => vm
+                .edit(object.as_dict()?)
+                .values_mut()
+                .copy_from_slice(values),
             (Word::Cell, _) => vm.set_cell(object.as_cell()?, values[0]),
-            (Word::Closure(_), _) => vm.captures_mut(object.as_closure()?).copy_from_slice(values),
+            (Word::Closure(_), _) => vm
+                .captures_mut(object.as_closure()?)
+                .copy_from_slice(values),
             (Word::Instance(_), _) => {
                 let class = vm.get::<Class>(values[0])?.id();
                 vm.set_class(object, class).then_some(())?;
-                vm.fields_mut(object.as_instance()?).copy_from_slice(&values[1..]);
+                vm.fields_mut(object.as_instance()?)
+                    .copy_from_slice(&values[1..]);
             }
             (_, Some(Node::Dict { .. })) => self.fill_dict(object, values, true)?,
             (_, Some(Node::Bound)) => {
-                *vm.edit(object.cast()?) = Bound { function: values[0], receiver: values[1] }
+                *vm.edit(object.cast()?) = Bound {
+                    function: values[0],
+                    receiver: values[1],
+                }
             }
             (_, Some(Node::Class(parts))) if !self.known.contains(&object) => {
                 fill_class(&mut vm.edit(object.cast()?), parts, values)
@@ -357,7 +419,9 @@ impl<'a> Unpacker<'a> {
     fn fill_dict(&mut self, object: Value, entries: &[Value], plain: bool) -> Option<()> {
         let dict = object.cast::<Dict>()?;
         for &[key, value] in entries.as_chunks().0 {
-            let hash = key.simple_hash().unwrap_or_else(|| self.vm.language().hash_key(self.vm, key));
+            let hash = key
+                .simple_hash()
+                .unwrap_or_else(|| self.vm.language().hash_key(self.vm, key));
             let mut dict = self.vm.edit(dict);
             match !plain && dict.position(key).is_some() {
                 true => dict.push_duplicate(hash, key, value),
@@ -376,6 +440,9 @@ fn fill_class(class: &mut Class, parts: &ClassParts, values: &[Value]) {
     class.set_fields(parts.layout, defaults.to_vec());
     let mut methods = methods.iter();
     for (side, names) in class.methods.iter_mut().zip(&parts.methods) {
-        names.iter().zip(&mut methods).for_each(|(&name, &method)| side.set(Value::symbol(name), method));
+        names
+            .iter()
+            .zip(&mut methods)
+            .for_each(|(&name, &method)| side.set(Value::symbol(name), method));
     }
 }

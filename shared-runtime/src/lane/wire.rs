@@ -28,9 +28,12 @@ const LENGTH_BYTES: usize = 4;
 pub fn write(to: &mut Vec<u8>, frame: &impl Serialize) -> io::Result<()> {
     let start = to.len();
     to.extend([0; LENGTH_BYTES]);
-    let length = bincode::serde::encode_into_std_write(frame, to, CONFIG).map_err(io::Error::other)?;
+    let length =
+        bincode::serde::encode_into_std_write(frame, to, CONFIG).map_err(io::Error::other)?;
     if length > MAX_BYTES {
-        return Err(io::Error::other("a message to another process may hold at most 2 GiB"));
+        return Err(io::Error::other(
+            "a message to another process may hold at most 2 GiB",
+        ));
     }
     to[start..][..LENGTH_BYTES].copy_from_slice(&(length as u32).to_le_bytes());
     Ok(())
@@ -38,7 +41,9 @@ pub fn write(to: &mut Vec<u8>, frame: &impl Serialize) -> io::Result<()> {
 
 /// Takes the first frame, unless some of it is still to come.
 pub fn read<T: DeserializeOwned>(from: &mut &[u8]) -> io::Result<Option<T>> {
-    let Some((&length, rest)) = from.split_first_chunk::<LENGTH_BYTES>() else { return Ok(None) };
+    let Some((&length, rest)) = from.split_first_chunk::<LENGTH_BYTES>() else {
+        return Ok(None);
+    };
     let Some((frame, rest)) = rest.split_at_checked(u32::from_le_bytes(length) as usize) else {
         return Ok(None);
     };
@@ -49,7 +54,11 @@ pub fn read<T: DeserializeOwned>(from: &mut &[u8]) -> io::Result<Option<T>> {
 /// Bincode allocates whatever length a text claims, up to its limit. That is a constant, so all but the frame's own
 /// length is used up first.
 fn decode<T: DeserializeOwned>(frame: &[u8]) -> Result<T, DecodeError> {
-    let mut decoder = DecoderImpl::new(SliceReader::new(frame), CONFIG.with_limit::<MAX_BYTES>(), ());
+    let mut decoder = DecoderImpl::new(
+        SliceReader::new(frame),
+        CONFIG.with_limit::<MAX_BYTES>(),
+        (),
+    );
     decoder.claim_bytes_read(MAX_BYTES.saturating_sub(frame.len()))?;
     Compat::decode(&mut decoder).map(|Compat(value)| value)
 }
@@ -65,7 +74,11 @@ impl Message {
             Node::Big(integer) => integer.bits() as usize / 8,
             _ => 0,
         });
-        let buffers = self.tape.iter().flat_map(|tape| &tape.buffers).map(|bytes| bytes.len());
+        let buffers = self
+            .tape
+            .iter()
+            .flat_map(|tape| &tape.buffers)
+            .map(|bytes| bytes.len());
         let fixed = size_of::<Message>() + size_of_val(words) + (nodes.len() + 1) * OVERHEAD;
         match fixed + texts.chain(buffers).sum::<usize>() <= MAX_BYTES.min(limits::max_heap()) {
             true => Ok(()),
@@ -86,11 +99,14 @@ impl Message {
             words = rest;
             let width = match Word::portable(bits)? {
                 Word::Text { len, ascii } => {
-                    let text = words.split_off(..len.div_ceil(8)).filter(|_| len <= LONGEST_INLINE)?;
+                    let text = words
+                        .split_off(..len.div_ceil(8))
+                        .filter(|_| len <= LONGEST_INLINE)?;
                     let bytes: smallvec::SmallVec<[u8; 256]> =
                         text.iter().flat_map(|word| word.to_ne_bytes()).collect();
                     let is_padded = bytes[len..].iter().all(|&byte| byte == 0);
-                    (is_padded && str::from_utf8(&bytes[..len]).ok()?.is_ascii() == ascii).then_some(0)?
+                    (is_padded && str::from_utf8(&bytes[..len]).ok()?.is_ascii() == ascii)
+                        .then_some(0)?
                 }
                 Word::List(len) => len,
                 Word::Node => nodes.next().map(Node::width)?,
@@ -114,7 +130,10 @@ mod tests {
         assert!(matches!(read(&mut &frame[..]), Ok(Some(Node::Text(text))) if &*text == "text"));
         for claim in [5_u64, 1 << 30, 1 << 60] {
             frame[8..16].copy_from_slice(&claim.to_le_bytes());
-            assert!(matches!(decode::<Node>(&frame[LENGTH_BYTES..]), Err(DecodeError::LimitExceeded)));
+            assert!(matches!(
+                decode::<Node>(&frame[LENGTH_BYTES..]),
+                Err(DecodeError::LimitExceeded)
+            ));
         }
     }
 }

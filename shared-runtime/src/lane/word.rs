@@ -65,7 +65,10 @@ impl Word {
         unsafe {
             match bits & NOT_OBJECT {
                 COUNTED => match bits >> 3 & 0b111 {
-                    kind @ (0 | 1) => Word::Text { len: number, ascii: kind == 1 },
+                    kind @ (0 | 1) => Word::Text {
+                        len: number,
+                        ascii: kind == 1,
+                    },
                     2 => Word::Earlier(number),
                     3 => Word::List(number),
                     4 => Word::Cell,
@@ -83,7 +86,9 @@ impl Word {
     pub fn portable(bits: u64) -> Option<Word> {
         let is_plain = match bits & NOT_OBJECT {
             COUNTED => true,
-            0..8 => [Value::NIL, Value::TRUE, Value::FALSE].iter().any(|value| value.bits() == bits),
+            0..8 => [Value::NIL, Value::TRUE, Value::FALSE]
+                .iter()
+                .any(|value| value.bits() == bits),
             // SAFETY: it is a number. Arithmetic on a NaN with a payload could spell anything.
             _ => unsafe { Value::from_bits(bits) }
                 .as_float()

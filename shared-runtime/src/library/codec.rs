@@ -2,7 +2,9 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_PAD_INDIFFERENT};
-use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, percent_encode_byte, utf8_percent_encode};
+use percent_encoding::{
+    NON_ALPHANUMERIC, percent_decode_str, percent_encode_byte, utf8_percent_encode,
+};
 
 pub fn to_base64(bytes: &[u8]) -> String {
     STANDARD.encode(bytes)
@@ -10,8 +12,13 @@ pub fn to_base64(bytes: &[u8]) -> String {
 
 /// Takes either alphabet, with or without padding, and ignores white space.
 pub fn from_base64(text: &str) -> Result<Vec<u8>, String> {
-    let standard = text.replace(|c: char| c.is_ascii_whitespace(), "").replace('-', "+").replace('_', "/");
-    STANDARD_PAD_INDIFFERENT.decode(standard).map_err(|error| error.to_string())
+    let standard = text
+        .replace(|c: char| c.is_ascii_whitespace(), "")
+        .replace('-', "+")
+        .replace('_', "/");
+    STANDARD_PAD_INDIFFERENT
+        .decode(standard)
+        .map_err(|error| error.to_string())
 }
 
 pub fn to_hex(bytes: &[u8]) -> String {
@@ -24,7 +31,10 @@ pub fn from_hex(text: &str) -> Result<Vec<u8>, String> {
 
 /// Escapes all but ASCII letters, digits and the characters in `kept`.
 pub fn percent_encode(text: &str, kept: &str) -> String {
-    let is_kept = |piece: &str| kept.bytes().find(|&byte| percent_encode_byte(byte) == piece);
+    let is_kept = |piece: &str| {
+        kept.bytes()
+            .find(|&byte| percent_encode_byte(byte) == piece)
+    };
     let mut encoded = String::new();
     for piece in utf8_percent_encode(text, NON_ALPHANUMERIC) {
         match is_kept(piece) {
@@ -42,7 +52,11 @@ pub fn percent_decode(text: &str) -> String {
 
 /// Whether each `%` has two hexadecimal digits after it.
 pub fn has_whole_escapes(text: &str) -> bool {
-    text.split('%').skip(1).all(|after| after.get(..2).is_some_and(|digits| from_hex(digits).is_ok()))
+    text.split('%').skip(1).all(|after| {
+        after
+            .get(..2)
+            .is_some_and(|digits| from_hex(digits).is_ok())
+    })
 }
 
 #[cfg(test)]

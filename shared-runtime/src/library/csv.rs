@@ -16,7 +16,13 @@ pub struct Dialect {
 
 impl Default for Dialect {
     fn default() -> Dialect {
-        Dialect { delimiter: b',', quote: b'"', trim: false, crlf: false, quoting: QuoteStyle::Necessary }
+        Dialect {
+            delimiter: b',',
+            quote: b'"',
+            trim: false,
+            crlf: false,
+            quoting: QuoteStyle::Necessary,
+        }
     }
 }
 
@@ -25,11 +31,15 @@ pub fn decode(text: &str, dialect: Dialect) -> Result<Vec<Vec<String>>, String> 
     let (mut decoded, mut last) = (Vec::new(), 0);
     for row in reader(text.as_bytes(), dialect).into_records() {
         let row = row.map_err(|error| error.to_string())?;
-        last = row.position().map_or(0, |position| position.byte() as usize);
+        last = row
+            .position()
+            .map_or(0, |position| position.byte() as usize);
         decoded.push(row.iter().map(str::to_owned).collect());
     }
     // The parser lets an open quote swallow the rest of the text, and so it would one more row.
-    if !decoded.is_empty() && rows(format!("{}\n\0", &text[last..]).as_bytes(), dialect).count() == 1 {
+    if !decoded.is_empty()
+        && rows(format!("{}\n\0", &text[last..]).as_bytes(), dialect).count() == 1
+    {
         return Err(format!("a quote in row {} is never closed", decoded.len()));
     }
     Ok(decoded)
@@ -40,15 +50,23 @@ pub fn rows(bytes: &[u8], dialect: Dialect) -> impl Iterator<Item = (ByteRecord,
     let mut reader = reader(bytes, dialect);
     std::iter::from_fn(move || {
         let mut row = ByteRecord::new();
-        let is_read = reader.read_byte_record(&mut row).expect("rows of any length can be read from memory");
+        let is_read = reader
+            .read_byte_record(&mut row)
+            .expect("rows of any length can be read from memory");
         is_read.then(|| (row, reader.position().byte() as usize))
     })
 }
 
 fn reader(bytes: &[u8], dialect: Dialect) -> Reader<&[u8]> {
     let mut builder = ReaderBuilder::new();
-    builder.has_headers(false).flexible(true).delimiter(dialect.delimiter).quote(dialect.quote);
-    builder.trim(if dialect.trim { Trim::All } else { Trim::None }).from_reader(bytes)
+    builder
+        .has_headers(false)
+        .flexible(true)
+        .delimiter(dialect.delimiter)
+        .quote(dialect.quote);
+    builder
+        .trim(if dialect.trim { Trim::All } else { Trim::None })
+        .from_reader(bytes)
 }
 
 pub fn encode(rows: &[Vec<String>], dialect: Dialect) -> Result<String, String> {
@@ -57,10 +75,20 @@ pub fn encode(rows: &[Vec<String>], dialect: Dialect) -> Result<String, String> 
 
 pub fn encode_bytes(rows: &[Vec<impl AsRef<[u8]>>], dialect: Dialect) -> Result<Vec<u8>, String> {
     let mut builder = WriterBuilder::new();
-    builder.flexible(true).delimiter(dialect.delimiter).quote(dialect.quote).quote_style(dialect.quoting);
-    builder.terminator(if dialect.crlf { Terminator::CRLF } else { Terminator::Any(b'\n') });
+    builder
+        .flexible(true)
+        .delimiter(dialect.delimiter)
+        .quote(dialect.quote)
+        .quote_style(dialect.quoting);
+    builder.terminator(if dialect.crlf {
+        Terminator::CRLF
+    } else {
+        Terminator::Any(b'\n')
+    });
     let mut writer = builder.from_writer(Vec::new());
-    rows.iter().try_for_each(|row| writer.write_record(row)).map_err(|error| error.to_string())?;
+    rows.iter()
+        .try_for_each(|row| writer.write_record(row))
+        .map_err(|error| error.to_string())?;
     writer.into_inner().map_err(|error| error.to_string())
 }
 
@@ -70,7 +98,17 @@ mod tests {
 
     #[test]
     fn awkward_fields_survive_a_round_trip() {
-        let rows = [vec!["a,b".to_owned(), "\"é\"\n".to_owned()], vec![String::new()]];
-        assert_eq!(decode(&encode(&rows, Dialect::default()).unwrap(), Dialect::default()).unwrap(), rows);
+        let rows = [
+            vec!["a,b".to_owned(), "\"é\"\n".to_owned()],
+            vec![String::new()],
+        ];
+        assert_eq!(
+            decode(
+                &encode(&rows, Dialect::default()).unwrap(),
+                Dialect::default()
+            )
+            .unwrap(),
+            rows
+        );
     }
 }

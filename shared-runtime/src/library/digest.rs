@@ -14,12 +14,15 @@ pub struct Algorithm {
     pub pbkdf2: fn(&[u8], &[u8], u32, &mut [u8]),
 }
 
-const fn of<D: Clone + Digest + DynDigest + BlockSizeUser + Send + 'static>(name: &'static str) -> Algorithm {
+const fn of<D: Clone + Digest + DynDigest + BlockSizeUser + Send + 'static>(
+    name: &'static str,
+) -> Algorithm {
     Algorithm {
         name,
         start: || Box::new(<D as Digest>::new()),
         hmac: |key, data| {
-            let mac = SimpleHmac::<D>::new_from_slice(key).expect("an HMAC takes a key of any length");
+            let mac =
+                SimpleHmac::<D>::new_from_slice(key).expect("an HMAC takes a key of any length");
             mac.chain_update(data).finalize().into_bytes().to_vec()
         },
         pbkdf2: |password, salt, rounds, key| {
@@ -69,7 +72,9 @@ impl Algorithm {
         let mut hasher = (self.start)();
         hasher.update(data);
         let mut digest = vec![0; hasher.output_size()];
-        hasher.finalize_into_reset(&mut digest).expect("the buffer has the output's size");
+        hasher
+            .finalize_into_reset(&mut digest)
+            .expect("the buffer has the output's size");
         digest
     }
 }
@@ -82,7 +87,10 @@ mod tests {
     #[test]
     fn digests_and_hmacs_match_their_published_vectors() {
         let md5 = Algorithm::named("md5").unwrap();
-        assert_eq!(to_hex(&md5.digest(b"abc")), "900150983cd24fb0d6963f7d28e17f72");
+        assert_eq!(
+            to_hex(&md5.digest(b"abc")),
+            "900150983cd24fb0d6963f7d28e17f72"
+        );
         assert_eq!(
             to_hex(&(md5.hmac)(b"Jefe", b"what do ya want for nothing?")),
             "750c783e6ab0b503eaa86e310a5db738"

@@ -18,17 +18,28 @@ use crate::heap::{Dict, Heap, List, Value};
 pub const MAX_DEPTH: usize = 127;
 
 /// Reads null, booleans, numbers, strings, lists and dicts. `integer` makes the language's whole numbers.
-pub fn decode(heap: &mut Heap, text: &str, integer: fn(&mut Heap, i128) -> Value) -> Result<Value, String> {
+pub fn decode(
+    heap: &mut Heap,
+    text: &str,
+    integer: fn(&mut Heap, i128) -> Value,
+) -> Result<Value, String> {
     let mut input = serde_json::Deserializer::from_str(unmarked(text));
     let value = Reader { heap, integer }.deserialize(&mut input);
-    value.and_then(|value| input.end().map(|()| value)).map_err(|error| error.to_string())
+    value
+        .and_then(|value| input.end().map(|()| value))
+        .map_err(|error| error.to_string())
 }
 
 /// With an `indent`, each item gets a line of its own.
 pub fn encode(writer: Writer, indent: Option<&str>) -> Result<String, String> {
-    let mut text = Output { bytes: Vec::new(), unchecked: Some(writer) };
+    let mut text = Output {
+        bytes: Vec::new(),
+        unchecked: Some(writer),
+    };
     let written = match indent.map(|indent| PrettyFormatter::with_indent(indent.as_bytes())) {
-        Some(pretty) => writer.serialize(&mut serde_json::Serializer::with_formatter(&mut text, pretty)),
+        Some(pretty) => writer.serialize(&mut serde_json::Serializer::with_formatter(
+            &mut text, pretty,
+        )),
         None => serde_json::to_writer(&mut text, &writer),
     };
     written.map_err(|error| error.to_string())?;
@@ -44,7 +55,8 @@ struct Output<'a> {
 impl Output<'_> {
     #[cold]
     fn grow(&mut self, more: usize) -> io::Result<()> {
-        if let Some(Writer { heap, value, .. }) = self.unchecked.take_if(|_| is_long(self.bytes.len() + more))
+        if let Some(Writer { heap, value, .. }) =
+            self.unchecked.take_if(|_| is_long(self.bytes.len() + more))
         {
             check_expansion(heap, value, 2).map_err(io::Error::other)?;
         }
@@ -80,7 +92,10 @@ pub struct Reader<'a> {
 
 impl Reader<'_> {
     fn inner(&mut self) -> Reader<'_> {
-        Reader { heap: self.heap, integer: self.integer }
+        Reader {
+            heap: self.heap,
+            integer: self.integer,
+        }
     }
 }
 
@@ -158,11 +173,20 @@ pub struct Writer<'a> {
 
 impl Serialize for Writer<'_> {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        let Writer { heap, value, special, depth } = *self;
+        let Writer {
+            heap,
+            value,
+            special,
+            depth,
+        } = *self;
         if let Some(plain) = special(heap, value).map_err(ser::Error::custom)? {
             return plain.serialize(out);
         }
-        let inner = |value| Writer { value, depth: depth.min(MAX_DEPTH) - 1, ..*self };
+        let inner = |value| Writer {
+            value,
+            depth: depth.min(MAX_DEPTH) - 1,
+            ..*self
+        };
         if value.is_nil() {
             out.serialize_unit()
         } else if let Some(value) = value.as_bool() {
@@ -175,10 +199,15 @@ impl Serialize for Writer<'_> {
             }
         } else if let Some(float) = value.as_float() {
             out.serialize_f64(float)
-        } else if let Some(text) = value.as_str().or(value.as_symbol().map(|symbol| symbol.name())) {
+        } else if let Some(text) = value
+            .as_str()
+            .or(value.as_symbol().map(|symbol| symbol.name()))
+        {
             out.serialize_str(text)
         } else if depth == 0 {
-            Err(ser::Error::custom("the value is nested too deeply, or contains itself"))
+            Err(ser::Error::custom(
+                "the value is nested too deeply, or contains itself",
+            ))
         } else if let Some(list) = heap.get::<List>(value) {
             out.collect_seq(list.iter().copied().map(inner))
         } else if let Some(dict) = heap.get::<Dict>(value) {

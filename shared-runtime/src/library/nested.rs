@@ -62,7 +62,10 @@ impl Printer {
     /// Raises if the text is too long, or is sure to be by the end of the container that it is in.
     #[inline]
     pub fn check_size(&mut self, vm: &mut Vm) -> Outcome<()> {
-        if is_long(self.text.len()) && self.is_inside() && !std::mem::replace(&mut self.measured, true) {
+        if is_long(self.text.len())
+            && self.is_inside()
+            && !std::mem::replace(&mut self.measured, true)
+        {
             let outermost = self.pending.iter().find_map(|pending| match pending {
                 Pending::Leave(container) => Some(*container),
                 Pending::Piece(_) => None,
@@ -96,9 +99,12 @@ pub fn bracketed<I: IntoIterator<Item = Piece>>(
     [open, separator, close]: [&'static str; 3],
     items: impl IntoIterator<Item = I>,
 ) -> impl Iterator<Item = Piece> {
-    let separated =
-        items.into_iter().flat_map(move |item| std::iter::once(Piece::Text(separator)).chain(item));
-    std::iter::once(Piece::Text(open)).chain(separated.skip(1)).chain([Piece::Text(close)])
+    let separated = items
+        .into_iter()
+        .flat_map(move |item| std::iter::once(Piece::Text(separator)).chain(item));
+    std::iter::once(Piece::Text(open))
+        .chain(separated.skip(1))
+        .chain([Piece::Text(close)])
 }
 
 impl Trace for Printer {
@@ -126,14 +132,25 @@ pub struct Pairs {
 
 impl Pairs {
     pub fn new(left: Value, right: Value) -> Pairs {
-        Pairs { pending: vec![(left, right)], ..Pairs::default() }
+        Pairs {
+            pending: vec![(left, right)],
+            ..Pairs::default()
+        }
     }
 
     /// Puts the parts of two containers ahead of whatever is pending.
-    pub fn enter(&mut self, left: Value, right: Value, parts: impl IntoIterator<Item = (Value, Value)>) {
+    pub fn enter(
+        &mut self,
+        left: Value,
+        right: Value,
+        parts: impl IntoIterator<Item = (Value, Value)>,
+    ) {
         self.entered += 1;
         if self.entered > UNWATCHED_CONTAINERS
-            && self.met.insert((left.bits(), right.bits()), (left, right)).is_some()
+            && self
+                .met
+                .insert((left.bits(), right.bits()), (left, right))
+                .is_some()
         {
             return;
         }
@@ -160,17 +177,25 @@ pub fn is_long(bytes: usize) -> bool {
 /// once. A container counts for nothing inside itself.
 pub fn check_expansion(heap: &Heap, root: Value, overhead: usize) -> Result<(), String> {
     let items = |container: Value| {
-        let entries =
-            heap.get::<Dict>(container).into_iter().flat_map(Dict::iter).flat_map(<[Value; 2]>::from);
-        heap.get::<List>(container).into_iter().flat_map(|list| list.iter().copied()).chain(entries)
+        let entries = heap
+            .get::<Dict>(container)
+            .into_iter()
+            .flat_map(Dict::iter)
+            .flat_map(<[Value; 2]>::from);
+        heap.get::<List>(container)
+            .into_iter()
+            .flat_map(|list| list.iter().copied())
+            .chain(entries)
     };
     let (mut sizes, mut open) = (foldhash::HashMap::<u64, usize>::default(), Vec::new());
     let (mut total, mut next) = (0, Some(root));
     while total <= limits::largest_value() {
         match next {
             Some(item) if item.cast::<List>().is_none() && item.cast::<Dict>().is_none() => {
-                let text =
-                    item.as_str().map(str::len).or_else(|| heap.get(item).map(|Bytes(bytes)| bytes.len()));
+                let text = item
+                    .as_str()
+                    .map(str::len)
+                    .or_else(|| heap.get(item).map(|Bytes(bytes)| bytes.len()));
                 total += overhead + text.unwrap_or(0);
             }
             Some(container) => match sizes.get(&container.bits()) {
@@ -188,7 +213,10 @@ pub fn check_expansion(heap: &Heap, root: Value, overhead: usize) -> Result<(), 
         }
         next = open.last_mut().and_then(|(_, _, items)| items.next());
     }
-    Err(limits::complaint("the data, written out in full,", limits::STRING_BYTES))
+    Err(limits::complaint(
+        "the data, written out in full,",
+        limits::STRING_BYTES,
+    ))
 }
 
 #[cfg(test)]
@@ -205,9 +233,13 @@ mod tests {
         let mut printer = Printer::default();
         printer.push([Piece::Value(Value::int(1))]);
         while let Some(value) = printer.next_value() {
-            if !printer
-                .enter(value, bracketed(["[", ", ", "]"], parts(value).map(|part| [Piece::Value(part)])))
-            {
+            if !printer.enter(
+                value,
+                bracketed(
+                    ["[", ", ", "]"],
+                    parts(value).map(|part| [Piece::Value(part)]),
+                ),
+            ) {
                 printer.text.push_str("...");
             }
         }

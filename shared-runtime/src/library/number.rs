@@ -18,13 +18,21 @@ pub fn round_to(x: f64, places: i32) -> f64 {
     let scale = 10_f64.powi(places);
     let scaled = x * scale;
     // From 2^52 up a float has no fraction left to round.
-    if scaled.abs() < (1_u64 << 52) as f64 && scale != 0.0 { scaled.round() / scale } else { x }
+    if scaled.abs() < (1_u64 << 52) as f64 && scale != 0.0 {
+        scaled.round() / scale
+    } else {
+        x
+    }
 }
 
 /// `None` if the result would pass [`MAX_BIG_BITS`], as for the two below.
 pub fn big_power(base: &BigInt, exponent: u64) -> Option<BigInt> {
     if base.bits() <= 1 {
-        return Some(if exponent == 0 { 1.into() } else { base.pow(2 - exponent as u32 % 2) });
+        return Some(if exponent == 0 {
+            1.into()
+        } else {
+            base.pow(2 - exponent as u32 % 2)
+        });
     }
     ((base.bits() - 1).checked_mul(exponent)? < MAX_BIG_BITS).then(|| base.pow(exponent as u32))
 }
@@ -56,7 +64,10 @@ mod tests {
 
     #[test]
     fn rounding_leaves_what_has_no_more_digits() {
-        assert_eq!([round_to(2.567, 2), round_to(-2.5, 0), round_to(1e300, 17)], [2.57, -3.0, 1e300]);
+        assert_eq!(
+            [round_to(2.567, 2), round_to(-2.5, 0), round_to(1e300, 17)],
+            [2.57, -3.0, 1e300]
+        );
     }
 
     #[test]

@@ -49,7 +49,9 @@ pub struct Found {
 impl Found {
     /// Group 0 is the whole match.
     pub fn group<'t>(&self, text: &'t str, number: usize) -> Option<&'t str> {
-        let range = number.checked_sub(1).map_or(Some(&self.whole), |at| self.groups.get(at)?.as_ref());
+        let range = number
+            .checked_sub(1)
+            .map_or(Some(&self.whole), |at| self.groups.get(at)?.as_ref());
         text.get(range?.clone())
     }
 }
@@ -63,8 +65,13 @@ pub fn search<T>(
 ) -> Result<T, String> {
     let limit = text.len() * MAX_BACKTRACKS_PER_BYTE;
     let found = match search(regex) {
-        Err(Error::RuntimeError(RuntimeError::BacktrackLimitExceeded)) if limit > MAX_BACKTRACKS => {
-            RegexBuilder::new(regex.as_str()).backtrack_limit(limit).build().and_then(|regex| search(&regex))
+        Err(Error::RuntimeError(RuntimeError::BacktrackLimitExceeded))
+            if limit > MAX_BACKTRACKS =>
+        {
+            RegexBuilder::new(regex.as_str())
+                .backtrack_limit(limit)
+                .build()
+                .and_then(|regex| search(&regex))
         }
         found => found,
     };
@@ -75,8 +82,13 @@ pub fn search<T>(
 pub fn find_from(regex: &Regex, text: &str, start: usize) -> Result<Option<Found>, String> {
     let captures = search(regex, text, |regex| regex.captures_from_pos(text, start))?;
     Ok(captures.and_then(|captures| {
-        let mut ranges = captures.iter().map(|group| group.map(|group| group.range()));
-        Some(Found { whole: ranges.next()??, groups: ranges.collect() })
+        let mut ranges = captures
+            .iter()
+            .map(|group| group.map(|group| group.range()));
+        Some(Found {
+            whole: ranges.next()??,
+            groups: ranges.collect(),
+        })
     }))
 }
 
@@ -101,7 +113,10 @@ mod tests {
     #[test]
     fn empty_matches_advance_by_whole_characters() {
         let found = find_all(&Regex::new("(a)?").unwrap(), "éa", 0).unwrap();
-        let groups: Vec<_> = found.iter().map(|found| (found.whole.clone(), found.group("éa", 1))).collect();
+        let groups: Vec<_> = found
+            .iter()
+            .map(|found| (found.whole.clone(), found.group("éa", 1)))
+            .collect();
         assert_eq!(groups, [(0..0, None), (2..3, Some("a")), (3..3, None)]);
     }
 }

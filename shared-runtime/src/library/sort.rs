@@ -12,7 +12,8 @@ use crate::heap::Value;
 const PARALLEL_FROM: usize = 1 << 16;
 
 /// `None` if the system refuses the threads, where rayon's global pool would panic.
-static SORTERS: LazyLock<Option<ThreadPool>> = LazyLock::new(|| ThreadPoolBuilder::new().build().ok());
+static SORTERS: LazyLock<Option<ThreadPool>> =
+    LazyLock::new(|| ThreadPoolBuilder::new().build().ok());
 
 /// The positions `0..len` in sorted order, by a merge sort that is linear on sorted input.
 ///
@@ -53,7 +54,10 @@ pub fn order_by<E>(
 ///
 /// Strings go by code point, and NaN goes last.
 pub fn natural_order(keys: &[Value]) -> Option<Vec<usize>> {
-    let by_number = |a: &f64, b: &f64| a.partial_cmp(b).unwrap_or_else(|| a.is_nan().cmp(&b.is_nan()));
+    let by_number = |a: &f64, b: &f64| {
+        a.partial_cmp(b)
+            .unwrap_or_else(|| a.is_nan().cmp(&b.is_nan()))
+    };
     order_of(keys.iter().map(|key| key.as_number()), by_number)
         .or_else(|| order_of(keys.iter().map(Value::as_str), Ord::cmp))
 }
@@ -62,9 +66,14 @@ fn order_of<K: Send>(
     keys: impl Iterator<Item = Option<K>>,
     compare: impl Fn(&K, &K) -> Ordering + Sync,
 ) -> Option<Vec<usize>> {
-    let mut keyed: Vec<(K, usize)> =
-        keys.zip(0..).map(|(key, at)| Some((key?, at))).collect::<Option<_>>()?;
-    match (keyed.len() >= PARALLEL_FROM).then(|| SORTERS.as_ref()).flatten() {
+    let mut keyed: Vec<(K, usize)> = keys
+        .zip(0..)
+        .map(|(key, at)| Some((key?, at)))
+        .collect::<Option<_>>()?;
+    match (keyed.len() >= PARALLEL_FROM)
+        .then(|| SORTERS.as_ref())
+        .flatten()
+    {
         Some(sorters) => sorters.install(|| keyed.par_sort_by(|a, b| compare(&a.0, &b.0))),
         None => keyed.sort_by(|a, b| compare(&a.0, &b.0)),
     }
@@ -83,8 +92,14 @@ mod tests {
             let keys: Vec<i32> = (0..len).map(|_| random.i32(0..9)).collect();
             let mut expected: Vec<usize> = (0..len).collect();
             expected.sort_by_key(|&at| keys[at]);
-            assert_eq!(order_by(len, |a, b| Ok::<_, ()>(keys[a] > keys[b])).as_ref(), Ok(&expected));
-            assert_eq!(natural_order(&keys.into_iter().map(Value::int).collect::<Vec<_>>()), Some(expected));
+            assert_eq!(
+                order_by(len, |a, b| Ok::<_, ()>(keys[a] > keys[b])).as_ref(),
+                Ok(&expected)
+            );
+            assert_eq!(
+                natural_order(&keys.into_iter().map(Value::int).collect::<Vec<_>>()),
+                Some(expected)
+            );
         }
     }
 

@@ -35,7 +35,14 @@ impl Tables {
         });
         let (mut table, covered) = match known.map(|at| self.0.remove(at)) {
             Some(table) => (Table { string, ..table }, table.string.len()),
-            None => (Table { string, chars: 0, offsets: Vec::new() }, 0),
+            None => (
+                Table {
+                    string,
+                    chars: 0,
+                    offsets: Vec::new(),
+                },
+                0,
+            ),
         };
         for (offset, _) in string[covered..].char_indices() {
             if table.chars % STRIDE == 0 {
@@ -69,12 +76,19 @@ pub fn byte_offset(vm: &mut Vm, string: Gc<Str>, index: usize) -> usize {
         return index.min(string.len());
     }
     let (start, skipped) = match table(vm, string) {
-        Some(table) => {
-            (table.offsets.get(index / STRIDE).map_or(string.len(), |&at| at as usize), index % STRIDE)
-        }
+        Some(table) => (
+            table
+                .offsets
+                .get(index / STRIDE)
+                .map_or(string.len(), |&at| at as usize),
+            index % STRIDE,
+        ),
         None => (0, index),
     };
-    string[start..].char_indices().nth(skipped).map_or(string.len(), |(offset, _)| start + offset)
+    string[start..]
+        .char_indices()
+        .nth(skipped)
+        .map_or(string.len(), |(offset, _)| start + offset)
 }
 
 /// The index of the character that starts at a byte offset.
@@ -93,7 +107,10 @@ pub fn char_index(vm: &mut Vm, string: Gc<Str>, offset: usize) -> usize {
 /// The characters in a range, as far as the string has them.
 #[inline]
 pub fn slice(vm: &mut Vm, string: Gc<Str>, range: Range<usize>) -> Value {
-    let (start, end) = (byte_offset(vm, string, range.start), byte_offset(vm, string, range.end));
+    let (start, end) = (
+        byte_offset(vm, string, range.start),
+        byte_offset(vm, string, range.end),
+    );
     vm.string(&string[start..end.max(start)])
 }
 
@@ -134,7 +151,9 @@ pub fn capitalize(text: &str) -> String {
 
 /// Capitalises each run of characters between spaces.
 pub fn title_case(text: &str) -> String {
-    text.split_inclusive(char::is_whitespace).map(capitalize).collect()
+    text.split_inclusive(char::is_whitespace)
+        .map(capitalize)
+        .collect()
 }
 
 /// Without the byte-order mark that some editors put first in a file.

@@ -16,11 +16,17 @@ pub fn decode_all(
 ) -> Result<Vec<Value>, String> {
     let documents = Deserializer::from_str(unmarked(text))
         .map(|document| Reader { heap, integer }.deserialize(plain(Node::deserialize(document)?)));
-    documents.collect::<Result<_, Error>>().map_err(|error| error.to_string())
+    documents
+        .collect::<Result<_, Error>>()
+        .map_err(|error| error.to_string())
 }
 
 /// The only document, or nil if there is none.
-pub fn decode(heap: &mut Heap, text: &str, integer: fn(&mut Heap, i128) -> Value) -> Result<Value, String> {
+pub fn decode(
+    heap: &mut Heap,
+    text: &str,
+    integer: fn(&mut Heap, i128) -> Value,
+) -> Result<Value, String> {
     match decode_all(heap, text, integer)?[..] {
         [] => Ok(Value::NIL),
         [only] => Ok(only),

@@ -25,9 +25,16 @@ impl<T: Send + 'static> Background<T> {
         Background::start_at(None, work)
     }
 
-    fn start_at(not_before: Option<Time>, work: impl Future<Output = T> + Send + 'static) -> Background<T> {
+    fn start_at(
+        not_before: Option<Time>,
+        work: impl Future<Output = T> + Send + 'static,
+    ) -> Background<T> {
         let (sender, receiver) = oneshot::channel();
-        super::spawn(Box::new(Errand { not_before, work: Box::pin(work), result: Some(sender) }));
+        super::spawn(Box::new(Errand {
+            not_before,
+            work: Box::pin(work),
+            result: Some(sender),
+        }));
         Background(receiver)
     }
 }
@@ -36,7 +43,9 @@ impl<T> Future for Background<T> {
     type Output = T;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<T> {
-        self.0.poll(context).map(|result| result.expect("an errand that is still wanted ends with a result"))
+        self.0
+            .poll(context)
+            .map(|result| result.expect("an errand that is still wanted ends with a result"))
     }
 }
 
@@ -44,13 +53,19 @@ impl<T: Send> Job for Errand<T> {
     fn run(&mut self, _: &mut Turn) -> Rest {
         let waker = super::running_job();
         let context = &mut Context::from_waker(&waker);
-        if self.result.as_mut().is_some_and(|result| result.poll_canceled(context).is_ready()) {
+        if self
+            .result
+            .as_mut()
+            .is_some_and(|result| result.poll_canceled(context).is_ready())
+        {
             return Rest::Done;
         }
         if let Some(at) = self.not_before.filter(|&at| Time::now() < at) {
             return Rest::Idle(Some(Wakeup { at, weak: false }));
         }
-        let Poll::Ready(output) = self.work.as_mut().poll(context) else { return Rest::Idle(None) };
+        let Poll::Ready(output) = self.work.as_mut().poll(context) else {
+            return Rest::Idle(None);
+        };
         self.result.take().map(|result| result.send(output));
         Rest::Done
     }
@@ -58,7 +73,11 @@ impl<T: Send> Job for Errand<T> {
 
 /// Runs a future to its end.
 pub fn detach(work: impl Future<Output = ()> + Send + 'static) {
-    super::spawn(Box::new(Errand { not_before: None, work: Box::pin(work), result: None }));
+    super::spawn(Box::new(Errand {
+        not_before: None,
+        work: Box::pin(work),
+        result: None,
+    }));
 }
 
 /// For use inside a future. A task that only sleeps has `Vm::sleep`.
@@ -67,11 +86,19 @@ pub async fn sleep(duration: Duration) {
 }
 
 /// Fails with `TimedOut` if `work` waits for longer than `limit`. Work that is ready at once sets no timer.
-pub async fn within<T>(limit: Option<Duration>, work: impl Future<Output = io::Result<T>>) -> io::Result<T> {
-    let Some(limit) = limit else { return work.await };
+pub async fn within<T>(
+    limit: Option<Duration>,
+    work: impl Future<Output = io::Result<T>>,
+) -> io::Result<T> {
+    let Some(limit) = limit else {
+        return work.await;
+    };
     work.or(async {
         sleep(limit).await;
-        Err(io::Error::new(io::ErrorKind::TimedOut, format!("timed out after {} ms", limit.as_millis())))
+        Err(io::Error::new(
+            io::ErrorKind::TimedOut,
+            format!("timed out after {} ms", limit.as_millis()),
+        ))
     })
     .await
 }

@@ -40,8 +40,17 @@ static CHANCE: OnceLock<Mutex<Chance>> = OnceLock::new();
 
 pub(super) fn seed(seed: u64) {
     let mut random = fastrand::Rng::with_seed(seed);
-    let [patience, stride] = [PATIENCES, STRIDES].map(|choices| choices[random.usize(..choices.len())]);
-    CHANCE.get_or_init(|| Mutex::new(Chance { random, patience, stride, steps: 0, changes: 1 }));
+    let [patience, stride] =
+        [PATIENCES, STRIDES].map(|choices| choices[random.usize(..choices.len())]);
+    CHANCE.get_or_init(|| {
+        Mutex::new(Chance {
+            random,
+            patience,
+            stride,
+            steps: 0,
+            changes: 1,
+        })
+    });
 }
 
 /// `None` unless the run has a seed.
@@ -86,9 +95,17 @@ impl Chance {
     }
 
     /// Which of `count` contenders goes next. There must be at least one.
-    pub fn choose(&mut self, count: usize, mut rank_of: impl FnMut(&mut Chance, usize) -> Rank) -> usize {
+    pub fn choose(
+        &mut self,
+        count: usize,
+        mut rank_of: impl FnMut(&mut Chance, usize) -> Rank,
+    ) -> usize {
         let ranked = (0..count.min(SAMPLE)).map(|nth| {
-            let index = if count > SAMPLE { self.random.usize(..count) } else { nth };
+            let index = if count > SAMPLE {
+                self.random.usize(..count)
+            } else {
+                nth
+            };
             (rank_of(self, index), index)
         });
         ranked.min().map_or(0, |(_, index)| index)

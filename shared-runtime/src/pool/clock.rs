@@ -49,18 +49,26 @@ impl Add<Duration> for Time {
 
     #[inline]
     fn add(self, duration: Duration) -> Time {
-        Time(self.0.saturating_add(duration.as_nanos().try_into().unwrap_or(u64::MAX)))
+        Time(
+            self.0
+                .saturating_add(duration.as_nanos().try_into().unwrap_or(u64::MAX)),
+        )
     }
 }
 
 /// The monotonic clock, for a program to read.
 pub fn uptime() -> Duration {
-    WORK_CLOCK.get().map_or_else(Time::real, WorkClock::read).since(Time(0))
+    WORK_CLOCK
+        .get()
+        .map_or_else(Time::real, WorkClock::read)
+        .since(Time(0))
 }
 
 /// The date and time, for a program to read.
 pub fn wall_clock() -> SystemTime {
-    WORK_CLOCK.get().map_or_else(SystemTime::now, |clock| clock.epoch + uptime())
+    WORK_CLOCK
+        .get()
+        .map_or_else(SystemTime::now, |clock| clock.epoch + uptime())
 }
 
 pub struct WorkClock {
@@ -87,10 +95,18 @@ impl WorkClock {
         let mut epoch = SystemTime::now() - uptime();
         if is_virtual {
             // With a whole second, the difference of two readings rounds in the same way in every run.
-            epoch = UNIX_EPOCH + Duration::from_secs(UNIX_EPOCH.elapsed().unwrap_or_default().as_secs());
+            epoch = UNIX_EPOCH
+                + Duration::from_secs(UNIX_EPOCH.elapsed().unwrap_or_default().as_secs());
         }
         let [now, readings, lag, settled_lag] = Default::default();
-        WORK_CLOCK.get_or_init(|| WorkClock { is_virtual, epoch, now, readings, lag, settled_lag });
+        WORK_CLOCK.get_or_init(|| WorkClock {
+            is_virtual,
+            epoch,
+            now,
+            readings,
+            lag,
+            settled_lag,
+        });
     }
 
     fn now(&self) -> Time {

@@ -85,7 +85,9 @@ impl JobCell {
     #[inline(always)]
     fn notify(&self) -> bool {
         let next = |state| Some(if state == IDLE { RUNNING } else { NOTIFIED });
-        self.state.fetch_update(Ordering::AcqRel, Ordering::Relaxed, next) == Ok(IDLE)
+        self.state
+            .fetch_update(Ordering::AcqRel, Ordering::Relaxed, next)
+            == Ok(IDLE)
     }
 
     /// Gives the job one turn. True if it must be queued again.
@@ -97,14 +99,23 @@ impl JobCell {
         let slot = unsafe { &mut *self.body.get() };
         let Some(body) = slot else { return false };
         let rest = body.job.run(turn);
-        self.pinned_to.store(if body.job.is_pinned() { turn.seat() } else { UNPINNED }, Ordering::Relaxed);
+        self.pinned_to.store(
+            if body.job.is_pinned() {
+                turn.seat()
+            } else {
+                UNPINNED
+            },
+            Ordering::Relaxed,
+        );
         let wakeup = match rest {
             Rest::Yield => return true,
             Rest::Idle(wakeup) => wakeup,
             Rest::Done => None,
         };
         if (wakeup.is_some() || body.timer.is_some())
-            && POOL.timers.reset(&mut body.timer, wakeup, self, turn.seat())
+            && POOL
+                .timers
+                .reset(&mut body.timer, wakeup, self, turn.seat())
         {
             turn.note_new_timer();
         }
@@ -113,7 +124,9 @@ impl JobCell {
             *slot = None;
             return false;
         }
-        self.state.compare_exchange(RUNNING, IDLE, Ordering::AcqRel, Ordering::Acquire).is_err()
+        self.state
+            .compare_exchange(RUNNING, IDLE, Ordering::AcqRel, Ordering::Acquire)
+            .is_err()
     }
 }
 

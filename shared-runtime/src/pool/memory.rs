@@ -11,7 +11,10 @@ use mimalloc::MiMalloc;
 struct Allocator;
 
 #[cfg_attr(not(feature = "memcheck"), global_allocator)]
-#[cfg_attr(feature = "memcheck", expect(dead_code, reason = "valgrind cannot see into mimalloc"))]
+#[cfg_attr(
+    feature = "memcheck",
+    expect(dead_code, reason = "valgrind cannot see into mimalloc")
+)]
 static ALLOCATOR: Allocator = Allocator;
 
 // SAFETY: every block comes from mimalloc, with the layout's size and at least its alignment.

@@ -29,7 +29,12 @@ struct State {
 impl Default for Sleep {
     fn default() -> Sleep {
         Sleep {
-            state: Mutex::new(State { asleep: Vec::new(), watcher: None, started: 1, refused: false }),
+            state: Mutex::new(State {
+                asleep: Vec::new(),
+                watcher: None,
+                started: 1,
+                refused: false,
+            }),
             searching: AtomicUsize::new(0),
             any_idle: AtomicBool::new(true),
             unwatched: AtomicBool::new(true),
@@ -47,7 +52,8 @@ impl Sleep {
     fn publish(&self, state: &State) {
         let any_idle = !state.asleep.is_empty() || state.can_start();
         self.any_idle.store(any_idle, Ordering::SeqCst);
-        self.unwatched.store(any_idle && state.watcher.is_none(), Ordering::SeqCst);
+        self.unwatched
+            .store(any_idle && state.watcher.is_none(), Ordering::SeqCst);
     }
 
     /// A job has been put where any thread can take it.
@@ -105,9 +111,13 @@ impl Sleep {
 
     /// Others left things to the searchers, so the last to stop hands over whatever remains.
     pub fn end_search(&self, index: usize) {
-        if self.searching.fetch_sub(1, Ordering::SeqCst) == 1 && self.any_idle.load(Ordering::SeqCst) {
-            let held_back =
-                || POOL.seats.iter().any(|(_, seat)| seat.holds_near()) || POOL.timers.earliest().is_some();
+        if self.searching.fetch_sub(1, Ordering::SeqCst) == 1
+            && self.any_idle.load(Ordering::SeqCst)
+        {
+            let held_back = || {
+                POOL.seats.iter().any(|(_, seat)| seat.holds_near())
+                    || POOL.timers.earliest().is_some()
+            };
             if thread::work_is_visible(index)
                 || self.unwatched.load(Ordering::SeqCst) && POOL.seats.count() > 1 && held_back()
             {
@@ -129,7 +139,11 @@ impl Sleep {
         match reason {
             Reason::Work => {}
             Reason::Stuck(seat) => POOL.seats[seat].share_near(),
-            Reason::Stalled => POOL.on_stall.get().into_iter().for_each(|on_stall| on_stall()),
+            Reason::Stalled => POOL
+                .on_stall
+                .get()
+                .into_iter()
+                .for_each(|on_stall| on_stall()),
         }
     }
 
@@ -169,9 +183,15 @@ impl Sleep {
             if state.watcher == Some(index) {
                 let before = std::mem::replace(
                     &mut stamps,
-                    POOL.seats.iter().map(|(_, s)| s.stamp.load(Ordering::Relaxed)).collect(),
+                    POOL.seats
+                        .iter()
+                        .map(|(_, s)| s.stamp.load(Ordering::Relaxed))
+                        .collect(),
                 );
-                let unchanged = POOL.seats.iter().filter(|&(at, _)| before.get(at) == stamps.get(at));
+                let unchanged = POOL
+                    .seats
+                    .iter()
+                    .filter(|&(at, _)| before.get(at) == stamps.get(at));
                 if let Some((seat, _)) = unchanged.into_iter().find(|(_, seat)| seat.holds_near()) {
                     return Reason::Stuck(seat);
                 }
@@ -179,12 +199,14 @@ impl Sleep {
                     // Nothing is happening. Stand down, and then make sure that nothing just did.
                     state.watcher = None;
                     self.publish(state);
-                    if POOL.seats.iter().any(|(_, seat)| seat.holds_near()) || POOL.timers.earliest() != timer
+                    if POOL.seats.iter().any(|(_, seat)| seat.holds_near())
+                        || POOL.timers.earliest() != timer
                     {
                         break;
                     }
                 } else {
-                    timeout = Some(timeout.map_or(WATCH_PERIOD, |timeout| timeout.min(WATCH_PERIOD)));
+                    timeout =
+                        Some(timeout.map_or(WATCH_PERIOD, |timeout| timeout.min(WATCH_PERIOD)));
                 }
             }
             match timeout {

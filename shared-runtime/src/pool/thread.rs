@@ -50,13 +50,17 @@ impl Seat {
         let mut near = self.near.lock();
         near.push_back(job);
         self.near_len.store(near.len(), Ordering::Relaxed);
-        self.stamp.store(self.stamp.load(Ordering::Relaxed).wrapping_add(1), Ordering::Relaxed);
+        self.stamp.store(
+            self.stamp.load(Ordering::Relaxed).wrapping_add(1),
+            Ordering::Relaxed,
+        );
     }
 
     #[inline]
     fn take_near(&self) -> Option<Arc<JobCell>> {
         let mut near = self.seems_to_hold_near().then(|| self.near.lock())?;
-        self.near_len.store(near.len().saturating_sub(1), Ordering::Relaxed);
+        self.near_len
+            .store(near.len().saturating_sub(1), Ordering::Relaxed);
         near.pop_front()
     }
 
@@ -100,7 +104,10 @@ pub fn is_pool_thread() -> bool {
 
 /// Wakes the job that calls this, from anywhere.
 pub fn running_job() -> Waker {
-    local().and_then(|local| local.running.borrow().clone()).expect("only a job asks for its waker").into()
+    local()
+        .and_then(|local| local.running.borrow().clone())
+        .expect("only a job asks for its waker")
+        .into()
 }
 
 /// Queues a job that has just been woken.
@@ -141,12 +148,18 @@ pub fn work_is_visible(index: usize) -> bool {
 /// Has every thread give the memory that it has freed back to the system.
 pub fn release_memory() {
     POOL.releases.fetch_add(1, Ordering::Relaxed);
-    POOL.seats.iter().for_each(|(index, _)| POOL.sleep.wake(index));
+    POOL.seats
+        .iter()
+        .for_each(|(index, _)| POOL.sleep.wake(index));
 }
 
 /// False if the system refuses a thread. The pool then makes do with those that it has.
 pub fn start() -> bool {
-    Builder::new().name("pool".into()).stack_size(STACK_BYTES).spawn(|| work(None)).is_ok()
+    Builder::new()
+        .name("pool".into())
+        .stack_size(STACK_BYTES)
+        .spawn(|| work(None))
+        .is_ok()
 }
 
 pub fn work(first: Option<Arc<JobCell>>) -> ! {
@@ -156,10 +169,13 @@ pub fn work(first: Option<Arc<JobCell>>) -> ! {
         if let Some(job) = thread.give_turn(job) {
             thread.requeue(job);
         }
-        job = thread.pick().or_else(|| thread.linger()).unwrap_or_else(|| {
-            POOL.sleep.begin_search();
-            thread.search()
-        });
+        job = thread
+            .pick()
+            .or_else(|| thread.linger())
+            .unwrap_or_else(|| {
+                POOL.sleep.begin_search();
+                thread.search()
+            });
         if std::mem::take(&mut thread.new_timer) {
             POOL.sleep.ensure_watcher();
         }
@@ -188,10 +204,21 @@ impl Thread {
             pinned: Injector::new(),
             alarm: Condvar::new(),
         });
-        let local =
-            Local { index, seat: &POOL.seats[index], queue, lingering: false.into(), running: None.into() };
+        let local = Local {
+            index,
+            seat: &POOL.seats[index],
+            queue,
+            lingering: false.into(),
+            running: None.into(),
+        };
         let local = LOCAL.with(|cell| *cell.get_or_init(|| Box::leak(Box::new(local))));
-        Thread { local, picks: 0, releases: 0, new_timer: false, backlog_since: None }
+        Thread {
+            local,
+            picks: 0,
+            releases: 0,
+            new_timer: false,
+            backlog_since: None,
+        }
     }
 
     /// Gives the job back if it must be queued again.
@@ -199,7 +226,10 @@ impl Thread {
     fn give_turn(&mut self, job: Arc<JobCell>) -> Option<Arc<JobCell>> {
         let running = &self.local.running;
         running.replace(Some(job));
-        let again = running.borrow().as_ref()?.run(&mut Turn { thread: self, crowded_since: None });
+        let again = running.borrow().as_ref()?.run(&mut Turn {
+            thread: self,
+            crowded_since: None,
+        });
         running.take().filter(|_| again)
     }
 
@@ -212,7 +242,9 @@ impl Thread {
     }
 
     fn is_crowded(&self) -> bool {
-        !self.local.queue.is_empty() || !self.local.seat.pinned.is_empty() || !POOL.injector.is_empty()
+        !self.local.queue.is_empty()
+            || !self.local.seat.pinned.is_empty()
+            || !POOL.injector.is_empty()
     }
 
     fn pick(&mut self) -> Option<Arc<JobCell>> {
@@ -225,7 +257,9 @@ impl Thread {
                 return Some(job);
             }
         }
-        let Some(job) = self.local.seat.take_near() else { return self.pick_queued(self.picks) };
+        let Some(job) = self.local.seat.take_near() else {
+            return self.pick_queued(self.picks);
+        };
         if !self.local.seat.seems_to_hold_near() {
             self.backlog_since = None;
         } else if self.picks.is_multiple_of(BACKLOG_EVERY) {
@@ -248,8 +282,10 @@ impl Thread {
     }
 
     fn steal(&self) -> Option<Arc<JobCell>> {
-        let others =
-            POOL.seats.iter().filter(|&(index, seat)| index != self.local.index && !seat.stealer.is_empty());
+        let others = POOL
+            .seats
+            .iter()
+            .filter(|&(index, seat)| index != self.local.index && !seat.stealer.is_empty());
         others
             .into_iter()
             .find_map(|(_, seat)| insist(|| seat.stealer.steal_batch_and_pop(&self.local.queue)))
@@ -280,8 +316,12 @@ impl Thread {
             let start = Time::now();
             loop {
                 POOL.timers.fire();
-                if let Some(job) =
-                    self.local.seat.take_near().or_else(|| self.pick_queued(0)).or_else(|| self.steal())
+                if let Some(job) = self
+                    .local
+                    .seat
+                    .take_near()
+                    .or_else(|| self.pick_queued(0))
+                    .or_else(|| self.steal())
                 {
                     POOL.sleep.end_search(self.local.index);
                     return job;
@@ -304,7 +344,9 @@ impl Thread {
 }
 
 fn insist<T>(mut steal: impl FnMut() -> Steal<T>) -> Option<T> {
-    std::iter::repeat_with(&mut steal).find(|attempt| !attempt.is_retry())?.success()
+    std::iter::repeat_with(&mut steal)
+        .find(|attempt| !attempt.is_retry())?
+        .success()
 }
 
 /// A job's view of the thread that is running it.

@@ -39,7 +39,10 @@ struct State {
 
 impl Default for Shard {
     fn default() -> Shard {
-        Shard { state: Mutex::default(), earliest: AtomicU64::new(NEVER) }
+        Shard {
+            state: Mutex::default(),
+            earliest: AtomicU64::new(NEVER),
+        }
     }
 }
 
@@ -60,12 +63,19 @@ impl Timers {
             }
             self.0[old.shard].remove(old);
         }
-        let Some(Wakeup { at, weak }) = wakeup else { return false };
+        let Some(Wakeup { at, weak }) = wakeup else {
+            return false;
+        };
         let shard = seat % TIMER_SHARDS;
         let mut state = self.0[shard].state.lock();
         state.serial += 1;
         state.firm += usize::from(!weak);
-        let new = *key.insert(TimerKey { at, serial: state.serial, shard, weak });
+        let new = *key.insert(TimerKey {
+            at,
+            serial: state.serial,
+            shard,
+            weak,
+        });
         job.has_timer.store(true, Ordering::Relaxed);
         state.entries.insert(new, job.clone());
         self.0[shard].publish_earliest(&state) == Some(new)
@@ -73,7 +83,10 @@ impl Timers {
 
     #[inline]
     pub fn earliest(&self) -> Option<Time> {
-        let times = self.0.iter().map(|shard| shard.earliest.load(Ordering::SeqCst));
+        let times = self
+            .0
+            .iter()
+            .map(|shard| shard.earliest.load(Ordering::SeqCst));
         times.min().filter(|&time| time != NEVER).map(Time)
     }
 
@@ -94,7 +107,11 @@ impl Timers {
 
     fn fire_due(&self, now: Time) {
         let mut due = Vec::new();
-        for shard in self.0.iter().filter(|shard| shard.earliest.load(Ordering::SeqCst) <= now.0) {
+        for shard in self
+            .0
+            .iter()
+            .filter(|shard| shard.earliest.load(Ordering::SeqCst) <= now.0)
+        {
             shard.take_due(now, &mut due);
         }
         due.sort_by_key(|&(key, _)| key);
@@ -105,7 +122,8 @@ impl Timers {
 impl Shard {
     fn publish_earliest(&self, state: &State) -> Option<TimerKey> {
         let first = state.entries.keys().next().copied();
-        self.earliest.store(first.map_or(NEVER, |key| key.at.0), Ordering::SeqCst);
+        self.earliest
+            .store(first.map_or(NEVER, |key| key.at.0), Ordering::SeqCst);
         first
     }
 
@@ -119,8 +137,11 @@ impl Shard {
 
     fn take_due(&self, now: Time, due: &mut Vec<(TimerKey, Arc<JobCell>)>) {
         let mut state = self.state.lock();
-        while let Some((key, job)) =
-            state.entries.first_entry().filter(|e| e.key().at <= now).map(|e| e.remove_entry())
+        while let Some((key, job)) = state
+            .entries
+            .first_entry()
+            .filter(|e| e.key().at <= now)
+            .map(|e| e.remove_entry())
         {
             state.firm -= usize::from(!key.weak);
             job.has_timer.store(false, Ordering::Relaxed);

@@ -14,15 +14,25 @@ impl Reference {
     /// Writes `index.html`, and a file for each page.
     pub fn write_html(&self, folder: &Path) -> io::Result<()> {
         fs::create_dir_all(folder)?;
-        fs::write(folder.join("index.html"), document(&self.title, &listing(self.top_pages())))?;
+        fs::write(
+            folder.join("index.html"),
+            document(&self.title, &listing(self.top_pages())),
+        )?;
         self.pages.iter().try_for_each(|page| {
-            fs::write(folder.join(file_name(page)), document(&page.name, &self.body(page)))
+            fs::write(
+                folder.join(file_name(page)),
+                document(&page.name, &self.body(page)),
+            )
         })
     }
 
     fn body(&self, page: &Page) -> String {
         let ancestors: Vec<String> = self.ancestors(page).into_iter().map(link).collect();
-        let lineage = if ancestors.is_empty() { "" } else { "<p>Inherits from " };
+        let lineage = if ancestors.is_empty() {
+            ""
+        } else {
+            "<p>Inherits from "
+        };
         format!(
             "<p>{}\n{lineage}{}\n<dl>\n{}</dl>\n{}<p><a href=\"index.html\">{}</a>",
             prose(&page.about),
@@ -47,8 +57,19 @@ fn document(title: &str, body: &str) -> String {
     )
 }
 
-fn entry(Entry { name, signature, about }: &Entry) -> String {
-    format!("<dt id=\"{}\"><code>{}</code><dd>{}</dd>\n", escaped(name), escaped(signature), prose(about))
+fn entry(
+    Entry {
+        name,
+        signature,
+        about,
+    }: &Entry,
+) -> String {
+    format!(
+        "<dt id=\"{}\"><code>{}</code><dd>{}</dd>\n",
+        escaped(name),
+        escaped(signature),
+        prose(about)
+    )
 }
 
 fn listing<'a>(pages: impl Iterator<Item = &'a Page>) -> String {
@@ -57,17 +78,27 @@ fn listing<'a>(pages: impl Iterator<Item = &'a Page>) -> String {
 }
 
 fn link(page: &Page) -> String {
-    format!("<a href=\"{}\">{}</a>", file_name(page), escaped(&page.name))
+    format!(
+        "<a href=\"{}\">{}</a>",
+        file_name(page),
+        escaped(&page.name)
+    )
 }
 
 /// What lies between backticks is code.
 fn prose(text: &str) -> String {
     let part = |(place, part)| {
-        if place % 2 == 0 { escaped(part) } else { format!("<code>{}</code>", escaped(part)) }
+        if place % 2 == 0 {
+            escaped(part)
+        } else {
+            format!("<code>{}</code>", escaped(part))
+        }
     };
     text.split('`').enumerate().map(part).collect()
 }
 
 fn escaped(text: &str) -> String {
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('"', "&quot;")
+    text.replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('"', "&quot;")
 }

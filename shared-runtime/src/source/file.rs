@@ -23,8 +23,15 @@ pub struct Position {
 
 impl Source {
     pub fn new(name: impl Into<String>, text: &str) -> Arc<Source> {
-        let text = text.strip_prefix('\u{feff}').unwrap_or(text).replace("\r\n", "\n");
-        Arc::new(Source { name: name.into(), text, line_starts: OnceLock::new() })
+        let text = text
+            .strip_prefix('\u{feff}')
+            .unwrap_or(text)
+            .replace("\r\n", "\n");
+        Arc::new(Source {
+            name: name.into(),
+            text,
+            line_starts: OnceLock::new(),
+        })
     }
 
     pub fn read(path: &Path) -> io::Result<Arc<Source>> {
@@ -35,10 +42,17 @@ impl Source {
         let mut text = String::new();
         input.take(MAX_BYTES as u64 + 1).read_to_string(&mut text)?;
         if text.len() > MAX_BYTES {
-            return Err(io::Error::new(io::ErrorKind::FileTooLarge, "a source file may hold at most 1 GiB"));
+            return Err(io::Error::new(
+                io::ErrorKind::FileTooLarge,
+                "a source file may hold at most 1 GiB",
+            ));
         }
         // Where a lone CR ends each line, a first comment would otherwise hide the whole program.
-        let text = if text.contains('\n') { text } else { text.replace('\r', "\n") };
+        let text = if text.contains('\n') {
+            text
+        } else {
+            text.replace('\r', "\n")
+        };
         Ok(Source::new(name, &text))
     }
 
@@ -53,12 +67,17 @@ impl Source {
 
     pub fn position(&self, offset: u32) -> Position {
         let starts = self.line_starts.get_or_init(|| {
-            let after_newlines = memchr::memchr_iter(b'\n', self.text.as_bytes()).map(|at| at as u32 + 1);
+            let after_newlines =
+                memchr::memchr_iter(b'\n', self.text.as_bytes()).map(|at| at as u32 + 1);
             std::iter::once(0).chain(after_newlines).collect()
         });
         let line = starts.partition_point(|&start| start <= offset);
-        let before = &self.text[starts[line - 1] as usize..self.text.floor_char_boundary(offset as usize)];
-        Position { line, column: before.chars().count() + 1 }
+        let before =
+            &self.text[starts[line - 1] as usize..self.text.floor_char_boundary(offset as usize)];
+        Position {
+            line,
+            column: before.chars().count() + 1,
+        }
     }
 }
 

@@ -21,16 +21,25 @@ const COMPILER_STACK_BYTES: usize = 512 << 20;
 const MAX_ALTERNATIVES: usize = 4;
 
 pub fn too_deep(span: Span) -> Diagnostic {
-    Diagnostic::error(span, format!("this is nested more than {MAX_NESTING} levels deep"))
+    Diagnostic::error(
+        span,
+        format!("this is nested more than {MAX_NESTING} levels deep"),
+    )
 }
 
 pub fn too_long(span: Span) -> Diagnostic {
-    Diagnostic::error(span, format!("this expression chains more than {MAX_CHAIN} operations"))
+    Diagnostic::error(
+        span,
+        format!("this expression chains more than {MAX_CHAIN} operations"),
+    )
 }
 
 /// Runs a recursive compiler pass on a stack that is known to be large enough.
 pub fn on_compiler_stack<R>(pass: impl FnOnce() -> R) -> io::Result<R> {
-    Ok(corosensei::on_stack(DefaultStack::new(COMPILER_STACK_BYTES)?, pass))
+    Ok(corosensei::on_stack(
+        DefaultStack::new(COMPILER_STACK_BYTES)?,
+        pass,
+    ))
 }
 
 /// Words a parser's error. A token's `Display` should read well after "found" and "expected".
@@ -38,7 +47,9 @@ pub fn diagnose<T: Display>(error: &Rich<'_, T, Span>) -> Diagnostic {
     let message = match error.reason() {
         RichReason::Custom(message) => message.clone(),
         RichReason::ExpectedFound { expected, found } => {
-            let found = found.as_deref().map_or("the end of the file".to_owned(), T::to_string);
+            let found = found
+                .as_deref()
+                .map_or("the end of the file".to_owned(), T::to_string);
             let mut wanted: Vec<String> = expected.iter().filter_map(describe).collect();
             wanted.sort();
             wanted.dedup();

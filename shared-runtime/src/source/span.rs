@@ -30,12 +30,18 @@ impl<K> Spanned<K> {
 impl Span {
     /// Offsets fit, because [`Source`](super::Source) refuses larger files.
     pub const fn new(start: usize, end: usize) -> Span {
-        Span { start: start as u32, end: end as u32 }
+        Span {
+            start: start as u32,
+            end: end as u32,
+        }
     }
 
     /// The smallest span that covers both.
     pub fn to(self, other: Span) -> Span {
-        Span { start: self.start.min(other.start), end: self.end.max(other.end) }
+        Span {
+            start: self.start.min(other.start),
+            end: self.end.max(other.end),
+        }
     }
 
     pub fn range(self) -> Range<usize> {
@@ -48,7 +54,10 @@ impl chumsky::span::Span for Span {
     type Offset = u32;
 
     fn new((): (), range: Range<u32>) -> Span {
-        Span { start: range.start, end: range.end }
+        Span {
+            start: range.start,
+            end: range.end,
+        }
     }
 
     fn context(&self) {}

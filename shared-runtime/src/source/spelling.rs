@@ -58,8 +58,9 @@ fn synonym<'a>(target: &str, rivals: &[&'a str]) -> Option<&'a str> {
     let words = SYNONYMS.iter().find(|words| words.contains(&word))?;
     let arguments = |name: &str| name.matches(':').count();
     words.iter().find_map(|&word| {
-        let is_it =
-            |name: &&str| name.trim_end_matches(is_mark) == word && arguments(name) == arguments(target);
+        let is_it = |name: &&str| {
+            name.trim_end_matches(is_mark) == word && arguments(name) == arguments(target)
+        };
         rivals.iter().copied().find(is_it)
     })
 }
@@ -78,10 +79,25 @@ mod tests {
 
     #[test]
     fn a_word_from_another_language_goes_before_a_slip() {
-        let hint = |wanted| nearest(wanted, ["max:", "collect", "collect:", "count:", "count", "contains?:"]);
+        let hint = |wanted| {
+            nearest(
+                wanted,
+                [
+                    "max:",
+                    "collect",
+                    "collect:",
+                    "count:",
+                    "count",
+                    "contains?:",
+                ],
+            )
+        };
         assert_eq!(hint("map:").unwrap(), "help: did you mean `collect:`?");
         assert_eq!(hint("size").unwrap(), "help: did you mean `count`?");
-        assert_eq!(hint("includes:").unwrap(), "help: did you mean `contains?:`?");
+        assert_eq!(
+            hint("includes:").unwrap(),
+            "help: did you mean `contains?:`?"
+        );
         assert_eq!(hint("push"), None);
     }
 }

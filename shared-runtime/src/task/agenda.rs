@@ -18,7 +18,12 @@ pub struct Agenda<T> {
 
 impl<T: Ord> Default for Agenda<T> {
     fn default() -> Agenda<T> {
-        Agenda { runs: Default::default(), rest: BinaryHeap::new(), first: 0, len: 0 }
+        Agenda {
+            runs: Default::default(),
+            rest: BinaryHeap::new(),
+            first: 0,
+            len: 0,
+        }
     }
 }
 
@@ -34,7 +39,10 @@ impl<T: Ord> Agenda<T> {
 
     #[inline]
     pub fn push(&mut self, item: T) {
-        let fitting = self.runs.iter().position(|run| run.back().is_none_or(|last| *last <= item));
+        let fitting = self
+            .runs
+            .iter()
+            .position(|run| run.back().is_none_or(|last| *last <= item));
         if self.least().is_none_or(|least| item < *least) {
             self.first = fitting.unwrap_or(RUNS);
         }
@@ -65,18 +73,25 @@ impl<T: Ord> Agenda<T> {
 
     /// In no order.
     pub fn iter(&self) -> impl Iterator<Item = &T> {
-        self.runs.iter().flatten().chain(self.rest.iter().map(|item| &item.0))
+        self.runs
+            .iter()
+            .flatten()
+            .chain(self.rest.iter().map(|item| &item.0))
     }
 
     #[inline]
     fn front(&self, place: usize) -> Option<&T> {
-        self.runs.get(place).map_or_else(|| self.rest.peek().map(|item| &item.0), VecDeque::front)
+        self.runs
+            .get(place)
+            .map_or_else(|| self.rest.peek().map(|item| &item.0), VecDeque::front)
     }
 
     #[inline]
     fn find_first(&mut self) {
         let fronts = (0..=RUNS).filter_map(|place| Some((place, self.front(place)?)));
-        self.first = fronts.min_by_key(|&(_, front)| front).map_or(0, |(place, _)| place);
+        self.first = fronts
+            .min_by_key(|&(_, front)| front)
+            .map_or(0, |(place, _)| place);
     }
 }
 

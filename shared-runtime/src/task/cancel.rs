@@ -29,7 +29,10 @@ impl Vm {
                 State::Awaiting(slot) => self.scheduler().futures.release(slot),
                 _ => {}
             }
-            self.end_wait(task, State::Notified(raise_cancelled, Value::bool(timed_out)));
+            self.end_wait(
+                task,
+                State::Notified(raise_cancelled, Value::bool(timed_out)),
+            );
         }
     }
 
@@ -50,5 +53,7 @@ impl Vm {
 }
 
 fn raise_cancelled(vm: &mut Vm, timed_out: Value) -> Outcome {
-    Err(vm.fault(Fault::Cancelled { timed_out: timed_out == Value::TRUE }))
+    Err(vm.fault(Fault::Cancelled {
+        timed_out: timed_out == Value::TRUE,
+    }))
 }

@@ -22,7 +22,11 @@ pub struct Channel {
 
 impl Trace for Channel {
     fn trace(&self, tracer: &mut Tracer) {
-        ((&self.buffer, self.context), [&self.receivers, &self.senders]).trace(tracer);
+        (
+            (&self.buffer, self.context),
+            [&self.receivers, &self.senders],
+        )
+            .trace(tracer);
         // A footprint would be measured at every send and receive.
         tracer.unowned_bytes += self.buffer.capacity() * size_of::<Value>();
     }
@@ -33,7 +37,10 @@ impl Object for Channel {}
 impl Channel {
     /// With no capacity, each send waits for its receiver.
     pub fn new(capacity: usize) -> Channel {
-        Channel { capacity, ..Channel::default() }
+        Channel {
+            capacity,
+            ..Channel::default()
+        }
     }
 
     pub fn capacity(&self) -> usize {
@@ -84,7 +91,12 @@ impl Vm {
         match self.channel_try_receive(channel) {
             Some(value) => Ok(value),
             None if self[channel].closed => on_closed(self, channel.value()),
-            None => self.wait_in(channel, |channel| &mut channel.receivers, Value::NIL, on_closed),
+            None => self.wait_in(
+                channel,
+                |channel| &mut channel.receivers,
+                Value::NIL,
+                on_closed,
+            ),
         }
     }
 
@@ -97,7 +109,9 @@ impl Vm {
             let (sender, value) = self.edit(channel).senders.pop_front()?;
             if self.wake(sender, Value::NIL) {
                 let mut edit = self.edit(channel);
-                let Some(oldest) = edit.buffer.pop_front() else { return Some(value) };
+                let Some(oldest) = edit.buffer.pop_front() else {
+                    return Some(value);
+                };
                 edit.buffer.push_back(value);
                 return Some(oldest);
             }
@@ -112,7 +126,10 @@ impl Vm {
         if discard {
             edit.buffer.clear();
         }
-        let waiters = [std::mem::take(&mut edit.receivers), std::mem::take(&mut edit.senders)];
+        let waiters = [
+            std::mem::take(&mut edit.receivers),
+            std::mem::take(&mut edit.senders),
+        ];
         drop(edit);
         for (waiter, _) in waiters.into_iter().flatten() {
             self.notify(waiter, channel.value());
@@ -125,19 +142,33 @@ impl Vm {
     }
 
     fn first_waiter(&self, queue: &VecDeque<(Ticket, Value)>) -> Option<u32> {
-        queue.iter().find(|(ticket, _)| self.is_valid(*ticket)).map(|(ticket, _)| self[ticket.task].number)
+        queue
+            .iter()
+            .find(|(ticket, _)| self.is_valid(*ticket))
+            .map(|(ticket, _)| self[ticket.task].number)
     }
 
     /// Says what a send is about to do, unless that is to wait.
     #[cold]
     #[inline(never)]
     fn tell_of_send(&self, channel: Gc<Channel>) {
-        let (Channel { receivers, buffer, capacity, .. }, queue) =
-            (&self[channel], channel.value().bits() as usize);
+        let (
+            Channel {
+                receivers,
+                buffer,
+                capacity,
+                ..
+            },
+            queue,
+        ) = (&self[channel], channel.value().bits() as usize);
         match self.first_waiter(receivers) {
             Some(to) => probe::tell(|| Event::Handed { to }),
             None if buffer.len() < *capacity => {
-                probe::tell(|| Event::Queued { queue, was_empty: buffer.is_empty(), waiting: None });
+                probe::tell(|| Event::Queued {
+                    queue,
+                    was_empty: buffer.is_empty(),
+                    waiting: None,
+                });
             }
             None => {}
         }
@@ -146,10 +177,17 @@ impl Vm {
     #[cold]
     #[inline(never)]
     fn tell_of_receive(&self, channel: Gc<Channel>) {
-        let (queue, was_empty) = (channel.value().bits() as usize, self[channel].buffer.is_empty());
+        let (queue, was_empty) = (
+            channel.value().bits() as usize,
+            self[channel].buffer.is_empty(),
+        );
         let waiting = self.blocked_sender(channel);
         if waiting.is_some() {
-            probe::tell(|| Event::Queued { queue, was_empty, waiting });
+            probe::tell(|| Event::Queued {
+                queue,
+                was_empty,
+                waiting,
+            });
         }
         if waiting.is_some() || !was_empty {
             probe::tell(|| Event::Taken { queue });

@@ -78,13 +78,20 @@ impl Doorbell {
     /// The slots that have rung. One that this misses has also woken the job, which will ask again.
     #[inline]
     pub(super) fn answer(&self) -> Option<SmallVec<[u32; 4]>> {
-        let mut slots = self.rung.load(Ordering::Relaxed).then(|| self.slots.lock())?;
+        let mut slots = self
+            .rung
+            .load(Ordering::Relaxed)
+            .then(|| self.slots.lock())?;
         self.rung.store(false, Ordering::Relaxed);
         Some(std::mem::take(&mut slots))
     }
 
     pub(super) fn waker(self: &Arc<Doorbell>, slot: u32) -> Waker {
-        Arc::new(Button { doorbell: self.clone(), slot }).into()
+        Arc::new(Button {
+            doorbell: self.clone(),
+            slot,
+        })
+        .into()
     }
 }
 

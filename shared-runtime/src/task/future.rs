@@ -35,7 +35,8 @@ pub struct Wait {
 
 /// A future, and what to do with its output.
 pub trait Pending {
-    fn poll(self: Pin<&mut Self>, vm: &mut Vm, context: &mut Context, kept: Value) -> Poll<Outcome>;
+    fn poll(self: Pin<&mut Self>, vm: &mut Vm, context: &mut Context, kept: Value)
+    -> Poll<Outcome>;
 
     /// Disposes of one that was ready.
     fn recycle(self: Pin<Box<Self>>, _vm: &mut Vm) {}
@@ -50,9 +51,16 @@ pin_project! {
 }
 
 impl<F: Future, T: FnOnce(&mut Vm, F::Output, Value) -> Outcome> Pending for Chain<F, T> {
-    fn poll(self: Pin<&mut Self>, vm: &mut Vm, context: &mut Context, kept: Value) -> Poll<Outcome> {
+    fn poll(
+        self: Pin<&mut Self>,
+        vm: &mut Vm,
+        context: &mut Context,
+        kept: Value,
+    ) -> Poll<Outcome> {
         let this = self.project();
-        this.future.poll(context).map(|output| this.then.take().expect("a wait ends once")(vm, output, kept))
+        this.future
+            .poll(context)
+            .map(|output| this.then.take().expect("a wait ends once")(vm, output, kept))
     }
 }
 
@@ -102,19 +110,33 @@ impl Futures {
 
     #[inline(always)]
     fn waiting(&mut self, slot: u32) -> &mut Waiting {
-        self.slots[slot as usize].waiting.as_mut().expect("the slot is in use")
+        self.slots[slot as usize]
+            .waiting
+            .as_mut()
+            .expect("the slot is in use")
     }
 
     /// Wakers are made on first use, lent for each poll, and put back here.
     #[inline(always)]
     fn waker(&mut self, slot: u32, alone: bool) -> &mut Option<Waker> {
-        if alone { &mut self.job } else { &mut self.slots[slot as usize].waker }
+        if alone {
+            &mut self.job
+        } else {
+            &mut self.slots[slot as usize].waker
+        }
     }
 
     #[cold]
     fn new_waker(&self, slot: u32, alone: bool) -> Waker {
-        let doorbell = self.doorbell.as_ref().expect("tasks run only in an isolate");
-        if alone { doorbell.job().clone() } else { doorbell.waker(slot) }
+        let doorbell = self
+            .doorbell
+            .as_ref()
+            .expect("tasks run only in an isolate");
+        if alone {
+            doorbell.job().clone()
+        } else {
+            doorbell.waker(slot)
+        }
     }
 
     /// Forgets one isolate's waits and wakers, ready for the next.
@@ -139,12 +161,20 @@ impl Futures {
     }
 
     pub fn awaited(&self, slot: u32) -> Awaited {
-        self.slots[slot as usize].waiting.as_ref().map(|waiting| waiting.on).unwrap_or_default()
+        self.slots[slot as usize]
+            .waiting
+            .as_ref()
+            .map(|waiting| waiting.on)
+            .unwrap_or_default()
     }
 
     /// The address of the waker that the slot's future was last given.
     pub fn waker_address(&self, slot: u32) -> Option<usize> {
-        let waker = if self.sole == Some(slot) { &self.job } else { &self.slots[slot as usize].waker };
+        let waker = if self.sole == Some(slot) {
+            &self.job
+        } else {
+            &self.slots[slot as usize].waker
+        };
         waker.as_ref().map(|waker| waker.data().addr())
     }
 
@@ -155,7 +185,10 @@ impl Futures {
 
 impl Trace for Futures {
     fn trace(&self, tracer: &mut Tracer) {
-        self.slots.iter().flat_map(|slot| &slot.waiting).for_each(|waiting| waiting.keep.trace(tracer));
+        self.slots
+            .iter()
+            .flat_map(|slot| &slot.waiting)
+            .for_each(|waiting| waiting.keep.trace(tracer));
     }
 }
 
@@ -169,7 +202,13 @@ impl Vm {
         T: FnOnce(&mut Vm, F::Output, Value) -> Outcome + Send + 'static,
     {
         self.mind_descriptors();
-        self.wait_for(how, Box::pin(Chain { future, then: Some(then) }))
+        self.wait_for(
+            how,
+            Box::pin(Chain {
+                future,
+                then: Some(then),
+            }),
+        )
     }
 
     /// Has dropped streams collected, if descriptors are running short. For a native that opens one with no `wait`.
@@ -182,9 +221,23 @@ impl Vm {
 
     #[inline]
     pub(crate) fn wait_for(&mut self, how: Wait, pending: Pin<Box<dyn Pending + Send>>) -> Outcome {
-        let (task, Wait { keep, on, interruptible, timeout }) = (self.current_task(), how);
+        let (
+            task,
+            Wait {
+                keep,
+                on,
+                interruptible,
+                timeout,
+            },
+        ) = (self.current_task(), how);
         let timed_out = timeout.is_some_and(|timeout| timeout.is_zero());
-        let slot = self.scheduler().futures.acquire(Waiting { task, keep, on, interruptible, timed_out });
+        let slot = self.scheduler().futures.acquire(Waiting {
+            task,
+            keep,
+            on,
+            interruptible,
+            timed_out,
+        });
         self.attempt(task, slot, keep, pending).unwrap_or_else(|| {
             let ticket = self.begin_wait(State::Awaiting(slot));
             if let Some(timeout) = timeout {
@@ -199,7 +252,10 @@ impl Vm {
     pub(super) fn poll_again(&mut self, task: Gc<Task>, slot: u32) -> Outcome {
         let futures = &mut self.scheduler().futures;
         let keep = futures.waiting(slot).keep;
-        let pending = futures.slots[slot as usize].pending.take().expect("its task is polling");
+        let pending = futures.slots[slot as usize]
+            .pending
+            .take()
+            .expect("its task is polling");
         // `then` may start another wait, which must have a ticket of its own.
         let serial = self[task].serial;
         self.expire_ticket(task, State::Running);
@@ -219,10 +275,21 @@ impl Vm {
         keep: Value,
         mut pending: Pin<Box<dyn Pending + Send>>,
     ) -> Option<Outcome> {
-        let Scheduler { live, main, ref ready, ref mut futures, .. } = *self.scheduler();
+        let Scheduler {
+            live,
+            main,
+            ref ready,
+            ref mut futures,
+            ..
+        } = *self.scheduler();
         let alone = live <= FEW_TASKS && main == Some(task) && ready.is_empty();
-        let waker = futures.waker(slot, alone).take().unwrap_or_else(|| futures.new_waker(slot, alone));
-        let polled = pending.as_mut().poll(self, &mut Context::from_waker(&waker), keep);
+        let waker = futures
+            .waker(slot, alone)
+            .take()
+            .unwrap_or_else(|| futures.new_waker(slot, alone));
+        let polled = pending
+            .as_mut()
+            .poll(self, &mut Context::from_waker(&waker), keep);
         *self.scheduler().futures.waker(slot, alone) = Some(waker);
         let outcome = match polled {
             Poll::Ready(outcome) => {
@@ -234,7 +301,11 @@ impl Vm {
                 None => {
                     let futures = &mut self.scheduler().futures;
                     futures.slots[slot as usize].pending = Some(pending);
-                    futures.sole = if alone { Some(slot) } else { futures.sole.filter(|&sole| sole != slot) };
+                    futures.sole = if alone {
+                        Some(slot)
+                    } else {
+                        futures.sole.filter(|&sole| sole != slot)
+                    };
                     return None;
                 }
             },
@@ -245,7 +316,11 @@ impl Vm {
 
     #[inline(always)]
     fn reason_to_stop(&mut self, slot: u32) -> Option<Fault> {
-        let Waiting { interruptible, timed_out, .. } = *self.scheduler().futures.waiting(slot);
+        let Waiting {
+            interruptible,
+            timed_out,
+            ..
+        } = *self.scheduler().futures.waiting(slot);
         if let Some(timed_out) = self.cancellation() {
             Some(Fault::Cancelled { timed_out })
         } else if interruptible && self.is_interrupted() {
@@ -258,7 +333,11 @@ impl Vm {
     /// Whether this isolate has been asked to stop.
     #[inline]
     pub fn is_interrupted(&mut self) -> bool {
-        self.scheduler().futures.doorbell.as_ref().is_some_and(|doorbell| doorbell.is_interrupted())
+        self.scheduler()
+            .futures
+            .doorbell
+            .as_ref()
+            .is_some_and(|doorbell| doorbell.is_interrupted())
     }
 
     pub(super) fn time_out_future(&mut self, slot: u32) {
@@ -273,7 +352,12 @@ impl Vm {
         if let Some(slot) = self.scheduler().futures.sole {
             self.queue_poll(slot);
         }
-        if let Some(rung) = self.scheduler().futures.doorbell.as_ref().and_then(|doorbell| doorbell.answer())
+        if let Some(rung) = self
+            .scheduler()
+            .futures
+            .doorbell
+            .as_ref()
+            .and_then(|doorbell| doorbell.answer())
         {
             self.answer_rings(&rung);
         }
@@ -287,7 +371,9 @@ impl Vm {
                 Doorbell::EVERY_SLOT => (0..count).for_each(|slot| self.queue_poll(slot)),
                 Doorbell::ROLL_CALL => ON_ROLL_CALL.wait()(self),
                 Doorbell::BREAK => ON_BREAK.wait()(self),
-                Doorbell::FIRST_SIGNAL.. => self.answer_signal((slot - Doorbell::FIRST_SIGNAL) as i32),
+                Doorbell::FIRST_SIGNAL.. => {
+                    self.answer_signal((slot - Doorbell::FIRST_SIGNAL) as i32)
+                }
                 _ => self.queue_poll(slot),
             }
         }
@@ -295,7 +381,8 @@ impl Vm {
 
     #[inline(always)]
     fn queue_poll(&mut self, slot: u32) {
-        let Some(Waiting { task, .. }) = self.scheduler().futures.slots[slot as usize].waiting else {
+        let Some(Waiting { task, .. }) = self.scheduler().futures.slots[slot as usize].waiting
+        else {
             return;
         };
         if matches!(self[task].state, State::Awaiting(_)) {

@@ -25,7 +25,12 @@ pub struct Rule {
 impl Rule {
     /// Waits for every child, whatever becomes of each.
     pub const fn new(then: Then) -> Rule {
-        Rule { decides: |_, _, _| false, timeout: None, eager: false, then }
+        Rule {
+            decides: |_, _, _| false,
+            timeout: None,
+            eager: false,
+            then,
+        }
     }
 }
 
@@ -58,11 +63,21 @@ impl Vm {
         let (parent, cancelled) = (self.current_task(), self.cancellation());
         let ready = &mut self.scheduler().ready;
         match rule.eager {
-            true => tasks.iter().rev().for_each(|&task| ready.rearrange().push_front(task)),
+            true => tasks
+                .iter()
+                .rev()
+                .for_each(|&task| ready.rearrange().push_front(task)),
             false => tasks.iter().for_each(|&task| ready.push(task)),
         }
-        let group =
-            Group { running: tasks.len(), tasks, parent, decider: None, timed_out: false, context, rule };
+        let group = Group {
+            running: tasks.len(),
+            tasks,
+            parent,
+            decider: None,
+            timed_out: false,
+            context,
+            rule,
+        };
         let group = self.alloc(ClassId::INTERNAL, group);
         if self[group].running == 0 {
             return (rule.then)(self, group.value());
@@ -80,7 +95,12 @@ impl Vm {
     }
 
     pub(super) fn leave_group(&mut self, group: Gc<Group>, task: Gc<Task>) {
-        let Group { rule, parent, decider, .. } = self[group];
+        let Group {
+            rule,
+            parent,
+            decider,
+            ..
+        } = self[group];
         if (rule.decides)(self, group, task) && decider.is_none() {
             self.edit(group).decider = Some(task);
             self.cancel_all(self[group].tasks.clone(), false);

@@ -66,7 +66,9 @@ impl Vm {
     /// Ends a wait by passing this value to its `Then`. False if the ticket is stale.
     #[inline]
     pub fn notify(&mut self, ticket: Ticket, value: Value) -> bool {
-        let State::Parked(then, _) = self[ticket.task].state else { return false };
+        let State::Parked(then, _) = self[ticket.task].state else {
+            return false;
+        };
         let valid = self.is_valid(ticket);
         if valid {
             self.end_wait(ticket.task, State::Notified(then, value));
@@ -76,7 +78,9 @@ impl Vm {
 
     /// Lets every task that is ready have a turn. Gives nil.
     pub fn yield_now(&mut self) -> Outcome {
-        self.park(Value::NIL, give, |vm, ticket| _ = vm.wake(ticket, Value::NIL))
+        self.park(Value::NIL, give, |vm, ticket| {
+            _ = vm.wake(ticket, Value::NIL)
+        })
     }
 
     #[inline(always)]
@@ -84,7 +88,10 @@ impl Vm {
         let task = self.current_task();
         let mut edit = self.edit(task);
         edit.state = state;
-        Ticket { task, serial: edit.serial }
+        Ticket {
+            task,
+            serial: edit.serial,
+        }
     }
 
     /// Makes a task ready, and its ticket stale.

@@ -46,6 +46,8 @@ impl Deref for Ready {
 impl Trace for Ready {
     fn trace(&self, tracer: &mut Tracer) {
         let old = self.old.replace(self.tasks.len());
-        self.tasks.range(if tracer.is_major { 0 } else { old }..).for_each(|task| task.trace(tracer));
+        self.tasks
+            .range(if tracer.is_major { 0 } else { old }..)
+            .for_each(|task| task.trace(tracer));
     }
 }

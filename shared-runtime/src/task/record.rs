@@ -120,7 +120,10 @@ impl Task {
     }
 
     pub fn is_waiting(&self) -> bool {
-        matches!(self.state, State::Parked(..) | State::Awaiting(_) | State::Supervising(_))
+        matches!(
+            self.state,
+            State::Parked(..) | State::Awaiting(_) | State::Supervising(_)
+        )
     }
 
     pub(crate) fn number(&self) -> u32 {
@@ -136,7 +139,9 @@ impl Task {
 impl Trace for Task {
     fn trace(&self, tracer: &mut Tracer) {
         match self.state {
-            State::Created(start) | State::Starting(start) => (start.callee, start.argument).trace(tracer),
+            State::Created(start) | State::Starting(start) => {
+                (start.callee, start.argument).trace(tracer)
+            }
             State::Woken(value)
             | State::Parked(_, value)
             | State::Notified(_, value)
@@ -154,7 +159,9 @@ impl Object for Task {}
 impl Heap {
     /// Whether a task that is not running is inside a cleanup.
     pub(super) fn is_task_shielded(&self, task: Gc<Task>) -> bool {
-        self[task].berth.is_some_and(|berth| self[berth].coroutine.is_shielded(self))
+        self[task]
+            .berth
+            .is_some_and(|berth| self[berth].coroutine.is_shielded(self))
     }
 }
 
@@ -163,7 +170,9 @@ impl Vm {
     #[inline(always)]
     pub fn new_task(&mut self, class: ClassId, callee: Value, args: &[Value]) -> Gc<Task> {
         let (&argument, bound) = args.split_last().unwrap_or((&NO_ARGUMENT, args));
-        let callee = bound.iter().fold(callee, |callee, &arg| self.bind(callee, arg));
+        let callee = bound
+            .iter()
+            .fold(callee, |callee, &arg| self.bind(callee, arg));
         let made = &mut self.scheduler().made;
         let number = std::mem::replace(made, made.wrapping_add(1));
         let task = Task {
@@ -195,7 +204,9 @@ impl Vm {
     /// Adds a task to the live ones. The caller must queue it, unless it was started before.
     #[inline]
     pub(super) fn enlist(&mut self, task: Gc<Task>) -> bool {
-        let State::Created(start) = self[task].state else { return false };
+        let State::Created(start) = self[task].state else {
+            return false;
+        };
         self.edit(task).state = State::Starting(start);
         self.scheduler().live += 1;
         true
@@ -204,8 +215,15 @@ impl Vm {
     #[inline]
     pub(super) fn give_berth(&mut self, task: Gc<Task>) -> Gc<Berth> {
         let older = self.scheduler().newest;
-        let berth = self
-            .alloc(ClassId::INTERNAL, Berth { coroutine: Coroutine::default(), task, older, newer: None });
+        let berth = self.alloc(
+            ClassId::INTERNAL,
+            Berth {
+                coroutine: Coroutine::default(),
+                task,
+                older,
+                newer: None,
+            },
+        );
         if let Some(older) = older {
             self.edit(older).newer = Some(berth);
         }
@@ -255,7 +273,9 @@ impl Vm {
             return then(self, task.value());
         }
         self.park(task.value(), then, |vm, ticket| {
-            let held = vm[task].joiners.unwrap_or_else(|| vm.alloc(ClassId::INTERNAL, Joiners::default()));
+            let held = vm[task]
+                .joiners
+                .unwrap_or_else(|| vm.alloc(ClassId::INTERNAL, Joiners::default()));
             vm.edit(task).joiners = Some(held);
             let mut joiners = std::mem::take(&mut vm.edit(held).tickets);
             if joiners.len() == joiners.capacity() {
@@ -270,14 +290,23 @@ impl Vm {
     /// The task that is running.
     #[inline]
     pub fn current_task(&mut self) -> Gc<Task> {
-        self.scheduler().current.expect("natives and hooks run only inside a task")
+        self.scheduler()
+            .current
+            .expect("natives and hooks run only inside a task")
     }
 
     /// The tasks that have not ended, oldest first. The main task is one of them.
     pub fn live_tasks(&mut self) -> Vec<Gc<Task>> {
-        let Scheduler { newest, current, ref ready, .. } = *self.scheduler();
+        let Scheduler {
+            newest,
+            current,
+            ref ready,
+            ..
+        } = *self.scheduler();
         let mut tasks: Vec<_> = ready.iter().copied().chain(current).collect();
-        tasks.extend(std::iter::successors(newest, |&berth| self[berth].older).map(|berth| self[berth].task));
+        tasks.extend(
+            std::iter::successors(newest, |&berth| self[berth].older).map(|berth| self[berth].task),
+        );
         tasks.sort_unstable_by_key(|&task| self[task].number);
         tasks.dedup();
         tasks

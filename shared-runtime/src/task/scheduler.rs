@@ -76,8 +76,11 @@ impl Vm {
     pub(crate) fn begin_tasks(&mut self, manners: Manners, doorbell: Arc<Doorbell>, callee: Value) {
         let main = self.new_task(ClassId::INTERNAL, callee, &[]);
         let scheduler = self.scheduler();
-        (scheduler.manners, scheduler.main, scheduler.futures.doorbell) =
-            (manners, Some(main), Some(doorbell));
+        (
+            scheduler.manners,
+            scheduler.main,
+            scheduler.futures.doorbell,
+        ) = (manners, Some(main), Some(doorbell));
         self.spawn(main);
     }
 
@@ -85,8 +88,17 @@ impl Vm {
     pub(crate) fn end_tasks(&mut self) {
         let scheduler = self.scheduler();
         scheduler.ready.rearrange().clear();
-        (scheduler.newest, scheduler.main, scheduler.made, scheduler.live) = Default::default();
-        scheduler.futures.doorbell.iter().for_each(|doorbell| doorbell.retire());
+        (
+            scheduler.newest,
+            scheduler.main,
+            scheduler.made,
+            scheduler.live,
+        ) = Default::default();
+        scheduler
+            .futures
+            .doorbell
+            .iter()
+            .for_each(|doorbell| doorbell.retire());
         (scheduler.timers, scheduler.signals) = Default::default();
         scheduler.futures.clear();
     }
@@ -106,7 +118,10 @@ impl Vm {
         }
         self.answer_doorbell();
         self.fire_timers();
-        let mut carried_on = self.scheduler().current.and_then(|task| self.carry_on(task));
+        let mut carried_on = self
+            .scheduler()
+            .current
+            .and_then(|task| self.carry_on(task));
         let mut worked = false;
         for _ in 0..TURNS {
             let Some((task, outcome)) = carried_on.take().or_else(|| self.next_turn()) else {
@@ -153,7 +168,10 @@ impl Vm {
                     self.running().stack.prepare(0);
                     self.check_cancelled().map(|()| Value::NIL)
                 } else {
-                    self.start(callee, Some(argument).filter(|&it| it != NO_ARGUMENT).as_slice())
+                    self.start(
+                        callee,
+                        Some(argument).filter(|&it| it != NO_ARGUMENT).as_slice(),
+                    )
                 }
             }
             _ => unreachable!("only a ready task is queued"),
@@ -168,7 +186,11 @@ impl Vm {
         if !scheduler.contested || scheduler.ready.is_empty() {
             scheduler.stretch = LONG_FUEL.min(scheduler.stretch * 2);
             self.refuel_turn();
-        } else if self.routines().next().is_some_and(|routine| routine.library) {
+        } else if self
+            .routines()
+            .next()
+            .is_some_and(|routine| routine.library)
+        {
             // Try again soon, after a varying count, so as not to fall in step with a loop.
             let reprieves = &mut self.scheduler().reprieves;
             *reprieves = (*reprieves + 1) % FUEL;
@@ -193,7 +215,11 @@ impl Vm {
     fn refuel_turn(&mut self) {
         let scheduler = self.scheduler();
         scheduler.contested = scheduler.manners.preemptive && !scheduler.ready.is_empty();
-        let fuel = if scheduler.contested { SHARED_FUEL } else { scheduler.stretch };
+        let fuel = if scheduler.contested {
+            SHARED_FUEL
+        } else {
+            scheduler.stretch
+        };
         self.refuel(fuel);
     }
 
@@ -240,7 +266,9 @@ impl Vm {
     fn set_aside_first(&mut self, task: Gc<Task>) {
         let berth = self.give_berth(task);
         self.swap_coroutines(berth);
-        if self.scheduler().live > CROWD && self[berth].coroutine.stack.capacity() <= SPARE_STACK_SLOTS {
+        if self.scheduler().live > CROWD
+            && self[berth].coroutine.stack.capacity() <= SPARE_STACK_SLOTS
+        {
             let (running, heap) = self.running_and_heap();
             let own = &mut heap.edit(berth).coroutine.stack;
             let fitted = own.take_fitted();
@@ -263,7 +291,8 @@ impl Vm {
         let (manners, main) = (scheduler.manners, scheduler.main?);
         self.retire(task, ending);
 
-        if manners.any_task_exits && ending.is_err_and(|record| matches!(self[record].cause, Cause::Exit(_)))
+        if manners.any_task_exits
+            && ending.is_err_and(|record| matches!(self[record].cause, Cause::Exit(_)))
         {
             return Some(ending);
         }
@@ -272,8 +301,11 @@ impl Vm {
             return Some(ending);
         }
         if task == main {
-            let background =
-                self.live_tasks().into_iter().filter(|&task| self[task].group.is_none()).collect();
+            let background = self
+                .live_tasks()
+                .into_iter()
+                .filter(|&task| self[task].group.is_none())
+                .collect();
             self.cancel_all(background, false);
         }
         None
@@ -299,6 +331,8 @@ impl Vm {
     /// Whether the main task has ended, and the others are being waited for.
     #[inline]
     pub(super) fn is_draining(&mut self) -> bool {
-        self.scheduler().main.is_some_and(|main| self[main].ending().is_some())
+        self.scheduler()
+            .main
+            .is_some_and(|main| self[main].ending().is_some())
     }
 }

@@ -30,7 +30,9 @@ pub(crate) static ON_BREAK: OnceLock<fn(&mut Vm)> = OnceLock::new();
 impl Vm {
     /// From now on, `SIGINT` and `SIGTERM` cancel every task, and the isolate ends when they all have.
     pub(crate) fn stop_on_signals(&mut self) {
-        [SIGINT, SIGTERM].into_iter().for_each(|number| signal::redirect(number, self.signal_bell()));
+        [SIGINT, SIGTERM]
+            .into_iter()
+            .for_each(|number| signal::redirect(number, self.signal_bell()));
     }
 
     /// Cancels a task however busy it is, and any that would otherwise never let it have a turn.
@@ -56,7 +58,9 @@ impl Vm {
     pub fn trap_signal(&mut self, number: i32, handler: Value) -> io::Result<()> {
         signal::trap(number, self.signal_bell())?;
         let signals = &mut self.scheduler().signals;
-        signals.handlers.retain(|&(trapped, _)| trapped != Value::int(number));
+        signals
+            .handlers
+            .retain(|&(trapped, _)| trapped != Value::int(number));
         signals.handlers.push((Value::int(number), handler));
         signals.outside.get_or_insert_with(Outside::awaited);
         Ok(())
@@ -64,7 +68,12 @@ impl Vm {
 
     /// An isolate that has ended declines its signals.
     fn signal_bell(&mut self) -> impl Fn(i32) + Send + Sync + use<> {
-        let doorbell = self.scheduler().futures.doorbell.get_or_insert_default().clone();
+        let doorbell = self
+            .scheduler()
+            .futures
+            .doorbell
+            .get_or_insert_default()
+            .clone();
         move |number| match doorbell.is_retired() {
             true => signal::decline(number),
             false => doorbell.ring(Doorbell::FIRST_SIGNAL + number as u32),
@@ -74,7 +83,9 @@ impl Vm {
     #[cold]
     pub(super) fn answer_signal(&mut self, number: i32) {
         let handlers = &self.scheduler().signals.handlers;
-        if let Some(&(number, handler)) = handlers.iter().find(|(trapped, _)| *trapped == Value::int(number))
+        if let Some(&(number, handler)) = handlers
+            .iter()
+            .find(|(trapped, _)| *trapped == Value::int(number))
         {
             let task = self.new_task(ClassId::INTERNAL, handler, &[number]);
             self.spawn(task);
@@ -82,7 +93,11 @@ impl Vm {
         } else if self.scheduler().signals.stopping.is_none() {
             let scheduler = self.scheduler();
             (scheduler.signals.stopping, scheduler.manners.drains) = (Some(number), true);
-            let roots = self.live_tasks().into_iter().filter(|&task| self[task].group.is_none()).collect();
+            let roots = self
+                .live_tasks()
+                .into_iter()
+                .filter(|&task| self[task].group.is_none())
+                .collect();
             self.cancel_all(roots, false);
         }
     }

@@ -47,7 +47,9 @@ impl Eq for Timer {}
 
 impl Trace for Timers {
     fn trace(&self, tracer: &mut Tracer) {
-        self.agenda.iter().for_each(|timer| timer.ticket.trace(tracer));
+        self.agenda
+            .iter()
+            .for_each(|timer| timer.ticket.trace(tracer));
     }
 }
 
@@ -57,7 +59,9 @@ impl Vm {
         if duration.is_zero() {
             return self.yield_now();
         }
-        self.park(Value::NIL, give, |vm, ticket| vm.set_timer(ticket, Time::now() + duration))
+        self.park(Value::NIL, give, |vm, ticket| {
+            vm.set_timer(ticket, Time::now() + duration)
+        })
     }
 
     pub(super) fn set_timer(&mut self, ticket: Ticket, due: Time) {
@@ -71,14 +75,20 @@ impl Vm {
         }
         let timers = &mut self.scheduler().timers;
         timers.set += 1;
-        timers.agenda.push(Timer { key: (due, timers.set), ticket });
+        timers.agenda.push(Timer {
+            key: (due, timers.set),
+            ticket,
+        });
     }
 
     /// When the first timer that still matters is due.
     #[inline(always)]
     pub(crate) fn next_deadline(&mut self) -> Option<Time> {
         while self.scheduler().timers.agenda.len() > 0 {
-            let &Timer { key: (due, _), ticket } = self.scheduler().timers.agenda.least()?;
+            let &Timer {
+                key: (due, _),
+                ticket,
+            } = self.scheduler().timers.agenda.least()?;
             if self.is_valid(ticket) {
                 return Some(due);
             }
@@ -90,8 +100,13 @@ impl Vm {
     #[inline(always)]
     pub(super) fn fire_timers(&mut self) {
         let mut now = None;
-        while self.next_deadline().is_some_and(|due| due <= *now.get_or_insert_with(Time::now)) {
-            let Some(Timer { ticket, .. }) = self.scheduler().timers.agenda.pop() else { break };
+        while self
+            .next_deadline()
+            .is_some_and(|due| due <= *now.get_or_insert_with(Time::now))
+        {
+            let Some(Timer { ticket, .. }) = self.scheduler().timers.agenda.pop() else {
+                break;
+            };
             match self[ticket.task].state {
                 State::Awaiting(slot) | State::Polling(slot) => self.time_out_future(slot),
                 State::Supervising(group) => self.time_out_group(group),

@@ -26,9 +26,13 @@ impl Notice {
         static MADE: AtomicU64 = AtomicU64::new(0);
         let spawned = spawned.map_or(String::new(), |place| format!(", spawned at {place},"));
         let number = NonZeroU64::MIN.saturating_add(MADE.fetch_add(1, Ordering::Relaxed));
-        UNPRINTED
-            .lock()
-            .insert(number, format!("warning: {who}{spawned} {NEVER_JOINED}\n{}\n", report.trim_end()));
+        UNPRINTED.lock().insert(
+            number,
+            format!(
+                "warning: {who}{spawned} {NEVER_JOINED}\n{}\n",
+                report.trim_end()
+            ),
+        );
         Notice(number)
     }
 
@@ -37,14 +41,20 @@ impl Notice {
     }
 
     pub fn print_all() {
-        std::mem::take(&mut *UNPRINTED.lock()).into_values().for_each(output::print_error);
+        std::mem::take(&mut *UNPRINTED.lock())
+            .into_values()
+            .for_each(output::print_error);
     }
 }
 
 /// It keeps the lock while it prints, so that the program cannot exit in between.
 impl Drop for Notice {
     fn drop(&mut self) {
-        UNPRINTED.lock().remove(&self.0).into_iter().for_each(output::print_error);
+        UNPRINTED
+            .lock()
+            .remove(&self.0)
+            .into_iter()
+            .for_each(output::print_error);
     }
 }
 
@@ -52,13 +62,17 @@ impl Vm {
     /// The program has been given this task's error, so it needs no warning.
     #[cold]
     pub fn heed(&mut self, task: Gc<Task>) {
-        let notice = self[task].joiners.and_then(|joiners| self.edit(joiners).notice.take());
+        let notice = self[task]
+            .joiners
+            .and_then(|joiners| self.edit(joiners).notice.take());
         notice.into_iter().for_each(Notice::withdraw);
     }
 
     /// Whether an unwinding is for an error other than a cancellation.
     pub(crate) fn is_failure(&mut self, record: Gc<Unwind>) -> bool {
-        self[record].error().is_some_and(|error| !self.language().is_cancellation(self, error))
+        self[record]
+            .error()
+            .is_some_and(|error| !self.language().is_cancellation(self, error))
     }
 
     /// For a task that has ended, and that no group answers for.
@@ -70,8 +84,18 @@ impl Vm {
             && Some(task.value().class()) != words.helper
         {
             let who = format!("{} {}", words.task, self[task].number);
-            let notice = Some(Notice::new(&who, self[task].spawned.shown(), &self.report(record)));
-            let joiners = self.alloc(ClassId::INTERNAL, Joiners { notice, tickets: Default::default() });
+            let notice = Some(Notice::new(
+                &who,
+                self[task].spawned.shown(),
+                &self.report(record),
+            ));
+            let joiners = self.alloc(
+                ClassId::INTERNAL,
+                Joiners {
+                    notice,
+                    tickets: Default::default(),
+                },
+            );
             self.edit(task).joiners = Some(joiners);
         }
     }

@@ -66,9 +66,18 @@ impl Vm {
     /// `parents` says where each task that supervises a group has got to.
     fn view_task(&mut self, task: Gc<Task>, parents: &HashMap<u32, Place>) -> TaskView {
         let (doing, is_current) = (self.doing(task), self.scheduler().current == Some(task));
-        let Task { number, state, berth, group, spawned, .. } = self[task];
+        let Task {
+            number,
+            state,
+            berth,
+            group,
+            spawned,
+            ..
+        } = self[task];
         let waker = match state {
-            State::Awaiting(slot) | State::Polling(slot) => self.scheduler().futures.waker_address(slot),
+            State::Awaiting(slot) | State::Polling(slot) => {
+                self.scheduler().futures.waker_address(slot)
+            }
             _ => None,
         };
         let awaited = match state {
@@ -76,14 +85,34 @@ impl Vm {
             State::Supervising(group) => self[group].tasks.clone(),
             _ => Vec::new(),
         };
-        let awaits = awaited.into_iter().map(|task| &self[task]).filter(|task| task.ending().is_none());
+        let awaits = awaited
+            .into_iter()
+            .map(|task| &self[task])
+            .filter(|task| task.ending().is_none());
         let awaits = awaits.map(|task| task.number).collect();
 
-        let coroutine = if is_current { Some(self.coroutine()) } else { berth.map(|it| &self[it].coroutine) };
-        let parent_at = group.and_then(|group| parents.get(&self[self[group].parent].number).copied());
-        let at = coroutine.and_then(|coroutine| Place::reached_by(coroutine, self)).or(parent_at);
-        let spawned = spawned.shown().or(parent_at).or_else(|| Place::origin_of(coroutine?, self));
-        TaskView { number, doing, at, spawned: spawned.filter(|_| number != 0), awaits, waker }
+        let coroutine = if is_current {
+            Some(self.coroutine())
+        } else {
+            berth.map(|it| &self[it].coroutine)
+        };
+        let parent_at =
+            group.and_then(|group| parents.get(&self[self[group].parent].number).copied());
+        let at = coroutine
+            .and_then(|coroutine| Place::reached_by(coroutine, self))
+            .or(parent_at);
+        let spawned = spawned
+            .shown()
+            .or(parent_at)
+            .or_else(|| Place::origin_of(coroutine?, self));
+        TaskView {
+            number,
+            doing,
+            at,
+            spawned: spawned.filter(|_| number != 0),
+            awaits,
+            waker,
+        }
     }
 
     pub(crate) fn doing(&mut self, task: Gc<Task>) -> Doing {

@@ -22,7 +22,11 @@ pub struct Args {
 impl Args {
     #[inline(always)]
     pub fn new(first: usize, count: u32) -> Args {
-        Args { first, count: (count & !KEYED) as usize, keyed: count & KEYED != 0 }
+        Args {
+            first,
+            count: (count & !KEYED) as usize,
+            keyed: count & KEYED != 0,
+        }
     }
 
     #[inline(always)]
@@ -60,7 +64,11 @@ impl Vm {
         let stack = &mut self.roots.running.stack;
         let registers = stack.routine().registers;
         let keyed = self.staged.args.iter().any(|arg| arg.as_key().is_some());
-        let args = Args { first: stack.slot_of(registers) + HEADER, count: self.staged.args.len(), keyed };
+        let args = Args {
+            first: stack.slot_of(registers) + HEADER,
+            count: self.staged.args.len(),
+            keyed,
+        };
         if self.must_defer(args.slots().end) {
             return Err(Flow(Signal::Call));
         }
@@ -79,7 +87,8 @@ impl Vm {
                 return self.enter(callee, closure.routine(), args);
             }
             if let Some(native) = callee.as_native() {
-                return self.with_slots(args.slots(), |vm, slots| native.call(vm, slots, args.keyed));
+                return self
+                    .with_slots(args.slots(), |vm, slots| native.call(vm, slots, args.keyed));
             }
             self.make_room(args.slots().end + 1, callee, args)?;
             if let Some(&Bound { function, receiver }) = self.get(callee) {
@@ -89,8 +98,9 @@ impl Vm {
             }
             let member = self.member(callee.class(), Symbol::CALL);
             self.prepend(&mut args, callee);
-            callee =
-                self.callee_for(member, &mut args).ok_or_else(|| self.fault(Fault::NotCallable(callee)))?;
+            callee = self
+                .callee_for(member, &mut args)
+                .ok_or_else(|| self.fault(Fault::NotCallable(callee)))?;
         }
         Err(self.fault(Fault::StackOverflow))
     }
@@ -107,7 +117,9 @@ impl Vm {
                 self.drop_receiver(&mut args);
                 self.call_global(global, args)
             }
-            _ => self.with_slots(args.slots(), |vm, args| vm.language.missing_member(vm, name, args)),
+            _ => self.with_slots(args.slots(), |vm, args| {
+                vm.language.missing_member(vm, name, args)
+            }),
         }
     }
 
@@ -120,7 +132,9 @@ impl Vm {
             Member::Function(function) => (function, None),
             Member::Global(global) => (self.global(global)?, None),
             Member::Field(name) => (self.field(receiver, name)?, None),
-            Member::Constructor(init) => (init, Some(self.instance(receiver.cast::<Class>()?).value())),
+            Member::Constructor(init) => {
+                (init, Some(self.instance(receiver.cast::<Class>()?).value()))
+            }
             Member::Receiver => (receiver, Some(Value::ABSENT)),
             Member::Reader(_) | Member::Missing => return None,
         };
@@ -143,7 +157,11 @@ impl Vm {
     #[inline(always)]
     fn reserve(&mut self, len: usize) -> Outcome<()> {
         let fits = len <= self.roots.running.stack.capacity() || self.grow_stack(len);
-        if fits { Ok(()) } else { Err(self.fault(Fault::StackOverflow)) }
+        if fits {
+            Ok(())
+        } else {
+            Err(self.fault(Fault::StackOverflow))
+        }
     }
 
     /// Whether the stack would have to grow, but cannot until its compiled frames have left.
@@ -158,7 +176,9 @@ impl Vm {
     #[inline(always)]
     fn make_room(&mut self, len: usize, callee: Value, args: Args) -> Outcome<()> {
         match self.must_defer(len) {
-            true => self.with_slots(args.slots(), |vm, args| vm.tail_call(callee, args)).map(drop),
+            true => self
+                .with_slots(args.slots(), |vm, args| vm.tail_call(callee, args))
+                .map(drop),
             false => self.reserve(len),
         }
     }
@@ -195,14 +215,23 @@ impl Vm {
     #[inline(never)]
     fn bind_parameters(&mut self, routine: &'static Routine, args: Args) -> Outcome<()> {
         let signature = &routine.signature;
-        let (mut values, rest) = match match_up(signature, &self.roots.running.stack.slots()[args.slots()]) {
-            Ok(matched) => matched,
-            Err(mismatch) => {
-                return Err(self.fault(Fault::Arguments { function: routine.name.name(), mismatch }));
-            }
-        };
-        values.extend(signature.rest.map(|class| self.alloc(class, List::from(rest)).value()));
-        self.roots.running.stack.slots_mut()[args.first..args.first + values.len()].copy_from_slice(&values);
+        let (mut values, rest) =
+            match match_up(signature, &self.roots.running.stack.slots()[args.slots()]) {
+                Ok(matched) => matched,
+                Err(mismatch) => {
+                    return Err(self.fault(Fault::Arguments {
+                        function: routine.name.name(),
+                        mismatch,
+                    }));
+                }
+            };
+        values.extend(
+            signature
+                .rest
+                .map(|class| self.alloc(class, List::from(rest)).value()),
+        );
+        self.roots.running.stack.slots_mut()[args.first..args.first + values.len()]
+            .copy_from_slice(&values);
         Ok(())
     }
 }
@@ -234,8 +263,12 @@ pub fn match_up(
         };
         match place {
             Some(at) => values[at] = Some(value),
-            None if signature.rest.is_some() => rest.extend(key.map(Value::key).into_iter().chain([value])),
-            None if signature.strict => return Err(key.map_or_else(wrong_count, Mismatch::UnexpectedKey)),
+            None if signature.rest.is_some() => {
+                rest.extend(key.map(Value::key).into_iter().chain([value]))
+            }
+            None if signature.strict => {
+                return Err(key.map_or_else(wrong_count, Mismatch::UnexpectedKey));
+            }
             None => {}
         }
     }

@@ -28,13 +28,20 @@ impl Coroutine {
     /// From the running frame down, through every resumer.
     pub(super) fn frames(&self, heap: &Heap) -> impl Iterator<Item = Frame> {
         let fibers = std::iter::successors(self.fiber, |&fiber| heap[fiber].resumer);
-        self.stack.frames().chain(fibers.flat_map(|fiber| heap[fiber].stack.frames()))
+        self.stack
+            .frames()
+            .chain(fibers.flat_map(|fiber| heap[fiber].stack.frames()))
     }
 
     /// Whether it is inside a cleanup, where cancellation waits. Asking is slow, so entering one is free.
     pub(crate) fn is_shielded(&self, heap: &Heap) -> bool {
-        self.frames(heap)
-            .any(|frame| frame.routine.cleanups.iter().any(|cleanup| cleanup.contains(&frame.at)))
+        self.frames(heap).any(|frame| {
+            frame
+                .routine
+                .cleanups
+                .iter()
+                .any(|cleanup| cleanup.contains(&frame.at))
+        })
     }
 }
 
@@ -122,7 +129,9 @@ impl Vm {
     /// Suspends the running fiber. Gives the value of its next resume.
     #[inline]
     pub fn yield_fiber(&mut self, value: Value) -> Outcome {
-        let Some(fiber) = self.roots.running.fiber else { return Err(self.fault(Fault::NoFiber)) };
+        let Some(fiber) = self.roots.running.fiber else {
+            return Err(self.fault(Fault::NoFiber));
+        };
         self.switch_out(fiber, FiberState::Suspended);
         self.switched(value)
     }
@@ -157,12 +166,16 @@ impl Vm {
         let depth = self.fiber_depth();
         let (running, mut edit) = (&mut self.roots.running, self.heap.edit(fiber));
         running.stack.swap(&mut edit.stack);
-        (edit.resumer, edit.depth, edit.state) = (running.fiber.replace(fiber), depth, FiberState::Running);
+        (edit.resumer, edit.depth, edit.state) =
+            (running.fiber.replace(fiber), depth, FiberState::Running);
     }
 
     #[inline(always)]
     fn fiber_depth(&self) -> u32 {
-        self.roots.running.fiber.map_or(0, |outer| self[outer].depth + 1)
+        self.roots
+            .running
+            .fiber
+            .map_or(0, |outer| self[outer].depth + 1)
     }
 
     #[inline(always)]
@@ -179,14 +192,25 @@ impl Vm {
     }
 
     /// The running fiber's stack has run out. Gives its resumer's outcome.
-    pub(super) fn end_fiber(&mut self, fiber: Gc<Fiber>, ending: Result<Value, Gc<Unwind>>) -> Outcome {
+    pub(super) fn end_fiber(
+        &mut self,
+        fiber: Gc<Fiber>,
+        ending: Result<Value, Gc<Unwind>>,
+    ) -> Outcome {
         let ending = match ending.map_err(|record| (record, self[record].cause)) {
             // A non-local exit does not leave its fiber, but ends it.
             Ok(value) | Err((_, Cause::Jump { value, .. })) => Ok(value),
             Err((record, _)) if self[fiber].closing == Some(record) => Ok(Value::NIL),
             Err((record, _)) => Err(record),
         };
-        self.switch_out(fiber, if ending.is_ok() { FiberState::Done } else { FiberState::Failed });
+        self.switch_out(
+            fiber,
+            if ending.is_ok() {
+                FiberState::Done
+            } else {
+                FiberState::Failed
+            },
+        );
         let value = ending.unwrap_or_else(|record| self[record].error().unwrap_or_default());
         let mut edit = self.edit(fiber);
         (edit.value, edit.stack, edit.closing) = (value, Stack::default(), None);

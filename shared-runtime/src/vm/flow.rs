@@ -98,7 +98,10 @@ impl fmt::Display for Fault {
             Fault::TooMany => "a list or bytes may take at most 2 GiB",
             Fault::HeapFull => {
                 let limit = limits::size(limits::max_heap());
-                return write!(f, "out of memory: this isolate needs more than the {limit} of --max-heap");
+                return write!(
+                    f,
+                    "out of memory: this isolate needs more than the {limit} of --max-heap"
+                );
             }
             Fault::ExpiredExit => "the block that this would leave has already ended",
             Fault::FiberEnded => "cannot resume a fiber that has ended",
@@ -114,13 +117,23 @@ impl fmt::Display for Fault {
 impl fmt::Display for Mismatch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
-            Mismatch::Count { least, most: None, given } => {
+            Mismatch::Count {
+                least,
+                most: None,
+                given,
+            } => {
                 write!(f, "takes at least {least} arguments, not {given}")
             }
-            Mismatch::Count { least, most: Some(most), given } if least < most => {
+            Mismatch::Count {
+                least,
+                most: Some(most),
+                given,
+            } if least < most => {
                 write!(f, "takes {least} to {most} arguments, not {given}")
             }
-            Mismatch::Count { least, given, .. } => write!(f, "takes {least} arguments, not {given}"),
+            Mismatch::Count { least, given, .. } => {
+                write!(f, "takes {least} arguments, not {given}")
+            }
             Mismatch::MissingKey(key) => write!(f, "needs the key argument {key}"),
             Mismatch::UnexpectedKey(key) => write!(f, "takes no key argument {key}"),
         }

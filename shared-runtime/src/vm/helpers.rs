@@ -45,7 +45,9 @@ impl Vm {
             Err(flow) if self.roots.running.stack.slots().as_ptr() == self.tier.pinned_stack => {
                 self.follow(base, flow)
             }
-            Err(Flow::CONTINUE) if self.resumer_stack() == Some(self.tier.pinned_stack) => self.run_fiber(),
+            Err(Flow::CONTINUE) if self.resumer_stack() == Some(self.tier.pinned_stack) => {
+                self.run_fiber()
+            }
             Err(flow) => self.leave(flow),
         }
     }
@@ -55,10 +57,12 @@ impl Vm {
         while self.roots.running.stack.slots().as_ptr() == self.tier.pinned_stack {
             let stack = &self.roots.running.stack;
             match flow.0 {
-                Signal::Call if !std::mem::take(&mut self.tier.call_deferred) => match self.call_staged() {
-                    Ok(value) => return value.bits(),
-                    Err(next) => flow = next,
-                },
+                Signal::Call if !std::mem::take(&mut self.tier.call_deferred) => {
+                    match self.call_staged() {
+                        Ok(value) => return value.bits(),
+                        Err(next) => flow = next,
+                    }
+                }
                 Signal::Continue if stack.base > base => match stack.routine().entry_code() {
                     Some(code) => return bits(self.run_compiled(code)),
                     None => break,
@@ -96,7 +100,14 @@ impl Vm {
 }
 
 /// Stands in for the code of a routine that has none.
-pub extern "C" fn uncompiled(vm: &mut Vm, base: *mut Value, a: Value, b: Value, c: Value, d: Value) -> u64 {
+pub extern "C" fn uncompiled(
+    vm: &mut Vm,
+    base: *mut Value,
+    a: Value,
+    b: Value,
+    c: Value,
+    d: Value,
+) -> u64 {
     let stack = &mut vm.roots.running.stack;
     stack.base = base;
     let routine = stack.routine();
@@ -135,13 +146,19 @@ pub extern "C" fn next(vm: &mut Vm, source: Value, count: usize) -> u64 {
     if let Some(list) = source.as_readable_list() {
         return vm[list].get(count).unwrap_or(&Value::ABSENT).bits();
     }
-    let (base, outcome) = (vm.roots.running.stack.base, vm.language.next(vm, source, count));
+    let (base, outcome) = (
+        vm.roots.running.stack.base,
+        vm.language.next(vm, source, count),
+    );
     vm.settle(base, outcome)
 }
 
 /// # Safety
 /// `args` must point at `count` values.
-#[allow(improper_ctypes_definitions, reason = "compiled code only passes the address along")]
+#[allow(
+    improper_ctypes_definitions,
+    reason = "compiled code only passes the address along"
+)]
 pub unsafe extern "C" fn call_native(
     vm: &mut Vm,
     body: fn(&mut Vm, &[Value]) -> Outcome,
@@ -159,7 +176,10 @@ pub extern "C" fn enter_fiber(vm: &mut Vm, fiber: Value, base: *mut Value, pc: *
     let stack = &mut vm.roots.running.stack;
     let innermost = std::mem::replace(&mut stack.base, base);
     stack.pc = pc;
-    fiber.cast().into_iter().for_each(|fiber| vm.swap_into(fiber));
+    fiber
+        .cast()
+        .into_iter()
+        .for_each(|fiber| vm.swap_into(fiber));
     vm.roots.running.stack.base = innermost;
     0
 }
@@ -177,7 +197,17 @@ pub extern "C" fn class_of(_: &mut Vm, value: Value) -> u64 {
 }
 
 pub extern "C" fn compare(_: &mut Vm, operator: Operator, left: Value, right: Value) -> u64 {
-    bits(operators::jumps(Comparison { operator, sense: true }, left, right).map(Value::bool))
+    bits(
+        operators::jumps(
+            Comparison {
+                operator,
+                sense: true,
+            },
+            left,
+            right,
+        )
+        .map(Value::bool),
+    )
 }
 
 pub extern "C" fn size(vm: &mut Vm, operator: Operator, value: Value) -> u64 {
@@ -194,7 +224,11 @@ pub extern "C" fn set_key(vm: &mut Vm, container: Value, key: Value, value: Valu
 }
 
 pub extern "C" fn append(vm: &mut Vm, list: Value, value: Value) -> u64 {
-    bits(list.as_readable_list().map(|list| vm.push(list, value)).and(Some(list)))
+    bits(
+        list.as_readable_list()
+            .map(|list| vm.push(list, value))
+            .and(Some(list)),
+    )
 }
 
 pub extern "C" fn box_integer(vm: &mut Vm, integer: i64) -> u64 {
@@ -216,15 +250,26 @@ pub extern "C" fn same_text(_: &mut Vm, first: Value, second: Value) -> u64 {
 }
 
 pub extern "C" fn contains_text(_: &mut Vm, text: Value, part: Value) -> u64 {
-    text.as_str().zip(part.as_str()).is_some_and(|(text, part)| text.contains(part)).into()
+    text.as_str()
+        .zip(part.as_str())
+        .is_some_and(|(text, part)| text.contains(part))
+        .into()
 }
 
 pub extern "C" fn join_texts(vm: &mut Vm, first: Value, second: Value) -> u64 {
-    bits(first.as_string().zip(second.as_string()).and_then(|(first, second)| vm.join_strings(first, second)))
+    bits(
+        first
+            .as_string()
+            .zip(second.as_string())
+            .and_then(|(first, second)| vm.join_strings(first, second)),
+    )
 }
 
 pub extern "C" fn slice_text(vm: &mut Vm, text: Value, from: usize, to: usize) -> u64 {
-    bits(text.as_string().and_then(|text| vm.ascii_slice(text, from..to)))
+    bits(
+        text.as_string()
+            .and_then(|text| vm.ascii_slice(text, from..to)),
+    )
 }
 
 pub extern "C" fn digits(vm: &mut Vm, integer: i64) -> u64 {
@@ -241,22 +286,35 @@ pub extern "C" fn allocate(vm: &mut Vm, bytes: usize) -> *mut Header {
 }
 
 pub extern "C" fn remember(vm: &mut Vm, object: Value) -> u64 {
-    bits(object.header().map(|header| vm.barrier(header)).and(Some(object)))
+    bits(
+        object
+            .header()
+            .map(|header| vm.barrier(header))
+            .and(Some(object)),
+    )
 }
 
 /// The helpers that make an object from `count` values in the frame.
-pub type Maker = unsafe extern "C" fn(vm: &mut Vm, values: *const Value, count: usize, extra: u64) -> u64;
+pub type Maker =
+    unsafe extern "C" fn(vm: &mut Vm, values: *const Value, count: usize, extra: u64) -> u64;
 
 /// # Safety
 /// `values` must point at `count` values. So for the other makers.
 pub unsafe extern "C" fn new_list(vm: &mut Vm, values: *const Value, count: usize, _: u64) -> u64 {
     // SAFETY: as the caller says.
-    vm.list_of(unsafe { std::slice::from_raw_parts(values, count) }).value().bits()
+    vm.list_of(unsafe { std::slice::from_raw_parts(values, count) })
+        .value()
+        .bits()
 }
 
 /// # Safety
 /// `keys` must be the address of a key table, with `count` keys.
-pub unsafe extern "C" fn new_record(vm: &mut Vm, values: *const Value, count: usize, keys: u64) -> u64 {
+pub unsafe extern "C" fn new_record(
+    vm: &mut Vm,
+    values: *const Value,
+    count: usize,
+    keys: u64,
+) -> u64 {
     // SAFETY: as the caller says.
     let (values, keys) = unsafe {
         (
@@ -271,5 +329,7 @@ pub unsafe extern "C" fn new_record(vm: &mut Vm, values: *const Value, count: us
 /// As for `new_list`.
 pub unsafe extern "C" fn concat(vm: &mut Vm, values: *const Value, count: usize, _: u64) -> u64 {
     // SAFETY: as the caller says.
-    bits(operators::concat(vm, unsafe { std::slice::from_raw_parts(values, count) }))
+    bits(operators::concat(vm, unsafe {
+        std::slice::from_raw_parts(values, count)
+    }))
 }

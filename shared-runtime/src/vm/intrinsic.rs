@@ -17,7 +17,9 @@ fn rounds(value: Value, round: fn(f64) -> f64) -> bool {
 }
 
 fn is_whole(value: Value) -> bool {
-    value.as_number().is_some_and(|number| (number as i64 as f64).to_bits() == number.to_bits())
+    value
+        .as_number()
+        .is_some_and(|number| (number as i64 as f64).to_bits() == number.to_bits())
 }
 
 impl Vm {
@@ -46,8 +48,12 @@ impl Vm {
                 (from.as_index()?..=ascii(string)?.len()).contains(&to.as_index()?)
             }
             (CodePoint, &[string]) => ascii(string)?.len() == 1,
-            (Contains | TextOrder, &[first, second]) => first.as_string().and(second.as_string()).is_some(),
-            (Join, &[first, second]) => first.as_str()?.len() + second.as_str()?.len() <= Gc::MAX_BYTES,
+            (Contains | TextOrder, &[first, second]) => {
+                first.as_string().and(second.as_string()).is_some()
+            }
+            (Join, &[first, second]) => {
+                first.as_str()?.len() + second.as_str()?.len() <= Gc::MAX_BYTES
+            }
             (Digits, &[integer]) => integer.as_small().is_some(),
             (IsEmpty, &[list]) => list.as_list().is_some(),
             (Pop, &[list]) => !self[list.as_list()?].is_empty(),
@@ -59,35 +65,60 @@ impl Vm {
                     && default != Value::ABSENT
                     && self.get::<Dict>(dict)?.look_up(key).is_some()
             }
-            (Resume, &[fiber] | &[fiber, _]) => self.get::<Fiber>(fiber)?.state() == FiberState::Suspended,
+            (Resume, &[fiber] | &[fiber, _]) => {
+                self.get::<Fiber>(fiber)?.state() == FiberState::Suspended
+            }
             (Yield, &[_] | &[_, _]) => self.current_fiber().is_some(),
             _ => false,
         })
     }
 
     /// The language's intrinsic for an operator whose own fast path did not apply.
-    pub(super) fn intrinsic_for(&self, operator: Operator, operands: &[Value]) -> Option<Intrinsic> {
+    pub(super) fn intrinsic_for(
+        &self,
+        operator: Operator,
+        operands: &[Value],
+    ) -> Option<Intrinsic> {
         use {Intrinsic::*, Operator::*};
-        self.language.intrinsics().iter().copied().find(|&intrinsic| match (intrinsic, operator, operands) {
-            (Character, GetIndex, _) | (Join, Add, _) => self.covers(intrinsic, operands),
-            (Lookup, GetIndex, &[dict, _]) => dict.as_dict().is_some() && self.covers(intrinsic, operands),
-            (TextOrder, Less | LessEqual | Greater | GreaterEqual, _) => self.covers(intrinsic, operands),
-            (TrueInstances, Truth, &[value]) => value.as_instance().is_some(),
-            (WideIntegers, _, &[left, right]) => self.wide_result(operator, left, right).is_some(),
-            (WholeFloats, Add | Subtract | Multiply, &[left, right]) => left.both_small(right),
-            (WholeFloats, GetIndex | SetIndex, &[list, index, ..]) => {
-                let within = |list: Gc<List>| {
-                    index.as_float().is_some_and(|at| at >= 0.0 && at < self[list].len() as f64)
-                };
-                list.as_list().is_some_and(within) && is_whole(index)
-            }
-            (WholeFloats, Remainder | BitAnd | BitOr | BitXor | ShiftRight, &[left, right]) => {
-                let integer = |value: Value| value.as_number().filter(|_| is_whole(value)).map(|x| x as i64);
-                let result = integer(left).zip(integer(right)).and_then(|(a, b)| on_wide(operator, a, b));
-                result.and_then(Value::small).is_some()
-            }
-            _ => false,
-        })
+        self.language
+            .intrinsics()
+            .iter()
+            .copied()
+            .find(|&intrinsic| match (intrinsic, operator, operands) {
+                (Character, GetIndex, _) | (Join, Add, _) => self.covers(intrinsic, operands),
+                (Lookup, GetIndex, &[dict, _]) => {
+                    dict.as_dict().is_some() && self.covers(intrinsic, operands)
+                }
+                (TextOrder, Less | LessEqual | Greater | GreaterEqual, _) => {
+                    self.covers(intrinsic, operands)
+                }
+                (TrueInstances, Truth, &[value]) => value.as_instance().is_some(),
+                (WideIntegers, _, &[left, right]) => {
+                    self.wide_result(operator, left, right).is_some()
+                }
+                (WholeFloats, Add | Subtract | Multiply, &[left, right]) => left.both_small(right),
+                (WholeFloats, GetIndex | SetIndex, &[list, index, ..]) => {
+                    let within = |list: Gc<List>| {
+                        index
+                            .as_float()
+                            .is_some_and(|at| at >= 0.0 && at < self[list].len() as f64)
+                    };
+                    list.as_list().is_some_and(within) && is_whole(index)
+                }
+                (WholeFloats, Remainder | BitAnd | BitOr | BitXor | ShiftRight, &[left, right]) => {
+                    let integer = |value: Value| {
+                        value
+                            .as_number()
+                            .filter(|_| is_whole(value))
+                            .map(|x| x as i64)
+                    };
+                    let result = integer(left)
+                        .zip(integer(right))
+                        .and_then(|(a, b)| on_wide(operator, a, b));
+                    result.and_then(Value::small).is_some()
+                }
+                _ => false,
+            })
     }
 
     fn wide_result(&self, operator: Operator, left: Value, right: Value) -> Option<i64> {
@@ -97,7 +128,10 @@ impl Vm {
     /// An integer of 64 bits, other than the least.
     #[inline]
     pub(super) fn wide(&self, value: Value) -> Option<i64> {
-        self.as_integer(value)?.try_into().ok().filter(|&integer| integer != i64::MIN)
+        self.as_integer(value)?
+            .try_into()
+            .ok()
+            .filter(|&integer| integer != i64::MIN)
     }
 }
 

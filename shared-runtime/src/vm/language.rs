@@ -12,7 +12,8 @@ pub trait Language: Sync {
 
     /// What `name` means to this side of a class. The answer is cached until any class is edited.
     fn find_member(&self, vm: &mut Vm, class: ClassId, name: Symbol) -> Member {
-        vm.inherited_method(class, name).map_or(Member::Missing, Member::Method)
+        vm.inherited_method(class, name)
+            .map_or(Member::Missing, Member::Method)
     }
 
     /// A send found no member. The receiver is the first argument.
@@ -61,7 +62,11 @@ pub trait Language: Sync {
     }
 
     fn vocabulary(&self) -> Vocabulary {
-        Vocabulary { task: "task", isolate: "isolate", helper: None }
+        Vocabulary {
+            task: "task",
+            isolate: "isolate",
+            helper: None,
+        }
     }
 
     /// Hashes a key that is not simple, for a dict that has arrived from another isolate.
@@ -96,7 +101,15 @@ pub struct ClassDef {
 
 impl ClassDef {
     pub const fn new(id: ClassId, name: &'static str) -> ClassDef {
-        ClassDef { id, name, about: "", parents: &[], fields: &[], methods: &[], class_methods: &[] }
+        ClassDef {
+            id,
+            name,
+            about: "",
+            parents: &[],
+            fields: &[],
+            methods: &[],
+            class_methods: &[],
+        }
     }
 
     pub const fn about(self, about: &'static str) -> ClassDef {
@@ -116,11 +129,21 @@ impl ClassDef {
     }
 
     pub const fn class_methods(self, class_methods: &'static [&'static [Native]]) -> ClassDef {
-        ClassDef { class_methods, ..self }
+        ClassDef {
+            class_methods,
+            ..self
+        }
     }
 
     /// The natives on this side of the class.
     pub fn natives(&self, side: ClassId) -> impl Iterator<Item = &'static Native> + use<> {
-        (if side.is_meta() { self.class_methods } else { self.methods }).iter().copied().flatten()
+        (if side.is_meta() {
+            self.class_methods
+        } else {
+            self.methods
+        })
+        .iter()
+        .copied()
+        .flatten()
     }
 }

@@ -29,7 +29,11 @@ impl Vm {
         if bytes <= limit.min(limits::max_heap()) {
             return Ok(());
         }
-        Err(self.fault(if bytes > limit { fault } else { Fault::HeapFull }))
+        Err(self.fault(if bytes > limit {
+            fault
+        } else {
+            Fault::HeapFull
+        }))
     }
 
     /// Makes the running stack at least this long, unless that would pass its limit.

@@ -11,7 +11,10 @@ use crate::heap::{Immortal, KeyTable, Routine, Value};
 pub fn link(mut function: Function) -> &'static Routine {
     let constants = std::mem::take(&mut function.constants);
     let key_lists = std::mem::take(&mut function.key_lists);
-    let children: Vec<&Routine> = std::mem::take(&mut function.children).into_iter().map(link).collect();
+    let children: Vec<&Routine> = std::mem::take(&mut function.children)
+        .into_iter()
+        .map(link)
+        .collect();
     for op in &mut function.ops {
         match op {
             Op::Load { constant, .. }
@@ -22,13 +25,18 @@ pub fn link(mut function: Function) -> &'static Routine {
             }
             Op::Closure { function, .. } => *function = address(children[function.0 as usize]),
             Op::NewRecord { keys, .. } => {
-                let list = key_lists[keys.0 as usize].iter().filter_map(|key| Immortal::new(value(key)));
+                let list = key_lists[keys.0 as usize]
+                    .iter()
+                    .filter_map(|key| Immortal::new(value(key)));
                 *keys = address(KeyTable::new(list));
             }
             _ => {}
         }
     }
-    Place::register(Routine::new(function, (super::helpers::uncompiled as *const ()).expose_provenance()))
+    Place::register(Routine::new(
+        function,
+        (super::helpers::uncompiled as *const ()).expose_provenance(),
+    ))
 }
 
 fn address<T>(target: &'static T) -> Linked {
@@ -49,8 +57,10 @@ fn value(constant: &Constant) -> Value {
         Constant::Key(key) => Value::key(key),
         Constant::Static(data) => {
             let any: &'static dyn Any = data;
-            let callable =
-                any.downcast_ref().map(Native::value).or_else(|| any.downcast_ref().map(Routine::value));
+            let callable = any
+                .downcast_ref()
+                .map(Native::value)
+                .or_else(|| any.downcast_ref().map(Routine::value));
             callable.unwrap_or_else(|| Immortal::data(data).get())
         }
     }

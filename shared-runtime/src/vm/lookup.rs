@@ -8,12 +8,18 @@ impl Vm {
     /// The class that an id names, on either side.
     #[inline]
     pub fn class(&mut self, id: ClassId) -> Gc<Class> {
-        self.classes.get(id).unwrap_or_else(|| self.make_built_in(id.instance_side()))
+        self.classes
+            .get(id)
+            .unwrap_or_else(|| self.make_built_in(id.instance_side()))
     }
 
     pub fn class_def(&self, id: ClassId) -> Option<&'static ClassDef> {
-        self.is_built_in(id)
-            .then(|| self.language.classes().iter().find(|def| def.id == id.instance_side()))?
+        self.is_built_in(id).then(|| {
+            self.language
+                .classes()
+                .iter()
+                .find(|def| def.id == id.instance_side())
+        })?
     }
 
     #[cold]
@@ -21,7 +27,11 @@ impl Vm {
         static UNLISTED: ClassDef = ClassDef::new(ClassId::INTERNAL, "Internal");
         let def = self.class_def(id).unwrap_or(&UNLISTED);
         let class = self.class_at(id, Symbol::new(def.name));
-        let parents = def.parents.iter().map(|&parent| self.class(parent)).collect();
+        let parents = def
+            .parents
+            .iter()
+            .map(|&parent| self.class(parent))
+            .collect();
         let fields: Vec<Symbol> = def.fields.iter().map(|field| Symbol::new(field)).collect();
         let mut edit = self.edit(class);
         (edit.parents, edit.guarded) = (parents, true);
@@ -34,7 +44,10 @@ impl Vm {
         let class = self.class(id);
         self[class].side(id).get(Value::symbol(name)).or_else(|| {
             let name = name.name();
-            self.class_def(id)?.natives(id).find(|native| native.name == name).map(|native| native.value())
+            self.class_def(id)?
+                .natives(id)
+                .find(|native| native.name == name)
+                .map(|native| native.value())
         })
     }
 
@@ -53,7 +66,9 @@ impl Vm {
 
     /// The first `own_method` in the `ancestry`.
     pub fn inherited_method(&mut self, id: ClassId, name: Symbol) -> Option<Value> {
-        self.ancestry(id).into_iter().find_map(|ancestor| self.own_method(ancestor, name))
+        self.ancestry(id)
+            .into_iter()
+            .find_map(|ancestor| self.own_method(ancestor, name))
     }
 
     /// Whether `id` is `ancestor` or descends from it, on the same side.
@@ -78,7 +93,9 @@ impl Vm {
     /// `Language::find_member`, through the cache.
     #[inline]
     pub fn member(&mut self, id: ClassId, name: Symbol) -> Member {
-        self.cached_member(id, name).copied().unwrap_or_else(|| self.resolve(id, name))
+        self.cached_member(id, name)
+            .copied()
+            .unwrap_or_else(|| self.resolve(id, name))
     }
 
     #[cold]
@@ -93,7 +110,10 @@ impl Vm {
     pub fn built_in_instance(&mut self, id: ClassId, fields: &[Value]) -> Value {
         let class = self.class(id);
         let layout = self[class].layout();
-        self.instance_of(id, layout, |slot| fields.get(slot).copied().unwrap_or_default()).value()
+        self.instance_of(id, layout, |slot| {
+            fields.get(slot).copied().unwrap_or_default()
+        })
+        .value()
     }
 
     /// An instance's field.
@@ -106,7 +126,11 @@ impl Vm {
     /// False if the object is not an instance with that field.
     #[inline]
     pub fn set_field(&mut self, object: Value, name: Symbol, value: Value) -> bool {
-        let place = object.as_instance().and_then(|instance| Some((instance, instance.layout().slot(name)?)));
-        place.map(|(instance, slot)| self.fields_mut(instance)[slot] = value).is_some()
+        let place = object
+            .as_instance()
+            .and_then(|instance| Some((instance, instance.layout().slot(name)?)));
+        place
+            .map(|(instance, slot)| self.fields_mut(instance)[slot] = value)
+            .is_some()
     }
 }

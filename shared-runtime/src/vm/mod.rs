@@ -89,7 +89,9 @@ impl Trace for Roots {
         self.unwinding.trace(tracer);
         self.held.trace(tracer);
         self.scheduler.trace(tracer);
-        self.states.iter().for_each(|(_, state)| state.trace(tracer));
+        self.states
+            .iter()
+            .for_each(|(_, state)| state.trace(tracer));
     }
 }
 
@@ -100,8 +102,13 @@ unsafe impl Send for Vm {}
 
 impl Vm {
     pub(crate) fn new(language: &'static dyn Language, scheduler: Box<dyn Object>) -> Vm {
-        let built_in = language.classes().iter().map(|class| class.id).chain([ClassId::INTERNAL]);
-        let first_dynamic = ClassId::nth(built_in.map(ClassId::index).max().unwrap_or(0) as u32 + 1);
+        let built_in = language
+            .classes()
+            .iter()
+            .map(|class| class.id)
+            .chain([ClassId::INTERNAL]);
+        let first_dynamic =
+            ClassId::nth(built_in.map(ClassId::index).max().unwrap_or(0) as u32 + 1);
         let roots = Roots {
             running: Coroutine::default(),
             globals: Vec::new(),
@@ -133,7 +140,12 @@ impl Vm {
         // The hash is worked out at compile time.
         let hint = FixedState::default().hash_one(id) as usize % self.roots.state_hints.len();
         let mut index = usize::from(self.roots.state_hints[hint]);
-        if self.roots.states.get(index).is_none_or(|(found, _)| *found != id) {
+        if self
+            .roots
+            .states
+            .get(index)
+            .is_none_or(|(found, _)| *found != id)
+        {
             index = self.find_state::<T>(hint);
         }
         let state: *mut dyn Any = &raw mut *self.roots.states[index].1;
@@ -159,10 +171,13 @@ impl Vm {
     #[cold]
     fn find_state<T: Object + Default>(&mut self, hint: usize) -> usize {
         let states = &mut self.roots.states;
-        let index = states.iter().position(|(id, _)| *id == TypeId::of::<T>()).unwrap_or_else(|| {
-            states.push((TypeId::of::<T>(), Box::new(T::default())));
-            states.len() - 1
-        });
+        let index = states
+            .iter()
+            .position(|(id, _)| *id == TypeId::of::<T>())
+            .unwrap_or_else(|| {
+                states.push((TypeId::of::<T>(), Box::new(T::default())));
+                states.len() - 1
+            });
         self.roots.state_hints[hint] = index as u8;
         index
     }
@@ -184,7 +199,9 @@ impl Vm {
 
     /// Every global that has a value.
     pub fn globals(&self) -> impl Iterator<Item = (Global, Value)> {
-        (0..).zip(&self.roots.globals).filter_map(|(slot, value)| Some((Global(slot), value.present()?)))
+        (0..)
+            .zip(&self.roots.globals)
+            .filter_map(|(slot, value)| Some((Global(slot), value.present()?)))
     }
 
     pub fn clear_globals(&mut self) {

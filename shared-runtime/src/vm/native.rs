@@ -47,12 +47,20 @@ const UNLIMITED: u32 = u32::MAX >> 2;
 
 impl Native {
     /// A native that runs to its end without a collection, and so needs no rooting.
-    pub const fn new(name: &'static str, args: u32, body: fn(&mut Vm, &[Value]) -> Outcome) -> Native {
+    pub const fn new(
+        name: &'static str,
+        args: u32,
+        body: fn(&mut Vm, &[Value]) -> Outcome,
+    ) -> Native {
         Native::with_body(name, args, Body::Plain(body))
     }
 
     /// A native that carries on after calling guest code or waiting. See [`Scope`].
-    pub const fn scoped(name: &'static str, args: u32, body: fn(&mut Scope) -> Outcome<Root>) -> Native {
+    pub const fn scoped(
+        name: &'static str,
+        args: u32,
+        body: fn(&mut Scope) -> Outcome<Root>,
+    ) -> Native {
         Native::with_body(name, args, Body::Scoped(body))
     }
 
@@ -85,17 +93,26 @@ impl Native {
     /// Takes keyed arguments too, each as a `Value::key` and then its value. Only positional ones are
     /// counted. See [`split_keys`].
     pub const fn keyed(self) -> Native {
-        Native { keyed: true, ..self }
+        Native {
+            keyed: true,
+            ..self
+        }
     }
 
     /// Leaves its first argument out of the counts in a [`Mismatch`].
     pub const fn with_receiver(self, has_receiver: bool) -> Native {
-        Native { has_receiver, ..self }
+        Native {
+            has_receiver,
+            ..self
+        }
     }
 
     /// Promises that it agrees with an intrinsic, so that compiled code need not call it.
     pub const fn like(self, intrinsic: Intrinsic) -> Native {
-        Native { intrinsic: Some(intrinsic), ..self }
+        Native {
+            intrinsic: Some(intrinsic),
+            ..self
+        }
     }
 
     pub fn least_args(&self) -> usize {
@@ -131,7 +148,10 @@ impl Native {
 
     pub(super) fn call(&self, vm: &mut Vm, args: &[Value], keyed: bool) -> Outcome {
         if let Some(mismatch) = self.mismatch(args, keyed) {
-            return Err(vm.fault(Fault::Arguments { function: self.name, mismatch }));
+            return Err(vm.fault(Fault::Arguments {
+                function: self.name,
+                mismatch,
+            }));
         }
         match self.body {
             Body::Plain(body) => body(vm, args),
@@ -140,13 +160,19 @@ impl Native {
     }
 
     fn mismatch(&self, args: &[Value], keyed: bool) -> Option<Mismatch> {
-        let mut keys = args.iter().take(if keyed { args.len() } else { 0 }).filter_map(|arg| arg.as_key());
+        let mut keys = args
+            .iter()
+            .take(if keyed { args.len() } else { 0 })
+            .filter_map(|arg| arg.as_key());
         if !self.keyed
             && let Some(key) = keys.next()
         {
             return Some(Mismatch::UnexpectedKey(key));
         }
-        let (least, given) = (self.least as usize, args.len().saturating_sub(keys.count() * 2));
+        let (least, given) = (
+            self.least as usize,
+            args.len().saturating_sub(keys.count() * 2),
+        );
         let most = (self.spare < UNLIMITED).then_some(least + self.spare as usize);
         let written = |count: usize| count.saturating_sub(self.has_receiver.into());
         (given < least || most.is_some_and(|most| given > most)).then(|| Mismatch::Count {
@@ -162,7 +188,8 @@ impl Value {
     #[allow(unsafe_code)]
     pub fn as_native(self) -> Option<&'static Native> {
         // SAFETY: only `Native::value` makes a value with this tag.
-        self.native_address().map(|address| unsafe { &*std::ptr::with_exposed_provenance(address) })
+        self.native_address()
+            .map(|address| unsafe { &*std::ptr::with_exposed_provenance(address) })
     }
 }
 
@@ -171,6 +198,8 @@ pub fn split_keys(args: &[Value]) -> impl Iterator<Item = (Option<Symbol>, Value
     let mut args = args.iter().copied();
     std::iter::from_fn(move || {
         let first = args.next()?;
-        Some(first.as_key().map_or((None, first), |key| (Some(key), args.next().unwrap_or_default())))
+        Some(first.as_key().map_or((None, first), |key| {
+            (Some(key), args.next().unwrap_or_default())
+        }))
     })
 }

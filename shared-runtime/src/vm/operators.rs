@@ -10,13 +10,19 @@ const SCRATCH_BYTES: usize = 4096;
 
 #[inline(always)]
 fn floats(left: Value, right: Value, combine: impl FnOnce(f64, f64) -> f64) -> Option<Value> {
-    Some(Value::computed(combine(left.as_number()?, right.as_number()?)))
+    Some(Value::computed(combine(
+        left.as_number()?,
+        right.as_number()?,
+    )))
 }
 
 #[inline(always)]
 pub fn add(left: Value, right: Value) -> Option<Value> {
     if left.both_small(right) {
-        return left.scaled().checked_add(right.scaled()).map(Value::from_scaled);
+        return left
+            .scaled()
+            .checked_add(right.scaled())
+            .map(Value::from_scaled);
     }
     floats(left, right, |a, b| a + b)
 }
@@ -24,7 +30,10 @@ pub fn add(left: Value, right: Value) -> Option<Value> {
 #[inline(always)]
 pub fn subtract(left: Value, right: Value) -> Option<Value> {
     if left.both_small(right) {
-        return left.scaled().checked_sub(right.scaled()).map(Value::from_scaled);
+        return left
+            .scaled()
+            .checked_sub(right.scaled())
+            .map(Value::from_scaled);
     }
     floats(left, right, |a, b| a - b)
 }
@@ -33,7 +42,8 @@ pub fn subtract(left: Value, right: Value) -> Option<Value> {
 pub fn multiply(left: Value, right: Value) -> Option<Value> {
     if left.both_small(right) {
         let product = left.scaled().checked_mul(right.as_small()?)?;
-        return (product != 0 || left.scaled() | right.scaled() >= 0).then(|| Value::from_scaled(product));
+        return (product != 0 || left.scaled() | right.scaled() >= 0)
+            .then(|| Value::from_scaled(product));
     }
     floats(left, right, |a, b| a * b)
 }
@@ -42,7 +52,10 @@ pub fn multiply(left: Value, right: Value) -> Option<Value> {
 #[inline(always)]
 pub fn multiply_by(left: Value, right: i32) -> Option<Value> {
     if left.as_small().is_some() {
-        return left.scaled().checked_mul(right.into()).map(Value::from_scaled);
+        return left
+            .scaled()
+            .checked_mul(right.into())
+            .map(Value::from_scaled);
     }
     Some(Value::computed(left.as_float()? * f64::from(right)))
 }
@@ -63,7 +76,9 @@ pub fn quotient(left: Value, right: Value) -> Option<Value> {
 
 #[inline(always)]
 pub fn remainder(left: Value, right: Value) -> Option<Value> {
-    left.as_index()?.checked_rem(right.as_index()?).map(Value::count)
+    left.as_index()?
+        .checked_rem(right.as_index()?)
+        .map(Value::count)
 }
 
 #[inline(always)]
@@ -111,18 +126,23 @@ pub fn truth(truth: Truth, value: Value) -> Option<bool> {
 #[inline(never)]
 pub fn binary(operator: Operator, left: Value, right: Value) -> Option<Value> {
     match operator {
-        Operator::FloorDivide => left.as_index()?.checked_div(right.as_index()?).map(Value::count),
+        Operator::FloorDivide => left
+            .as_index()?
+            .checked_div(right.as_index()?)
+            .map(Value::count),
         Operator::BitAnd => Value::small(left.as_small()? & right.as_small()?),
         Operator::BitOr => Value::small(left.as_small()? | right.as_small()?),
         Operator::BitXor => Value::small(left.as_small()? ^ right.as_small()?),
         Operator::ShiftLeft => {
-            let factor =
-                1_i64.checked_shl(right.as_index()?.try_into().ok()?).filter(|&factor| factor > 0)?;
+            let factor = 1_i64
+                .checked_shl(right.as_index()?.try_into().ok()?)
+                .filter(|&factor| factor > 0)?;
             Value::small((left.as_index()? as i64).checked_mul(factor)?)
         }
-        Operator::ShiftRight => {
-            left.as_index()?.checked_shr(right.as_index()?.try_into().ok()?).map(Value::count)
-        }
+        Operator::ShiftRight => left
+            .as_index()?
+            .checked_shr(right.as_index()?.try_into().ok()?)
+            .map(Value::count),
         Operator::Identical => Some(Value::bool(left == right)),
         Operator::Less
         | Operator::LessEqual
@@ -198,7 +218,11 @@ fn concat_long(vm: &mut Vm, parts: &[Value]) -> Option<Value> {
     // A long first part is appended to rather than copied.
     let first = parts.first()?.as_string().filter(|first| first.is_long());
     let bytes: usize = parts.iter().filter_map(Value::as_str).map(str::len).sum();
-    let Vm { heap, scratch: text, .. } = Some(vm).filter(|_| bytes <= limits::largest_value())?;
+    let Vm {
+        heap,
+        scratch: text,
+        ..
+    } = Some(vm).filter(|_| bytes <= limits::largest_value())?;
     text.clear();
     for part in &parts[usize::from(first.is_some())..] {
         match part.as_str() {
@@ -230,13 +254,15 @@ pub fn any(vm: &mut Vm, operator: Operator, operands: &[Value]) -> Option<Value>
         (Operator::SetIndex, &[container, key, value]) => {
             set_index(vm, container, key, value).and(Some(value))
         }
-        (Operator::Append, &[list, value]) => {
-            list.as_list_for(value).map(|list| vm.push(list, value)).and(Some(list))
-        }
+        (Operator::Append, &[list, value]) => list
+            .as_list_for(value)
+            .map(|list| vm.push(list, value))
+            .and(Some(list)),
         (Operator::Count | Operator::Length, &[value]) => size(vm, operator, value),
-        (Operator::New, &[class]) => {
-            class.cast::<Class>().filter(|&class| !vm[class].guarded).map(|class| vm.instance(class).value())
-        }
+        (Operator::New, &[class]) => class
+            .cast::<Class>()
+            .filter(|&class| !vm[class].guarded)
+            .map(|class| vm.instance(class).value()),
         (_, &[value]) => unary(operator, value),
         (_, &[left, right]) => binary(operator, left, right),
         _ => None,

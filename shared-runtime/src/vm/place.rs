@@ -35,20 +35,33 @@ impl Place {
 
     /// Where a coroutine has got to, outside the library.
     pub(crate) fn reached_by(coroutine: &Coroutine, heap: &Heap) -> Option<Place> {
-        let innermost = coroutine.frames(heap).find(|frame| !frame.routine.library)?;
+        let innermost = coroutine
+            .frames(heap)
+            .find(|frame| !frame.routine.library)?;
         Some(Place::at(innermost.routine, innermost.at))
     }
 
     /// The start of a coroutine's outermost function outside the library.
     pub(crate) fn origin_of(coroutine: &Coroutine, heap: &Heap) -> Option<Place> {
-        let outermost = coroutine.frames(heap).filter(|frame| !frame.routine.library).last()?;
+        let outermost = coroutine
+            .frames(heap)
+            .filter(|frame| !frame.routine.library)
+            .last()?;
         Some(Place::at(outermost.routine, 0))
     }
 
     /// `None` for nowhere, and for a place in the library.
     pub fn frame(self) -> Option<TraceFrame> {
-        let address = self.0.iter().rev().fold(0, |high, &byte| high << 8 | usize::from(byte));
-        let (entry, routine) = ROUTINES.lock().range(..address).next_back().map(|(&at, &it)| (at, it))?;
+        let address = self
+            .0
+            .iter()
+            .rev()
+            .fold(0, |high, &byte| high << 8 | usize::from(byte));
+        let (entry, routine) = ROUTINES
+            .lock()
+            .range(..address)
+            .next_back()
+            .map(|(&at, &it)| (at, it))?;
         let span = *routine.spans.get((address - entry) / size_of::<Op>() - 1)?;
         (!routine.library).then_some(TraceFrame { routine, span })
     }
@@ -63,7 +76,12 @@ impl Place {
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.frame() {
-            Some(frame) => write!(f, "{}:{}", frame.routine.source.name(), frame.position().line),
+            Some(frame) => write!(
+                f,
+                "{}:{}",
+                frame.routine.source.name(),
+                frame.position().line
+            ),
             None => f.write_str("<library>"),
         }
     }

@@ -41,7 +41,10 @@ impl Vm {
     pub(crate) fn start(&mut self, callee: Value, args: &[Value]) -> Outcome {
         let stack = &mut self.roots.running.stack;
         let routine = callee.as_closure().map(|closure| closure.routine());
-        stack.prepare(args.len().max(routine.map_or(0, |routine| routine.registers.into())));
+        stack.prepare(
+            args.len()
+                .max(routine.map_or(0, |routine| routine.registers.into())),
+        );
         if !routine.is_some_and(|routine| routine.takes_as_is(args.len() as u32)) {
             return self.tail_call(callee, args);
         }
@@ -59,7 +62,13 @@ impl Vm {
     #[inline(always)]
     fn interpret(&mut self) -> Flow {
         if self.tier.on {
-            while let Some(code) = self.roots.running.stack.code().filter(|_| !self.tier.lingers) {
+            while let Some(code) = self
+                .roots
+                .running
+                .stack
+                .code()
+                .filter(|_| !self.tier.lingers)
+            {
                 match self.enter_compiled(code) {
                     Ok(value) => self.roots.running.stack.deliver(value),
                     Err(Flow::CONTINUE) => {}

@@ -28,10 +28,22 @@ const SUSPICIOUS_STACKS: usize = 500;
 /// The frame of a scoped native. Its registers are the `Suspended`, the last step's result, and the last
 /// step's `Unwind`. When the native ends, `pc` is moved on to the third instruction.
 static FRAME: LazyLock<&Routine> = LazyLock::new(|| {
-    let again = Op::Loop { jump: Op::distance(1, 0) };
-    let ops = vec![Op::Continue { dst: 1 }, again, Op::Move { dst: 1, src: 1 }, Op::Return { src: 1 }];
+    let again = Op::Loop {
+        jump: Op::distance(1, 0),
+    };
+    let ops = vec![
+        Op::Continue { dst: 1 },
+        again,
+        Op::Move { dst: 1, src: 1 },
+        Op::Return { src: 1 },
+    ];
     let mut function = Function::assemble("<native>", 3, ops);
-    function.handlers.push(Handler { covers: 0..1, kind: HandlerKind::Finally, target: 0, register: 2 });
+    function.handlers.push(Handler {
+        covers: 0..1,
+        kind: HandlerKind::Finally,
+        target: 0,
+        register: 2,
+    });
     link(function)
 });
 
@@ -99,7 +111,10 @@ impl Scope<'_> {
 
     /// Ends the native with a call, so that its stack is free before the call begins. Return this at once.
     pub fn tail_call(&mut self, callee: Root, args: &[Root]) -> Outcome<Root> {
-        self.with(|vm| vm.tail_call(vm.at(callee), &vm.all_at(args)).map(|value| vm.root(value)))
+        self.with(|vm| {
+            vm.tail_call(vm.at(callee), &vm.all_at(args))
+                .map(|value| vm.root(value))
+        })
     }
 
     /// Afterwards, lets go of the roots that `work` made.
@@ -132,7 +147,11 @@ impl Vm {
         Rc::strong_count(&self.native_stacks.in_use) > 1
     }
 
-    pub(super) fn start_scope(&mut self, body: fn(&mut Scope) -> Outcome<Root>, args: &[Value]) -> Outcome {
+    pub(super) fn start_scope(
+        &mut self,
+        body: fn(&mut Scope) -> Outcome<Root>,
+        args: &[Value],
+    ) -> Outcome {
         let Some((stack, permit)) = self.native_stacks.take() else {
             return Err(self.fault(Fault::StackOverflow));
         };
@@ -144,17 +163,33 @@ impl Vm {
             self.request_major_collection();
         }
         let coroutine = NativeCoroutine::with_stack(stack, move |yielder, (vm, _)| {
-            body(&mut Scope { yielder, vm, args: count })
+            body(&mut Scope {
+                yielder,
+                vm,
+                args: count,
+            })
         });
-        let running = Some(Running { coroutine, permit, pin: self.native_stacks.in_use.clone() });
-        let suspended = self.alloc(ClassId::INTERNAL, Suspended { running, held: args.to_vec() });
+        let running = Some(Running {
+            coroutine,
+            permit,
+            pin: self.native_stacks.in_use.clone(),
+        });
+        let suspended = self.alloc(
+            ClassId::INTERNAL,
+            Suspended {
+                running,
+                held: args.to_vec(),
+            },
+        );
         self.tail_call(FRAME.value(), &[suspended.value(), Value::NIL, Value::NIL])
     }
 
     /// The `Continue` instruction.
     pub(super) fn continue_scope(&mut self) -> Outcome {
-        let suspended =
-            self.register(0).cast::<Suspended>().expect("only a native's frame has this instruction");
+        let suspended = self
+            .register(0)
+            .cast::<Suspended>()
+            .expect("only a native's frame has this instruction");
         let outcome = match self.register(2).cast::<Unwind>() {
             Some(record) => Err(self.rethrow(record)),
             None => Ok(self.register(1)),
@@ -162,7 +197,10 @@ impl Vm {
         self.roots.running.stack.set_register(2, Value::NIL);
 
         let mut edit = self.heap.edit(suspended);
-        let mut running = edit.running.take().expect("a native's frame returns once the native has ended");
+        let mut running = edit
+            .running
+            .take()
+            .expect("a native's frame returns once the native has ended");
         self.roots.held = std::mem::take(&mut edit.held);
         drop(edit);
         match running.coroutine.resume((self, outcome)) {
@@ -223,11 +261,21 @@ impl NativeStacks {
     fn take(&mut self) -> Option<(DefaultStack, Permit)> {
         self.spare.pop().or_else(|| {
             let (mapped, permit) = (STACKS.fetch_add(1, Ordering::Relaxed), Permit);
-            Some(((mapped < MAX_STACKS).then(|| DefaultStack::new(STACK_BYTES).ok())??, permit))
+            Some((
+                (mapped < MAX_STACKS).then(|| DefaultStack::new(STACK_BYTES).ok())??,
+                permit,
+            ))
         })
     }
 
-    fn put_back(&mut self, Running { coroutine, permit, pin }: Running) {
+    fn put_back(
+        &mut self,
+        Running {
+            coroutine,
+            permit,
+            pin,
+        }: Running,
+    ) {
         drop(pin);
         if self.spare.len() < SPARE_STACKS {
             self.spare.push((coroutine.into_stack(), permit));

@@ -21,39 +21,83 @@ impl Vm {
             Op::Quotient { left, right, .. } => two(Operator::Quotient, reg(left), reg(right)),
             Op::Remainder { left, right, .. } => two(Operator::Remainder, reg(left), reg(right)),
             Op::AddInt { left, right, .. } => two(Operator::Add, reg(left), Value::int(right)),
-            Op::SubtractInt { left, right, .. } => two(Operator::Subtract, reg(left), Value::int(right)),
-            Op::MultiplyInt { left, right, .. } => two(Operator::Multiply, reg(left), Value::int(right)),
-            Op::RemainderInt { left, right, .. } => two(Operator::Remainder, reg(left), Value::int(right)),
+            Op::SubtractInt { left, right, .. } => {
+                two(Operator::Subtract, reg(left), Value::int(right))
+            }
+            Op::MultiplyInt { left, right, .. } => {
+                two(Operator::Multiply, reg(left), Value::int(right))
+            }
+            Op::RemainderInt { left, right, .. } => {
+                two(Operator::Remainder, reg(left), Value::int(right))
+            }
             Op::CountUp { dst, .. } => two(Operator::Add, reg(dst), Value::int(1)),
             Op::LoopLess { left, right, .. } => two(Operator::Less, reg(left), reg(right)),
-            Op::Binary { left, right, operator, .. } => two(operator, reg(left), reg(right)),
-            Op::Unary { src, operator, .. } | Op::Size { src, operator, .. } => one(operator, reg(src)),
+            Op::Binary {
+                left,
+                right,
+                operator,
+                ..
+            } => two(operator, reg(left), reg(right)),
+            Op::Unary { src, operator, .. } | Op::Size { src, operator, .. } => {
+                one(operator, reg(src))
+            }
             Op::New { class, .. } => one(Operator::New, reg(class)),
             Op::Test { src, .. } => one(Operator::Truth, reg(src)),
-            Op::GetIndex { container, key, .. } => two(Operator::GetIndex, reg(container), reg(key)),
-            Op::SetIndex { container, key, src, .. } => {
-                (Operator::SetIndex, [container, key, src].map(reg), 3)
+            Op::GetIndex { container, key, .. } => {
+                two(Operator::GetIndex, reg(container), reg(key))
             }
+            Op::SetIndex {
+                container,
+                key,
+                src,
+                ..
+            } => (Operator::SetIndex, [container, key, src].map(reg), 3),
             Op::Append { container, src, .. } => two(Operator::Append, reg(container), reg(src)),
-            Op::JumpLess { left, test, right, .. }
-            | Op::JumpLessEqual { left, test, right, .. }
-            | Op::JumpGreater { left, test, right, .. }
-            | Op::JumpGreaterEqual { left, test, right, .. }
-            | Op::JumpEqual { left, test, right, .. }
-            | Op::JumpNotEqual { left, test, right, .. } => two(test.operator, reg(left), reg(right)),
-            Op::JumpLessInt { left, test, right, .. }
-            | Op::JumpLessEqualInt { left, test, right, .. }
-            | Op::JumpGreaterInt { left, test, right, .. }
-            | Op::JumpGreaterEqualInt { left, test, right, .. }
-            | Op::JumpEqualInt { left, test, right, .. }
-            | Op::JumpNotEqualInt { left, test, right, .. } => {
-                two(test.operator, reg(left), Value::int(right))
+            Op::JumpLess {
+                left, test, right, ..
             }
+            | Op::JumpLessEqual {
+                left, test, right, ..
+            }
+            | Op::JumpGreater {
+                left, test, right, ..
+            }
+            | Op::JumpGreaterEqual {
+                left, test, right, ..
+            }
+            | Op::JumpEqual {
+                left, test, right, ..
+            }
+            | Op::JumpNotEqual {
+                left, test, right, ..
+            } => two(test.operator, reg(left), reg(right)),
+            Op::JumpLessInt {
+                left, test, right, ..
+            }
+            | Op::JumpLessEqualInt {
+                left, test, right, ..
+            }
+            | Op::JumpGreaterInt {
+                left, test, right, ..
+            }
+            | Op::JumpGreaterEqualInt {
+                left, test, right, ..
+            }
+            | Op::JumpEqualInt {
+                left, test, right, ..
+            }
+            | Op::JumpNotEqualInt {
+                left, test, right, ..
+            } => two(test.operator, reg(left), Value::int(right)),
             ref other => return self.slow_non_operator(other),
         };
         if self.tier.on {
             let (routine, op) = (stack.routine(), stack.current_op());
-            self.observe_slow_operator(routine.site(routine.index_of(op)), operator, &operands[..count]);
+            self.observe_slow_operator(
+                routine.site(routine.index_of(op)),
+                operator,
+                &operands[..count],
+            );
         }
         self.language.operator(self, operator, &operands[..count])
     }
@@ -61,26 +105,47 @@ impl Vm {
     #[inline(always)]
     fn slow_non_operator(&mut self, op: &Op) -> Outcome {
         match *op {
-            Op::Call { window, callee, count, .. } => {
-                self.call(self.register(callee), self.args(window, count))
-            }
-            Op::CallConstant { window, count, constant, .. } => {
+            Op::Call {
+                window,
+                callee,
+                count,
+                ..
+            } => self.call(self.register(callee), self.args(window, count)),
+            Op::CallConstant {
+                window,
+                count,
+                constant,
+                ..
+            } => {
                 // SAFETY: linking put an immortal value there.
                 #[allow(unsafe_code)]
                 let callee = unsafe { Value::from_bits(constant.0) };
                 self.call(callee, self.args(window, count.into()))
             }
-            Op::CallGlobal { window, count, global, .. } => {
-                self.call_global(global, self.args(window, count))
-            }
-            Op::Send { window, count, name, .. } => self.send(name, self.args(window, count)),
+            Op::CallGlobal {
+                window,
+                count,
+                global,
+                ..
+            } => self.call_global(global, self.args(window, count)),
+            Op::Send {
+                window,
+                count,
+                name,
+                ..
+            } => self.send(name, self.args(window, count)),
             Op::Next { source, .. } => {
                 let stack = &mut self.roots.running.stack;
-                let (items, count) =
-                    (stack.register(source), stack.register(source + 1).as_index().unwrap_or(0));
+                let (items, count) = (
+                    stack.register(source),
+                    stack.register(source + 1).as_index().unwrap_or(0),
+                );
                 stack.set_register(source + 1, Value::count(count + 1));
                 if self.tier.on {
-                    stack.routine().site(stack.routine().index_of(op)).note_slow();
+                    stack
+                        .routine()
+                        .site(stack.routine().index_of(op))
+                        .note_slow();
                 }
                 self.language.next(self, items, count)
             }
@@ -90,19 +155,31 @@ impl Vm {
                 self.linger();
                 Err(Flow::CONTINUE)
             }
-            Op::GetField { object, name, ref cache, .. } => {
+            Op::GetField {
+                object,
+                name,
+                ref cache,
+                ..
+            } => {
                 let object = self.register(object);
                 match (object.as_instance(), find_slot(object, name, cache)) {
                     (Some(instance), Some(slot)) => Ok(self.fields(instance)[slot]),
                     _ => self.language.get_field(self, object, name),
                 }
             }
-            Op::SetField { object, src, name, ref cache, .. } => {
+            Op::SetField {
+                object,
+                src,
+                name,
+                ref cache,
+                ..
+            } => {
                 let (object, value) = (self.register(object), self.register(src));
                 match (object.as_instance(), find_slot(object, name, cache)) {
-                    (Some(instance), Some(slot)) => {
-                        Ok(std::mem::replace(&mut self.fields_mut(instance)[slot], value))
-                    }
+                    (Some(instance), Some(slot)) => Ok(std::mem::replace(
+                        &mut self.fields_mut(instance)[slot],
+                        value,
+                    )),
                     _ => self.language.set_field(self, object, name, value),
                 }
             }
@@ -113,15 +190,18 @@ impl Vm {
                 })
             }
             Op::Throw { src, .. } => Err(self.throw(self.register(src))),
-            Op::Rethrow { record, .. } => {
-                self.register(record).cast().map_or(Ok(Value::NIL), |record| Err(self.rethrow(record)))
-            }
-            Op::Caught { record, .. } => {
-                Ok(self.get::<Unwind>(self.register(record)).and_then(Unwind::error).unwrap_or_default())
-            }
-            Op::Exit { token, src, .. } => {
-                Err(self.unwind(Cause::Jump { token: self.register(token), value: self.register(src) }))
-            }
+            Op::Rethrow { record, .. } => self
+                .register(record)
+                .cast()
+                .map_or(Ok(Value::NIL), |record| Err(self.rethrow(record))),
+            Op::Caught { record, .. } => Ok(self
+                .get::<Unwind>(self.register(record))
+                .and_then(Unwind::error)
+                .unwrap_or_default()),
+            Op::Exit { token, src, .. } => Err(self.unwind(Cause::Jump {
+                token: self.register(token),
+                value: self.register(src),
+            })),
             Op::Continue { .. } => self.continue_scope(),
             Op::Finish => Err(Flow(Signal::Finish)),
             _ => unreachable!("{op:?} has no slow path"),
@@ -154,5 +234,7 @@ fn two(operator: Operator, left: Value, right: Value) -> Operation {
 
 fn find_slot(object: Value, name: Symbol, cache: &FieldCache) -> Option<usize> {
     let layout = object.as_instance()?.layout();
-    layout.slot(name).inspect(|&slot| cache.offer(layout.id(), slot as u16))
+    layout
+        .slot(name)
+        .inspect(|&slot| cache.offer(layout.id(), slot as u16))
 }

@@ -32,8 +32,13 @@ const LINK_TAG: u64 = 1;
 const DISTANCE_SHIFT: u32 = 48;
 
 /// Under every stack lies a frame that has just "called" the coroutine's function.
-static BOTTOM: LazyLock<&Routine> =
-    LazyLock::new(|| link(Function::assemble("<bottom>", 1, vec![Op::Move { dst: 0, src: 0 }, Op::Finish])));
+static BOTTOM: LazyLock<&Routine> = LazyLock::new(|| {
+    link(Function::assemble(
+        "<bottom>",
+        1,
+        vec![Op::Move { dst: 0, src: 0 }, Op::Finish],
+    ))
+});
 
 pub struct Stack {
     start: *mut Value,
@@ -58,7 +63,11 @@ impl Frame {
         let (dst, window) = op.dst().zip(op.window())?;
         let is_read = dst >= window
             || matches!(*op, Op::Call { callee, .. } if callee == dst)
-            || self.routine.handlers.iter().any(|handler| handler.covers.contains(&self.at));
+            || self
+                .routine
+                .handlers
+                .iter()
+                .any(|handler| handler.covers.contains(&self.at));
         (!is_read).then_some(dst)
     }
 }
@@ -68,7 +77,9 @@ impl Frame {
 pub fn make_link(pc: *const Op, distance: usize) -> Value {
     // SAFETY: with the tag, these bits spell neither an object nor a native.
     unsafe {
-        Value::from_bits(pc.expose_provenance() as u64 | LINK_TAG | (distance as u64) << DISTANCE_SHIFT)
+        Value::from_bits(
+            pc.expose_provenance() as u64 | LINK_TAG | (distance as u64) << DISTANCE_SHIFT,
+        )
     }
 }
 
@@ -82,7 +93,10 @@ pub(super) unsafe fn follow_link(base: *mut Value) -> (*const Op, *mut Value) {
     unsafe {
         let link = base.sub(HEADER).read().bits();
         let pc = ((link << (64 - DISTANCE_SHIFT) >> (64 - DISTANCE_SHIFT)) - LINK_TAG) as usize;
-        (ptr::with_exposed_provenance(pc), base.sub((link >> DISTANCE_SHIFT) as usize))
+        (
+            ptr::with_exposed_provenance(pc),
+            base.sub((link >> DISTANCE_SHIFT) as usize),
+        )
     }
 }
 
@@ -93,7 +107,10 @@ pub(super) unsafe fn follow_link(base: *mut Value) -> (*const Op, *mut Value) {
 #[inline(always)]
 pub(super) unsafe fn store_result(pc: *const Op, base: *mut Value, value: Value) {
     // SAFETY: `Op` is `repr(u16)`, so a variant's first field follows the two-byte tag.
-    unsafe { base.add(pc.sub(1).cast::<Reg>().add(1).read().into()).write(value) }
+    unsafe {
+        base.add(pc.sub(1).cast::<Reg>().add(1).read().into())
+            .write(value)
+    }
 }
 
 impl Default for Stack {
@@ -101,7 +118,12 @@ impl Default for Stack {
     #[inline]
     fn default() -> Stack {
         let nowhere = ptr::dangling_mut();
-        Stack { start: nowhere, end: nowhere, base: nowhere, pc: ptr::null() }
+        Stack {
+            start: nowhere,
+            end: nowhere,
+            base: nowhere,
+            pc: ptr::null(),
+        }
     }
 }
 
@@ -109,7 +131,10 @@ impl Stack {
     /// Leaves only the bottom frame, with room above it for a frame of `registers`.
     #[inline(always)]
     pub fn prepare(&mut self, registers: usize) {
-        assert!(self.reserve(2 * HEADER + 1 + registers), "there is no memory for a first frame");
+        assert!(
+            self.reserve(2 * HEADER + 1 + registers),
+            "there is no memory for a first frame"
+        );
         self.slots_mut()[HEADER - 1] = BOTTOM.value();
         // SAFETY: the row has room for the bottom frame, whose routine has two instructions.
         (self.base, self.pc) = unsafe { (self.start.add(HEADER), BOTTOM.entry().add(1)) };
@@ -132,8 +157,14 @@ impl Stack {
     #[inline(always)]
     pub(super) fn push_first_frame(&mut self, closure: Value, args: &[Value]) {
         let window = self.slot_of(1);
-        self.slots_mut()[window + HEADER..].iter_mut().zip(args).for_each(|(slot, &arg)| *slot = arg);
-        closure.as_closure().into_iter().for_each(|own| self.push_frame(window, closure, own.routine()));
+        self.slots_mut()[window + HEADER..]
+            .iter_mut()
+            .zip(args)
+            .for_each(|(slot, &arg)| *slot = arg);
+        closure
+            .as_closure()
+            .into_iter()
+            .for_each(|own| self.push_frame(window, closure, own.routine()));
     }
 
     /// Forgets its frames and values, so that it can be kept for another coroutine without being traced.
@@ -183,7 +214,11 @@ impl Stack {
     #[inline(always)]
     pub(super) fn reserve(&mut self, len: usize) -> bool {
         if len > self.capacity() && len <= MAX_SLOTS {
-            let roomy = if len <= SMALL_SLOTS { len.next_multiple_of(4) } else { self.capacity() * 2 };
+            let roomy = if len <= SMALL_SLOTS {
+                len.next_multiple_of(4)
+            } else {
+                self.capacity() * 2
+            };
             self.resize(len.max(roomy).min(MAX_SLOTS));
         }
         len <= self.capacity()
@@ -206,14 +241,21 @@ impl Stack {
 
     /// Moves its frames to a row that is no longer than they need, and is left clear. Only between instructions.
     pub(crate) fn take_fitted(&mut self) -> Stack {
-        let top =
-            |frame: Frame| frame.base.addr() + usize::from(frame.routine.registers) * size_of::<Value>();
+        let top = |frame: Frame| {
+            frame.base.addr() + usize::from(frame.routine.registers) * size_of::<Value>()
+        };
         let len = (self.frames().map(top).max().unwrap_or(self.start.addr()) - self.start.addr())
             / size_of::<Value>();
         let start = Box::into_raw(Box::<[Value]>::from(&self.slots()[..len])).cast::<Value>();
         // SAFETY: the new row holds every frame, each at its old offset.
-        let fitted =
-            unsafe { Stack { start, end: start.add(len), base: start.add(self.slot_of(0)), pc: self.pc } };
+        let fitted = unsafe {
+            Stack {
+                start,
+                end: start.add(len),
+                base: start.add(self.slot_of(0)),
+                pc: self.pc,
+            }
+        };
         self.clear();
         fitted
     }
@@ -243,7 +285,14 @@ impl Stack {
     #[inline(always)]
     pub(super) fn routine(&self) -> &'static Routine {
         // SAFETY: every frame has a closure.
-        unsafe { self.base.sub(1).read().as_closure().unwrap_unchecked().routine() }
+        unsafe {
+            self.base
+                .sub(1)
+                .read()
+                .as_closure()
+                .unwrap_unchecked()
+                .routine()
+        }
     }
 
     /// Compiled code that starts where the running frame is about to.
@@ -292,7 +341,8 @@ impl Stack {
 
     /// A register of `frame`, which must be one of ours.
     pub(super) fn register_of(&self, frame: Frame, register: Reg) -> Value {
-        self.slots()[(frame.base.addr() - self.start.addr()) / size_of::<Value>() + usize::from(register)]
+        self.slots()
+            [(frame.base.addr() - self.start.addr()) / size_of::<Value>() + usize::from(register)]
     }
 
     /// From the running frame down. They are stale once the stack changes.
@@ -302,12 +352,17 @@ impl Stack {
         let first = (!self.pc.is_null()).then_some((self.pc, self.base));
         // SAFETY: every frame has a closure, and all but the bottom one a link.
         unsafe {
-            std::iter::successors(first, move |&(_, base)| (base != bottom).then(|| follow_link(base))).map(
-                |(pc, base)| {
-                    let routine = base.sub(1).read().as_closure().unwrap_unchecked().routine();
-                    Frame { routine, at: pc.offset_from_unsigned(routine.entry()) as u32 - 1, base }
-                },
-            )
+            std::iter::successors(first, move |&(_, base)| {
+                (base != bottom).then(|| follow_link(base))
+            })
+            .map(|(pc, base)| {
+                let routine = base.sub(1).read().as_closure().unwrap_unchecked().routine();
+                Frame {
+                    routine,
+                    at: pc.offset_from_unsigned(routine.entry()) as u32 - 1,
+                    base,
+                }
+            })
         }
     }
 }
@@ -315,14 +370,20 @@ impl Stack {
 impl Trace for Stack {
     fn trace(&self, tracer: &mut Tracer) {
         tracer.unowned_bytes += size_of_val(self.slots());
-        let Some(frame) = self.frames().next() else { return };
+        let Some(frame) = self.frames().next() else {
+            return;
+        };
         let top = self.slot_of(frame.routine.live[frame.at as usize]);
         // SAFETY: the row is a separate allocation, to which no reference is held during a collection.
         unsafe {
-            std::slice::from_raw_parts_mut(self.start.add(top), self.capacity() - top).fill(Value::NIL);
+            std::slice::from_raw_parts_mut(self.start.add(top), self.capacity() - top)
+                .fill(Value::NIL);
             // Otherwise a loop that receives would keep each message alive while it waits for the next.
             for frame in self.frames().take(WAITING_FRAMES) {
-                frame.awaited().into_iter().for_each(|dst| frame.base.add(dst.into()).write(Value::NIL));
+                frame
+                    .awaited()
+                    .into_iter()
+                    .for_each(|dst| frame.base.add(dst.into()).write(Value::NIL));
             }
         }
         self.slots()[..top].trace(tracer);

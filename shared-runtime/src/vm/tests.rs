@@ -48,9 +48,22 @@ impl Language for Numbers {
     }
 
     fn operator(&self, _: &mut Vm, operator: Operator, operands: &[Value]) -> Outcome {
-        let result = apply(operator, &operands.iter().map(|&operand| number(operand)).collect::<Vec<_>>());
-        let arithmetic = matches!(operator, Operator::Add | Operator::Subtract | Operator::Remainder);
-        Ok(if arithmetic { Value::small(result).unwrap() } else { Value::bool(result != 0) })
+        let result = apply(
+            operator,
+            &operands
+                .iter()
+                .map(|&operand| number(operand))
+                .collect::<Vec<_>>(),
+        );
+        let arithmetic = matches!(
+            operator,
+            Operator::Add | Operator::Subtract | Operator::Remainder
+        );
+        Ok(if arithmetic {
+            Value::small(result).unwrap()
+        } else {
+            Value::bool(result != 0)
+        })
     }
 
     fn fault(&self, vm: &mut Vm, fault: Fault) -> Flow {
@@ -99,7 +112,10 @@ impl Generator {
 
     fn expr(&mut self, depth: u32) -> Expr {
         let (at, var, truth) = (At::default(), Var::fresh(), Truth::Emptiness);
-        let (known, label) = (self.random.choice(self.vars.clone()), self.random.choice(self.labels.clone()));
+        let (known, label) = (
+            self.random.choice(self.vars.clone()),
+            self.random.choice(self.labels.clone()),
+        );
         let Some(depth) = depth.checked_sub(1) else {
             return known
                 .filter(|_| self.random.u8(0..4) > 0)
@@ -114,8 +130,16 @@ impl Generator {
                 self.binding(var, depth),
             ]),
             (6..9, ..) => {
-                let operators = [Operator::Add, Operator::Subtract, Operator::Less, Operator::GreaterEqual];
-                at.operate(self.random.choice(operators).unwrap(), [self.expr(depth / 3), self.expr(depth)])
+                let operators = [
+                    Operator::Add,
+                    Operator::Subtract,
+                    Operator::Less,
+                    Operator::GreaterEqual,
+                ];
+                at.operate(
+                    self.random.choice(operators).unwrap(),
+                    [self.expr(depth / 3), self.expr(depth)],
+                )
             }
             (9, ..) => at.branch(truth, self.expr(depth), self.expr(depth), self.expr(depth)),
             (10, ..) => at.and(truth, self.expr(depth), self.expr(depth)),
@@ -125,22 +149,32 @@ impl Generator {
                 let end = at.operate(Operator::Remainder, [self.expr(depth / 2), at.int(4)]);
                 at.count(var, at.int(0), end, self.binding(var, depth))
             }
-            (14, ..) => {
-                at.for_each(var, at.list([self.expr(depth / 2), self.expr(0)]), self.binding(var, depth))
-            }
+            (14, ..) => at.for_each(
+                var,
+                at.list([self.expr(depth / 2), self.expr(0)]),
+                self.binding(var, depth),
+            ),
             (15, ..) => {
                 self.labels.push(Label::fresh());
                 let body = self.expr(depth);
                 at.block(self.labels.pop().unwrap(), body)
             }
-            (16, ..) => at.catch(self.expr(depth), var, Var::fresh(), self.binding(var, depth)),
+            (16, ..) => at.catch(
+                self.expr(depth),
+                var,
+                Var::fresh(),
+                self.binding(var, depth),
+            ),
             (17, ..) => at.finally(self.expr(depth), self.expr(depth)),
             (18, ..) if self.random.u8(0..3) == 0 => at.throw(self.expr(depth)),
             (19, ..) => at.call(
                 at.function(Lambda::new(Symbol::CALL, [var], self.binding(var, depth))),
                 [self.expr(depth / 2)],
             ),
-            (20, ..) => at.native(&THROUGH, [at.function(Lambda::new(Symbol::CALL, [], self.expr(depth)))]),
+            (20, ..) => at.native(
+                &THROUGH,
+                [at.function(Lambda::new(Symbol::CALL, [], self.expr(depth)))],
+            ),
             _ => at.native(&LOG, [self.expr(depth)]),
         }
     }
@@ -172,21 +206,32 @@ impl Walker {
             Node::Constant(Constant::Int(n)) => *n as i64,
             Node::Constant(Constant::Bool(b)) => (*b).into(),
             Node::Get(var) => self.vars[var].get(),
-            Node::Let(var, value) => {
-                self.walk(value).inspect(|&value| _ = self.vars.insert(*var, Rc::new(value.into())))?
-            }
-            Node::Set(var, value) => self.walk(value).inspect(|&value| self.vars[var].set(value))?,
+            Node::Let(var, value) => self
+                .walk(value)
+                .inspect(|&value| _ = self.vars.insert(*var, Rc::new(value.into())))?,
+            Node::Set(var, value) => self
+                .walk(value)
+                .inspect(|&value| self.vars[var].set(value))?,
             Node::Operate(operator, operands) => apply(*operator, &self.all(operands)?),
             Node::Sequence(steps) => self.all(steps)?.pop().unwrap(),
-            Node::If { test, then, otherwise, .. } => {
-                self.walk(test).and_then(|test| self.walk(if test != 0 { then } else { otherwise }))?
-            }
-            Node::And(_, left, right) => {
-                self.walk(left).and_then(|left| if left == 0 { Ok(0) } else { self.walk(right) })?
-            }
-            Node::Or(_, left, right) => {
-                self.walk(left).and_then(|left| if left != 0 { Ok(left) } else { self.walk(right) })?
-            }
+            Node::If {
+                test,
+                then,
+                otherwise,
+                ..
+            } => self
+                .walk(test)
+                .and_then(|test| self.walk(if test != 0 { then } else { otherwise }))?,
+            Node::And(_, left, right) => self
+                .walk(left)
+                .and_then(|left| if left == 0 { Ok(0) } else { self.walk(right) })?,
+            Node::Or(_, left, right) => self.walk(left).and_then(|left| {
+                if left != 0 {
+                    Ok(left)
+                } else {
+                    self.walk(right)
+                }
+            })?,
             Node::While { test, body, .. } => {
                 while self.walk(test)? != 0 {
                     self.walk(body)?;
@@ -194,7 +239,9 @@ impl Walker {
                 0
             }
             Node::ForEach { item, source, body } => {
-                let Node::List(items) = &source.node else { unreachable!() };
+                let Node::List(items) = &source.node else {
+                    unreachable!()
+                };
                 self.all(items)?
                     .into_iter()
                     .try_fold(0, |_, value| self.bound(*item, value, body).and(Ok(0)))?
@@ -205,7 +252,12 @@ impl Walker {
             },
             Node::Break(label, value) => return Err(Escape::Break(*label, self.walk(value)?)),
             Node::Throw(value) => return Err(Escape::Error(self.walk(value)?)),
-            Node::Catch { body, error, handler, .. } => match self.walk(body) {
+            Node::Catch {
+                body,
+                error,
+                handler,
+                ..
+            } => match self.walk(body) {
                 Err(Escape::Error(value)) => self.bound(*error, value, handler)?,
                 other => other?,
             },
@@ -214,9 +266,9 @@ impl Walker {
                 self.walk(cleanup).and(result)?
             }
             Node::Call(callee, args) => match (&callee.node, &args[0].node) {
-                (Node::Function(lambda), _) => {
-                    self.walk(&args[0]).and_then(|arg| self.bound(lambda.params[0].var, arg, &lambda.body))?
-                }
+                (Node::Function(lambda), _) => self
+                    .walk(&args[0])
+                    .and_then(|arg| self.bound(lambda.params[0].var, arg, &lambda.body))?,
                 (_, Node::Function(lambda)) => self.walk(&lambda.body)?,
                 _ => self.walk(&args[0]).inspect(|&value| self.log.push(value))?,
             },
@@ -226,7 +278,13 @@ impl Walker {
 }
 
 fn routine(body: Expr) -> &'static crate::heap::Routine {
-    link(compile(&Lambda::new(Symbol::CALL, [], body), &Source::new("test", "")).unwrap())
+    link(
+        compile(
+            &Lambda::new(Symbol::CALL, [], body),
+            &Source::new("test", ""),
+        )
+        .unwrap(),
+    )
 }
 
 /// Stops whenever the fuel runs out, and often collects.
@@ -236,7 +294,9 @@ fn run(vm: &mut Vm, routine: &'static crate::heap::Routine, fuel: i32) -> Result
         vm.refuel(fuel);
         match vm.run(outcome) {
             Stop::Ended(ending) => {
-                return ending.map(number).map_err(|record| number(vm[record].error().unwrap()));
+                return ending
+                    .map(number)
+                    .map_err(|record| number(vm[record].error().unwrap()));
             }
             Stop::Interrupted if stops % 3 == 0 => vm.heap.collect_everything(&vm.roots),
             _ => {}
@@ -248,12 +308,20 @@ fn run(vm: &mut Vm, routine: &'static crate::heap::Routine, fuel: i32) -> Result
 
 fn check_random_trees(vm: &mut Vm, seeds: std::ops::Range<u64>, fuels: &[i32]) {
     for seed in seeds {
-        let tree = Generator { random: fastrand::Rng::with_seed(seed), vars: Vec::new(), labels: Vec::new() }
-            .expr(7);
+        let tree = Generator {
+            random: fastrand::Rng::with_seed(seed),
+            vars: Vec::new(),
+            labels: Vec::new(),
+        }
+        .expr(7);
         let mut walker = Walker::default();
-        let expected = walker
-            .walk(&tree)
-            .map_err(|escape| if let Escape::Error(value) = escape { value } else { unreachable!() });
+        let expected = walker.walk(&tree).map_err(|escape| {
+            if let Escape::Error(value) = escape {
+                value
+            } else {
+                unreachable!()
+            }
+        });
         let routine = routine(tree);
         for &fuel in fuels {
             let actual = run(vm, routine, fuel);
@@ -275,12 +343,26 @@ fn bytecode_does_what_its_tree_says() {
 #[test]
 fn machine_code_does_what_its_tree_says() {
     crate::jit::enable("eager".as_ref()).unwrap();
-    check_random_trees(&mut Vm::with_scheduler(&Numbers), 5000..5600, &[1000, 1000, 1000, 0, 1, 2, 1000]);
+    check_random_trees(
+        &mut Vm::with_scheduler(&Numbers),
+        5000..5600,
+        &[1000, 1000, 1000, 0, 1, 2, 1000],
+    );
 }
 
 #[test]
 fn an_exit_faults_once_its_block_has_ended() {
     let (at, label) = (At::default(), Label::fresh());
-    let escaped = at.block(label, at.function(Lambda::new(Symbol::CALL, [], at.leave(label, at.int(1)))));
-    assert_eq!(run(&mut Vm::with_scheduler(&Numbers), routine(at.call(escaped, [])), 0), Err(EXPIRED));
+    let escaped = at.block(
+        label,
+        at.function(Lambda::new(Symbol::CALL, [], at.leave(label, at.int(1)))),
+    );
+    assert_eq!(
+        run(
+            &mut Vm::with_scheduler(&Numbers),
+            routine(at.call(escaped, [])),
+            0
+        ),
+        Err(EXPIRED)
+    );
 }

@@ -28,8 +28,14 @@ const WARM_UP: u32 = 20_000;
 const NATIVE_STACK_BYTES: usize = 512 * 1024;
 
 /// Runs the frame at `base` to its end and gives its result, or else writes it back and gives zero.
-pub type Code =
-    unsafe extern "C" fn(vm: *mut Vm, base: *mut Value, a: Value, b: Value, c: Value, d: Value) -> u64;
+pub type Code = unsafe extern "C" fn(
+    vm: *mut Vm,
+    base: *mut Value,
+    a: Value,
+    b: Value,
+    c: Value,
+    d: Value,
+) -> u64;
 
 pub trait Compiler: Sync {
     /// Whether to compile at the first chance, and wait for the result.
@@ -54,7 +60,10 @@ pub struct Tables {
     pub columns: AtomicUsize,
 }
 
-pub static TABLES: Tables = Tables { globals: AtomicUsize::new(0), columns: AtomicUsize::new(0) };
+pub static TABLES: Tables = Tables {
+    globals: AtomicUsize::new(0),
+    columns: AtomicUsize::new(0),
+};
 
 impl Tables {
     /// It rises whenever either count does.
@@ -82,7 +91,11 @@ impl Unit {
         if generation >= WARY_GENERATION {
             failed.note_slow();
         }
-        let patience = if COMPILER.get().is_some_and(|compiler| compiler.is_eager()) { 1 } else { PATIENCE };
+        let patience = if COMPILER.get().is_some_and(|compiler| compiler.is_eager()) {
+            1
+        } else {
+            PATIENCE
+        };
         if self.failures.fetch_add(1, Relaxed) + 1 == patience << generation {
             self.routine.set_code(self.at, 0);
             own.generation.store((generation + 1).min(20), Relaxed);
@@ -101,7 +114,10 @@ pub struct Exit {
 }
 
 impl Exit {
-    pub const UNCOMPILED: Exit = Exit { at: 0, reason: Reason::Room(0) };
+    pub const UNCOMPILED: Exit = Exit {
+        at: 0,
+        reason: Reason::Room(0),
+    };
 }
 
 #[derive(Clone, Copy)]
@@ -177,12 +193,17 @@ pub(super) fn heat_up(routine: &'static Routine, at: u32, returned: bool) -> boo
         let heat = site.heat.load(Relaxed) + 1;
         site.heat.store(heat, Relaxed);
         let hot = if returned { HOT * RETURN_DISCOUNT } else { HOT };
-        if let Some(compiler) =
-            COMPILER.get().filter(|compiler| heat >= hot || heat >= 2 && compiler.is_eager())
+        if let Some(compiler) = COMPILER
+            .get()
+            .filter(|compiler| heat >= hot || heat >= 2 && compiler.is_eager())
             && !site.requested.swap(true, Relaxed)
         {
             routine.requests.fetch_add(1, Relaxed);
-            compiler.request(Box::leak(Box::new(Unit { routine, at, failures: AtomicU32::new(0) })));
+            compiler.request(Box::leak(Box::new(Unit {
+                routine,
+                at,
+                failures: AtomicU32::new(0),
+            })));
         }
     }
     routine.wants_feedback()
@@ -236,7 +257,9 @@ impl Vm {
     fn update_tables(&mut self) {
         let (globals, columns) = (TABLES.globals.load(Relaxed), TABLES.columns.load(Relaxed));
         if std::mem::replace(&mut self.tier.edition, globals + columns) != globals + columns {
-            self.roots.globals.resize(self.roots.globals.len().max(globals), Value::ABSENT);
+            self.roots
+                .globals
+                .resize(self.roots.globals.len().max(globals), Value::ABSENT);
             self.reserve_send_columns(columns);
         }
     }
@@ -256,7 +279,9 @@ impl Vm {
                 self.roots.running.stack.step(1);
                 return Flow(Signal::Refuel);
             }
-            Reason::Room(slots) if self.grow_stack(base + slots.max(routine.registers.into()) as usize) => {
+            Reason::Room(slots)
+                if self.grow_stack(base + slots.max(routine.registers.into()) as usize) =>
+            {
                 return Flow::CONTINUE;
             }
             Reason::Room(_) if !self.grow_stack(base + usize::from(routine.registers)) => {
@@ -268,7 +293,10 @@ impl Vm {
             Reason::Guess(..) if std::mem::take(&mut self.tier.excused) => {}
             Reason::Guess(unit, register) => {
                 let bad_guess = register.map_or(0, |register| 1 << (register % 32));
-                routine.site(exit.at).bad_guesses.fetch_or(bad_guess, Relaxed);
+                routine
+                    .site(exit.at)
+                    .bad_guesses
+                    .fetch_or(bad_guess, Relaxed);
                 unit.note_failure(routine.site(exit.at));
             }
             Reason::Room(_) | Reason::Interpret => {}

@@ -30,7 +30,12 @@ impl PartialEq for TraceFrame {
 /// `name (file:line:column)`.
 impl fmt::Display for TraceFrame {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} ({})", self.routine.name, self.routine.source.place(self.span))
+        write!(
+            f,
+            "{} ({})",
+            self.routine.name,
+            self.routine.source.place(self.span)
+        )
     }
 }
 
@@ -43,12 +48,17 @@ pub struct Backtrace {
 
 impl Backtrace {
     pub(crate) fn of(coroutine: &Coroutine, heap: &Heap) -> Backtrace {
-        let mut frames = coroutine.frames(heap).filter(|frame| !frame.routine.library);
-        let traced = frames
-            .by_ref()
-            .take(MAX_FRAMES)
-            .map(|f| TraceFrame { routine: f.routine, span: f.routine.spans[f.at as usize] });
-        Backtrace { frames: traced.collect(), cut_short: frames.next().is_some() }
+        let mut frames = coroutine
+            .frames(heap)
+            .filter(|frame| !frame.routine.library);
+        let traced = frames.by_ref().take(MAX_FRAMES).map(|f| TraceFrame {
+            routine: f.routine,
+            span: f.routine.spans[f.at as usize],
+        });
+        Backtrace {
+            frames: traced.collect(),
+            cut_short: frames.next().is_some(),
+        }
     }
 
     /// Innermost first, without library functions.
@@ -58,7 +68,9 @@ impl Backtrace {
 
     /// The source of the innermost frame.
     pub fn excerpt(&self) -> String {
-        self.frames.first().map_or(String::new(), |frame| frame.routine.source.excerpt(frame.span))
+        self.frames.first().map_or(String::new(), |frame| {
+            frame.routine.source.excerpt(frame.span)
+        })
     }
 }
 
@@ -71,14 +83,22 @@ impl fmt::Display for Backtrace {
                 times => writeln!(f, "  at {}, {times} times", run[0])?,
             }
         }
-        if self.cut_short { writeln!(f, "  and more frames, left out") } else { Ok(()) }
+        if self.cut_short {
+            writeln!(f, "  and more frames, left out")
+        } else {
+            Ok(())
+        }
     }
 }
 
 impl Vm {
     /// The library functions that the program's innermost call has led to, innermost first.
     pub fn library_calls(&self) -> impl Iterator<Item = &'static Routine> {
-        self.roots.running.frames(self).map(|frame| frame.routine).take_while(|routine| routine.library)
+        self.roots
+            .running
+            .frames(self)
+            .map(|frame| frame.routine)
+            .take_while(|routine| routine.library)
     }
 
     pub fn backtrace(&self) -> Backtrace {

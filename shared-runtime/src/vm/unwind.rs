@@ -28,7 +28,11 @@ pub struct Unwind {
 
 impl Unwind {
     pub fn new(cause: Cause, trace: Backtrace) -> Unwind {
-        Unwind { cause, trace, notes: None }
+        Unwind {
+            cause,
+            trace,
+            notes: None,
+        }
     }
 
     pub fn error(&self) -> Option<Value> {
@@ -65,7 +69,9 @@ impl Vm {
     pub fn unwind(&mut self, cause: Cause) -> Flow {
         let trace = match cause {
             Cause::Error(_) => self.backtrace(),
-            Cause::Jump { token, .. } if token.as_cell().is_none_or(|token| token.get().is_nil()) => {
+            Cause::Jump { token, .. }
+                if token.as_cell().is_none_or(|token| token.get().is_nil()) =>
+            {
                 return self.fault(Fault::ExpiredExit);
             }
             _ => Backtrace::default(),
@@ -93,33 +99,47 @@ impl Vm {
     pub fn error_in_hand(&self) -> Option<Gc<Unwind>> {
         let stack = &self.roots.running.stack;
         stack.frames().find_map(|frame| {
-            let running = frame.routine.in_hand.iter().filter(|(code, _)| code.contains(&frame.at));
-            let mut records =
-                running.filter_map(|&(_, register)| stack.register_of(frame, register).cast::<Unwind>());
+            let running = frame
+                .routine
+                .in_hand
+                .iter()
+                .filter(|(code, _)| code.contains(&frame.at));
+            let mut records = running
+                .filter_map(|&(_, register)| stack.register_of(frame, register).cast::<Unwind>());
             records.find(|&record| self[record].error().is_some())
         })
     }
 
     /// The record that is unwinding.
     pub(super) fn take_unwinding(&mut self) -> Gc<Unwind> {
-        self.roots.unwinding.take().expect("a native returned a raise that it had intercepted")
+        self.roots
+            .unwinding
+            .take()
+            .expect("a native returned a raise that it had intercepted")
     }
 
     /// Pops the running stack to the nearest handler. False if it has none.
     pub(super) fn find_handler(&mut self, record: Gc<Unwind>) -> bool {
         let cause = self[record].cause;
         for frame in self.roots.running.stack.frames() {
-            for handler in frame.routine.handlers.iter().filter(|handler| handler.covers.contains(&frame.at))
+            for handler in frame
+                .routine
+                .handlers
+                .iter()
+                .filter(|handler| handler.covers.contains(&frame.at))
             {
                 let delivered = match (handler.kind, cause) {
-                    (HandlerKind::Finally, _) | (HandlerKind::Catch, Cause::Error(_)) => record.value(),
+                    (HandlerKind::Finally, _) | (HandlerKind::Catch, Cause::Error(_)) => {
+                        record.value()
+                    }
                     (HandlerKind::Catch, _) => continue,
                     (HandlerKind::Exit(register), _) => {
                         let own = self.roots.running.stack.register_of(frame, register);
                         match (cause, own.as_cell()) {
                             (Cause::Jump { token, value }, _) if token == own => value,
                             (_, cell) => {
-                                cell.into_iter().for_each(|cell| self.set_cell(cell, Value::NIL));
+                                cell.into_iter()
+                                    .for_each(|cell| self.set_cell(cell, Value::NIL));
                                 continue;
                             }
                         }
@@ -144,6 +164,11 @@ impl Vm {
             Cause::Jump { .. } => format!("error: {}", Fault::ExpiredExit),
         };
         let (hint, trace) = (self.hint(record), &self[record].trace);
-        format!("{}\n{hint}{}{trace}{}", headline.trim_end(), trace.excerpt(), self.sequel(record))
+        format!(
+            "{}\n{hint}{}{trace}{}",
+            headline.trim_end(),
+            trace.excerpt(),
+            self.sequel(record)
+        )
     }
 }

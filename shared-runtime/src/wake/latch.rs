@@ -9,7 +9,10 @@ pub struct Latch<T> {
 
 impl<T> Default for Latch<T> {
     fn default() -> Latch<T> {
-        Latch { value: Once::new(), waiters: Monitor::new(()) }
+        Latch {
+            value: Once::new(),
+            waiters: Monitor::new(()),
+        }
     }
 }
 

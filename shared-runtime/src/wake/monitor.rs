@@ -40,7 +40,10 @@ impl<T> Guarded<T> {
 
     /// The address of each waker in a queue, which tells whose it is.
     pub(super) fn waiters(&self, queue: Queue) -> Vec<usize> {
-        self.queues[queue as usize].iter().map(|(_, waker)| waker.data().addr()).collect()
+        self.queues[queue as usize]
+            .iter()
+            .map(|(_, waker)| waker.data().addr())
+            .collect()
     }
 
     #[inline]
@@ -58,7 +61,9 @@ impl<T> Guarded<T> {
     /// False if the ticket's holder has been woken already.
     fn withdraw(&mut self, queue: Queue, ticket: u64) -> bool {
         let queue = &mut self.queues[queue as usize];
-        queue.binary_search_by_key(&ticket, |entry| entry.0).is_ok_and(|at| queue.remove(at).is_some())
+        queue
+            .binary_search_by_key(&ticket, |entry| entry.0)
+            .is_ok_and(|at| queue.remove(at).is_some())
     }
 }
 
@@ -84,7 +89,11 @@ impl<T: Default, L: RawMutex> Default for Monitor<T, L> {
 
 impl<T, L: RawMutex> Monitor<T, L> {
     pub const fn new(data: T) -> Self {
-        Monitor(Mutex::new(Guarded { data, queues: [VecDeque::new(), VecDeque::new()], tickets: 0 }))
+        Monitor(Mutex::new(Guarded {
+            data,
+            queues: [VecDeque::new(), VecDeque::new()],
+            tickets: 0,
+        }))
     }
 
     #[inline]
@@ -93,8 +102,16 @@ impl<T, L: RawMutex> Monitor<T, L> {
     }
 
     /// Waits in a queue until `attempt` succeeds. Trying and queueing are one step, so no change is missed.
-    pub async fn until<R>(&self, queue: Queue, mut attempt: impl FnMut(&mut Guarded<T>) -> Option<R>) -> R {
-        let mut place = Place { monitor: self, queue, ticket: None };
+    pub async fn until<R>(
+        &self,
+        queue: Queue,
+        mut attempt: impl FnMut(&mut Guarded<T>) -> Option<R>,
+    ) -> R {
+        let mut place = Place {
+            monitor: self,
+            queue,
+            ticket: None,
+        };
         poll_fn(|context| self.poll(queue, &mut place.ticket, context.waker(), &mut attempt)).await
     }
 
@@ -166,11 +183,20 @@ mod tests {
         let monitor = Monitor::<Option<u8>>::default();
         let wait = |count: &Arc<Count>| {
             let mut future = Box::pin(monitor.until(Queue::Readers, |slot| slot.take()));
-            assert!(future.as_mut().poll(&mut Context::from_waker(&count.clone().into())).is_pending());
+            assert!(
+                future
+                    .as_mut()
+                    .poll(&mut Context::from_waker(&count.clone().into()))
+                    .is_pending()
+            );
             future
         };
         let counts: [Arc<Count>; 3] = Default::default();
-        let woken = || counts.each_ref().map(|count| count.0.load(Ordering::Relaxed));
+        let woken = || {
+            counts
+                .each_ref()
+                .map(|count| count.0.load(Ordering::Relaxed))
+        };
         let [first, second, _third] = counts.each_ref().map(wait);
 
         drop(second);

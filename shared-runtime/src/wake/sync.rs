@@ -1,7 +1,9 @@
 //! What the code that loom explores is built from. The models compile that code against their own copy of this module.
 
 pub use std::sync::OnceLock;
-pub use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64, AtomicUsize, Ordering, fence};
+pub use std::sync::atomic::{
+    AtomicBool, AtomicU8, AtomicU32, AtomicU64, AtomicUsize, Ordering, fence,
+};
 pub use std::thread::{Builder, yield_now};
 
 pub use crossbeam_deque::{Injector, Steal, Stealer, Worker};

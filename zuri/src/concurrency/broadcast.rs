@@ -63,7 +63,11 @@ pub static METHODS: [Native; 6] = documented![
 ];
 
 fn broadcast(vm: &mut Vm, capacity: Option<i64>) -> Outcome {
-    Broadcast { capacity: limit(vm, capacity)?, bus: Arc::default() }.arrive(vm)
+    Broadcast {
+        capacity: limit(vm, capacity)?,
+        bus: Arc::default(),
+    }
+    .arrive(vm)
 }
 
 fn subscribe(vm: &mut Vm, broadcast: Gc<Broadcast>) -> Outcome<Channel> {
@@ -77,23 +81,34 @@ fn subscribe(vm: &mut Vm, broadcast: Gc<Broadcast>) -> Outcome<Channel> {
 }
 
 fn unsubscribe(vm: &mut Vm, broadcast: Gc<Broadcast>, channel: Gc<Channel>) {
-    vm[broadcast].bus.lock().subscribers.retain(|lane| !Arc::ptr_eq(lane, &vm[channel].0));
+    vm[broadcast]
+        .bus
+        .lock()
+        .subscribers
+        .retain(|lane| !Arc::ptr_eq(lane, &vm[channel].0));
 }
 
 /// Subscribers with room get the value at once. A subscriber that has closed its channel is passed over.
 fn send(vm: &mut Vm, broadcast: Gc<Broadcast>, value: Value) -> Outcome {
-    let (message, shared) = (pack(vm, value, place_in_message)?, vm[broadcast].bus.clone());
+    let (message, shared) = (
+        pack(vm, value, place_in_message)?,
+        vm[broadcast].bus.clone(),
+    );
     let bus = shared.lock();
     if bus.closed {
         return vm.fail(ISOLATE_ERROR, "cannot send on a closed broadcast");
     }
-    let is_full = |lane: &&Arc<Lane>| matches!(lane.try_send(message.clone()), Err(SendError::Full(_)));
+    let is_full =
+        |lane: &&Arc<Lane>| matches!(lane.try_send(message.clone()), Err(SendError::Full(_)));
     let full: Vec<_> = bus.subscribers.iter().filter(is_full).cloned().collect();
     drop(bus);
     if full.is_empty() {
         return Ok(Value::NIL);
     }
-    let how = Wait { on: Awaited::Send, ..wait::interruptible(vm, "send", None)? };
+    let how = Wait {
+        on: Awaited::Send,
+        ..wait::interruptible(vm, "send", None)?
+    };
     let delivered = async move {
         for lane in full {
             lane.send(message.clone()).await;

@@ -61,7 +61,10 @@ pub static METHODS: [Native; 6] = documented![
 /// Zero, like none, means no limit.
 pub fn limit(vm: &mut Vm, capacity: Option<i64>) -> Outcome<Option<usize>> {
     match capacity.unwrap_or(0) {
-        negative @ ..0 => vm.fail(VALUE_ERROR, format!("a capacity cannot be negative, got {negative}")),
+        negative @ ..0 => vm.fail(
+            VALUE_ERROR,
+            format!("a capacity cannot be negative, got {negative}"),
+        ),
         capacity => Ok((capacity > 0).then_some(capacity as usize)),
     }
 }
@@ -77,21 +80,40 @@ fn send(vm: &mut Vm, channel: Gc<Channel>, value: Value, timeout: Option<f64>) -
         Ok(()) => sent(vm, true),
         Err(SendError::Closed) => sent(vm, false),
         Err(SendError::Full(message)) => {
-            let (how, lane) = (wait::interruptible(vm, "send", timeout)?, vm[channel].0.clone());
-            let how = Wait { on: Awaited::Send, ..how };
-            vm.wait(how, async move { lane.send(message).await }, |vm, was_open, _| sent(vm, was_open))
+            let (how, lane) = (
+                wait::interruptible(vm, "send", timeout)?,
+                vm[channel].0.clone(),
+            );
+            let how = Wait {
+                on: Awaited::Send,
+                ..how
+            };
+            vm.wait(
+                how,
+                async move { lane.send(message).await },
+                |vm, was_open, _| sent(vm, was_open),
+            )
         }
     }
 }
 
 fn sent(vm: &mut Vm, was_open: bool) -> Outcome {
-    if was_open { Ok(Value::NIL) } else { vm.fail(ISOLATE_ERROR, "cannot send on a closed channel") }
+    if was_open {
+        Ok(Value::NIL)
+    } else {
+        vm.fail(ISOLATE_ERROR, "cannot send on a closed channel")
+    }
 }
 
 fn recv(vm: &mut Vm, channel: Gc<Channel>, timeout: Option<f64>) -> Outcome {
     wait::timeout(vm, "recv", timeout)?;
     let how = |vm: &mut Vm| wait::interruptible(vm, "recv", timeout);
-    vm.receive(|vm| &vm[channel].0, Value::NIL, how, |_, value, _| Ok(value.unwrap_or_default()))
+    vm.receive(
+        |vm| &vm[channel].0,
+        Value::NIL,
+        how,
+        |_, value, _| Ok(value.unwrap_or_default()),
+    )
 }
 
 #[inline]
@@ -113,13 +135,23 @@ fn select(vm: &mut Vm, channels: Gc<List>, timeout: Option<f64>) -> Outcome {
             return outcome;
         }
     }
-    let lanes = vm[channels].iter().filter_map(|&it| Some(vm.get::<Channel>(it)?.0.clone())).collect();
-    let how =
-        Wait { keep: channels.value(), on: Awaited::Select, ..wait::interruptible(vm, "select", timeout)? };
-    vm.wait(how, lane::select(lanes), |vm, (index, message), channels| {
-        let value = received(vm, message)?;
-        selected(vm, Some(value), super::task::item(vm, channels, index))
-    })
+    let lanes = vm[channels]
+        .iter()
+        .filter_map(|&it| Some(vm.get::<Channel>(it)?.0.clone()))
+        .collect();
+    let how = Wait {
+        keep: channels.value(),
+        on: Awaited::Select,
+        ..wait::interruptible(vm, "select", timeout)?
+    };
+    vm.wait(
+        how,
+        lane::select(lanes),
+        |vm, (index, message), channels| {
+            let value = received(vm, message)?;
+            selected(vm, Some(value), super::task::item(vm, channels, index))
+        },
+    )
 }
 
 #[inline]

@@ -26,16 +26,19 @@ impl Policy for Faithful {
             CHANNEL => vm.get::<Channel>(value).cloned().map(boxed),
             BROADCAST => vm.get::<Broadcast>(value).cloned().map(boxed),
             ISOLATE => vm.get::<Isolate>(value).map(Isolate::shared).map(boxed),
-            class @ (TCP_STREAM | UNIX_STREAM | UDP_SOCKET | TLS_STREAM) => {
-                vm.get::<Socket>(value).map(|socket| socket.moving(class)).map(boxed)
-            }
+            class @ (TCP_STREAM | UNIX_STREAM | UDP_SOCKET | TLS_STREAM) => vm
+                .get::<Socket>(value)
+                .map(|socket| socket.moving(class))
+                .map(boxed),
             TLS_CONFIG => vm.get::<tls::Config>(value).cloned().map(boxed),
             HEADERS => vm.get::<Headers>(value).cloned().map(boxed),
             HTTP_PART => vm.get::<Door>(value).cloned().map(boxed),
             FILE | RESOURCE | SCOPE => None,
             _ => return Crossing::Copy,
         };
-        traveller.map_or(Crossing::Refuse, |traveller| Crossing::Travel(traveller, Vec::new()))
+        traveller.map_or(Crossing::Refuse, |traveller| {
+            Crossing::Travel(traveller, Vec::new())
+        })
     }
 
     fn carries(&self, global: Global) -> bool {
@@ -51,7 +54,9 @@ fn boxed(traveller: impl Traveller + 'static) -> Box<dyn Traveller> {
 #[inline]
 pub fn pack_result(vm: &mut Vm, value: Value) -> Report {
     vm.pack(value, &Faithful).map_err(|Refused(part)| Failure {
-        notes: vm.locate(part, &[("the result".to_owned(), value)], &Faithful).unwrap_or_default(),
+        notes: vm
+            .locate(part, &[("the result".to_owned(), value)], &Faithful)
+            .unwrap_or_default(),
         ..Failure::new(FailureKind::Error, refusal(vm, part))
     })
 }
@@ -73,17 +78,31 @@ pub fn refuse(vm: &mut Vm, whole: Value, Refused(part): Refused, adviser: Advise
 }
 
 pub fn place_in_message(vm: &mut Vm, clue: Clue) -> Option<String> {
-    vm.locate(clue.detail, &[("the message".to_owned(), clue.subject)], &Faithful)
+    vm.locate(
+        clue.detail,
+        &[("the message".to_owned(), clue.subject)],
+        &Faithful,
+    )
 }
 
 /// The subject is a list of a function and its arguments.
 pub fn place_in_call(vm: &mut Vm, clue: Clue) -> Option<String> {
-    let name = |at| if at == 0 { "the function".to_owned() } else { format!("(argument {at})") };
-    let roots = vm[clue.subject.as_list()?].iter().enumerate().map(|(at, &root)| (name(at), root));
+    let name = |at| {
+        if at == 0 {
+            "the function".to_owned()
+        } else {
+            format!("(argument {at})")
+        }
+    };
+    let roots = vm[clue.subject.as_list()?]
+        .iter()
+        .enumerate()
+        .map(|(at, &root)| (name(at), root));
     vm.locate(clue.detail, &roots.collect::<Vec<_>>(), &Faithful)
 }
 
 #[inline]
 pub fn pack(vm: &mut Vm, value: Value, adviser: Adviser) -> Outcome<Message> {
-    vm.pack(value, &Faithful).map_err(|refused| refuse(vm, value, refused, adviser))
+    vm.pack(value, &Faithful)
+        .map_err(|refused| refuse(vm, value, refused, adviser))
 }

@@ -31,14 +31,20 @@ pub static FUNCTIONS: [Native; 8] = documented![
 
 fn configure(vm: &mut Vm, threads: i64) -> Outcome<bool> {
     if threads < 1 {
-        return vm.fail(VALUE_ERROR, format!("configure() expects threads to be at least 1, got {threads}"));
+        return vm.fail(
+            VALUE_ERROR,
+            format!("configure() expects threads to be at least 1, got {threads}"),
+        );
     }
     Ok(admission::configure(threads as usize))
 }
 
 fn shutdown(vm: &mut Vm, timeout: Option<f64>) -> Outcome {
-    let how =
-        Wait { interruptible: false, on: Awaited::Isolate, ..wait::interruptible(vm, "shutdown", timeout)? };
+    let how = Wait {
+        interruptible: false,
+        on: Awaited::Isolate,
+        ..wait::interruptible(vm, "shutdown", timeout)?
+    };
     admission::shut_down();
     vm.wait(how, admission::drained(), |_, (), _| Ok(Value::NIL))
 }

@@ -60,7 +60,8 @@ object!(Scope: children);
 arguments! { Gc<Scope>, "a Scope", Value::cast; }
 
 pub static FUNCTIONS: [Native; 4] = [
-    function!("_open_scope", |vm: &mut Vm| vm.alloc(SCOPE, Scope::default())),
+    function!("_open_scope", |vm: &mut Vm| vm
+        .alloc(SCOPE, Scope::default())),
     function!("_await_children", await_children),
     function!("_stop_children", stop_children),
     function!("_raise_first_failure", raise_first_failure),
@@ -83,11 +84,23 @@ pub static METHODS: [Native; 3] = documented![
     method!("children", |vm: &mut Vm, scope: Gc<Scope>| vm[scope].children.clone()),
 ];
 
-fn spawn(vm: &mut Vm, scope: Gc<Scope>, name: Option<Text>, function: Callback, arguments: Rest) -> Outcome {
+fn spawn(
+    vm: &mut Vm,
+    scope: Gc<Scope>,
+    name: Option<Text>,
+    function: Callback,
+    arguments: Rest,
+) -> Outcome {
     if vm[scope].ended {
         return vm.fail(ISOLATE_ERROR, "cannot spawn in a scope that has ended");
     }
-    let child = task::spawn(vm, Some(&vm[scope].group.clone()), name, function, arguments)?;
+    let child = task::spawn(
+        vm,
+        Some(&vm[scope].group.clone()),
+        name,
+        function,
+        arguments,
+    )?;
     vm.edit(scope).children.push(child);
     Ok(child)
 }
@@ -112,8 +125,16 @@ fn stop_children(vm: &mut Vm, scope: Gc<Scope>) -> Outcome {
 fn raise_first_failure(vm: &mut Vm, scope: Gc<Scope>) -> Outcome<()> {
     let group = vm[scope].group.clone();
     let members = group.0.lock();
-    let Some(text) = &members.failure else { return Ok(()) };
-    let mut failures = members.handles.iter().filter_map(|handle| handle.report()?.as_ref().err());
-    let notes = failures.find(|failure| failure.text == *text).map_or("", |failure| &failure.notes);
-    vm.fail(ISOLATE_ERROR, text).map_err(|raised| vm.annotate(raised, notes))
+    let Some(text) = &members.failure else {
+        return Ok(());
+    };
+    let mut failures = members
+        .handles
+        .iter()
+        .filter_map(|handle| handle.report()?.as_ref().err());
+    let notes = failures
+        .find(|failure| failure.text == *text)
+        .map_or("", |failure| &failure.notes);
+    vm.fail(ISOLATE_ERROR, text)
+        .map_err(|raised| vm.annotate(raised, notes))
 }

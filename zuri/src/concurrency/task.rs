@@ -37,7 +37,15 @@ pub struct Shared {
 
 impl Traveller for Shared {
     fn arrive(&self, vm: &mut Vm) -> Outcome {
-        Ok(vm.alloc(ISOLATE, Isolate { task: self.clone(), result: None }).value())
+        Ok(vm
+            .alloc(
+                ISOLATE,
+                Isolate {
+                    task: self.clone(),
+                    result: None,
+                },
+            )
+            .value())
     }
 }
 
@@ -98,7 +106,8 @@ struct Call {
 impl Work for Call {
     fn start(&mut self, vm: &mut Vm) -> Outcome {
         let call = vm.unpack(std::mem::replace(&mut self.message, Message::NIL))?;
-        let call = SmallVec::<[Value; 8]>::from_slice(call.as_list().map_or(&[][..], |call| &vm[call]));
+        let call =
+            SmallVec::<[Value; 8]>::from_slice(call.as_list().map_or(&[][..], |call| &vm[call]));
         vm.tail_call(call[0], &call[1..])
     }
 
@@ -109,11 +118,28 @@ impl Work for Call {
                 let error = vm[record].error().unwrap_or_default();
                 let cancelled = vm.inherits(error.class(), ISOLATE_CANCELLED_ERROR);
                 let (headline, trace) = (error::headline(vm, error), &vm[record].trace);
-                let text = format!("{headline}\n{}{trace}", trace.excerpt()).trim_end().to_owned();
-                Err(Failure::new(if cancelled { FailureKind::Cancelled } else { FailureKind::Error }, text))
+                let text = format!("{headline}\n{}{trace}", trace.excerpt())
+                    .trim_end()
+                    .to_owned();
+                Err(Failure::new(
+                    if cancelled {
+                        FailureKind::Cancelled
+                    } else {
+                        FailureKind::Error
+                    },
+                    text,
+                ))
             }
         };
-        if let (Some(group), Err(Failure { kind: FailureKind::Error, text, .. })) = (&self.group, &report) {
+        if let (
+            Some(group),
+            Err(Failure {
+                kind: FailureKind::Error,
+                text,
+                ..
+            }),
+        ) = (&self.group, &report)
+        {
             group.fail(text);
         }
         report
@@ -132,8 +158,11 @@ fn pack_call(vm: &mut Vm, Callback(function): Callback, arguments: &[Value]) -> 
             format!("cannot spawn the native function {name}(); wrap it in a function"),
         );
     }
-    let call =
-        vm.list_with(1 + arguments.len(), |_, at| if at == 0 { function } else { arguments[at - 1] }).value();
+    let call = vm
+        .list_with(1 + arguments.len(), |_, at| {
+            if at == 0 { function } else { arguments[at - 1] }
+        })
+        .value();
     pack(vm, call, place_in_call)
 }
 
@@ -143,8 +172,18 @@ fn submit(
     group: Option<Arc<Group>>,
     name: Option<Arc<str>>,
 ) -> Outcome<Arc<Handle>> {
-    let origin = Origin { name, spawned: vm.place() };
-    let handle = admission::submit(&DIALECT, Box::new(Call { message, group, origin }));
+    let origin = Origin {
+        name,
+        spawned: vm.place(),
+    };
+    let handle = admission::submit(
+        &DIALECT,
+        Box::new(Call {
+            message,
+            group,
+            origin,
+        }),
+    );
     handle.ok_or_else(|| vm.raise(ISOLATE_ERROR, "cannot spawn: the pool has been shut down"))
 }
 
@@ -159,13 +198,28 @@ pub fn spawn(
     let name = name.map(|name| Arc::from(&*name));
     let handle = submit(vm, message, group.cloned(), name.clone())?;
     group.into_iter().for_each(|group| group.add(&handle));
-    Ok(vm.alloc(ISOLATE, Isolate { task: Shared { handle, name }, result: None }).value())
+    Ok(vm
+        .alloc(
+            ISOLATE,
+            Isolate {
+                task: Shared { handle, name },
+                result: None,
+            },
+        )
+        .value())
 }
 
 /// For a server's worker, which would keep one of the pool's places for ever.
 pub fn spawn_unplaced(vm: &mut Vm, function: Callback, Rest(arguments): Rest) -> Outcome {
-    let origin = Origin { name: None, spawned: vm.place() };
-    let call = Call { message: pack_call(vm, function, &arguments)?, group: None, origin };
+    let origin = Origin {
+        name: None,
+        spawned: vm.place(),
+    };
+    let call = Call {
+        message: pack_call(vm, function, &arguments)?,
+        group: None,
+        origin,
+    };
     let handle = Handle::spawn(&DIALECT, Box::new(call));
     Shared { handle, name: None }.arrive(vm)
 }
@@ -174,15 +228,17 @@ pub fn spawn_unplaced(vm: &mut Vm, function: Callback, Rest(arguments): Rest) ->
 fn outcome(vm: &mut Vm, report: Report) -> Outcome {
     match report {
         Ok(message) => vm.unpack(message),
-        Err(failure) => {
-            vm.fail(ISOLATE_ERROR, &failure.text).map_err(|raised| vm.annotate(raised, &failure.notes))
-        }
+        Err(failure) => vm
+            .fail(ISOLATE_ERROR, &failure.text)
+            .map_err(|raised| vm.annotate(raised, &failure.notes)),
     }
 }
 
 fn try_join(vm: &mut Vm, isolate: Gc<Isolate>) -> Outcome {
     let Isolate { task, result } = &vm[isolate];
-    let (None, Some(report)) = (result, task.handle.report()) else { return Ok(result.unwrap_or_default()) };
+    let (None, Some(report)) = (result, task.handle.report()) else {
+        return Ok(result.unwrap_or_default());
+    };
     task.handle.heed();
     let result = outcome(vm, report.clone())?;
     vm.edit(isolate).result = Some(result);
@@ -191,11 +247,16 @@ fn try_join(vm: &mut Vm, isolate: Gc<Isolate>) -> Outcome {
 
 /// `try_join`, for a value that a wait kept.
 fn result_of(vm: &mut Vm, isolate: Value) -> Outcome {
-    isolate.cast().map_or(Ok(Value::NIL), |isolate| try_join(vm, isolate))
+    isolate
+        .cast()
+        .map_or(Ok(Value::NIL), |isolate| try_join(vm, isolate))
 }
 
 fn status(vm: &mut Vm, isolate: Gc<Isolate>) -> &'static str {
-    vm[isolate].handle().report().map_or("pending", |report| if report.is_ok() { "done" } else { "error" })
+    vm[isolate].handle().report().map_or(
+        "pending",
+        |report| if report.is_ok() { "done" } else { "error" },
+    )
 }
 
 /// Waits for all of these to end, and then gives them back with `how.keep`.
@@ -211,25 +272,51 @@ pub fn after_all(
         handles.iter().for_each(|handle| handle.heed());
         handles
     };
-    vm.wait(Wait { on: Awaited::Isolate, ..how }, ended, then)
+    vm.wait(
+        Wait {
+            on: Awaited::Isolate,
+            ..how
+        },
+        ended,
+        then,
+    )
 }
 
 fn join(vm: &mut Vm, isolate: Gc<Isolate>, timeout: Option<f64>) -> Outcome {
-    let how = Wait { keep: isolate.value(), ..wait::interruptible(vm, "join", timeout)? };
+    let how = Wait {
+        keep: isolate.value(),
+        ..wait::interruptible(vm, "join", timeout)?
+    };
     if vm[isolate].handle().report().is_some() {
         return try_join(vm, isolate);
     }
-    let (handle, lend) = (vm[isolate].handle().clone(), admission::lends(vm, how.timeout));
+    let (handle, lend) = (
+        vm[isolate].handle().clone(),
+        admission::lends(vm, how.timeout),
+    );
     let ended = async move { admission::join_all(&[handle], lend).await };
-    vm.wait(Wait { on: Awaited::Isolate, ..how }, ended, |vm, (), isolate| result_of(vm, isolate))
+    vm.wait(
+        Wait {
+            on: Awaited::Isolate,
+            ..how
+        },
+        ended,
+        |vm, (), isolate| result_of(vm, isolate),
+    )
 }
 
 fn handles(vm: &mut Vm, call: &str, isolates: Gc<List>) -> Outcome<Vec<Arc<Handle>>> {
-    Ok(each_of::<Gc<Isolate>>(vm, call, isolates)?.into_iter().map(|it| vm[it].handle().clone()).collect())
+    Ok(each_of::<Gc<Isolate>>(vm, call, isolates)?
+        .into_iter()
+        .map(|it| vm[it].handle().clone())
+        .collect())
 }
 
 fn wait_all(vm: &mut Vm, isolates: Gc<List>, timeout: Option<f64>) -> Outcome {
-    let how = Wait { keep: isolates.value(), ..wait::interruptible(vm, "wait_all", timeout)? };
+    let how = Wait {
+        keep: isolates.value(),
+        ..wait::interruptible(vm, "wait_all", timeout)?
+    };
     let handles = handles(vm, "wait_all", isolates)?;
     after_all(vm, how, handles, |vm, handles, isolates| {
         let results = (0..handles.len()).map(|index| result_of(vm, item(vm, isolates, index)));
@@ -238,18 +325,33 @@ fn wait_all(vm: &mut Vm, isolates: Gc<List>, timeout: Option<f64>) -> Outcome {
 }
 
 fn wait_any(vm: &mut Vm, isolates: Gc<List>, timeout: Option<f64>) -> Outcome {
-    let how = Wait { keep: isolates.value(), ..wait::interruptible(vm, "wait_any", timeout)? };
-    let (handles, lend) = (handles(vm, "wait_any", isolates)?, admission::lends(vm, how.timeout));
+    let how = Wait {
+        keep: isolates.value(),
+        ..wait::interruptible(vm, "wait_any", timeout)?
+    };
+    let (handles, lend) = (
+        handles(vm, "wait_any", isolates)?,
+        admission::lends(vm, how.timeout),
+    );
     if handles.is_empty() {
         return vm.fail(VALUE_ERROR, "wait_any() expects at least one isolate");
     }
     let first = async move { admission::join_any(&handles, lend).await };
-    vm.wait(Wait { on: Awaited::Isolate, ..how }, first, |vm, index, isolates| Ok(item(vm, isolates, index)))
+    vm.wait(
+        Wait {
+            on: Awaited::Isolate,
+            ..how
+        },
+        first,
+        |vm, index, isolates| Ok(item(vm, isolates, index)),
+    )
 }
 
 /// An item of a list that a wait kept.
 pub fn item(vm: &Vm, list: Value, index: usize) -> Value {
-    vm.get::<List>(list).and_then(|list| list.get(index).copied()).unwrap_or_default()
+    vm.get::<List>(list)
+        .and_then(|list| list.get(index).copied())
+        .unwrap_or_default()
 }
 
 /// Nothing starts unless every call can cross.
@@ -257,9 +359,15 @@ fn map(vm: &mut Vm, function: Callback, items: Gc<List>, timeout: Option<f64>) -
     let how = wait::interruptible(vm, "map", timeout)?;
     let calls = (0..vm[items].len()).map(|index| pack_call(vm, function, &[vm[items][index]]));
     let calls: Vec<Message> = calls.collect::<Outcome<_>>()?;
-    let handles = calls.into_iter().map(|call| submit(vm, call, None, None)).collect::<Outcome<_>>()?;
+    let handles = calls
+        .into_iter()
+        .map(|call| submit(vm, call, None, None))
+        .collect::<Outcome<_>>()?;
     after_all(vm, how, handles, |vm, handles, _| {
         let reports = handles.iter().filter_map(|handle| handle.report());
-        reports.map(|report| outcome(vm, report.clone())).collect::<Outcome<Vec<Value>>>().answer(vm)
+        reports
+            .map(|report| outcome(vm, report.clone()))
+            .collect::<Outcome<Vec<Value>>>()
+            .answer(vm)
     })
 }

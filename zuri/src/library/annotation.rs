@@ -19,7 +19,11 @@ pub struct Type {
 }
 
 const fn plain(name: &'static str, classes: &'static [ClassId]) -> Type {
-    Type { name, classes, admits: |_, _| false }
+    Type {
+        name,
+        classes,
+        admits: |_, _| false,
+    }
 }
 
 static TYPES: [Type; 15] = [
@@ -33,11 +37,31 @@ static TYPES: [Type; 15] = [
     plain("range", &[RANGE]),
     plain("file", &[FILE]),
     plain("function", &[ClassId::FUNCTION]),
-    Type { name: "int", classes: &[ClassId::INT], admits: is_int },
-    Type { name: "callable", classes: &[ClassId::FUNCTION], admits: is_class },
-    Type { name: "iterable", classes: &[ClassId::LIST], admits: is_iterable },
-    Type { name: "type", classes: &[], admits: is_class },
-    Type { name: "instance", classes: &[], admits: is_instance },
+    Type {
+        name: "int",
+        classes: &[ClassId::INT],
+        admits: is_int,
+    },
+    Type {
+        name: "callable",
+        classes: &[ClassId::FUNCTION],
+        admits: is_class,
+    },
+    Type {
+        name: "iterable",
+        classes: &[ClassId::LIST],
+        admits: is_iterable,
+    },
+    Type {
+        name: "type",
+        classes: &[],
+        admits: is_class,
+    },
+    Type {
+        name: "instance",
+        classes: &[],
+        admits: is_instance,
+    },
 ];
 
 impl Type {
@@ -47,7 +71,9 @@ impl Type {
 }
 
 pub fn is_int(_: &mut Vm, value: Value) -> bool {
-    value.as_number().is_some_and(|number| number.fract() == 0.0)
+    value
+        .as_number()
+        .is_some_and(|number| number.fract() == 0.0)
 }
 
 pub fn is_class(_: &mut Vm, value: Value) -> bool {
@@ -75,20 +101,36 @@ fn check(vm: &mut Vm, args: &[Value]) -> Outcome {
     };
     let mut classes = args[2..].iter().filter_map(|class| class.cast::<Class>());
     if classes.any(|class| vm.inherits(value.class(), vm[class].id()))
-        || expected.types.iter().filter_map(|(_, built_in)| *built_in).any(|it| (it.admits)(vm, value))
+        || expected
+            .types
+            .iter()
+            .filter_map(|(_, built_in)| *built_in)
+            .any(|it| (it.admits)(vm, value))
     {
         return Ok(Value::NIL);
     }
-    let names: Vec<String> = expected.types.iter().map(|(name, _)| with_article(name.name())).collect();
+    let names: Vec<String> = expected
+        .types
+        .iter()
+        .map(|(name, _)| with_article(name.name()))
+        .collect();
     let wanted = match &names[..] {
         [first, last] => format!("{first} or {last}"),
         [earlier @ .., last] if !earlier.is_empty() => format!("{}, or {last}", earlier.join(", ")),
         _ => names.concat(),
     };
-    let (Expectation { function, parameter, .. }, position) = (expected, expected.index + 1);
+    let (
+        Expectation {
+            function,
+            parameter,
+            ..
+        },
+        position,
+    ) = (expected, expected.index + 1);
     let given = show::type_name(vm, value);
-    let message =
-        format!("{function}() expects parameter '{parameter}' (argument {position}) to be {wanted}");
+    let message = format!(
+        "{function}() expects parameter '{parameter}' (argument {position}) to be {wanted}"
+    );
     vm.fail(TYPE_ERROR, format!("{message}, got {given}"))
 }
 

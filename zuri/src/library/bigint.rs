@@ -17,8 +17,9 @@ use crate::syntax::tree::BinaryOp;
 
 type Int = Gc<Big>;
 
-pub static LITERAL: Native =
-    function!("bigint", |vm: &mut Vm, constant: Value| vm.as_static::<BigInt>(constant).cloned());
+pub static LITERAL: Native = function!("bigint", |vm: &mut Vm, constant: Value| vm
+    .as_static::<BigInt>(constant)
+    .cloned());
 
 /// A method that needs only the integers.
 macro_rules! pure {
@@ -91,12 +92,20 @@ pub fn binary(vm: &mut Vm, op: BinaryOp, left: Int, right: Int) -> Outcome {
         BinaryOp::Divide | BinaryOp::FloorDivide if b.is_zero() => {
             return vm.fail(NUMERIC_ERROR, "bigint division by zero");
         }
-        BinaryOp::Remainder if b.is_zero() => return vm.fail(NUMERIC_ERROR, "bigint modulo by zero"),
+        BinaryOp::Remainder if b.is_zero() => {
+            return vm.fail(NUMERIC_ERROR, "bigint modulo by zero");
+        }
         BinaryOp::Power if b.is_negative() => {
-            return vm.fail(RANGE_ERROR, "bigint '**' does not accept a negative exponent");
+            return vm.fail(
+                RANGE_ERROR,
+                "bigint '**' does not accept a negative exponent",
+            );
         }
         BinaryOp::ShiftLeft | BinaryOp::ShiftRight if b.is_negative() => {
-            return vm.fail(RANGE_ERROR, "a bigint cannot be shifted by a negative count");
+            return vm.fail(
+                RANGE_ERROR,
+                "a bigint cannot be shifted by a negative count",
+            );
         }
         BinaryOp::Add => Some(a + b),
         BinaryOp::Subtract => Some(a - b),
@@ -116,13 +125,21 @@ pub fn binary(vm: &mut Vm, op: BinaryOp, left: Int, right: Int) -> Outcome {
 }
 
 fn within_limit<T>(vm: &mut Vm, result: Option<T>) -> Outcome<T> {
-    result.ok_or_else(|| vm.raise(RANGE_ERROR, format!("a bigint may have at most {MAX_BIG_BITS} bits")))
+    result.ok_or_else(|| {
+        vm.raise(
+            RANGE_ERROR,
+            format!("a bigint may have at most {MAX_BIG_BITS} bits"),
+        )
+    })
 }
 
 pub fn radix(vm: &mut Vm, radix: Option<i64>) -> Outcome<u32> {
     match radix.unwrap_or(10) {
         radix @ 2..=36 => Ok(radix as u32),
-        other => vm.fail(RANGE_ERROR, format!("a base must be from 2 to 36, got {other}")),
+        other => vm.fail(
+            RANGE_ERROR,
+            format!("a base must be from 2 to 36, got {other}"),
+        ),
     }
 }
 
@@ -134,15 +151,24 @@ fn to_bytes(vm: &mut Vm, n: Int, order: Option<Text>) -> Outcome<Vec<u8>> {
     match order.as_deref() {
         None | Some("big") => Ok(vm[n].0.to_signed_bytes_be()),
         Some("little") => Ok(vm[n].0.to_signed_bytes_le()),
-        Some(other) => vm.fail(RANGE_ERROR, format!("a byte order must be 'big' or 'little', got '{other}'")),
+        Some(other) => vm.fail(
+            RANGE_ERROR,
+            format!("a byte order must be 'big' or 'little', got '{other}'"),
+        ),
     }
 }
 
 /// A number or a bigint that is small and not negative.
 fn count(vm: &mut Vm, value: Value, what: &str) -> Outcome<u32> {
-    let count =
-        i64::read(value).and_then(|count| count.to_u32()).or_else(|| vm.get::<Big>(value)?.0.to_u32());
-    count.ok_or_else(|| vm.raise(RANGE_ERROR, format!("{what} must be an integer from 0 to {}", u32::MAX)))
+    let count = i64::read(value)
+        .and_then(|count| count.to_u32())
+        .or_else(|| vm.get::<Big>(value)?.0.to_u32());
+    count.ok_or_else(|| {
+        vm.raise(
+            RANGE_ERROR,
+            format!("{what} must be an integer from 0 to {}", u32::MAX),
+        )
+    })
 }
 
 fn lcm(vm: &mut Vm, a: Int, b: Int) -> Outcome<BigInt> {
@@ -174,8 +200,13 @@ fn modinv(vm: &mut Vm, n: Int, modulus: Int) -> Outcome<Option<BigInt>> {
 
 fn modpow(vm: &mut Vm, n: Int, exponent: Int, modulus: Int) -> Outcome<BigInt> {
     let inverts = vm[exponent].0.is_negative() || vm[modulus].0.is_zero();
-    let base = if inverts { modinv(vm, n, modulus)? } else { Some(vm[n].0.clone()) };
-    let base = base.ok_or_else(|| vm.raise(RANGE_ERROR, "a negative exponent needs a modular inverse"))?;
+    let base = if inverts {
+        modinv(vm, n, modulus)?
+    } else {
+        Some(vm[n].0.clone())
+    };
+    let base =
+        base.ok_or_else(|| vm.raise(RANGE_ERROR, "a negative exponent needs a modular inverse"))?;
     Ok(base.modpow(&vm[exponent].0.abs(), &vm[modulus].0))
 }
 

@@ -20,7 +20,9 @@ const MAX_SUMMED: usize = 1 << 28;
 
 macro_rules! class_test {
     ($name:literal, $classes:pat) => {
-        Native::new($name, 1, |_, args| Ok(Value::bool(matches!(args[0].class(), $classes))))
+        Native::new($name, 1, |_, args| {
+            Ok(Value::bool(matches!(args[0].class(), $classes)))
+        })
     };
 }
 
@@ -87,7 +89,11 @@ pub static FUNCTIONS: [Native; 32] = documented![
 ];
 
 fn time(_: &mut Vm) -> f64 {
-    pool::wall_clock().duration_since(UNIX_EPOCH).unwrap_or_default().as_micros() as f64 / 1e6
+    pool::wall_clock()
+        .duration_since(UNIX_EPOCH)
+        .unwrap_or_default()
+        .as_micros() as f64
+        / 1e6
 }
 
 /// Adds numbers, and those in lists at any depth.
@@ -102,7 +108,8 @@ fn sum(vm: &mut Vm, Rest(values): Rest) -> Outcome<f64> {
                 Some((value, _, Some(list))) => {
                     seen += vm[list].len();
                     if seen > MAX_SUMMED || !enclosing.insert(value.bits()) {
-                        let message = "sum() was given too many numbers, or a list that contains itself";
+                        let message =
+                            "sum() was given too many numbers, or a list that contains itself";
                         return vm.fail(RANGE_ERROR, message);
                     }
                     open.push((list, 0..));
@@ -110,10 +117,18 @@ fn sum(vm: &mut Vm, Rest(values): Rest) -> Outcome<f64> {
                 Some((value, ..)) => {
                     return wrong_type(vm, "sum", position, "a number or a list of numbers", value);
                 }
-                None => _ = open.pop().map(|(list, _)| enclosing.remove(&list.value().bits())),
+                None => {
+                    _ = open
+                        .pop()
+                        .map(|(list, _)| enclosing.remove(&list.value().bits()))
+                }
             }
-            let Some((list, places)) = open.last_mut() else { break };
-            next = places.next().and_then(|at: usize| vm[*list].get(at).copied());
+            let Some((list, places)) = open.last_mut() else {
+                break;
+            };
+            next = places
+                .next()
+                .and_then(|at: usize| vm[*list].get(at).copied());
         }
     }
     Ok(total)
@@ -121,8 +136,13 @@ fn sum(vm: &mut Vm, Rest(values): Rest) -> Outcome<f64> {
 
 /// Between whole bounds the result is whole, and may be either bound.
 fn rand(_: &mut Vm, first: Option<f64>, second: Option<f64>) -> f64 {
-    let Some(first) = first else { return fastrand::f64() };
-    let (low, high) = (first.min(second.unwrap_or(0.0)), first.max(second.unwrap_or(0.0)));
+    let Some(first) = first else {
+        return fastrand::f64();
+    };
+    let (low, high) = (
+        first.min(second.unwrap_or(0.0)),
+        first.max(second.unwrap_or(0.0)),
+    );
     if low.fract() == 0.0 && high.fract() == 0.0 {
         fastrand::i64(low as i64..=high as i64) as f64
     } else {
@@ -131,7 +151,11 @@ fn rand(_: &mut Vm, first: Option<f64>, second: Option<f64>) -> f64 {
 }
 
 fn id(_: &mut Vm, value: Value) -> f64 {
-    if value.is_object() { value.bits() as f64 } else { value.identity_hash().into() }
+    if value.is_object() {
+        value.bits() as f64
+    } else {
+        value.identity_hash().into()
+    }
 }
 
 fn instance_of(vm: &mut Vm, value: Value, class: Gc<Class>) -> bool {
@@ -143,7 +167,10 @@ fn is_callable(vm: &mut Vm, value: Value) -> bool {
 }
 
 fn is_object(_: &mut Vm, value: Value) -> bool {
-    !matches!(value.class(), ClassId::NIL | ClassId::BOOL | ClassId::INT | ClassId::FLOAT)
+    !matches!(
+        value.class(),
+        ClassId::NIL | ClassId::BOOL | ClassId::INT | ClassId::FLOAT
+    )
 }
 
 struct Instance(Value);
@@ -153,7 +180,10 @@ arguments! {
 }
 
 fn has_method(vm: &mut Vm, value: Value, name: Text) -> bool {
-    matches!(vm.member(value.class(), Symbol::new(&name)), Member::Method(_))
+    matches!(
+        vm.member(value.class(), Symbol::new(&name)),
+        Member::Method(_)
+    )
 }
 
 /// For a walk that copies each shared part wherever it appears.
@@ -164,7 +194,9 @@ fn check_expansion(vm: &mut Vm, value: Value) -> Outcome<()> {
 fn fields(vm: &mut Vm, object: Value) -> Dict {
     let class = vm.class(object.class());
     let names = vm[class].layout().fields().iter();
-    let entries: Vec<_> = names.filter_map(|&name| Some((name.name(), vm.field(object, name)?))).collect();
+    let entries: Vec<_> = names
+        .filter_map(|&name| Some((name.name(), vm.field(object, name)?)))
+        .collect();
     dict::record(vm, entries)
 }
 

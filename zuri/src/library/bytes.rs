@@ -13,7 +13,8 @@ type Buffer = Gc<Bytes>;
 /// A method that says whether there are bytes, and all pass a test.
 macro_rules! all {
     ($name:literal, $test:expr) => {
-        method!($name, |vm: &mut Vm, bytes: Buffer| !vm[bytes].0.is_empty() && vm[bytes].0.iter().all($test))
+        method!($name, |vm: &mut Vm, bytes: Buffer| !vm[bytes].0.is_empty()
+            && vm[bytes].0.iter().all($test))
     };
 }
 
@@ -75,8 +76,13 @@ pub fn new(vm: &mut Vm, source: Value) -> Outcome<Vec<u8>> {
         return Ok(vec![0; length]);
     }
     let byte = |item: &Value| item.as_number().map(|number| number::bits(number) as u8);
-    let bytes = source.as_list().and_then(|list| vm[list].iter().map(byte).collect());
-    bytes.map_or_else(|| wrong_type(vm, "bytes", 1, "a length or a list of numbers", source), Ok)
+    let bytes = source
+        .as_list()
+        .and_then(|list| vm[list].iter().map(byte).collect());
+    bytes.map_or_else(
+        || wrong_type(vm, "bytes", 1, "a length or a list of numbers", source),
+        Ok,
+    )
 }
 
 /// Whether any is a small letter, and whether any is a capital.
@@ -124,12 +130,17 @@ fn split(vm: &mut Vm, bytes: Buffer, delimiter: Buffer) -> Vec<Value> {
     } else {
         let mut start = 0;
         let ends = memchr::memmem::find_iter(all, delimiter).chain([all.len()]);
-        ends.map(|end| all[std::mem::replace(&mut start, end + delimiter.len())..end].to_vec()).collect()
+        ends.map(|end| all[std::mem::replace(&mut start, end + delimiter.len())..end].to_vec())
+            .collect()
     };
     parts.into_iter().map(|part| vm.bytes(part)).collect()
 }
 
 fn to_list(vm: &mut Vm, bytes: Buffer) -> Outcome<Vec<Value>> {
     vm.check_items(vm[bytes].0.len())?;
-    Ok(vm[bytes].0.iter().map(|&byte| Value::int(byte.into())).collect())
+    Ok(vm[bytes]
+        .0
+        .iter()
+        .map(|&byte| Value::int(byte.into()))
+        .collect())
 }

@@ -29,7 +29,8 @@ pub struct Outline {
 
 /// What a bound method calls, or else the function itself.
 pub fn unbound(vm: &Vm, function: Value) -> Value {
-    vm.get::<Bound>(function).map_or(function, |bound| bound.function)
+    vm.get::<Bound>(function)
+        .map_or(function, |bound| bound.function)
 }
 
 pub fn outline(vm: &Vm, function: Value) -> Outline {
@@ -42,11 +43,13 @@ pub fn outline(vm: &Vm, function: Value) -> Outline {
             variadic,
         };
     }
-    function.as_native().map_or_else(Outline::default, |native| Outline {
-        name: native.name,
-        arity: native.least_args(),
-        variadic: native.is_variadic(),
-    })
+    function
+        .as_native()
+        .map_or_else(Outline::default, |native| Outline {
+            name: native.name,
+            arity: native.least_args(),
+            variadic: native.is_variadic(),
+        })
 }
 
 fn call(vm: &mut Vm, function: Value, Rest(arguments): Rest) -> Outcome {

@@ -45,7 +45,13 @@ pub struct Blueprint {
 
 impl Blueprint {
     pub fn new(name: Symbol, identity: Option<u64>, inherits: bool) -> Blueprint {
-        let [methods, static_methods, fields, assigned_fields, static_fields] = Default::default();
+        let [
+            methods,
+            static_methods,
+            fields,
+            assigned_fields,
+            static_fields,
+        ] = Default::default();
         let computed = false;
         Blueprint {
             name,
@@ -71,11 +77,17 @@ pub fn new_identity() -> u64 {
 fn open_class(vm: &mut Vm, value: Value, action: &str) -> Outcome<Gc<Class>> {
     let Some(class) = value.cast::<Class>() else {
         let given = show::type_name(vm, value);
-        return vm.fail(TYPE_ERROR, format!("can only {action} a class, got {given}"));
+        return vm.fail(
+            TYPE_ERROR,
+            format!("can only {action} a class, got {given}"),
+        );
     };
     let (id, name) = (vm[class].id(), vm[class].name);
     if action == "inherit from" && vm.is_built_in(id) && !vm.inherits(id, ERROR) {
-        return vm.fail(TYPE_ERROR, format!("cannot inherit from the built-in class '{name}'"));
+        return vm.fail(
+            TYPE_ERROR,
+            format!("cannot inherit from the built-in class '{name}'"),
+        );
     }
     Ok(class)
 }
@@ -89,13 +101,25 @@ fn declare(
     defaults: Gc<List>,
     initialise: Value,
 ) -> Outcome {
-    let Some(blueprint) = vm.as_static::<Blueprint>(blueprint) else { return Ok(Value::NIL) };
-    let parent = blueprint.inherits.then(|| open_class(vm, parent, "inherit from")).transpose()?;
+    let Some(blueprint) = vm.as_static::<Blueprint>(blueprint) else {
+        return Ok(Value::NIL);
+    };
+    let parent = blueprint
+        .inherits
+        .then(|| open_class(vm, parent, "inherit from"))
+        .transpose()?;
     let (layout, defaults) = fields(vm, blueprint, parent, defaults)?;
 
-    let mut tables =
-        [parent.map(|parent| vm[parent].methods[0].clone()).unwrap_or_default(), Dict::default()];
-    let sides = [(&blueprint.methods, methods), (&blueprint.static_methods, static_methods)];
+    let mut tables = [
+        parent
+            .map(|parent| vm[parent].methods[0].clone())
+            .unwrap_or_default(),
+        Dict::default(),
+    ];
+    let sides = [
+        (&blueprint.methods, methods),
+        (&blueprint.static_methods, static_methods),
+    ];
     for (table, (names, functions)) in tables.iter_mut().zip(sides) {
         names
             .iter()
@@ -113,14 +137,23 @@ fn declare(
         None => {}
     }
     let mut statics = Dict::default();
-    blueprint.static_fields.iter().for_each(|&name| statics.set(Value::symbol(name), Value::NIL));
+    blueprint
+        .static_fields
+        .iter()
+        .for_each(|&name| statics.set(Value::symbol(name), Value::NIL));
     let statics = vm.alloc(ClassId::DICT, statics).value();
 
     // A copy of a module's class may have arrived before the module was loaded here.
-    let arrived = blueprint.identity.and_then(|identity| vm.adopt_class(identity));
+    let arrived = blueprint
+        .identity
+        .and_then(|identity| vm.adopt_class(identity));
     let identity = blueprint.identity.unwrap_or_else(new_identity);
     let class = arrived.unwrap_or_else(|| vm.new_class(blueprint.name, Some(identity)));
-    let mut edit = if arrived.is_some() { vm.edit_class(class) } else { vm.edit(class) };
+    let mut edit = if arrived.is_some() {
+        vm.edit_class(class)
+    } else {
+        vm.edit(class)
+    };
     (edit.parents, edit.methods, edit.extra) = (parent.into_iter().collect(), tables, statics);
     edit.set_fields(layout, defaults);
     Ok(class.value())
@@ -135,20 +168,37 @@ fn fields(
 ) -> Outcome<(&'static Layout, Vec<Value>)> {
     let inherited = parent.map_or(&[][..], |parent| vm[parent].layout().fields());
     let mut seen = HashSet::default();
-    let all = inherited.iter().chain(&blueprint.fields).chain(&blueprint.assigned_fields);
+    let all = inherited
+        .iter()
+        .chain(&blueprint.fields)
+        .chain(&blueprint.assigned_fields);
     let names: Vec<Symbol> = all.copied().filter(|&name| seen.insert(name)).collect();
     let Some(layout) = Layout::of(&names) else {
-        return vm
-            .fail(RANGE_ERROR, format!("there may be at most {} fields or kinds of class", Layout::LIMIT));
+        return vm.fail(
+            RANGE_ERROR,
+            format!(
+                "there may be at most {} fields or kinds of class",
+                Layout::LIMIT
+            ),
+        );
     };
-    let mut defaults = parent.map(|parent| vm[parent].defaults().to_vec()).unwrap_or_default();
+    let mut defaults = parent
+        .map(|parent| vm[parent].defaults().to_vec())
+        .unwrap_or_default();
     defaults.resize(names.len(), Value::NIL);
     let is_error = parent.is_some_and(|parent| vm.inherits(vm[parent].id(), ERROR));
     let type_name = is_error.then(|| (symbol!("type"), vm.string(blueprint.name.name())));
-    for (name, value) in
-        type_name.into_iter().chain(blueprint.fields.iter().copied().zip(vm[own_defaults].to_vec()))
-    {
-        layout.slot(name).into_iter().for_each(|slot| defaults[slot] = value);
+    for (name, value) in type_name.into_iter().chain(
+        blueprint
+            .fields
+            .iter()
+            .copied()
+            .zip(vm[own_defaults].to_vec()),
+    ) {
+        layout
+            .slot(name)
+            .into_iter()
+            .for_each(|slot| defaults[slot] = value);
     }
     while defaults.pop_if(|value| value.is_nil()).is_some() {}
     Ok((layout, defaults))
@@ -168,7 +218,10 @@ fn inherited_method(vm: &mut Vm, parent: Gc<Class>, name: Symbol) -> Outcome {
     match vm.member(vm[parent].id(), name) {
         Member::Method(method) => Ok(method),
         _ if name == symbol!("@new") => Ok(KEEP.value()),
-        _ => vm.fail(PROPERTY_ERROR, format!("undefined method '{name}' on class '{}'", vm[parent].name)),
+        _ => vm.fail(
+            PROPERTY_ERROR,
+            format!("undefined method '{name}' on class '{}'", vm[parent].name),
+        ),
     }
 }
 
@@ -181,14 +234,19 @@ fn inherited_member(vm: &mut Vm, parent: Gc<Class>, name: Symbol, this: Value) -
 
 /// What calling a class does.
 pub fn constructor(vm: &mut Vm, class: ClassId) -> Member {
-    let [new, initialise] = [symbol!("@new"), symbol!("<fields>")].map(|name| match vm.member(class, name) {
-        Member::Method(method) => Some(method),
-        _ => None,
-    });
-    let signature = new.and_then(Value::as_closure).map(|closure| &closure.routine().signature);
+    let [new, initialise] =
+        [symbol!("@new"), symbol!("<fields>")].map(|name| match vm.member(class, name) {
+            Member::Method(method) => Some(method),
+            _ => None,
+        });
+    let signature = new
+        .and_then(Value::as_closure)
+        .map(|closure| &closure.routine().signature);
     Member::Constructor(match (initialise, signature) {
         (None, _) => new.unwrap_or(KEEP.value()),
-        (Some(_), Some(signature)) if signature.rest.is_none() => initialiser(Some(signature.params.len())),
+        (Some(_), Some(signature)) if signature.rest.is_none() => {
+            initialiser(Some(signature.params.len()))
+        }
         (Some(_), _) if new.is_none() => initialiser(Some(0)),
         (Some(_), _) => initialiser(None),
     })
@@ -203,16 +261,29 @@ fn initialiser(arity: Option<usize>) -> Value {
         let others: Vec<Var> = (1..arity.unwrap_or(0)).map(|_| Var::fresh()).collect();
         let finish = match arity {
             Some(0) => at.get(this),
-            Some(_) => at.send(at.get(this), symbol!("@new"), others.iter().map(|&var| at.get(var))),
-            None => at.send(at.field(at.get(this), symbol!("@new")), symbol!("apply"), [at.get(rest)]),
+            Some(_) => at.send(
+                at.get(this),
+                symbol!("@new"),
+                others.iter().map(|&var| at.get(var)),
+            ),
+            None => at.send(
+                at.field(at.get(this), symbol!("@new")),
+                symbol!("apply"),
+                [at.get(rest)],
+            ),
         };
         let body = at.sequence([at.send(at.get(this), symbol!("<fields>"), []), finish]);
         let lambda = Lambda {
-            rest: arity.is_none().then_some(RestParameter { var: rest, class: ClassId::LIST }),
+            rest: arity.is_none().then_some(RestParameter {
+                var: rest,
+                class: ClassId::LIST,
+            }),
             library: true,
             ..Lambda::new(symbol!("@new"), [this].into_iter().chain(others), body)
         };
-        code::compile(&lambda, &Source::new("<library>", "")).ok().map(link)
+        code::compile(&lambda, &Source::new("<library>", ""))
+            .ok()
+            .map(link)
     };
     let mut made = MADE.lock();
     let routine = made.get(&arity).copied().or_else(make);

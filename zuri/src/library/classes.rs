@@ -123,5 +123,8 @@ pub static CLASSES: [ClassDef; 48] = documented![
 ];
 
 pub fn class_name(id: ClassId) -> &'static str {
-    CLASSES.iter().find(|class| class.id == id).map_or("", |class| class.name)
+    CLASSES
+        .iter()
+        .find(|class| class.id == id)
+        .map_or("", |class| class.name)
 }

@@ -57,10 +57,17 @@ fn bytes(heap: &Heap, value: Value) -> Option<&[u8]> {
 fn containers_equal(heap: &Heap, left: Value, right: Value, depth: usize) -> bool {
     let mut pairs = Pairs::new(left, right);
     while let Some((left, right)) = pairs.next_pair() {
-        match (leaves_equal(heap, left, right), left.as_list().zip(right.as_list())) {
+        match (
+            leaves_equal(heap, left, right),
+            left.as_list().zip(right.as_list()),
+        ) {
             (Some(true), _) => {}
             (None, Some((a, b))) if heap[a].len() == heap[b].len() => {
-                pairs.enter(left, right, heap[a].iter().copied().zip(heap[b].iter().copied()));
+                pairs.enter(
+                    left,
+                    right,
+                    heap[a].iter().copied().zip(heap[b].iter().copied()),
+                );
             }
             (None, None) => match paired_values(heap, left, right, depth) {
                 Some(values) => pairs.enter(left, right, values),
@@ -73,10 +80,17 @@ fn containers_equal(heap: &Heap, left: Value, right: Value, depth: usize) -> boo
 }
 
 /// The values under each key, if two dicts have the same keys.
-fn paired_values(heap: &Heap, left: Value, right: Value, depth: usize) -> Option<Vec<(Value, Value)>> {
+fn paired_values(
+    heap: &Heap,
+    left: Value,
+    right: Value,
+    depth: usize,
+) -> Option<Vec<(Value, Value)>> {
     let (left, right) = (heap.get::<Dict>(left)?, heap.get::<Dict>(right)?);
     let paired = left.iter().map(|(key, value)| {
-        let at = right.find(hash(heap, key), |held| equal_within(heap, held, key, depth + 1))?;
+        let at = right.find(hash(heap, key), |held| {
+            equal_within(heap, held, key, depth + 1)
+        })?;
         Some((value, right.entry_at(at)?.1))
     });
     (left.len() == right.len()).then(|| paired.collect())?
@@ -84,14 +98,20 @@ fn paired_values(heap: &Heap, left: Value, right: Value, depth: usize) -> Option
 
 /// A whole number is always held as an integer when it is a key, so that the interpreter can find it.
 pub fn as_key(key: Value) -> Value {
-    key.as_float().and_then(exact_integer).and_then(Value::small).unwrap_or(key)
+    key.as_float()
+        .and_then(exact_integer)
+        .and_then(Value::small)
+        .unwrap_or(key)
 }
 
 /// Equal values have equal hashes, in every isolate.
 pub fn hash(heap: &Heap, key: Value) -> u32 {
     match key.as_list() {
         Some(list) => {
-            let items = heap[list].iter().take(HASHED_ITEMS).map(|&item| shallow_hash(heap, item));
+            let items = heap[list]
+                .iter()
+                .take(HASHED_ITEMS)
+                .map(|&item| shallow_hash(heap, item));
             items.fold(heap[list].len() as u32, |hash, item| hash_of((hash, item)))
         }
         None => shallow_hash(heap, key),
@@ -99,13 +119,17 @@ pub fn hash(heap: &Heap, key: Value) -> u32 {
 }
 
 fn shallow_hash(heap: &Heap, key: Value) -> u32 {
-    as_key(key).simple_hash().unwrap_or_else(|| match key.class() {
-        ClassId::LIST | ClassId::DICT => hash_of(key.class()),
-        ClassId::BIGINT => hash_of(big(heap, key)),
-        ClassId::BYTES => hash_of(bytes(heap, key)),
-        RANGE => hash_of(Range::of(heap, key).map(|range| (range.start as i64, range.end as i64))),
-        _ => key.identity_hash(),
-    })
+    as_key(key)
+        .simple_hash()
+        .unwrap_or_else(|| match key.class() {
+            ClassId::LIST | ClassId::DICT => hash_of(key.class()),
+            ClassId::BIGINT => hash_of(big(heap, key)),
+            ClassId::BYTES => hash_of(bytes(heap, key)),
+            RANGE => {
+                hash_of(Range::of(heap, key).map(|range| (range.start as i64, range.end as i64)))
+            }
+            _ => key.identity_hash(),
+        })
 }
 
 fn hash_of(parts: impl Hash) -> u32 {
@@ -127,8 +151,15 @@ const RANKS: [ClassId; 10] = [
 ];
 
 fn rank(value: Value) -> usize {
-    let class = if value.class() == ClassId::INT { ClassId::FLOAT } else { value.class() };
-    RANKS.iter().position(|&ranked| ranked == class).unwrap_or(RANKS.len())
+    let class = if value.class() == ClassId::INT {
+        ClassId::FLOAT
+    } else {
+        value.class()
+    };
+    RANKS
+        .iter()
+        .position(|&ranked| ranked == class)
+        .unwrap_or(RANKS.len())
 }
 
 /// Lists go item by item, and dicts by size. Values that have no order of their own are level.
@@ -138,8 +169,18 @@ pub fn order(heap: &Heap, left: Value, right: Value) -> Ordering {
     while let Some((left, right)) = next {
         if let Some((a, b)) = left.as_list().zip(right.as_list()) {
             let lengths = (Value::count(heap[a].len()), Value::count(heap[b].len()));
-            pairs.enter(left, right, heap[a].iter().copied().zip(heap[b].iter().copied()).chain([lengths]));
-        } else if let unequal @ (Ordering::Less | Ordering::Greater) = order_leaves(heap, left, right) {
+            pairs.enter(
+                left,
+                right,
+                heap[a]
+                    .iter()
+                    .copied()
+                    .zip(heap[b].iter().copied())
+                    .chain([lengths]),
+            );
+        } else if let unequal @ (Ordering::Less | Ordering::Greater) =
+            order_leaves(heap, left, right)
+        {
             return unequal;
         }
         next = pairs.next_pair();
@@ -149,13 +190,20 @@ pub fn order(heap: &Heap, left: Value, right: Value) -> Ordering {
 
 fn order_leaves(heap: &Heap, left: Value, right: Value) -> Ordering {
     let size = |value: Value| value.as_dict().map(|dict| heap[dict].len());
-    rank(left).cmp(&rank(right)).then_with(|| match left.class() {
-        ClassId::BOOL => left.as_bool().cmp(&right.as_bool()),
-        ClassId::STRING => left.as_str().cmp(&right.as_str()),
-        ClassId::BIGINT => big(heap, left).cmp(&big(heap, right)),
-        ClassId::BYTES => bytes(heap, left).cmp(&bytes(heap, right)),
-        ClassId::DICT => size(left).cmp(&size(right)),
-        RANGE => Range::of(heap, left).partial_cmp(&Range::of(heap, right)).unwrap_or(Ordering::Equal),
-        _ => left.as_number().partial_cmp(&right.as_number()).unwrap_or(Ordering::Equal),
-    })
+    rank(left)
+        .cmp(&rank(right))
+        .then_with(|| match left.class() {
+            ClassId::BOOL => left.as_bool().cmp(&right.as_bool()),
+            ClassId::STRING => left.as_str().cmp(&right.as_str()),
+            ClassId::BIGINT => big(heap, left).cmp(&big(heap, right)),
+            ClassId::BYTES => bytes(heap, left).cmp(&bytes(heap, right)),
+            ClassId::DICT => size(left).cmp(&size(right)),
+            RANGE => Range::of(heap, left)
+                .partial_cmp(&Range::of(heap, right))
+                .unwrap_or(Ordering::Equal),
+            _ => left
+                .as_number()
+                .partial_cmp(&right.as_number())
+                .unwrap_or(Ordering::Equal),
+        })
 }

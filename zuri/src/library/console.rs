@@ -22,7 +22,10 @@ pub fn capture_begin(vm: &mut Vm) {
 }
 
 pub fn capture_end(vm: &mut Vm) -> Option<String> {
-    vm.state::<Captures>().0.pop().map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
+    vm.state::<Captures>()
+        .0
+        .pop()
+        .map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
 }
 
 pub fn capture_depth(vm: &mut Vm) -> usize {
@@ -31,5 +34,7 @@ pub fn capture_depth(vm: &mut Vm) -> usize {
 
 /// Prints what any capture that is still open has collected.
 pub fn release_captures(vm: &mut Vm) {
-    std::mem::take(&mut vm.state::<Captures>().0).into_iter().for_each(output::print);
+    std::mem::take(&mut vm.state::<Captures>().0)
+        .into_iter()
+        .for_each(output::print);
 }

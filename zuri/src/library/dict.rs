@@ -56,17 +56,24 @@ fn find(heap: &Heap, dict: &Dict, key: Value) -> Option<usize> {
     let key = as_key(key);
     match key.simple_hash() {
         Some(_) => dict.position(key),
-        None => dict.find(hash(heap, key), |held| held == key || equal(heap, held, key)),
+        None => dict.find(hash(heap, key), |held| {
+            held == key || equal(heap, held, key)
+        }),
     }
 }
 
 #[inline]
 pub fn lookup(heap: &Heap, dict: Table, key: Value) -> Option<Value> {
-    heap[dict].entry_at(find(heap, &heap[dict], key)?).map(|(_, value)| value)
+    heap[dict]
+        .entry_at(find(heap, &heap[dict], key)?)
+        .map(|(_, value)| value)
 }
 
 pub fn require(vm: &mut Vm, dict: Table, key: Value) -> Outcome {
-    lookup(vm, dict, key).map_or_else(|| show::text(vm, key).and_then(|key| undefined_key(vm, &key)), Ok)
+    lookup(vm, dict, key).map_or_else(
+        || show::text(vm, key).and_then(|key| undefined_key(vm, &key)),
+        Ok,
+    )
 }
 
 pub fn undefined_key(vm: &mut Vm, key: &str) -> Outcome {
@@ -80,7 +87,10 @@ fn place(heap: &Heap, dict: &Dict, key: Value) -> Result<usize, u32> {
 
 fn store(dict: &mut Dict, place: Result<usize, u32>, key: Value, value: Value) {
     match place {
-        Ok(at) => dict.value_at_mut(at).into_iter().for_each(|held| *held = value),
+        Ok(at) => dict
+            .value_at_mut(at)
+            .into_iter()
+            .for_each(|held| *held = value),
         Err(hash) => dict.push(hash, as_key(key), value),
     }
 }
@@ -97,7 +107,9 @@ pub fn from_entries(heap: &Heap, entries: impl IntoIterator<Item = (Value, Value
 /// A dict with these names as its keys.
 pub fn record(vm: &mut Vm, entries: impl IntoIterator<Item = (&'static str, Value)>) -> Dict {
     let mut dict = Dict::default();
-    entries.into_iter().for_each(|(key, value)| dict.set(vm.string(key), value));
+    entries
+        .into_iter()
+        .for_each(|(key, value)| dict.set(vm.string(key), value));
     dict
 }
 
@@ -117,7 +129,9 @@ fn remove(vm: &mut Vm, dict: Table, key: Value) -> Option<Value> {
 
 fn extend(vm: &mut Vm, dict: Table, other: Table) {
     let entries: Vec<_> = vm[other].iter().collect();
-    entries.into_iter().for_each(|(key, value)| set(vm, dict, key, value));
+    entries
+        .into_iter()
+        .for_each(|(key, value)| set(vm, dict, key, value));
 }
 
 fn compact(vm: &mut Vm, dict: Table) -> Dict {
@@ -133,9 +147,14 @@ fn values(vm: &mut Vm, dict: Table) -> Vec<Value> {
 }
 
 fn find_key(vm: &mut Vm, dict: Table, wanted: Value) -> Option<Value> {
-    vm[dict].iter().find(|&(_, value)| equal(vm, value, wanted)).map(|(key, _)| key)
+    vm[dict]
+        .iter()
+        .find(|&(_, value)| equal(vm, value, wanted))
+        .map(|(key, _)| key)
 }
 
 fn to_list(vm: &mut Vm, dict: Table) -> Vec<Value> {
-    [keys(vm, dict), values(vm, dict)].map(|items| vm.list(items).value()).to_vec()
+    [keys(vm, dict), values(vm, dict)]
+        .map(|items| vm.list(items).value())
+        .to_vec()
 }

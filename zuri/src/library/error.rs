@@ -10,8 +10,8 @@ use shared_runtime::{object, symbol};
 
 pub use super::class_ids::{
     ACCESS_ERROR, ARGUMENT_ERROR, ASSERT_ERROR, ERROR, ISOLATE_CANCELLED_ERROR, ISOLATE_ERROR,
-    ISOLATE_TIMEOUT_ERROR, MODULE_NOT_FOUND_ERROR, NOT_IMPLEMENTED_ERROR, NUMERIC_ERROR, PROPERTY_ERROR,
-    RANGE_ERROR, TYPE_ERROR, UNDEFINED_ERROR, VALUE_ERROR,
+    ISOLATE_TIMEOUT_ERROR, MODULE_NOT_FOUND_ERROR, NOT_IMPLEMENTED_ERROR, NUMERIC_ERROR,
+    PROPERTY_ERROR, RANGE_ERROR, TYPE_ERROR, UNDEFINED_ERROR, VALUE_ERROR,
 };
 use super::native::{Answer, Rest, function, method};
 use super::show;
@@ -36,7 +36,10 @@ pub const GLOBAL_CLASSES: [ClassId; 12] = [
 static METHODS: [&[Native]; 1] = [&[method!("@new", initialise)]];
 
 pub const fn error_class(id: ClassId, name: &'static str, parents: &'static [ClassId]) -> ClassDef {
-    ClassDef::new(id, name).parents(parents).fields(&["message", "type", "stacktrace"]).methods(&METHODS)
+    ClassDef::new(id, name)
+        .parents(parents)
+        .fields(&["message", "type", "stacktrace"])
+        .methods(&METHODS)
 }
 
 pub static RAISE: Native = function!(raise);
@@ -72,7 +75,11 @@ fn raise_text(vm: &mut Vm, class: ClassId, message: &str) -> Flow {
 }
 
 fn initialise(vm: &mut Vm, error: Value, Rest(arguments): Rest) -> Value {
-    let mut messages = arguments.first().copied().into_iter().chain(vm.field(error, symbol!("message")));
+    let mut messages = arguments
+        .first()
+        .copied()
+        .into_iter()
+        .chain(vm.field(error, symbol!("message")));
     let message = messages.find(|message| !message.is_nil());
     let message = message.unwrap_or_else(|| vm.string("An unexpected error has occurred"));
     vm.set_field(error, symbol!("message"), message);
@@ -99,9 +106,16 @@ pub fn forget_latest(vm: &mut Vm) {
 fn raise(vm: &mut Vm, error: Value) -> Outcome {
     if !vm.inherits(error.class(), ERROR) {
         let given = show::type_name(vm, error);
-        return vm.fail(TYPE_ERROR, format!("can only raise an Error or subclass, got a {given}"));
+        return vm.fail(
+            TYPE_ERROR,
+            format!("can only raise an Error or subclass, got a {given}"),
+        );
     }
-    match vm.state::<Latest>().0.filter(|&record| vm[record].error() == Some(error)) {
+    match vm
+        .state::<Latest>()
+        .0
+        .filter(|&record| vm[record].error() == Some(error))
+    {
         Some(record) => Err(vm.rethrow(record)),
         None => Err(vm.throw(error)),
     }
@@ -109,7 +123,9 @@ fn raise(vm: &mut Vm, error: Value) -> Outcome {
 
 /// Gives the error of an unwinding, with its `stacktrace` filled in unless it has one already.
 fn caught(vm: &mut Vm, record: Value) -> Outcome {
-    let Some(record) = record.cast::<Unwind>() else { return Ok(Value::NIL) };
+    let Some(record) = record.cast::<Unwind>() else {
+        return Ok(Value::NIL);
+    };
     vm.state::<Latest>().0 = Some(record);
     let error = vm[record].error().unwrap_or_default();
     let frames = vm.field(error, symbol!("stacktrace")).unwrap_or_default();
@@ -125,7 +141,9 @@ fn caught(vm: &mut Vm, record: Value) -> Outcome {
 }
 
 fn fail_assertion(vm: &mut Vm, message: Option<Value>) -> Outcome {
-    let message = message.map_or(Ok("assertion failed".to_owned()), |message| show::text(vm, message))?;
+    let message = message.map_or(Ok("assertion failed".to_owned()), |message| {
+        show::text(vm, message)
+    })?;
     vm.fail(ASSERT_ERROR, message)
 }
 
@@ -143,14 +161,24 @@ pub fn headline(vm: &mut Vm, error: Value) -> String {
 
 pub fn for_fault(vm: &mut Vm, fault: Fault) -> Flow {
     match fault {
-        Fault::Arguments { function, mismatch: Mismatch::Count { least, most, given } } => {
+        Fault::Arguments {
+            function,
+            mismatch: Mismatch::Count { least, most, given },
+        } => {
             let count = match most {
                 None => format!("at least {least}"),
                 Some(most) if most > least => format!("between {least} and {most}"),
                 Some(_) => least.to_string(),
             };
-            let plural = if least == 1 && most.is_none_or(|most| most == 1) { "" } else { "s" };
-            vm.raise(ARGUMENT_ERROR, format!("'{function}' expects {count} argument{plural}, got {given}"))
+            let plural = if least == 1 && most.is_none_or(|most| most == 1) {
+                ""
+            } else {
+                "s"
+            };
+            vm.raise(
+                ARGUMENT_ERROR,
+                format!("'{function}' expects {count} argument{plural}, got {given}"),
+            )
         }
         Fault::NotCallable(value) => {
             let given = show::type_name(vm, value);

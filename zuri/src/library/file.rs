@@ -121,10 +121,21 @@ pub fn text_of(path: impl AsRef<Path>) -> String {
 
 pub fn new(vm: &mut Vm, path: Text, mode: Option<Text>) -> Outcome<Handle> {
     let mode = mode.as_deref().unwrap_or("r").to_owned();
-    if !matches!(&*mode.replacen('b', "", 1), "r" | "w" | "a" | "x" | "r+" | "w+" | "a+" | "x+") {
+    if !matches!(
+        &*mode.replacen('b', "", 1),
+        "r" | "w" | "a" | "x" | "r+" | "w+" | "a+" | "x+"
+    ) {
         return vm.fail(VALUE_ERROR, format!("'{mode}' is not a file mode"));
     }
-    Ok(vm.alloc(FILE, File { path: PathBuf::from(&*path), mode, stream: None, standard: None }))
+    Ok(vm.alloc(
+        FILE,
+        File {
+            path: PathBuf::from(&*path),
+            mode,
+            stream: None,
+            standard: None,
+        },
+    ))
 }
 
 pub fn standard(vm: &mut Vm, which: Standard) -> Value {
@@ -133,14 +144,33 @@ pub fn standard(vm: &mut Vm, which: Standard) -> Value {
         Standard::Output => ("<stdout>", "wb"),
         Standard::Error => ("<stderr>", "wb"),
     };
-    vm.alloc(FILE, File { path: path.into(), mode: mode.into(), stream: None, standard: Some(which) }).value()
+    vm.alloc(
+        FILE,
+        File {
+            path: path.into(),
+            mode: mode.into(),
+            stream: None,
+            standard: Some(which),
+        },
+    )
+    .value()
 }
 
 /// Our end of a pipe.
 pub fn piped(vm: &mut Vm, name: &str, end: impl Into<OwnedFd>) -> Outcome {
     vm.mind_descriptors();
     let stream = Some(vm.check(Stream::polled(end), "open a pipe")?);
-    Ok(vm.alloc(FILE, File { path: name.into(), mode: "r+b".into(), stream, standard: None }).value())
+    Ok(vm
+        .alloc(
+            FILE,
+            File {
+                path: name.into(),
+                mode: "r+b".into(),
+                stream,
+                standard: None,
+            },
+        )
+        .value())
 }
 
 impl File {
@@ -156,8 +186,14 @@ impl File {
             (_, Some(_)) => Err(io::ErrorKind::Unsupported.into()),
             _ => {
                 let (has, mut options) = (|letter| self.mode.contains(letter), OpenOptions::new());
-                options.read(has('r') || has('+')).write(!has('r') || has('+')).append(has('a'));
-                options.create(!has('r')).create_new(has('x')).truncate(has('w') && !has('+'));
+                options
+                    .read(has('r') || has('+'))
+                    .write(!has('r') || has('+'))
+                    .append(has('a'));
+                options
+                    .create(!has('r'))
+                    .create_new(has('x'))
+                    .truncate(has('w') && !has('+'));
                 Stream::open(self.path, options).await
             }
         }
@@ -165,7 +201,12 @@ impl File {
 }
 
 fn checked<T>(vm: &mut Vm, file: Handle, action: &str, result: io::Result<T>) -> Outcome<T> {
-    result.or_else(|error| vm.check(Err(error), format!("{action} '{}'", text_of(&vm[file].path))))
+    result.or_else(|error| {
+        vm.check(
+            Err(error),
+            format!("{action} '{}'", text_of(&vm[file].path)),
+        )
+    })
 }
 
 /// Waits for some work on the file's stream, and gives `then` the stream too.
@@ -181,10 +222,18 @@ fn with_stream<T: Send + 'static, F: Future<Output = io::Result<T>> + Send>(
         let stream = stream.await?;
         Ok((stream.clone(), work(stream).await?))
     };
-    vm.wait(Wait { keep: file.value(), ..Wait::default() }, done, move |vm, done, file| {
-        let file = file.cast().expect("the wait kept the file");
-        checked(vm, file, action, done).and_then(|(stream, result)| then(vm, file, stream, result))
-    })
+    vm.wait(
+        Wait {
+            keep: file.value(),
+            ..Wait::default()
+        },
+        done,
+        move |vm, done, file| {
+            let file = file.cast().expect("the wait kept the file");
+            checked(vm, file, action, done)
+                .and_then(|(stream, result)| then(vm, file, stream, result))
+        },
+    )
 }
 
 fn open(vm: &mut Vm, file: Handle) -> Outcome {
@@ -204,7 +253,11 @@ fn open(vm: &mut Vm, file: Handle) -> Outcome {
 }
 
 fn close(vm: &mut Vm, file: Handle) -> Outcome<()> {
-    let closed = vm.edit(file).stream.take().map_or(Ok(()), |stream| stream.try_close());
+    let closed = vm
+        .edit(file)
+        .stream
+        .take()
+        .map_or(Ok(()), |stream| stream.try_close());
     checked(vm, file, "close", closed)
 }
 
@@ -212,12 +265,20 @@ fn require_open(vm: &mut Vm, file: Handle, method: &str) -> Outcome<()> {
     if vm[file].is_open() {
         return Ok(());
     }
-    vm.fail(ERROR, format!("{method}() needs an open file, and '{}' is closed", text_of(&vm[file].path)))
+    vm.fail(
+        ERROR,
+        format!(
+            "{method}() needs an open file, and '{}' is closed",
+            text_of(&vm[file].path)
+        ),
+    )
 }
 
 /// Reading a part leaves the file open, for the next part.
 fn read(vm: &mut Vm, file: Handle, length: Option<usize>) -> Outcome {
-    let work = move |stream: Stream| async move { stream.read_exactly(length.unwrap_or(usize::MAX)).await };
+    let work = move |stream: Stream| async move {
+        stream.read_exactly(length.unwrap_or(usize::MAX)).await
+    };
     with_stream(vm, file, "read", work, move |vm, file, stream, bytes| {
         if length.is_some() && !vm[file].is_open() {
             vm.edit(file).stream = Some(stream);
@@ -225,7 +286,13 @@ fn read(vm: &mut Vm, file: Handle, length: Option<usize>) -> Outcome {
         if vm[file].mode.contains('b') {
             return bytes.answer(vm);
         }
-        checked(vm, file, "read", String::from_utf8(bytes).map_err(io::Error::other)).answer(vm)
+        checked(
+            vm,
+            file,
+            "read",
+            String::from_utf8(bytes).map_err(io::Error::other),
+        )
+        .answer(vm)
     })
 }
 
@@ -242,7 +309,9 @@ fn read_line(vm: &mut Vm, file: Handle) -> Outcome {
         Ok(valid) => Ok(vm.string(valid.trim_end_matches(['\r', '\n']))),
         Err(fault) => Err(io::Error::other(fault)),
     };
-    let input = Stream::stdin().ok().filter(|_| vm[file].standard == Some(Standard::Input));
+    let input = Stream::stdin()
+        .ok()
+        .filter(|_| vm[file].standard == Some(Standard::Input));
     if let Some(line) = input.and_then(|it| it.with_buffered_line(|line| text(vm, line))) {
         return checked(vm, file, "read", line);
     }
@@ -284,8 +353,12 @@ fn with_open<T>(
     call: impl FnOnce(&fs::File) -> io::Result<T>,
 ) -> Outcome<T> {
     require_open(vm, file, method)?;
-    let result =
-        vm[file].stream.as_ref().map_or(Err(io::ErrorKind::NotSeekable.into()), |it| it.with_file(call));
+    let result = vm[file]
+        .stream
+        .as_ref()
+        .map_or(Err(io::ErrorKind::NotSeekable.into()), |it| {
+            it.with_file(call)
+        });
     checked(vm, file, &format!("{method} in"), result)
 }
 
@@ -295,7 +368,12 @@ fn seek(vm: &mut Vm, file: Handle, offset: i64, whence: Option<i64>) -> Outcome 
         (0, Ok(offset)) => SeekFrom::Start(offset),
         (1, _) => SeekFrom::Current(offset),
         (2, _) => SeekFrom::End(offset),
-        (whence, _) => return vm.fail(VALUE_ERROR, format!("cannot seek to {offset} from origin {whence}")),
+        (whence, _) => {
+            return vm.fail(
+                VALUE_ERROR,
+                format!("cannot seek to {offset} from origin {whence}"),
+            );
+        }
     };
     let work = move |stream: Stream| async move { stream.with_file(|mut it| it.seek(position)) };
     with_stream(vm, file, "seek in", work, |vm, file, stream, _| {
@@ -306,9 +384,13 @@ fn seek(vm: &mut Vm, file: Handle, offset: i64, whence: Option<i64>) -> Outcome 
 
 /// -1 if it is closed.
 fn number(vm: &mut Vm, file: Handle) -> i64 {
-    let descriptor =
-        vm[file].stream.as_ref().and_then(|stream| stream.with_file(|it| Ok(it.as_raw_fd())).ok());
-    vm[file].standard.map_or(descriptor.unwrap_or(-1).into(), |standard| standard as i64)
+    let descriptor = vm[file]
+        .stream
+        .as_ref()
+        .and_then(|stream| stream.with_file(|it| Ok(it.as_raw_fd())).ok());
+    vm[file]
+        .standard
+        .map_or(descriptor.unwrap_or(-1).into(), |standard| standard as i64)
 }
 
 pub fn with_descriptor<T>(
@@ -334,13 +416,17 @@ fn abs_path(vm: &mut Vm, file: Handle) -> Outcome<String> {
 }
 
 fn truncate(path: &Path, length: usize) -> io::Result<()> {
-    OpenOptions::new().write(true).open(path)?.set_len(length as u64)
+    OpenOptions::new()
+        .write(true)
+        .open(path)?
+        .set_len(length as u64)
 }
 
 /// A negative time is left as it is.
 fn set_times(path: &Path, accessed: f64, modified: f64) -> io::Result<()> {
-    let (file, moment) =
-        (fs::File::open(path)?, |at| UNIX_EPOCH.checked_add(Duration::try_from_secs_f64(at).ok()?));
+    let (file, moment) = (fs::File::open(path)?, |at| {
+        UNIX_EPOCH.checked_add(Duration::try_from_secs_f64(at).ok()?)
+    });
     let times = moment(accessed).map_or(FileTimes::new(), |at| FileTimes::new().set_accessed(at));
     file.set_times(moment(modified).map_or(times, |at| times.set_modified(at)))
 }
@@ -368,5 +454,10 @@ fn stats(vm: &mut Vm, file: Handle) -> Outcome<Dict> {
         ("blksize", it.blksize() as i64),
     ];
     let flags = flags.map(|(name, flag)| (name, Value::bool(flag)));
-    Ok(dict::record(vm, flags.into_iter().chain(numbers.map(|(name, n)| (name, number::from_integer(n))))))
+    Ok(dict::record(
+        vm,
+        flags
+            .into_iter()
+            .chain(numbers.map(|(name, n)| (name, number::from_integer(n)))),
+    ))
 }

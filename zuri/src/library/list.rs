@@ -122,7 +122,10 @@ pub fn checked(vm: &mut Vm, kind: &str, method: &str, index: i64, length: usize)
 }
 
 fn out_of_range(vm: &mut Vm, kind: &str, method: &str, index: i64) -> Flow {
-    vm.raise(RANGE_ERROR, format!("{kind} index {index} out of range at {method}()"))
+    vm.raise(
+        RANGE_ERROR,
+        format!("{kind} index {index} out of range at {method}()"),
+    )
 }
 
 fn remove_at(vm: &mut Vm, list: Items, index: i64) -> Outcome {
@@ -139,13 +142,22 @@ fn delete(vm: &mut Vm, list: Items, first: i64, last: Option<i64>) -> Outcome<us
 
 /// Unlike `list[index]`, this drops a fraction.
 fn get(vm: &mut Vm, list: Items, index: f64, Given(fallback): Given) -> Outcome {
-    let found = vm[list].get(index as usize).copied().filter(|_| index >= 0.0 || index.is_nan());
-    found.or(fallback).ok_or_else(|| out_of_range(vm, "list", "get", index as i64))
+    let found = vm[list]
+        .get(index as usize)
+        .copied()
+        .filter(|_| index >= 0.0 || index.is_nan());
+    found
+        .or(fallback)
+        .ok_or_else(|| out_of_range(vm, "list", "get", index as i64))
 }
 
 /// The first `count`, or for a negative count all but that many.
 pub fn leading<T: Copy>(items: &[T], count: i64) -> Vec<T> {
-    let count = if count < 0 { count.saturating_add(items.len() as i64) } else { count };
+    let count = if count < 0 {
+        count.saturating_add(items.len() as i64)
+    } else {
+        count
+    };
     items[..count.clamp(0, items.len() as i64) as usize].to_vec()
 }
 
@@ -158,13 +170,22 @@ fn contains(vm: &mut Vm, list: Items, item: Value) -> bool {
 }
 
 fn count(vm: &mut Vm, list: Items, item: Value) -> usize {
-    vm[list].iter().filter(|&&held| equal(vm, held, item)).count()
+    vm[list]
+        .iter()
+        .filter(|&&held| equal(vm, held, item))
+        .count()
 }
 
 /// The first match at or after `start`.
 pub fn search<T>(items: &[T], start: Option<i64>, matches: impl FnMut(&T) -> bool) -> i64 {
     let start = start.unwrap_or(0).max(0) as usize;
-    position(items.iter().skip(start).position(matches).map(|at| at + start))
+    position(
+        items
+            .iter()
+            .skip(start)
+            .position(matches)
+            .map(|at| at + start),
+    )
 }
 
 /// The last match at or before `end`.
@@ -186,7 +207,11 @@ fn reverse(vm: &mut Vm, list: Items) -> Vec<Value> {
 }
 
 fn compact(vm: &mut Vm, list: Items) -> Vec<Value> {
-    vm[list].iter().copied().filter(|item| !item.is_nil()).collect()
+    vm[list]
+        .iter()
+        .copied()
+        .filter(|item| !item.is_nil())
+        .collect()
 }
 
 fn unique(vm: &mut Vm, list: Items) -> Vec<Value> {
@@ -197,12 +222,18 @@ fn unique(vm: &mut Vm, list: Items) -> Vec<Value> {
 fn zip(vm: &mut Vm, list: Items, Rest(others): Rest) -> Outcome<Vec<Value>> {
     let mut columns = vec![list];
     for other in others {
-        columns
-            .push(other.as_list().map_or_else(|| wrong_type(vm, "zip", columns.len(), "a list", other), Ok)?);
+        columns.push(
+            other
+                .as_list()
+                .map_or_else(|| wrong_type(vm, "zip", columns.len(), "a list", other), Ok)?,
+        );
     }
     vm.check_items(vm[list].len().saturating_mul(columns.len()))?;
     let rows = (0..vm[list].len()).map(|at| {
-        let row = columns.iter().map(|&column| vm[column].get(at).copied().unwrap_or_default()).collect();
+        let row = columns
+            .iter()
+            .map(|&column| vm[column].get(at).copied().unwrap_or_default())
+            .collect();
         vm.list(row).value()
     });
     Ok(rows.collect())
@@ -223,12 +254,20 @@ fn sort(vm: &mut Vm, list: Items, comparator: Option<Callback>) -> Outcome {
     }
     let (mut lists, mut seen, mut visited) = (vec![list], HashSet::default(), 0);
     while let Some(&outer) = lists.get(visited) {
-        lists.extend(vm[outer].iter().filter_map(|item| item.as_list().filter(|_| seen.insert(item.bits()))));
+        lists.extend(
+            vm[outer]
+                .iter()
+                .filter_map(|item| item.as_list().filter(|_| seen.insert(item.bits()))),
+        );
         visited += 1;
     }
     for &list in lists.iter().rev() {
         let items = &vm[list];
-        let in_general = || order_by(items.len(), |a, b| Ok(compare::order(vm, items[a], items[b]).is_gt()));
+        let in_general = || {
+            order_by(items.len(), |a, b| {
+                Ok(compare::order(vm, items[a], items[b]).is_gt())
+            })
+        };
         let order: Outcome<_> = natural_order(items).map_or_else(in_general, Ok);
         *vm.edit(list) = order?.iter().map(|&at| vm[list][at]).collect();
     }

@@ -18,15 +18,28 @@ static CALL_MODULE: Native = Native::new("call", 1, import::call_default).variad
 pub fn find(vm: &mut Vm, id: ClassId, name: Symbol) -> Member {
     if id.is_meta() {
         let has_instances = !vm.is_built_in(id) || vm.inherits(id.instance_side(), ERROR);
-        return match vm.inherited_method(id, if name == Symbol::CALL { symbol!("<make>") } else { name }) {
+        return match vm.inherited_method(
+            id,
+            if name == Symbol::CALL {
+                symbol!("<make>")
+            } else {
+                name
+            },
+        ) {
             Some(function) => Member::Function(function),
-            None if name == Symbol::CALL && has_instances => class::constructor(vm, id.instance_side()),
+            None if name == Symbol::CALL && has_instances => {
+                class::constructor(vm, id.instance_side())
+            }
             None if name == symbol!("to_string") => Member::Method(TO_STRING.value()),
             None => Member::Missing,
         };
     }
     if id == ClassId::SYMBOL {
-        return if name == Symbol::CALL { Member::Method(CALL_MODULE.value()) } else { Member::Missing };
+        return if name == Symbol::CALL {
+            Member::Method(CALL_MODULE.value())
+        } else {
+            Member::Missing
+        };
     }
     let class = vm.class(id);
     match method_of(vm, id, name) {
@@ -39,10 +52,15 @@ pub fn find(vm: &mut Vm, id: ClassId, name: Symbol) -> Member {
 
 /// A declared class has a complete table, apart from what it inherits from a built-in one.
 fn method_of(vm: &mut Vm, id: ClassId, name: Symbol) -> Option<Value> {
-    vm.own_method(id, name).or_else(|| package::guest_method(id, name)).or_else(|| {
-        let built_in = vm.ancestry(id).into_iter().find(|&ancestor| vm.is_built_in(ancestor))?;
-        vm.inherited_method(built_in, name)
-    })
+    vm.own_method(id, name)
+        .or_else(|| package::guest_method(id, name))
+        .or_else(|| {
+            let built_in = vm
+                .ancestry(id)
+                .into_iter()
+                .find(|&ancestor| vm.is_built_in(ancestor))?;
+            vm.inherited_method(built_in, name)
+        })
 }
 
 /// A send found no member.
@@ -56,7 +74,10 @@ pub fn missing(vm: &mut Vm, name: Symbol, args: &[Value]) -> Outcome {
         return vm.tail_call(function, &args[1..]);
     }
     let given = show::type_name(vm, receiver);
-    let raised = vm.raise(TYPE_ERROR, format!("object of type {given} does not define method '{name}'"));
+    let raised = vm.raise(
+        TYPE_ERROR,
+        format!("object of type {given} does not define method '{name}'"),
+    );
     Err(vm.advise(raised, hints::member, receiver, Value::symbol(name)))
 }
 
@@ -71,7 +92,9 @@ pub fn get(vm: &mut Vm, object: Value, name: Symbol) -> Outcome {
     if let Some(module) = object.as_symbol() {
         return import::member(vm, module, name);
     }
-    let holder = object.cast::<Class>().and_then(|class| class::static_holder(vm, class, name));
+    let holder = object
+        .cast::<Class>()
+        .and_then(|class| class::static_holder(vm, class, name));
     if let Some(value) = holder.and_then(|holder| vm[holder].get(Value::symbol(name))) {
         return Ok(value);
     }
@@ -86,7 +109,9 @@ pub fn set(vm: &mut Vm, object: Value, name: Symbol, value: Value) -> Outcome {
     if let Some(dict) = object.as_dict() {
         let text = name.name();
         let known = vm[dict].find(hash_text(text), |key| key.as_str() == Some(text));
-        let key = known.and_then(|at| vm[dict].entry_at(at)).map_or_else(|| vm.string(text), |(key, _)| key);
+        let key = known
+            .and_then(|at| vm[dict].entry_at(at))
+            .map_or_else(|| vm.string(text), |(key, _)| key);
         vm.edit(dict).set(key, value);
         return Ok(value);
     }
@@ -97,7 +122,10 @@ pub fn set(vm: &mut Vm, object: Value, name: Symbol, value: Value) -> Outcome {
             &[Value::symbol(module), Value::symbol(name), value],
         );
     }
-    match object.cast::<Class>().and_then(|class| class::static_holder(vm, class, name)) {
+    match object
+        .cast::<Class>()
+        .and_then(|class| class::static_holder(vm, class, name))
+    {
         Some(holder) => vm.edit(holder).set(Value::symbol(name), value),
         None => return undefined(vm, object, name, "set", "field"),
     }
@@ -107,11 +135,23 @@ pub fn set(vm: &mut Vm, object: Value, name: Symbol, value: Value) -> Outcome {
 fn undefined(vm: &mut Vm, object: Value, name: Symbol, action: &str, kind: &str) -> Outcome {
     let type_name = show::type_name(vm, object);
     let raised = if let Some(class) = object.cast::<Class>() {
-        vm.raise(PROPERTY_ERROR, format!("undefined static member '{name}' on class '{}'", vm[class].name))
+        vm.raise(
+            PROPERTY_ERROR,
+            format!(
+                "undefined static member '{name}' on class '{}'",
+                vm[class].name
+            ),
+        )
     } else if is_instance(vm, object) {
-        vm.raise(PROPERTY_ERROR, format!("undefined {kind} '{name}' on instance of '{type_name}'"))
+        vm.raise(
+            PROPERTY_ERROR,
+            format!("undefined {kind} '{name}' on instance of '{type_name}'"),
+        )
     } else {
-        vm.raise(TYPE_ERROR, format!("cannot {action} property '{name}' on a {type_name}"))
+        vm.raise(
+            TYPE_ERROR,
+            format!("cannot {action} property '{name}' on a {type_name}"),
+        )
     };
     Err(vm.advise(raised, hints::member, object, Value::symbol(name)))
 }

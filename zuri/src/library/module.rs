@@ -54,7 +54,9 @@ pub fn root() -> &'static Path {
 
 /// Whether a global belongs to the entry file, and so travels with a function that names it.
 pub fn is_entry_global(global: Global) -> bool {
-    ENTRY.get().is_some_and(|entry| [entry.home, entry.private_home].contains(&global.home()))
+    ENTRY
+        .get()
+        .is_some_and(|entry| [entry.home, entry.private_home].contains(&global.home()))
 }
 
 impl Module {
@@ -63,7 +65,13 @@ impl Module {
         Module::at(home).unwrap_or_else(|| {
             let private_home = Symbol::new(&format!("{home}\0private"));
             let mut modules = MODULES.write();
-            let new = || &*Box::leak(Box::new(Module { home, private_home, origin: origin() }));
+            let new = || {
+                &*Box::leak(Box::new(Module {
+                    home,
+                    private_home,
+                    origin: origin(),
+                }))
+            };
             let module = *modules.entry(home).or_insert_with(new);
             modules.insert(private_home, module);
             module
@@ -80,7 +88,9 @@ impl Module {
 
     /// The path must be canonical.
     pub fn imported(path: &Path) -> &'static Module {
-        Module::register(&path.to_string_lossy(), || Origin::Imported(File::new(path)))
+        Module::register(&path.to_string_lossy(), || {
+            Origin::Imported(File::new(path))
+        })
     }
 
     pub fn built_in(package: &'static Package) -> &'static Module {
@@ -110,14 +120,21 @@ impl Module {
     }
 
     pub fn path(&self) -> &Path {
-        self.file().map_or(Path::new(self.home.name()), |file| &file.path)
+        self.file()
+            .map_or(Path::new(self.home.name()), |file| &file.path)
     }
 
     /// The last part of the name that imports it.
     pub fn name(&self) -> &str {
         let path = self.path();
-        let named = path.parent().filter(|_| path.ends_with("index.zu")).unwrap_or(path);
-        named.file_stem().and_then(|stem| stem.to_str()).unwrap_or_default()
+        let named = path
+            .parent()
+            .filter(|_| path.ends_with("index.zu"))
+            .unwrap_or(path);
+        named
+            .file_stem()
+            .and_then(|stem| stem.to_str())
+            .unwrap_or_default()
     }
 
     pub fn global(&self, name: Symbol) -> Global {
@@ -142,13 +159,19 @@ impl Module {
     /// The built-in module that gives this one a name without an import.
     pub fn provider(&self, name: &str) -> Option<&'static Module> {
         let core = Some(&package::CORE).filter(|_| self.is_built_in() || !name.starts_with('_'));
-        self.package().into_iter().chain(core).find(|package| package.has(name)).map(Module::built_in)
+        self.package()
+            .into_iter()
+            .chain(core)
+            .find(|package| package.has(name))
+            .map(Module::built_in)
     }
 
     /// Built-in modules use each other without importing.
     pub fn ambient_module(&self, name: &str) -> Option<&'static Module> {
         self.package()?;
-        package::named(name).filter(|_| self.provider(name).is_none()).map(Module::built_in)
+        package::named(name)
+            .filter(|_| self.provider(name).is_none())
+            .map(Module::built_in)
     }
 
     /// The file's code, which is compiled on first use. An error is ready to print.
@@ -164,14 +187,20 @@ impl Module {
     }
 
     /// Compiles this text as the file's code.
-    pub fn begin(&'static self, source: &Arc<Source>, unit: Unit) -> Result<&'static Program, String> {
+    pub fn begin(
+        &'static self,
+        source: &Arc<Source>,
+        unit: Unit,
+    ) -> Result<&'static Program, String> {
         let (file, program) = (self.file().ok_or(NO_FILE)?, self.compile(source, unit)?);
         Ok(file.program.get_or_init(|| program))
     }
 
     pub fn compile(&'static self, source: &Arc<Source>, unit: Unit) -> Result<Program, String> {
         let mut declares = HashSet::default();
-        let routine = driver::compile(source, || lower::program(source.text(), self, unit, &mut declares));
+        let routine = driver::compile(source, || {
+            lower::program(source.text(), self, unit, &mut declares)
+        });
         Ok(Program {
             routine: routine.map_err(|report| report.replacen("error", "SyntaxError", 1))?,
             declares,
@@ -181,6 +210,9 @@ impl Module {
 
 impl File {
     fn new(path: &Path) -> File {
-        File { path: path.to_owned(), program: OnceLock::new() }
+        File {
+            path: path.to_owned(),
+            program: OnceLock::new(),
+        }
     }
 }

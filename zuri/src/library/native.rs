@@ -46,7 +46,11 @@ pub const fn native<P, F: Signature<P>>(
     body: fn(&mut Vm, &[Value]) -> Outcome,
 ) -> Native {
     let native = Native::new(name, F::REQUIRED, body);
-    if F::VARIADIC { native.variadic() } else { native.optional(F::OPTIONAL) }
+    if F::VARIADIC {
+        native.variadic()
+    } else {
+        native.optional(F::OPTIONAL)
+    }
 }
 
 pub trait Signature<Parameters> {
@@ -91,7 +95,14 @@ signature!(A 0, B 1, C 2, D 3, E 4, G 5);
 /// As upstream, a method of a built-in type drops a fraction where it wants an int, and otherwise raises a
 /// plain `Error` with its own wording.
 #[cold]
-fn refuse(vm: &mut Vm, name: &str, args: &[Value], first: usize, index: usize, expected: &str) -> Outcome {
+fn refuse(
+    vm: &mut Vm,
+    name: &str,
+    args: &[Value],
+    first: usize,
+    index: usize,
+    expected: &str,
+) -> Outcome {
     if first > 0 || is_instance(vm, args[0]) {
         return wrong_type(vm, name, first + index, expected, args[index]);
     }
@@ -102,11 +113,15 @@ fn refuse(vm: &mut Vm, name: &str, args: &[Value], first: usize, index: usize, e
             return vm.tail_send(Symbol::new(name), &args);
         }
         (true, Some(number)) => (expected, number.to_string()),
-        (wants_int, _) => {
-            (if wants_int { f64::EXPECTED } else { expected }, show::type_name(vm, args[index]).to_owned())
-        }
+        (wants_int, _) => (
+            if wants_int { f64::EXPECTED } else { expected },
+            show::type_name(vm, args[index]).to_owned(),
+        ),
     };
-    vm.fail(ERROR, format!("'{name}' expects argument {index} to be {expected}, got {given}"))
+    vm.fail(
+        ERROR,
+        format!("'{name}' expects argument {index} to be {expected}, got {given}"),
+    )
 }
 
 #[cold]
@@ -118,7 +133,10 @@ pub fn wrong_type<T>(
     given: Value,
 ) -> Outcome<T> {
     let given = show::type_name(vm, given);
-    vm.fail(TYPE_ERROR, format!("{function}() expects argument {position} to be {expected}, got {given}"))
+    vm.fail(
+        TYPE_ERROR,
+        format!("{function}() expects argument {position} to be {expected}, got {given}"),
+    )
 }
 
 pub enum Presence {
@@ -199,7 +217,11 @@ impl<T: Argument> Argument for Option<T> {
 
     #[inline(always)]
     fn read(value: Value) -> Option<Self> {
-        if value.is_nil() { Some(None) } else { T::read(value).map(Some) }
+        if value.is_nil() {
+            Some(None)
+        } else {
+            T::read(value).map(Some)
+        }
     }
 
     #[inline(always)]
@@ -300,12 +322,17 @@ pub struct Whole(pub BigInt);
 impl Whole {
     pub fn of(heap: &Heap, value: Value) -> Option<Whole> {
         let big = heap.get(value).map(|Big(integer)| integer.clone());
-        big.or_else(|| BigInt::from_f64(value.as_number().filter(|it| it.fract() == 0.0)?)).map(Whole)
+        big.or_else(|| BigInt::from_f64(value.as_number().filter(|it| it.fract() == 0.0)?))
+            .map(Whole)
     }
 
     /// A number if that is exact, and otherwise a bigint.
     pub fn value(self, heap: &mut Heap) -> Value {
-        match self.0.to_i64().filter(|integer| integer.unsigned_abs() <= 1 << 53) {
+        match self
+            .0
+            .to_i64()
+            .filter(|integer| integer.unsigned_abs() <= 1 << 53)
+        {
             Some(integer) => number::from_integer(integer),
             None => heap.big(self.0),
         }
@@ -326,8 +353,16 @@ pub fn position(found: Option<usize>) -> i64 {
 /// Checks that the items of a function's first argument are all of one type.
 #[inline]
 pub fn check_each<T: Argument>(vm: &mut Vm, function: &str, list: Gc<List>) -> Outcome<()> {
-    let Some(&item) = vm[list].iter().find(|&&item| T::read(item).is_none()) else { return Ok(()) };
-    wrong_type(vm, function, 1, &format!("a list in which each item is {}", T::EXPECTED), item)
+    let Some(&item) = vm[list].iter().find(|&&item| T::read(item).is_none()) else {
+        return Ok(());
+    };
+    wrong_type(
+        vm,
+        function,
+        1,
+        &format!("a list in which each item is {}", T::EXPECTED),
+        item,
+    )
 }
 
 /// Likewise, and gives them.

@@ -136,8 +136,9 @@ pub fn binary(op: BinaryOp, a: f64, b: f64) -> Value {
         BinaryOp::FloorDivide => from_float((a / b).floor()),
         // Dividing integers is several times quicker than `fmod`. A zero takes the dividend's sign.
         BinaryOp::Remainder
-            if let Some(rest) =
-                exact_integer(a).zip(exact_integer(b)).and_then(|(a, b)| a.checked_rem(b)) =>
+            if let Some(rest) = exact_integer(a)
+                .zip(exact_integer(b))
+                .and_then(|(a, b)| a.checked_rem(b)) =>
         {
             from_float((rest as f64).copysign(a))
         }
@@ -186,7 +187,10 @@ fn min(vm: &mut Vm, a: f64, b: f64) -> f64 {
 fn chr(vm: &mut Vm, code: f64) -> Outcome {
     match exact_integer(code).and_then(|code| char::from_u32(code.try_into().ok()?)) {
         Some(c) => Ok(text::from_char(vm, c)),
-        None => vm.fail(RANGE_ERROR, format!("{code} is not the code point of a character")),
+        None => vm.fail(
+            RANGE_ERROR,
+            format!("{code} is not the code point of a character"),
+        ),
     }
 }
 
@@ -194,19 +198,28 @@ fn factorial(vm: &mut Vm, n: f64) -> Outcome<f64> {
     /// The first factorial that is infinite as a float.
     const OVERFLOWS: f64 = 171.0;
     if n < 0.0 || n.fract() != 0.0 {
-        return vm
-            .fail(VALUE_ERROR, format!("factorial() expects a whole number that is not negative, got {n}"));
+        return vm.fail(
+            VALUE_ERROR,
+            format!("factorial() expects a whole number that is not negative, got {n}"),
+        );
     }
     Ok((1..=n.min(OVERFLOWS) as u32).map(f64::from).product())
 }
 
 /// The digits after the point, as a whole number.
 fn fraction(_: &mut Vm, x: f64) -> f64 {
-    x.to_string().split_once('.').and_then(|(_, digits)| digits.parse().ok()).unwrap_or(0.0)
+    x.to_string()
+        .split_once('.')
+        .and_then(|(_, digits)| digits.parse().ok())
+        .unwrap_or(0.0)
 }
 
 fn to_bigint(vm: &mut Vm, x: f64) -> Outcome<BigInt> {
     let whole = BigInt::from_f64(x).filter(|_| x.fract() == 0.0);
-    whole
-        .ok_or_else(|| vm.raise(RANGE_ERROR, format!("cannot convert {x} to a bigint, it is not an integer")))
+    whole.ok_or_else(|| {
+        vm.raise(
+            RANGE_ERROR,
+            format!("cannot convert {x} to a bigint, it is not an integer"),
+        )
+    })
 }

@@ -13,8 +13,9 @@ use super::{bigint, compare, index, number, show};
 use crate::syntax::tree::BinaryOp;
 
 pub static COMPLEMENT: Native = function!(complement);
-pub static SHIFT_UNSIGNED: Native =
-    Native::new(">>>", 2, |vm, args| binary(vm, BinaryOp::ShiftRightUnsigned, args[0], args[1]));
+pub static SHIFT_UNSIGNED: Native = Native::new(">>>", 2, |vm, args| {
+    binary(vm, BinaryOp::ShiftRightUnsigned, args[0], args[1])
+});
 
 macro_rules! operators {
     ($($op:ident $decorator:literal)*) => {
@@ -99,24 +100,39 @@ fn binary(vm: &mut Vm, op: BinaryOp, left: Value, right: Value) -> Outcome {
         (BinaryOp::Add, ClassId::LIST, ClassId::LIST, _) => {
             let lists = [left, right].into_iter().filter_map(Value::as_list);
             vm.check_items(lists.map(|list| vm[list].len()).sum())?;
-            [left, right].map(|part| part.as_list().map_or(&[][..], |list| &vm[list])).concat().answer(vm)
+            [left, right]
+                .map(|part| part.as_list().map_or(&[][..], |list| &vm[list]))
+                .concat()
+                .answer(vm)
         }
         (BinaryOp::Add, ClassId::BYTES, ClassId::BYTES, _) => {
             vm.check_bytes(
-                [left, right].iter().filter_map(|&part| vm.get(part)).map(|Bytes(it)| it.len()).sum(),
+                [left, right]
+                    .iter()
+                    .filter_map(|&part| vm.get(part))
+                    .map(|Bytes(it)| it.len())
+                    .sum(),
             )?;
-            [left, right].map(|part| vm.get(part).map_or(&[][..], |Bytes(bytes)| bytes)).concat().answer(vm)
+            [left, right]
+                .map(|part| vm.get(part).map_or(&[][..], |Bytes(bytes)| bytes))
+                .concat()
+                .answer(vm)
         }
         (BinaryOp::Multiply, ClassId::STRING, _, Some(times)) => {
             text::repeat(vm, left.as_str().unwrap_or_default(), times).answer(vm)
         }
         (BinaryOp::Multiply, ClassId::LIST, _, Some(times)) => {
-            let items = left.as_list().map(|list| vm[list].to_vec()).unwrap_or_default();
+            let items = left
+                .as_list()
+                .map(|list| vm[list].to_vec())
+                .unwrap_or_default();
             vm.check_items(items.len().saturating_mul(times))?;
             items.repeat(times).answer(vm)
         }
         _ => match left.cast().zip(right.cast()) {
-            Some((left, right)) if op != BinaryOp::ShiftRightUnsigned => bigint::binary(vm, op, left, right),
+            Some((left, right)) if op != BinaryOp::ShiftRightUnsigned => {
+                bigint::binary(vm, op, left, right)
+            }
             _ => undefined(vm, op.text(), &[left, right]),
         },
     }
@@ -141,7 +157,8 @@ fn equality(vm: &mut Vm, wanted: bool, left: Value, right: Value) -> Outcome {
 }
 
 fn concat(vm: &mut Vm, first: Text, rest: &str) -> Outcome {
-    vm.concat(first, rest).ok_or_else(|| vm.fault(Fault::TooLarge))
+    vm.concat(first, rest)
+        .ok_or_else(|| vm.fault(Fault::TooLarge))
 }
 
 /// A first part that is a string is appended to, which takes no copy if it is long.
@@ -181,10 +198,16 @@ fn overloaded(vm: &mut Vm, op: &str, name: Symbol, operand: Value) -> Outcome {
 }
 
 fn undefined(vm: &mut Vm, op: &str, operands: &[Value]) -> Outcome {
-    let types: Vec<&str> = operands.iter().map(|&operand| show::type_name(vm, operand)).collect();
+    let types: Vec<&str> = operands
+        .iter()
+        .map(|&operand| show::type_name(vm, operand))
+        .collect();
     let operands = match types[..] {
         [left, right] if operands[0].as_instance().is_some() => format!("{left} and {right}"),
         _ => format!("call signature ({})", types.join(", ")),
     };
-    vm.fail(TYPE_ERROR, format!("operator '{op}' not defined for {operands}"))
+    vm.fail(
+        TYPE_ERROR,
+        format!("operator '{op}' not defined for {operands}"),
+    )
 }

@@ -25,7 +25,11 @@ pub struct Constant {
 
 impl Constant {
     pub const fn new(name: &'static str, make: fn(&mut Vm) -> Value) -> Constant {
-        Constant { name, about: "", make }
+        Constant {
+            name,
+            about: "",
+            make,
+        }
     }
 
     pub const fn about(self, about: &'static str) -> Constant {
@@ -48,7 +52,10 @@ pub static CORE: Package = Package {
     natives: &[&builtins::FUNCTIONS, &show::FUNCTIONS, &import::FUNCTIONS],
     classes: &error::GLOBAL_CLASSES,
     source: include_str!("core.zu"),
-    ..Package::new("<core>", "The functions that every file has without an import.")
+    ..Package::new(
+        "<core>",
+        "The functions that every file has without an import.",
+    )
 };
 
 /// Each built-in class's methods that take a callback.
@@ -61,7 +68,9 @@ pub static GUEST_METHODS: [(ClassId, &str); 5] = [
 ];
 
 pub fn all() -> impl Iterator<Item = &'static Package> {
-    [&concurrency::PACKAGE].into_iter().chain(modules::ALL.iter().copied())
+    [&concurrency::PACKAGE]
+        .into_iter()
+        .chain(modules::ALL.iter().copied())
 }
 
 /// Importing one of these gives the whole of its parent, which has all of its names.
@@ -73,14 +82,23 @@ const SUBMODULES: &str = "http.client http.errors \
     test.snapshot";
 
 pub fn named(name: &str) -> Option<&'static Package> {
-    let parent = name.split_once('.').filter(|_| SUBMODULES.split(' ').any(|known| known == name));
+    let parent = name
+        .split_once('.')
+        .filter(|_| SUBMODULES.split(' ').any(|known| known == name));
     let name = parent.map_or(name, |(parent, _)| parent);
     all().find(|package| package.name == name)
 }
 
 impl Package {
     pub const fn new(name: &'static str, about: &'static str) -> Package {
-        Package { name, about, natives: &[], classes: &[], constants: &[], source: "" }
+        Package {
+            name,
+            about,
+            natives: &[],
+            classes: &[],
+            constants: &[],
+            source: "",
+        }
     }
 
     /// The module, as a program holds it.
@@ -89,14 +107,26 @@ impl Package {
     }
 
     pub fn native(&self, name: &str) -> Option<&'static Native> {
-        self.natives.iter().copied().flatten().find(|native| native.name == name)
+        self.natives
+            .iter()
+            .copied()
+            .flatten()
+            .find(|native| native.name == name)
     }
 
     pub fn names(&self) -> impl Iterator<Item = &'static str> {
-        let natives = self.natives.iter().copied().flatten().map(|native| native.name);
+        let natives = self
+            .natives
+            .iter()
+            .copied()
+            .flatten()
+            .map(|native| native.name);
         let classes = self.classes.iter().map(|&id| super::class_name(id));
         let constants = self.constants.iter().map(|constant| constant.name);
-        natives.chain(classes).chain(constants).chain(declarations(self.source).map(|(name, _)| name))
+        natives
+            .chain(classes)
+            .chain(constants)
+            .chain(declarations(self.source).map(|(name, _)| name))
     }
 
     pub fn has(&self, name: &str) -> bool {
@@ -108,13 +138,20 @@ impl Package {
         let name = global.name().name();
         let value = if let Some(native) = self.native(name) {
             native.value()
-        } else if let Some(&id) = self.classes.iter().find(|&&id| super::class_name(id) == name) {
+        } else if let Some(&id) = self
+            .classes
+            .iter()
+            .find(|&&id| super::class_name(id) == name)
+        {
             vm.class(id).value()
-        } else if let Some(constant) = self.constants.iter().find(|constant| constant.name == name) {
+        } else if let Some(constant) = self.constants.iter().find(|constant| constant.name == name)
+        {
             (constant.make)(vm)
         } else {
             match compiled(self, self.source, global.name(), false) {
-                Some(routine) if routine.name != global.name() => return vm.tail_call(routine.value(), &[]),
+                Some(routine) if routine.name != global.name() => {
+                    return vm.tail_call(routine.value(), &[]);
+                }
                 function => function.map_or(Value::NIL, Routine::value),
             }
         };
@@ -125,7 +162,9 @@ impl Package {
 
 /// A function of `core.zu`.
 pub fn helper(name: Symbol) -> Value {
-    compiled(&CORE, CORE.source, name, false).expect("natives name only helpers that exist").value()
+    compiled(&CORE, CORE.source, name, false)
+        .expect("natives name only helpers that exist")
+        .value()
 }
 
 pub fn call_helper(vm: &mut Vm, name: Symbol, args: &[Value]) -> Outcome {
@@ -144,21 +183,29 @@ pub fn guest_method(class: ClassId, name: Symbol) -> Option<Value> {
 
 pub fn guest_method_names(class: ClassId) -> impl Iterator<Item = &'static str> {
     let sources = GUEST_METHODS.iter().filter(move |(id, _)| *id == class);
-    sources.flat_map(|(_, source)| declarations(source)).map(|(name, _)| name)
+    sources
+        .flat_map(|(_, source)| declarations(source))
+        .map(|(name, _)| name)
 }
 
 /// The name and the text of each declaration.
 fn declarations(source: &'static str) -> impl Iterator<Item = (&'static str, &'static str)> {
     let name_at = move |start: usize| {
-        let rest =
-            ["def ", "class ", "const "].iter().find_map(|keyword| source[start..].strip_prefix(keyword))?;
+        let rest = ["def ", "class ", "const "]
+            .iter()
+            .find_map(|keyword| source[start..].strip_prefix(keyword))?;
         Some((start, rest.split(['(', ' ']).next()?))
     };
-    let line_starts = [0].into_iter().chain(source.match_indices('\n').map(|(at, _)| at + 1));
+    let line_starts = [0]
+        .into_iter()
+        .chain(source.match_indices('\n').map(|(at, _)| at + 1));
     let mut starts = line_starts.filter_map(name_at).peekable();
     std::iter::from_fn(move || {
         let (start, name) = starts.next()?;
-        Some((name, &source[start..starts.peek().map_or(source.len(), |&(next, _)| next)]))
+        Some((
+            name,
+            &source[start..starts.peek().map_or(source.len(), |&(next, _)| next)],
+        ))
     })
 }
 
@@ -189,14 +236,23 @@ mod tests {
 
     #[test]
     fn every_declaration_compiles_and_names_only_globals_that_exist() {
-        let modules = all().chain([&CORE]).map(|package| (package, package.source, false));
+        let modules = all()
+            .chain([&CORE])
+            .map(|package| (package, package.source, false));
         for (package, source, is_method) in
             modules.chain(GUEST_METHODS.map(|(_, source)| (&CORE, source, true)))
         {
             for (name, _) in declarations(source) {
-                for global in &compiled(package, source, Symbol::new(name), is_method).unwrap().globals {
+                for global in &compiled(package, source, Symbol::new(name), is_method)
+                    .unwrap()
+                    .globals
+                {
                     let owner = Module::at(global.home()).and_then(Module::package).unwrap();
-                    assert!(owner.has(global.name().name()), "{name} in {} uses {global:?}", package.name);
+                    assert!(
+                        owner.has(global.name().name()),
+                        "{name} in {} uses {global:?}",
+                        package.name
+                    );
                 }
             }
         }

@@ -35,30 +35,47 @@ enum Pattern {
 
 /// The body and the flags of a pattern that is a regex.
 fn delimited(pattern: &str) -> Option<(&str, &str)> {
-    let delimiter = pattern.chars().next().filter(|&c| c.is_ascii_punctuation() && !"_\\".contains(c))?;
+    let delimiter = pattern
+        .chars()
+        .next()
+        .filter(|&c| c.is_ascii_punctuation() && !"_\\".contains(c))?;
     let (body, flags) = pattern[1..].rsplit_once(delimiter)?;
-    (!body.is_empty() && flags.bytes().all(|flag| flag.is_ascii_alphabetic())).then_some((body, flags))
+    (!body.is_empty() && flags.bytes().all(|flag| flag.is_ascii_alphabetic()))
+        .then_some((body, flags))
 }
 
 /// Rewrites what PCRE2 reads differently from the engine.
 fn translate(body: &str, flags: &str) -> String {
-    let mut out: String =
-        "imsxU".chars().filter(|&flag| flags.contains(flag)).map(|flag| format!("(?{flag})")).collect();
+    let mut out: String = "imsxU"
+        .chars()
+        .filter(|&flag| flags.contains(flag))
+        .map(|flag| format!("(?{flag})"))
+        .collect();
     let (mut rest, mut in_class) = (body, false);
     while let Some(c) = rest.chars().next() {
-        let length = if c == '\\' { rest.ceil_char_boundary(2) } else { c.len_utf8() };
+        let length = if c == '\\' {
+            rest.ceil_char_boundary(2)
+        } else {
+            c.len_utf8()
+        };
         let (piece, after) = rest.split_at(length);
-        let named_class =
-            after.starts_with(':') && after.split_once(']').is_some_and(|(name, _)| name.ends_with(':'));
+        let named_class = after.starts_with(':')
+            && after
+                .split_once(']')
+                .is_some_and(|(name, _)| name.ends_with(':'));
         let (text, taken) = match piece {
-            "[" if in_class && named_class => {
-                rest.split_inclusive(']').next().map_or((piece, length), |it| (it, it.len()))
-            }
+            "[" if in_class && named_class => rest
+                .split_inclusive(']')
+                .next()
+                .map_or((piece, length), |it| (it, it.len())),
             "[" if in_class => ("\\[", length),
             "&" | "~" if in_class => (if c == '&' { "\\&" } else { "\\~" }, length),
             "[" => {
                 // A `]` that comes first is an ordinary character.
-                let opening = ["[^]", "[]", "["].into_iter().find(|it| rest.starts_with(it)).unwrap_or(piece);
+                let opening = ["[^]", "[]", "["]
+                    .into_iter()
+                    .find(|it| rest.starts_with(it))
+                    .unwrap_or(piece);
                 in_class = true;
                 (opening, opening.len())
             }
@@ -89,10 +106,18 @@ fn ascii_class(escape: &str) -> Option<&'static str> {
 
 impl Pattern {
     fn new(vm: &mut Vm, pattern: Text) -> Outcome<Pattern> {
-        let Some((body, flags)) = delimited(&pattern) else { return Ok(Pattern::Literal(pattern)) };
+        let Some((body, flags)) = delimited(&pattern) else {
+            return Ok(Pattern::Literal(pattern));
+        };
         match regex::compile(vm, &pattern, || translate(body, flags)) {
-            Ok(regex) => Ok(Pattern::Regex { regex, anchored: flags.contains('A') }),
-            Err(why) => vm.fail(VALUE_ERROR, format!("invalid regular expression '{body}': {why}")),
+            Ok(regex) => Ok(Pattern::Regex {
+                regex,
+                anchored: flags.contains('A'),
+            }),
+            Err(why) => vm.fail(
+                VALUE_ERROR,
+                format!("invalid regular expression '{body}': {why}"),
+            ),
         }
     }
 
@@ -105,7 +130,10 @@ impl Pattern {
                     .match_indices(&**part)
                     .map(|(at, _)| start + at)
                     .filter(|_| !part.is_empty());
-                let found = starts.map(|at| Found { whole: at..at + part.len(), groups: Vec::new() });
+                let found = starts.map(|at| Found {
+                    whole: at..at + part.len(),
+                    groups: Vec::new(),
+                });
                 return Ok(found.take(if all { usize::MAX } else { 1 }).collect());
             }
         };
@@ -113,9 +141,14 @@ impl Pattern {
             true => regex::find_all(regex, text, start),
             false => regex::find_from(regex, text, start).map(Vec::from_iter),
         };
-        let (found, mut end) = (found.map_err(|why| vm.raise(ERROR, why))?.into_iter(), start);
+        let (found, mut end) = (
+            found.map_err(|why| vm.raise(ERROR, why))?.into_iter(),
+            start,
+        );
         Ok(found
-            .take_while(|it| !anchored || std::mem::replace(&mut end, it.whole.end) == it.whole.start)
+            .take_while(|it| {
+                !anchored || std::mem::replace(&mut end, it.whole.end) == it.whole.start
+            })
             .collect())
     }
 
@@ -129,11 +162,16 @@ impl Pattern {
 }
 
 fn group(vm: &mut Vm, found: &Found, text: &str, number: usize) -> Value {
-    found.group(text, number).map_or(Value::NIL, |part| vm.string(part))
+    found
+        .group(text, number)
+        .map_or(Value::NIL, |part| vm.string(part))
 }
 
 fn first_match(vm: &mut Vm, text: Text, pattern: Text, offset: Option<usize>) -> Outcome {
-    let (pattern, start) = (Pattern::new(vm, pattern)?, text::byte_offset(vm, text, offset.unwrap_or(0)));
+    let (pattern, start) = (
+        Pattern::new(vm, pattern)?,
+        text::byte_offset(vm, text, offset.unwrap_or(0)),
+    );
     let found = pattern.find(vm, &text, start, false)?.pop();
     let (Pattern::Regex { regex, .. }, Some(found)) = (&pattern, &found) else {
         return Ok(Value::bool(found.is_some()));
@@ -141,7 +179,10 @@ fn first_match(vm: &mut Vm, text: Text, pattern: Text, offset: Option<usize>) ->
     let mut groups = Dict::default();
     (0..pattern.groups())
         .for_each(|number| groups.set(Value::count(number), group(vm, found, &text, number)));
-    for (number, name) in regex.capture_names().enumerate().filter_map(|(number, name)| Some((number, name?)))
+    for (number, name) in regex
+        .capture_names()
+        .enumerate()
+        .filter_map(|(number, name)| Some((number, name?)))
     {
         groups.set(vm.string(name), group(vm, found, &text, number));
     }
@@ -149,10 +190,16 @@ fn first_match(vm: &mut Vm, text: Text, pattern: Text, offset: Option<usize>) ->
 }
 
 fn matches(vm: &mut Vm, text: Text, pattern: Text, offset: Option<usize>) -> Outcome<Dict> {
-    let (pattern, start) = (Pattern::new(vm, pattern)?, text::byte_offset(vm, text, offset.unwrap_or(0)));
+    let (pattern, start) = (
+        Pattern::new(vm, pattern)?,
+        text::byte_offset(vm, text, offset.unwrap_or(0)),
+    );
     let (all, mut groups) = (pattern.find(vm, &text, start, true)?, Dict::default());
     for number in 0..pattern.groups() {
-        let parts = all.iter().map(|found| group(vm, found, &text, number)).collect();
+        let parts = all
+            .iter()
+            .map(|found| group(vm, found, &text, number))
+            .collect();
         groups.set(Value::count(number), vm.list(parts).value());
     }
     Ok(groups)
@@ -162,9 +209,13 @@ fn matches(vm: &mut Vm, text: Text, pattern: Text, offset: Option<usize>) -> Out
 fn occurrences(vm: &mut Vm, text: Text, pattern: Text) -> Outcome<Vec<Value>> {
     let pattern = Pattern::new(vm, pattern)?;
     let all = pattern.find(vm, &text, 0, true)?.into_iter().map(|found| {
-        let mut arguments: Vec<Value> =
-            (0..pattern.groups()).map(|number| group(vm, &found, &text, number)).collect();
-        arguments.extend([Value::count(text::char_index(vm, text, found.whole.start)), text.value()]);
+        let mut arguments: Vec<Value> = (0..pattern.groups())
+            .map(|number| group(vm, &found, &text, number))
+            .collect();
+        arguments.extend([
+            Value::count(text::char_index(vm, text, found.whole.start)),
+            text.value(),
+        ]);
         vm.list(arguments).value()
     });
     Ok(all.collect())
@@ -177,8 +228,11 @@ fn replace(
     replacement: Text,
     use_regex: Option<bool>,
 ) -> Outcome<String> {
-    let pattern =
-        if use_regex == Some(false) { Pattern::Literal(pattern) } else { Pattern::new(vm, pattern)? };
+    let pattern = if use_regex == Some(false) {
+        Pattern::Literal(pattern)
+    } else {
+        Pattern::new(vm, pattern)?
+    };
     let (mut replaced, mut end) = (String::new(), 0);
     for found in pattern.find(vm, &text, 0, true)? {
         replaced.push_str(&text[std::mem::replace(&mut end, found.whole.end)..found.whole.start]);
@@ -193,11 +247,15 @@ fn replace(
 
 /// `$1` stands for a group, and `\$` for a dollar sign.
 fn expand(out: &mut String, mut template: &str, found: &Found, text: &str) {
-    while let Some((before, after)) =
-        template.split_once('$').filter(|_| out.len() <= limits::largest_value())
+    while let Some((before, after)) = template
+        .split_once('$')
+        .filter(|_| out.len() <= limits::largest_value())
     {
         let rest = after.trim_start_matches(|c: char| c.is_ascii_digit());
-        match (before.strip_suffix('\\'), after[..after.len() - rest.len()].parse()) {
+        match (
+            before.strip_suffix('\\'),
+            after[..after.len() - rest.len()].parse(),
+        ) {
             (None, Ok(number)) => {
                 out.extend([before, found.group(text, number).unwrap_or_default()]);
                 template = rest;
@@ -222,8 +280,16 @@ fn split(vm: &mut Vm, text: Text, delimiter: Text) -> Outcome {
             Err(_) => text::list(vm, text.split(&*delimiter)),
         });
     }
-    let cuts = pattern.find(vm, &text, 0, true)?.into_iter().map(|found| found.whole);
-    let cuts = cuts.filter(|cut| cut.end > 0 && cut.start < text.len()).chain(std::iter::once(text.len()..0));
+    let cuts = pattern
+        .find(vm, &text, 0, true)?
+        .into_iter()
+        .map(|found| found.whole);
+    let cuts = cuts
+        .filter(|cut| cut.end > 0 && cut.start < text.len())
+        .chain(std::iter::once(text.len()..0));
     let mut start = 0;
-    Ok(text::list(vm, cuts.map(|cut| &text[std::mem::replace(&mut start, cut.end)..cut.start])))
+    Ok(text::list(
+        vm,
+        cuts.map(|cut| &text[std::mem::replace(&mut start, cut.end)..cut.start]),
+    ))
 }

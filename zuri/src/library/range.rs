@@ -10,8 +10,10 @@ use super::{RANGE, number, show};
 
 pub static LITERAL: Native = function!("range", between);
 /// How many numbers `start..end` has, or a fraction less.
-pub static DISTANCE: Native =
-    function!("range", |vm: &mut Vm, start: Value, end: Value| between(vm, start, end).map(Range::distance));
+pub static DISTANCE: Native = function!("range", |vm: &mut Vm, start: Value, end: Value| between(
+    vm, start, end
+)
+.map(Range::distance));
 
 /// A method whose receiver is read as a [`Range`].
 macro_rules! of_range {
@@ -51,10 +53,15 @@ pub struct Range {
 
 impl Range {
     pub fn of(heap: &Heap, value: Value) -> Option<Range> {
-        let &[start, end, step] = &heap.get::<List>(value).filter(|_| value.class() == RANGE)?[..] else {
+        let &[start, end, step] = &heap.get::<List>(value).filter(|_| value.class() == RANGE)?[..]
+        else {
             return None;
         };
-        Some(Range { start: start.as_number()?, end: end.as_number()?, step: step.as_number()? })
+        Some(Range {
+            start: start.as_number()?,
+            end: end.as_number()?,
+            step: step.as_number()?,
+        })
     }
 
     fn distance(self) -> f64 {
@@ -70,27 +77,44 @@ impl Range {
 
 impl Answer for Range {
     fn answer(self, vm: &mut Vm) -> Outcome {
-        Ok(vm.alloc(RANGE, List::from([self.start, self.end, self.step].map(Value::float).to_vec())).value())
+        Ok(vm
+            .alloc(
+                RANGE,
+                List::from([self.start, self.end, self.step].map(Value::float).to_vec()),
+            )
+            .value())
     }
 }
 
 fn between(vm: &mut Vm, start: Value, end: Value) -> Outcome<Range> {
     if let (Some(start), Some(end)) = (start.as_number(), end.as_number()) {
-        return Ok(Range { start, end, step: 1.0 });
+        return Ok(Range {
+            start,
+            end,
+            step: 1.0,
+        });
     }
     let [start, end] = [start, end].map(|bound| show::type_name(vm, bound));
-    vm.fail(TYPE_ERROR, format!("the bounds of a range must be numbers, got {start} and {end}"))
+    vm.fail(
+        TYPE_ERROR,
+        format!("the bounds of a range must be numbers, got {start} and {end}"),
+    )
 }
 
 fn with_step(vm: &mut Vm, range: Range, step: f64) -> Outcome<Range> {
     if step > 0.0 && step.is_finite() {
         return Ok(Range { step, ..range });
     }
-    vm.fail(RANGE_ERROR, format!("the step of a range must be more than zero, got {step}"))
+    vm.fail(
+        RANGE_ERROR,
+        format!("the step of a range must be more than zero, got {step}"),
+    )
 }
 
 /// Ignores any step.
 fn to_list(vm: &mut Vm, range: Range) -> Outcome<Vec<Value>> {
     vm.check_items(range.distance() as usize)?;
-    Ok((0..).map_while(|index| Range { step: 1.0, ..range }.item(index)).collect())
+    Ok((0..)
+        .map_while(|index| Range { step: 1.0, ..range }.item(index))
+        .collect())
 }

@@ -9,15 +9,28 @@ use super::{CLASSES, class_name};
 
 pub fn of_library() -> Reference {
     let packages = || [&CORE].into_iter().chain(package::all());
-    let classes = CLASSES.iter().filter(|class| !class.about.is_empty()).map(|class| {
-        let home = packages().find(|package| package.classes.contains(&class.id));
-        class_page(class, home.map_or(class.name.to_owned(), |home| qualified(home, class.name)))
-    });
-    Reference::new("Zuri's library", packages().flat_map(package_pages).chain(classes))
+    let classes = CLASSES
+        .iter()
+        .filter(|class| !class.about.is_empty())
+        .map(|class| {
+            let home = packages().find(|package| package.classes.contains(&class.id));
+            class_page(
+                class,
+                home.map_or(class.name.to_owned(), |home| qualified(home, class.name)),
+            )
+        });
+    Reference::new(
+        "Zuri's library",
+        packages().flat_map(package_pages).chain(classes),
+    )
 }
 
 fn qualified(package: &Package, name: &str) -> String {
-    if package.name == CORE.name { name.to_owned() } else { format!("{}.{name}", package.name) }
+    if package.name == CORE.name {
+        name.to_owned()
+    } else {
+        format!("{}.{name}", package.name)
+    }
 }
 
 fn is_public(name: &str) -> bool {
@@ -29,24 +42,38 @@ fn native_entry(native: &Native, prefix: &str, has_receiver: bool) -> Entry {
         "<make>" => ("@new", prefix.trim_end_matches('.').to_owned()),
         name => (name, format!("{prefix}{name}")),
     };
-    Entry::native(name, native, has_receiver, |parameters| format!("{callee}({})", parameters.join(", ")))
+    Entry::native(name, native, has_receiver, |parameters| {
+        format!("{callee}({})", parameters.join(", "))
+    })
 }
 
 fn natives(tables: &'static [&'static [Native]]) -> impl Iterator<Item = &'static Native> {
-    tables.iter().copied().flatten().filter(|native| is_public(native.name))
+    tables
+        .iter()
+        .copied()
+        .flatten()
+        .filter(|native| is_public(native.name))
 }
 
 fn class_page(class: &ClassDef, name: String) -> Page {
     let mut page = Page::new(name, class.about);
-    page.parents = class.parents.iter().map(|&id| class_name(id).to_owned()).collect();
+    page.parents = class
+        .parents
+        .iter()
+        .map(|&id| class_name(id).to_owned())
+        .collect();
     // Both kinds of number have the one table.
     if class.id != ClassId::FLOAT {
         let prefix = format!("{}.", class.name);
-        page.entries.extend(natives(class.class_methods).map(|native| native_entry(native, &prefix, false)));
-        page.entries.extend(natives(class.methods).map(|native| native_entry(native, ".", true)));
+        page.entries.extend(
+            natives(class.class_methods).map(|native| native_entry(native, &prefix, false)),
+        );
+        page.entries
+            .extend(natives(class.methods).map(|native| native_entry(native, ".", true)));
     }
     for (_, source) in GUEST_METHODS.iter().filter(|(id, _)| *id == class.id) {
-        page.entries.extend(lines(source).filter_map(|line| line.function("def ", ".")));
+        page.entries
+            .extend(lines(source).filter_map(|line| line.function("def ", ".")));
     }
     page
 }
@@ -54,12 +81,24 @@ fn class_page(class: &ClassDef, name: String) -> Page {
 /// The module's page, and one for each class in its source.
 fn package_pages(package: &'static Package) -> Vec<Page> {
     let (prefix, mut classes) = (qualified(package, ""), Vec::<Page>::new());
-    let mut module = Page::new(if prefix.is_empty() { "globals" } else { package.name }, package.about);
-    module.entries.extend(natives(package.natives).map(|native| native_entry(native, &prefix, false)));
-    let constants = package.constants.iter().filter(|constant| is_public(constant.name));
+    let mut module = Page::new(
+        if prefix.is_empty() {
+            "globals"
+        } else {
+            package.name
+        },
+        package.about,
+    );
     module
         .entries
-        .extend(constants.map(|it| Entry::new(it.name, format!("{prefix}{}", it.name), it.about.trim())));
+        .extend(natives(package.natives).map(|native| native_entry(native, &prefix, false)));
+    let constants = package
+        .constants
+        .iter()
+        .filter(|constant| is_public(constant.name));
+    module.entries.extend(
+        constants.map(|it| Entry::new(it.name, format!("{prefix}{}", it.name), it.about.trim())),
+    );
 
     let mut is_in_class = false;
     for line in lines(package.source).filter(|line| !line.text.trim().is_empty()) {
@@ -67,7 +106,10 @@ fn package_pages(package: &'static Package) -> Vec<Page> {
             let class = line.class(package);
             is_in_class = class.is_some();
             classes.extend(class);
-            module.entries.extend(line.function("def ", &prefix).or_else(|| line.constant(&prefix)));
+            module.entries.extend(
+                line.function("def ", &prefix)
+                    .or_else(|| line.constant(&prefix)),
+            );
         } else if is_in_class && let Some(class) = classes.last_mut() {
             let name = class.name.rsplit('.').next().unwrap_or_default();
             class.entries.extend(line.member(name));
@@ -95,7 +137,9 @@ fn lines(source: &'static str) -> impl Iterator<Item = Line> {
 impl Line {
     /// A run of lines that start with `shared` has one comment.
     fn about(&self, shared: &[&str]) -> String {
-        comment_above(self.source, self.offset, "#", |line| shared.iter().any(|word| line.starts_with(word)))
+        comment_above(self.source, self.offset, "#", |line| {
+            shared.iter().any(|word| line.starts_with(word))
+        })
     }
 
     fn class(&self, package: &Package) -> Option<Page> {
@@ -111,20 +155,37 @@ impl Line {
 
     /// The name and the parameters, which may run over several lines.
     fn header(&self, keyword: &str) -> Option<(&'static str, String)> {
-        let (name, _) =
-            self.text.strip_prefix(keyword)?.split_once('(').filter(|(name, _)| !name.contains(' '))?;
-        let (parameters, _) = self.source[self.offset..].split_once('(')?.1.split_once(')')?;
-        Some((name, parameters.split_whitespace().collect::<Vec<_>>().join(" ")))
+        let (name, _) = self
+            .text
+            .strip_prefix(keyword)?
+            .split_once('(')
+            .filter(|(name, _)| !name.contains(' '))?;
+        let (parameters, _) = self.source[self.offset..]
+            .split_once('(')?
+            .1
+            .split_once(')')?;
+        Some((
+            name,
+            parameters.split_whitespace().collect::<Vec<_>>().join(" "),
+        ))
     }
 
     fn function(&self, keyword: &str, prefix: &str) -> Option<Entry> {
         let (name, parameters) = self.header(keyword).filter(|(name, _)| is_public(name))?;
-        Some(Entry::new(name, format!("{prefix}{name}({parameters})"), self.about(&[])))
+        Some(Entry::new(
+            name,
+            format!("{prefix}{name}({parameters})"),
+            self.about(&[]),
+        ))
     }
 
     fn constant(&self, prefix: &str) -> Option<Entry> {
         let (name, value) = self.text.strip_prefix("const ")?.split_once(" = ")?;
-        let shown = if value.starts_with(['{', '_']) { String::new() } else { format!(" = {value}") };
+        let shown = if value.starts_with(['{', '_']) {
+            String::new()
+        } else {
+            format!(" = {value}")
+        };
         let about = match self.about(&["const "]) {
             // A dict that takes several lines does not end a run.
             about if about.is_empty() => {
@@ -137,19 +198,39 @@ impl Line {
 
     fn member(&self, class: &str) -> Option<Entry> {
         if let Some(("@new", parameters)) = self.header("  ") {
-            return Some(Entry::new("@new", format!("{class}({parameters})"), self.about(&[])));
+            return Some(Entry::new(
+                "@new",
+                format!("{class}({parameters})"),
+                self.about(&[]),
+            ));
         }
-        let method = self.function("  static ", &format!("{class}.")).or_else(|| self.function("  ", "."));
+        let method = self
+            .function("  static ", &format!("{class}."))
+            .or_else(|| self.function("  ", "."));
         method
             .or_else(|| self.fields("  var ", "."))
             .or_else(|| self.fields("  static var ", &format!("{class}.")))
     }
 
     fn fields(&self, keyword: &str, prefix: &str) -> Option<Entry> {
-        let names = self.text.strip_prefix(keyword)?.split(", ").filter_map(|field| field.split(' ').next());
-        let names: Vec<&str> = names.filter(|name| name.starts_with(char::is_alphabetic)).collect();
-        let signature = names.iter().map(|name| format!("{prefix}{name}")).collect::<Vec<_>>().join("  ");
-        Some(Entry::new(*names.first()?, signature, self.about(&["var ", "static var "])))
+        let names = self
+            .text
+            .strip_prefix(keyword)?
+            .split(", ")
+            .filter_map(|field| field.split(' ').next());
+        let names: Vec<&str> = names
+            .filter(|name| name.starts_with(char::is_alphabetic))
+            .collect();
+        let signature = names
+            .iter()
+            .map(|name| format!("{prefix}{name}"))
+            .collect::<Vec<_>>()
+            .join("  ");
+        Some(Entry::new(
+            *names.first()?,
+            signature,
+            self.about(&["var ", "static var "]),
+        ))
     }
 }
 

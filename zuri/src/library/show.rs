@@ -67,12 +67,17 @@ fn append_with(
                 printer.text.push_str("[...]");
             }
         } else if let Some(dict) = value.as_dict() {
-            let entries = vm[dict].iter().map(|(k, v)| [Piece::Value(k), Piece::Text(": "), Piece::Value(v)]);
+            let entries = vm[dict]
+                .iter()
+                .map(|(k, v)| [Piece::Value(k), Piece::Text(": "), Piece::Value(v)]);
             if !printer.enter(value, bracketed(["{", ", ", "}"], entries)) {
                 printer.text.push_str("{...}");
             }
         } else {
-            let shown = value.as_instance().and_then(|_| custom(vm, value)).unwrap_or(value);
+            let shown = value
+                .as_instance()
+                .and_then(|_| custom(vm, value))
+                .unwrap_or(value);
             _ = write_leaf(vm, &mut printer.text, shown);
         }
         printer.check_size(vm)?;
@@ -125,7 +130,10 @@ fn print(vm: &mut Vm, Rest(values): Rest) -> Outcome {
 fn display(vm: &mut Vm, values: &[Value], is_line: bool) -> Outcome {
     let mut wanted = Vec::new();
     let output = render(vm, values, is_line, &mut |vm, instance| {
-        if matches!(vm.member(instance.class(), symbol!("@to_string")), Member::Method(_)) {
+        if matches!(
+            vm.member(instance.class(), symbol!("@to_string")),
+            Member::Method(_)
+        ) {
             wanted.push(instance);
         }
         None
@@ -135,17 +143,26 @@ fn display(vm: &mut Vm, values: &[Value], is_line: bool) -> Outcome {
         return Ok(Value::NIL);
     }
     let [values, wanted] = [values.to_vec(), wanted].map(|items| vm.list(items).value());
-    call_helper(vm, symbol!("_display"), &[values, Value::bool(is_line), wanted])
+    call_helper(
+        vm,
+        symbol!("_display"),
+        &[values, Value::bool(is_line), wanted],
+    )
 }
 
 fn display_with(vm: &mut Vm, values: Gc<List>, is_line: bool, texts: Gc<Dict>) -> Outcome {
     let wrong = vm[texts].iter().find(|(_, text)| text.as_str().is_none());
     if let Some((_, wrong)) = wrong {
         let given = type_name(vm, wrong);
-        return vm.fail(TYPE_ERROR, format!("@to_string() must return a string, got {given}"));
+        return vm.fail(
+            TYPE_ERROR,
+            format!("@to_string() must return a string, got {given}"),
+        );
     }
     let values = vm[values].to_vec();
-    let output = render(vm, &values, is_line, &mut |vm, instance| dict::lookup(vm, texts, instance))?;
+    let output = render(vm, &values, is_line, &mut |vm, instance| {
+        dict::lookup(vm, texts, instance)
+    })?;
     console::print(vm, output);
     Ok(Value::NIL)
 }

@@ -96,7 +96,10 @@ fn consists_of(text: &str, test: impl Fn(char) -> bool) -> bool {
 fn ord(vm: &mut Vm, text: Text) -> Outcome<i64> {
     match text.parse::<char>() {
         Ok(only) => Ok(u32::from(only).into()),
-        Err(_) => vm.fail(ERROR, format!("ord() must be called on a single character, got {}", &*text)),
+        Err(_) => vm.fail(
+            ERROR,
+            format!("ord() must be called on a single character, got {}", &*text),
+        ),
     }
 }
 
@@ -105,7 +108,11 @@ fn trimmed(chars: Option<Text>) -> impl Fn(char) -> bool {
 }
 
 fn part_of(vm: &mut Vm, text: Text, part: &str) -> Value {
-    if part.len() == text.len() { text.value() } else { vm.string(part) }
+    if part.len() == text.len() {
+        text.value()
+    } else {
+        vm.string(part)
+    }
 }
 
 fn trim(vm: &mut Vm, text: Text, chars: Option<Text>) -> Value {
@@ -140,7 +147,10 @@ fn join(vm: &mut Vm, separator: Text, items: Value) -> Outcome<String> {
         (.., Some(text)) => text.chars().map(|c| text::from_char(vm, c)).collect(),
         _ => return wrong_type(vm, "join", 1, "a list, a dict or a string", items),
     };
-    let known = items.iter().map(|item| item.as_str().map_or(0, str::len) + separator.len()).sum();
+    let known = items
+        .iter()
+        .map(|item| item.as_str().map_or(0, str::len) + separator.len())
+        .sum();
     vm.check_text(known)?;
     let mut joined = String::with_capacity(known);
     for (index, item) in items.into_iter().enumerate() {
@@ -161,7 +171,9 @@ fn index_of(vm: &mut Vm, text: Text, part: Text, start: Option<i64>) -> i64 {
 
 /// `end` bounds where a match may start.
 fn last_index_of(vm: &mut Vm, text: Text, part: Text, end: Option<i64>) -> i64 {
-    let Ok(last_start) = usize::try_from(end.unwrap_or(i64::MAX)) else { return -1 };
+    let Ok(last_start) = usize::try_from(end.unwrap_or(i64::MAX)) else {
+        return -1;
+    };
     let reach = text.floor_char_boundary(byte_offset(vm, text, last_start) + part.len());
     let found = text[..reach].rfind(&*part).filter(|_| !part.is_empty());
     position(found.map(|offset| char_index(vm, text, offset)))
@@ -170,16 +182,17 @@ fn last_index_of(vm: &mut Vm, text: Text, part: Text, end: Option<i64>) -> i64 {
 /// The first run of digits with any minus sign before it, and the text from that sign on.
 fn first_integer(text: &str, radix: u32) -> Option<(&str, &str)> {
     let first_digit = text.find(|c: char| c.is_digit(radix))?;
-    let end =
-        text[first_digit..].find(|c: char| !c.is_digit(radix)).map_or(text.len(), |at| first_digit + at);
+    let end = text[first_digit..]
+        .find(|c: char| !c.is_digit(radix))
+        .map_or(text.len(), |at| first_digit + at);
     let start = first_digit - usize::from(text[..first_digit].ends_with('-'));
     Some((&text[start..end], &text[start..]))
 }
 
 fn to_bigint(vm: &mut Vm, text: Text, base: Option<i64>) -> Outcome<BigInt> {
     let radix = bigint::radix(vm, base)?;
-    let found =
-        first_integer(&text, radix).and_then(|(digits, _)| BigInt::parse_bytes(digits.as_bytes(), radix));
+    let found = first_integer(&text, radix)
+        .and_then(|(digits, _)| BigInt::parse_bytes(digits.as_bytes(), radix));
     Ok(found.unwrap_or_default())
 }
 
@@ -187,7 +200,9 @@ fn to_number(vm: &mut Vm, text: Text, base: Option<i64>) -> Outcome<f64> {
     if base.is_some_and(|base| base != 10) {
         return Ok(to_bigint(vm, text, base)?.to_f64().unwrap_or(0.0));
     }
-    let Some((whole, rest)) = first_integer(&text, 10) else { return Ok(0.0) };
+    let Some((whole, rest)) = first_integer(&text, 10) else {
+        return Ok(0.0);
+    };
     let end = whole.len() + fraction_and_exponent(&rest[whole.len()..], |c| c.is_ascii_digit());
     Ok(rest[..end].parse().unwrap_or(0.0))
 }

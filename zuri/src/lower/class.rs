@@ -27,7 +27,9 @@ impl<'s> Lowerer<'s> {
         let parent = match &class.base {
             Base::None => None,
             Base::Inherits(parent) => Some(self.expr(parent)?),
-            Base::Extends(target) => return self.extension(class, target).map(|step| steps.push(step)),
+            Base::Extends(target) => {
+                return self.extension(class, target).map(|step| steps.push(step));
+            }
         };
         let name = Symbol::new(class.name.text);
         let identity = self.scopes.is_top_level().then(class::new_identity);
@@ -37,17 +39,28 @@ impl<'s> Lowerer<'s> {
         }
 
         let (superclass, instance) = (Var::fresh(), Var::fresh());
-        let frame = Frame { superclass: parent.is_some().then_some(superclass), ..Frame::default() };
+        let frame = Frame {
+            superclass: parent.is_some().then_some(superclass),
+            ..Frame::default()
+        };
         let mut parts = Parts::default();
         for Member { is_static, kind } in &class.members {
             let this = (!is_static).then_some(instance);
             self.within(Frame { this, ..frame }, |lowerer| match kind {
-                MemberKind::Field(field) => lowerer.field(class.name, field, &mut blueprint, &mut parts),
-                MemberKind::Method(name, method) => lowerer.method(*name, method, &mut blueprint, &mut parts),
+                MemberKind::Field(field) => {
+                    lowerer.field(class.name, field, &mut blueprint, &mut parts)
+                }
+                MemberKind::Method(name, method) => {
+                    lowerer.method(*name, method, &mut blueprint, &mut parts)
+                }
             })?;
         }
 
-        let initialise = Lambda::new(symbol!("@fields"), [instance], at.sequence(parts.initialisers));
+        let initialise = Lambda::new(
+            symbol!("@fields"),
+            [instance],
+            at.sequence(parts.initialisers),
+        );
         let declare = at.native(
             &class::DECLARE,
             [
@@ -76,13 +89,21 @@ impl<'s> Lowerer<'s> {
         let value = self.optional(at, field.value.as_ref())?;
         let Some(instance) = self.frame.this else {
             blueprint.static_fields.push(name);
-            parts.statics.push(at.set_field(self.scopes.read(class), name, value));
+            parts
+                .statics
+                .push(at.set_field(self.scopes.read(class), name, value));
             return Ok(());
         };
         blueprint.fields.push(name);
         blueprint.computed |= !matches!(value.node, Node::Constant(_));
-        parts.defaults.push(if blueprint.computed { at.nil() } else { value.clone() });
-        parts.initialisers.push(at.set_field(at.get(instance), name, value));
+        parts.defaults.push(if blueprint.computed {
+            at.nil()
+        } else {
+            value.clone()
+        });
+        parts
+            .initialisers
+            .push(at.set_field(at.get(instance), name, value));
         Ok(())
     }
 
@@ -116,7 +137,9 @@ impl<'s> Lowerer<'s> {
         let mut arguments = vec![self.expr(target)?];
         for member in &class.members {
             let (name, method) = match &member.kind {
-                MemberKind::Method(name, method) if member.is_static && name.text != "@new" => (name, method),
+                MemberKind::Method(name, method) if member.is_static && name.text != "@new" => {
+                    (name, method)
+                }
                 MemberKind::Method(name, _) if member.is_static => {
                     return refuse(name.span, "an extension cannot declare '@new'");
                 }
@@ -126,7 +149,10 @@ impl<'s> Lowerer<'s> {
                 }
                 MemberKind::Field(field) => {
                     let rule = "can only declare static methods but not fields";
-                    return refuse(field.name.span, format!("extension '{}' {rule}", class.name.text));
+                    return refuse(
+                        field.name.span,
+                        format!("extension '{}' {rule}", class.name.text),
+                    );
                 }
             };
             let lambda = self.function(name.text, method, Role::Static)?;

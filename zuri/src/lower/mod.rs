@@ -51,8 +51,15 @@ pub fn program(
 ) -> Lowered<Lambda> {
     let statements = syntax::parse(text)?;
     if unit == Unit::Entry {
-        let mut lowerer = Lowerer { scopes: Scopes::for_entry(module), ..Lowerer::new(module, false) };
-        return Ok(Lambda::new(symbol!("@.script"), [], lowerer.top_level(&statements)?));
+        let mut lowerer = Lowerer {
+            scopes: Scopes::for_entry(module),
+            ..Lowerer::new(module, false)
+        };
+        return Ok(Lambda::new(
+            symbol!("@.script"),
+            [],
+            lowerer.top_level(&statements)?,
+        ));
     }
     let mut lowerer = Lowerer::new(module, true);
     let mut body = lowerer.top_level(&statements)?;
@@ -65,7 +72,12 @@ pub fn program(
     if unit == Unit::Expression {
         body = at.with(body, |value| {
             let is_nil = at.operate(Operator::Identical, [at.get(value), at.nil()]);
-            at.branch(TRUTH, is_nil, at.nil(), at.native(&show::ECHO, [at.get(value)]))
+            at.branch(
+                TRUTH,
+                is_nil,
+                at.nil(),
+                at.native(&show::ECHO, [at.get(value)]),
+            )
         });
     }
     if module.is_entry() {
@@ -85,14 +97,27 @@ pub fn declaration(
     let statements = syntax::parse(source.text())?;
     let mut lowerer = Lowerer::new(module, true);
     let lambda = match statements.as_slice() {
-        [Stmt { kind: StmtKind::Function(name, function), .. }] => {
-            lowerer.function(name.text, function, if receiver { Role::Method } else { Role::Plain })?
-        }
+        [
+            Stmt {
+                kind: StmtKind::Function(name, function),
+                ..
+            },
+        ] => lowerer.function(
+            name.text,
+            function,
+            if receiver { Role::Method } else { Role::Plain },
+        )?,
         _ => {
             let (at, declare) = (At::default(), lowerer.top_level(&statements)?);
-            let values = lowerer.scopes.public_names().map(|name| at.global(module.global(name)));
+            let values = lowerer
+                .scopes
+                .public_names()
+                .map(|name| at.global(module.global(name)));
             let body = at.sequence(std::iter::once(declare).chain(values));
-            Lambda { library: true, ..Lambda::new(symbol!("@.script"), [], body) }
+            Lambda {
+                library: true,
+                ..Lambda::new(symbol!("@.script"), [], body)
+            }
         }
     };
     Ok(link(code::compile(&lambda, source)?))
@@ -121,7 +146,12 @@ struct Frame {
 
 impl<'s> Lowerer<'s> {
     fn new(module: &'static Module, trusting: bool) -> Lowerer<'s> {
-        Lowerer { module, scopes: Scopes::new(module, trusting), frame: Frame::default(), anonymous: 0 }
+        Lowerer {
+            module,
+            scopes: Scopes::new(module, trusting),
+            frame: Frame::default(),
+            anonymous: 0,
+        }
     }
 
     fn top_level(&mut self, statements: &[Stmt<'s>]) -> Lowered {
@@ -130,13 +160,23 @@ impl<'s> Lowerer<'s> {
         for statement in statements {
             self.statement(statement, &mut steps)?;
         }
-        if !matches!(statements.last(), Some(Stmt { kind: StmtKind::Expr(_), .. })) {
+        if !matches!(
+            statements.last(),
+            Some(Stmt {
+                kind: StmtKind::Expr(_),
+                ..
+            })
+        ) {
             steps.push(At::default().nil());
         }
         Ok(At::default().sequence(steps))
     }
 
-    fn within<T>(&mut self, frame: Frame, lower: impl FnOnce(&mut Self) -> Lowered<T>) -> Lowered<T> {
+    fn within<T>(
+        &mut self,
+        frame: Frame,
+        lower: impl FnOnce(&mut Self) -> Lowered<T>,
+    ) -> Lowered<T> {
         let outer = std::mem::replace(&mut self.frame, frame);
         let lowered = lower(self);
         self.frame = outer;

@@ -51,11 +51,22 @@ pub struct Scopes<'s> {
 impl<'s> Scopes<'s> {
     pub fn new(module: &'static Module, trusting: bool) -> Scopes<'s> {
         let (outer, locals) = Default::default();
-        Scopes { module, outer, locals, blocks: Vec::new(), trusting, surprised: false, is_entry: false }
+        Scopes {
+            module,
+            outer,
+            locals,
+            blocks: Vec::new(),
+            trusting,
+            surprised: false,
+            is_entry: false,
+        }
     }
 
     pub fn for_entry(module: &'static Module) -> Scopes<'s> {
-        Scopes { is_entry: true, ..Scopes::new(module, false) }
+        Scopes {
+            is_entry: true,
+            ..Scopes::new(module, false)
+        }
     }
 
     pub fn enter(&mut self) {
@@ -81,7 +92,10 @@ impl<'s> Scopes<'s> {
     }
 
     pub fn public_names(&self) -> impl Iterator<Item = Symbol> {
-        self.outer.iter().filter(|(_, outer)| outer.public).map(|(name, _)| Symbol::new(name))
+        self.outer
+            .iter()
+            .filter(|(_, outer)| outer.public)
+            .map(|(name, _)| Symbol::new(name))
     }
 
     fn local(&self, name: &str) -> Option<Local> {
@@ -90,7 +104,8 @@ impl<'s> Scopes<'s> {
 
     /// A variable of this name in the innermost block.
     fn sibling(&self, name: &str) -> Option<Local> {
-        self.local(name).filter(|local| local.depth == self.blocks.len())
+        self.local(name)
+            .filter(|local| local.depth == self.blocks.len())
     }
 
     /// Declares a variable in the innermost block.
@@ -99,12 +114,23 @@ impl<'s> Scopes<'s> {
             None | Some(Kind::Rebindable) => {}
             Some(Kind::Function) if kind == Kind::Function => return duplicate(name, "function"),
             Some(_) => {
-                return refuse(name.span, format!("'{}' is already declared in this scope", name.text));
+                return refuse(
+                    name.span,
+                    format!("'{}' is already declared in this scope", name.text),
+                );
             }
         }
-        let local = Local { var: Var::fresh(), kind, depth: self.blocks.len(), module: None };
+        let local = Local {
+            var: Var::fresh(),
+            kind,
+            depth: self.blocks.len(),
+            module: None,
+        };
         self.locals.entry(name.text).or_default().push(local);
-        self.blocks.last_mut().into_iter().for_each(|block| block.push(name.text));
+        self.blocks
+            .last_mut()
+            .into_iter()
+            .for_each(|block| block.push(name.text));
         Ok(local.var)
     }
 
@@ -122,8 +148,13 @@ impl<'s> Scopes<'s> {
 
     /// Says that the local which was just declared holds this module.
     pub fn note_module(&mut self, name: &str, module: &'static Module) {
-        let local = self.locals.get_mut(name).and_then(|locals| locals.last_mut());
-        local.into_iter().for_each(|local| local.module = Some(module));
+        let local = self
+            .locals
+            .get_mut(name)
+            .and_then(|locals| locals.last_mut());
+        local
+            .into_iter()
+            .for_each(|local| local.module = Some(module));
     }
 
     /// The module that a name is sure to hold.
@@ -138,7 +169,9 @@ impl<'s> Scopes<'s> {
 
     /// Whether the file declares the name, or it is built in.
     pub fn knows(&self, name: &str) -> bool {
-        self.local(name).is_some() || self.outer.contains_key(name) || self.module.provider(name).is_some()
+        self.local(name).is_some()
+            || self.outer.contains_key(name)
+            || self.module.provider(name).is_some()
     }
 
     fn global(&self, name: &str) -> Global {
@@ -198,7 +231,10 @@ pub fn member_of(at: At, module: &'static Module, name: &str) -> Expr {
 }
 
 fn duplicate<T>(name: Name, what: &str) -> Lowered<T> {
-    refuse(name.span, format!("multiple declaration for {what} '{}' found", name.text))
+    refuse(
+        name.span,
+        format!("multiple declaration for {what} '{}' found", name.text),
+    )
 }
 
 impl<'s> Lowerer<'s> {
@@ -207,10 +243,12 @@ impl<'s> Lowerer<'s> {
         let mut defined = HashSet::default();
         for statement in statements {
             match &statement.kind {
-                StmtKind::Variables(variables) => {
-                    variables.iter().for_each(|v| self.add_outer(v.name, true, None))
-                }
-                StmtKind::Catch { error: Some(name), .. } => self.add_outer(*name, true, None),
+                StmtKind::Variables(variables) => variables
+                    .iter()
+                    .for_each(|v| self.add_outer(v.name, true, None)),
+                StmtKind::Catch {
+                    error: Some(name), ..
+                } => self.add_outer(*name, true, None),
                 StmtKind::Function(name, _) if !defined.insert((name.text, "function")) => {
                     return duplicate(*name, "function");
                 }
@@ -225,7 +263,9 @@ impl<'s> Lowerer<'s> {
                         self.add_outer(*name, import.exported, self.request(import).find())
                     }
                     Binding::Members(names) => {
-                        names.iter().for_each(|name| self.add_outer(*name, import.exported, None));
+                        names
+                            .iter()
+                            .for_each(|name| self.add_outer(*name, import.exported, None));
                     }
                     Binding::Everything => {}
                 },
@@ -236,8 +276,14 @@ impl<'s> Lowerer<'s> {
     }
 
     fn add_outer(&mut self, name: Name<'s>, public: bool, module: Option<&'static Module>) {
-        let outer = self.scopes.outer.entry(name.text).or_insert(Outer { public, module });
+        let outer = self
+            .scopes
+            .outer
+            .entry(name.text)
+            .or_insert(Outer { public, module });
         outer.public |= public;
-        outer.module.take_if(|earlier| module.is_none_or(|module| module.home != earlier.home));
+        outer
+            .module
+            .take_if(|earlier| module.is_none_or(|module| module.home != earlier.home));
     }
 }

@@ -16,7 +16,11 @@ impl<'s> Lowerer<'s> {
             StmtKind::Variables(variables) => return self.variables(variables, steps),
             StmtKind::Class(class) => return self.class(class, steps),
             StmtKind::Import(import) => return self.import(import, span, steps),
-            StmtKind::Catch { body, error, handler } => {
+            StmtKind::Catch {
+                body,
+                error,
+                handler,
+            } => {
                 return self.catch(span, body, *error, handler.as_deref(), steps);
             }
             StmtKind::Expr(expr) => self.expr(expr)?,
@@ -26,25 +30,42 @@ impl<'s> Lowerer<'s> {
                 self.scopes.declare(*name, Kind::Rebindable, function)?
             }
             StmtKind::Block(body) => self.block(span, body)?,
-            StmtKind::If { branches, otherwise } => {
-                let branches = branches.iter().map(|(test, body)| Ok((self.expr(test)?, self.body(body)?)));
+            StmtKind::If {
+                branches,
+                otherwise,
+            } => {
+                let branches = branches
+                    .iter()
+                    .map(|(test, body)| Ok((self.expr(test)?, self.body(body)?)));
                 let branches = branches.collect::<Lowered<_>>()?;
                 self.first_that_holds(at, branches, otherwise.as_deref())?
             }
-            StmtKind::Using { subject, arms, default } => {
-                self.using(at, subject, arms, default.as_deref())?
-            }
+            StmtKind::Using {
+                subject,
+                arms,
+                default,
+            } => self.using(at, subject, arms, default.as_deref())?,
             StmtKind::Loop(looped) => self.general_loop(span, looped)?,
             StmtKind::DoWhile { body, test } => self.do_while(at, body, test)?,
             StmtKind::For(looped) => self.for_loop(span, looped)?,
             StmtKind::Assert { test, message } => {
                 let (test, message) = (self.expr(test)?, self.optional(at, message.as_deref())?);
-                at.branch(TRUTH, test, at.nil(), at.native(&error::FAIL_ASSERTION, [message]))
+                at.branch(
+                    TRUTH,
+                    test,
+                    at.nil(),
+                    at.native(&error::FAIL_ASSERTION, [message]),
+                )
             }
             StmtKind::Raise(value) => at.native(&error::RAISE, [self.expr(value)?]),
             StmtKind::Return(value) => self.leave_function(span, value.as_ref())?,
             StmtKind::Break | StmtKind::Continue => match (self.frame.turn, &statement.kind) {
-                (None, _) => return refuse(span, "'break' and 'continue' can only be used inside a loop"),
+                (None, _) => {
+                    return refuse(
+                        span,
+                        "'break' and 'continue' can only be used inside a loop",
+                    );
+                }
                 (Some((end, _)), StmtKind::Break) => at.leave(end, at.nil()),
                 (Some((_, next)), _) => at.leave(next, at.nil()),
             },
@@ -54,14 +75,23 @@ impl<'s> Lowerer<'s> {
     }
 
     /// The statements of a block that is open already.
-    pub(super) fn statements(&mut self, statements: &[Stmt<'s>], steps: &mut Vec<Expr>) -> Lowered<()> {
+    pub(super) fn statements(
+        &mut self,
+        statements: &[Stmt<'s>],
+        steps: &mut Vec<Expr>,
+    ) -> Lowered<()> {
         // Every function has its variable from the start, so that they can call each other.
         for statement in statements {
             if let StmtKind::Function(name, _) = statement.kind {
-                steps.push(self.scopes.declare(name, Kind::Function, At(name.span).nil())?);
+                steps.push(
+                    self.scopes
+                        .declare(name, Kind::Function, At(name.span).nil())?,
+                );
             }
         }
-        statements.iter().try_for_each(|statement| self.statement(statement, steps))
+        statements
+            .iter()
+            .try_for_each(|statement| self.statement(statement, steps))
     }
 
     fn block(&mut self, span: Span, statements: &[Stmt<'s>]) -> Lowered {
@@ -76,12 +106,25 @@ impl<'s> Lowerer<'s> {
         }
     }
 
-    pub(super) fn variables(&mut self, variables: &[Variable<'s>], steps: &mut Vec<Expr>) -> Lowered<()> {
-        for Variable { name, value, constant } in variables {
+    pub(super) fn variables(
+        &mut self,
+        variables: &[Variable<'s>],
+        steps: &mut Vec<Expr>,
+    ) -> Lowered<()> {
+        for Variable {
+            name,
+            value,
+            constant,
+        } in variables
+        {
             let value = self.optional(At(name.span), value.as_ref())?;
             steps.push(self.scopes.declare(
                 *name,
-                if *constant { Kind::Constant } else { Kind::Variable },
+                if *constant {
+                    Kind::Constant
+                } else {
+                    Kind::Variable
+                },
                 value,
             )?);
         }
@@ -112,8 +155,9 @@ impl<'s> Lowerer<'s> {
             last = at.branch(TRUTH, test, body, last);
         }
         let end = Label::fresh();
-        let earlier =
-            branches.into_iter().map(|(test, body)| at.branch(TRUTH, test, at.leave(end, body), at.nil()));
+        let earlier = branches
+            .into_iter()
+            .map(|(test, body)| at.branch(TRUTH, test, at.leave(end, body), at.nil()));
         Ok(at.block(end, at.sequence(earlier.chain([last]))))
     }
 
@@ -127,11 +171,15 @@ impl<'s> Lowerer<'s> {
         let (var, subject) = (Var::fresh(), self.expr(subject)?);
         let mut branches = Vec::new();
         for (candidates, body) in arms {
-            let tests =
-                candidates.iter().map(|it| Ok(equality(At(it.span), true, at.get(var), self.expr(it)?)));
+            let tests = candidates
+                .iter()
+                .map(|it| Ok(equality(At(it.span), true, at.get(var), self.expr(it)?)));
             branches.push((any(at, tests.collect::<Lowered<_>>()?), self.body(body)?));
         }
-        Ok(at.sequence([at.bind(var, subject), self.first_that_holds(at, branches, default)?]))
+        Ok(at.sequence([
+            at.bind(var, subject),
+            self.first_that_holds(at, branches, default)?,
+        ]))
     }
 
     fn catch(
@@ -148,7 +196,12 @@ impl<'s> Lowerer<'s> {
             steps.push(at.catch(body, error, record, at.nil()));
             return Ok(());
         };
-        let outcome = at.catch(body, error, record, at.native(&error::CAUGHT, [at.get(record)]));
+        let outcome = at.catch(
+            body,
+            error,
+            record,
+            at.native(&error::CAUGHT, [at.get(record)]),
+        );
         steps.push(self.scopes.declare(name, Kind::Rebindable, outcome)?);
         if let Some(handler) = handler {
             let succeeded = at.operate(Operator::Identical, [self.scopes.read(name), at.nil()]);

@@ -20,7 +20,10 @@ pub type Context<'t, 's, 'p> = MapExtra<'t, 'p, Tokens<'t, 's>, Extra<'t, 's>>;
 /// A rule that is small enough to leave unboxed.
 pub trait Piece<'t, 's: 't, T>: Parser<'t, Tokens<'t, 's>, T, Extra<'t, 's>> + Clone + 't {}
 
-impl<'t, 's: 't, T, P: Parser<'t, Tokens<'t, 's>, T, Extra<'t, 's>> + Clone + 't> Piece<'t, 's, T> for P {}
+impl<'t, 's: 't, T, P: Parser<'t, Tokens<'t, 's>, T, Extra<'t, 's>> + Clone + 't> Piece<'t, 's, T>
+    for P
+{
+}
 
 #[derive(Default)]
 pub struct Progress {
@@ -30,7 +33,8 @@ pub struct Progress {
 
 impl Progress {
     pub fn fail(&mut self, span: Span, message: &str) {
-        self.failure.get_or_insert_with(|| Diagnostic::error(span, message));
+        self.failure
+            .get_or_insert_with(|| Diagnostic::error(span, message));
     }
 }
 
@@ -121,25 +125,49 @@ pub fn dotted_path<'t, 's: 't>() -> impl Piece<'t, 's, Vec<Name<'s>>> {
 }
 
 pub fn annotation<'t, 's: 't>() -> Rule<'t, 's, Option<Annotation<'s>>> {
-    let alternatives = dotted_path().labelled("a type").separated_by(token(BinaryOp::BitOr)).at_least(1);
+    let alternatives = dotted_path()
+        .labelled("a type")
+        .separated_by(token(BinaryOp::BitOr))
+        .at_least(1);
     token(Mark::Colon)
         .ignore_then(flag(Mark::Question))
         .then(alternatives.collect())
-        .map(|(optional, alternatives)| Annotation { optional, alternatives })
+        .map(|(optional, alternatives)| Annotation {
+            optional,
+            alternatives,
+        })
         .or_not()
         .boxed()
 }
 
 /// A parameter list, and whether it ends in a `...rest`.
 pub fn parameters<'t, 's: 't>() -> Rule<'t, 's, (Vec<Parameter<'s>>, bool)> {
-    let parameter = name().then(annotation()).map(|(name, annotation)| Parameter { name, annotation });
-    listed(Mark::OpenParen, flag(Mark::Ellipsis).then(parameter), Mark::CloseParen)
-        .map_with(|parameters, e| {
-            if let Some((_, early)) = parameters.iter().rev().skip(1).find(|(collects, _)| *collects) {
-                e.state().fail(early.name.span, "a variadic parameter must come last");
-            }
-            let variadic = parameters.last().is_some_and(|(collects, _)| *collects);
-            (parameters.into_iter().map(|(_, parameter)| parameter).collect(), variadic)
-        })
-        .boxed()
+    let parameter = name()
+        .then(annotation())
+        .map(|(name, annotation)| Parameter { name, annotation });
+    listed(
+        Mark::OpenParen,
+        flag(Mark::Ellipsis).then(parameter),
+        Mark::CloseParen,
+    )
+    .map_with(|parameters, e| {
+        if let Some((_, early)) = parameters
+            .iter()
+            .rev()
+            .skip(1)
+            .find(|(collects, _)| *collects)
+        {
+            e.state()
+                .fail(early.name.span, "a variadic parameter must come last");
+        }
+        let variadic = parameters.last().is_some_and(|(collects, _)| *collects);
+        (
+            parameters
+                .into_iter()
+                .map(|(_, parameter)| parameter)
+                .collect(),
+            variadic,
+        )
+    })
+    .boxed()
 }

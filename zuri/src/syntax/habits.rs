@@ -6,7 +6,10 @@ use super::token::Token;
 
 /// The parser takes such a word for a variable, and so stumbles on the token after it.
 pub fn explain(mut error: Diagnostic, tokens: &[(Token, Span)]) -> Diagnostic {
-    let before = tokens.iter().take_while(|(_, span)| span.range().start < error.span.range().start).last();
+    let before = tokens
+        .iter()
+        .take_while(|(_, span)| span.range().start < error.span.range().start)
+        .last();
     if let Some((Token::Name(word), _)) = before
         && let Some(ours) = translate(word)
     {

@@ -28,10 +28,18 @@ pub fn lex(text: &str) -> Result<Vec<(Token<'_>, Span)>, Diagnostic> {
     }
     match lexer.open.last() {
         None => Ok(lexer.tokens),
-        Some(Open { bracket: Bracket::Mark(mark), span, .. }) => {
-            Err(Diagnostic::error(*span, format!("this '{}' is never closed", mark.text())))
-        }
-        Some(open) => Err(Diagnostic::error(open.span, "a '${' in this string is never closed")),
+        Some(Open {
+            bracket: Bracket::Mark(mark),
+            span,
+            ..
+        }) => Err(Diagnostic::error(
+            *span,
+            format!("this '{}' is never closed", mark.text()),
+        )),
+        Some(open) => Err(Diagnostic::error(
+            open.span,
+            "a '${' in this string is never closed",
+        )),
     }
 }
 
@@ -127,7 +135,10 @@ impl<'s> Lexer<'s> {
             } else if self.eat("/*") {
                 depth += 1;
             } else if self.next_char().is_none() {
-                return Err(Diagnostic::error(Span::new(start, start + 2), "this comment is never closed"));
+                return Err(Diagnostic::error(
+                    Span::new(start, start + 2),
+                    "this comment is never closed",
+                ));
             }
         }
         Ok(())
@@ -137,16 +148,22 @@ impl<'s> Lexer<'s> {
         let start = self.at;
         let bracket = self.open.last().map(|open| open.bracket);
         match (self.next_char(), bracket) {
-            (Some(quote @ ('\'' | '"')), _) => self.string(start, quote, Token::Text, Token::TextHead),
+            (Some(quote @ ('\'' | '"')), _) => {
+                self.string(start, quote, Token::Text, Token::TextHead)
+            }
             (Some('}'), Some(Bracket::Interpolation { quote })) => {
                 self.string(start, quote, Token::TextTail, Token::TextMiddle)
             }
             (Some('0'..='9'), _) => self.number(start),
-            (Some('@'), _) if self.rest().starts_with(starts_name) => Ok(Token::Decorator(self.word(start))),
+            (Some('@'), _) if self.rest().starts_with(starts_name) => {
+                Ok(Token::Decorator(self.word(start)))
+            }
             (Some(first), _) if starts_name(first) => {
                 let word = self.word(start);
                 let is_member = matches!(self.tokens.last(), Some((Token::Mark(Mark::Dot), _)));
-                Ok(Keyword::from_text(word).filter(|_| !is_member).map_or(Token::Name(word), Token::Keyword))
+                Ok(Keyword::from_text(word)
+                    .filter(|_| !is_member)
+                    .map_or(Token::Name(word), Token::Keyword))
             }
             _ => self.mark(start),
         }
@@ -159,23 +176,36 @@ impl<'s> Lexer<'s> {
 
     fn mark(&mut self, start: usize) -> Result<Token<'s>, Diagnostic> {
         for end in (start + 1..=start + LONGEST_MARK).rev() {
-            let Some(text) = self.text.get(start..end) else { continue };
+            let Some(text) = self.text.get(start..end) else {
+                continue;
+            };
             let compound = || {
                 let op = BinaryOp::from_text(text.strip_suffix('=')?)?;
                 (!op.is_comparison()).then_some(Token::Compound(op))
             };
             let mark = Mark::from_text(text).map(Token::Mark);
-            if let Some(token) = mark.or(BinaryOp::from_text(text).map(Token::Operator)).or_else(compound) {
+            if let Some(token) = mark
+                .or(BinaryOp::from_text(text).map(Token::Operator))
+                .or_else(compound)
+            {
                 self.at = end;
                 return Ok(token);
             }
         }
-        Err(self.error(start, format!("unexpected character '{}'", self.text[start..self.at].escape_debug())))
+        Err(self.error(
+            start,
+            format!(
+                "unexpected character '{}'",
+                self.text[start..self.at].escape_debug()
+            ),
+        ))
     }
 
     fn number(&mut self, start: usize) -> Result<Token<'s>, Diagnostic> {
         self.at = start;
-        let radix = [("0x", 16), ("0b", 2), ("0c", 8)].into_iter().find(|(prefix, _)| self.eat(prefix));
+        let radix = [("0x", 16), ("0b", 2), ("0c", 8)]
+            .into_iter()
+            .find(|(prefix, _)| self.eat(prefix));
         let radix = radix.map_or(10, |(_, radix)| radix);
         let digits = self.take_while(|c| c.is_digit(radix) || (radix == 10 && c == '_'));
         let whole_end = self.at;
@@ -185,15 +215,25 @@ impl<'s> Lexer<'s> {
         let token = if digits.is_empty() {
             None
         } else if self.at > whole_end {
-            self.text[start..self.at].replace('_', "").parse().ok().map(Token::Number)
+            self.text[start..self.at]
+                .replace('_', "")
+                .parse()
+                .ok()
+                .map(Token::Number)
         } else {
             // A whole number too large for 64 bits is a bigint, even without its `n`.
             let suffixed = self.eat("n");
-            let small = i64::from_str_radix(&digits.replace('_', ""), radix).ok().filter(|_| !suffixed);
-            Some(small.map_or(Token::BigInt(digits, radix), |value| Token::Number(value as f64)))
+            let small = i64::from_str_radix(&digits.replace('_', ""), radix)
+                .ok()
+                .filter(|_| !suffixed);
+            Some(small.map_or(Token::BigInt(digits, radix), |value| {
+                Token::Number(value as f64)
+            }))
         };
         let trailing = self.take_while(continues_name);
-        token.filter(|_| trailing.is_empty()).ok_or_else(|| self.error(start, "this is not a valid number"))
+        token
+            .filter(|_| trailing.is_empty())
+            .ok_or_else(|| self.error(start, "this is not a valid number"))
     }
 
     /// Reads as far as the closing quote, giving `closed`, or a `${`, giving `interrupted`.
@@ -247,12 +287,17 @@ impl<'s> Lexer<'s> {
 
     fn code_point(&mut self, width: usize) -> Result<Option<char>, Diagnostic> {
         let start = self.at - 2;
-        let digits = self.rest().get(..width).filter(|digits| digits.bytes().all(|b| b.is_ascii_hexdigit()));
+        let digits = self
+            .rest()
+            .get(..width)
+            .filter(|digits| digits.bytes().all(|b| b.is_ascii_hexdigit()));
         let Some(code) = digits.and_then(|digits| u32::from_str_radix(digits, 16).ok()) else {
             return Ok(None);
         };
         self.at += width;
-        char::from_u32(code).map(Some).ok_or_else(|| self.error(start, "this is not a Unicode character"))
+        char::from_u32(code)
+            .map(Some)
+            .ok_or_else(|| self.error(start, "this is not a Unicode character"))
     }
 
     fn push(&mut self, token: Token<'s>, span: Span) -> Result<(), Diagnostic> {
@@ -274,7 +319,9 @@ impl<'s> Lexer<'s> {
             Token::Mark(Mark::CloseBracket) => self.leave(Some(Mark::OpenBracket), &token, span)?,
             Token::Mark(Mark::CloseBrace) => self.leave(Some(Mark::OpenBrace), &token, span)?,
             Token::TextTail(_) => self.leave(None, &token, span)?,
-            Token::Mark(Mark::Comma | Mark::Semicolon) | Token::TextMiddle(_) => self.chain.restart(),
+            Token::Mark(Mark::Comma | Mark::Semicolon) | Token::TextMiddle(_) => {
+                self.chain.restart()
+            }
             Token::Keyword(Keyword::Else) => self.chain.restart(),
             Token::Mark(_) | Token::Operator(_) | Token::Compound(_) => self.link(span)?,
             Token::Keyword(Keyword::And | Keyword::Or) => self.link(span)?,
@@ -285,8 +332,13 @@ impl<'s> Lexer<'s> {
     }
 
     fn breaks_line_before(&self, next: &Token) -> bool {
-        self.open.last().is_none_or(|open| open.bracket == Bracket::Mark(Mark::OpenBrace))
-            && self.tokens.last().is_some_and(|(last, _)| !last.continues_line())
+        self.open
+            .last()
+            .is_none_or(|open| open.bracket == Bracket::Mark(Mark::OpenBrace))
+            && self
+                .tokens
+                .last()
+                .is_some_and(|(last, _)| !last.continues_line())
             && !next.joins_line()
     }
 
@@ -294,14 +346,26 @@ impl<'s> Lexer<'s> {
         if self.open.len() == MAX_NESTING {
             return Err(too_deep(span));
         }
-        self.open.push(Open { bracket, span, outer: std::mem::take(&mut self.chain) });
+        self.open.push(Open {
+            bracket,
+            span,
+            outer: std::mem::take(&mut self.chain),
+        });
         Ok(())
     }
 
     /// Closes the bracket that `opener` began, or else an interpolation.
-    fn leave(&mut self, opener: Option<Mark>, closer: &Token, span: Span) -> Result<(), Diagnostic> {
+    fn leave(
+        &mut self,
+        opener: Option<Mark>,
+        closer: &Token,
+        span: Span,
+    ) -> Result<(), Diagnostic> {
         let Some(open) = self.open.pop() else {
-            return Err(Diagnostic::error(span, format!("this {closer} closes nothing")));
+            return Err(Diagnostic::error(
+                span,
+                format!("this {closer} closes nothing"),
+            ));
         };
         if opener.is_some_and(|opener| open.bracket != Bracket::Mark(opener)) {
             let wanted = match open.bracket {
@@ -309,7 +373,10 @@ impl<'s> Lexer<'s> {
                 Bracket::Mark(Mark::OpenBracket) => ']',
                 _ => '}',
             };
-            return Err(Diagnostic::error(span, format!("expected '{wanted}', found {closer}")));
+            return Err(Diagnostic::error(
+                span,
+                format!("expected '{wanted}', found {closer}"),
+            ));
         }
         let inner = std::mem::replace(&mut self.chain, open.outer);
         self.chain.inner = self.chain.inner.max(inner.deepest);
@@ -320,7 +387,11 @@ impl<'s> Lexer<'s> {
         let chain = &mut self.chain;
         chain.links += 1;
         chain.deepest = chain.deepest.max(chain.links + chain.inner);
-        if chain.deepest > MAX_CHAIN { Err(too_long(span)) } else { Ok(()) }
+        if chain.deepest > MAX_CHAIN {
+            Err(too_long(span))
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -328,7 +399,9 @@ impl<'s> Lexer<'s> {
 pub fn fraction_and_exponent(text: &str, is_digit: fn(char) -> bool) -> usize {
     let mut rest = text;
     for introductions in [&["."][..], &["e", "E", "e-", "E-", "e+", "E+"]] {
-        let mut after = introductions.iter().filter_map(|prefix| rest.strip_prefix(prefix));
+        let mut after = introductions
+            .iter()
+            .filter_map(|prefix| rest.strip_prefix(prefix));
         if let Some(digits) = after.find(|tail| tail.starts_with(|c: char| c.is_ascii_digit())) {
             rest = digits.trim_start_matches(is_digit);
         }

@@ -26,7 +26,9 @@ pub fn parse(text: &str) -> Result<Vec<Stmt<'_>>, Diagnostic> {
     let end = text.trim_end().len();
     let input = grammar::input(&tokens, Span::new(end, end));
     let mut progress = extra::SimpleState(Progress::default());
-    let parsed = statement::program().parse_with_state(input, &mut progress).into_result();
+    let parsed = statement::program()
+        .parse_with_state(input, &mut progress)
+        .into_result();
     let parsed = match progress.0.failure {
         Some(failure) => Err(failure),
         None => parsed.map_err(|errors| diagnose(&errors[0])),

@@ -72,9 +72,10 @@ impl Token<'_> {
     pub fn continues_line(&self) -> bool {
         use Mark::*;
         match self {
-            Token::Mark(mark) => {
-                !matches!(mark, CloseParen | CloseBracket | CloseBrace | Increment | Decrement)
-            }
+            Token::Mark(mark) => !matches!(
+                mark,
+                CloseParen | CloseBracket | CloseBrace | Increment | Decrement
+            ),
             Token::Keyword(keyword) => matches!(keyword, Keyword::And | Keyword::Or | Keyword::In),
             Token::Operator(_) | Token::Compound(_) => true,
             _ => false,
@@ -85,8 +86,12 @@ impl Token<'_> {
     pub fn joins_line(&self) -> bool {
         use Mark::*;
         match self {
-            Token::Mark(mark) => matches!(mark, Dot | Question | Colon | Comma | Arrow | CloseBrace),
-            Token::Keyword(keyword) => matches!(keyword, Keyword::And | Keyword::Or | Keyword::Else),
+            Token::Mark(mark) => {
+                matches!(mark, Dot | Question | Colon | Comma | Arrow | CloseBrace)
+            }
+            Token::Keyword(keyword) => {
+                matches!(keyword, Keyword::And | Keyword::Or | Keyword::Else)
+            }
             Token::Operator(op) => *op != BinaryOp::Subtract,
             _ => false,
         }

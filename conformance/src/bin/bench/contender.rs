@@ -42,7 +42,12 @@ fn words(line: &str) -> Vec<OsString> {
 }
 
 fn peer(name: &'static str, extension: &'static str, run: &str) -> Contender {
-    Contender { name, extension, run: words(run), ..Contender::default() }
+    Contender {
+        name,
+        extension,
+        run: words(run),
+        ..Contender::default()
+    }
 }
 
 pub fn ours(folder: &Path) -> [Contender; 3] {
@@ -50,7 +55,10 @@ pub fn ours(folder: &Path) -> [Contender; 3] {
         name: language.binary(),
         is_ours: true,
         extension: language.extension(),
-        run: vec![folder.join(language.binary()).into(), format!("main.{}", language.extension()).into()],
+        run: vec![
+            folder.join(language.binary()).into(),
+            format!("main.{}", language.extension()).into(),
+        ],
         ..Contender::default()
     })
 }
@@ -70,11 +78,20 @@ pub fn peers() -> Vec<Contender> {
     vec![
         go("go", &[]),
         // Tasks that only take turns often run faster on one thread.
-        Contender { groups: &["cooperative", "width"], ..go("go-1cpu", &[("GOMAXPROCS", "1")]) },
+        Contender {
+            groups: &["cooperative", "width"],
+            ..go("go-1cpu", &[("GOMAXPROCS", "1")])
+        },
         erlang("erlang", ERL),
-        Contender { groups: &["cooperative"], ..erlang("erlang-1cpu", &format!("{ERL} +S 1")) },
+        Contender {
+            groups: &["cooperative"],
+            ..erlang("erlang-1cpu", &format!("{ERL} +S 1"))
+        },
         peer("luajit", "lua", "luajit main.lua"),
-        Contender { groups: &["compute"], ..peer("luajit-interp", "lua", "luajit -joff main.lua") },
+        Contender {
+            groups: &["compute"],
+            ..peer("luajit-interp", "lua", "luajit -joff main.lua")
+        },
         peer("node", "js", "node main.js"),
         Contender {
             build: words("dart --suppress-analytics compile exe -o main main.dart"),
@@ -84,7 +101,13 @@ pub fn peers() -> Vec<Contender> {
 }
 
 fn summary(text: &[u8]) -> String {
-    String::from_utf8_lossy(text).split_whitespace().collect::<Vec<_>>().join(" ").chars().take(200).collect()
+    String::from_utf8_lossy(text)
+        .split_whitespace()
+        .collect::<Vec<_>>()
+        .join(" ")
+        .chars()
+        .take(200)
+        .collect()
 }
 
 impl Contender {
@@ -119,13 +142,18 @@ impl Contender {
             fs::copy(entry.path(), folder.path().join(entry.file_name()))?;
         }
         let program = folder.path().join(self.file_name());
-        fs::write(&program, workload::resize(&fs::read_to_string(&program)?, size)?)?;
+        fs::write(
+            &program,
+            workload::resize(&fs::read_to_string(&program)?, size)?,
+        )?;
         if !self.build.is_empty() {
             let built = self.command(&self.build, folder.path()).output()?;
             if !built.status.success() {
-                return Err(
-                    format!("does not compile: {}", summary(&[built.stderr, built.stdout].concat())).into()
-                );
+                return Err(format!(
+                    "does not compile: {}",
+                    summary(&[built.stderr, built.stdout].concat())
+                )
+                .into());
             }
         }
         Ok(folder)
@@ -140,7 +168,9 @@ impl Contender {
 
         let (started, watched) = mpsc::channel();
         let watchdog = thread::spawn(move || {
-            let Ok(child) = watched.recv() else { return false };
+            let Ok(child) = watched.recv() else {
+                return false;
+            };
             watched.recv_timeout(time_limit) == Err(RecvTimeoutError::Timeout)
                 && kill_process(child, Signal::KILL).is_ok()
         });
@@ -162,7 +192,9 @@ impl Contender {
             wall_ms: wall.as_secs_f64() * 1e3,
             cpu_ms: (ended.rusage.utime + ended.rusage.stime).as_secs_f64() * 1e3,
             peak_mb: ended.rusage.maxrss as f64 / f64::from(1 << 20),
-            printed: printed.parse().map_err(|_| format!("printed no number: {printed:?}"))?,
+            printed: printed
+                .parse()
+                .map_err(|_| format!("printed no number: {printed:?}"))?,
         })
     }
 }

@@ -63,7 +63,10 @@ fn positive(text: &str) -> Result<f64, &'static str> {
 fn build_binaries() -> Checked<PathBuf> {
     let target = conformance::root().join("target");
     let mut cargo = Command::new(env!("CARGO"));
-    cargo.args(["build", "--release", "--target-dir"]).arg(&target).current_dir(conformance::root());
+    cargo
+        .args(["build", "--release", "--target-dir"])
+        .arg(&target)
+        .current_dir(conformance::root());
     match cargo.status()?.success() {
         true => Ok(target.join("release")),
         false => Err("the release build failed".into()),
@@ -73,26 +76,39 @@ fn build_binaries() -> Checked<PathBuf> {
 fn contenders(options: &Options) -> Checked<Vec<Contender>> {
     let mut peers = contender::peers();
     if let Some(name) = &options.against {
-        let known = peers.iter().map(|peer| peer.name).collect::<Vec<_>>().join(", ");
+        let known = peers
+            .iter()
+            .map(|peer| peer.name)
+            .collect::<Vec<_>>()
+            .join(", ");
         peers.retain(|peer| peer.name == name);
         if peers.is_empty() {
             return Err(format!("there is no peer called {name}; there are {known}").into());
         }
     }
-    let folder =
-        options.bin.as_ref().map_or_else(build_binaries, |folder| Ok(std::path::absolute(folder)?))?;
-    let (found, missing): (Vec<_>, Vec<_>) =
-        contender::ours(&folder).into_iter().chain(peers).partition(Contender::is_installed);
+    let folder = options
+        .bin
+        .as_ref()
+        .map_or_else(build_binaries, |folder| Ok(std::path::absolute(folder)?))?;
+    let (found, missing): (Vec<_>, Vec<_>) = contender::ours(&folder)
+        .into_iter()
+        .chain(peers)
+        .partition(Contender::is_installed);
     if let Some(ours) = missing.iter().find(|contender| contender.is_ours) {
         return Err(format!("there is no {} in {}", ours.name, folder.display()).into());
     }
-    missing.iter().for_each(|peer| eprintln!("note: {} is not on PATH, so it is skipped", peer.name));
+    missing
+        .iter()
+        .for_each(|peer| eprintln!("note: {} is not on PATH, so it is skipped", peer.name));
     Ok(found)
 }
 
 fn run(options: &Options) -> Checked {
     let all = workload::load(&conformance::root().join("conformance/bench"))?;
-    if let Some(name) = options.names.iter().find(|name| !all.iter().any(|workload| workload.is_named(name)))
+    if let Some(name) = options
+        .names
+        .iter()
+        .find(|name| !all.iter().any(|workload| workload.is_named(name)))
     {
         return Err(format!("there is no workload or group called {name}").into());
     }
@@ -104,19 +120,40 @@ fn run(options: &Options) -> Checked {
     let contenders = contenders(options)?;
     let against = options.against.as_deref();
     let time_limit = Duration::from_secs(options.timeout);
-    let method = Method { runs: options.runs, scale: options.scale, time_limit, by_cpu: options.cpu };
+    let method = Method {
+        runs: options.runs,
+        scale: options.scale,
+        time_limit,
+        by_cpu: options.cpu,
+    };
 
-    let empty =
-        all.iter().find(|workload| workload.name == "startup").ok_or("there is no startup workload")?;
-    let start_up_method = Method { runs: method.runs.max(START_UP_RUNS), scale: 1.0, ..method };
-    let entered: Vec<_> =
-        contenders.iter().filter(|one| chosen.iter().any(|workload| one.enters(workload))).collect();
-    let entries = start_up_method.measure(empty, &entered, &HashMap::new()).entries;
-    let start_up = entries.iter().filter_map(|entry| Some((entry.name, entry.figure?))).collect();
+    let empty = all
+        .iter()
+        .find(|workload| workload.name == "startup")
+        .ok_or("there is no startup workload")?;
+    let start_up_method = Method {
+        runs: method.runs.max(START_UP_RUNS),
+        scale: 1.0,
+        ..method
+    };
+    let entered: Vec<_> = contenders
+        .iter()
+        .filter(|one| chosen.iter().any(|workload| one.enters(workload)))
+        .collect();
+    let entries = start_up_method
+        .measure(empty, &entered, &HashMap::new())
+        .entries;
+    let start_up = entries
+        .iter()
+        .filter_map(|entry| Some((entry.name, entry.figure?)))
+        .collect();
 
     let mut comparisons = Vec::new();
     for workload in chosen {
-        let entrants: Vec<_> = contenders.iter().filter(|contender| contender.enters(workload)).collect();
+        let entrants: Vec<_> = contenders
+            .iter()
+            .filter(|contender| contender.enters(workload))
+            .collect();
         let comparison = match workload.name == empty.name {
             true => start_up_method.measure(workload, &entrants, &HashMap::new()),
             false => method.measure(workload, &entrants, &start_up),
@@ -134,8 +171,13 @@ fn run(options: &Options) -> Checked {
         fs::write(path, report::chart(&comparisons, against))
             .map_err(|error| format!("{}: {error}", path.display()))?;
     }
-    let entries = comparisons.iter().flat_map(|comparison| &comparison.entries);
-    match entries.filter(|entry| entry.is_ours && entry.failure.is_some()).count() {
+    let entries = comparisons
+        .iter()
+        .flat_map(|comparison| &comparison.entries);
+    match entries
+        .filter(|entry| entry.is_ours && entry.failure.is_some())
+        .count()
+    {
         0 => Ok(()),
         failed => Err(format!("{failed} of our programs failed").into()),
     }

@@ -54,9 +54,20 @@ impl Method {
         let size = ((workload.size as f64 * self.scale).round() as u64).max(1);
         let (mut entries, mut folders) = (Vec::new(), Vec::new());
         for &&Contender { name, is_ours, .. } in contenders {
-            let divisor = workload.shrink.iter().find(|(peer, _)| peer == name).map_or(1, |&(_, by)| by);
+            let divisor = workload
+                .shrink
+                .iter()
+                .find(|(peer, _)| peer == name)
+                .map_or(1, |&(_, by)| by);
             let size = (size / divisor).max(1);
-            entries.push(Entry { name, is_ours, size, samples: Vec::new(), failure: None, figure: None });
+            entries.push(Entry {
+                name,
+                is_ours,
+                size,
+                samples: Vec::new(),
+                failure: None,
+                figure: None,
+            });
         }
         for (contender, entry) in contenders.iter().zip(&mut entries) {
             let folder = contender.prepare(workload, entry.size);
@@ -75,20 +86,40 @@ impl Method {
                 }
             }
         }
-        self.judge(Comparison { workload, size, entries }, start_up)
+        self.judge(
+            Comparison {
+                workload,
+                size,
+                entries,
+            },
+            start_up,
+        )
     }
 
-    fn judge<'a>(&self, mut comparison: Comparison<'a>, start_up: &HashMap<&str, f64>) -> Comparison<'a> {
+    fn judge<'a>(
+        &self,
+        mut comparison: Comparison<'a>,
+        start_up: &HashMap<&str, f64>,
+    ) -> Comparison<'a> {
         if comparison.workload.metric != Metric::Latency {
             comparison.check_sums();
         }
-        for entry in comparison.entries.iter_mut().filter(|entry| entry.failure.is_none()) {
+        for entry in comparison
+            .entries
+            .iter_mut()
+            .filter(|entry| entry.failure.is_none())
+        {
             entry.figure = Some(match comparison.workload.metric {
                 Metric::PeakMemory => entry.median(|sample| sample.peak_mb),
                 Metric::Latency => entry.median(|sample| sample.printed as f64).max(1.0),
                 Metric::Time => {
-                    let whole =
-                        entry.median(|sample| if self.by_cpu { sample.cpu_ms } else { sample.wall_ms });
+                    let whole = entry.median(|sample| {
+                        if self.by_cpu {
+                            sample.cpu_ms
+                        } else {
+                            sample.wall_ms
+                        }
+                    });
                     // Less than a tenth is only the noise in starting up.
                     let net = (whole - start_up.get(entry.name).unwrap_or(&0.0)).max(whole / 10.0);
                     net * comparison.size as f64 / entry.size as f64
@@ -106,18 +137,40 @@ impl Comparison<'_> {
         let expected_at = |size: u64| {
             let votes: Vec<_> = finished().filter(|entry| entry.size == size).collect();
             let support = |sum: &u64| {
-                let agreeing = || votes.iter().filter(|entry| entry.samples[0].printed == *sum);
-                (agreeing().filter(|entry| !entry.is_ours).count(), agreeing().count())
+                let agreeing = || {
+                    votes
+                        .iter()
+                        .filter(|entry| entry.samples[0].printed == *sum)
+                };
+                (
+                    agreeing().filter(|entry| !entry.is_ours).count(),
+                    agreeing().count(),
+                )
             };
-            let recorded = self.workload.checksum.filter(|_| size == self.workload.size);
-            recorded.or(votes.iter().map(|entry| entry.samples[0].printed).max_by_key(support))
+            let recorded = self
+                .workload
+                .checksum
+                .filter(|_| size == self.workload.size);
+            recorded.or(votes
+                .iter()
+                .map(|entry| entry.samples[0].printed)
+                .max_by_key(support))
         };
-        let expected: Vec<_> = self.entries.iter().map(|entry| expected_at(entry.size)).collect();
+        let expected: Vec<_> = self
+            .entries
+            .iter()
+            .map(|entry| expected_at(entry.size))
+            .collect();
         for (entry, expected) in self.entries.iter_mut().zip(expected) {
             if let Some(expected) = expected
-                && let Some(wrong) = entry.samples.iter().find(|sample| sample.printed != expected)
+                && let Some(wrong) = entry
+                    .samples
+                    .iter()
+                    .find(|sample| sample.printed != expected)
             {
-                entry.failure.get_or_insert(format!("checksum {}, not {expected}", wrong.printed));
+                entry
+                    .failure
+                    .get_or_insert(format!("checksum {}, not {expected}", wrong.printed));
             }
         }
     }
@@ -128,12 +181,17 @@ impl Comparison<'_> {
             Some(name) => entry.name == name,
             None => !entry.is_ours && !self.workload.floor.iter().any(|floor| floor == entry.name),
         });
-        peers.filter_map(|entry| Some((entry.name, entry.figure?))).min_by(|a, b| a.1.total_cmp(&b.1))
+        peers
+            .filter_map(|entry| Some((entry.name, entry.figure?)))
+            .min_by(|a, b| a.1.total_cmp(&b.1))
     }
 
     /// Above 1 is in our favour.
     pub fn speed_up(&self, ours: &str, against: Option<&str>) -> Option<f64> {
-        let entry = self.entries.iter().find(|entry| entry.is_ours && entry.name == ours)?;
+        let entry = self
+            .entries
+            .iter()
+            .find(|entry| entry.is_ours && entry.name == ours)?;
         Some(self.rival(against)?.1 / entry.figure?)
     }
 }
@@ -143,8 +201,15 @@ mod tests {
     use super::*;
 
     fn entry(name: &'static str, size: u64, walls: &[f64], printed: u64) -> Entry {
-        let samples =
-            walls.iter().map(|&wall_ms| Sample { wall_ms, cpu_ms: 0.0, peak_mb: 0.0, printed }).collect();
+        let samples = walls
+            .iter()
+            .map(|&wall_ms| Sample {
+                wall_ms,
+                cpu_ms: 0.0,
+                peak_mb: 0.0,
+                printed,
+            })
+            .collect();
         Entry {
             name,
             is_ours: ["zuri", "qn", "do"].contains(&name),
@@ -174,13 +239,28 @@ mod tests {
             entry("go", 100, &[5.0], 7),
             entry("node", 10, &[40.0, 60.0], 3),
         ];
-        let method = Method { runs: 3, scale: 0.1, time_limit: Duration::MAX, by_cpu: false };
+        let method = Method {
+            runs: 3,
+            scale: 0.1,
+            time_limit: Duration::MAX,
+            by_cpu: false,
+        };
         let start_up = HashMap::from([("zuri", 2.0), ("node", 30.0)]);
-        let judged = method.judge(Comparison { workload: &workload, size: 100, entries }, &start_up);
+        let judged = method.judge(
+            Comparison {
+                workload: &workload,
+                size: 100,
+                entries,
+            },
+            &start_up,
+        );
         assert_eq!(judged.rival(None), Some(("node", 200.0)));
         assert_eq!(judged.speed_up("zuri", None), Some(4.0));
         assert_eq!(judged.speed_up("zuri", Some("go")), Some(0.1));
         assert_eq!(judged.speed_up("qn", None), None);
-        assert_eq!(judged.entries[1].failure.as_deref(), Some("checksum 8, not 7"));
+        assert_eq!(
+            judged.entries[1].failure.as_deref(),
+            Some("checksum 8, not 7")
+        );
     }
 }

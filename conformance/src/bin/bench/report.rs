@@ -16,24 +16,40 @@ fn amount(comparison: &Comparison, figure: f64) -> String {
 
 /// `~` marks a figure that was scaled up from a smaller size.
 fn figure(comparison: &Comparison, entry: &Entry) -> String {
-    let mark = if entry.size < comparison.size { "~" } else { "" };
-    entry.figure.map_or("failed".into(), |figure| format!("{mark}{}", amount(comparison, figure)))
+    let mark = if entry.size < comparison.size {
+        "~"
+    } else {
+        ""
+    };
+    entry.figure.map_or("failed".into(), |figure| {
+        format!("{mark}{}", amount(comparison, figure))
+    })
 }
 
 pub fn plain(comparison: &Comparison, against: Option<&str>) -> String {
     let title = format!("{} (size {})", comparison.workload.name, comparison.size);
-    let mut text = format!("{title:<36}{:>10}{:>10}{:>10}{:>12}\n", "wall ms", "CPU ms", "peak MB", "figure");
+    let mut text = format!(
+        "{title:<36}{:>10}{:>10}{:>10}{:>12}\n",
+        "wall ms", "CPU ms", "peak MB", "figure"
+    );
     for entry in &comparison.entries {
-        let details =
-            entry.failure.as_ref().map(|failure| format!("FAILED: {failure}")).unwrap_or_else(|| {
-                let speed_up = comparison.speed_up(entry.name, against).zip(comparison.rival(against));
+        let details = entry
+            .failure
+            .as_ref()
+            .map(|failure| format!("FAILED: {failure}"))
+            .unwrap_or_else(|| {
+                let speed_up = comparison
+                    .speed_up(entry.name, against)
+                    .zip(comparison.rival(against));
                 format!(
                     "{:>10.1}{:>10.1}{:>10.0}{:>12}{}",
                     entry.median(|sample| sample.wall_ms),
                     entry.median(|sample| sample.cpu_ms),
                     entry.median(|sample| sample.peak_mb),
                     figure(comparison, entry),
-                    speed_up.map(|(ratio, (rival, _))| format!("  {ratio:.2}x {rival}")).unwrap_or_default(),
+                    speed_up
+                        .map(|(ratio, (rival, _))| format!("  {ratio:.2}x {rival}"))
+                        .unwrap_or_default(),
                 )
             });
         text += &format!("  {:<34}{details}\n", entry.name);
@@ -42,17 +58,25 @@ pub fn plain(comparison: &Comparison, against: Option<&str>) -> String {
 }
 
 pub fn markdown(comparisons: &[Comparison], against: Option<&str>) -> String {
-    let mut text = "| Workload | Zuri | Quoin | Do | Peer |\n| --- | ---: | ---: | ---: | --- |\n".to_owned();
+    let mut text =
+        "| Workload | Zuri | Quoin | Do | Peer |\n| --- | ---: | ---: | ---: | --- |\n".to_owned();
     for comparison in comparisons {
         let cell = |name| {
             let entry = comparison.entries.iter().find(|entry| entry.name == name);
-            entry.map(|entry| figure(comparison, entry)).unwrap_or_default()
+            entry
+                .map(|entry| figure(comparison, entry))
+                .unwrap_or_default()
         };
-        let ours = Language::ALL.map(|language| match comparison.speed_up(language.binary(), against) {
-            Some(ratio) => format!("{} ({ratio:.2}x)", cell(language.binary())),
-            None => cell(language.binary()),
-        });
-        let rival = comparison.rival(against).map(|(name, _)| format!("{name}, {}", cell(name)));
+        let ours =
+            Language::ALL.map(
+                |language| match comparison.speed_up(language.binary(), against) {
+                    Some(ratio) => format!("{} ({ratio:.2}x)", cell(language.binary())),
+                    None => cell(language.binary()),
+                },
+            );
+        let rival = comparison
+            .rival(against)
+            .map(|(name, _)| format!("{name}, {}", cell(name)));
         text += &format!(
             "| `{}` | {} | {} |\n",
             comparison.workload.name,
@@ -75,14 +99,29 @@ pub fn chart(comparisons: &[Comparison], against: Option<&str>) -> String {
 
     let (mut bars, mut y) = (String::new(), 52);
     for comparison in comparisons {
-        let Some((rival, _)) = comparison.rival(against) else { continue };
-        bars += &label(10.0, y + 9, "start", &format!("{} ({rival})", comparison.workload.name));
+        let Some((rival, _)) = comparison.rival(against) else {
+            continue;
+        };
+        bars += &label(
+            10.0,
+            y + 9,
+            "start",
+            &format!("{} ({rival})", comparison.workload.name),
+        );
         for (language, colour) in Language::ALL.into_iter().zip(COLOURS) {
-            let Some(ratio) = comparison.speed_up(language.binary(), against) else { continue };
+            let Some(ratio) = comparison.speed_up(language.binary(), against) else {
+                continue;
+            };
             let end = PARITY + ratio.log2().clamp(-3.0, 3.0) * DOUBLING;
             let (left, width) = (end.min(PARITY), (end - PARITY).abs().max(1.0));
-            bars += &format!("<rect x='{left:.0}' y='{y}' width='{width:.0}' height='9' fill='{colour}'/>\n");
-            let (x, anchor) = if ratio < 1.0 { (end - 4.0, "end") } else { (end + 4.0, "start") };
+            bars += &format!(
+                "<rect x='{left:.0}' y='{y}' width='{width:.0}' height='9' fill='{colour}'/>\n"
+            );
+            let (x, anchor) = if ratio < 1.0 {
+                (end - 4.0, "end")
+            } else {
+                (end + 4.0, "start")
+            };
             bars += &label(x, y + 9, anchor, &format!("{ratio:.2}"));
             y += BAR;
         }
@@ -96,7 +135,10 @@ pub fn chart(comparisons: &[Comparison], against: Option<&str>) -> String {
         axes += &label(x + 13.0, 18, "start", &format!("{language:?}"));
     }
     for power in -3..=3 {
-        let (x, stroke) = (PARITY + f64::from(power) * DOUBLING, if power == 0 { "#333" } else { "#ddd" });
+        let (x, stroke) = (
+            PARITY + f64::from(power) * DOUBLING,
+            if power == 0 { "#333" } else { "#ddd" },
+        );
         axes += &format!("<path d='M{x} 46V{y}' stroke='{stroke}'/>\n");
         axes += &label(x, 40, "middle", &format!("{}x", 2f64.powi(power)));
     }

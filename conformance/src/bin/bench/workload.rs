@@ -48,9 +48,16 @@ fn whole(item: &Item) -> Option<u64> {
 
 impl Workload {
     fn from_entry(folder: &Path, name: &str, entry: &Item) -> Option<Workload> {
-        let shrink =
-            entry.get("shrink").and_then(Item::as_table_like).into_iter().flat_map(|peers| peers.iter());
-        let floor = entry.get("floor").and_then(Item::as_array).into_iter().flatten();
+        let shrink = entry
+            .get("shrink")
+            .and_then(Item::as_table_like)
+            .into_iter()
+            .flat_map(|peers| peers.iter());
+        let floor = entry
+            .get("floor")
+            .and_then(Item::as_array)
+            .into_iter()
+            .flatten();
         Some(Workload {
             name: name.into(),
             folder: folder.join(name),
@@ -63,8 +70,12 @@ impl Workload {
                 _ => return None,
             },
             checksum: entry.get("checksum").and_then(whole),
-            shrink: shrink.map(|(peer, by)| Some((peer.into(), whole(by)?.max(1)))).collect::<Option<_>>()?,
-            floor: floor.map(|peer| Some(peer.as_str()?.into())).collect::<Option<_>>()?,
+            shrink: shrink
+                .map(|(peer, by)| Some((peer.into(), whole(by)?.max(1))))
+                .collect::<Option<_>>()?,
+            floor: floor
+                .map(|peer| Some(peer.as_str()?.into()))
+                .collect::<Option<_>>()?,
         })
     }
 
@@ -76,8 +87,11 @@ impl Workload {
 /// Replaces the literal where a program sets `SIZE`.
 pub fn resize(source: &str, size: u64) -> Checked<String> {
     let settings = ["SIZE = ", "SIZE <- ", "-define(SIZE, "].into_iter();
-    let mut ends =
-        settings.flat_map(|setting| source.match_indices(setting).map(|(at, found)| at + found.len()));
+    let mut ends = settings.flat_map(|setting| {
+        source
+            .match_indices(setting)
+            .map(|(at, found)| at + found.len())
+    });
     let (Some(end), None) = (ends.next(), ends.next()) else {
         return Err("it must set SIZE on exactly one line".into());
     };
@@ -91,7 +105,10 @@ mod tests {
 
     #[test]
     fn only_the_size_is_rewritten() {
-        assert_eq!(resize("SIZE <- 10;\nSIZE * 10", 25).unwrap(), "SIZE <- 25;\nSIZE * 10");
+        assert_eq!(
+            resize("SIZE <- 10;\nSIZE * 10", 25).unwrap(),
+            "SIZE <- 25;\nSIZE * 10"
+        );
         assert!(resize("SIZE = 1\nSIZE = 2", 3).is_err());
         assert!(resize("echo 1", 3).is_err());
     }
@@ -100,9 +117,14 @@ mod tests {
     fn every_program_is_listed_and_can_be_resized() {
         let folder = conformance::root().join("conformance/bench");
         let workloads = load(&folder).unwrap();
-        let folders = fs::read_dir(folder).unwrap().flatten().filter(|entry| entry.path().is_dir());
+        let folders = fs::read_dir(folder)
+            .unwrap()
+            .flatten()
+            .filter(|entry| entry.path().is_dir());
         assert_eq!(folders.count(), workloads.len());
-        let files = workloads.iter().flat_map(|workload| fs::read_dir(&workload.folder).unwrap().flatten());
+        let files = workloads
+            .iter()
+            .flat_map(|workload| fs::read_dir(&workload.folder).unwrap().flatten());
         for program in files.filter(|file| file.path().file_stem() == Some("main".as_ref())) {
             let source = fs::read_to_string(program.path()).unwrap();
             assert!(resize(&source, 1).is_ok(), "{}", program.path().display());

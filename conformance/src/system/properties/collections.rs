@@ -27,12 +27,21 @@ pub fn check(program: &Program, random: &mut Rng) -> Checked {
         for _ in 0..STEPS_IN_PHASE {
             let grows = random.u8(..8) < [7, 1][phase % 2];
             let (key, item) = (scalar(random, variety), scalar(random, variety));
-            let key = if is_textual { json!(key.to_string()) } else { key };
+            let key = if is_textual {
+                json!(key.to_string())
+            } else {
+                key
+            };
             model.use_list(random, grows, item.clone());
             model.use_dict(random, grows, key.clone(), item);
             model.use_set(random, grows, key);
         }
-        model.ask("all", (), (), json!([model.list, model.keys, model.values, model.set.len()]));
+        model.ask(
+            "all",
+            (),
+            (),
+            json!([model.list, model.keys, model.values, model.set.len()]),
+        );
     }
     program.agree(&model.steps, &model.answers)
 }
@@ -62,7 +71,12 @@ impl Model {
             choice @ ..7 => {
                 let at = [0, at, length - 1][usize::from(choice % 3)];
                 let removed = self.list.remove(at);
-                self.ask(if at == length - 1 { "pop" } else { "remove" }, at, (), removed);
+                self.ask(
+                    if at == length - 1 { "pop" } else { "remove" },
+                    at,
+                    (),
+                    removed,
+                );
             }
             7 => self.ask("get", at, (), self.list[at].clone()),
             8 => self.ask("find", item.clone(), (), self.list.contains(&item).into()),
@@ -82,10 +96,22 @@ impl Model {
     }
 
     fn use_dict(&mut self, random: &mut Rng, grows: bool, key: Json, item: Json) {
-        let key = if grows { key } else { random.choice(&self.keys).cloned().unwrap_or(key) };
-        match (random.u8(..40), self.keys.iter().position(|known| *known == key)) {
+        let key = if grows {
+            key
+        } else {
+            random.choice(&self.keys).cloned().unwrap_or(key)
+        };
+        match (
+            random.u8(..40),
+            self.keys.iter().position(|known| *known == key),
+        ) {
             (0, _) => self.tell("copy", (), ()),
-            (..12, at) => self.ask("lookup", key, (), at.map(|at| self.values[at].clone()).into()),
+            (..12, at) => self.ask(
+                "lookup",
+                key,
+                (),
+                at.map(|at| self.values[at].clone()).into(),
+            ),
             (_, Some(at)) if !grows => {
                 self.values.remove(at);
                 self.keys.remove(at);

@@ -20,21 +20,33 @@ const KEYS: [&[&str]; 4] = [
 pub fn check(program: &Program, random: &mut Rng) -> Checked {
     let kinds = if program.is_in("zu") { 3 } else { 2 };
     let plans: Vec<Json> = (0..GRAPHS).map(|_| graph(random, kinds)).collect();
-    program.agree(&plans, &Vec::from_iter(plans.iter().map(|plan| json!([plan, plan]))))
+    program.agree(
+        &plans,
+        &Vec::from_iter(plans.iter().map(|plan| json!([plan, plan]))),
+    )
 }
 
 /// Its nodes are in the order that a search by breadth finds them.
 fn graph(random: &mut Rng, kinds: usize) -> Json {
-    let (size, sharing, mut found, mut nodes) = (1 << random.u32(0..8), random.u8(0..4), 1, Vec::new());
+    let (size, sharing, mut found, mut nodes) =
+        (1 << random.u32(0..8), random.u8(0..4), 1, Vec::new());
     let usual = (random.usize(..kinds), random.usize(..KEYS.len()));
     while nodes.len() < found {
-        let (kind, keys) =
-            if random.bool() { usual } else { (random.usize(..kinds), random.usize(..KEYS.len())) };
-        let (kind, keys) =
-            [("list", &[][..]), ("dict", KEYS[keys]), ("object", &["mark", "left", "right"])][kind];
+        let (kind, keys) = if random.bool() {
+            usual
+        } else {
+            (random.usize(..kinds), random.usize(..KEYS.len()))
+        };
+        let (kind, keys) = [
+            ("list", &[][..]),
+            ("dict", KEYS[keys]),
+            ("object", &["mark", "left", "right"]),
+        ][kind];
         let longest = if random.u8(..8) == 0 { 40 } else { 6 };
         let parts =
-            (0..keys.len().checked_sub(1).unwrap_or(random.usize(..longest))).map(|_| match random.u8(..8) {
+            (0..keys.len().checked_sub(1).unwrap_or(random.usize(..longest))).map(|_| match random
+                .u8(..8)
+            {
                 choice if choice < sharing => json!({"to": random.usize(..found)}),
                 4.. if found < size => {
                     found += 1;

@@ -21,8 +21,10 @@ pub fn check(program: &Program, random: &mut Rng) -> Checked {
     if logs.len() != PLANS || !text.contains("received") {
         return Err(format!("the plans were not carried out:\n{text}").into());
     }
-    let judged =
-        plans.iter().zip(logs).map(|(plan, log)| judge(log).map_err(|why| format!("{why}\n{plan}\n{log}")));
+    let judged = plans
+        .iter()
+        .zip(logs)
+        .map(|(plan, log)| judge(log).map_err(|why| format!("{why}\n{plan}\n{log}")));
     Ok(judged.collect::<Result<(), _>>()?)
 }
 
@@ -52,8 +54,14 @@ fn steps(random: &mut Rng, sends: u8, number: &mut u32, depth: u8) -> Json {
         match random.u8(..100) {
             0 if random.u8(..4) == 0 => json!(["close", null, null]),
             ..10 => json!(["sleep", random.u8(..2), null]),
-            10..40 if depth < 3 => json!(["within", random.u8(..3), steps(random, sends, number, depth + 1)]),
-            40..55 if depth < 3 => json!(["guard", *number, steps(random, sends, number, depth + 1)]),
+            10..40 if depth < 3 => json!([
+                "within",
+                random.u8(..3),
+                steps(random, sends, number, depth + 1)
+            ]),
+            40..55 if depth < 3 => {
+                json!(["guard", *number, steps(random, sends, number, depth + 1)])
+            }
             _ if random.u8(..8) < sends => json!(["send", *number, null]),
             _ => json!(["receive", null, null]),
         }
@@ -64,17 +72,23 @@ fn steps(random: &mut Rng, sends: u8, number: &mut u32, depth: u8) -> Json {
 fn judge(log: &str) -> Result<(), String> {
     let (mut events, mut latest) = (HashMap::<_, Vec<u32>>::new(), HashMap::new());
     for line in log.lines() {
-        let [actor, event, number] = Vec::from_iter(line.split(' '))[..] else { return Err(line.to_owned()) };
+        let [actor, event, number] = Vec::from_iter(line.split(' '))[..] else {
+            return Err(line.to_owned());
+        };
         let number = number.parse().map_err(|_| line.to_owned())?;
         events.entry(event).or_default().push(number);
-        if event == "received" && latest.insert((actor, number / NUMBERS_PER_ACTOR), number) > Some(number) {
+        if event == "received"
+            && latest.insert((actor, number / NUMBERS_PER_ACTOR), number) > Some(number)
+        {
             return Err(format!("{number} came out of order"));
         }
     }
     for (cause, effect) in [("sent", "received"), ("entered", "left")] {
-        let [causes, effects] = [cause, effect].map(|event| events.remove(event).unwrap_or_default());
+        let [causes, effects] =
+            [cause, effect].map(|event| events.remove(event).unwrap_or_default());
         for number in causes.iter().chain(&effects) {
-            let counts = [&causes, &effects].map(|all| all.iter().filter(|it| *it == number).count());
+            let counts =
+                [&causes, &effects].map(|all| all.iter().filter(|it| *it == number).count());
             if counts != [1, 1] {
                 return Err(format!(
                     "{number} was {cause} {} times and {effect} {} times",
@@ -92,9 +106,18 @@ mod tests {
 
     #[test]
     fn each_kind_of_fault_is_seen() {
-        assert_eq!(judge("a received 1\nb sent 1\nb entered 2\nb left 2\n"), Ok(()));
+        assert_eq!(
+            judge("a received 1\nb sent 1\nb entered 2\nb left 2\n"),
+            Ok(())
+        );
         let reordered = "b sent 1\nb sent 2\na received 2\na received 1";
-        for log in ["b sent 1", "a received 1", reordered, "b entered 1", "b entered 1\nb left 1\nb left 1"] {
+        for log in [
+            "b sent 1",
+            "a received 1",
+            reordered,
+            "b entered 1",
+            "b entered 1\nb left 1\nb left 1",
+        ] {
             assert!(judge(log).is_err(), "{log}");
         }
     }

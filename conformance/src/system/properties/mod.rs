@@ -13,25 +13,34 @@ use serde_json::{Value as Json, json};
 use super::{Check, Checked, Program, Running};
 
 pub const CHECKS: &[Check] = &[
-    ("graphs", "random graphs survive a copy", |program| each_seed(program, graphs::check)),
-    ("messages", "random programs lose no message and no cleanup", |program| {
-        each_seed(program, messages::check)
+    ("graphs", "random graphs survive a copy", |program| {
+        each_seed(program, graphs::check)
     }),
-    ("collections", "collections agree with a model under random changes", |program| {
-        each_seed(program, collections::check)
-    }),
+    (
+        "messages",
+        "random programs lose no message and no cleanup",
+        |program| each_seed(program, messages::check),
+    ),
+    (
+        "collections",
+        "collections agree with a model under random changes",
+        |program| each_seed(program, collections::check),
+    ),
 ];
 
 fn each_seed(program: &Program, check: fn(&Program, &mut Rng) -> Checked) -> Checked {
     // Each mode has seeds of its own.
-    let first =
-        1_000_000 * crate::MODES.iter().position(|mode| mode.name == program.mode.name).unwrap_or(0) as u64;
-    (first..first + std::env::var("PROPERTY_SEEDS").map_or(Ok(2), |count| count.parse())?).try_for_each(
-        |seed| {
-            check(program, &mut Rng::with_seed(seed))
-                .map_err(|failure| format!("seed {seed}: {}", failure.message().unwrap_or_default()).into())
-        },
-    )
+    let first = 1_000_000
+        * crate::MODES
+            .iter()
+            .position(|mode| mode.name == program.mode.name)
+            .unwrap_or(0) as u64;
+    (first..first + std::env::var("PROPERTY_SEEDS").map_or(Ok(2), |count| count.parse())?)
+        .try_for_each(|seed| {
+            check(program, &mut Rng::with_seed(seed)).map_err(|failure| {
+                format!("seed {seed}: {}", failure.message().unwrap_or_default()).into()
+            })
+        })
 }
 
 impl Program {
@@ -40,7 +49,11 @@ impl Program {
         fs::write(&input, format!("{}\n", json!(plans)))?;
         let (text, status) = Running::start(self.command().stdin(File::open(&input)?))?.finish()?;
         let tail = &text[text.ceil_char_boundary(text.len().saturating_sub(2000))..];
-        if status.success() { Ok(text) } else { Err(format!("{status}\n{tail}").into()) }
+        if status.success() {
+            Ok(text)
+        } else {
+            Err(format!("{status}\n{tail}").into())
+        }
     }
 
     /// It must print one line of JSON for each expected value.
@@ -57,7 +70,9 @@ impl Program {
                 .into());
             }
         }
-        lines.next().map_or(Ok(()), |line| Err(format!("it also printed {line}").into()))
+        lines
+            .next()
+            .map_or(Ok(()), |line| Err(format!("it also printed {line}").into()))
     }
 }
 

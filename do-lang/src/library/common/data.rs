@@ -70,16 +70,24 @@ fn integer(heap: &mut Heap, value: i128) -> Value {
 }
 
 fn writer(heap: &Heap, value: Value) -> Writer<'_> {
-    Writer { heap, value, special: |_, _| Ok(None), depth: MAX_DEPTH }
+    Writer {
+        heap,
+        value,
+        special: |_, _| Ok(None),
+        depth: MAX_DEPTH,
+    }
 }
 
 fn as_text(vm: &mut Vm, encoded: Result<String, String>) -> Outcome {
-    encoded.map(|text| vm.string(&text)).map_err(|error| value_error(vm, error))
+    encoded
+        .map(|text| vm.string(&text))
+        .map_err(|error| value_error(vm, error))
 }
 
 /// The portable copy of a value, which has each shared part wherever it appears.
 fn whole(vm: &mut Vm, value: Value, format: &str) -> Outcome {
-    check_expansion(vm, plain(vm, value), size_of::<List>()).map_err(|error| value_error(vm, error))?;
+    check_expansion(vm, plain(vm, value), size_of::<List>())
+        .map_err(|error| value_error(vm, error))?;
     portable(vm, value, format, MAX_DEPTH)
 }
 
@@ -88,22 +96,41 @@ fn portable(vm: &mut Vm, value: Value, format: &str, depth: usize) -> Outcome {
     let value = plain(vm, value);
     let inner = |vm: &mut Vm, part| match depth.checked_sub(1) {
         Some(depth) => portable(vm, part, format, depth),
-        None => Err(value_error(vm, format!("cyclic reference, or more than {MAX_DEPTH} levels of nesting"))),
+        None => Err(value_error(
+            vm,
+            format!("cyclic reference, or more than {MAX_DEPTH} levels of nesting"),
+        )),
     };
     match value.class() {
-        ClassId::NIL if format == "TOML" => Err(value_error(vm, "nil values are not TOML-representable")),
-        ClassId::BYTES if format == "YAML" => Err(type_error(vm, "binary values are not YAML-representable")),
-        ClassId::BYTES => Err(value_error(vm, format!("binary values are not {format}-representable"))),
-        ClassId::INT if vm.as_integer(value).is_some_and(|wide| i64::try_from(wide).is_err()) => Err(raise(
+        ClassId::NIL if format == "TOML" => {
+            Err(value_error(vm, "nil values are not TOML-representable"))
+        }
+        ClassId::BYTES if format == "YAML" => {
+            Err(type_error(vm, "binary values are not YAML-representable"))
+        }
+        ClassId::BYTES => Err(value_error(
             vm,
-            OVERFLOW_ERROR,
-            format!("an integer outside i64 range is not {format}-representable"),
+            format!("binary values are not {format}-representable"),
         )),
+        ClassId::INT
+            if vm
+                .as_integer(value)
+                .is_some_and(|wide| i64::try_from(wide).is_err()) =>
+        {
+            Err(raise(
+                vm,
+                OVERFLOW_ERROR,
+                format!("an integer outside i64 range is not {format}-representable"),
+            ))
+        }
         ClassId::NIL | ClassId::BOOL | ClassId::INT | ClassId::FLOAT | ClassId::STRING => Ok(value),
         ClassId::SYMBOL => Ok(vm.string(value.as_symbol().map_or("", |name| name.name()))),
         ClassId::LIST | TUPLE => {
             let items = vm.get::<List>(value).cloned().unwrap_or_default();
-            let items = items.iter().map(|&item| inner(vm, item)).collect::<Outcome<_>>()?;
+            let items = items
+                .iter()
+                .map(|&item| inner(vm, item))
+                .collect::<Outcome<_>>()?;
             Ok(vm.list(items).value())
         }
         ClassId::DICT | RECORD => {
@@ -125,7 +152,10 @@ fn portable(vm: &mut Vm, value: Value, format: &str, depth: usize) -> Outcome {
         }
         _ => {
             let class = type_name(vm, value);
-            Err(type_error(vm, format!("unsupported {format} type: {class}")))
+            Err(type_error(
+                vm,
+                format!("unsupported {format} type: {class}"),
+            ))
         }
     }
 }
@@ -135,8 +165,10 @@ fn encode_toml(vm: &mut Vm, args: &[Value]) -> Outcome {
     let value = whole(vm, args[0], "TOML")?;
     let encoded = match value.as_dict() {
         Some(_) => toml::document(vm, value, |_, _| None).map(|document| document.to_string()),
-        None => toml::write(vm, value, |_, _| None)
-            .map(|item| item.into_value().map_or(String::new(), |lone| lone.to_string())),
+        None => toml::write(vm, value, |_, _| None).map(|item| {
+            item.into_value()
+                .map_or(String::new(), |lone| lone.to_string())
+        }),
     };
     as_text(vm, encoded)
 }
@@ -144,7 +176,10 @@ fn encode_toml(vm: &mut Vm, args: &[Value]) -> Outcome {
 fn decode_toml(vm: &mut Vm, args: &[Value]) -> Outcome {
     let (text, reading) = (
         string(vm, args[0])?,
-        Reading { integer, datetime: |heap, moment| heap.string(&moment.to_string()) },
+        Reading {
+            integer,
+            datetime: |heap, moment| heap.string(&moment.to_string()),
+        },
     );
     let decoded = match text.trim().parse::<edit::Value>() {
         Ok(lone) => toml::read(vm, edit::Item::Value(lone), reading),
@@ -158,8 +193,14 @@ fn decode_toml(vm: &mut Vm, args: &[Value]) -> Outcome {
 fn sort_tables(vm: &mut Vm, decoded: Value) {
     let mut pending = vec![decoded];
     while let Some(value) = pending.pop() {
-        pending.extend(vm.get::<List>(value).into_iter().flat_map(|items| items.iter()));
-        let Some(table) = value.as_dict() else { continue };
+        pending.extend(
+            vm.get::<List>(value)
+                .into_iter()
+                .flat_map(|items| items.iter()),
+        );
+        let Some(table) = value.as_dict() else {
+            continue;
+        };
         let (mut entries, mut sorted) = (vm[table].iter().collect::<Vec<_>>(), Dict::default());
         entries.sort_by(|a, b| a.0.as_str().cmp(&b.0.as_str()));
         for (key, item) in entries {

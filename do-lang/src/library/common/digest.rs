@@ -18,8 +18,11 @@ enum State {
 
 object!(State);
 
-pub static FUNCTIONS: &[Native] =
-    &[Native::new("_start", 1, start), Native::new("_update", 2, update), Native::new("_finish", 1, finish)];
+pub static FUNCTIONS: &[Native] = &[
+    Native::new("_start", 1, start),
+    Native::new("_update", 2, update),
+    Native::new("_finish", 1, finish),
+];
 
 fn start(vm: &mut Vm, args: &[Value]) -> Outcome {
     let state = match Algorithm::named(&string(vm, args[0])?) {

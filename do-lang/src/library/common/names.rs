@@ -11,18 +11,26 @@ use crate::library::value::{cast, string};
 
 pub static URL: &[Native] = &[
     Native::new("_parts", 1, parts),
-    Native::new("_with_query", 2, |vm, args| change(vm, args, |url, query| url.set_query(query))),
-    Native::new("_with_fragment", 2, |vm, args| change(vm, args, |url, fragment| url.set_fragment(fragment))),
-    Native::new("_unescape", 1, |vm, args| string(vm, args[0]).map(|text| vm.string(&percent_decode(&text)))),
+    Native::new("_with_query", 2, |vm, args| {
+        change(vm, args, |url, query| url.set_query(query))
+    }),
+    Native::new("_with_fragment", 2, |vm, args| {
+        change(vm, args, |url, fragment| url.set_fragment(fragment))
+    }),
+    Native::new("_unescape", 1, |vm, args| {
+        string(vm, args[0]).map(|text| vm.string(&percent_decode(&text)))
+    }),
     Native::new("_append", 2, append),
     Native::new("_encode_query", 1, encode_query),
 ];
 
 pub static UUID: &[Native] = &[
-    Native::new("_random", 0, |vm, _| Ok(vm.bytes(Uuid::new_v4().into_bytes().to_vec()))),
+    Native::new("_random", 0, |vm, _| {
+        Ok(vm.bytes(Uuid::new_v4().into_bytes().to_vec()))
+    }),
     Native::new("_parse", 1, |vm, args| {
-        let id =
-            Uuid::parse_str(&string(vm, args[0])?).map_err(|error| value_error(vm, error.to_string()))?;
+        let id = Uuid::parse_str(&string(vm, args[0])?)
+            .map_err(|error| value_error(vm, error.to_string()))?;
         Ok(vm.bytes(id.into_bytes().to_vec()))
     }),
 ];
@@ -44,7 +52,9 @@ fn parts(vm: &mut Vm, args: &[Value]) -> Outcome {
         url.query(),
         url.fragment(),
     ];
-    let mut parts = texts.map(|text| text.map_or(Value::NIL, |text| vm.string(text))).to_vec();
+    let mut parts = texts
+        .map(|text| text.map_or(Value::NIL, |text| vm.string(text)))
+        .to_vec();
     let segments = url
         .path_segments()
         .into_iter()
@@ -57,7 +67,8 @@ fn parts(vm: &mut Vm, args: &[Value]) -> Outcome {
     });
     let pairs = pairs.collect();
     parts.extend([
-        url.port().map_or(Value::NIL, |port| Value::int(port.into())),
+        url.port()
+            .map_or(Value::NIL, |port| Value::int(port.into())),
         vm.list(segments).value(),
         vm.list(pairs).value(),
     ]);
@@ -65,8 +76,12 @@ fn parts(vm: &mut Vm, args: &[Value]) -> Outcome {
 }
 
 fn change(vm: &mut Vm, args: &[Value], set: fn(&mut Url, Option<&str>)) -> Outcome {
-    let (mut url, part) =
-        (parse(vm, args[0])?, (!args[1].is_nil()).then(|| string(vm, args[1])).transpose()?);
+    let (mut url, part) = (
+        parse(vm, args[0])?,
+        (!args[1].is_nil())
+            .then(|| string(vm, args[1]))
+            .transpose()?,
+    );
     set(&mut url, part.as_deref());
     Ok(vm.string(url.as_str()))
 }
@@ -75,7 +90,9 @@ fn change(vm: &mut Vm, args: &[Value], set: fn(&mut Url, Option<&str>)) -> Outco
 fn append(vm: &mut Vm, args: &[Value]) -> Outcome {
     let (mut url, more) = (parse(vm, args[0])?, string(vm, args[1])?);
     if more.starts_with('/') {
-        url = url.join(&more).map_err(|error| value_error(vm, error.to_string()))?;
+        url = url
+            .join(&more)
+            .map_err(|error| value_error(vm, error.to_string()))?;
     } else {
         url.path_segments_mut()
             .map_err(|()| value_error(vm, "this URL has no path to add to"))?
@@ -88,7 +105,11 @@ fn append(vm: &mut Vm, args: &[Value]) -> Outcome {
 /// Takes keys and values in turn.
 fn encode_query(vm: &mut Vm, args: &[Value]) -> Outcome {
     let words = cast::<List>(vm, args[0], "an Array")?;
-    let pairs = vm[words].chunks_exact(2).filter_map(|pair| pair[0].as_str().zip(pair[1].as_str()));
-    let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish();
+    let pairs = vm[words]
+        .chunks_exact(2)
+        .filter_map(|pair| pair[0].as_str().zip(pair[1].as_str()));
+    let query = form_urlencoded::Serializer::new(String::new())
+        .extend_pairs(pairs)
+        .finish();
     Ok(vm.string(&query))
 }

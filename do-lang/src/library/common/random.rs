@@ -26,15 +26,22 @@ pub static FUNCTIONS: &[Native] = &documented![
 ];
 
 fn integer(vm: &mut Vm, value: Value) -> Outcome<i128> {
-    vm.as_integer(plain(vm, value)).ok_or_else(|| type_error(vm, "expected `Int`"))
+    vm.as_integer(plain(vm, value))
+        .ok_or_else(|| type_error(vm, "expected `Int`"))
 }
 
 fn array(vm: &mut Vm, value: Value) -> Outcome<Gc<List>> {
-    plain(vm, value).as_list().ok_or_else(|| type_error(vm, "expected Array"))
+    plain(vm, value)
+        .as_list()
+        .ok_or_else(|| type_error(vm, "expected Array"))
 }
 
 fn int(vm: &mut Vm, args: &[Value]) -> Outcome {
-    let start = if args.len() == 2 { integer(vm, args[0])? } else { 0 };
+    let start = if args.len() == 2 {
+        integer(vm, args[0])?
+    } else {
+        0
+    };
     match start..integer(vm, args[args.len() - 1])? {
         range if range.is_empty() => Err(value_error(vm, "expected end to be greater than start")),
         range => Ok(vm.integer(fastrand::i128(range))),
@@ -46,12 +53,20 @@ fn string(vm: &mut Vm, args: &[Value]) -> Outcome {
     let len = usize::try_from(integer(vm, args[0])?)
         .map_err(|_| value_error(vm, "expected len to be non-negative"))?;
     let alphabet = alphabet
-        .map(|given| plain(vm, given).as_string().ok_or_else(|| type_error(vm, "expected `Str`")))
+        .map(|given| {
+            plain(vm, given)
+                .as_string()
+                .ok_or_else(|| type_error(vm, "expected `Str`"))
+        })
         .transpose()?;
     let alphabet: Vec<char> = alphabet.as_deref().unwrap_or(URL_SAFE).chars().collect();
     if alphabet.is_empty() {
         return Err(value_error(vm, "expected alphabet to be non-empty"));
     }
     vm.check_text(len.saturating_mul(alphabet.iter().map(|c| c.len_utf8()).max().unwrap_or(1)))?;
-    Ok(vm.string(&(0..len).filter_map(|_| fastrand::choice(&alphabet)).collect::<String>()))
+    Ok(vm.string(
+        &(0..len)
+            .filter_map(|_| fastrand::choice(&alphabet))
+            .collect::<String>(),
+    ))
 }

@@ -17,41 +17,75 @@ use crate::library::value::{integer, string};
 const MAX_BYTES: usize = 64 * 1024;
 
 /// Those for extended attributes start with a path and whether to follow links.
-pub static FUNCTIONS: &[Native] =
-    &[
-        Native::new("_list_xattrs", 2, |vm, args| {
-            read(
-                vm,
-                args,
-                |path, follow, into| {
-                    if follow { fs::listxattr(path, into) } else { fs::llistxattr(path, into) }
-                },
-            )
-        }),
-        Native::new("_get_xattr", 3, |vm, args| {
-            let name = string(vm, args[2])?.to_string();
-            read(vm, args, move |path, follow, into| {
-                if follow { fs::getxattr(path, name, into) } else { fs::lgetxattr(path, name, into) }
-            })
-        }),
-        Native::new("_set_xattr", 4, |vm, args| {
-            let (name, value) = (string(vm, args[2])?.to_string(), Text::of(vm, args[3])?.bytes(vm).to_vec());
-            let set = if args[1] == Value::TRUE { fs::setxattr } else { fs::lsetxattr };
-            on(vm, args[0], move |path| Ok(set(path.to_owned(), name, &value, XattrFlags::empty())?), nothing)
-        }),
-        Native::new("_remove_xattr", 3, |vm, args| {
-            let name = string(vm, args[2])?.to_string();
-            let remove = if args[1] == Value::TRUE { fs::removexattr } else { fs::lremovexattr };
-            on(vm, args[0], move |path| Ok(remove(path.to_owned(), name)?), nothing)
-        }),
-        Native::new("_flags", 1, |vm, args| {
-            on(vm, args[0], |path| Ok(flags(path)?), |vm, bits| Ok(vm.integer(bits)))
-        }),
-        Native::new("_set_flags", 2, |vm, args| {
-            let flags = IFlags::from_bits_retain(integer(vm, args[1])? as u32);
-            on(vm, args[0], move |path| Ok(fs::ioctl_setflags(open(path)?, flags)?), nothing)
-        }),
-    ];
+pub static FUNCTIONS: &[Native] = &[
+    Native::new("_list_xattrs", 2, |vm, args| {
+        read(vm, args, |path, follow, into| {
+            if follow {
+                fs::listxattr(path, into)
+            } else {
+                fs::llistxattr(path, into)
+            }
+        })
+    }),
+    Native::new("_get_xattr", 3, |vm, args| {
+        let name = string(vm, args[2])?.to_string();
+        read(vm, args, move |path, follow, into| {
+            if follow {
+                fs::getxattr(path, name, into)
+            } else {
+                fs::lgetxattr(path, name, into)
+            }
+        })
+    }),
+    Native::new("_set_xattr", 4, |vm, args| {
+        let (name, value) = (
+            string(vm, args[2])?.to_string(),
+            Text::of(vm, args[3])?.bytes(vm).to_vec(),
+        );
+        let set = if args[1] == Value::TRUE {
+            fs::setxattr
+        } else {
+            fs::lsetxattr
+        };
+        on(
+            vm,
+            args[0],
+            move |path| Ok(set(path.to_owned(), name, &value, XattrFlags::empty())?),
+            nothing,
+        )
+    }),
+    Native::new("_remove_xattr", 3, |vm, args| {
+        let name = string(vm, args[2])?.to_string();
+        let remove = if args[1] == Value::TRUE {
+            fs::removexattr
+        } else {
+            fs::lremovexattr
+        };
+        on(
+            vm,
+            args[0],
+            move |path| Ok(remove(path.to_owned(), name)?),
+            nothing,
+        )
+    }),
+    Native::new("_flags", 1, |vm, args| {
+        on(
+            vm,
+            args[0],
+            |path| Ok(flags(path)?),
+            |vm, bits| Ok(vm.integer(bits)),
+        )
+    }),
+    Native::new("_set_flags", 2, |vm, args| {
+        let flags = IFlags::from_bits_retain(integer(vm, args[1])? as u32);
+        on(
+            vm,
+            args[0],
+            move |path| Ok(fs::ioctl_setflags(open(path)?, flags)?),
+            nothing,
+        )
+    }),
+];
 
 fn read(
     vm: &mut Vm,
@@ -69,7 +103,12 @@ fn read(
 
 /// Without waiting, in case it is a named pipe.
 fn open(path: &Path) -> Result<File> {
-    fs::open(path, OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty()).map(File::from)
+    fs::open(
+        path,
+        OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC,
+        Mode::empty(),
+    )
+    .map(File::from)
 }
 
 /// None are set where the file system has no flags.

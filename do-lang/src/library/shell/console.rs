@@ -28,14 +28,26 @@ pub static FUNCTIONS: &[Native] = &documented![
 
 fn echo(vm: &mut Vm, args: &[Value]) -> Outcome {
     // Only an instance can be styled text.
-    if args.iter().any(|arg| arg.as_instance().is_some()) || context::get(vm, symbol!("console")).is_some() {
+    if args.iter().any(|arg| arg.as_instance().is_some())
+        || context::get(vm, symbol!("console")).is_some()
+    {
         return TERM.call(vm, "_echo", args);
     }
     let words = split_keys(args).flat_map(|(key, value)| {
-        let key = key.into_iter().flat_map(|key| [Piece::Text(key.name()), Piece::Text(": ")]);
-        [Piece::Text(" ")].into_iter().chain(key).chain([Piece::Value(value)])
+        let key = key
+            .into_iter()
+            .flat_map(|key| [Piece::Text(key.name()), Piece::Text(": ")]);
+        [Piece::Text(" ")]
+            .into_iter()
+            .chain(key)
+            .chain([Piece::Value(value)])
     });
-    show::then(vm, words.skip(1).chain([Piece::Text("\n")]), Style::Verbatim, write_line)
+    show::then(
+        vm,
+        words.skip(1).chain([Piece::Text("\n")]),
+        Style::Verbatim,
+        write_line,
+    )
 }
 
 fn write_line(_: &mut Vm, _: Option<Gc<Str>>, line: &str) -> Outcome {
@@ -46,5 +58,7 @@ fn write_line(_: &mut Vm, _: Option<Gc<Str>>, line: &str) -> Outcome {
 /// Removes escape sequences, and control characters other than newline and tab.
 fn sanitize(text: &str) -> String {
     let unescaped = anstream::adapter::strip_str(text).flat_map(str::chars);
-    unescaped.filter(|&c| !c.is_control() || c == '\n' || c == '\t').collect()
+    unescaped
+        .filter(|&c| !c.is_control() || c == '\n' || c == '\t')
+        .collect()
 }

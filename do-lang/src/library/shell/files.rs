@@ -32,8 +32,12 @@ const MOUNT_FLAGS: [(&str, FsFlags); 8] = [
 ];
 
 pub static FUNCTIONS: &[Native] = &[
-    Native::new("_file_stat", 1, |vm, args| with(vm, args[0], File::metadata, fs::facts)),
-    Native::new("_file_statvfs", 1, |vm, args| with(vm, args[0], |file| Ok(fstatvfs(file)?), volume)),
+    Native::new("_file_stat", 1, |vm, args| {
+        with(vm, args[0], File::metadata, fs::facts)
+    }),
+    Native::new("_file_statvfs", 1, |vm, args| {
+        with(vm, args[0], |file| Ok(fstatvfs(file)?), volume)
+    }),
     Native::new("_file_path", 1, |vm, args| {
         with(
             vm,
@@ -49,7 +53,10 @@ pub static FUNCTIONS: &[Native] = &[
     Native::new("_seek", 3, seek),
     Native::new("_read_at", 3, read_at),
     Native::new("_write_at", 3, |vm, args| {
-        let (bytes, at) = (Text::of(vm, args[1])?.bytes(vm).to_vec(), offset(vm, args[2])?);
+        let (bytes, at) = (
+            Text::of(vm, args[1])?.bytes(vm).to_vec(),
+            offset(vm, args[2])?,
+        );
         with(
             vm,
             args[0],
@@ -94,7 +101,10 @@ pub fn volume(vm: &mut Vm, volume: Statvfs) -> Outcome {
     ];
     let mut facts = fs::numbers(vm, fields);
     for (name, flag) in MOUNT_FLAGS {
-        facts.set(Value::symbol(Symbol::new(name)), volume.flags().contains(flag).into());
+        facts.set(
+            Value::symbol(Symbol::new(name)),
+            volume.flags().contains(flag).into(),
+        );
     }
     Ok(vm.alloc(ClassId::DICT, facts).value())
 }
@@ -107,15 +117,29 @@ fn seek(vm: &mut Vm, args: &[Value]) -> Outcome {
         Some(_) => SeekFrom::End(distance),
         None => SeekFrom::Current(distance),
     };
-    with(vm, args[0], |mut file| file.seek(target), |vm, at| Ok(vm.integer(at)))
+    with(
+        vm,
+        args[0],
+        |mut file| file.seek(target),
+        |vm, at| Ok(vm.integer(at)),
+    )
 }
 
 /// Takes a file, a size or nil, and an offset. The cursor is left where it was.
 fn read_at(vm: &mut Vm, args: &[Value]) -> Outcome {
-    let (size, at) = (if args[1].is_nil() { u64::MAX } else { offset(vm, args[1])? }, offset(vm, args[2])?);
+    let (size, at) = (
+        if args[1].is_nil() {
+            u64::MAX
+        } else {
+            offset(vm, args[1])?
+        },
+        offset(vm, args[2])?,
+    );
     let read = |mut file: &File| {
         let cursor = file.stream_position()?;
-        let read = file.seek(SeekFrom::Start(at)).and_then(|_| limits::read_all(file.take(size), 0));
+        let read = file
+            .seek(SeekFrom::Start(at))
+            .and_then(|_| limits::read_all(file.take(size), 0));
         file.seek(SeekFrom::Start(cursor)).and(read)
     };
     with(vm, args[0], read, |vm, bytes| Ok(vm.bytes(bytes)))
@@ -130,7 +154,13 @@ fn lock(vm: &mut Vm, args: &[Value]) -> Outcome {
         None => libc::F_UNLCK,
     };
     let (l_start, l_len) = (offset(vm, args[2])? as _, offset(vm, args[3])? as _);
-    let request = libc::flock { l_type: kind as _, l_whence: libc::SEEK_SET as _, l_start, l_len, l_pid: 0 };
+    let request = libc::flock {
+        l_type: kind as _,
+        l_whence: libc::SEEK_SET as _,
+        l_start,
+        l_len,
+        l_pid: 0,
+    };
     let attempt = |file: &File| match fcntl(file, FcntlArg::F_OFD_SETLK(&request)) {
         Err(Errno::EAGAIN | Errno::EACCES) => Ok(false),
         result => Ok(result.map(|_| true)?),

@@ -2,7 +2,9 @@
 
 use std::fs::{self, FileType, Metadata, OpenOptions, Permissions};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::{DirEntryExt, FileTypeExt, MetadataExt, PermissionsExt, chown, lchown, symlink};
+use std::os::unix::fs::{
+    DirEntryExt, FileTypeExt, MetadataExt, PermissionsExt, chown, lchown, symlink,
+};
 use std::path::{Path, PathBuf};
 
 use nix::fcntl::{AT_FDCWD, RenameFlags, renameat2};
@@ -78,17 +80,25 @@ pub fn on<T: Send + 'static>(
     then: fn(&mut Vm, T) -> Outcome,
 ) -> Outcome {
     let (subject, path) = (path::read(vm, path)?, path::resolve(vm, path)?);
-    vm.wait(Wait::default(), blocking(move || work(&path)), move |vm, result, _| {
-        finish(vm, subject.display(), result, then)
-    })
+    vm.wait(
+        Wait::default(),
+        blocking(move || work(&path)),
+        move |vm, result, _| finish(vm, subject.display(), result, then),
+    )
 }
 
 fn between(vm: &mut Vm, args: &[Value], work: fn(&Path, &Path) -> io::Result<()>) -> Outcome {
-    let subject = format!("{} to {}", path::read(vm, args[0])?.display(), path::read(vm, args[1])?.display());
+    let subject = format!(
+        "{} to {}",
+        path::read(vm, args[0])?.display(),
+        path::read(vm, args[1])?.display()
+    );
     let (from, to) = (path::resolve(vm, args[0])?, path::resolve(vm, args[1])?);
-    vm.wait(Wait::default(), blocking(move || work(&from, &to)), move |vm, result, _| {
-        finish(vm, subject, result, nothing)
-    })
+    vm.wait(
+        Wait::default(),
+        blocking(move || work(&from, &to)),
+        move |vm, result, _| finish(vm, subject, result, nothing),
+    )
 }
 
 fn as_path(vm: &mut Vm, found: PathBuf) -> Outcome {
@@ -96,15 +106,26 @@ fn as_path(vm: &mut Vm, found: PathBuf) -> Outcome {
 }
 
 fn copy_file(from: &Path, to: &Path) -> io::Result<()> {
-    let identity = |path: &Path| path.metadata().ok().map(|metadata| (metadata.dev(), metadata.ino()));
+    let identity = |path: &Path| {
+        path.metadata()
+            .ok()
+            .map(|metadata| (metadata.dev(), metadata.ino()))
+    };
     if identity(to).is_some() && identity(from) == identity(to) {
-        return Err(io::Error::new(ErrorKind::InvalidInput, "they are the same file"));
+        return Err(io::Error::new(
+            ErrorKind::InvalidInput,
+            "they are the same file",
+        ));
     }
     fs::copy(from, to).map(drop)
 }
 
 fn remove_tree(path: &Path) -> io::Result<()> {
-    if path.symlink_metadata()?.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) }
+    if path.symlink_metadata()?.is_dir() {
+        fs::remove_dir_all(path)
+    } else {
+        fs::remove_file(path)
+    }
 }
 
 fn create_temp_dir(parent: &Path) -> io::Result<PathBuf> {
@@ -120,16 +141,28 @@ fn open(vm: &mut Vm, args: &[Value]) -> Outcome {
     match &*mode.replacen('b', "", 1) {
         "r" => options.read(true),
         "r+" => options.read(true).write(true),
-        plain @ ("w" | "w+") => options.read(plain == "w+").write(true).create(true).truncate(true),
+        plain @ ("w" | "w+") => options
+            .read(plain == "w+")
+            .write(true)
+            .create(true)
+            .truncate(true),
         plain @ ("a" | "a+") => options.read(plain == "a+").append(true).create(true),
         _ => {
             return Err(value_error(
                 vm,
-                format!("`{}` is not a file mode; use r, w or a, then + or b", &*mode),
+                format!(
+                    "`{}` is not a file mode; use r, w or a, then + or b",
+                    &*mode
+                ),
             ));
         }
     };
-    on(vm, args[0], move |path| Stream::from_file(options.open(path)?), stream::handle)
+    on(
+        vm,
+        args[0],
+        move |path| Stream::from_file(options.open(path)?),
+        stream::handle,
+    )
 }
 
 fn kind(kind: FileType) -> Value {
@@ -142,7 +175,12 @@ fn kind(kind: FileType) -> Value {
         (kind.is_block_device(), "BLOCK_DEVICE"),
         (kind.is_socket(), "SOCKET"),
     ];
-    Value::symbol(Symbol::new(kinds.iter().find(|(is, _)| *is).map_or("UNKNOWN", |(_, name)| name)))
+    Value::symbol(Symbol::new(
+        kinds
+            .iter()
+            .find(|(is, _)| *is)
+            .map_or("UNKNOWN", |(_, name)| name),
+    ))
 }
 
 fn read_file(file: fs::File) -> io::Result<Vec<u8>> {
@@ -151,7 +189,18 @@ fn read_file(file: fs::File) -> io::Result<Vec<u8>> {
 
 fn stat(vm: &mut Vm, args: &[Value]) -> Outcome {
     let follow = args[1] == Value::TRUE;
-    on(vm, args[0], move |path| if follow { path.metadata() } else { path.symlink_metadata() }, facts)
+    on(
+        vm,
+        args[0],
+        move |path| {
+            if follow {
+                path.metadata()
+            } else {
+                path.symlink_metadata()
+            }
+        },
+        facts,
+    )
 }
 
 /// A dict of integers, with symbols for keys.
@@ -165,7 +214,8 @@ pub fn numbers<const N: usize>(vm: &mut Vm, fields: [(&str, i128); N]) -> Dict {
 
 /// Times are in nanoseconds.
 pub fn facts(vm: &mut Vm, file: Metadata) -> Outcome {
-    let time = |seconds: i64, nanos: i64| i128::from(seconds) * NANOS_PER_SECOND + i128::from(nanos);
+    let time =
+        |seconds: i64, nanos: i64| i128::from(seconds) * NANOS_PER_SECOND + i128::from(nanos);
     let fields = [
         ("size", file.size().into()),
         ("mode", file.mode().into()),
@@ -187,9 +237,9 @@ pub fn facts(vm: &mut Vm, file: Metadata) -> Outcome {
 }
 
 fn list(folder: &Path) -> io::Result<Vec<(PathBuf, FileType, u64)>> {
-    let entries = folder
-        .read_dir()?
-        .map(|entry| entry.and_then(|entry| Ok((entry.file_name().into(), entry.file_type()?, entry.ino()))));
+    let entries = folder.read_dir()?.map(|entry| {
+        entry.and_then(|entry| Ok((entry.file_name().into(), entry.file_type()?, entry.ino())))
+    });
     let mut entries: Vec<(PathBuf, _, _)> = entries.collect::<io::Result<_>>()?;
     entries.sort_by(|a, b| a.0.cmp(&b.0));
     Ok(entries)
@@ -208,13 +258,26 @@ fn listing(vm: &mut Vm, entries: Vec<(PathBuf, FileType, u64)>) -> Outcome {
 fn glob(vm: &mut Vm, args: &[Value]) -> Outcome {
     let (pattern, follow) = (string(vm, args[1])?, args[3] == Value::TRUE);
     // The walk starts below the part of the pattern that has no wildcard.
-    let wild = pattern.find(['*', '$', '?', '[', '{', '<', '\\']).unwrap_or(pattern.len());
-    let (fixed, varying) = pattern.split_at(pattern[..wild].rfind('/').map_or(0, |slash| slash + 1));
+    let wild = pattern
+        .find(['*', '$', '?', '[', '{', '<', '\\'])
+        .unwrap_or(pattern.len());
+    let (fixed, varying) =
+        pattern.split_at(pattern[..wild].rfind('/').map_or(0, |slash| slash + 1));
     let matcher = patterns::glob(vm, varying)?;
-    let limit = if args[2].is_nil() { usize::MAX } else { count(vm, args[2], "max_depth", 0)? };
-    let needed =
-        if varying.contains("**") || varying.contains('<') { usize::MAX } else { varying.split('/').count() };
-    let (fixed, depth) = (PathBuf::from(fixed), needed.min(limit.saturating_sub(fixed.matches('/').count())));
+    let limit = if args[2].is_nil() {
+        usize::MAX
+    } else {
+        count(vm, args[2], "max_depth", 0)?
+    };
+    let needed = if varying.contains("**") || varying.contains('<') {
+        usize::MAX
+    } else {
+        varying.split('/').count()
+    };
+    let (fixed, depth) = (
+        PathBuf::from(fixed),
+        needed.min(limit.saturating_sub(fixed.matches('/').count())),
+    );
     let search = move |folder: &Path| {
         let root = folder.join(&fixed);
         let entries = WalkDir::new(&root)
@@ -224,7 +287,14 @@ fn glob(vm: &mut Vm, args: &[Value]) -> Outcome {
             .into_iter()
             .flatten();
         let relative = entries.filter_map(|entry| {
-            Some(entry.path().strip_prefix(&root).ok().filter(|_| entry.depth() > 0)?.to_owned())
+            Some(
+                entry
+                    .path()
+                    .strip_prefix(&root)
+                    .ok()
+                    .filter(|_| entry.depth() > 0)?
+                    .to_owned(),
+            )
         });
         Ok(relative
             .filter(|path| matcher.is_match(path.as_path()))
@@ -232,15 +302,23 @@ fn glob(vm: &mut Vm, args: &[Value]) -> Outcome {
             .collect::<Vec<_>>())
     };
     on(vm, args[0], search, |vm, found| {
-        let found = found.into_iter().map(|found| path::new(vm, found)).collect();
+        let found = found
+            .into_iter()
+            .map(|found| path::new(vm, found))
+            .collect();
         Ok(vm.list(found).value())
     })
 }
 
 fn set_mode(vm: &mut Vm, args: &[Value]) -> Outcome {
-    let mode =
-        u32::try_from(integer(vm, args[1])?).map_err(|_| value_error(vm, "the mode is out of range"))?;
-    on(vm, args[0], move |path| fs::set_permissions(path, Permissions::from_mode(mode)), nothing)
+    let mode = u32::try_from(integer(vm, args[1])?)
+        .map_err(|_| value_error(vm, "the mode is out of range"))?;
+    on(
+        vm,
+        args[0],
+        move |path| fs::set_permissions(path, Permissions::from_mode(mode)),
+        nothing,
+    )
 }
 
 /// Takes a path, whether to follow links, a user and a group. Each of those is a number, a name or nil.
@@ -256,13 +334,23 @@ fn set_owner(vm: &mut Vm, args: &[Value]) -> Outcome {
             .map(Some)
             .map_err(|_| value_error(vm, "the id is out of range")),
     };
-    let user = id(args[2], |name| Ok(User::from_name(name)?.map(|user| user.uid.as_raw())))?;
-    let group = id(args[3], |name| Ok(Group::from_name(name)?.map(|group| group.gid.as_raw())))?;
+    let user = id(args[2], |name| {
+        Ok(User::from_name(name)?.map(|user| user.uid.as_raw()))
+    })?;
+    let group = id(args[3], |name| {
+        Ok(Group::from_name(name)?.map(|group| group.gid.as_raw()))
+    })?;
     let follow = args[1] == Value::TRUE;
     on(
         vm,
         args[0],
-        move |path| if follow { chown(path, user, group) } else { lchown(path, user, group) },
+        move |path| {
+            if follow {
+                chown(path, user, group)
+            } else {
+                lchown(path, user, group)
+            }
+        },
         nothing,
     )
 }
@@ -270,12 +358,21 @@ fn set_owner(vm: &mut Vm, args: &[Value]) -> Outcome {
 /// Takes a path, whether to follow links, and the times of access and modification in nanoseconds, or nil.
 fn set_times(vm: &mut Vm, args: &[Value]) -> Outcome {
     let [accessed, modified] = [args[2], args[3]].map(|time| match vm.as_integer(time) {
-        Some(nanos) => {
-            TimeSpec::new(nanos.div_euclid(NANOS_PER_SECOND) as _, nanos.rem_euclid(NANOS_PER_SECOND) as _)
-        }
+        Some(nanos) => TimeSpec::new(
+            nanos.div_euclid(NANOS_PER_SECOND) as _,
+            nanos.rem_euclid(NANOS_PER_SECOND) as _,
+        ),
         None => TimeSpec::UTIME_OMIT,
     });
-    let links =
-        if args[1] == Value::TRUE { UtimensatFlags::FollowSymlink } else { UtimensatFlags::NoFollowSymlink };
-    on(vm, args[0], move |path| Ok(utimensat(AT_FDCWD, path, &accessed, &modified, links)?), nothing)
+    let links = if args[1] == Value::TRUE {
+        UtimensatFlags::FollowSymlink
+    } else {
+        UtimensatFlags::NoFollowSymlink
+    };
+    on(
+        vm,
+        args[0],
+        move |path| Ok(utimensat(AT_FDCWD, path, &accessed, &modified, links)?),
+        nothing,
+    )
 }

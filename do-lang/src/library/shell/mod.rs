@@ -30,8 +30,12 @@ pub static TERM: Module = Module::new(
     &[console::FUNCTIONS],
     &[include_str!("../source/term.dol")],
 );
-pub static PROC: Module =
-    Module::new("proc", "Runs other programs.", &[process::FUNCTIONS], &[include_str!("../source/proc.dol")]);
+pub static PROC: Module = Module::new(
+    "proc",
+    "Runs other programs.",
+    &[process::FUNCTIONS],
+    &[include_str!("../source/proc.dol")],
+);
 pub static TIME: Module = Module::new(
     "time",
     "Sleeping, deadlines, and moments.",
@@ -41,7 +45,12 @@ pub static TIME: Module = Module::new(
 pub static FS: Module = Module::new(
     "fs",
     "Files, folders and paths.",
-    &[fs::FUNCTIONS, files::FUNCTIONS, attributes::FUNCTIONS, path::FUNCTIONS],
+    &[
+        fs::FUNCTIONS,
+        files::FUNCTIONS,
+        attributes::FUNCTIONS,
+        path::FUNCTIONS,
+    ],
     &[
         include_str!("../source/fs.dol"),
         include_str!("../source/path.dol"),

@@ -96,13 +96,19 @@ pub fn borrow(vm: &Vm, value: Value) -> Option<&Path> {
 
 pub fn read(vm: &mut Vm, value: Value) -> Outcome<PathBuf> {
     let value = plain(vm, value);
-    let path = value.as_str().map(Path::new).or_else(|| borrow(vm, value)).map(Path::to_path_buf);
+    let path = value
+        .as_str()
+        .map(Path::new)
+        .or_else(|| borrow(vm, value))
+        .map(Path::to_path_buf);
     path.ok_or_else(|| expected(vm, "a Str or a Path", value))
 }
 
 /// The strand's own working directory, if it has changed from the process's.
 pub fn changed_directory(vm: &mut Vm) -> Option<PathBuf> {
-    context::get(vm, symbol!("directory")).and_then(|folder| borrow(vm, folder)).map(Path::to_path_buf)
+    context::get(vm, symbol!("directory"))
+        .and_then(|folder| borrow(vm, folder))
+        .map(Path::to_path_buf)
 }
 
 pub fn directory(vm: &mut Vm) -> io::Result<PathBuf> {
@@ -113,7 +119,10 @@ pub fn directory(vm: &mut Vm) -> io::Result<PathBuf> {
 pub fn resolve(vm: &mut Vm, value: Value) -> Outcome<PathBuf> {
     let path = read(vm, value)?;
     // An empty path names nothing, whereas joined to a folder it would name that folder.
-    Ok(changed_directory(vm).filter(|_| !path.as_os_str().is_empty()).unwrap_or_default().join(path))
+    Ok(changed_directory(vm)
+        .filter(|_| !path.as_os_str().is_empty())
+        .unwrap_or_default()
+        .join(path))
 }
 
 fn part(vm: &mut Vm, value: Value, pick: fn(&Path) -> Option<&OsStr>) -> Outcome {
@@ -125,7 +134,10 @@ fn is_absolute(vm: &mut Vm, args: &[Value]) -> Outcome {
 }
 
 fn components(vm: &mut Vm, args: &[Value]) -> Outcome {
-    let parts = read(vm, args[0])?.iter().map(|part| vm.string(&part.to_string_lossy())).collect();
+    let parts = read(vm, args[0])?
+        .iter()
+        .map(|part| vm.string(&part.to_string_lossy()))
+        .collect();
     Ok(vm.list(parts).value())
 }
 
@@ -138,6 +150,9 @@ fn with_extension(vm: &mut Vm, args: &[Value], change: fn(&Path, &str) -> PathBu
 }
 
 fn join(vm: &mut Vm, args: &[Value]) -> Outcome {
-    let path: PathBuf = args[1..].iter().map(|&part| read(vm, part)).collect::<Outcome<_>>()?;
+    let path: PathBuf = args[1..]
+        .iter()
+        .map(|&part| read(vm, part))
+        .collect::<Outcome<_>>()?;
     Ok(new(vm, path))
 }

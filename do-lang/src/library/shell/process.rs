@@ -51,7 +51,8 @@ pub static FUNCTIONS: &[Native] = &[
 
 /// The variables that the strand has changed. Nil unsets one.
 fn overrides(vm: &mut Vm) -> Vec<(String, Option<String>)> {
-    let changes = context::get(vm, symbol!("environment")).and_then(|changes| vm.get::<Dict>(changes));
+    let changes =
+        context::get(vm, symbol!("environment")).and_then(|changes| vm.get::<Dict>(changes));
     let text = |value: Value| value.as_str().map(str::to_owned);
     changes
         .iter()
@@ -62,7 +63,10 @@ fn overrides(vm: &mut Vm) -> Vec<(String, Option<String>)> {
 
 fn find(vm: &mut Vm, program: &Path) -> Option<PathBuf> {
     let changed = overrides(vm).into_iter().find(|(name, _)| name == "PATH");
-    let search = changed.map_or_else(|| std::env::var_os("PATH"), |(_, folders)| folders.map(OsString::from));
+    let search = changed.map_or_else(
+        || std::env::var_os("PATH"),
+        |(_, folders)| folders.map(OsString::from),
+    );
     which::which_in(program, search, path::directory(vm).ok()?).ok()
 }
 
@@ -77,8 +81,12 @@ fn command(vm: &mut Vm, program: Value, args: Value) -> Outcome<(PathBuf, io::Re
         });
     }
     // A path that is not a program is tried anyway, so that the system says what is wrong with it.
-    let given = (name.components().count() > 1).then(|| path::resolve(vm, program)).transpose()?;
-    let Some(found) = find(vm, &name).or(given) else { return Ok((name, Err(Errno::ENOENT.into()))) };
+    let given = (name.components().count() > 1)
+        .then(|| path::resolve(vm, program))
+        .transpose()?;
+    let Some(found) = find(vm, &name).or(given) else {
+        return Ok((name, Err(Errno::ENOENT.into())));
+    };
     let mut command = Command::new(found);
     command.arg0(&name).args(words);
     if let Some(folder) = path::changed_directory(vm) {
@@ -100,14 +108,20 @@ fn stdio(vm: &mut Vm, given: Value) -> Outcome<io::Result<Stdio>> {
         Some("stdout") => io::stdout().as_fd().try_clone_to_owned().map(Stdio::from),
         Some("stderr") => io::stderr().as_fd().try_clone_to_owned().map(Stdio::from),
         Some(_) => Ok(Stdio::null()),
-        None => stream::open(vm, given)?.with_file(File::try_clone).map(Stdio::from),
+        None => stream::open(vm, given)?
+            .with_file(File::try_clone)
+            .map(Stdio::from),
     })
 }
 
 /// Takes the program, its arguments, its three streams, and whether it gets a process group.
 fn start(vm: &mut Vm, args: &[Value]) -> Outcome {
     let (name, command) = command(vm, args[0], args[1])?;
-    let (stdin, stdout, stderr) = (stdio(vm, args[2])?, stdio(vm, args[3])?, stdio(vm, args[4])?);
+    let (stdin, stdout, stderr) = (
+        stdio(vm, args[2])?,
+        stdio(vm, args[3])?,
+        stdio(vm, args[4])?,
+    );
     let leads_group = args[5] == Value::TRUE;
     let process = command.and_then(|mut command| {
         command.stdin(stdin?).stdout(stdout?).stderr(stderr?);
@@ -117,32 +131,53 @@ fn start(vm: &mut Vm, args: &[Value]) -> Outcome {
         Process::spawn(command)
     });
     finish(vm, name.display(), process, |vm, process| {
-        Ok(vm.alloc(ClassId::INTERNAL, Child { process, leads_group }).value())
+        Ok(vm
+            .alloc(
+                ClassId::INTERNAL,
+                Child {
+                    process,
+                    leads_group,
+                },
+            )
+            .value())
     })
 }
 
 /// Gives the exit status and the fatal signal, of which one is nil.
 fn wait(vm: &mut Vm, args: &[Value]) -> Outcome {
     let process = cast::<Child>(vm, args[0], "a program").map(|child| vm[child].process.clone())?;
-    vm.wait(Wait::default(), async move { process.wait().await }, |vm, status, _| {
-        finish(vm, "a program", status, |vm, status| {
-            let ending = [status.code(), status.signal()].map(|number| number.map_or(Value::NIL, Value::int));
-            Ok(vm.list(ending.to_vec()).value())
-        })
-    })
+    vm.wait(
+        Wait::default(),
+        async move { process.wait().await },
+        |vm, status, _| {
+            finish(vm, "a program", status, |vm, status| {
+                let ending = [status.code(), status.signal()]
+                    .map(|number| number.map_or(Value::NIL, Value::int));
+                Ok(vm.list(ending.to_vec()).value())
+            })
+        },
+    )
 }
 
 fn signal_of(vm: &mut Vm, given: Value) -> Outcome<Signal> {
     let signal = match given.as_symbol() {
         Some(name) => format!("SIG{name}").parse().ok(),
-        None => i32::try_from(integer(vm, given)?).ok().and_then(|number| Signal::try_from(number).ok()),
+        None => i32::try_from(integer(vm, given)?)
+            .ok()
+            .and_then(|number| Signal::try_from(number).ok()),
     };
     signal.ok_or_else(|| value_error(vm, "this system has no such signal"))
 }
 
 fn send_signal(vm: &mut Vm, args: &[Value]) -> Outcome {
-    let (child, signal) = (cast::<Child>(vm, args[0], "a program")?, signal_of(vm, args[1])?);
-    let Child { process, leads_group } = &vm[child];
+    let (child, signal) = (
+        cast::<Child>(vm, args[0], "a program")?,
+        signal_of(vm, args[1])?,
+    );
+    let Child {
+        process,
+        leads_group,
+    } = &vm[child];
     let sent = match leads_group {
         // The whole group may have ended already.
         true => signal::killpg(Pid::from_raw(process.id().cast_signed()), signal).or(Ok(())),
@@ -154,8 +189,9 @@ fn send_signal(vm: &mut Vm, args: &[Value]) -> Outcome {
 /// Ends the program as `exit` does, so that every `finally` runs before the process is replaced.
 fn exec(vm: &mut Vm, args: &[Value]) -> Outcome {
     let (name, command) = command(vm, args[0], args[1])?;
-    let command =
-        command.and_then(|command| Ok(access(command.get_program(), AccessFlags::X_OK).map(|()| command)?));
+    let command = command.and_then(|command| {
+        Ok(access(command.get_program(), AccessFlags::X_OK).map(|()| command)?)
+    });
     finish(vm, name.display(), command, |vm, command| {
         output::exit_into(command);
         Err(vm.unwind(Cause::Exit(0)))

@@ -38,19 +38,30 @@ pub static PRIMITIVES: &[Native] = &[
     Native::new("_read_line", 1, read_line),
     Native::new("_read_some", 2, |vm, args| {
         let (stream, limit) = (open(vm, args[0])?, count(vm, args[1], "the size", 0)?);
-        wait(vm, async move { stream.read(limit).await }, |vm, bytes| Ok(vm.bytes(bytes)))
+        wait(vm, async move { stream.read(limit).await }, |vm, bytes| {
+            Ok(vm.bytes(bytes))
+        })
     }),
     Native::new("_read_exactly", 2, |vm, args| {
         let (stream, size) = (open(vm, args[0])?, count(vm, args[1], "the size", 0)?);
-        wait(vm, async move { stream.read_exactly(size).await }, |vm, bytes| Ok(vm.bytes(bytes)))
+        wait(
+            vm,
+            async move { stream.read_exactly(size).await },
+            |vm, bytes| Ok(vm.bytes(bytes)),
+        )
     }),
     Native::new("_read_all", 1, |vm, args| {
         let stream = open(vm, args[0])?;
-        wait(vm, async move { stream.read_to_end().await }, |vm, bytes| Ok(vm.bytes(bytes)))
+        wait(
+            vm,
+            async move { stream.read_to_end().await },
+            |vm, bytes| Ok(vm.bytes(bytes)),
+        )
     }),
     Native::new("_write", 2, write),
     Native::new("_close", 1, |vm, args| {
-        let closed = cast::<Handle>(vm, args[0], "a file").map(|handle| vm[handle].0.try_close())?;
+        let closed =
+            cast::<Handle>(vm, args[0], "a file").map(|handle| vm[handle].0.try_close())?;
         finish(vm, "a file or pipe", closed, nothing)
     }),
     Native::new("_pipe", 0, pipe),
@@ -72,7 +83,11 @@ pub fn handle(vm: &mut Vm, stream: Stream) -> Outcome {
 
 pub fn open(vm: &mut Vm, handle: Value) -> Outcome<Stream> {
     let stream = cast::<Handle>(vm, handle, "a file").map(|handle| vm[handle].0.clone())?;
-    if stream.is_closed() { Err(raise(vm, STATE_ERROR, "file is closed")) } else { Ok(stream) }
+    if stream.is_closed() {
+        Err(raise(vm, STATE_ERROR, "file is closed"))
+    } else {
+        Ok(stream)
+    }
 }
 
 fn wait<T: Send + 'static>(
@@ -80,14 +95,19 @@ fn wait<T: Send + 'static>(
     work: impl Future<Output = io::Result<T>> + Send + 'static,
     then: fn(&mut Vm, T) -> Outcome,
 ) -> Outcome {
-    vm.wait(Wait::default(), work, move |vm, result, _| finish(vm, "a file or pipe", result, then))
+    vm.wait(Wait::default(), work, move |vm, result, _| {
+        finish(vm, "a file or pipe", result, then)
+    })
 }
 
 pub fn decode(vm: &mut Vm, bytes: &[u8]) -> Outcome {
     match str::from_utf8(bytes) {
         Ok(text) => Ok(vm.string(text)),
         Err(_) => {
-            let (kind, message) = (vm.string("InvalidDataError"), vm.string("invalid UTF-8 data"));
+            let (kind, message) = (
+                vm.string("InvalidDataError"),
+                vm.string("invalid UTF-8 data"),
+            );
             SYS.call(vm, "_raise", &[kind, message, Value::NIL])
         }
     }
@@ -96,28 +116,50 @@ pub fn decode(vm: &mut Vm, bytes: &[u8]) -> Outcome {
 /// Gives `ABSENT` at the end.
 fn read_line(vm: &mut Vm, args: &[Value]) -> Outcome {
     // Copying a short line is cheaper than counting another reference to the stream.
-    let (handle, mut line) = (cast::<Handle>(vm, args[0], "a file")?, SmallVec::<[u8; 256]>::new());
-    if vm[handle].0.with_buffered_line(|buffered| line.extend_from_slice(buffered)).is_some() {
+    let (handle, mut line) = (
+        cast::<Handle>(vm, args[0], "a file")?,
+        SmallVec::<[u8; 256]>::new(),
+    );
+    if vm[handle]
+        .0
+        .with_buffered_line(|buffered| line.extend_from_slice(buffered))
+        .is_some()
+    {
         return decode(vm, &line);
     }
     let stream = open(vm, args[0])?;
     wait(vm, async move { stream.read_line().await }, |vm, line| {
-        if line.is_empty() { Ok(Value::ABSENT) } else { decode(vm, &line) }
+        if line.is_empty() {
+            Ok(Value::ABSENT)
+        } else {
+            decode(vm, &line)
+        }
     })
 }
 
 fn write(vm: &mut Vm, args: &[Value]) -> Outcome {
-    let (stream, bytes) = (open(vm, args[0])?, Text::of(vm, args[1])?.bytes(vm).to_vec());
+    let (stream, bytes) = (
+        open(vm, args[0])?,
+        Text::of(vm, args[1])?.bytes(vm).to_vec(),
+    );
     let count = bytes.len();
-    wait(vm, async move { stream.write_all(bytes).await.and(Ok(count)) }, |_, count| Ok(Value::count(count)))
+    wait(
+        vm,
+        async move { stream.write_all(bytes).await.and(Ok(count)) },
+        |_, count| Ok(Value::count(count)),
+    )
 }
 
 /// The reading end and then the writing end. Both block, as a program expects, until given to `_poll`.
 fn pipe(vm: &mut Vm, _: &[Value]) -> Outcome {
     let stream = |end: OwnedFd| Stream::from_file(File::from(end));
-    let ends = io::pipe().and_then(|(reader, writer)| Ok([stream(reader.into())?, stream(writer.into())?]));
+    let ends = io::pipe()
+        .and_then(|(reader, writer)| Ok([stream(reader.into())?, stream(writer.into())?]));
     finish(vm, "a new pipe", ends, |vm, ends| {
-        let ends = ends.into_iter().map(|end| handle(vm, end)).collect::<Outcome<_>>()?;
+        let ends = ends
+            .into_iter()
+            .map(|end| handle(vm, end))
+            .collect::<Outcome<_>>()?;
         Ok(vm.list(ends).value())
     })
 }
@@ -125,7 +167,10 @@ fn pipe(vm: &mut Vm, _: &[Value]) -> Outcome {
 /// Hands an end that no other process shares to the reactor.
 fn poll(vm: &mut Vm, args: &[Value]) -> Outcome {
     let handle = cast::<Handle>(vm, args[0], "a pipe")?;
-    let polled = vm[handle].0.with_file(File::try_clone).and_then(Stream::polled);
+    let polled = vm[handle]
+        .0
+        .with_file(File::try_clone)
+        .and_then(Stream::polled);
     let replaced = polled.map(|polled| std::mem::replace(&mut vm.edit(handle).0, polled).close());
     finish(vm, "a pipe", replaced, nothing)
 }
@@ -135,7 +180,7 @@ fn missing_bytes(vm: &mut Vm, args: &[Value]) -> Outcome {
     let text = Text::of(vm, args[0])?;
     let mut tail = text.bytes(vm).iter().rev().take(3).zip(1..);
     let lead = tail.find(|(byte, _)| !matches!(byte, 0x80..0xC0));
-    Ok(Value::count(
-        lead.map_or(0, |(byte, present)| (byte.leading_ones().min(4) as usize).saturating_sub(present)),
-    ))
+    Ok(Value::count(lead.map_or(0, |(byte, present)| {
+        (byte.leading_ones().min(4) as usize).saturating_sub(present)
+    })))
 }

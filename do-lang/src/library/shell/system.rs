@@ -46,12 +46,22 @@ pub static SHELL_FUNCTIONS: &[Native] = &documented![
 
 pub static SYS_FUNCTIONS: &[Native] = &[
     Native::new("_errno_name", 1, |vm, args| {
-        let errno = integer(vm, args[0])?.try_into().map_or(Errno::UnknownErrno, Errno::from_raw);
-        Ok(if errno == Errno::UnknownErrno { Value::NIL } else { vm.string(&format!("{errno:?}")) })
+        let errno = integer(vm, args[0])?
+            .try_into()
+            .map_or(Errno::UnknownErrno, Errno::from_raw);
+        Ok(if errno == Errno::UnknownErrno {
+            Value::NIL
+        } else {
+            vm.string(&format!("{errno:?}"))
+        })
     }),
     Native::new("_errno_value", 1, |vm, args| {
         let name = string(vm, args[0])?;
-        let name = if &*name == "EWOULDBLOCK" { "EAGAIN" } else { &name };
+        let name = if &*name == "EWOULDBLOCK" {
+            "EAGAIN"
+        } else {
+            &name
+        };
         Ok((1..MAX_ERRNO)
             .find(|&raw| format!("{:?}", Errno::from_raw(raw)) == name)
             .map_or(Value::NIL, Value::int))
@@ -60,7 +70,11 @@ pub static SYS_FUNCTIONS: &[Native] = &[
         let [os, arch] = [std::env::consts::OS, std::env::consts::ARCH]
             .map(|name| Value::symbol(Symbol::new(&name.to_uppercase())));
         Ok(vm
-            .list(vec![os, arch, Value::count(std::thread::available_parallelism().map_or(1, usize::from))])
+            .list(vec![
+                os,
+                arch,
+                Value::count(std::thread::available_parallelism().map_or(1, usize::from)),
+            ])
             .value())
     }),
 ];
@@ -76,11 +90,23 @@ pub fn finish<T>(
         Ok(value) => return then(vm, value),
         Err(error) => error,
     };
-    let reason =
-        error.raw_os_error().map_or_else(|| error.to_string(), |raw| Errno::from_raw(raw).desc().to_owned());
-    let (kind, message) =
-        (vm.string(&format!("{:?}Error", error.kind())), vm.string(&format!("{subject}: {reason}")));
-    SYS.call(vm, "_raise", &[kind, message, error.raw_os_error().map_or(Value::NIL, Value::int)])
+    let reason = error.raw_os_error().map_or_else(
+        || error.to_string(),
+        |raw| Errno::from_raw(raw).desc().to_owned(),
+    );
+    let (kind, message) = (
+        vm.string(&format!("{:?}Error", error.kind())),
+        vm.string(&format!("{subject}: {reason}")),
+    );
+    SYS.call(
+        vm,
+        "_raise",
+        &[
+            kind,
+            message,
+            error.raw_os_error().map_or(Value::NIL, Value::int),
+        ],
+    )
 }
 
 /// Gives nil, for [`finish`].
@@ -96,7 +122,10 @@ fn exit(vm: &mut Vm, args: &[Value]) -> Outcome {
 fn environment(vm: &mut Vm, _: &[Value]) -> Outcome {
     let mut variables = Dict::default();
     for (name, value) in std::env::vars_os() {
-        variables.set(vm.string(&name.to_string_lossy()), vm.string(&value.to_string_lossy()));
+        variables.set(
+            vm.string(&name.to_string_lossy()),
+            vm.string(&value.to_string_lossy()),
+        );
     }
     Ok(vm.alloc(ClassId::DICT, variables).value())
 }

@@ -41,7 +41,10 @@ fn duration(vm: &mut Vm, given: Value) -> Outcome<Duration> {
     let seconds = Number::of(vm, given).map(Number::float).or_else(from_nanos);
     let seconds = seconds.ok_or_else(|| expected(vm, "seconds or a Duration", given))?;
     if !(seconds >= 0.0 && seconds.is_finite()) {
-        return Err(value_error(vm, "a duration must be finite, and not negative"));
+        return Err(value_error(
+            vm,
+            "a duration must be finite, and not negative",
+        ));
     }
     Ok(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX))
 }

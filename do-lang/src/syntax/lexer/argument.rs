@@ -56,7 +56,8 @@ impl<'s> Lexer<'s, '_> {
         let length = name.len() + 1;
         let marked = !name.is_empty() && self.peek_at(name.len()) == b':' && self.ends_word(length);
         let has_value = || {
-            !ends_line(&self.rest()[length..]) || tail == Tail::Command && self.block_follows(length, column)
+            !ends_line(&self.rest()[length..])
+                || tail == Tail::Command && self.block_follows(length, column)
         };
         (marked && has_value()).then_some(name)
     }
@@ -80,14 +81,21 @@ impl<'s> Lexer<'s, '_> {
         }
         self.take(Token::Ellipsis, 3);
         self.compact_expression()?;
-        if self.ends_word(0) { Ok(true) } else { Err(self.unexpected("a space")) }
+        if self.ends_word(0) {
+            Ok(true)
+        } else {
+            Err(self.unexpected("a space"))
+        }
     }
 
     /// A `do` block, a here string, vertical data after `$`, or (as an argument) a command after `$`.
     pub(super) fn trailing_value(&mut self, tail: Tail, is_argument: bool) -> Lexed<bool> {
         if self.keyword() == Some(Keyword::Do) {
             self.block(tail)?;
-        } else if self.peek() == b'$' && tail == Tail::Command && self.block_follows(1, self.level.column) {
+        } else if self.peek() == b'$'
+            && tail == Tail::Command
+            && self.block_follows(1, self.level.column)
+        {
             self.take(Token::Dollar, 1);
             self.hang();
         } else if self.peek() == b'$' && is_argument && self.ends_word(1) {
@@ -146,7 +154,11 @@ impl<'s> Lexer<'s, '_> {
     }
 
     fn entry_value(&mut self) -> Lexed {
-        if self.hang() { Ok(()) } else { self.line_value() }
+        if self.hang() {
+            Ok(())
+        } else {
+            self.line_value()
+        }
     }
 
     fn line_value(&mut self) -> Lexed {
@@ -184,12 +196,14 @@ impl<'s> Lexer<'s, '_> {
             return Ok(false);
         }
         if delimited && place == Place::Argument && !self.ends_word(0) {
-            let message = "text cannot follow a bracket or quote; start the argument with `$` to continue it";
+            let message =
+                "text cannot follow a bracket or quote; start the argument with `$` to continue it";
             return Err(self.error_here(message));
         }
         if delimited && place == Place::LineValue && self.ends_word(0) {
             self.skip_spaces();
-            return Err(self.error_here("this line already has its value; use `$ ` before it to make a call"));
+            return Err(self
+                .error_here("this line already has its value; use `$ ` before it to make a call"));
         }
         while !self.word_ends(0, place) {
             match self.peek() {
@@ -221,8 +235,9 @@ impl<'s> Lexer<'s, '_> {
     /// A constant, if one is the whole word or a computed key.
     fn constant_word(&mut self, place: Place) -> bool {
         let rest = self.rest();
-        let fits =
-            |length| self.word_ends(length, place) || place != Place::Argument && self.at_key_colon(length);
+        let fits = |length| {
+            self.word_ends(length, place) || place != Place::Argument && self.at_key_colon(length)
+        };
         match scan_number(rest) {
             Some((Scanned::Number(number), length)) if fits(length) => {
                 self.take(Token::Spelled(number, &rest[..length]), length);
@@ -230,13 +245,16 @@ impl<'s> Lexer<'s, '_> {
             }
             Some((Scanned::TooLarge, length)) if fits(length) => {
                 let span = Span::new(self.at, self.at + length);
-                self.warnings
-                    .push(Diagnostic::warning(span, "this number overflows 128 bits, so it is text"));
+                self.warnings.push(Diagnostic::warning(
+                    span,
+                    "this number overflows 128 bits, so it is text",
+                ));
                 return false;
             }
             _ => {}
         }
-        let Some((token, length)) = self.named_constant().filter(|&(_, length)| fits(length)) else {
+        let Some((token, length)) = self.named_constant().filter(|&(_, length)| fits(length))
+        else {
             return false;
         };
         self.mark(Token::Insert);
@@ -252,9 +270,15 @@ impl<'s> Lexer<'s, '_> {
                 b'"' if place != Place::LineValue => break,
                 b'\r' => {
                     self.at += length;
-                    return Err(self.error_here("a carriage return must be followed by a line feed"));
+                    return Err(
+                        self.error_here("a carriage return must be followed by a line feed")
+                    );
                 }
-                b' ' | b'\t' => length += self.rest()[length..].find(|c| c != ' ' && c != '\t').unwrap_or(1),
+                b' ' | b'\t' => {
+                    length += self.rest()[length..]
+                        .find(|c| c != ' ' && c != '\t')
+                        .unwrap_or(1)
+                }
                 _ => length += 1,
             }
         }

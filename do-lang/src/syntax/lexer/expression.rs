@@ -122,7 +122,10 @@ impl<'s> Lexer<'s, '_> {
     }
 
     fn after_colon(&self) -> Option<&'s str> {
-        self.rest().strip_prefix(':').map(identifier).filter(|name| !name.is_empty())
+        self.rest()
+            .strip_prefix(':')
+            .map(identifier)
+            .filter(|name| !name.is_empty())
     }
 
     /// Takes any identifier, even one that is elsewhere a keyword.
@@ -135,7 +138,10 @@ impl<'s> Lexer<'s, '_> {
     }
 
     pub(super) fn ditto(&mut self) -> bool {
-        let Some(name) = self.after_colon().filter(|name| self.peek_at(name.len() + 1) != b':') else {
+        let Some(name) = self
+            .after_colon()
+            .filter(|name| self.peek_at(name.len() + 1) != b':')
+        else {
             return false;
         };
         self.take(Token::Ditto(name), name.len() + 1);
@@ -153,7 +159,9 @@ impl<'s> Lexer<'s, '_> {
         let mut prefixes = 0;
         loop {
             let touching = !self.skip_blanks();
-            if self.last() == RANGE && !(self.starts_operand() || matches!(self.peek(), b'-' | b'!' | b'~')) {
+            if self.last() == RANGE
+                && !(self.starts_operand() || matches!(self.peek(), b'-' | b'!' | b'~'))
+            {
                 self.mark(Token::Nil);
             }
             if self.at == self.text.len() {
@@ -165,7 +173,12 @@ impl<'s> Lexer<'s, '_> {
             if matches!(self.peek(), b')' | b']' | b'}') {
                 break;
             }
-            if is_list && !touching && self.after_whole_call && self.peek() != b'[' && self.starts_operand() {
+            if is_list
+                && !touching
+                && self.after_whole_call
+                && self.peek() != b'['
+                && self.starts_operand()
+            {
                 // Nothing can be juxtaposed with such a call, so the comma after it may be left out.
                 self.mark(Token::Comma);
             }
@@ -195,8 +208,11 @@ impl<'s> Lexer<'s, '_> {
             return Err(self.unexpected(&format!("`{}`", bracket.closing())));
         }
         self.take(Token::Close(bracket), 1);
-        let could_be_group =
-            !has_comma && !matches!(self.tokens[first].0, Token::Close(_) | Token::Key(_) | Token::Ellipsis);
+        let could_be_group = !has_comma
+            && !matches!(
+                self.tokens[first].0,
+                Token::Close(_) | Token::Key(_) | Token::Ellipsis
+            );
         self.after_whole_call = bracket == Bracket::Round && !could_be_group;
         (self.depth, self.chain) = (depth - 1, longest.max(self.chain));
         Ok(())
@@ -224,7 +240,10 @@ impl<'s> Lexer<'s, '_> {
         let word = identifier(self.rest());
         if !word.is_empty() && self.peek_at(word.len()) == b':' {
             // In `{$a: 1}` and `{a + b: 1}`, the name is part of a computed key.
-            if matches!(last, Token::Operator(_) | Token::Dollar | Token::Bang | Token::Tilde) {
+            if matches!(
+                last,
+                Token::Operator(_) | Token::Dollar | Token::Bang | Token::Tilde
+            ) {
                 return self.atom();
             }
             self.take(Token::Key(word), word.len() + 1);
@@ -246,15 +265,22 @@ impl<'s> Lexer<'s, '_> {
                 return Ok(());
             }
         }
-        let Some(&(text, token)) = PUNCTUATION.iter().find(|(text, _)| self.rest().starts_with(text)) else {
+        let Some(&(text, token)) = PUNCTUATION
+            .iter()
+            .find(|(text, _)| self.rest().starts_with(text))
+        else {
             return Err(self.unexpected("an expression or an operator"));
         };
         if token == RANGE && !last.ends_operand() {
             self.mark(Token::Nil);
         }
         if token == Token::Dollar && last.ends_operand() && !self.ends_word(1) {
-            let message = "inside brackets `$` calls what is on its left; remove it, or put a space after it";
-            self.warnings.push(Diagnostic::warning(Span::new(self.at, self.at + 1), message));
+            let message =
+                "inside brackets `$` calls what is on its left; remove it, or put a space after it";
+            self.warnings.push(Diagnostic::warning(
+                Span::new(self.at, self.at + 1),
+                message,
+            ));
         }
         self.take(token, text.len());
         Ok(())

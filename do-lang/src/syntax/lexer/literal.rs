@@ -16,7 +16,11 @@ pub fn scan_number(text: &str) -> Option<(Scanned, usize)> {
     let bytes = text.as_bytes();
     let sign = usize::from(text.starts_with('-'));
     let digits_end = |from: usize, radix| {
-        from + bytes.iter().skip(from).take_while(|&&byte| char::from(byte).is_digit(radix)).count()
+        from + bytes
+            .iter()
+            .skip(from)
+            .take_while(|&&byte| char::from(byte).is_digit(radix))
+            .count()
     };
     let radix = match bytes.get(sign..sign + 2) {
         Some(b"0x" | b"0X") => 16,
@@ -35,7 +39,9 @@ pub fn scan_number(text: &str) -> Option<(Scanned, usize)> {
         let fraction = digits_end(end + 1, 10);
         // `1.` is a float, but `1..` starts a range and `1.name` a field.
         let after = &text[end + 1..];
-        if fraction > end + 1 || whole > sign && !after.starts_with('.') && identifier(after).is_empty() {
+        if fraction > end + 1
+            || whole > sign && !after.starts_with('.') && identifier(after).is_empty()
+        {
             end = fraction;
         }
     }
@@ -51,17 +57,24 @@ pub fn scan_number(text: &str) -> Option<(Scanned, usize)> {
     if end == whole {
         return Some((integer(&text[sign..end], 10, sign == 1), end));
     }
-    Some((Scanned::Number(Number::Float(text[..end].parse().ok()?)), end))
+    Some((
+        Scanned::Number(Number::Float(text[..end].parse().ok()?)),
+        end,
+    ))
 }
 
 fn integer(digits: &str, radix: u32, negative: bool) -> Scanned {
-    let value = u128::from_str_radix(digits, radix).ok().and_then(|magnitude| match (negative, radix) {
-        (true, _) => 0i128.checked_sub_unsigned(magnitude),
-        (false, 10) => i128::try_from(magnitude).ok(),
-        // Other bases spell out bits, the sign bit included.
-        (false, _) => Some(magnitude.cast_signed()),
-    });
-    value.map_or(Scanned::TooLarge, |value| Scanned::Number(Number::Int(value)))
+    let value = u128::from_str_radix(digits, radix)
+        .ok()
+        .and_then(|magnitude| match (negative, radix) {
+            (true, _) => 0i128.checked_sub_unsigned(magnitude),
+            (false, 10) => i128::try_from(magnitude).ok(),
+            // Other bases spell out bits, the sign bit included.
+            (false, _) => Some(magnitude.cast_signed()),
+        });
+    value.map_or(Scanned::TooLarge, |value| {
+        Scanned::Number(Number::Int(value))
+    })
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -85,7 +98,10 @@ impl Lexer<'_, '_> {
                 return Ok(());
             }
         };
-        Err(Diagnostic::error(Span::new(self.at, self.at + whole), message))
+        Err(Diagnostic::error(
+            Span::new(self.at, self.at + whole),
+            message,
+        ))
     }
 
     /// How many `#` the raw string that starts here has, if one does.
@@ -101,20 +117,30 @@ impl Lexer<'_, '_> {
             self.take(Token::Quote, hashes + 2);
             let closer = format!("\"{}", "#".repeat(hashes));
             let Some(length) = self.rest().find(&closer) else {
-                return Err(Diagnostic::error(opening, "this raw string is never closed"));
+                return Err(Diagnostic::error(
+                    opening,
+                    "this raw string is never closed",
+                ));
             };
             self.take_text(length);
             self.take(Token::Unquote, closer.len());
             return Ok(());
         }
-        let style = if self.peek() == b'b' { Style::Binary } else { Style::Quoted };
+        let style = if self.peek() == b'b' {
+            Style::Binary
+        } else {
+            Style::Quoted
+        };
         match style {
             Style::Binary => self.take(Token::BinQuote, 2),
             _ => self.take(Token::Quote, 1),
         }
         self.string_line(style)?;
         if self.peek() != b'"' {
-            return Err(Diagnostic::error(opening, "this string is not closed on its line"));
+            return Err(Diagnostic::error(
+                opening,
+                "this string is not closed on its line",
+            ));
         }
         self.take(Token::Unquote, 1);
         Ok(())
@@ -129,8 +155,13 @@ impl Lexer<'_, '_> {
         let chain = self.chain;
         let mut longest = chain;
         loop {
-            let special = |byte| matches!(byte, b'\n' | b'\\' | b'$') || byte == b'"' && style != Style::Here;
-            let length = self.rest().bytes().position(special).unwrap_or(self.rest().len());
+            let special =
+                |byte| matches!(byte, b'\n' | b'\\' | b'$') || byte == b'"' && style != Style::Here;
+            let length = self
+                .rest()
+                .bytes()
+                .position(special)
+                .unwrap_or(self.rest().len());
             if length > 0 {
                 self.take_text(length);
             }
@@ -171,17 +202,28 @@ impl Lexer<'_, '_> {
             b'$' => "$",
             b'\\' => "\\",
             b'x' if style != Style::Binary => {
-                return Err(Diagnostic::error(span, r"`\x` escapes belong in binary strings"));
+                return Err(Diagnostic::error(
+                    span,
+                    r"`\x` escapes belong in binary strings",
+                ));
             }
             b'x' => {
                 let digit = |ahead| char::from(self.peek_at(ahead)).to_digit(16);
                 let (Some(high), Some(low)) = (digit(2), digit(3)) else {
-                    return Err(Diagnostic::error(span, r"`\x` takes two hexadecimal digits"));
+                    return Err(Diagnostic::error(
+                        span,
+                        r"`\x` takes two hexadecimal digits",
+                    ));
                 };
                 self.take(Token::Byte((high * 16 + low) as u8), 4);
                 return Ok(());
             }
-            _ => return Err(Diagnostic::error(span, r"unknown escape; write `\\` for a backslash")),
+            _ => {
+                return Err(Diagnostic::error(
+                    span,
+                    r"unknown escape; write `\\` for a backslash",
+                ));
+            }
         };
         self.take(Token::Text(text), 2);
         Ok(())
@@ -189,7 +231,9 @@ impl Lexer<'_, '_> {
 
     /// A here string, if `|`, `|-`, `r|` or `r|-` ends this line and the next is indented.
     pub(super) fn here_string(&mut self, is_argument: bool) -> Lexed<bool> {
-        let marker = ["|-", "|", "r|-", "r|"].into_iter().find(|marker| self.rest().starts_with(marker));
+        let marker = ["|-", "|", "r|-", "r|"]
+            .into_iter()
+            .find(|marker| self.rest().starts_with(marker));
         let Some(marker) = marker.filter(|marker| ends_line(&self.rest()[marker.len()..])) else {
             return Ok(false);
         };
@@ -212,7 +256,9 @@ impl Lexer<'_, '_> {
             } else {
                 self.string_line(Style::Here)?;
             }
-            let Some((next, _)) = self.next_text_line(baseline) else { break };
+            let Some((next, _)) = self.next_text_line(baseline) else {
+                break;
+            };
             self.take_text(1);
             while self.at < next {
                 // A blank line keeps whatever it has beyond the baseline.

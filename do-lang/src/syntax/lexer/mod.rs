@@ -16,7 +16,12 @@ use super::token::{Keyword, Token};
 type Lexed<T = ()> = Result<T, Diagnostic>;
 
 pub fn lex<'s>(text: &'s str, warnings: &mut Vec<Diagnostic>) -> Lexed<Vec<(Token<'s>, Span)>> {
-    let top = Level { opener: None, lines: Lines::Statements, column: 0, depth: 0 };
+    let top = Level {
+        opener: None,
+        lines: Lines::Statements,
+        column: 0,
+        depth: 0,
+    };
     let mut lexer = Lexer {
         text,
         at: 0,
@@ -132,8 +137,14 @@ impl<'s> Lexer<'s, '_> {
             }
             closed = Some(std::mem::replace(&mut self.level, outer));
         }
-        if line.column.is_some_and(|column| column != self.level.column) {
-            return Err(Diagnostic::error(indentation, "this indentation matches no enclosing block"));
+        if line
+            .column
+            .is_some_and(|column| column != self.level.column)
+        {
+            return Err(Diagnostic::error(
+                indentation,
+                "this indentation matches no enclosing block",
+            ));
         }
         Ok(closed)
     }
@@ -143,7 +154,12 @@ impl<'s> Lexer<'s, '_> {
             self.descend()?;
             self.mark(token);
         }
-        let level = Level { opener, lines, column, depth: self.depth };
+        let level = Level {
+            opener,
+            lines,
+            column,
+            depth: self.depth,
+        };
         self.outer.push(std::mem::replace(&mut self.level, level));
         Ok(())
     }
@@ -151,27 +167,45 @@ impl<'s> Lexer<'s, '_> {
     fn line(&mut self, closed: Option<Level>) -> Lexed {
         self.depth = self.level.depth;
         match (self.keyword(), closed) {
-            (Some(Keyword::Do), Some(Level { lines: Lines::Signature(body), .. })) => {
+            (
+                Some(Keyword::Do),
+                Some(Level {
+                    lines: Lines::Signature(body),
+                    ..
+                }),
+            ) => {
                 self.take_keyword(Keyword::Do);
                 self.next = Some((Token::Indent, *body));
                 return Ok(());
             }
             (
                 Some(keyword @ (Keyword::Else | Keyword::Catch | Keyword::Finally)),
-                Some(Level { opener: Some(Token::Indent), lines, .. }),
+                Some(Level {
+                    opener: Some(Token::Indent),
+                    lines,
+                    ..
+                }),
             ) => return self.clause(keyword, lines),
             _ => {}
         }
         if let Some(&(last, span)) = self.tokens.last()
             && !matches!(last, Token::Indent | Token::Hang)
         {
-            self.tokens.push((Token::Newline, Span { start: span.end, end: span.end }));
+            self.tokens.push((
+                Token::Newline,
+                Span {
+                    start: span.end,
+                    end: span.end,
+                },
+            ));
         }
         match self.level.lines {
             Lines::Statements | Lines::Members => self.statement(),
             Lines::Items => self.item(),
             Lines::Names | Lines::Signature(_) => self.line_of_names(),
-            Lines::Clauses => Err(self.error_here("a dash item holds one value; start the next with `- `")),
+            Lines::Clauses => {
+                Err(self.error_here("a dash item holds one value; start the next with `- `"))
+            }
         }
     }
 
@@ -189,15 +223,25 @@ impl<'s> Lexer<'s, '_> {
             if starts_comment(content) {
                 comment_column.get_or_insert(column);
             } else if !content.is_empty() {
-                return NextLine { start: from + column, column: Some(column), comment_column };
+                return NextLine {
+                    start: from + column,
+                    column: Some(column),
+                    comment_column,
+                };
             }
             from = end + 1;
         }
-        NextLine { start: self.text.len(), column: None, comment_column }
+        NextLine {
+            start: self.text.len(),
+            column: None,
+            comment_column,
+        }
     }
 
     fn end_of_line(&self, from: usize) -> usize {
-        self.text[from..].find('\n').map_or(self.text.len(), |length| from + length)
+        self.text[from..]
+            .find('\n')
+            .map_or(self.text.len(), |length| from + length)
     }
 
     /// Whether this line ends `ahead` bytes on, and the next is indented past `column`.
@@ -209,7 +253,10 @@ impl<'s> Lexer<'s, '_> {
     }
 
     fn column(&self) -> usize {
-        self.at - self.text[..self.at].rfind('\n').map_or(0, |newline| newline + 1)
+        self.at
+            - self.text[..self.at]
+                .rfind('\n')
+                .map_or(0, |newline| newline + 1)
     }
 
     fn rest(&self) -> &'s str {
@@ -222,7 +269,11 @@ impl<'s> Lexer<'s, '_> {
     }
 
     fn peek_at(&self, ahead: usize) -> u8 {
-        self.text.as_bytes().get(self.at + ahead).copied().unwrap_or(b'\n')
+        self.text
+            .as_bytes()
+            .get(self.at + ahead)
+            .copied()
+            .unwrap_or(b'\n')
     }
 
     fn at_line_end(&self) -> bool {
@@ -240,11 +291,14 @@ impl<'s> Lexer<'s, '_> {
     }
 
     fn last(&self) -> Token<'s> {
-        self.tokens.last().map_or(Token::Newline, |&(token, _)| token)
+        self.tokens
+            .last()
+            .map_or(Token::Newline, |&(token, _)| token)
     }
 
     fn take(&mut self, token: Token<'s>, length: usize) {
-        self.tokens.push((token, Span::new(self.at, self.at + length)));
+        self.tokens
+            .push((token, Span::new(self.at, self.at + length)));
         self.at += length;
         self.after_whole_call = false;
     }
@@ -256,16 +310,27 @@ impl<'s> Lexer<'s, '_> {
 
     fn descend(&mut self) -> Lexed {
         self.depth += 1;
-        if self.depth > MAX_NESTING { Err(too_deep(self.here())) } else { Ok(()) }
+        if self.depth > MAX_NESTING {
+            Err(too_deep(self.here()))
+        } else {
+            Ok(())
+        }
     }
 
     fn lengthen_chain(&mut self) -> Lexed {
         self.chain += 1;
-        if self.chain > MAX_CHAIN { Err(too_long(self.here())) } else { Ok(()) }
+        if self.chain > MAX_CHAIN {
+            Err(too_long(self.here()))
+        } else {
+            Ok(())
+        }
     }
 
     fn here(&self) -> Span {
-        Span::new(self.at, self.at + self.rest().chars().next().map_or(0, char::len_utf8))
+        Span::new(
+            self.at,
+            self.at + self.rest().chars().next().map_or(0, char::len_utf8),
+        )
     }
 
     fn error_here(&self, message: impl Into<String>) -> Diagnostic {
@@ -299,9 +364,16 @@ fn ends_line(text: &str) -> bool {
 
 /// The identifier that starts `text`, or an empty string.
 fn identifier(text: &str) -> &str {
-    if text.starts_with(|first: char| first.is_ascii_digit()) { "" } else { alphanumerics(text) }
+    if text.starts_with(|first: char| first.is_ascii_digit()) {
+        ""
+    } else {
+        alphanumerics(text)
+    }
 }
 
 fn alphanumerics(text: &str) -> &str {
-    &text[..text.bytes().position(|byte| !byte.is_ascii_alphanumeric() && byte != b'_').unwrap_or(text.len())]
+    &text[..text
+        .bytes()
+        .position(|byte| !byte.is_ascii_alphanumeric() && byte != b'_')
+        .unwrap_or(text.len())]
 }

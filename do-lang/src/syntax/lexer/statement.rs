@@ -63,15 +63,26 @@ impl Lexer<'_, '_> {
             }
             Keyword::Return | Keyword::Throw => {
                 self.take_keyword(keyword);
-                if self.at_line_end() { Ok(()) } else { self.command(Tail::Command) }
+                if self.at_line_end() {
+                    Ok(())
+                } else {
+                    self.command(Tail::Command)
+                }
             }
             Keyword::Break | Keyword::Continue | Keyword::Pub => {
                 self.take_keyword(keyword);
                 Ok(())
             }
             Keyword::Else | Keyword::Catch | Keyword::Finally if self.block_opens_later() => {
-                let first = if keyword == Keyword::Else { "if" } else { "try" };
-                Err(self.error_here(format!("{} has no `{first}` before it", Token::Keyword(keyword))))
+                let first = if keyword == Keyword::Else {
+                    "if"
+                } else {
+                    "try"
+                };
+                Err(self.error_here(format!(
+                    "{} has no `{first}` before it",
+                    Token::Keyword(keyword)
+                )))
             }
             // Anywhere else these are ordinary names.
             Keyword::Else | Keyword::Catch | Keyword::Finally | Keyword::Field => {
@@ -89,7 +100,11 @@ impl Lexer<'_, '_> {
     fn declaration(&mut self, keyword: Keyword) -> Lexed {
         self.take_keyword(keyword);
         self.names(Until::Equal)?;
-        if self.peek() == b'=' { self.right_side() } else { Ok(()) }
+        if self.peek() == b'=' {
+            self.right_side()
+        } else {
+            Ok(())
+        }
     }
 
     fn assignment_or_command(&mut self) -> Lexed {
@@ -128,11 +143,19 @@ impl Lexer<'_, '_> {
     pub(super) fn header(&mut self, keyword: Keyword, body: Lines) -> Lexed {
         self.take_keyword(keyword);
         self.next = Some((Token::Indent, body));
-        let form = if keyword == Keyword::For { Some(keyword) } else { self.keyword() };
+        let form = if keyword == Keyword::For {
+            Some(keyword)
+        } else {
+            self.keyword()
+        };
         match form {
             Some(Keyword::Bind) => {
                 self.take_keyword(Keyword::Bind);
-                let body = if body == Lines::Items { &Lines::Items } else { &Lines::Statements };
+                let body = if body == Lines::Items {
+                    &Lines::Items
+                } else {
+                    &Lines::Statements
+                };
                 self.next = Some((Token::Indent, Lines::Signature(body)));
             }
             Some(Keyword::Let | Keyword::For) => {
@@ -181,7 +204,8 @@ impl Lexer<'_, '_> {
         let below = &self.text[self.next_line().start..];
         let word = identifier(below);
         if bare
-            && (below.starts_with([':', '-', '.']) || !["", "return", "nil", "true", "false"].contains(&word))
+            && (below.starts_with([':', '-', '.'])
+                || !["", "return", "nil", "true", "false"].contains(&word))
         {
             self.mark(Token::Signature);
             self.next = Some((Token::Indent, Lines::Signature(&Lines::Statements)));
@@ -270,7 +294,8 @@ impl Lexer<'_, '_> {
                 }
             }
             first = false;
-            let may_touch = self.peek() == b'|' || self.peek() == b'=' && self.last() != Token::Ellipsis;
+            let may_touch =
+                self.peek() == b'|' || self.peek() == b'=' && self.last() != Token::Ellipsis;
             if !(self.ends_word(0) || may_touch || self.at_line_end()) {
                 return Err(self.unexpected("a space"));
             }

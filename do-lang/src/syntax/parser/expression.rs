@@ -7,7 +7,9 @@ use shared_runtime::source::Span;
 use super::declaration::{block_parameters, member};
 use super::{Matched, Notes, Rule, ditto, key, keyword, name};
 use crate::syntax::token::{Bracket, Keyword, Token};
-use crate::syntax::tree::{self, Access, BinaryOp, Expr, ExprKind, Function, Item, Joining, Member, UnaryOp};
+use crate::syntax::tree::{
+    self, Access, BinaryOp, Expr, ExprKind, Function, Item, Joining, Member, UnaryOp,
+};
 
 pub fn expression<'t, 's: 't>() -> Rule<'t, 's, Expr<'s>> {
     use BinaryOp::*;
@@ -18,14 +20,20 @@ pub fn expression<'t, 's: 't>() -> Rule<'t, 's, Expr<'s>> {
                 left(power),
                 operator,
                 |left: Expr<'s>, op, right: Expr<'s>, e: &mut Matched<'t, 's, '_>| {
-                    Expr::new(ExprKind::Binary(op, Box::new(left), Box::new(right)), e.span())
+                    Expr::new(
+                        ExprKind::Binary(op, Box::new(left), Box::new(right)),
+                        e.span(),
+                    )
                 },
             )
         };
         let levels = vec![
             level(2, &[Or]),
             level(3, &[And]),
-            level(4, &[Equal, NotEqual, Less, LessEqual, Greater, GreaterEqual]),
+            level(
+                4,
+                &[Equal, NotEqual, Less, LessEqual, Greater, GreaterEqual],
+            ),
             level(5, &[Range]),
             level(6, &[BitOr]),
             level(7, &[BitXor]),
@@ -35,15 +43,37 @@ pub fn expression<'t, 's: 't>() -> Rule<'t, 's, Expr<'s>> {
             level(11, &[Multiply, Divide, Quotient, Remainder]),
         ];
         let dollar = select! { Token::Dollar => () };
-        let low_call = infix(right(1), dollar, |callee, (), argument, e: &mut Matched<'t, 's, '_>| {
-            let (callee, mut args) = match callee {
-                Expr { kind: ExprKind::Call { callee, args, open: true }, .. } => (callee, args),
-                other => (Box::new(other), Vec::new()),
-            };
-            args.push(Item::Positional(argument));
-            Expr::new(ExprKind::Call { callee, args, open: false }, e.span())
-        });
-        first_attempt().ignore_then(operand(expr.boxed())).pratt((levels, low_call)).boxed()
+        let low_call = infix(
+            right(1),
+            dollar,
+            |callee, (), argument, e: &mut Matched<'t, 's, '_>| {
+                let (callee, mut args) = match callee {
+                    Expr {
+                        kind:
+                            ExprKind::Call {
+                                callee,
+                                args,
+                                open: true,
+                            },
+                        ..
+                    } => (callee, args),
+                    other => (Box::new(other), Vec::new()),
+                };
+                args.push(Item::Positional(argument));
+                Expr::new(
+                    ExprKind::Call {
+                        callee,
+                        args,
+                        open: false,
+                    },
+                    e.span(),
+                )
+            },
+        );
+        first_attempt()
+            .ignore_then(operand(expr.boxed()))
+            .pratt((levels, low_call))
+            .boxed()
     })
     .boxed()
 }
@@ -80,31 +110,56 @@ impl<'s> List<'s> {
     /// The one expression in the brackets, if that is all they hold.
     fn single(mut self) -> Result<Expr<'s>, Vec<Item<'s>>> {
         match self.items.pop() {
-            Some(Item::Positional(only)) if self.items.is_empty() && !self.trailing_comma => Ok(only),
+            Some(Item::Positional(only)) if self.items.is_empty() && !self.trailing_comma => {
+                Ok(only)
+            }
             last => Err(self.items.into_iter().chain(last).collect()),
         }
     }
 }
 
 fn operand<'t, 's: 't>(expr: Rule<'t, 's, Expr<'s>>) -> Rule<'t, 's, Expr<'s>> {
-    let spread = just(Token::Ellipsis).ignore_then(expr.clone()).map(Item::Spread);
-    let element = spread.clone().or(expr.clone().map(Item::Positional)).labelled("an expression").boxed();
-    let keyed =
-        key().then(expr.clone()).map(|(key, value)| Item::Keyed(key, value)).or(ditto().map(same_name));
-    let arguments = list(Bracket::Round, keyed.clone().or(element.clone()).labelled("an argument").boxed());
+    let spread = just(Token::Ellipsis)
+        .ignore_then(expr.clone())
+        .map(Item::Spread);
+    let element = spread
+        .clone()
+        .or(expr.clone().map(Item::Positional))
+        .labelled("an expression")
+        .boxed();
+    let keyed = key()
+        .then(expr.clone())
+        .map(|(key, value)| Item::Keyed(key, value))
+        .or(ditto().map(same_name));
+    let arguments = list(
+        Bracket::Round,
+        keyed
+            .clone()
+            .or(element.clone())
+            .labelled("an argument")
+            .boxed(),
+    );
     let elements = list(Bracket::Square, element);
 
     let computed = just(Token::Dollar).or_not().ignore_then(expr.clone());
-    let entry =
-        computed.then(just(Token::Colon).ignore_then(expr.clone()).or_not()).map(|entry| match entry {
+    let entry = computed
+        .then(just(Token::Colon).ignore_then(expr.clone()).or_not())
+        .map(|entry| match entry {
             (key, Some(value)) => Item::Pair(key, value),
             (value, None) => Item::Positional(value),
         });
-    let entries = list(Bracket::Curly, choice((keyed, spread, entry)).labelled("an entry").boxed());
+    let entries = list(
+        Bracket::Curly,
+        choice((keyed, spread, entry)).labelled("an entry").boxed(),
+    );
 
-    let group =
-        expr.clone().delimited_by(just(Token::Open(Bracket::Round)), just(Token::Close(Bracket::Round)));
-    let lambda = keyword(Keyword::Do).ignore_then(block_parameters(expr.clone())).then(expr.clone());
+    let group = expr.clone().delimited_by(
+        just(Token::Open(Bracket::Round)),
+        just(Token::Close(Bracket::Round)),
+    );
+    let lambda = keyword(Keyword::Do)
+        .ignore_then(block_parameters(expr.clone()))
+        .then(expr.clone());
     let primary = choice((
         select! {
             Token::Name(name) => ExprKind::Name(name),
@@ -118,7 +173,10 @@ fn operand<'t, 's: 't>(expr: Rule<'t, 's, Expr<'s>>) -> Rule<'t, 's, Expr<'s>> {
         elements.clone().map(|list| ExprKind::Array(list.items)),
         entries.map(|list| ExprKind::Dict(list.items)),
         lambda.map(|(params, body)| {
-            ExprKind::Lambda(Box::new(Function { params, body: vec![tree::as_statement(body)] }))
+            ExprKind::Lambda(Box::new(Function {
+                params,
+                body: vec![tree::as_statement(body)],
+            }))
         }),
     ))
     .map_with(|kind, e| Expr::new(kind, e.span()))
@@ -135,8 +193,15 @@ fn operand<'t, 's: 't>(expr: Rule<'t, 's, Expr<'s>>) -> Rule<'t, 's, Expr<'s>> {
             .map_with(|(op, inner), e| Expr::new(ExprKind::Unary(op, Box::new(inner)), e.span()));
         let suffix = suffix(primary.clone(), unary.clone().boxed(), arguments, elements);
         let applied = primary
-            .then(suffix.map_with(|suffix, e| (suffix, e.span())).repeated().collect::<Vec<_>>())
-            .map_with(|(head, suffixes), e: &mut Matched<'t, 's, '_>| apply(head, suffixes, e.state()));
+            .then(
+                suffix
+                    .map_with(|suffix, e| (suffix, e.span()))
+                    .repeated()
+                    .collect::<Vec<_>>(),
+            )
+            .map_with(|(head, suffixes), e: &mut Matched<'t, 's, '_>| {
+                apply(head, suffixes, e.state())
+            });
         applied.or(unary).labelled("an expression").boxed()
     })
     .boxed()
@@ -149,7 +214,10 @@ fn suffix<'t, 's: 't>(
     elements: Rule<'t, 's, List<'s>>,
 ) -> Rule<'t, 's, Suffix<'s>> {
     use Token::*;
-    let private = just(DotHash).ignore_then(name()).map(|name| Member { name, access: Access::Private });
+    let private = just(DotHash).ignore_then(name()).map(|name| Member {
+        name,
+        access: Access::Private,
+    });
     let value = primary.clone().or(unary.clone()).labelled("an expression");
     // Round and square brackets have their own suffixes, and a minus subtracts.
     let starts_plain = select! {
@@ -157,20 +225,32 @@ fn suffix<'t, 's: 't>(
         Quote | BinQuote | Open(Bracket::Curly) | Keyword(_) => (),
     };
     let argument = choice((
-        starts_plain.rewind().ignore_then(value.clone()).map(Item::Positional),
-        key().then(value.clone()).map(|(key, value)| Item::Keyed(key, value)),
+        starts_plain
+            .rewind()
+            .ignore_then(value.clone())
+            .map(Item::Positional),
+        key()
+            .then(value.clone())
+            .map(|(key, value)| Item::Keyed(key, value)),
         ditto().map(same_name),
         just(Ellipsis).ignore_then(value).map(Item::Spread),
     ));
     let suffix = choice((
-        just(Dot).ignore_then(member()).or(private).map(Suffix::Member),
+        just(Dot)
+            .ignore_then(member())
+            .or(private)
+            .map(Suffix::Member),
         arguments.map(Suffix::Round),
         elements.map(Suffix::Square),
         argument.map(Suffix::Argument),
     ));
     // Most operands have no suffix; one test says so, and keeps these out of the list of what was expected.
     let starts_other = select! { Dot | DotHash | Open(_) | Key(_) | Ditto(_) | Ellipsis => () };
-    starts_other.or(starts_plain).rewind().ignore_then(suffix).boxed()
+    starts_other
+        .or(starts_plain)
+        .rewind()
+        .ignore_then(suffix)
+        .boxed()
 }
 
 fn list<'t, 's: 't>(bracket: Bracket, item: Rule<'t, 's, Item<'s>>) -> Rule<'t, 's, List<'s>> {
@@ -182,7 +262,10 @@ fn list<'t, 's: 't>(bracket: Bracket, item: Rule<'t, 's, Item<'s>>) -> Rule<'t, 
         .delimited_by(just(Token::Open(bracket)), just(Token::Close(bracket)))
         .map(|content| {
             let (items, comma) = content.unwrap_or_default();
-            List { items, trailing_comma: comma.is_some() }
+            List {
+                items,
+                trailing_comma: comma.is_some(),
+            }
         })
         .boxed()
 }
@@ -210,7 +293,9 @@ fn apply<'s>(mut head: Expr<'s>, suffixes: Vec<(Suffix<'s>, Span)>, notes: &mut 
         let previous_call = just_called.take();
         let argument = match suffix {
             Suffix::Member(member) => {
-                extend(&mut head, &mut args, span, |object| ExprKind::Field(object, member));
+                extend(&mut head, &mut args, span, |object| {
+                    ExprKind::Field(object, member)
+                });
                 continue;
             }
             Suffix::Square(list) => match list.single() {
@@ -221,7 +306,9 @@ fn apply<'s>(mut head: Expr<'s>, suffixes: Vec<(Suffix<'s>, Span)>, notes: &mut 
                             "this indexes what is on its left; remove the space, or write `([...])`",
                         );
                     }
-                    extend(&mut head, &mut args, span, |object| ExprKind::Index(object, Box::new(index)));
+                    extend(&mut head, &mut args, span, |object| {
+                        ExprKind::Index(object, Box::new(index))
+                    });
                     continue;
                 }
                 Err(items) => Item::Positional(Expr::new(ExprKind::Array(items), span)),
@@ -248,7 +335,11 @@ fn apply<'s>(mut head: Expr<'s>, suffixes: Vec<(Suffix<'s>, Span)>, notes: &mut 
         if let Some(brackets) = previous_call {
             // `f (a) b` looked like a finished call until now.
             match head.kind {
-                ExprKind::Call { callee, args: first, .. } if matches!(first[..], [Item::Positional(_)]) => {
+                ExprKind::Call {
+                    callee,
+                    args: first,
+                    ..
+                } if matches!(first[..], [Item::Positional(_)]) => {
                     misleading = touching || callee.span.end == brackets.start;
                     (head, args) = (*callee, first);
                 }
@@ -267,7 +358,14 @@ fn apply<'s>(mut head: Expr<'s>, suffixes: Vec<(Suffix<'s>, Span)>, notes: &mut 
         return head;
     }
     let span = head.span.to(end);
-    Expr::new(ExprKind::Call { callee: Box::new(head), args, open: true }, span)
+    Expr::new(
+        ExprKind::Call {
+            callee: Box::new(head),
+            args,
+            open: true,
+        },
+        span,
+    )
 }
 
 /// Wraps the last argument, or the head if there is none.
@@ -294,8 +392,13 @@ pub enum Part<'s> {
 }
 
 pub fn part<'t, 's: 't>(expr: Rule<'t, 's, Expr<'s>>) -> Rule<'t, 's, Part<'s>> {
-    let literal = select! { Token::Text(text) => Part::Text(text), Token::Byte(byte) => Part::Byte(byte) };
-    literal.or(select! { Token::Insert => () }.ignore_then(expr).map(Part::Value)).boxed()
+    let literal =
+        select! { Token::Text(text) => Part::Text(text), Token::Byte(byte) => Part::Byte(byte) };
+    literal
+        .or(select! { Token::Insert => () }
+            .ignore_then(expr)
+            .map(Part::Value))
+        .boxed()
 }
 
 fn string<'t, 's: 't>(expr: Rule<'t, 's, Expr<'s>>) -> Rule<'t, 's, ExprKind<'s>> {

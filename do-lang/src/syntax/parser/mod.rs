@@ -47,17 +47,26 @@ pub fn parse<'s>(
     let mut notes = SimpleState(Notes::default());
     let file = lines(statement::statement())
         .parse_with_state(tokens.split_token_span(Span::new(end, end)), &mut notes);
-    let (errors, noted): (Vec<_>, Vec<_>) =
-        notes.0.diagnostics.into_iter().partition(|note| note.severity == Severity::Error);
+    let (errors, noted): (Vec<_>, Vec<_>) = notes
+        .0
+        .diagnostics
+        .into_iter()
+        .partition(|note| note.severity == Severity::Error);
     warnings.extend(noted);
     let (block, failures) = file.into_output_errors();
-    match errors.into_iter().chain(failures.iter().map(diagnose)).min_by_key(|error| error.span.start) {
+    match errors
+        .into_iter()
+        .chain(failures.iter().map(diagnose))
+        .min_by_key(|error| error.span.start)
+    {
         Some(error) => Err(error),
         None => Ok(block.unwrap_or_default()),
     }
 }
 
-fn keyword<'t, 's: 't>(keyword: Keyword) -> impl Parser<'t, Tokens<'t, 's>, Token<'s>, Extra<'t, 's>> + Copy {
+fn keyword<'t, 's: 't>(
+    keyword: Keyword,
+) -> impl Parser<'t, Tokens<'t, 's>, Token<'s>, Extra<'t, 's>> + Copy {
     just(Token::Keyword(keyword))
 }
 
@@ -79,9 +88,14 @@ fn lines<'t, 's: 't, T: 't>(line: Rule<'t, 's, T>) -> Rule<'t, 's, Vec<T>> {
 
 /// Entries that may share a line.
 fn packed<'t, 's: 't, T: 't>(entry: Rule<'t, 's, T>) -> Rule<'t, 's, Vec<T>> {
-    entry.separated_by(just(Token::Newline).or(just(Token::Space))).collect().boxed()
+    entry
+        .separated_by(just(Token::Newline).or(just(Token::Space)))
+        .collect()
+        .boxed()
 }
 
 fn indented<'t, 's: 't, T: 't>(content: Rule<'t, 's, T>) -> Rule<'t, 's, T> {
-    content.delimited_by(just(Token::Indent), just(Token::Dedent)).boxed()
+    content
+        .delimited_by(just(Token::Indent), just(Token::Dedent))
+        .boxed()
 }

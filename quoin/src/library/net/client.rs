@@ -13,17 +13,33 @@ use crate::library::{Arguments, blocks, id};
 
 const CHUNK_BYTES: usize = 64 << 10;
 
-pub static CLASS_METHODS: &[Native] = &[Native::new("send:to:headers:body:redirects:insecure:", 7, send)];
+pub static CLASS_METHODS: &[Native] = &[Native::new(
+    "send:to:headers:body:redirects:insecure:",
+    7,
+    send,
+)];
 pub static BODY_METHODS: &[Native] = &[
     Native::new("read", 1, |vm, args| {
         let body = body(vm, args)?;
-        wait(vm, "HTTP", async move { body.read(CHUNK_BYTES).await }, |vm, bytes| Ok(vm.bytes(bytes.into())))
+        wait(
+            vm,
+            "HTTP",
+            async move { body.read(CHUNK_BYTES).await },
+            |vm, bytes| Ok(vm.bytes(bytes.into())),
+        )
     }),
     Native::new("readAll", 1, |vm, args| {
         let body = body(vm, args)?;
-        wait(vm, "HTTP", async move { body.read_to_end().await }, |vm, bytes| Ok(vm.bytes(bytes.into())))
+        wait(
+            vm,
+            "HTTP",
+            async move { body.read_to_end().await },
+            |vm, bytes| Ok(vm.bytes(bytes.into())),
+        )
     }),
-    Native::new("close", 1, |vm, args| body(vm, args).map(|body| body.close()).map(|()| Value::NIL)),
+    Native::new("close", 1, |vm, args| {
+        body(vm, args).map(|body| body.close()).map(|()| Value::NIL)
+    }),
 ];
 
 /// An isolate's connections. Those that skipped verification are kept apart from the rest.
@@ -36,35 +52,61 @@ object!(Clients);
 object!(Download);
 
 fn body(vm: &mut Vm, args: &[Value]) -> Outcome<Body> {
-    args.object::<Download>(vm, 0, "a body").map(|download| vm[download].0.clone())
+    args.object::<Download>(vm, 0, "a body")
+        .map(|download| vm[download].0.clone())
 }
 
 fn client(vm: &mut Vm, insecure: bool) -> Client {
     let make = || {
         let mut tls = Settings::default();
         tls.insecure = insecure;
-        Client::new(Route { tls, ..Route::default() })
+        Client::new(Route {
+            tls,
+            ..Route::default()
+        })
     };
-    vm.state::<Clients>().0[usize::from(insecure)].get_or_insert_with(make).clone()
+    vm.state::<Clients>().0[usize::from(insecure)]
+        .get_or_insert_with(make)
+        .clone()
 }
 
 fn send(vm: &mut Vm, args: &[Value]) -> Outcome {
-    let (method, url) = (http::method(args.text(vm, 1)?), http::url(args.text(vm, 2)?));
+    let (method, url) = (
+        http::method(args.text(vm, 1)?),
+        http::url(args.text(vm, 2)?),
+    );
     let request = Request {
         headers: headers_in(vm, args, 3, Default::default())?,
-        body: vm.get(args[4]).map(|Bytes(bytes)| bytes.to_vec().into()).unwrap_or_default(),
-        max_redirects: if args[5] == Value::NIL { None } else { Some(args.size(vm, 5)?) },
+        body: vm
+            .get(args[4])
+            .map(|Bytes(bytes)| bytes.to_vec().into())
+            .unwrap_or_default(),
+        max_redirects: if args[5] == Value::NIL {
+            None
+        } else {
+            Some(args.size(vm, 5)?)
+        },
         ..Request::new(checked(vm, method)?, checked(vm, url)?)
     };
     let client = client(vm, blocks::is_truthy(args[6]));
-    vm.wait(Wait::default(), async move { client.send(request).await }, |vm, response, _| {
-        let Response { status, reason, headers, body, .. } = checked(vm, response)?;
-        let parts = vec![
-            Value::int(status.as_u16().into()),
-            vm.string(&reason),
-            header_pairs(vm, &(&headers).into()),
-            vm.alloc(id::HTTP_DOWNLOAD, Download(body)).value(),
-        ];
-        Ok(vm.list(parts).value())
-    })
+    vm.wait(
+        Wait::default(),
+        async move { client.send(request).await },
+        |vm, response, _| {
+            let Response {
+                status,
+                reason,
+                headers,
+                body,
+                ..
+            } = checked(vm, response)?;
+            let parts = vec![
+                Value::int(status.as_u16().into()),
+                vm.string(&reason),
+                header_pairs(vm, &(&headers).into()),
+                vm.alloc(id::HTTP_DOWNLOAD, Download(body)).value(),
+            ];
+            Ok(vm.list(parts).value())
+        },
+    )
 }

@@ -18,7 +18,9 @@ use super::{Arguments, id, printing};
 /// The error for something that went wrong in HTTP.
 fn failure(vm: &mut Vm, error: &io::Error) -> Flow {
     let class = match error.kind() {
-        ErrorKind::InvalidInput | ErrorKind::Unsupported | ErrorKind::QuotaExceeded => id::VALUE_ERROR,
+        ErrorKind::InvalidInput | ErrorKind::Unsupported | ErrorKind::QuotaExceeded => {
+            id::VALUE_ERROR
+        }
         ErrorKind::InvalidData => id::PARSE_ERROR,
         _ => return super::io::failure(vm, "HTTP", error),
     };
@@ -30,11 +32,20 @@ fn checked<T>(vm: &mut Vm, result: io::Result<T>) -> Outcome<T> {
 }
 
 /// Adds a List of `#( name value )` pairs to `headers`.
-fn headers_in(vm: &mut Vm, args: &[Value], index: usize, mut headers: HeaderMap) -> Outcome<HeaderMap> {
+fn headers_in(
+    vm: &mut Vm,
+    args: &[Value],
+    index: usize,
+    mut headers: HeaderMap,
+) -> Outcome<HeaderMap> {
     let pairs = args.list(vm, index)?;
     for at in 0..vm[pairs].len() {
         let Some(&[name, value]) = vm.get::<List>(vm[pairs][at]).map(|pair| &pair[..]) else {
-            return Err(raise(vm, id::TYPE_ERROR, "a header is a List of a name and a value"));
+            return Err(raise(
+                vm,
+                id::TYPE_ERROR,
+                "a header is a List of a name and a value",
+            ));
         };
         let value = printing::text_of(vm, value);
         let added = http::add_header(&mut headers, [name].text(vm, 0)?, &value);
@@ -44,6 +55,9 @@ fn headers_in(vm: &mut Vm, args: &[Value], index: usize, mut headers: HeaderMap)
 }
 
 fn header_pairs(vm: &mut Vm, headers: &Fields) -> Value {
-    let pairs = headers.iter().map(|(name, value)| text::list(vm, [name, value])).collect();
+    let pairs = headers
+        .iter()
+        .map(|(name, value)| text::list(vm, [name, value]))
+        .collect();
     vm.list(pairs).value()
 }

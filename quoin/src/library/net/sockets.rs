@@ -56,58 +56,103 @@ object!(Listening);
 /// With no host, it means every interface.
 fn address(vm: &mut Vm, args: &[Value]) -> Outcome<String> {
     let address = args.text(vm, 1)?;
-    match address.rsplit_once(':').map(|(host, port)| (host, port.parse::<u16>())) {
+    match address
+        .rsplit_once(':')
+        .map(|(host, port)| (host, port.parse::<u16>()))
+    {
         Some(("", Ok(port))) => Ok(format!("0.0.0.0:{port}")),
         Some((_, Ok(_))) => Ok(address.to_owned()),
-        _ => Err(raise(vm, id::VALUE_ERROR, format!("expected 'host:port', got '{address}'"))),
+        _ => Err(raise(
+            vm,
+            id::VALUE_ERROR,
+            format!("expected 'host:port', got '{address}'"),
+        )),
     }
 }
 
 fn listen(vm: &mut Vm, args: &[Value]) -> Outcome {
     let address = address(vm, args)?;
-    wait(vm, address.clone(), Listener::bind(address), |vm, listener| {
-        Ok(vm.alloc(id::TCP_LISTENER, Listening(listener)).value())
-    })
+    wait(
+        vm,
+        address.clone(),
+        Listener::bind(address),
+        |vm, listener| Ok(vm.alloc(id::TCP_LISTENER, Listening(listener)).value()),
+    )
 }
 
 pub fn listener(vm: &mut Vm, args: &[Value]) -> Outcome<Listener> {
-    args.object::<Listening>(vm, 0, "TcpListener").map(|listening| vm[listening].0.clone())
+    args.object::<Listening>(vm, 0, "TcpListener")
+        .map(|listening| vm[listening].0.clone())
 }
 
 fn accept(vm: &mut Vm, args: &[Value]) -> Outcome {
     let listener = listener(vm, args)?;
-    wait(vm, "accept", async move { listener.accept().await }, |vm, stream| {
-        Ok(streams::wrap(vm, id::TCP_SOCKET, stream))
-    })
+    wait(
+        vm,
+        "accept",
+        async move { listener.accept().await },
+        |vm, stream| Ok(streams::wrap(vm, id::TCP_SOCKET, stream)),
+    )
 }
 
 fn port(vm: &mut Vm, args: &[Value]) -> Outcome {
-    let address = listener(vm, args)?.local_address().map_err(|error| failure(vm, "port", &error))?;
+    let address = listener(vm, args)?
+        .local_address()
+        .map_err(|error| failure(vm, "port", &error))?;
     Ok(Value::int(address.port().into()))
 }
 
 fn secure(vm: &mut Vm, args: &[Value]) -> Outcome {
-    let (host, mut settings) = (args.text(vm, 2)?.trim_matches(['[', ']']).to_owned(), Settings::default());
+    let (host, mut settings) = (
+        args.text(vm, 2)?.trim_matches(['[', ']']).to_owned(),
+        Settings::default(),
+    );
     settings.insecure = blocks::is_truthy(args[3]);
     let (subject, stream) = (host.clone(), streams::take(vm, &args[1..])?);
-    let handshake = async move { settings.connector().await?.secure(&stream, &host).await.map(|()| stream) };
-    wait(vm, subject, handshake, |vm, stream| Ok(streams::wrap(vm, id::TLS_SOCKET, stream)))
+    let handshake = async move {
+        settings
+            .connector()
+            .await?
+            .secure(&stream, &host)
+            .await
+            .map(|()| stream)
+    };
+    wait(vm, subject, handshake, |vm, stream| {
+        Ok(streams::wrap(vm, id::TLS_SOCKET, stream))
+    })
 }
 
 fn look_up(vm: &mut Vm, args: &[Value], is_wanted: fn(&IpAddr) -> bool) -> Outcome {
     let host = args.text(vm, 1)?;
-    wait(vm, host.to_owned(), resolve(format!("{host}:0")), move |vm, found| {
-        let found: Vec<String> =
-            found.iter().map(|it| it.ip()).filter(is_wanted).map(|ip| ip.to_string()).collect();
-        Ok(text::list(vm, found.iter().map(String::as_str)))
-    })
+    wait(
+        vm,
+        host.to_owned(),
+        resolve(format!("{host}:0")),
+        move |vm, found| {
+            let found: Vec<String> = found
+                .iter()
+                .map(|it| it.ip())
+                .filter(is_wanted)
+                .map(|ip| ip.to_string())
+                .collect();
+            Ok(text::list(vm, found.iter().map(String::as_str)))
+        },
+    )
 }
 
 fn reverse(vm: &mut Vm, args: &[Value]) -> Outcome {
     let text = args.text(vm, 1)?;
-    let ip: IpAddr =
-        text.parse().map_err(|_| raise(vm, id::VALUE_ERROR, format!("'{text}' is not an IP address")))?;
-    wait(vm, "reverse:", blocking(move || Ok(dns_lookup::lookup_addr(&ip).ok())), |vm, name| {
-        Ok(name.map_or(Value::NIL, |name| vm.string(&name)))
-    })
+    let ip: IpAddr = text.parse().map_err(|_| {
+        raise(
+            vm,
+            id::VALUE_ERROR,
+            format!("'{text}' is not an IP address"),
+        )
+    })?;
+    wait(
+        vm,
+        "reverse:",
+        blocking(move || Ok(dns_lookup::lookup_addr(&ip).ok())),
+        |vm, name| Ok(name.map_or(Value::NIL, |name| vm.string(&name))),
+    )
 }

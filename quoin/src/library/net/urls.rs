@@ -8,7 +8,11 @@ use shared_runtime::vm::Native;
 
 use crate::library::typed::{Checked, bad_syntax, bad_value, typed};
 
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'.')
+    .remove(b'_')
+    .remove(b'~');
 
 pub static CLASS_METHODS: &[Native] = typed! {
     "encode:" |_: Value, text: String| utf8_percent_encode(&text, RESERVED).to_string();
@@ -21,14 +25,30 @@ pub static CLASS_METHODS: &[Native] = typed! {
 
 fn decode(text: &str) -> Checked<String> {
     if !codec::has_whole_escapes(text) {
-        return Err(bad_value(format!("'{text}' has a % without two hexadecimal digits")));
+        return Err(bad_value(format!(
+            "'{text}' has a % without two hexadecimal digits"
+        )));
     }
-    percent_decode_str(text).decode_utf8().map(String::from).map_err(bad_syntax)
+    percent_decode_str(text)
+        .decode_utf8()
+        .map(String::from)
+        .map_err(bad_syntax)
 }
 
 /// The scheme, the host, the port, and the path with its query.
 fn parts(url: &Url) -> Vec<String> {
-    let port = url.port_or_known_default().map(|port| port.to_string()).unwrap_or_default();
-    let query = url.query().map(|query| format!("?{query}")).unwrap_or_default();
-    vec![url.scheme().into(), url.host_str().unwrap_or_default().into(), port, url.path().to_owned() + &query]
+    let port = url
+        .port_or_known_default()
+        .map(|port| port.to_string())
+        .unwrap_or_default();
+    let query = url
+        .query()
+        .map(|query| format!("?{query}"))
+        .unwrap_or_default();
+    vec![
+        url.scheme().into(),
+        url.host_str().unwrap_or_default().into(),
+        port,
+        url.path().to_owned() + &query,
+    ]
 }

@@ -82,11 +82,16 @@ pub static DECIMAL_METHODS: &[Native] = typed! {
 };
 
 fn divisor<T: Zero>(number: T) -> Checked<T> {
-    if number.is_zero() { Err(bad_arithmetic("Division by zero")) } else { Ok(number) }
+    if number.is_zero() {
+        Err(bad_arithmetic("Division by zero"))
+    } else {
+        Ok(number)
+    }
 }
 
 fn bounded(result: Option<BigInt>) -> Checked<BigInt> {
-    result.ok_or_else(|| bad_arithmetic(format!("a BigInteger may have at most {MAX_BIG_BITS} bits")))
+    result
+        .ok_or_else(|| bad_arithmetic(format!("a BigInteger may have at most {MAX_BIG_BITS} bits")))
 }
 
 fn exact(result: Option<Decimal>) -> Checked<Decimal> {
@@ -98,7 +103,13 @@ fn narrow(result: Option<i64>) -> Checked<i64> {
 }
 
 fn scale(places: i64) -> Checked<u32> {
-    let allowed = u32::try_from(places).ok().filter(|&places| places <= Decimal::MAX_SCALE);
-    allowed
-        .ok_or_else(|| bad_value(format!("a scale must be from 0 to {}, not {places}", Decimal::MAX_SCALE)))
+    let allowed = u32::try_from(places)
+        .ok()
+        .filter(|&places| places <= Decimal::MAX_SCALE);
+    allowed.ok_or_else(|| {
+        bad_value(format!(
+            "a scale must be from 0 to {}, not {places}",
+            Decimal::MAX_SCALE
+        ))
+    })
 }

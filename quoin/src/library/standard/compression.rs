@@ -2,7 +2,9 @@
 
 use std::io::Read;
 
-use flate2::read::{DeflateDecoder, DeflateEncoder, GzEncoder, MultiGzDecoder, ZlibDecoder, ZlibEncoder};
+use flate2::read::{
+    DeflateDecoder, DeflateEncoder, GzEncoder, MultiGzDecoder, ZlibDecoder, ZlibEncoder,
+};
 use flate2::{Compression, Crc};
 use ruzstd::decoding::StreamingDecoder;
 use shared_runtime::limits;
@@ -36,7 +38,12 @@ pub static BYTES_METHODS: &[Native] = typed! {
 
 fn drain(codec: impl Read) -> Checked<Octets> {
     let (mut output, limit) = (Vec::new(), MAX_BYTES.min(limits::max_heap()));
-    match codec.take(limit as u64 + 1).read_to_end(&mut output).map_err(bad_syntax)? <= limit {
+    match codec
+        .take(limit as u64 + 1)
+        .read_to_end(&mut output)
+        .map_err(bad_syntax)?
+        <= limit
+    {
         true => Ok(Octets(output)),
         false => Err(bad_value(limits::complaint("the result", MAX_BYTES))),
     }

@@ -60,8 +60,13 @@ pub static HEX_CLASS_METHODS: &[Native] = typed! {
 pub fn zeros(count: i64) -> Checked<Vec<u8>> {
     match count {
         0..=MAX_BYTES if count as usize <= limits::max_heap() => Ok(vec![0; count as usize]),
-        0..=MAX_BYTES => Err(bad_value(limits::complaint("the result", MAX_BYTES as usize))),
-        _ => Err(bad_value(format!("a count of bytes must be from 0 to {MAX_BYTES}, not {count}"))),
+        0..=MAX_BYTES => Err(bad_value(limits::complaint(
+            "the result",
+            MAX_BYTES as usize,
+        ))),
+        _ => Err(bad_value(format!(
+            "a count of bytes must be from 0 to {MAX_BYTES}, not {count}"
+        ))),
     }
 }
 
@@ -89,7 +94,10 @@ fn digest(vm: &mut Vm, args: &[Value], hash: fn(&[u8]) -> Vec<u8>) -> Outcome {
 
 /// Of the last two arguments: a message and a key.
 fn hmac(vm: &mut Vm, args: &[Value], name: &str) -> Outcome<Vec<u8>> {
-    Ok((algorithm(name).hmac)(&data(vm, args, args.len() - 1)?, &data(vm, args, args.len() - 2)?))
+    Ok((algorithm(name).hmac)(
+        &data(vm, args, args.len() - 1)?,
+        &data(vm, args, args.len() - 2)?,
+    ))
 }
 
 fn verify(vm: &mut Vm, args: &[Value]) -> Outcome {

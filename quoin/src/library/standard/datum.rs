@@ -104,10 +104,14 @@ impl Datum {
             Datum::Time(time) => clock(**time),
             Datum::Span(span) => {
                 let units = SPAN_UNITS.iter().filter(|(_, get, _)| get(span) != 0);
-                units.map(|(name, get, _)| format!("{name}: {}", get(span))).collect()
+                units
+                    .map(|(name, get, _)| format!("{name}: {}", get(span)))
+                    .collect()
             }
             Datum::TimeZone(zone) => parts![name: quoted(zone_name(zone))],
-            Datum::Uuid(id) => parts![version: id.get_version_num(), hex: format!("'{}'", id.simple())],
+            Datum::Uuid(id) => {
+                parts![version: id.get_version_num(), hex: format!("'{}'", id.simple())]
+            }
             Datum::Ulid(id) => {
                 parts![timestampMillis: id.timestamp_ms(), random: format!("'{:020x}'", id.random())]
             }
@@ -149,6 +153,11 @@ fn text(vm: &mut Vm, args: &[Value]) -> Outcome {
 }
 
 fn less(vm: &mut Vm, args: &[Value]) -> Outcome {
-    let order = vm.get::<Datum>(args[0]).zip(vm.get(args[1])).and_then(|(left, right)| left.order(right));
-    order.map(|order| order.is_lt().into()).ok_or_else(|| not_understood(vm, args[0], "<:"))
+    let order = vm
+        .get::<Datum>(args[0])
+        .zip(vm.get(args[1]))
+        .and_then(|(left, right)| left.order(right));
+    order
+        .map(|order| order.is_lt().into())
+        .ok_or_else(|| not_understood(vm, args[0], "<:"))
 }

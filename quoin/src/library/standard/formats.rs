@@ -54,19 +54,33 @@ pub static CSV_CLASS_METHODS: &[Native] = typed! {
 };
 pub static PRIMITIVES: &[Native] = &[
     Native::new("json:", 1, |vm, args| {
-        serde_json::to_string(&Exact(vm, args[0])).map_err(bad_value).answer(vm)
+        serde_json::to_string(&Exact(vm, args[0]))
+            .map_err(bad_value)
+            .answer(vm)
     }),
     Native::new("prettyJson:", 1, |vm, args| {
-        serde_json::to_string_pretty(&Exact(vm, args[0])).map_err(bad_value).answer(vm)
+        serde_json::to_string_pretty(&Exact(vm, args[0]))
+            .map_err(bad_value)
+            .answer(vm)
     }),
     Native::new("messagePack:", 1, |vm, args| {
-        rmp_serde::to_vec(&Exact(vm, args[0])).map(Octets).map_err(bad_value).answer(vm)
+        rmp_serde::to_vec(&Exact(vm, args[0]))
+            .map(Octets)
+            .map_err(bad_value)
+            .answer(vm)
     }),
-    Native::new("yaml:", 1, |vm, args| yaml::encode(writer(vm, args[0])).map_err(bad_value).answer(vm)),
+    Native::new("yaml:", 1, |vm, args| {
+        yaml::encode(writer(vm, args[0]))
+            .map_err(bad_value)
+            .answer(vm)
+    }),
     Native::new("toml:", 1, write_toml),
     // That reduction copies each shared part wherever it appears.
     Native::new("expandable:", 1, |vm, args| {
-        check_expansion(vm, args[0], size_of::<List>()).map(|()| args[0]).map_err(bad_value).answer(vm)
+        check_expansion(vm, args[0], size_of::<List>())
+            .map(|()| args[0])
+            .map_err(bad_value)
+            .answer(vm)
     }),
     Native::new("deepestData", 0, |_, _| Ok(Value::count(MAX_DEPTH))),
 ];
@@ -74,7 +88,11 @@ pub static PRIMITIVES: &[Native] = &[
 type MakeInteger = fn(&mut Heap, i128) -> Value;
 
 pub fn integer(heap: &mut Heap, integer: i128) -> Value {
-    if i64::try_from(integer).is_ok() { heap.integer(integer) } else { heap.big(integer.into()) }
+    if i64::try_from(integer).is_ok() {
+        heap.integer(integer)
+    } else {
+        heap.big(integer.into())
+    }
 }
 
 fn parse(
@@ -84,7 +102,9 @@ fn parse(
     decode: fn(&mut Heap, &str, MakeInteger) -> Result<Value, String>,
 ) -> Outcome {
     let text = args.text(vm, 1)?;
-    decode(vm, text, integer).map_err(|fault| bad_syntax(format!("{format}.parse:: {fault}"))).answer(vm)
+    decode(vm, text, integer)
+        .map_err(|fault| bad_syntax(format!("{format}.parse:: {fault}")))
+        .answer(vm)
 }
 
 /// A document with a long number in it is read a second time, keeping each number's text.
@@ -97,41 +117,67 @@ fn parse_json(vm: &mut Vm, args: &[Value]) -> Outcome {
     {
         return Ok(value);
     }
-    read_exactly(vm, unmarked(text).trim()).map_err(bad_syntax).answer(vm)
+    read_exactly(vm, unmarked(text).trim())
+        .map_err(bad_syntax)
+        .answer(vm)
 }
 
 /// The text is known to be valid, and not too deep.
 fn read_exactly(vm: &mut Vm, text: &str) -> serde_json::Result<Value> {
     if text.starts_with('[') {
         let items: Vec<&RawValue> = serde_json::from_str(text)?;
-        let items = items.iter().map(|item| read_exactly(vm, item.get())).collect::<Result<_, _>>()?;
+        let items = items
+            .iter()
+            .map(|item| read_exactly(vm, item.get()))
+            .collect::<Result<_, _>>()?;
         return Ok(vm.list(items).value());
     }
     if text.starts_with('{') {
         let entries: IndexMap<String, &RawValue> = serde_json::from_str(text)?;
-        let values =
-            entries.values().map(|value| read_exactly(vm, value.get())).collect::<Result<Vec<_>, _>>()?;
-        return Ok(maps::from_entries(vm, entries.keys().map(String::as_str).zip(values)));
+        let values = entries
+            .values()
+            .map(|value| read_exactly(vm, value.get()))
+            .collect::<Result<Vec<_>, _>>()?;
+        return Ok(maps::from_entries(
+            vm,
+            entries.keys().map(String::as_str).zip(values),
+        ));
     }
-    let value = Reader { heap: vm, integer }.deserialize(&mut serde_json::Deserializer::from_str(text))?;
-    let Some(double) = value.as_float() else { return Ok(value) };
+    let value =
+        Reader { heap: vm, integer }.deserialize(&mut serde_json::Deserializer::from_str(text))?;
+    let Some(double) = value.as_float() else {
+        return Ok(value);
+    };
     if let Ok(whole) = text.parse::<BigInt>() {
-        return Ok(if double == 0.0 { Value::int(0) } else { vm.big(whole) });
+        return Ok(if double == 0.0 {
+            Value::int(0)
+        } else {
+            vm.big(whole)
+        });
     }
-    let finer = Decimal::from_str_exact(text).ok().filter(|&exact| double.to_string().parse() != Ok(exact));
-    Ok(finer.and_then(|exact| exact.answer(vm).ok()).unwrap_or(value))
+    let finer = Decimal::from_str_exact(text)
+        .ok()
+        .filter(|&exact| double.to_string().parse() != Ok(exact));
+    Ok(finer
+        .and_then(|exact| exact.answer(vm).ok())
+        .unwrap_or(value))
 }
 
 fn unpack(vm: &mut Vm, args: &[Value]) -> Outcome {
     let bytes = bytes_in(vm, args, 1).map(|bytes| vm[bytes].0.to_vec())?;
     let mut input = rmp_serde::Deserializer::from_read_ref(&bytes);
     input.set_max_depth(MAX_DEPTH + 1);
-    Reader { heap: vm, integer }.deserialize(&mut input).map_err(bad_syntax).answer(vm)
+    Reader { heap: vm, integer }
+        .deserialize(&mut input)
+        .map_err(bad_syntax)
+        .answer(vm)
 }
 
 /// The digits of a `BigInteger` or `BigDecimal`.
 fn digits(heap: &Heap, value: Value) -> Option<String> {
-    heap.get(value).map(|Big(integer)| integer.to_string()).or_else(|| heap.get(value).map(Datum::to_string))
+    heap.get(value)
+        .map(|Big(integer)| integer.to_string())
+        .or_else(|| heap.get(value).map(Datum::to_string))
 }
 
 /// Big numbers become text, in a format that cannot hold them.
@@ -145,8 +191,13 @@ fn writer(heap: &Heap, value: Value) -> Writer<'_> {
 }
 
 fn write_toml(vm: &mut Vm, args: &[Value]) -> Outcome {
-    let document = toml::document(vm, args[0], |heap, value| digits(heap, value).map(Into::into));
-    document.map(|document| document.to_string()).map_err(bad_value).answer(vm)
+    let document = toml::document(vm, args[0], |heap, value| {
+        digits(heap, value).map(Into::into)
+    });
+    document
+        .map(|document| document.to_string())
+        .map_err(bad_value)
+        .answer(vm)
 }
 
 /// Plain data of bounded depth. JSON gets big numbers in full, and MessagePack gets Bytes.
@@ -160,14 +211,18 @@ impl Serialize for Exact<'_> {
             out.collect_seq(list.iter().map(|&item| Exact(heap, item)))
         } else if let Some(dict) = heap.get::<Dict>(value) {
             out.collect_map(
-                dict.iter().map(|(key, item)| (Exact(heap, key), Exact(heap, item))).collect::<Vec<_>>(),
+                dict.iter()
+                    .map(|(key, item)| (Exact(heap, key), Exact(heap, item)))
+                    .collect::<Vec<_>>(),
             )
         } else if let Some(Bytes(bytes)) = heap.get(value) {
             out.serialize_bytes(bytes)
         } else if let Some(Ok(wide)) = heap.get(value).map(|Big(integer)| u64::try_from(integer)) {
             out.serialize_u64(wide)
         } else if is_json && let Some(digits) = digits(heap, value) {
-            RawValue::from_string(digits).map_err(Error::custom)?.serialize(out)
+            RawValue::from_string(digits)
+                .map_err(Error::custom)?
+                .serialize(out)
         } else if is_json && value.as_float().is_some_and(|double| !double.is_finite()) {
             Err(Error::custom("JSON cannot represent NaN or infinity"))
         } else {

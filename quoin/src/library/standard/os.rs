@@ -52,11 +52,20 @@ fn text(part: Option<&OsStr>) -> String {
 
 fn join(parts: &[Value]) -> Checked<String> {
     let path: Option<PathBuf> = parts.iter().map(Value::as_str).collect();
-    let not_text = || Failure(id::TYPE_ERROR, "each part of a path must be a String".to_owned());
+    let not_text = || {
+        Failure(
+            id::TYPE_ERROR,
+            "each part of a path must be a String".to_owned(),
+        )
+    };
     Ok(path.ok_or_else(not_text)?.display().to_string())
 }
 
 fn normal_text(path: &str) -> String {
     let normal = normalize(Path::new(path)).display().to_string();
-    if normal.is_empty() { ".".to_owned() } else { normal }
+    if normal.is_empty() {
+        ".".to_owned()
+    } else {
+        normal
+    }
 }

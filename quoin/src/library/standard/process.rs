@@ -20,9 +20,13 @@ pub static PRIMITIVES: &[Native] = &[
     Native::new("spawn:env:dir:", 3, spawn),
     Native::new("waitFor:", 1, wait_for),
     Native::new("kill:", 1, |vm, args| signal(vm, args, Process::kill)),
-    Native::new("terminate:", 1, |vm, args| signal(vm, args, Process::terminate)),
+    Native::new("terminate:", 1, |vm, args| {
+        signal(vm, args, Process::terminate)
+    }),
     Native::new("detach:", 1, |vm, args| {
-        child(vm, args).map(|child| vm.edit(child).is_detached = true).map(|()| Value::NIL)
+        child(vm, args)
+            .map(|child| vm.edit(child).is_detached = true)
+            .map(|()| Value::NIL)
     }),
 ];
 
@@ -48,14 +52,22 @@ fn child(vm: &mut Vm, args: &[Value]) -> Outcome<Gc<Child>> {
 fn command(vm: &mut Vm, args: &[Value]) -> Outcome<Command> {
     let words = args.list(vm, 0).map(|words| vm[words].to_vec())?;
     if words.is_empty() {
-        return Err(raise(vm, id::VALUE_ERROR, "a command needs at least a program's name"));
+        return Err(raise(
+            vm,
+            id::VALUE_ERROR,
+            "a command needs at least a program's name",
+        ));
     }
     let mut command = Command::new(words.text(vm, 0)?);
     for index in 1..words.len() {
         command.arg(words.text(vm, index)?);
     }
     let variables = args.object::<Dict>(vm, 1, "Map")?;
-    for variable in vm[variables].iter().map(<[Value; 2]>::from).collect::<Vec<_>>() {
+    for variable in vm[variables]
+        .iter()
+        .map(<[Value; 2]>::from)
+        .collect::<Vec<_>>()
+    {
         command.env(variable.text(vm, 0)?, variable.text(vm, 1)?);
     }
     if !args[2].is_nil() {
@@ -65,9 +77,17 @@ fn command(vm: &mut Vm, args: &[Value]) -> Outcome<Command> {
 }
 
 fn start(mut command: Command) -> io::Result<(Process, [Stream; 3])> {
-    let ((their_input, input), (output, their_output), (errors, their_errors)) = (pipe()?, pipe()?, pipe()?);
-    command.stdin(their_input).stdout(their_output).stderr(their_errors);
-    let streams = [Stream::polled(input)?, Stream::polled(output)?, Stream::polled(errors)?];
+    let ((their_input, input), (output, their_output), (errors, their_errors)) =
+        (pipe()?, pipe()?, pipe()?);
+    command
+        .stdin(their_input)
+        .stdout(their_output)
+        .stderr(their_errors);
+    let streams = [
+        Stream::polled(input)?,
+        Stream::polled(output)?,
+        Stream::polled(errors)?,
+    ];
     Ok((Process::spawn(command)?, streams))
 }
 
@@ -78,7 +98,17 @@ fn spawn(vm: &mut Vm, args: &[Value]) -> Outcome {
     let (process, pipes) = start(command).map_err(|error| failure(vm, &program, &error))?;
     vm.mind_descriptors();
     let pid = vm.integer(process.id());
-    let mut parts = vec![vm.alloc(ClassId::INTERNAL, Child { process, is_detached: false }).value(), pid];
+    let mut parts = vec![
+        vm.alloc(
+            ClassId::INTERNAL,
+            Child {
+                process,
+                is_detached: false,
+            },
+        )
+        .value(),
+        pid,
+    ];
     parts.extend(pipes.map(|pipe| streams::wrap(vm, id::BYTE_STREAM, pipe)));
     parts.answer(vm)
 }
@@ -86,12 +116,17 @@ fn spawn(vm: &mut Vm, args: &[Value]) -> Outcome {
 /// Gives the exit code and the signal, of which one is nil.
 fn wait_for(vm: &mut Vm, args: &[Value]) -> Outcome {
     let process = child(vm, args).map(|child| vm[child].process.clone())?;
-    wait(vm, "wait", async move { process.wait().await }, |vm, status| {
-        vec![status.code(), status.signal()].answer(vm)
-    })
+    wait(
+        vm,
+        "wait",
+        async move { process.wait().await },
+        |vm, status| vec![status.code(), status.signal()].answer(vm),
+    )
 }
 
 fn signal(vm: &mut Vm, args: &[Value], send: fn(&Process) -> io::Result<()>) -> Outcome {
     let child = child(vm, args)?;
-    send(&vm[child].process).map(|()| Value::NIL).map_err(|error| failure(vm, "signal", &error))
+    send(&vm[child].process)
+        .map(|()| Value::NIL)
+        .map_err(|error| failure(vm, "signal", &error))
 }

@@ -22,8 +22,10 @@ pub static METHODS: &[Native] = &documented![
     /// A Double from 0 up to, but not including, 1.
     Native::new("next", 1, fraction),
 ];
-pub static PRIMITIVES: &[Native] =
-    &[Native::new("draw:below:", 2, below), Native::new("draw:bytes:", 2, bytes)];
+pub static PRIMITIVES: &[Native] = &[
+    Native::new("draw:below:", 2, below),
+    Native::new("draw:bytes:", 2, bytes),
+];
 
 struct Random {
     seed: i64,
@@ -34,7 +36,10 @@ object!(Random);
 
 impl Random {
     fn new(seed: i64) -> Random {
-        Random { seed, stream: Xoshiro256StarStar::seed_from_u64(seed as u64) }
+        Random {
+            seed,
+            stream: Xoshiro256StarStar::seed_from_u64(seed as u64),
+        }
     }
 }
 
@@ -63,7 +68,12 @@ fn below(vm: &mut Vm, args: &[Value]) -> Outcome {
             .find(|&draw| draw >= bound.wrapping_neg() % bound);
         fair.map(|draw| (draw % bound) as i64)
     });
-    draw.ok_or_else(|| bad_value(format!("Random int: needs a bound of at least 1, not {bound}"))).answer(vm)
+    draw.ok_or_else(|| {
+        bad_value(format!(
+            "Random int: needs a bound of at least 1, not {bound}"
+        ))
+    })
+    .answer(vm)
 }
 
 /// Whole draws, each from its low byte up.
@@ -71,9 +81,9 @@ fn bytes(vm: &mut Vm, args: &[Value]) -> Outcome {
     let (random, count) = (random(vm, args)?, args.integer(vm, 1)?);
     let filled = zeros(count).map(|mut bytes| {
         let mut edit = vm.edit(random);
-        bytes
-            .chunks_mut(8)
-            .for_each(|chunk| chunk.copy_from_slice(&edit.stream.next_u64().to_le_bytes()[..chunk.len()]));
+        bytes.chunks_mut(8).for_each(|chunk| {
+            chunk.copy_from_slice(&edit.stream.next_u64().to_le_bytes()[..chunk.len()])
+        });
         Octets(bytes)
     });
     filled.answer(vm)

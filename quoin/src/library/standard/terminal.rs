@@ -9,9 +9,18 @@ use terminal_size::terminal_size_of;
 
 use crate::library::typed::typed;
 
-const STYLES: [(&str, u8); 7] =
-    [("bold", 1), ("dim", 2), ("italic", 3), ("underline", 4), ("blink", 5), ("reverse", 7), ("strike", 9)];
-const COLOURS: [&str; 8] = ["black", "red", "green", "yellow", "blue", "magenta", "cyan", "white"];
+const STYLES: [(&str, u8); 7] = [
+    ("bold", 1),
+    ("dim", 2),
+    ("italic", 3),
+    ("underline", 4),
+    ("blink", 5),
+    ("reverse", 7),
+    ("strike", 9),
+];
+const COLOURS: [&str; 8] = [
+    "black", "red", "green", "yellow", "blue", "magenta", "cyan", "white",
+];
 
 pub static CLASS_METHODS: &[Native] = typed! {
     /// Whether standard output is a terminal.
@@ -31,12 +40,19 @@ pub static PRIMITIVES: &[Native] = typed! {
 fn colour(word: &str, background: bool) -> Option<String> {
     let base = if background { 40 } else { 30 };
     if let Some(hex) = word.strip_prefix('#') {
-        let rgb = u32::from_str_radix(hex, 16).ok().filter(|_| hex.len() == 6)?;
+        let rgb = u32::from_str_radix(hex, 16)
+            .ok()
+            .filter(|_| hex.len() == 6)?;
         let [_, red, green, blue] = rgb.to_be_bytes();
         return Some(format!("{};2;{red};{green};{blue}", base + 8));
     }
-    let (name, base) = word.strip_prefix("bright_").map_or((word, base), |name| (name, base + 60));
-    COLOURS.iter().position(|&known| known == name).map(|place| (base + place).to_string())
+    let (name, base) = word
+        .strip_prefix("bright_")
+        .map_or((word, base), |name| (name, base + 60));
+    COLOURS
+        .iter()
+        .position(|&known| known == name)
+        .map(|place| (base + place).to_string())
 }
 
 /// The escape code for a tag, unless it is not one.
@@ -66,7 +82,9 @@ fn render(mut rest: &str) -> String {
             .map_or("", |end| &after[..end]);
         if tag == "/" {
             open.pop();
-            text.extend(std::iter::once(RESET).chain(open.iter().take(REPEATED).map(String::as_str)));
+            text.extend(
+                std::iter::once(RESET).chain(open.iter().take(REPEATED).map(String::as_str)),
+            );
         } else if let Some(code) = code(tag) {
             text.push_str(&code);
             open.push(code);
@@ -83,5 +101,8 @@ fn render(mut rest: &str) -> String {
 fn without_codes(text: &str) -> String {
     let mut parts = text.split("\x1b[");
     let first = parts.next();
-    first.into_iter().chain(parts.map(|part| part.split_once('m').map_or(part, |(_, after)| after))).collect()
+    first
+        .into_iter()
+        .chain(parts.map(|part| part.split_once('m').map_or(part, |(_, after)| after)))
+        .collect()
 }

@@ -229,7 +229,11 @@ pub static SPAN_METHODS: &[Native] = typed! {
 };
 
 /// A unit's name, and how to read and set it.
-type SpanUnit = (&'static str, fn(&Span) -> i64, fn(Span, i64) -> Result<Span, jiff::Error>);
+type SpanUnit = (
+    &'static str,
+    fn(&Span) -> i64,
+    fn(Span, i64) -> Result<Span, jiff::Error>,
+);
 
 pub const SPAN_UNITS: [SpanUnit; 10] = [
     ("years", |span| span.get_years().into(), Span::try_years),
@@ -239,13 +243,22 @@ pub const SPAN_UNITS: [SpanUnit; 10] = [
     ("hours", |span| span.get_hours().into(), Span::try_hours),
     ("minutes", Span::get_minutes, Span::try_minutes),
     ("seconds", Span::get_seconds, Span::try_seconds),
-    ("milliseconds", Span::get_milliseconds, Span::try_milliseconds),
-    ("microseconds", Span::get_microseconds, Span::try_microseconds),
+    (
+        "milliseconds",
+        Span::get_milliseconds,
+        Span::try_milliseconds,
+    ),
+    (
+        "microseconds",
+        Span::get_microseconds,
+        Span::try_microseconds,
+    ),
     ("nanoseconds", Span::get_nanoseconds, Span::try_nanoseconds),
 ];
 
 fn parse<T: FromStr<Err: Display>>(class: &str, text: &str) -> Checked<T> {
-    text.parse().map_err(|fault| bad_value(format!("{class} parse: {fault}")))
+    text.parse()
+        .map_err(|fault| bad_value(format!("{class} parse: {fault}")))
 }
 
 fn in_range<T>(result: Option<T>) -> Checked<T> {
@@ -253,14 +266,18 @@ fn in_range<T>(result: Option<T>) -> Checked<T> {
 }
 
 fn part<T: TryFrom<i64>>(number: i64) -> Checked<T> {
-    number.try_into().map_err(|_| bad_value(format!("{number} is out of range for a date or time")))
+    number
+        .try_into()
+        .map_err(|_| bad_value(format!("{number} is out of range for a date or time")))
 }
 
 /// Each unit adds on its own, as without a date none converts to another.
 fn add_units(left: Span, right: Span) -> Checked<Span> {
     let mut total = Span::new();
     for (_, get, set) in SPAN_UNITS {
-        let sum = get(&left).checked_add(get(&right)).ok_or_else(|| bad_arithmetic("Span overflow"))?;
+        let sum = get(&left)
+            .checked_add(get(&right))
+            .ok_or_else(|| bad_arithmetic("Span overflow"))?;
         if sum.signum() * i64::from(total.signum()) < 0 {
             return Err(bad_arithmetic("the units of a Span must all have one sign"));
         }

@@ -14,8 +14,11 @@ impl Emitter<'_> {
         dest: Dest,
     ) -> Emit {
         let idle = |expr: &Expr| dest == Dest::Discard && matches!(expr.node, Node::Constant(_));
-        let (sense, first, second) =
-            if idle(then) { (true, otherwise, then) } else { (false, then, otherwise) };
+        let (sense, first, second) = if idle(then) {
+            (true, otherwise, then)
+        } else {
+            (false, then, otherwise)
+        };
         let (skip, end) = (self.mark(), self.mark());
         self.branch(truth, test, sense, skip)?;
         self.expr(first, dest)?;
@@ -30,8 +33,10 @@ impl Emitter<'_> {
 
     /// The value of a condition that has only a jumping form.
     pub(super) fn boolean(&mut self, test: &Expr, dest: Dest) -> Emit {
-        let [yes, no] =
-            [true, false].map(|value| Expr { node: Node::Constant(Constant::Bool(value)), span: test.span });
+        let [yes, no] = [true, false].map(|value| Expr {
+            node: Node::Constant(Constant::Bool(value)),
+            span: test.span,
+        });
         self.choose(Truth::Strict, test, &yes, &no, dest)
     }
 
@@ -64,18 +69,42 @@ impl Emitter<'_> {
             }
             Node::Is(value, class) => {
                 let src = this.operand(value)?;
-                this.push_jump(Op::JumpIfClass { src, sense, class: *class, jump: 0 }, target);
+                this.push_jump(
+                    Op::JumpIfClass {
+                        src,
+                        sense,
+                        class: *class,
+                        jump: 0,
+                    },
+                    target,
+                );
                 Ok(())
             }
             Node::Operate(operator, operands) => match (operator, operands.as_slice()) {
-                (Operator::Identical, [value, Expr { node: Node::Constant(constant), .. }]) => {
+                (
+                    Operator::Identical,
+                    [
+                        value,
+                        Expr {
+                            node: Node::Constant(constant),
+                            ..
+                        },
+                    ],
+                ) => {
                     let src = this.operand(value)?;
                     this.jump_on_constant(src, constant.clone(), sense, target);
                     Ok(())
                 }
-                (_, [left, right]) if opposite(*operator).is_some() => {
-                    this.compare(truth, Comparison { operator: *operator, sense }, left, right, target)
-                }
+                (_, [left, right]) if opposite(*operator).is_some() => this.compare(
+                    truth,
+                    Comparison {
+                        operator: *operator,
+                        sense,
+                    },
+                    left,
+                    right,
+                    target,
+                ),
                 _ => this.branch_on_value(truth, test, sense, target),
             },
             Node::And(own, left, right) if *own == truth => {
@@ -84,8 +113,15 @@ impl Emitter<'_> {
             Node::Or(own, left, right) if *own == truth => {
                 this.branch_on_both(truth, true, [left, right], sense, target)
             }
-            Node::If { truth: own, test: inner, then, otherwise } => match (&then.node, &otherwise.node) {
-                (Node::Constant(Constant::Bool(yes)), Node::Constant(Constant::Bool(no))) if yes != no => {
+            Node::If {
+                truth: own,
+                test: inner,
+                then,
+                otherwise,
+            } => match (&then.node, &otherwise.node) {
+                (Node::Constant(Constant::Bool(yes)), Node::Constant(Constant::Bool(no)))
+                    if yes != no =>
+                {
                     this.branch(*own, inner, sense == *yes, target)
                 }
                 _ => {
@@ -116,7 +152,12 @@ impl Emitter<'_> {
         target: Mark,
     ) -> Emit {
         let end = self.mark();
-        self.branch(truth, sides[0], decisive, if decisive == sense { target } else { end })?;
+        self.branch(
+            truth,
+            sides[0],
+            decisive,
+            if decisive == sense { target } else { end },
+        )?;
         self.branch(truth, sides[1], sense, target)?;
         self.place(end);
         Ok(())
@@ -130,33 +171,125 @@ impl Emitter<'_> {
     /// Always two instructions, so it can be a tail.
     fn test(&mut self, truth: Truth, src: Reg, sense: bool, target: Mark) -> Emit {
         let dst = self.temporary()?;
-        self.push_jump(Op::Test { dst, src, truth, sense, jump: 0 }, target);
+        self.push_jump(
+            Op::Test {
+                dst,
+                src,
+                truth,
+                sense,
+                jump: 0,
+            },
+            target,
+        );
         self.jump_on_constant(dst, Constant::Bool(true), sense, target);
         Ok(())
     }
 
-    fn compare(&mut self, truth: Truth, test: Comparison, left: &Expr, right: &Expr, target: Mark) -> Emit {
-        let relation = if test.sense { Some(test.operator) } else { opposite(test.operator) };
+    fn compare(
+        &mut self,
+        truth: Truth,
+        test: Comparison,
+        left: &Expr,
+        right: &Expr,
+        target: Mark,
+    ) -> Emit {
+        let relation = if test.sense {
+            Some(test.operator)
+        } else {
+            opposite(test.operator)
+        };
         let (left, jump) = (self.operand_before(left, [right])?, 0);
         let dst = self.temporary()?;
         let op = if let Some(right) = small_int(right) {
             match relation {
-                Some(Operator::Less) => Op::JumpLessInt { dst, left, test, right, jump },
-                Some(Operator::LessEqual) => Op::JumpLessEqualInt { dst, left, test, right, jump },
-                Some(Operator::Greater) => Op::JumpGreaterInt { dst, left, test, right, jump },
-                Some(Operator::GreaterEqual) => Op::JumpGreaterEqualInt { dst, left, test, right, jump },
-                Some(Operator::Equal) => Op::JumpEqualInt { dst, left, test, right, jump },
-                _ => Op::JumpNotEqualInt { dst, left, test, right, jump },
+                Some(Operator::Less) => Op::JumpLessInt {
+                    dst,
+                    left,
+                    test,
+                    right,
+                    jump,
+                },
+                Some(Operator::LessEqual) => Op::JumpLessEqualInt {
+                    dst,
+                    left,
+                    test,
+                    right,
+                    jump,
+                },
+                Some(Operator::Greater) => Op::JumpGreaterInt {
+                    dst,
+                    left,
+                    test,
+                    right,
+                    jump,
+                },
+                Some(Operator::GreaterEqual) => Op::JumpGreaterEqualInt {
+                    dst,
+                    left,
+                    test,
+                    right,
+                    jump,
+                },
+                Some(Operator::Equal) => Op::JumpEqualInt {
+                    dst,
+                    left,
+                    test,
+                    right,
+                    jump,
+                },
+                _ => Op::JumpNotEqualInt {
+                    dst,
+                    left,
+                    test,
+                    right,
+                    jump,
+                },
             }
         } else {
             let right = self.operand(right)?;
             match relation {
-                Some(Operator::Less) => Op::JumpLess { dst, left, test, right, jump },
-                Some(Operator::LessEqual) => Op::JumpLessEqual { dst, left, test, right, jump },
-                Some(Operator::Greater) => Op::JumpGreater { dst, left, test, right, jump },
-                Some(Operator::GreaterEqual) => Op::JumpGreaterEqual { dst, left, test, right, jump },
-                Some(Operator::Equal) => Op::JumpEqual { dst, left, test, right, jump },
-                _ => Op::JumpNotEqual { dst, left, test, right, jump },
+                Some(Operator::Less) => Op::JumpLess {
+                    dst,
+                    left,
+                    test,
+                    right,
+                    jump,
+                },
+                Some(Operator::LessEqual) => Op::JumpLessEqual {
+                    dst,
+                    left,
+                    test,
+                    right,
+                    jump,
+                },
+                Some(Operator::Greater) => Op::JumpGreater {
+                    dst,
+                    left,
+                    test,
+                    right,
+                    jump,
+                },
+                Some(Operator::GreaterEqual) => Op::JumpGreaterEqual {
+                    dst,
+                    left,
+                    test,
+                    right,
+                    jump,
+                },
+                Some(Operator::Equal) => Op::JumpEqual {
+                    dst,
+                    left,
+                    test,
+                    right,
+                    jump,
+                },
+                _ => Op::JumpNotEqual {
+                    dst,
+                    left,
+                    test,
+                    right,
+                    jump,
+                },
             }
         };
         self.push_jump(op, target);
@@ -165,14 +298,17 @@ impl Emitter<'_> {
 
     pub(super) fn repeat(&mut self, truth: Truth, test: &Expr, body: &Expr, dest: Dest) -> Emit {
         let (head, end) = (self.mark(), self.mark());
-        let is_shared = |expr: &Expr| matches!(expr.node, Node::Get(var) if self.usages.in_cell(var));
+        let is_shared =
+            |expr: &Expr| matches!(expr.node, Node::Get(var) if self.usages.in_cell(var));
         if let Node::Operate(Operator::Less, operands) = &test.node
             && let [left, right] = operands.as_slice()
             && !operands.iter().any(is_shared)
         {
             // The commonest loop tests at the bottom, where one instruction also closes it. That puts the
             // safepoint between the test and the body, where another task must not change what was tested.
-            let limit = matches!(right.node, Node::Constant(_)).then(|| self.operand(right)).transpose()?;
+            let limit = matches!(right.node, Node::Constant(_))
+                .then(|| self.operand(right))
+                .transpose()?;
             let bottom = self.mark();
             self.jump(bottom);
             self.place(head);
@@ -183,7 +319,15 @@ impl Emitter<'_> {
             let right = limit.map_or_else(|| self.operand(right), Ok)?;
             self.fuse_increment(left, right, head);
             let dst = self.temporary()?;
-            self.push_jump(Op::LoopLess { dst, left, right, jump: 0 }, head);
+            self.push_jump(
+                Op::LoopLess {
+                    dst,
+                    left,
+                    right,
+                    jump: 0,
+                },
+                head,
+            );
             self.test(truth, dst, false, end)?;
         } else {
             self.place(head);
@@ -198,7 +342,11 @@ impl Emitter<'_> {
         if matches!(self.out.ops[last], Op::AddInt { dst, left, right: 1 } if dst == counter && left == counter)
             && counter != limit
         {
-            self.out.ops[last] = Op::CountUp { dst: counter, limit, jump: 0 };
+            self.out.ops[last] = Op::CountUp {
+                dst: counter,
+                limit,
+                jump: 0,
+            };
             self.jumps.push((last, head));
         }
     }
@@ -214,7 +362,14 @@ impl Emitter<'_> {
         self.adopt(item, dst);
         self.expr(body, Dest::Discard)?;
         self.place(bottom);
-        self.push_jump(Op::Next { dst, source: state, jump: 0 }, head);
+        self.push_jump(
+            Op::Next {
+                dst,
+                source: state,
+                jump: 0,
+            },
+            head,
+        );
         self.jump_on_constant(dst, Constant::Absent, true, end);
         self.close_loop(head, end, dest)
     }

@@ -5,7 +5,12 @@ use crate::code::{Constant, Expr, Handler, HandlerKind, Label, Node, Op, Reg, Va
 
 /// A construct that a `Break` aims at, or must attend to on its way out.
 pub(super) enum Enclosure {
-    Block { label: Label, dest: Dest, end: Mark, token: Option<Reg> },
+    Block {
+        label: Label,
+        dest: Dest,
+        end: Mark,
+        token: Option<Reg>,
+    },
     Finally(Cleanup),
 }
 
@@ -22,17 +27,38 @@ impl Emitter<'_> {
     pub(super) fn block(&mut self, label: Label, body: &Expr, dest: Dest) -> Emit {
         let end = self.mark();
         if !self.usages.needs_token(label) {
-            self.enclosed(Enclosure::Block { label, dest, end, token: None }, body, dest)?;
+            self.enclosed(
+                Enclosure::Block {
+                    label,
+                    dest,
+                    end,
+                    token: None,
+                },
+                body,
+                dest,
+            )?;
             self.place(end);
             return Ok(());
         }
         // A token is a cell that holds true until the block ends.
         let (value, token) = (self.register_for(dest)?, self.temporary()?);
         self.load(Constant::Bool(true), Dest::Into(token))?;
-        self.push(Op::NewCell { dst: token, src: token });
+        self.push(Op::NewCell {
+            dst: token,
+            src: token,
+        });
         self.declare(label.0, token);
         let (start, inner) = (self.here(), Dest::Into(value));
-        self.enclosed(Enclosure::Block { label, dest: inner, end, token: Some(token) }, body, inner)?;
+        self.enclosed(
+            Enclosure::Block {
+                label,
+                dest: inner,
+                end,
+                token: Some(token),
+            },
+            body,
+            inner,
+        )?;
         self.handle_here(start..self.here(), HandlerKind::Exit(token), value);
         self.place(end);
         self.expire(token)?;
@@ -47,20 +73,33 @@ impl Emitter<'_> {
         Ok(())
     }
 
-    fn enclosed(&mut self, enclosure: Enclosure, body: &Expr, dest: Dest) -> Emit<Option<Enclosure>> {
+    fn enclosed(
+        &mut self,
+        enclosure: Enclosure,
+        body: &Expr,
+        dest: Dest,
+    ) -> Emit<Option<Enclosure>> {
         self.enclosures.push(enclosure);
         self.expr(body, dest)?;
         Ok(self.enclosures.pop())
     }
 
     fn handle_here(&mut self, covers: std::ops::Range<u32>, kind: HandlerKind, register: Reg) {
-        self.out.handlers.push(Handler { covers, kind, target: self.here(), register });
+        self.out.handlers.push(Handler {
+            covers,
+            kind,
+            target: self.here(),
+            register,
+        });
     }
 
     pub(super) fn leave(&mut self, label: Label, value: &Expr) -> Emit {
         let Some((depth, dest, end)) = self.target(label) else {
             let src = self.operand(value)?;
-            let token = self.operand(&Expr { node: Node::Get(label.0), span: self.span })?;
+            let token = self.operand(&Expr {
+                node: Node::Get(label.0),
+                span: self.span,
+            })?;
             return self.produce(Dest::Discard, |dst| Op::Exit { dst, token, src });
         };
         if self.enclosures[depth + 1..]
@@ -79,31 +118,49 @@ impl Emitter<'_> {
 
     /// The block of this label, if it is in this function.
     fn target(&self, wanted: Label) -> Option<(usize, Dest, Mark)> {
-        self.enclosures.iter().enumerate().rev().find_map(|(depth, enclosure)| match *enclosure {
-            Enclosure::Block { label, dest, end, .. } if label == wanted => Some((depth, dest, end)),
-            _ => None,
-        })
+        self.enclosures
+            .iter()
+            .enumerate()
+            .rev()
+            .find_map(|(depth, enclosure)| match *enclosure {
+                Enclosure::Block {
+                    label, dest, end, ..
+                } if label == wanted => Some((depth, dest, end)),
+                _ => None,
+            })
     }
 
     /// Takes a value to its block, or to the first cleanup on the way, which will take it further.
     fn carry_out(&mut self, wanted: Label, src: Reg) -> Emit {
         for depth in (0..self.enclosures.len()).rev() {
             match &mut self.enclosures[depth] {
-                &mut Enclosure::Block { label, dest, end, .. } if label == wanted => {
+                &mut Enclosure::Block {
+                    label, dest, end, ..
+                } if label == wanted => {
                     self.deliver(src, dest);
                     if dest != Dest::Return {
                         self.jump(end);
                     }
                     break;
                 }
-                &mut Enclosure::Block { token, .. } => token.map_or(Ok(()), |token| self.expire(token))?,
+                &mut Enclosure::Block { token, .. } => {
+                    token.map_or(Ok(()), |token| self.expire(token))?
+                }
                 Enclosure::Finally(cleanup) => {
-                    let index =
-                        cleanup.breaks.iter().position(|&label| label == wanted).unwrap_or_else(|| {
+                    let index = cleanup
+                        .breaks
+                        .iter()
+                        .position(|&label| label == wanted)
+                        .unwrap_or_else(|| {
                             cleanup.breaks.push(wanted);
                             cleanup.breaks.len() - 1
                         });
-                    let Cleanup { start, reason, value, .. } = *cleanup;
+                    let Cleanup {
+                        start,
+                        reason,
+                        value,
+                        ..
+                    } = *cleanup;
                     self.deliver(src, Dest::Into(value));
                     self.load(Constant::Int(index as i128), Dest::Into(reason))?;
                     self.jump(start);
@@ -114,14 +171,26 @@ impl Emitter<'_> {
         Ok(())
     }
 
-    pub(super) fn raise(&mut self, value: &Expr, op: impl FnOnce(Reg, Reg) -> Op, dest: Dest) -> Emit {
+    pub(super) fn raise(
+        &mut self,
+        value: &Expr,
+        op: impl FnOnce(Reg, Reg) -> Op,
+        dest: Dest,
+    ) -> Emit {
         let src = self.operand(value)?;
         self.produce(Dest::Discard, |dst| op(dst, src))?;
         // A `Rethrow` of anything but a record falls through.
         self.load(Constant::Nil, dest)
     }
 
-    pub(super) fn catch(&mut self, body: &Expr, error: Var, record: Var, handler: &Expr, dest: Dest) -> Emit {
+    pub(super) fn catch(
+        &mut self,
+        body: &Expr,
+        error: Var,
+        record: Var,
+        handler: &Expr,
+        dest: Dest,
+    ) -> Emit {
         let (start, end) = (self.here(), self.mark());
         self.expr(body, dest)?;
         let covers = start..self.here();
@@ -130,7 +199,10 @@ impl Emitter<'_> {
         }
         let register = self.reserve(2)?;
         self.handle_here(covers, HandlerKind::Catch, register);
-        self.push(Op::Caught { dst: register + 1, record: register });
+        self.push(Op::Caught {
+            dst: register + 1,
+            record: register,
+        });
         self.adopt(record, register);
         self.adopt(error, register + 1);
         let first = self.here();
@@ -143,7 +215,12 @@ impl Emitter<'_> {
     pub(super) fn finally(&mut self, body: &Expr, cleanup: &Expr, dest: Dest) -> Emit {
         let (reason, value) = (self.temporary()?, self.temporary()?);
         let (start, first) = (self.mark(), self.here());
-        let enclosure = Enclosure::Finally(Cleanup { start, reason, value, breaks: Vec::new() });
+        let enclosure = Enclosure::Finally(Cleanup {
+            start,
+            reason,
+            value,
+            breaks: Vec::new(),
+        });
         let enclosure = self.enclosed(enclosure, body, Dest::Into(value))?;
         let covers = first..self.here();
         self.load(Constant::Nil, Dest::Into(reason))?;
@@ -163,7 +240,10 @@ impl Emitter<'_> {
                 self.place(other);
             }
         }
-        self.produce(Dest::Discard, |dst| Op::Rethrow { dst, record: reason })?;
+        self.produce(Dest::Discard, |dst| Op::Rethrow {
+            dst,
+            record: reason,
+        })?;
         self.deliver(value, dest);
         Ok(())
     }

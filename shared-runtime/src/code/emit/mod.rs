@@ -41,7 +41,10 @@ pub fn compile_within(
 ) -> Result<Function, Diagnostic> {
     let function = Emitter::function(lambda, source, &Usages::of(lambda, outer), outer)?;
     if function.captured.len() > outer.len() {
-        return Err(malformed(lambda.body.span, "a variable or label is used outside its scope"));
+        return Err(malformed(
+            lambda.body.span,
+            "a variable or label is used outside its scope",
+        ));
     }
     Ok(function)
 }
@@ -96,7 +99,12 @@ impl<'a> Emitter<'a> {
         };
         let blank = Function::new(lambda.name, source.clone());
         let mut emitter = Emitter {
-            out: Function { signature, library: lambda.library, extra: lambda.extra, ..blank },
+            out: Function {
+                signature,
+                library: lambda.library,
+                extra: lambda.extra,
+                ..blank
+            },
             usages,
             span: lambda.body.span,
             top: 0,
@@ -151,7 +159,12 @@ impl<'a> Emitter<'a> {
                 Some(last) => this.expr(last, dest),
                 None => this.load(Constant::Nil, dest),
             },
-            Node::If { truth, test, then, otherwise } => this.choose(*truth, test, then, otherwise, dest),
+            Node::If {
+                truth,
+                test,
+                then,
+                otherwise,
+            } => this.choose(*truth, test, then, otherwise, dest),
             Node::And(truth, left, right) => this.short_circuit(*truth, false, left, right, dest),
             Node::Or(truth, left, right) => this.short_circuit(*truth, true, left, right, dest),
             Node::While { truth, test, body } => this.repeat(*truth, test, body, dest),
@@ -159,18 +172,29 @@ impl<'a> Emitter<'a> {
             Node::Block(label, body) => this.block(*label, body, dest),
             Node::Break(label, value) => this.leave(*label, value),
             Node::Throw(value) => this.raise(value, |dst, src| Op::Throw { dst, src }, dest),
-            Node::Rethrow(record) => this.raise(record, |dst, record| Op::Rethrow { dst, record }, dest),
-            Node::Catch { body, error, record, handler } => this.catch(body, *error, *record, handler, dest),
+            Node::Rethrow(record) => {
+                this.raise(record, |dst, record| Op::Rethrow { dst, record }, dest)
+            }
+            Node::Catch {
+                body,
+                error,
+                record,
+                handler,
+            } => this.catch(body, *error, *record, handler, dest),
             Node::Finally { body, cleanup } => this.finally(body, cleanup, dest),
         })
     }
 
     /// Runs a sequence up to its last step, leaving its variables in scope.
     fn all_but_last<'e>(&mut self, steps: &'e [Expr]) -> Emit<Option<&'e Expr>> {
-        let Some((last, steps)) = steps.split_last() else { return Ok(None) };
+        let Some((last, steps)) = steps.split_last() else {
+            return Ok(None);
+        };
         for (index, step) in steps.iter().enumerate() {
             match &step.node {
-                Node::Let(var, value) => self.bind_before(*var, value, &steps[index + 1..], last)?,
+                Node::Let(var, value) => {
+                    self.bind_before(*var, value, &steps[index + 1..], last)?
+                }
                 _ => self.expr(step, Dest::Discard)?,
             }
         }
@@ -179,7 +203,11 @@ impl<'a> Emitter<'a> {
 
     /// Afterwards, frees the registers and variables that `emit` took.
     fn scoped(&mut self, span: Span, emit: impl FnOnce(&mut Self) -> Emit) -> Emit {
-        let (outer_span, top, depth) = (std::mem::replace(&mut self.span, span), self.top, self.scope.len());
+        let (outer_span, top, depth) = (
+            std::mem::replace(&mut self.span, span),
+            self.top,
+            self.scope.len(),
+        );
         emit(self)?;
         for var in self.scope.drain(depth..) {
             self.locals.remove(&var);
@@ -192,8 +220,9 @@ impl<'a> Emitter<'a> {
     fn reserve(&mut self, count: usize) -> Emit<Reg> {
         let first = self.top;
         if usize::from(first) + count > MAX_REGISTERS {
-            let message =
-                format!("this function needs more than {MAX_REGISTERS} variables and values at once");
+            let message = format!(
+                "this function needs more than {MAX_REGISTERS} variables and values at once"
+            );
             return Err(Diagnostic::error(self.span, message));
         }
         self.top += count as Reg;
@@ -249,7 +278,9 @@ impl<'a> Emitter<'a> {
 
     fn push_call(&mut self, op: Op) {
         if STOP_BEFORE_CALLS.load(Ordering::Relaxed) && !self.out.library {
-            self.push(Op::Loop { jump: Op::distance(0, 1) });
+            self.push(Op::Loop {
+                jump: Op::distance(0, 1),
+            });
         }
         self.push(op);
     }
@@ -281,9 +312,17 @@ impl<'a> Emitter<'a> {
     fn jump_on_constant(&mut self, src: Reg, constant: Constant, sense: bool, target: Mark) {
         let (constant, jump) = (self.constant(constant), 0);
         let op = if sense {
-            Op::JumpIfSame { src, jump, constant }
+            Op::JumpIfSame {
+                src,
+                jump,
+                constant,
+            }
         } else {
-            Op::JumpUnlessSame { src, jump, constant }
+            Op::JumpUnlessSame {
+                src,
+                jump,
+                constant,
+            }
         };
         self.push_jump(op, target);
     }
@@ -296,7 +335,10 @@ fn append<T>(table: &mut Vec<T>, entry: T) -> Linked {
 
 /// Whether `unwanted` certainly holds for no part of these expressions. It looks at only a few nodes, to
 /// keep compiling linear; a false "no" costs one `Move`.
-fn surely_none<'e>(exprs: impl IntoIterator<Item = &'e Expr>, unwanted: impl Fn(&Node) -> bool) -> bool {
+fn surely_none<'e>(
+    exprs: impl IntoIterator<Item = &'e Expr>,
+    unwanted: impl Fn(&Node) -> bool,
+) -> bool {
     const BUDGET: usize = 200;
     let mut pending: Vec<&Expr> = exprs.into_iter().take(BUDGET + 1).collect();
     let mut seen = pending.len();

@@ -43,7 +43,12 @@ impl Emitter<'_> {
             (Operator::SetIndex, [container, key, value]) => {
                 let container = self.operand_before(container, [key, value])?;
                 let (key, src) = (self.operand_before(key, [value])?, self.operand(value)?);
-                self.produce(Dest::Discard, |dst| Op::SetIndex { dst, container, key, src })?;
+                self.produce(Dest::Discard, |dst| Op::SetIndex {
+                    dst,
+                    container,
+                    key,
+                    src,
+                })?;
                 self.deliver(src, dest);
                 Ok(())
             }
@@ -56,14 +61,19 @@ impl Emitter<'_> {
                 })
             }
             (_, [left, right]) => self.binary(operator, left, right, dest),
-            _ => Err(malformed(self.span, "an operator has the wrong number of operands")),
+            _ => Err(malformed(
+                self.span,
+                "an operator has the wrong number of operands",
+            )),
         }
     }
 
     fn binary(&mut self, operator: Operator, left: &Expr, right: &Expr, dest: Dest) -> Emit {
         let left = self.operand_before(left, [right])?;
         match (operator, small_int(right)) {
-            (Operator::Add, Some(right)) => self.produce(dest, |dst| Op::AddInt { dst, left, right }),
+            (Operator::Add, Some(right)) => {
+                self.produce(dest, |dst| Op::AddInt { dst, left, right })
+            }
             (Operator::Subtract, Some(right)) => {
                 self.produce(dest, |dst| Op::SubtractInt { dst, left, right })
             }
@@ -82,9 +92,22 @@ impl Emitter<'_> {
                     Operator::Divide => Op::Divide { dst, left, right },
                     Operator::Quotient => Op::Quotient { dst, left, right },
                     Operator::Remainder => Op::Remainder { dst, left, right },
-                    Operator::GetIndex => Op::GetIndex { dst, container: left, key: right },
-                    Operator::Append => Op::Append { dst, container: left, src: right },
-                    _ => Op::Binary { dst, left, right, operator },
+                    Operator::GetIndex => Op::GetIndex {
+                        dst,
+                        container: left,
+                        key: right,
+                    },
+                    Operator::Append => Op::Append {
+                        dst,
+                        container: left,
+                        src: right,
+                    },
+                    _ => Op::Binary {
+                        dst,
+                        left,
+                        right,
+                        operator,
+                    },
                 })
             }
         }
@@ -92,10 +115,21 @@ impl Emitter<'_> {
 
     pub(super) fn get_field(&mut self, object: &Expr, name: Symbol, dest: Dest) -> Emit {
         let object = self.operand(object)?;
-        self.produce(dest, |dst| Op::GetField { dst, object, name, cache: FieldCache::empty() })
+        self.produce(dest, |dst| Op::GetField {
+            dst,
+            object,
+            name,
+            cache: FieldCache::empty(),
+        })
     }
 
-    pub(super) fn set_field(&mut self, object: &Expr, name: Symbol, value: &Expr, dest: Dest) -> Emit {
+    pub(super) fn set_field(
+        &mut self,
+        object: &Expr,
+        name: Symbol,
+        value: &Expr,
+        dest: Dest,
+    ) -> Emit {
         let (object, src) = (self.operand_before(object, [value])?, self.operand(value)?);
         self.produce(Dest::Discard, |dst| Op::SetField {
             dst,
@@ -112,11 +146,19 @@ impl Emitter<'_> {
         let list = self.register_for(dest)?;
         let (head, tail) = items.split_at(items.len().min(LIST_STRETCH));
         let first = self.consecutive(head)?;
-        self.push(Op::NewList { dst: list, first, count: head.len() as u16 });
+        self.push(Op::NewList {
+            dst: list,
+            first,
+            count: head.len() as u16,
+        });
         for stretch in tail.chunks(LIST_STRETCH) {
             self.top = first;
             self.consecutive(stretch)?;
-            self.push(Op::Extend { list, first, count: stretch.len() as u16 });
+            self.push(Op::Extend {
+                list,
+                first,
+                count: stretch.len() as u16,
+            });
         }
         self.deliver(list, dest);
         Ok(())
@@ -124,7 +166,10 @@ impl Emitter<'_> {
 
     pub(super) fn record(&mut self, entries: &[(Constant, Expr)], dest: Dest) -> Emit {
         let first = self.consecutive(entries.iter().map(|(_, value)| value))?;
-        let keys = append(&mut self.out.key_lists, entries.iter().map(|(key, _)| key.clone()).collect());
+        let keys = append(
+            &mut self.out.key_lists,
+            entries.iter().map(|(key, _)| key.clone()).collect(),
+        );
         self.produce(dest, |dst| Op::NewRecord { dst, first, keys })
     }
 
@@ -132,11 +177,17 @@ impl Emitter<'_> {
         let (window, count) = (self.reserve(2)?, argument_count(args));
         let dst = result_register(window, dest);
         // The callee is read after the arguments where that cannot be told apart.
-        let runs_code = |node: &Node| matches!(node, Node::Call(..) | Node::Send(..) | Node::SetGlobal(..));
+        let runs_code =
+            |node: &Node| matches!(node, Node::Call(..) | Node::Send(..) | Node::SetGlobal(..));
         let op = match &callee.node {
             Node::GetGlobal(global) if surely_none(args, runs_code) => {
                 self.out.globals.push(*global);
-                Op::CallGlobal { dst, window, count, global: *global }
+                Op::CallGlobal {
+                    dst,
+                    window,
+                    count,
+                    global: *global,
+                }
             }
             Node::Constant(constant) if count & KEYED == 0 => Op::CallConstant {
                 dst,
@@ -145,10 +196,20 @@ impl Emitter<'_> {
                 constant: self.constant(constant.clone()),
             },
             _ => match self.stable(callee, args) {
-                Some(callee) => Op::Call { dst, window, callee, count },
+                Some(callee) => Op::Call {
+                    dst,
+                    window,
+                    callee,
+                    count,
+                },
                 None => {
                     self.expr(callee, Dest::Into(window + 1))?;
-                    Op::Call { dst, window, callee: window + 1, count }
+                    Op::Call {
+                        dst,
+                        window,
+                        callee: window + 1,
+                        count,
+                    }
                 }
             },
         };
@@ -161,7 +222,17 @@ impl Emitter<'_> {
         }
         let window = self.reserve(2)?;
         let dst = result_register(window, dest);
-        self.finish_call(Op::Send { dst, window, count: argument_count(args), name }, args, dst, dest)
+        self.finish_call(
+            Op::Send {
+                dst,
+                window,
+                count: argument_count(args),
+                name,
+            },
+            args,
+            dst,
+            dest,
+        )
     }
 
     fn finish_call(&mut self, op: Op, args: &[Expr], dst: Reg, dest: Dest) -> Emit {
@@ -180,7 +251,9 @@ fn result_register(window: Reg, dest: Dest) -> Reg {
 }
 
 fn argument_count(args: &[Expr]) -> u32 {
-    let keyed = args.iter().any(|arg| matches!(arg.node, Node::Constant(Constant::Key(_))));
+    let keyed = args
+        .iter()
+        .any(|arg| matches!(arg.node, Node::Constant(Constant::Key(_))));
     args.len() as u32 | if keyed { KEYED } else { 0 }
 }
 

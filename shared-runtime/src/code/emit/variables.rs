@@ -13,7 +13,10 @@ impl Emitter<'_> {
     /// Declares a variable whose value is already in `register`.
     pub(super) fn adopt(&mut self, var: Var, register: Reg) {
         if self.usages.in_cell(var) {
-            self.push(Op::NewCell { dst: register, src: register });
+            self.push(Op::NewCell {
+                dst: register,
+                src: register,
+            });
         }
         self.declare(var, register);
     }
@@ -27,7 +30,11 @@ impl Emitter<'_> {
     }
 
     /// Like `resident`, but only if it will still hold that value after `later` has run.
-    pub(super) fn stable<'e>(&self, expr: &Expr, later: impl IntoIterator<Item = &'e Expr>) -> Option<Reg> {
+    pub(super) fn stable<'e>(
+        &self,
+        expr: &Expr,
+        later: impl IntoIterator<Item = &'e Expr>,
+    ) -> Option<Reg> {
         let (var, register) = self.resident(expr)?;
         // Another variable may be an alias of the register, but aliases are never assigned.
         let assigns = |node: &Node| matches!(node, Node::Set(set, _) if *set == var);
@@ -35,7 +42,13 @@ impl Emitter<'_> {
     }
 
     /// Binds a variable for the rest of a sequence. A constant copy of a stable local takes no register.
-    pub(super) fn bind_before(&mut self, var: Var, value: &Expr, later: &[Expr], last: &Expr) -> Emit {
+    pub(super) fn bind_before(
+        &mut self,
+        var: Var,
+        value: &Expr,
+        later: &[Expr],
+        last: &Expr,
+    ) -> Emit {
         match self.stable(value, later.iter().chain([last])) {
             Some(register) if !self.usages.is_assigned(var) => {
                 self.declare(var, register);
@@ -64,8 +77,12 @@ impl Emitter<'_> {
                 self.deliver(register, dest);
                 Ok(())
             }
-            (CaptureFrom::Register(cell), true) => self.produce(dest, |dst| Op::GetCell { dst, cell }),
-            (CaptureFrom::Capture(index), false) => self.produce(dest, |dst| Op::GetCapture { dst, index }),
+            (CaptureFrom::Register(cell), true) => {
+                self.produce(dest, |dst| Op::GetCell { dst, cell })
+            }
+            (CaptureFrom::Capture(index), false) => {
+                self.produce(dest, |dst| Op::GetCapture { dst, index })
+            }
             (CaptureFrom::Capture(index), true) => {
                 self.produce(dest, |dst| Op::GetCaptureCell { dst, index })
             }
@@ -109,8 +126,11 @@ impl Emitter<'_> {
 
     pub(super) fn closure(&mut self, lambda: &Lambda, dest: Dest) -> Emit {
         let mut child = Emitter::function(lambda, &self.out.source, self.usages, &[])?;
-        child.captures_from =
-            child.captured.iter().map(|captured| self.locate(captured.var)).collect::<Emit<_>>()?;
+        child.captures_from = child
+            .captured
+            .iter()
+            .map(|captured| self.locate(captured.var))
+            .collect::<Emit<_>>()?;
         self.out.globals.extend(&child.globals);
         let function = append(&mut self.out.children, child);
         self.produce(dest, |dst| Op::Closure { dst, function })
@@ -128,9 +148,16 @@ impl Emitter<'_> {
         if let Some(&index) = self.capture_indexes.get(&var) {
             return Ok(index);
         }
-        let index = u16::try_from(self.out.captured.len())
-            .map_err(|_| Diagnostic::error(self.span, "this function captures more than 65536 variables"))?;
-        self.out.captured.push(Captured { var, in_cell: self.usages.in_cell(var) });
+        let index = u16::try_from(self.out.captured.len()).map_err(|_| {
+            Diagnostic::error(
+                self.span,
+                "this function captures more than 65536 variables",
+            )
+        })?;
+        self.out.captured.push(Captured {
+            var,
+            in_cell: self.usages.in_cell(var),
+        });
         self.capture_indexes.insert(var, index);
         Ok(index)
     }
@@ -149,7 +176,9 @@ fn writes_last(expr: &Expr) -> bool {
         | Node::Call(..)
         | Node::Send(..) => true,
         Node::Sequence(steps) => steps.last().is_none_or(writes_last),
-        Node::If { then, otherwise, .. } => writes_last(then) && writes_last(otherwise),
+        Node::If {
+            then, otherwise, ..
+        } => writes_last(then) && writes_last(otherwise),
         _ => false,
     }
 }

@@ -19,7 +19,9 @@ pub struct Packed(Vec<u8>);
 
 impl Packed {
     pub fn from_rust(value: &impl Serialize) -> Result<Packed, String> {
-        rmp_serde::to_vec_named(value).map(Packed).map_err(|why| why.to_string())
+        rmp_serde::to_vec_named(value)
+            .map(Packed)
+            .map_err(|why| why.to_string())
     }
 
     pub fn to_rust<T: DeserializeOwned>(&self) -> Result<T, String> {
@@ -28,20 +30,38 @@ impl Packed {
 
     pub fn from_script(vm: &Vm, value: Value) -> Result<Packed, String> {
         let has_only_floats = vm.language().intrinsics().contains(&Intrinsic::WholeFloats);
-        let special: Special = if has_only_floats { bytes_or_whole_float } else { bytes };
-        Packed::from_rust(&Writer { heap: vm, value, special, depth: MAX_DEPTH })
+        let special: Special = if has_only_floats {
+            bytes_or_whole_float
+        } else {
+            bytes
+        };
+        Packed::from_rust(&Writer {
+            heap: vm,
+            value,
+            special,
+            depth: MAX_DEPTH,
+        })
     }
 
     pub fn to_script(&self, vm: &mut Vm, language: &dyn Interactive) -> Result<Value, String> {
-        let reader = Reader { heap: vm, integer: language.integer() };
+        let reader = Reader {
+            heap: vm,
+            integer: language.integer(),
+        };
         reader
             .deserialize(&mut rmp_serde::Deserializer::from_read_ref(&self.0))
             .map_err(|why| why.to_string())
     }
 
-    pub fn to_arguments(&self, vm: &mut Vm, language: &dyn Interactive) -> Result<Vec<Value>, String> {
-        let (all, no_self) =
-            (self.to_script(vm, language)?, language.functions_take_self().then_some(Value::ABSENT));
+    pub fn to_arguments(
+        &self,
+        vm: &mut Vm,
+        language: &dyn Interactive,
+    ) -> Result<Vec<Value>, String> {
+        let (all, no_self) = (
+            self.to_script(vm, language)?,
+            language.functions_take_self().then_some(Value::ABSENT),
+        );
         let given = match all.as_list() {
             Some(list) => &vm[list][..],
             None if all.is_nil() => &[],
@@ -57,7 +77,10 @@ fn bytes(heap: &Heap, value: Value) -> Result<Option<Plain>, String> {
 
 fn bytes_or_whole_float(heap: &Heap, value: Value) -> Result<Option<Plain>, String> {
     match value.as_float() {
-        Some(float) if float.abs() <= EXACT_FLOATS && (float as i64 as f64).to_bits() == float.to_bits() => {
+        Some(float)
+            if float.abs() <= EXACT_FLOATS
+                && (float as i64 as f64).to_bits() == float.to_bits() =>
+        {
             Ok(Some((float as i64).into()))
         }
         _ => bytes(heap, value),
@@ -77,16 +100,28 @@ pub struct Function {
 pub static CALL: Native = Native::new("native", 1, call).variadic();
 
 fn call(vm: &mut Vm, args: &[Value]) -> Outcome {
-    let function = vm.as_static::<Function>(args[0]).expect("it is bound to a function");
-    let given = args.get(1 + usize::from(function.language.functions_take_self())..).unwrap_or_default();
-    let given = if given.is_empty() { Value::NIL } else { vm.list(given.to_vec()).value() };
+    let function = vm
+        .as_static::<Function>(args[0])
+        .expect("it is bound to a function");
+    let given = args
+        .get(1 + usize::from(function.language.functions_take_self())..)
+        .unwrap_or_default();
+    let given = if given.is_empty() {
+        Value::NIL
+    } else {
+        vm.list(given.to_vec()).value()
+    };
     let result = Packed::from_script(vm, given).and_then(|given| {
         catch_unwind(AssertUnwindSafe(|| (function.body)(given)))
             .unwrap_or_else(|_| Err("it panicked".to_owned()))
     });
     result
         .and_then(|result| result.to_script(vm, function.language))
-        .map_err(|why| function.language.raise(vm, &format!("{}: {why}", function.name)))
+        .map_err(|why| {
+            function
+                .language
+                .raise(vm, &format!("{}: {why}", function.name))
+        })
 }
 
 impl Function {
@@ -96,9 +131,15 @@ impl Function {
         function: impl Fn(A) -> Result<R, String> + Send + Sync + 'static,
     ) -> Function {
         let body = move |given: Packed| {
-            let arguments = given.to_rust().map_err(|why| format!("wrong arguments: {why}"))?;
+            let arguments = given
+                .to_rust()
+                .map_err(|why| format!("wrong arguments: {why}"))?;
             Packed::from_rust(&function(arguments)?)
         };
-        Function { language, name, body: Box::new(body) }
+        Function {
+            language,
+            name,
+            body: Box::new(body),
+        }
     }
 }

@@ -22,13 +22,22 @@ pub struct Completion<'s>(pub &'s RefCell<Session>);
 impl Completer for Completion<'_> {
     type Candidate = &'static str;
 
-    fn complete(&self, line: &str, at: usize, _: &Context) -> rustyline::Result<(usize, Vec<&'static str>)> {
+    fn complete(
+        &self,
+        line: &str,
+        at: usize,
+        _: &Context,
+    ) -> rustyline::Result<(usize, Vec<&'static str>)> {
         if line[..at].trim().is_empty() {
             return Ok((at, vec![INDENT]));
         }
         let (session, (before, begun)) = (&mut *self.0.borrow_mut(), split_word(&line[..at]));
         session.time_limit = Some(PATIENCE);
-        let found = if session.is_responsive(PATIENCE) { candidates(session, before).ok() } else { None };
+        let found = if session.is_responsive(PATIENCE) {
+            candidates(session, before).ok()
+        } else {
+            None
+        };
         session.time_limit = None;
         let mut names = found.unwrap_or_default();
         names.retain(|name| name.starts_with(begun) && is_offered(name));
@@ -40,10 +49,15 @@ impl Completer for Completion<'_> {
 
 fn candidates(session: &mut Session, before: &str) -> Result<Vec<&'static str>, Error> {
     let language = session.language;
-    let Some(before) = before.strip_suffix('.').filter(|before| !before.ends_with('.')) else {
+    let Some(before) = before
+        .strip_suffix('.')
+        .filter(|before| !before.ends_with('.'))
+    else {
         return session.ask(move |vm, _| language.names(vm));
     };
-    let Some(receiver) = receiver(before, language.dots_call()) else { return Ok(Vec::new()) };
+    let Some(receiver) = receiver(before, language.dots_call()) else {
+        return Ok(Vec::new());
+    };
     session.evaluate(Source::new("<repl>", receiver), |_| {})?;
     session.ask(move |vm, value| language.members(vm, value))
 }
@@ -67,9 +81,14 @@ fn receiver(text: &str, dots_call: bool) -> Option<&str> {
 fn split_word(text: &str) -> (&str, &str) {
     let is_part = |c: char| c.is_alphanumeric() || c == '_';
     let before = text.trim_end_matches(is_part);
-    let outside = before.strip_suffix(']').unwrap_or(before).trim_end_matches(is_part);
+    let outside = before
+        .strip_suffix(']')
+        .unwrap_or(before)
+        .trim_end_matches(is_part);
     let is_namespace = text[outside.len()..].starts_with(char::is_uppercase);
-    let start = outside.strip_suffix('[').filter(|it| is_namespace && !it.ends_with(is_part));
+    let start = outside
+        .strip_suffix('[')
+        .filter(|it| is_namespace && !it.ends_with(is_part));
     text.split_at(start.unwrap_or(before).len())
 }
 
@@ -95,9 +114,13 @@ mod tests {
 
     #[test]
     fn a_word_takes_in_a_namespace_but_not_an_index() {
-        for (text, word) in
-            [("x = [IO]Fi", "[IO]Fi"), ("([I", "[I"), ("all[Li", "Li"), ("[it", "it"), ("é.né", "né")]
-        {
+        for (text, word) in [
+            ("x = [IO]Fi", "[IO]Fi"),
+            ("([I", "[I"),
+            ("all[Li", "Li"),
+            ("[it", "it"),
+            ("é.né", "né"),
+        ] {
             assert_eq!(split_word(text).1, word);
         }
     }
@@ -106,6 +129,13 @@ mod tests {
     fn a_receiver_is_never_a_call() {
         assert_eq!(receiver("f(a.b", false), Some("a.b"));
         assert_eq!(receiver("x + 'text'", true), Some("''"));
-        assert_eq!([receiver("f().b", false), receiver("f()", false), receiver("a.b", true)], [None; 3]);
+        assert_eq!(
+            [
+                receiver("f().b", false),
+                receiver("f()", false),
+                receiver("a.b", true)
+            ],
+            [None; 3]
+        );
     }
 }

@@ -34,21 +34,33 @@ pub struct Terminal<'s> {
 
 impl<'s> Terminal<'s> {
     pub fn open(name: &str, session: &'s RefCell<Session>) -> rustyline::Result<Terminal<'s>> {
-        let config =
-            Config::builder().completion_type(CompletionType::List).max_history_size(HISTORY_ENTRIES)?;
+        let config = Config::builder()
+            .completion_type(CompletionType::List)
+            .max_history_size(HISTORY_ENTRIES)?;
         let mut editor = Editor::with_config(config.build())?;
         editor.set_helper(Some(Completion(session)));
         let history = std::env::home_dir().map(|home| home.join(format!(".{name}_history")));
         // There is no file at first, and a REPL is of use without one.
         _ = history.as_ref().map(|path| editor.load_history(path));
-        let printer = editor.create_external_printer().ok().filter(|_| io::stderr().is_terminal());
+        let printer = editor
+            .create_external_printer()
+            .ok()
+            .filter(|_| io::stderr().is_terminal());
         let printer = printer.map(start_printer).transpose()?;
         output::print(format!(
             "{name} {} on Braid. Tab completes, Ctrl-C interrupts, and Ctrl-D leaves.\n",
             env!("CARGO_PKG_VERSION")
         ));
-        let prompts = [format!("{name}> "), format!("{} ", ".".repeat(name.len() + 1))];
-        Ok(Terminal { editor, prompts, history, printer })
+        let prompts = [
+            format!("{name}> "),
+            format!("{} ", ".".repeat(name.len() + 1)),
+        ];
+        Ok(Terminal {
+            editor,
+            prompts,
+            history,
+            printer,
+        })
     }
 
     pub fn read_line(&mut self, is_first: bool) -> rustyline::Result<String> {
@@ -68,18 +80,25 @@ impl<'s> Terminal<'s> {
     /// Saves it at once, as the next entry may end the process.
     pub fn remember(&mut self, entry: &str) {
         _ = self.editor.add_history_entry(entry);
-        _ = self.history.as_ref().map(|path| self.editor.append_history(path));
+        _ = self
+            .history
+            .as_ref()
+            .map(|path| self.editor.append_history(path));
     }
 }
 
-fn start_printer(mut printer: impl ExternalPrinter + Send + 'static) -> io::Result<flume::Sender<Vec<u8>>> {
+fn start_printer(
+    mut printer: impl ExternalPrinter + Send + 'static,
+) -> io::Result<flume::Sender<Vec<u8>>> {
     let (sender, writes) = flume::bounded::<Vec<u8>>(BACKLOG);
-    thread::Builder::new().name("printer".into()).spawn(move || {
-        while let Ok(mut text) = writes.recv() {
-            text.extend(writes.drain().flatten());
-            _ = printer.print(String::from_utf8_lossy(&text).into_owned());
-        }
-    })?;
+    thread::Builder::new()
+        .name("printer".into())
+        .spawn(move || {
+            while let Ok(mut text) = writes.recv() {
+                text.extend(writes.drain().flatten());
+                _ = printer.print(String::from_utf8_lossy(&text).into_owned());
+            }
+        })?;
     Ok(sender)
 }
 

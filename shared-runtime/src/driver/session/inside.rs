@@ -44,12 +44,18 @@ object!(Unstarted);
 
 /// Takes a piece's task and its number.
 static SUPERVISE: Native = Native::new("entry", 2, |vm, args| {
-    vm.supervise(args[0].cast().into_iter().collect(), Rule::new(conclude), args[1])
+    vm.supervise(
+        args[0].cast().into_iter().collect(),
+        Rule::new(conclude),
+        args[1],
+    )
 });
 
 /// Takes an `Unstarted`.
 static PERFORM: Native = Native::new("entry", 1, |vm, args| {
-    let unstarted = args[0].cast::<Unstarted>().and_then(|it| vm.edit(it).0.take());
+    let unstarted = args[0]
+        .cast::<Unstarted>()
+        .and_then(|it| vm.edit(it).0.take());
     let ((piece, number), task) = (unstarted.expect("a piece starts once"), vm.current_task());
     if ends(vm).is_unwanted(number) {
         vm.cancel(task);
@@ -65,7 +71,13 @@ struct Main {
 
 pub fn spawn(dialect: &'static Dialect, ends: Ends, on_exit: fn(i32)) -> Arc<Handle> {
     ON_BREAK.get_or_init(|| stop_if_unwanted);
-    isolate::spawn_main(dialect, Box::new(Main { ends: Arc::new(ends), on_exit }))
+    isolate::spawn_main(
+        dialect,
+        Box::new(Main {
+            ends: Arc::new(ends),
+            on_exit,
+        }),
+    )
 }
 
 impl Work for Main {
@@ -86,25 +98,38 @@ impl Work for Main {
 }
 
 fn ends(vm: &mut Vm) -> Arc<Ends> {
-    vm.state::<State>().ends.clone().expect("only a session's isolate asks")
+    vm.state::<State>()
+        .ends
+        .clone()
+        .expect("only a session's isolate asks")
 }
 
 /// The main task's loop.
 fn take_request(vm: &mut Vm) -> Outcome {
     let request = ends(vm).requests.clone().into_recv_async();
-    vm.wait(Default::default(), request, |vm, request, _| match request {
-        Ok(Request::Perform(number, piece)) => {
-            begin(vm, number, piece);
-            // Yielding keeps a queue of requests from nesting these calls.
-            vm.park(Value::NIL, |vm, _| take_request(vm), |vm, ticket| _ = vm.notify(ticket, Value::NIL))
-        }
-        Ok(Request::Close(status)) => Err(vm.unwind(Cause::Exit(status))),
-        Err(_) => Ok(Value::NIL),
-    })
+    vm.wait(
+        Default::default(),
+        request,
+        |vm, request, _| match request {
+            Ok(Request::Perform(number, piece)) => {
+                begin(vm, number, piece);
+                // Yielding keeps a queue of requests from nesting these calls.
+                vm.park(
+                    Value::NIL,
+                    |vm, _| take_request(vm),
+                    |vm, ticket| _ = vm.notify(ticket, Value::NIL),
+                )
+            }
+            Ok(Request::Close(status)) => Err(vm.unwind(Cause::Exit(status))),
+            Err(_) => Ok(Value::NIL),
+        },
+    )
 }
 
 fn begin(vm: &mut Vm, number: u64, piece: Piece) {
-    let piece = vm.alloc(ClassId::INTERNAL, Unstarted(Some((piece, number)))).value();
+    let piece = vm
+        .alloc(ClassId::INTERNAL, Unstarted(Some((piece, number))))
+        .value();
     let task = vm.new_task(ClassId::INTERNAL, PERFORM.value(), &[piece]);
     // What a front end keeps for a task, such as a working directory, passes from each piece to the next.
     if let Some(earlier) = vm.state::<State>().task.replace(task) {
@@ -112,8 +137,16 @@ fn begin(vm: &mut Vm, number: u64, piece: Piece) {
     }
     vm.state::<State>().number = number;
     vm.end_break();
-    let helper = vm.language().vocabulary().helper.unwrap_or(ClassId::INTERNAL);
-    let supervisor = vm.new_task(helper, SUPERVISE.value(), &[task.value(), Value::count(number as usize)]);
+    let helper = vm
+        .language()
+        .vocabulary()
+        .helper
+        .unwrap_or(ClassId::INTERNAL);
+    let supervisor = vm.new_task(
+        helper,
+        SUPERVISE.value(),
+        &[task.value(), Value::count(number as usize)],
+    );
     vm.spawn(supervisor);
 }
 

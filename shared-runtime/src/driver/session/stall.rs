@@ -17,7 +17,10 @@ struct Waiters {
     idle: Option<Outside>,
 }
 
-static WAITERS: Mutex<Waiters> = Mutex::new(Waiters { all: Slab::new(), idle: None });
+static WAITERS: Mutex<Waiters> = Mutex::new(Waiters {
+    all: Slab::new(),
+    idle: None,
+});
 
 /// Held from just after a request is sent until it has been answered.
 pub struct Waiting(usize);
@@ -62,10 +65,13 @@ impl Job for Ready {
 pub fn start_pool() -> Result<(), String> {
     WAITERS.lock().idle = Some(Outside::awaited());
     let ((ready, is_ready), seed) = (flume::bounded(1), fastrand::get_seed());
-    let first = thread::Builder::new().name("pool".into()).stack_size(pool::STACK_BYTES).spawn(move || {
-        fastrand::seed(seed);
-        pool::run(Box::new(Ready(ready)), on_stall)
-    });
+    let first = thread::Builder::new()
+        .name("pool".into())
+        .stack_size(pool::STACK_BYTES)
+        .spawn(move || {
+            fastrand::seed(seed);
+            pool::run(Box::new(Ready(ready)), on_stall)
+        });
     first.map_err(|error| format!("cannot start a thread: {error}"))?;
     is_ready.recv().map_err(|error| error.to_string())
 }

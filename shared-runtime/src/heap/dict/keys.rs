@@ -38,7 +38,8 @@ impl Value {
     /// Whether they are the very same, or strings with the same text.
     #[inline(always)]
     pub fn simply_equals(self, other: Value) -> bool {
-        self == other || matches!((self.as_string(), other.as_string()), (Some(a), Some(b)) if a.same_text(b))
+        self == other
+            || matches!((self.as_string(), other.as_string()), (Some(a), Some(b)) if a.same_text(b))
     }
 }
 
@@ -62,11 +63,17 @@ pub(super) struct Locator {
 
 #[inline(always)]
 pub(super) fn brief(key: Value) -> (u64, u32) {
-    key.as_string().and_then(|string| string.brief()).unwrap_or((key.bits(), 0))
+    key.as_string()
+        .and_then(|string| string.brief())
+        .unwrap_or((key.bits(), 0))
 }
 
 /// Matches no key, as no value is zero.
-pub(super) const NOWHERE: Locator = Locator { brief: 0, brief_len: 0, at: 0 };
+pub(super) const NOWHERE: Locator = Locator {
+    brief: 0,
+    brief_len: 0,
+    at: 0,
+};
 
 #[derive(Clone)]
 pub(super) struct Keys {
@@ -104,7 +111,8 @@ impl KeyTable {
     /// The keys must be simple and distinct. The table is never freed.
     pub fn new(keys: impl IntoIterator<Item = Immortal>) -> &'static KeyTable {
         let mut table = NO_KEYS.0.clone();
-        keys.into_iter().for_each(|key| table.push(key.get(), key.get().simple_hash().unwrap_or_default()));
+        keys.into_iter()
+            .for_each(|key| table.push(key.get(), key.get().simple_hash().unwrap_or_default()));
         Box::leak(Box::new(KeyTable(table)))
     }
 
@@ -132,13 +140,19 @@ impl Keys {
     /// Searches the index for a key that is all in its `brief`.
     #[inline(always)]
     pub(super) fn find_brief(&self, wanted: (u64, u32), hash: u32) -> Option<usize> {
-        let found = *self.index.find(widen(hash), |held| (held.brief, held.brief_len) == wanted)?;
+        let found = *self
+            .index
+            .find(widen(hash), |held| (held.brief, held.brief_len) == wanted)?;
         self.recent.set(found);
         Some(found.at as usize)
     }
 
     pub(super) fn push(&mut self, key: Value, hash: u32) {
-        self.slots.push(Slot { key, hash, shadowed: false });
+        self.slots.push(Slot {
+            key,
+            hash,
+            shadowed: false,
+        });
         if !self.index.is_empty() {
             self.enter(self.slots.len() - 1);
         } else if self.slots.len() > SCAN_LIMIT {
@@ -149,7 +163,11 @@ impl Keys {
     pub(super) fn enter(&mut self, position: usize) {
         let Keys { slots, index, .. } = self;
         let (brief, brief_len) = brief(slots[position].key);
-        let locator = Locator { brief, brief_len, at: position as u32 };
+        let locator = Locator {
+            brief,
+            brief_len,
+            at: position as u32,
+        };
         let hash_of = |held: &Locator| widen(slots[held.at as usize].hash);
         if index.len() == index.capacity() && index.len() < QUICK_GROWTH_LIMIT {
             index.reserve(index.len() * 2, hash_of);
@@ -159,7 +177,10 @@ impl Keys {
 
     pub(super) fn leave(&mut self, position: usize) {
         let hash = widen(self.slots[position].hash);
-        if let Ok(found) = self.index.find_entry(hash, |held| held.at as usize == position) {
+        if let Ok(found) = self
+            .index
+            .find_entry(hash, |held| held.at as usize == position)
+        {
             found.remove();
         }
     }

@@ -29,7 +29,11 @@ impl Keys {
     /// Lists the shadowed entry at this position, which is its key's latest.
     fn list_repeat(&mut self, position: usize) {
         let repeats = self.repeats.get_or_insert_default();
-        repeats.lists.entry(self.slots[position].identity()).or_default().push_back(position as u32);
+        repeats
+            .lists
+            .entry(self.slots[position].identity())
+            .or_default()
+            .push_back(position as u32);
         repeats.len += 1;
     }
 
@@ -48,7 +52,9 @@ impl Keys {
     pub(super) fn unlist_repeat(&mut self, position: usize) -> Option<usize> {
         let (slot, repeats) = (self.slots[position], self.repeats.as_mut()?);
         let earlier = repeats.lists.get_mut(&slot.identity())?;
-        let at = earlier.binary_search(&(position as u32)).unwrap_or(earlier.len() - 1);
+        let at = earlier
+            .binary_search(&(position as u32))
+            .unwrap_or(earlier.len() - 1);
         let unlisted = earlier.remove(at)? as usize;
         if earlier.is_empty() {
             repeats.lists.remove(&slot.identity());
@@ -77,7 +83,10 @@ impl Dict {
 
     /// The position of every entry for a key, in order, given that of its last.
     pub fn repeats(&self, last: usize) -> impl DoubleEndedIterator<Item = usize> {
-        let earlier = self.shadowed_by(last).map(VecDeque::iter).unwrap_or_default();
+        let earlier = self
+            .shadowed_by(last)
+            .map(VecDeque::iter)
+            .unwrap_or_default();
         earlier.map(|&at| at as usize).chain([last])
     }
 
@@ -88,7 +97,9 @@ impl Dict {
 
     /// One of them, or the last if there are too few.
     pub fn nth_repeat(&self, last: usize, index: usize) -> usize {
-        self.shadowed_by(last).and_then(|earlier| earlier.get(index)).map_or(last, |&at| at as usize)
+        self.shadowed_by(last)
+            .and_then(|earlier| earlier.get(index))
+            .map_or(last, |&at| at as usize)
     }
 
     /// Whether no earlier entry has the same key.
@@ -97,11 +108,20 @@ impl Dict {
     }
 
     pub fn distinct_len(&self) -> usize {
-        self.len() - self.keys().repeats.as_ref().map_or(0, |repeats| repeats.len)
+        self.len()
+            - self
+                .keys()
+                .repeats
+                .as_ref()
+                .map_or(0, |repeats| repeats.len)
     }
 
     fn shadowed_by(&self, last: usize) -> Option<&VecDeque<u32>> {
-        self.keys().repeats.as_ref()?.lists.get(&self.keys().slots[last].identity())
+        self.keys()
+            .repeats
+            .as_ref()?
+            .lists
+            .get(&self.keys().slots[last].identity())
     }
 }
 
@@ -117,10 +137,17 @@ mod tests {
             for step in 0..3000 {
                 let key = Value::int(random.i32(0..spread));
                 let known: Vec<usize> = (0..model.len()).filter(|&at| model[at].0 == key).collect();
-                let found = dict.position(key).into_iter().flat_map(|last| dict.repeats(last));
-                assert!(found.map(|at| dict.entry_at(at)).eq(known.iter().map(|&at| Some(model[at]))));
-                let firsts =
-                    (0..dict.values.len()).filter(|&at| dict.entry_at(at).is_some() && dict.is_first(at));
+                let found = dict
+                    .position(key)
+                    .into_iter()
+                    .flat_map(|last| dict.repeats(last));
+                assert!(
+                    found
+                        .map(|at| dict.entry_at(at))
+                        .eq(known.iter().map(|&at| Some(model[at])))
+                );
+                let firsts = (0..dict.values.len())
+                    .filter(|&at| dict.entry_at(at).is_some() && dict.is_first(at));
                 assert_eq!(firsts.count(), dict.distinct_len());
                 if let Some(last) = dict.position(key).filter(|_| random.bool()) {
                     let index = random.usize(0..dict.repeat_count(last));

@@ -50,9 +50,14 @@ impl Buffer {
                 1 => {
                     fence(Ordering::Acquire);
                     let is_longest = self.used.load(Ordering::Relaxed) == len;
-                    is_longest.then(|| self.used.store(end, Ordering::Relaxed)).is_some()
+                    is_longest
+                        .then(|| self.used.store(end, Ordering::Relaxed))
+                        .is_some()
                 }
-                _ => self.used.compare_exchange(len, end, Ordering::Relaxed, Ordering::Relaxed).is_ok(),
+                _ => self
+                    .used
+                    .compare_exchange(len, end, Ordering::Relaxed, Ordering::Relaxed)
+                    .is_ok(),
             };
         if claimed {
             // SAFETY: we have just claimed these bytes.
@@ -74,28 +79,53 @@ impl Gc<Str> {
     #[inline(always)]
     pub(super) fn long(&self) -> Option<&Long> {
         // SAFETY: the flag says what follows.
-        self.is_long().then(|| unsafe { &*self.raw().add(1).cast() })
+        self.is_long()
+            .then(|| unsafe { &*self.raw().add(1).cast() })
     }
 
     #[inline(always)]
     fn buffer(&self) -> Option<&Arc<Buffer>> {
         // SAFETY: a string keeps its holder alive, which has this after its `Long`.
-        self.long().map(|long| unsafe { &*long.holder.raw().add(1).cast::<Long>().add(1).cast() })
+        self.long()
+            .map(|long| unsafe { &*long.holder.raw().add(1).cast::<Long>().add(1).cast() })
     }
 }
 
 impl Heap {
     /// `None` unless `first` is the longest prefix of a buffer that has room for `rest`.
     #[inline]
-    pub(super) fn append_in_place(&mut self, first: Gc<Str>, rest: &str, ascii: bool) -> Option<Value> {
+    pub(super) fn append_in_place(
+        &mut self,
+        first: Gc<Str>,
+        rest: &str,
+        ascii: bool,
+    ) -> Option<Value> {
         let long = first.long()?;
         let appended = first.buffer()?.append(long.len, &[rest], rest.len());
-        appended.then(|| self.long_string(Long { len: long.len + rest.len(), ..*long }, ascii, None))
+        appended.then(|| {
+            self.long_string(
+                Long {
+                    len: long.len + rest.len(),
+                    ..*long
+                },
+                ascii,
+                None,
+            )
+        })
     }
 
     #[inline(never)]
-    pub(super) fn joined_long(&mut self, parts: &[&str], len: usize, capacity: usize, ascii: bool) -> Value {
-        let buffer = Arc::new(Buffer { used: AtomicUsize::new(0), bytes: Box::new_uninit_slice(capacity) });
+    pub(super) fn joined_long(
+        &mut self,
+        parts: &[&str],
+        len: usize,
+        capacity: usize,
+        ascii: bool,
+    ) -> Value {
+        let buffer = Arc::new(Buffer {
+            used: AtomicUsize::new(0),
+            bytes: Box::new_uninit_slice(capacity),
+        });
         buffer.append(0, parts, len);
         self.adopt_string(SharedText { buffer, len, ascii })
     }
@@ -103,24 +133,44 @@ impl Heap {
     /// A string that holds this text's buffer, which another isolate may have sent by reference.
     pub(crate) fn adopt_string(&mut self, SharedText { buffer, len, ascii }: SharedText) -> Value {
         self.charge(buffer.bytes.len());
-        let long = Long { start: buffer.start(), len, holder: Gc::new(NonNull::dangling()) };
+        let long = Long {
+            start: buffer.start(),
+            len,
+            holder: Gc::new(NonNull::dangling()),
+        };
         self.long_string(long, ascii, Some(buffer))
     }
 
     /// With a buffer, it is its own holder.
     #[inline(always)]
     fn long_string(&mut self, long: Long, ascii: bool, buffer: Option<Arc<Buffer>>) -> Value {
-        let (flags, extra) = if buffer.is_some() { (Header::OWNS, size_of::<Arc<Buffer>>()) } else { (0, 0) };
+        let (flags, extra) = if buffer.is_some() {
+            (Header::OWNS, size_of::<Arc<Buffer>>())
+        } else {
+            (0, 0)
+        };
         let place = self.allocate(size_of::<Str>() + size_of::<Long>() + extra);
-        let (len, holder) =
-            (u32::try_from(long.len), if buffer.is_some() { Gc::new(place) } else { long.holder });
+        let (len, holder) = (
+            u32::try_from(long.len),
+            if buffer.is_some() {
+                Gc::new(place)
+            } else {
+                long.holder
+            },
+        );
         let header = string_header(ascii && len.is_ok(), Header::LONG | flags);
         // SAFETY: the place has just been allocated with room for all three.
         unsafe {
             let rest = place.cast::<Str>().add(1).cast::<Long>();
-            place.cast().write(Str { header, len: len.unwrap_or(u32::MAX), hash: 0 });
+            place.cast().write(Str {
+                header,
+                len: len.unwrap_or(u32::MAX),
+                hash: 0,
+            });
             rest.write(Long { holder, ..long });
-            buffer.into_iter().for_each(|buffer| rest.add(1).cast().write(buffer));
+            buffer
+                .into_iter()
+                .for_each(|buffer| rest.add(1).cast().write(buffer));
         }
         Value::from_header(place)
     }
@@ -136,7 +186,9 @@ pub fn holder(object: NonNull<Header>) -> Option<Gc<Str>> {
 pub fn size(object: NonNull<Header>) -> usize {
     let string = Gc::<Str>::new(object);
     let text = match string.buffer() {
-        Some(buffer) if holder(object) == Some(string) => buffer.bytes.len() / Arc::strong_count(buffer),
+        Some(buffer) if holder(object) == Some(string) => {
+            buffer.bytes.len() / Arc::strong_count(buffer)
+        }
         Some(_) => size_of::<Long>(),
         None => string.len(),
     };
@@ -147,5 +199,13 @@ pub fn size(object: NonNull<Header>) -> usize {
 /// The object must be a string that `OWNS` its buffer, and is never used again.
 pub unsafe fn drop_long(object: NonNull<Header>) {
     // SAFETY: as the caller says.
-    unsafe { object.cast::<Str>().add(1).cast::<Long>().add(1).cast::<Arc<Buffer>>().drop_in_place() }
+    unsafe {
+        object
+            .cast::<Str>()
+            .add(1)
+            .cast::<Long>()
+            .add(1)
+            .cast::<Arc<Buffer>>()
+            .drop_in_place()
+    }
 }

@@ -24,12 +24,21 @@ impl TraceFile {
     pub fn create(path: &Path) -> io::Result<TraceFile> {
         let file = File::create(path)?;
         file.write_all_at(&[OPENING, CLOSING].concat(), 0)?;
-        Ok(TraceFile { file: Some(file), length: OPENING.len() as u64, unwritten: Vec::new(), separator: "" })
+        Ok(TraceFile {
+            file: Some(file),
+            length: OPENING.len() as u64,
+            unwritten: Vec::new(),
+            separator: "",
+        })
     }
 
     /// Adds an event, given its members.
     pub fn add(&mut self, members: std::fmt::Arguments) {
-        _ = write!(self.unwritten, "{}\n{{{members}}}", std::mem::replace(&mut self.separator, ","));
+        _ = write!(
+            self.unwritten,
+            "{}\n{{{members}}}",
+            std::mem::replace(&mut self.separator, ",")
+        );
         if self.unwritten.len() >= CAPACITY {
             self.flush();
         }
@@ -48,7 +57,9 @@ impl TraceFile {
             match file.write_all_at(&self.unwritten, self.length) {
                 Ok(()) => self.length += added,
                 Err(error) => {
-                    _ = file.set_len(self.length).and_then(|()| file.write_all_at(CLOSING, self.length));
+                    _ = file
+                        .set_len(self.length)
+                        .and_then(|()| file.write_all_at(CLOSING, self.length));
                     output::print_error(format!("warning: the trace stops here: {error}\n"));
                     self.file = None;
                 }

@@ -78,14 +78,21 @@ impl State {
         let (incoming, lease) = match &mut self.source {
             Source::Open(incoming, lease) => (incoming, lease),
             Source::Ended => return Poll::Ready(Ok(false)),
-            Source::Failed(kind, why) => return Poll::Ready(Err(io::Error::new(*kind, why.clone()))),
+            Source::Failed(kind, why) => {
+                return Poll::Ready(Err(io::Error::new(*kind, why.clone())));
+            }
         };
         lease.iter_mut().for_each(|lease| lease.drive(context));
         let frame = ready!(Pin::new(&mut *incoming).poll_frame(context));
         let ended = frame.is_none() || incoming.is_end_stream();
         let data = frame.transpose().map_err(from_hyper).and_then(|frame| {
-            let data = frame.and_then(|frame| frame.into_data().ok()).unwrap_or_default();
-            self.allowance = self.allowance.checked_sub(data.len() as u64).ok_or_else(too_large)?;
+            let data = frame
+                .and_then(|frame| frame.into_data().ok())
+                .unwrap_or_default();
+            self.allowance = self
+                .allowance
+                .checked_sub(data.len() as u64)
+                .ok_or_else(too_large)?;
             Ok(data)
         });
         match data {
@@ -105,7 +112,14 @@ impl From<Bytes> for Body {
         if bytes.is_empty() {
             return Body(None);
         }
-        Body::with(State { unread: bytes.into(), source: Source::Ended, allowance: 0 }, None)
+        Body::with(
+            State {
+                unread: bytes.into(),
+                source: Source::Ended,
+                allowance: 0,
+            },
+            None,
+        )
     }
 }
 
@@ -121,23 +135,33 @@ impl Body {
             return Body(None);
         }
         Body::with(
-            State { unread: BytesMut::new(), source: Source::Open(incoming, lease), allowance: limit },
+            State {
+                unread: BytesMut::new(),
+                source: Source::Open(incoming, lease),
+                allowance: limit,
+            },
             patience,
         )
     }
 
     fn with(state: State, patience: Option<Duration>) -> Body {
-        Body(Some(Arc::new(Shared { state: state.into(), readers: Arc::default(), patience })))
+        Body(Some(Arc::new(Shared {
+            state: state.into(),
+            readers: Arc::default(),
+            patience,
+        })))
     }
 
     /// Up to `limit` bytes, as soon as there are any. Empty at the end.
     pub async fn read(&self, limit: usize) -> io::Result<Bytes> {
-        self.read_until(|unread| (limit == 0 || !unread.is_empty()).then_some(limit)).await
+        self.read_until(|unread| (limit == 0 || !unread.is_empty()).then_some(limit))
+            .await
     }
 
     /// `count` bytes, or fewer at the end.
     pub async fn read_exactly(&self, count: usize) -> io::Result<Bytes> {
-        self.read_until(|unread| (unread.len() >= count).then_some(count)).await
+        self.read_until(|unread| (unread.len() >= count).then_some(count))
+            .await
     }
 
     /// A line with its terminator, if it has one. Empty at the end.
@@ -156,19 +180,32 @@ impl Body {
 
     /// Takes what has arrived. That is all of it, if the server does not stream bodies.
     pub fn buffered(&self) -> Bytes {
-        self.0.as_ref().map_or_else(Bytes::new, |shared| shared.state.lock().unread.split().freeze())
+        self.0.as_ref().map_or_else(Bytes::new, |shared| {
+            shared.state.lock().unread.split().freeze()
+        })
     }
 
-    async fn read_until(&self, mut enough: impl FnMut(&[u8]) -> Option<usize>) -> io::Result<Bytes> {
-        let Some(shared) = &self.0 else { return Ok(Bytes::new()) };
+    async fn read_until(
+        &self,
+        mut enough: impl FnMut(&[u8]) -> Option<usize>,
+    ) -> io::Result<Bytes> {
+        let Some(shared) = &self.0 else {
+            return Ok(Bytes::new());
+        };
         let (_outside, waker) = (Outside::awaited(), Waker::from(shared.readers.clone()));
         loop {
             let seen = **shared.readers.0.lock();
-            let attempt = shared.state.lock().poll_take(&mut Context::from_waker(&waker), &mut enough);
+            let attempt = shared
+                .state
+                .lock()
+                .poll_take(&mut Context::from_waker(&waker), &mut enough);
             if let Poll::Ready(result) = attempt {
                 return result;
             }
-            let woken = shared.readers.0.until(Queue::Readers, |count| (**count != seen).then_some(Ok(())));
+            let woken = shared
+                .readers
+                .0
+                .until(Queue::Readers, |count| (**count != seen).then_some(Ok(())));
             within(shared.patience, woken).await?;
         }
     }
@@ -178,7 +215,10 @@ impl Body {
         if let Some(shared) = &self.0 {
             let mut state = shared.state.lock();
             state.unread = BytesMut::new();
-            state.source = Source::Failed(io::ErrorKind::NotConnected, "the body has been closed".to_owned());
+            state.source = Source::Failed(
+                io::ErrorKind::NotConnected,
+                "the body has been closed".to_owned(),
+            );
             shared.readers.wake_by_ref();
         }
     }

@@ -16,7 +16,8 @@ use super::header::{
 };
 use super::header::{SET_COOKIE, TRANSFER_ENCODING};
 use super::{
-    Body, HeaderMap, HeaderName, Method, Outgoing, Route, StatusCode, Url, Version, add_header, invalid, text,
+    Body, HeaderMap, HeaderName, Method, Outgoing, Route, StatusCode, Url, Version, add_header,
+    invalid, text,
 };
 use crate::pool::within;
 use crate::wake::Outside;
@@ -75,12 +76,18 @@ impl Request {
             None if keeps_method => return false,
             _ => {
                 self.method = Method::GET;
-                remove(&mut self.headers, [CONTENT_TYPE, CONTENT_LENGTH, TRANSFER_ENCODING]);
+                remove(
+                    &mut self.headers,
+                    [CONTENT_TYPE, CONTENT_LENGTH, TRANSFER_ENCODING],
+                );
                 Outgoing::default()
             }
         };
         if to.origin() != self.url.origin() {
-            remove(&mut self.headers, [AUTHORIZATION, COOKIE, PROXY_AUTHORIZATION, HOST]);
+            remove(
+                &mut self.headers,
+                [AUTHORIZATION, COOKIE, PROXY_AUTHORIZATION, HOST],
+            );
         }
         self.url = to;
         true
@@ -93,13 +100,22 @@ fn remove<const N: usize>(headers: &mut HeaderMap, names: [HeaderName; N]) {
 
 impl Client {
     pub fn new(route: Route) -> Client {
-        Client { dialler: Arc::new(Dialler::new(route)), jar: None }
+        Client {
+            dialler: Arc::new(Dialler::new(route)),
+            jar: None,
+        }
     }
 
     /// A client with these cookies, and connections of its own.
-    pub fn rerouted(&self, change: impl FnOnce(&mut Route) -> io::Result<()>) -> io::Result<Client> {
+    pub fn rerouted(
+        &self,
+        change: impl FnOnce(&mut Route) -> io::Result<()>,
+    ) -> io::Result<Client> {
         let mut route = self.dialler.route.clone();
-        change(&mut route).map(|()| Client { jar: self.jar.clone(), ..Client::new(route) })
+        change(&mut route).map(|()| Client {
+            jar: self.jar.clone(),
+            ..Client::new(route)
+        })
     }
 
     pub fn keep_cookies(&mut self) {
@@ -115,12 +131,17 @@ impl Client {
         let (_outside, mut redirects) = (Outside::awaited(), 0);
         loop {
             let spare = request.body.duplicate();
-            let response = Response { redirects, ..self.exchange(&mut request).await? };
+            let response = Response {
+                redirects,
+                ..self.exchange(&mut request).await?
+            };
             let location = response
                 .headers
                 .get(LOCATION)
                 .filter(|_| matches!(response.status.as_u16(), 301..=303 | 307 | 308));
-            let Some((location, most)) = location.zip(request.max_redirects) else { return Ok(response) };
+            let Some((location, most)) = location.zip(request.max_redirects) else {
+                return Ok(response);
+            };
             if redirects == most {
                 let why = format!("there were more than {most} redirects");
                 return Err(io::Error::new(io::ErrorKind::QuotaExceeded, why));
@@ -149,12 +170,20 @@ impl Client {
         let (response, lease) = self.deliver(request).await?;
         let (head, incoming) = response.into_parts();
         if let Some(jar) = &self.jar {
-            head.headers.get_all(SET_COOKIE).iter().for_each(|cookie| jar.lock().store(&text(cookie), &url));
+            head.headers
+                .get_all(SET_COOKIE)
+                .iter()
+                .for_each(|cookie| jar.lock().store(&text(cookie), &url));
         }
-        let reason = head.extensions.get::<ReasonPhrase>().map(|it| String::from_utf8_lossy(it.as_bytes()));
+        let reason = head
+            .extensions
+            .get::<ReasonPhrase>()
+            .map(|it| String::from_utf8_lossy(it.as_bytes()));
         Ok(Response {
             status: head.status,
-            reason: reason.unwrap_or(super::reason(head.status).into()).into_owned(),
+            reason: reason
+                .unwrap_or(super::reason(head.status).into())
+                .into_owned(),
             version: head.version,
             headers: head.headers,
             url,
@@ -163,25 +192,46 @@ impl Client {
         })
     }
 
-    async fn deliver(&self, request: &mut Request) -> io::Result<(hyper::Response<Incoming>, Lease)> {
+    async fn deliver(
+        &self,
+        request: &mut Request,
+    ) -> io::Result<(hyper::Response<Incoming>, Lease)> {
         let proxy = self.dialler.route.proxy_for(&request.url)?;
         if let Some(mut lease) = self.dialler.reuse(&request.url) {
             // The server may be closing an idle connection just as we use it.
-            let spare = request.body.duplicate().filter(|_| request.method.is_idempotent());
+            let spare = request
+                .body
+                .duplicate()
+                .filter(|_| request.method.is_idempotent());
             let message = self.message(request, proxy.as_ref())?;
-            match (within(request.read_timeout, lease.send(message)).await, spare) {
-                (Err(error), Some(body)) if error.kind() != io::ErrorKind::TimedOut => request.body = body,
+            match (
+                within(request.read_timeout, lease.send(message)).await,
+                spare,
+            ) {
+                (Err(error), Some(body)) if error.kind() != io::ErrorKind::TimedOut => {
+                    request.body = body
+                }
                 (result, _) => return Ok((result?, lease)),
             }
         }
         let message = self.message(request, proxy.as_ref())?;
-        let mut lease =
-            within(request.connect_timeout, self.dialler.dial(&request.url, proxy.as_ref())).await?;
-        Ok((within(request.read_timeout, lease.send(message)).await?, lease))
+        let mut lease = within(
+            request.connect_timeout,
+            self.dialler.dial(&request.url, proxy.as_ref()),
+        )
+        .await?;
+        Ok((
+            within(request.read_timeout, lease.send(message)).await?,
+            lease,
+        ))
     }
 
     /// Takes the request's body.
-    fn message(&self, request: &mut Request, proxy: Option<&Url>) -> io::Result<hyper::Request<Outgoing>> {
+    fn message(
+        &self,
+        request: &mut Request,
+        proxy: Option<&Url>,
+    ) -> io::Result<hyper::Request<Outgoing>> {
         let (url, mut headers) = (&request.url, request.headers.clone());
         let host = &url[Position::BeforeHost..Position::AfterPort];
         let path = &url[Position::BeforePath..Position::AfterQuery];
@@ -196,18 +246,29 @@ impl Client {
             (HOST, Some(host.to_owned())),
             (AUTHORIZATION, credentials(url)),
             (PROXY_AUTHORIZATION, proxy.and_then(credentials)),
-            (COOKIE, self.jar.as_ref().and_then(|jar| jar.lock().header(url))),
-            (CONTENT_LENGTH, (expects_body && length == Some(0)).then(|| "0".to_owned())),
+            (
+                COOKIE,
+                self.jar.as_ref().and_then(|jar| jar.lock().header(url)),
+            ),
+            (
+                CONTENT_LENGTH,
+                (expects_body && length == Some(0)).then(|| "0".to_owned()),
+            ),
         ];
         for (name, value) in defaults {
             if let Some(value) = value.filter(|_| !headers.contains_key(&name)) {
                 add_header(&mut headers, name.as_str(), &value)?;
             }
         }
-        let target = if proxy.is_some() { format!("http://{host}{path}") } else { path.to_owned() };
+        let target = if proxy.is_some() {
+            format!("http://{host}{path}")
+        } else {
+            path.to_owned()
+        };
         let mut message = hyper::Request::new(std::mem::take(&mut request.body));
-        *message.uri_mut() =
-            target.parse().map_err(|error| invalid(format!("the URL cannot be sent: {error}")))?;
+        *message.uri_mut() = target
+            .parse()
+            .map_err(|error| invalid(format!("the URL cannot be sent: {error}")))?;
         (*message.method_mut(), *message.headers_mut()) = (request.method.clone(), headers);
         Ok(message)
     }

@@ -21,7 +21,9 @@ use hyper::service::service_fn;
 use super::header::{CONNECTION, CONTENT_LENGTH, HOST, TRANSFER_ENCODING};
 use super::server::Shared;
 use super::wire::{Observer, Wire};
-use super::{Body, Fields, HeaderMap, HeaderValue, Method, Options, Outgoing, Reply, StatusCode, Version};
+use super::{
+    Body, Fields, HeaderMap, HeaderValue, Method, Options, Outgoing, Reply, StatusCode, Version,
+};
 use crate::io::Stream;
 use crate::pool::Time;
 use crate::wake::Spin;
@@ -47,7 +49,13 @@ pub struct Exchange {
 
 impl Exchange {
     fn new(
-        Head { method, uri, version, headers: mut map, .. }: Head,
+        Head {
+            method,
+            uri,
+            version,
+            headers: mut map,
+            ..
+        }: Head,
         body: Body,
         peer: &Arc<Peer>,
     ) -> Exchange {
@@ -55,7 +63,15 @@ impl Exchange {
         map.clear();
         peer.state.lock().blank_headers = Some(map);
         let responder = Responder(Some(peer.clone()));
-        Exchange { method, target: uri, version, headers, body, peer: peer.address, responder }
+        Exchange {
+            method,
+            target: uri,
+            version,
+            headers,
+            body,
+            peer: peer.address,
+            responder,
+        }
     }
 }
 
@@ -65,7 +81,10 @@ pub struct Responder(Option<Arc<Peer>>);
 impl Responder {
     /// An empty map for the reply's headers. It is the request's, so that none is allocated.
     pub fn blank_headers(&self) -> HeaderMap {
-        self.0.as_ref().and_then(|peer| peer.state.lock().blank_headers.take()).unwrap_or_default()
+        self.0
+            .as_ref()
+            .and_then(|peer| peer.state.lock().blank_headers.take())
+            .unwrap_or_default()
     }
 
     pub fn respond(mut self, reply: Reply) {
@@ -137,7 +156,11 @@ impl Peer {
             received: 0,
             answers_old_peer: false,
         };
-        Peer { address: stream.peer_address().ok(), stream, state: Spin::new(state) }
+        Peer {
+            address: stream.peer_address().ok(),
+            stream,
+            state: Spin::new(state),
+        }
     }
 
     pub fn close(&self) {
@@ -163,14 +186,20 @@ impl Peer {
     fn begin(&self, options: &Options, head: &Head, has_arrived: bool) -> Terms {
         let is_old = head.version == Version::HTTP_10;
         let asks_to_persist = || {
-            head.headers.get(CONNECTION).is_some_and(|it| it.as_bytes().eq_ignore_ascii_case(b"keep-alive"))
+            head.headers
+                .get(CONNECTION)
+                .is_some_and(|it| it.as_bytes().eq_ignore_ascii_case(b"keep-alive"))
         };
         let mut state = self.state.lock();
         let answers_old_peer = is_old && state.phase != Phase::Finishing;
         (state.phase, state.requests, state.unread_body) =
             (Phase::Handling, state.requests + 1, !has_arrived);
         let is_last = state.requests >= options.max_requests || is_old && !asks_to_persist();
-        Terms { is_head: head.method == Method::HEAD, is_last, answers_old_peer }
+        Terms {
+            is_head: head.method == Method::HEAD,
+            is_last,
+            answers_old_peer,
+        }
     }
 
     pub fn is_between_requests(&self) -> bool {
@@ -231,7 +260,10 @@ pub(super) async fn serve(server: &Shared, peer: &Arc<Peer>, refused: bool) {
         return;
     }
     let lingers = match refused {
-        true => peer.stream.try_write(&refusal(StatusCode::SERVICE_UNAVAILABLE)).is_ok(),
+        true => peer
+            .stream
+            .try_write(&refusal(StatusCode::SERVICE_UNAVAILABLE))
+            .is_ok(),
         false => loop {
             poll_fn(|context| peer.stream.poll_readable(context)).await;
             match Box::pin(converse(server, peer)).await {
@@ -244,7 +276,10 @@ pub(super) async fn serve(server: &Shared, peer: &Arc<Peer>, refused: bool) {
     if lingers {
         peer.state.lock().enter(Phase::Lingering);
         _ = peer.stream.shutdown(std::net::Shutdown::Write);
-        while Box::pin(peer.stream.read(usize::MAX)).await.is_ok_and(|bytes| !bytes.is_empty()) {
+        while Box::pin(peer.stream.read(usize::MAX))
+            .await
+            .is_ok_and(|bytes| !bytes.is_empty())
+        {
             futures_lite::future::yield_now().await;
         }
     }
@@ -258,7 +293,10 @@ enum Pause {
 /// Runs hyper until the connection ends, or is idle and should give up its buffers.
 async fn converse(server: &Shared, peer: &Arc<Peer>) -> hyper::Result<Pause> {
     let (options, mut builder) = (&server.options, http1::Builder::new());
-    builder.half_close(true).title_case_headers(true).header_read_timeout(None);
+    builder
+        .half_close(true)
+        .title_case_headers(true)
+        .header_read_timeout(None);
     builder.max_buf_size(options.max_head_bytes.max(MIN_BUFFER_BYTES));
     if options.max_header_count != HYPER_HEADER_COUNT {
         builder.max_headers(options.max_header_count.min(1 << 14));
@@ -273,7 +311,9 @@ async fn converse(server: &Shared, peer: &Arc<Peer>) -> hyper::Result<Pause> {
         match state.phase {
             Phase::Head if state.received > options.max_head_bytes => {
                 drop(state);
-                let told = peer.stream.try_write(&refusal(StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE));
+                let told = peer
+                    .stream
+                    .try_write(&refusal(StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE));
                 peer.state.lock().unread_body = told.is_ok();
                 Poll::Ready(Ok(Pause::Ended))
             }
@@ -315,7 +355,12 @@ fn answer<'a>(
     let (options, arrived) = (&server.options, incoming.is_end_stream());
     let mut terms = peer.begin(options, &head, arrived);
     let admitted = admit(options, &head, &incoming).map(|()| {
-        let body = Body::new(incoming, None, options.max_body_bytes, Some(options.stall_timeout));
+        let body = Body::new(
+            incoming,
+            None,
+            options.max_body_bytes,
+            Some(options.stall_timeout),
+        );
         match arrived || options.streams_bodies {
             true => Handover::Done(hand_over(server, peer, head, body)),
             false => Handover::Waiting(Box::pin(async move {
@@ -352,7 +397,11 @@ fn hand_over(server: &Shared, peer: &Arc<Peer>, head: Head, body: Body) -> bool 
 
 fn response(
     peer: &Arc<Peer>,
-    Reply { status, mut headers, body }: Reply,
+    Reply {
+        status,
+        mut headers,
+        body,
+    }: Reply,
     terms: Terms,
 ) -> hyper::Response<Sending> {
     // The body decides its own framing, so that the two cannot disagree.
@@ -363,10 +412,15 @@ fn response(
     if terms.is_last {
         _ = headers.try_insert(CONNECTION, HeaderValue::from_static("close"));
     }
-    let mut response = hyper::Response::new(Sending { body, peer: peer.clone() });
+    let mut response = hyper::Response::new(Sending {
+        body,
+        peer: peer.clone(),
+    });
     (*response.status_mut(), *response.headers_mut()) = (status, headers);
     if let 413 | 422 = status.as_u16() {
-        response.extensions_mut().insert(ReasonPhrase::from_static(super::reason(status).as_bytes()));
+        response
+            .extensions_mut()
+            .insert(ReasonPhrase::from_static(super::reason(status).as_bytes()));
     }
     if terms.answers_old_peer {
         peer.state.lock().answers_old_peer = true;
@@ -376,8 +430,15 @@ fn response(
 
 /// Fails with the status that refuses the request.
 fn admit(options: &Options, head: &Head, incoming: &Incoming) -> Result<(), StatusCode> {
-    let target = head.uri.path_and_query().map_or(0, |target| target.as_str().len());
-    let fields: usize = head.headers.iter().map(|(name, value)| name.as_str().len() + value.len() + 4).sum();
+    let target = head
+        .uri
+        .path_and_query()
+        .map_or(0, |target| target.as_str().len());
+    let fields: usize = head
+        .headers
+        .iter()
+        .map(|(name, value)| name.as_str().len() + value.len() + 4)
+        .sum();
     if target + fields > options.max_head_bytes {
         return Err(StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE);
     }
@@ -394,11 +455,14 @@ fn admit(options: &Options, head: &Head, incoming: &Incoming) -> Result<(), Stat
 }
 
 async fn whole_body(peer: &Peer, body: Body) -> Result<Body, StatusCode> {
-    let bytes = body.read_to_end().await.map_err(|error| match error.kind() {
-        io::ErrorKind::FileTooLarge => StatusCode::PAYLOAD_TOO_LARGE,
-        io::ErrorKind::TimedOut => StatusCode::REQUEST_TIMEOUT,
-        _ => StatusCode::BAD_REQUEST,
-    })?;
+    let bytes = body
+        .read_to_end()
+        .await
+        .map_err(|error| match error.kind() {
+            io::ErrorKind::FileTooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+            io::ErrorKind::TimedOut => StatusCode::REQUEST_TIMEOUT,
+            _ => StatusCode::BAD_REQUEST,
+        })?;
     peer.state.lock().unread_body = false;
     Ok(bytes.into())
 }
@@ -419,7 +483,10 @@ impl hyper::body::Body for Sending {
     type Data = Bytes;
     type Error = io::Error;
 
-    fn poll_frame(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<Option<io::Result<Frame<Bytes>>>> {
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        context: &mut Context,
+    ) -> Poll<Option<io::Result<Frame<Bytes>>>> {
         Pin::new(&mut self.body).poll_frame(context)
     }
 

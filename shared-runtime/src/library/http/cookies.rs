@@ -24,8 +24,11 @@ impl Cookie {
     fn parse(header: &str, url: &Url) -> Option<Cookie> {
         let mut parts = header.split(';');
         let (name, value) = parts.next()?.split_once('=')?;
-        let folder =
-            url.path().rsplit_once('/').map(|(folder, _)| folder).filter(|folder| !folder.is_empty());
+        let folder = url
+            .path()
+            .rsplit_once('/')
+            .map(|(folder, _)| folder)
+            .filter(|folder| !folder.is_empty());
         let mut cookie = Cookie {
             name: name.trim().to_owned(),
             value: value.trim().to_owned(),
@@ -44,27 +47,36 @@ impl Cookie {
                 }
                 ("path", path) if path.starts_with('/') => cookie.path = path.to_owned(),
                 ("secure", _) => cookie.secure = true,
-                ("expires", date) => cookie.expires = super::parse_date(&date.replace('-', " ")).ok(),
+                ("expires", date) => {
+                    cookie.expires = super::parse_date(&date.replace('-', " ")).ok()
+                }
                 ("max-age", seconds) => max_age = seconds.parse::<i64>().ok(),
                 _ => {}
             }
         }
         if let Some(seconds) = max_age {
-            cookie.expires = SystemTime::now().checked_add(Duration::from_secs(seconds.max(0) as u64));
+            cookie.expires =
+                SystemTime::now().checked_add(Duration::from_secs(seconds.max(0) as u64));
         }
         cookie.is_for_host(url).then_some(cookie)
     }
 
     fn is_for_host(&self, url: &Url) -> bool {
         let is_name = matches!(url.host(), Some(Host::Domain(_)));
-        let rest = url.host_str().and_then(|host| host.strip_suffix(&self.domain));
-        rest.is_some_and(|rest| rest.is_empty() || self.subdomains && is_name && rest.ends_with('.'))
+        let rest = url
+            .host_str()
+            .and_then(|host| host.strip_suffix(&self.domain));
+        rest.is_some_and(|rest| {
+            rest.is_empty() || self.subdomains && is_name && rest.ends_with('.')
+        })
     }
 
     fn is_for(&self, url: &Url) -> bool {
         let rest = url.path().strip_prefix(&self.path);
         self.is_for_host(url)
-            && rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/') || self.path.ends_with('/'))
+            && rest.is_some_and(|rest| {
+                rest.is_empty() || rest.starts_with('/') || self.path.ends_with('/')
+            })
             && (!self.secure || url.scheme() == "https")
             && self.expires.is_none_or(|at| SystemTime::now() < at)
     }
@@ -72,8 +84,12 @@ impl Cookie {
 
 impl Jar {
     pub fn store(&mut self, header: &str, url: &Url) {
-        let Some(new) = Cookie::parse(header, url) else { return };
-        self.0.retain(|old| (&old.name, &old.domain, &old.path) != (&new.name, &new.domain, &new.path));
+        let Some(new) = Cookie::parse(header, url) else {
+            return;
+        };
+        self.0.retain(|old| {
+            (&old.name, &old.domain, &old.path) != (&new.name, &new.domain, &new.path)
+        });
         if self.0.len() == MAX_COOKIES {
             self.0.remove(0);
         }
@@ -84,8 +100,10 @@ impl Jar {
     pub fn header(&self, url: &Url) -> Option<String> {
         let mut cookies: Vec<_> = self.0.iter().filter(|cookie| cookie.is_for(url)).collect();
         cookies.sort_by_key(|cookie| std::cmp::Reverse(cookie.path.len()));
-        let pairs: Vec<_> =
-            cookies.iter().map(|cookie| format!("{}={}", cookie.name, cookie.value)).collect();
+        let pairs: Vec<_> = cookies
+            .iter()
+            .map(|cookie| format!("{}={}", cookie.name, cookie.value))
+            .collect();
         (!pairs.is_empty()).then(|| pairs.join("; "))
     }
 }
@@ -97,8 +115,12 @@ mod tests {
     #[test]
     fn a_cookie_goes_only_where_it_belongs() {
         let mut jar = Jar::default();
-        let set =
-            ["own=1", "wide=2; Domain=site.test; Path=/", "safe=3; Secure", "foreign=4; Domain=other.test"];
+        let set = [
+            "own=1",
+            "wide=2; Domain=site.test; Path=/",
+            "safe=3; Secure",
+            "foreign=4; Domain=other.test",
+        ];
         for header in set.into_iter().chain(["gone=5", "gone=; Max-Age=0"]) {
             jar.store(header, &"https://www.site.test/app/login".parse().unwrap());
         }
@@ -107,6 +129,9 @@ mod tests {
         assert_eq!(sent("http://www.site.test/app"), "own=1; wide=2");
         assert_eq!(sent("http://www.site.test/apple"), "wide=2");
         assert_eq!(sent("http://a.www.site.test/app"), "wide=2");
-        assert_eq!(sent("http://other.test/app") + &sent("http://website.test/"), "");
+        assert_eq!(
+            sent("http://other.test/app") + &sent("http://website.test/"),
+            ""
+        );
     }
 }

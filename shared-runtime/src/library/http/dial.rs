@@ -50,19 +50,30 @@ fn variable(name: &str) -> Option<String> {
 /// `exceptions` lists domains, each with an optional port, or `*`.
 fn is_direct(url: &Url, exceptions: &str) -> bool {
     let host = url.host_str().unwrap_or_default();
-    let is_loopback =
-        host.trim_matches(['[', ']']).parse().is_ok_and(|ip: std::net::IpAddr| ip.is_loopback());
+    let is_loopback = host
+        .trim_matches(['[', ']'])
+        .parse()
+        .is_ok_and(|ip: std::net::IpAddr| ip.is_loopback());
     let covers = |domain: &str| {
-        let within =
-            |name: &str| name.strip_suffix(domain).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'));
+        let within = |name: &str| {
+            name.strip_suffix(domain)
+                .is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
+        };
         domain == "*" || !domain.is_empty() && (within(host) || within(&authority(url)))
     };
     is_loopback
-        || exceptions.split(',').chain(["localhost"]).any(|it| covers(it.trim().trim_start_matches('.')))
+        || exceptions
+            .split(',')
+            .chain(["localhost"])
+            .any(|it| covers(it.trim().trim_start_matches('.')))
 }
 
 fn authority(url: &Url) -> String {
-    format!("{}:{}", url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or_default())
+    format!(
+        "{}:{}",
+        url.host_str().unwrap_or_default(),
+        url.port_or_known_default().unwrap_or_default()
+    )
 }
 
 /// The `Authorization` that a URL's user and password stand for.
@@ -83,8 +94,19 @@ impl Route {
             Proxy::At(proxy) => Some(proxy.clone()),
             Proxy::FromEnvironment => variable(&format!("{}_proxy", url.scheme()))
                 .or_else(|| variable("all_proxy"))
-                .filter(|_| !is_direct(url, &variable("no_proxy").unwrap_or_default().to_lowercase()))
-                .map(|text| super::url(&if text.contains("://") { text } else { format!("http://{text}") }))
+                .filter(|_| {
+                    !is_direct(
+                        url,
+                        &variable("no_proxy").unwrap_or_default().to_lowercase(),
+                    )
+                })
+                .map(|text| {
+                    super::url(&if text.contains("://") {
+                        text
+                    } else {
+                        format!("http://{text}")
+                    })
+                })
                 .transpose()?,
         };
         match proxy {
@@ -114,7 +136,8 @@ struct Link {
 impl Link {
     /// An error of the connection's reaches whoever waits for its response or its body.
     fn drive(&mut self, context: &mut Context) {
-        self.connection.take_if(|connection| Pin::new(connection).poll(context).is_ready());
+        self.connection
+            .take_if(|connection| Pin::new(connection).poll(context).is_ready());
     }
 
     fn is_ready(&mut self) -> bool {
@@ -134,7 +157,10 @@ impl Lease {
         self.link.drive(context);
     }
 
-    pub async fn send(&mut self, request: hyper::Request<Outgoing>) -> io::Result<hyper::Response<Incoming>> {
+    pub async fn send(
+        &mut self,
+        request: hyper::Request<Outgoing>,
+    ) -> io::Result<hyper::Response<Incoming>> {
         let mut response = pin!(self.link.sender.send_request(request));
         let response = poll_fn(|context| {
             self.drive(context);
@@ -156,7 +182,10 @@ impl Lease {
 
 impl Dialler {
     pub fn new(route: Route) -> Dialler {
-        Dialler { route, ..Dialler::default() }
+        Dialler {
+            route,
+            ..Dialler::default()
+        }
     }
 
     pub fn close_idle(&self) {
@@ -170,7 +199,10 @@ impl Dialler {
             let newest = idle.iter().rposition(|(_, link)| link.origin == origin)?;
             let (_, mut link) = idle.remove(newest);
             if link.is_ready() {
-                return Some(Lease { link, home: self.clone() });
+                return Some(Lease {
+                    link,
+                    home: self.clone(),
+                });
             }
         }
     }
@@ -186,28 +218,50 @@ impl Dialler {
             }
             let connector = match self.connector.get() {
                 Some(connector) => connector,
-                None => self.route.tls.connector().await.map(|new| self.connector.get_or_init(|| new))?,
+                None => self
+                    .route
+                    .tls
+                    .connector()
+                    .await
+                    .map(|new| self.connector.get_or_init(|| new))?,
             };
-            connector.secure(&stream, url.host_str().unwrap_or_default()).await?;
+            connector
+                .secure(&stream, url.host_str().unwrap_or_default())
+                .await?;
         }
-        let handshake = http1::Builder::new().title_case_headers(true).handshake(Wire::new(stream, ()));
+        let handshake = http1::Builder::new()
+            .title_case_headers(true)
+            .handshake(Wire::new(stream, ()));
         let (sender, connection) = handshake.await.map_err(from_hyper)?;
-        let link = Link { origin: url.origin(), sender, connection: Some(Box::new(connection)) };
-        Ok(Lease { link, home: self.clone() })
+        let link = Link {
+            origin: url.origin(),
+            sender,
+            connection: Some(Box::new(connection)),
+        };
+        Ok(Lease {
+            link,
+            home: self.clone(),
+        })
     }
 }
 
 async fn tunnel(stream: &Stream, proxy: &Url, to: &str) -> io::Result<()> {
-    let credentials =
-        credentials(proxy).map(|it| format!("Proxy-Authorization: {it}\r\n")).unwrap_or_default();
-    stream.write_all(format!("CONNECT {to} HTTP/1.1\r\nHost: {to}\r\n{credentials}\r\n").into()).await?;
-    let head = stream.read_through(b"\r\n\r\n", MAX_TUNNEL_HEAD_BYTES).await?;
+    let credentials = credentials(proxy)
+        .map(|it| format!("Proxy-Authorization: {it}\r\n"))
+        .unwrap_or_default();
+    stream
+        .write_all(format!("CONNECT {to} HTTP/1.1\r\nHost: {to}\r\n{credentials}\r\n").into())
+        .await?;
+    let head = stream
+        .read_through(b"\r\n\r\n", MAX_TUNNEL_HEAD_BYTES)
+        .await?;
     let head = String::from_utf8_lossy(&head);
     match head.split(' ').nth(1) {
         Some(status) if status.starts_with('2') => Ok(()),
-        _ => {
-            Err(io::Error::other(format!("the proxy refused: {:?}", head.lines().next().unwrap_or_default())))
-        }
+        _ => Err(io::Error::other(format!(
+            "the proxy refused: {:?}",
+            head.lines().next().unwrap_or_default()
+        ))),
     }
 }
 
@@ -223,7 +277,10 @@ mod tests {
                 && direct("http://[::1]/", "")
                 && direct("http://localhost/", "")
         );
-        assert!(direct("http://a.b.test/", "x.test, .b.test") && direct("https://b.test/", "b.test:443"));
+        assert!(
+            direct("http://a.b.test/", "x.test, .b.test")
+                && direct("https://b.test/", "b.test:443")
+        );
         assert!(!direct("http://ab.test/", "b.test") && !direct("http://b.test/", "b.test:443,"));
         assert!(direct("http://b.test/", "*"));
     }

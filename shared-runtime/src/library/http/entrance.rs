@@ -27,12 +27,20 @@ struct Backlog {
 impl Entrance {
     /// Its servers accept for themselves.
     pub fn new(listener: Listener) -> Entrance {
-        Entrance(Arc::new(Shared { listener, backlog: None, stopped: Latch::default() }))
+        Entrance(Arc::new(Shared {
+            listener,
+            backlog: None,
+            stopped: Latch::default(),
+        }))
     }
 
     /// Its servers take what `admit` has accepted, which is never more than `capacity` ahead of them.
     pub fn with_backlog(listener: Listener, capacity: usize) -> Entrance {
-        let backlog = Backlog { waiting: Default::default(), capacity: capacity.max(1), ended: false };
+        let backlog = Backlog {
+            waiting: Default::default(),
+            capacity: capacity.max(1),
+            ended: false,
+        };
         Entrance(Arc::new(Shared {
             listener,
             backlog: Some(Monitor::new(backlog)),
@@ -47,11 +55,17 @@ impl Entrance {
     /// Fills the backlog until `count` connections have come, or until `stop`. Servers then end when their
     /// connections have.
     pub async fn admit(&self, count: usize) -> io::Result<()> {
-        let Some(backlog) = &self.0.backlog else { return Ok(()) };
+        let Some(backlog) = &self.0.backlog else {
+            return Ok(());
+        };
         let _outside = Outside::awaited();
         let accepting = async {
             for _ in 0..count {
-                backlog.until(Queue::Writers, |it| (it.waiting.len() < it.capacity).then_some(())).await;
+                backlog
+                    .until(Queue::Writers, |it| {
+                        (it.waiting.len() < it.capacity).then_some(())
+                    })
+                    .await;
                 let stream = self.0.listener.accept().await?;
                 let mut backlog = backlog.lock();
                 backlog.waiting.push_back(stream);
@@ -75,7 +89,9 @@ impl Entrance {
 
     /// `None` when no more will come.
     pub(super) async fn take(&self) -> Option<Stream> {
-        let Some(backlog) = &self.0.backlog else { return self.0.listener.accept().await.ok() };
+        let Some(backlog) = &self.0.backlog else {
+            return self.0.listener.accept().await.ok();
+        };
         let taken = backlog.until(Queue::Readers, |backlog| {
             let stream = backlog.waiting.pop_front();
             backlog.wake_all(Queue::Writers);
@@ -89,7 +105,11 @@ impl Entrance {
         self.0.stopped.set(());
         self.0.listener.close();
         // Closing them is a system call each, so they leave the spin lock first.
-        let waiting = self.0.backlog.as_ref().map(|backlog| std::mem::take(&mut backlog.lock().waiting));
+        let waiting = self
+            .0
+            .backlog
+            .as_ref()
+            .map(|backlog| std::mem::take(&mut backlog.lock().waiting));
         drop(waiting);
     }
 

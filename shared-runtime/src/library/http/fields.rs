@@ -10,9 +10,13 @@ pub struct Fields(String);
 
 impl From<&HeaderMap> for Fields {
     fn from(map: &HeaderMap) -> Fields {
-        let length = map.iter().map(|(name, value)| name.as_str().len() + value.len() + 2).sum();
+        let length = map
+            .iter()
+            .map(|(name, value)| name.as_str().len() + value.len() + 2)
+            .sum();
         let mut fields = Fields(String::with_capacity(length));
-        map.iter().for_each(|(name, value)| fields.push(name.as_str(), &text(value)));
+        map.iter()
+            .for_each(|(name, value)| fields.push(name.as_str(), &text(value)));
         fields
     }
 }
@@ -35,7 +39,9 @@ impl Fields {
     }
 
     pub fn values(&self, wanted: &str) -> impl Iterator<Item = &str> {
-        self.iter().filter(move |(name, _)| name.eq_ignore_ascii_case(wanted)).map(|(_, value)| value)
+        self.iter()
+            .filter(move |(name, _)| name.eq_ignore_ascii_case(wanted))
+            .map(|(_, value)| value)
     }
 
     /// The field must have passed `check_field`.
@@ -52,13 +58,17 @@ impl Fields {
         let present = self.values(unwanted).next().is_some();
         if present {
             let old = std::mem::take(self);
-            let kept = old.iter().filter(|(name, _)| !name.eq_ignore_ascii_case(unwanted));
+            let kept = old
+                .iter()
+                .filter(|(name, _)| !name.eq_ignore_ascii_case(unwanted));
             kept.for_each(|(name, value)| self.push(name, value));
         }
         present
     }
 
     pub fn add_to(&self, mut map: HeaderMap) -> io::Result<HeaderMap> {
-        self.iter().try_for_each(|(name, value)| add_header(&mut map, name, value)).map(|()| map)
+        self.iter()
+            .try_for_each(|(name, value)| add_header(&mut map, name, value))
+            .map(|()| map)
     }
 }

@@ -40,7 +40,11 @@ webm: video/webm";
 fn media_type(path: &Path) -> &'static str {
     let extension = path.extension().unwrap_or_default();
     let mut rows = MEDIA_TYPES.lines().filter_map(|row| row.split_once(": "));
-    let row = rows.find(|(known, _)| known.split(' ').any(|known| extension.eq_ignore_ascii_case(known)));
+    let row = rows.find(|(known, _)| {
+        known
+            .split(' ')
+            .any(|known| extension.eq_ignore_ascii_case(known))
+    });
     row.map_or("application/octet-stream", |(_, media_type)| media_type)
 }
 
@@ -56,7 +60,8 @@ fn locate(root: &Path, path: &str) -> Option<PathBuf> {
             .all(|part| matches!(part, Component::Normal(name) if !name.as_encoded_bytes().starts_with(b".")))
     };
     let root = root.canonicalize().ok()?;
-    let mut file = root.join(Some(Path::new(path.trim_start_matches('/'))).filter(|path| is_plain(path))?);
+    let mut file =
+        root.join(Some(Path::new(path.trim_start_matches('/'))).filter(|path| is_plain(path))?);
     if file.is_dir() {
         file.push("index.html");
     }
@@ -68,28 +73,35 @@ fn locate(root: &Path, path: &str) -> Option<PathBuf> {
 pub async fn reply(path: PathBuf, request: &HeaderMap) -> io::Result<Reply> {
     let media_type = media_type(&path);
     let (file, metadata) = blocking(move || open(&path)).await?;
-    let since_epoch = metadata.modified()?.duration_since(UNIX_EPOCH).unwrap_or_default();
+    let since_epoch = metadata
+        .modified()?
+        .duration_since(UNIX_EPOCH)
+        .unwrap_or_default();
     // An HTTP date has whole seconds, and a year of four digits.
     let modified = UNIX_EPOCH + Duration::from_secs(since_epoch.as_secs().min(u32::MAX.into()));
     let (size, date) = (metadata.len(), format_date(modified));
     let tag = format!("\"{size:x}-{:x}\"", since_epoch.as_nanos());
 
     let mut headers = HeaderMap::new();
-    for (name, value) in
-        [("content-type", media_type), ("etag", &tag), ("last-modified", &date), ("accept-ranges", "bytes")]
-    {
+    for (name, value) in [
+        ("content-type", media_type),
+        ("etag", &tag),
+        ("last-modified", &date),
+        ("accept-ranges", "bytes"),
+    ] {
         add_header(&mut headers, name, value)?;
     }
     let asked = |name| request.get(name).and_then(|value| value.to_str().ok());
     let unchanged = match asked(IF_NONE_MATCH) {
-        Some(tags) => {
-            tags.split(',').any(|given| [&tag, "*"].contains(&given.trim().trim_start_matches("W/")))
-        }
+        Some(tags) => tags
+            .split(',')
+            .any(|given| [&tag, "*"].contains(&given.trim().trim_start_matches("W/"))),
         None => asked(IF_MODIFIED_SINCE)
             .and_then(|since| parse_date(since).ok())
             .is_some_and(|since| modified <= since),
     };
-    let range = asked(RANGE).filter(|_| asked(IF_RANGE).is_none_or(|given| given == tag || given == date));
+    let range =
+        asked(RANGE).filter(|_| asked(IF_RANGE).is_none_or(|given| given == tag || given == date));
     let (status, range) = match range.and_then(|range| parse_range(range, size)) {
         _ if unchanged => (StatusCode::NOT_MODIFIED, 0..0),
         None => (StatusCode::OK, 0..size),
@@ -106,13 +118,20 @@ pub async fn reply(path: PathBuf, request: &HeaderMap) -> io::Result<Reply> {
             (StatusCode::PARTIAL_CONTENT, range)
         }
     };
-    Ok(Reply { status, headers, body: Outgoing::file(file, range) })
+    Ok(Reply {
+        status,
+        headers,
+        body: Outgoing::file(file, range),
+    })
 }
 
 fn open(path: &Path) -> io::Result<(Stream, Metadata)> {
     // Opening a FIFO would wait for a writer.
     if !path.metadata()?.is_file() {
-        return Err(io::Error::new(io::ErrorKind::NotFound, "it is not a regular file"));
+        return Err(io::Error::new(
+            io::ErrorKind::NotFound,
+            "it is not a regular file",
+        ));
     }
     let file = File::open(path)?;
     let metadata = file.metadata()?;
@@ -140,10 +159,21 @@ mod tests {
         let scratch = tempfile::tempdir().unwrap();
         let root = scratch.path().canonicalize().unwrap().join("public");
         std::fs::create_dir_all(root.join("sub")).unwrap();
-        for name in ["../secret", "../public-too", ".env", "a.txt", "sub/index.html"] {
+        for name in [
+            "../secret",
+            "../public-too",
+            ".env",
+            "a.txt",
+            "sub/index.html",
+        ] {
             std::fs::write(root.join(name), "").unwrap();
         }
-        for (link, target) in [("out", "../secret"), ("up", ".."), ("env", ".env"), ("same", "a.txt")] {
+        for (link, target) in [
+            ("out", "../secret"),
+            ("up", ".."),
+            ("env", ".env"),
+            ("same", "a.txt"),
+        ] {
             std::os::unix::fs::symlink(target, root.join(link)).unwrap();
         }
         assert_eq!(locate(&root, "/same"), Some(root.join("a.txt")));
@@ -167,8 +197,14 @@ mod tests {
 
     #[test]
     fn a_range_is_cut_to_the_file() {
-        let ranges = ["bytes=2-4", "bytes=-3", "bytes=8-99", "bytes=4-2", "bytes=0-1,3-4"]
-            .map(|it| parse_range(it, 10));
+        let ranges = [
+            "bytes=2-4",
+            "bytes=-3",
+            "bytes=8-99",
+            "bytes=4-2",
+            "bytes=0-1,3-4",
+        ]
+        .map(|it| parse_range(it, 10));
         assert_eq!(ranges, [Some(2..5), Some(7..10), Some(8..10), None, None]);
         assert!(parse_range("bytes=10-", 10).unwrap().is_empty());
     }

@@ -12,12 +12,18 @@ pub fn decode(encoded: &[u8]) -> impl Iterator<Item = (Cow<'_, str>, Cow<'_, str
 }
 
 pub fn encode(pairs: &[(String, String)]) -> String {
-    form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish()
+    form_urlencoded::Serializer::new(String::new())
+        .extend_pairs(pairs)
+        .finish()
 }
 
 /// Decodes a request's path, and only then resolves `.`, `..` and `//`, so that no escape can hide one.
 pub fn normal_path(raw: &str) -> Cow<'_, str> {
-    if !raw.as_bytes().windows(2).any(|pair| matches!(pair, [b'%', _] | [b'/', b'/' | b'.'])) {
+    if !raw
+        .as_bytes()
+        .windows(2)
+        .any(|pair| matches!(pair, [b'%', _] | [b'/', b'/' | b'.']))
+    {
         return raw.into();
     }
     let (decoded, mut segments) = (percent_decode_str(raw).decode_utf8_lossy(), Vec::new());
@@ -28,7 +34,11 @@ pub fn normal_path(raw: &str) -> Cow<'_, str> {
             _ => segments.push(segment),
         }
     }
-    let ending = if decoded.ends_with('/') && !segments.is_empty() { "/" } else { "" };
+    let ending = if decoded.ends_with('/') && !segments.is_empty() {
+        "/"
+    } else {
+        ""
+    };
     format!("/{}{ending}", segments.join("/")).into()
 }
 
@@ -43,7 +53,9 @@ impl Multipart {
         let mut bytes = [0; 16];
         let filled = crate::io::tls::PROVIDER.secure_random.fill(&mut bytes);
         filled.map_err(|_| std::io::Error::other("the system gave no random bytes"))?;
-        Ok(Multipart { boundary: hex::encode(bytes) })
+        Ok(Multipart {
+            boundary: hex::encode(bytes),
+        })
     }
 
     pub fn content_type(&self) -> String {
@@ -56,9 +68,16 @@ impl Multipart {
         filename: Option<&str>,
         content_type: Option<&str>,
     ) -> std::io::Result<String> {
-        let quoted = |text: &str| text.replace('"', "%22").replace('\r', "%0D").replace('\n', "%0A");
-        let mut head =
-            format!("--{}\r\nContent-Disposition: form-data; name=\"{}\"", self.boundary, quoted(name));
+        let quoted = |text: &str| {
+            text.replace('"', "%22")
+                .replace('\r', "%0D")
+                .replace('\n', "%0A")
+        };
+        let mut head = format!(
+            "--{}\r\nContent-Disposition: form-data; name=\"{}\"",
+            self.boundary,
+            quoted(name)
+        );
         head.extend(filename.map(|filename| format!("; filename=\"{}\"", quoted(filename))));
         if let Some(content_type) = content_type {
             super::field("Content-Type", content_type)?;
@@ -73,17 +92,26 @@ impl Multipart {
 
     /// The framing that a `Content-Type` announces, if it does.
     pub fn of(content_type: &str) -> Option<Multipart> {
-        let is_form = content_type.to_ascii_lowercase().starts_with("multipart/form-data");
-        parameter(content_type, "boundary").filter(|_| is_form).map(|boundary| Multipart { boundary })
+        let is_form = content_type
+            .to_ascii_lowercase()
+            .starts_with("multipart/form-data");
+        parameter(content_type, "boundary")
+            .filter(|_| is_form)
+            .map(|boundary| Multipart { boundary })
     }
 
     /// Leaves out any part that is malformed or unfinished.
     pub fn parts<'a>(&self, body: &'a [u8]) -> Vec<Part<'a>> {
         let delimiter = format!("\r\n--{}", self.boundary);
         let later = memchr::memmem::find_iter(body, &delimiter).map(|at| at..at + delimiter.len());
-        let first = body.starts_with(&delimiter.as_bytes()[2..]).then(|| 0..delimiter.len() - 2);
+        let first = body
+            .starts_with(&delimiter.as_bytes()[2..])
+            .then(|| 0..delimiter.len() - 2);
         let delimiters: Vec<_> = first.into_iter().chain(later).collect();
-        delimiters.windows(2).filter_map(|pair| Part::parse(body.get(pair[0].end..pair[1].start)?)).collect()
+        delimiters
+            .windows(2)
+            .filter_map(|pair| Part::parse(body.get(pair[0].end..pair[1].start)?))
+            .collect()
     }
 }
 
@@ -97,16 +125,29 @@ pub struct Part<'a> {
 impl Part<'_> {
     fn parse(text: &[u8]) -> Option<Part<'_>> {
         let (text, mut fields) = (text.strip_prefix(b"\r\n")?, [httparse::EMPTY_HEADER; 16]);
-        let httparse::Status::Complete((length, fields)) = httparse::parse_headers(text, &mut fields).ok()?
+        let httparse::Status::Complete((length, fields)) =
+            httparse::parse_headers(text, &mut fields).ok()?
         else {
             return None;
         };
-        let fields =
-            fields.iter().map(|field| Some((field.name.parse().ok()?, field.value.try_into().ok()?)));
-        let headers = fields.collect::<Option<Vec<(HeaderName, _)>>>()?.into_iter().collect::<HeaderMap>();
+        let fields = fields
+            .iter()
+            .map(|field| Some((field.name.parse().ok()?, field.value.try_into().ok()?)));
+        let headers = fields
+            .collect::<Option<Vec<(HeaderName, _)>>>()?
+            .into_iter()
+            .collect::<HeaderMap>();
         let disposition = super::text(headers.get("content-disposition")?);
-        let (name, filename) = (parameter(&disposition, "name")?, parameter(&disposition, "filename"));
-        Some(Part { name, filename, headers, content: &text[length..] })
+        let (name, filename) = (
+            parameter(&disposition, "name")?,
+            parameter(&disposition, "filename"),
+        );
+        Some(Part {
+            name,
+            filename,
+            headers,
+            content: &text[length..],
+        })
     }
 }
 

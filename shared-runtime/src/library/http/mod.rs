@@ -51,8 +51,15 @@ pub struct Reply {
 impl Reply {
     /// A status, with its name as the text.
     pub fn plain(status: StatusCode) -> Reply {
-        let headers = [(header::CONTENT_TYPE, HeaderValue::from_static("text/plain; charset=utf-8"))];
-        Reply { status, headers: headers.into_iter().collect(), body: Bytes::from(reason(status)).into() }
+        let headers = [(
+            header::CONTENT_TYPE,
+            HeaderValue::from_static("text/plain; charset=utf-8"),
+        )];
+        Reply {
+            status,
+            headers: headers.into_iter().collect(),
+            body: Bytes::from(reason(status)).into(),
+        }
     }
 }
 
@@ -71,40 +78,62 @@ fn invalid(message: String) -> io::Error {
 
 /// Refuses a name that is not a token, and a value with a line break or another control character.
 pub fn field(name: &str, value: &str) -> io::Result<(HeaderName, HeaderValue)> {
-    let parsed = name.parse().map_err(|_| invalid(format!("{name:?} is not a valid header name")))?;
-    let complaint =
-        |_| invalid(format!("the value of header {name} has a line break or a control character"));
-    Ok((parsed, HeaderValue::from_bytes(value.as_bytes()).map_err(complaint)?))
+    let parsed = name
+        .parse()
+        .map_err(|_| invalid(format!("{name:?} is not a valid header name")))?;
+    let complaint = |_| {
+        invalid(format!(
+            "the value of header {name} has a line break or a control character"
+        ))
+    };
+    Ok((
+        parsed,
+        HeaderValue::from_bytes(value.as_bytes()).map_err(complaint)?,
+    ))
 }
 
 /// Refuses what `field` does, and is quick for a usual header.
 pub fn check_field(name: &str, value: &str) -> io::Result<()> {
-    let is_plain =
-        |text: &str, allowed: fn(u8) -> bool| text.bytes().fold(true, |all, byte| all & allowed(byte));
+    let is_plain = |text: &str, allowed: fn(u8) -> bool| {
+        text.bytes().fold(true, |all, byte| all & allowed(byte))
+    };
     let is_usual = (1..100).contains(&name.len())
         && is_plain(name, |byte| byte.is_ascii_alphanumeric() || byte == b'-')
         && is_plain(value, |byte| !byte.is_ascii_control());
-    if is_usual { Ok(()) } else { field(name, value).map(drop) }
+    if is_usual {
+        Ok(())
+    } else {
+        field(name, value).map(drop)
+    }
 }
 
 /// Adds a header beside any others of its name.
 pub fn add_header(headers: &mut HeaderMap, name: &str, value: &str) -> io::Result<()> {
     let (name, value) = field(name, value)?;
-    headers.try_append(name, value).map(drop).map_err(|_| invalid("there are too many headers".to_owned()))
+    headers
+        .try_append(name, value)
+        .map(drop)
+        .map_err(|_| invalid("there are too many headers".to_owned()))
 }
 
 /// A header's value, which may hold any bytes, as text.
 pub fn text(value: &HeaderValue) -> std::borrow::Cow<'_, str> {
-    value.to_str().map_or_else(|_| String::from_utf8_lossy(value.as_bytes()), Into::into)
+    value
+        .to_str()
+        .map_or_else(|_| String::from_utf8_lossy(value.as_bytes()), Into::into)
 }
 
 pub fn method(name: &str) -> io::Result<Method> {
-    name.parse().map_err(|_| invalid(format!("{name:?} is not a valid method")))
+    name.parse()
+        .map_err(|_| invalid(format!("{name:?} is not a valid method")))
 }
 
 /// A status that can end an exchange.
 pub fn status(code: i64) -> io::Result<StatusCode> {
-    let status = u16::try_from(code).ok().filter(|&code| code >= 200).and_then(|code| code.try_into().ok());
+    let status = u16::try_from(code)
+        .ok()
+        .filter(|&code| code >= 200)
+        .and_then(|code| code.try_into().ok());
     status.ok_or_else(|| invalid(format!("{code} is not a status from 200 to 999")))
 }
 
@@ -114,12 +143,20 @@ pub fn url(text: &str) -> io::Result<Url> {
 
 /// The value of an `Authorization` header.
 pub fn basic_credentials(user: &str, password: &str) -> String {
-    format!("Basic {}", super::codec::to_base64(format!("{user}:{password}").as_bytes()))
+    format!(
+        "Basic {}",
+        super::codec::to_base64(format!("{user}:{password}").as_bytes())
+    )
 }
 
 fn from_hyper(error: hyper::Error) -> io::Error {
-    let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
-    match causes.filter_map(|cause| cause.downcast_ref::<io::Error>()).next() {
+    let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| {
+        error.source()
+    });
+    match causes
+        .filter_map(|cause| cause.downcast_ref::<io::Error>())
+        .next()
+    {
         Some(cause) => io::Error::new(cause.kind(), cause.to_string()),
         None if error.is_parse() => io::Error::new(io::ErrorKind::InvalidData, error.to_string()),
         None => io::Error::new(io::ErrorKind::UnexpectedEof, error.to_string()),

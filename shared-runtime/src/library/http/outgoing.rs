@@ -17,7 +17,10 @@ pub struct Outgoing(Kind);
 
 enum Kind {
     Whole(Bytes),
-    Streamed { chunks: stream::Boxed<io::Result<Bytes>>, length: Option<u64> },
+    Streamed {
+        chunks: stream::Boxed<io::Result<Bytes>>,
+        length: Option<u64>,
+    },
 }
 
 impl Default for Outgoing {
@@ -43,11 +46,19 @@ impl Outgoing {
     pub fn streamed() -> (Writer, Outgoing) {
         let (sender, receiver) = flume::bounded(1);
         let chunks = stream::try_unfold(receiver, |receiver| async move {
-            let chunk: Option<Bytes> =
-                receiver.recv_async().await.map_err(|_| io::Error::other("the body was abandoned"))?;
+            let chunk: Option<Bytes> = receiver
+                .recv_async()
+                .await
+                .map_err(|_| io::Error::other("the body was abandoned"))?;
             Ok(chunk.map(|chunk| (chunk, receiver)))
         });
-        (Writer(sender), Outgoing(Kind::Streamed { chunks: chunks.boxed(), length: None }))
+        (
+            Writer(sender),
+            Outgoing(Kind::Streamed {
+                chunks: chunks.boxed(),
+                length: None,
+            }),
+        )
     }
 
     /// Part of a regular file.
@@ -57,14 +68,21 @@ impl Outgoing {
             if rest.is_empty() {
                 return Ok(None);
             }
-            let chunk =
-                file.read_at(rest.start, FILE_CHUNK_BYTES.min(rest.end - rest.start) as usize).await?;
+            let chunk = file
+                .read_at(
+                    rest.start,
+                    FILE_CHUNK_BYTES.min(rest.end - rest.start) as usize,
+                )
+                .await?;
             match chunk.len() as u64 {
                 0 => Err(io::Error::other("the file shrank")),
                 read => Ok(Some((chunk.into(), (file, rest.start + read..rest.end)))),
             }
         });
-        Outgoing(Kind::Streamed { chunks: chunks.boxed(), length })
+        Outgoing(Kind::Streamed {
+            chunks: chunks.boxed(),
+            length,
+        })
     }
 
     pub fn length(&self) -> Option<u64> {
@@ -87,9 +105,14 @@ impl hyper::body::Body for Outgoing {
     type Data = Bytes;
     type Error = io::Error;
 
-    fn poll_frame(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<Option<io::Result<Frame<Bytes>>>> {
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        context: &mut Context,
+    ) -> Poll<Option<io::Result<Frame<Bytes>>>> {
         let chunk = match &mut self.0 {
-            Kind::Whole(bytes) => Poll::Ready((!bytes.is_empty()).then(|| Ok(std::mem::take(bytes)))),
+            Kind::Whole(bytes) => {
+                Poll::Ready((!bytes.is_empty()).then(|| Ok(std::mem::take(bytes))))
+            }
             Kind::Streamed { chunks, .. } => chunks.poll_next(context),
         };
         chunk.map_ok(Frame::data)
@@ -100,7 +123,8 @@ impl hyper::body::Body for Outgoing {
     }
 
     fn size_hint(&self) -> SizeHint {
-        self.length().map_or_else(SizeHint::new, SizeHint::with_exact)
+        self.length()
+            .map_or_else(SizeHint::new, SizeHint::with_exact)
     }
 }
 

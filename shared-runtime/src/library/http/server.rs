@@ -101,9 +101,21 @@ impl Work {
 
 impl Server {
     pub fn new(entrance: Entrance, options: Options) -> Server {
-        let work = Monitor::new(Work { accepting: true, ..Work::default() });
-        let shared = Arc::new(Shared { options, entrance, work, census: Monitor::default() });
-        let chores = [shared.clone().accept().boxed(), shared.clone().sweep().boxed()].map(|chore| {
+        let work = Monitor::new(Work {
+            accepting: true,
+            ..Work::default()
+        });
+        let shared = Arc::new(Shared {
+            options,
+            entrance,
+            work,
+            census: Monitor::default(),
+        });
+        let chores = [
+            shared.clone().accept().boxed(),
+            shared.clone().sweep().boxed(),
+        ]
+        .map(|chore| {
             let (runnable, task) = shared.task(chore);
             runnable.schedule();
             task
@@ -124,7 +136,12 @@ impl Server {
     ///
     /// Nothing is read or written unless a task is in here, or in `alongside`.
     pub async fn next(&self) -> Option<Exchange> {
-        let take = |work: &mut Work| work.requests.pop_front().map(Some).or(work.has_ended().then_some(None));
+        let take = |work: &mut Work| {
+            work.requests
+                .pop_front()
+                .map(Some)
+                .or(work.has_ended().then_some(None))
+        };
         self.0.0.run_until(take).await
     }
 
@@ -155,7 +172,10 @@ impl Drop for Owner {
 }
 
 impl Shared {
-    fn task(self: &Arc<Shared>, future: impl Future<Output = ()> + Send + 'static) -> (Runnable, Task<()>) {
+    fn task(
+        self: &Arc<Shared>,
+        future: impl Future<Output = ()> + Send + 'static,
+    ) -> (Runnable, Task<()>) {
         let shared = self.clone();
         async_task::spawn(future, move |runnable| {
             let mut work = shared.work.lock();
@@ -168,7 +188,9 @@ impl Shared {
     fn round<T>(&self, take: &mut impl FnMut(&mut Work) -> Option<T>) -> Option<T> {
         let mut work = self.work.lock();
         for _ in 0..work.runnable.len() {
-            let Some(runnable) = work.runnable.pop_front() else { break };
+            let Some(runnable) = work.runnable.pop_front() else {
+                break;
+            };
             drop(work);
             runnable.run();
             work = self.work.lock();
@@ -199,13 +221,15 @@ impl Shared {
                 if let Some(taken) = self.advance(&mut take) {
                     return taken;
                 }
-                let found = self.work.until(Queue::Readers, |work| match work.runnable.is_empty() {
-                    true => take(work).map(Some).or_else(|| {
-                        reactor::stop_helping();
-                        None
-                    }),
-                    false => Some(None),
-                });
+                let found =
+                    self.work
+                        .until(Queue::Readers, |work| match work.runnable.is_empty() {
+                            true => take(work).map(Some).or_else(|| {
+                                reactor::stop_helping();
+                                None
+                            }),
+                            false => Some(None),
+                        });
                 let found = found.await;
                 reactor::start_helping();
                 if let Some(taken) = found {
@@ -225,13 +249,21 @@ impl Shared {
     }
 
     async fn accept(self: Arc<Shared>) {
-        let Options { max_connections, refuses_excess, .. } = self.options;
+        let Options {
+            max_connections,
+            refuses_excess,
+            ..
+        } = self.options;
         let accepting = async {
             loop {
                 self.census
-                    .until(Queue::Readers, |open| (refuses_excess || **open < max_connections).then_some(()))
+                    .until(Queue::Readers, |open| {
+                        (refuses_excess || **open < max_connections).then_some(())
+                    })
                     .await;
-                let Some(stream) = self.entrance.take().await else { break };
+                let Some(stream) = self.entrance.take().await else {
+                    break;
+                };
                 let refused = **self.census.lock() >= max_connections;
                 self.open(stream, refused);
                 // Other servers at this entrance get a chance at the next one.
@@ -270,10 +302,17 @@ impl Shared {
 
     /// Looks at deadlines a few times in each timeout, which is cheaper than a timer for each request.
     async fn sweep(self: Arc<Shared>) {
-        let Options { head_timeout, idle_timeout, stall_timeout, .. } = self.options;
+        let Options {
+            head_timeout,
+            idle_timeout,
+            stall_timeout,
+            ..
+        } = self.options;
         let period = head_timeout.min(idle_timeout).min(stall_timeout) / 8;
         loop {
-            self.census.until(Queue::Readers, |open| (**open > 0).then_some(())).await;
+            self.census
+                .until(Queue::Readers, |open| (**open > 0).then_some(()))
+                .await;
             sleep(period.clamp(Duration::from_millis(2), Duration::from_secs(1))).await;
             // After a slow handler, what arrived meanwhile is read before it can count as late.
             reactor::help();
@@ -284,8 +323,13 @@ impl Shared {
     }
 
     fn end_where(&self, condition: impl Fn(&Peer) -> bool) {
-        let listed: Vec<_> =
-            self.work.lock().connections.iter().map(|(key, (peer, _))| (key, peer.clone())).collect();
+        let listed: Vec<_> = self
+            .work
+            .lock()
+            .connections
+            .iter()
+            .map(|(key, (peer, _))| (key, peer.clone()))
+            .collect();
         for (key, peer) in listed.into_iter().filter(|(_, peer)| condition(peer)) {
             self.end(key, &peer);
         }
@@ -294,7 +338,10 @@ impl Shared {
     fn end(&self, key: usize, peer: &Arc<Peer>) {
         peer.close();
         let mut work = self.work.lock();
-        let listed = work.connections.get(key).is_some_and(|(listed, _)| Arc::ptr_eq(listed, peer));
+        let listed = work
+            .connections
+            .get(key)
+            .is_some_and(|(listed, _)| Arc::ptr_eq(listed, peer));
         let entry = listed.then(|| work.connections.remove(key));
         work.wake_all(Queue::Readers);
         drop(work);
@@ -307,10 +354,16 @@ impl Shared {
         let mut work = self.work.lock();
         work.accepting = false;
         work.wake_all(Queue::Readers);
-        let dropped = (std::mem::take(&mut work.chores), std::mem::take(&mut work.requests));
+        let dropped = (
+            std::mem::take(&mut work.chores),
+            std::mem::take(&mut work.requests),
+        );
         drop(work);
         drop(dropped);
         // A future that has been cancelled is freed when it next runs.
-        while self.round(&mut |work| (!work.runnable.is_empty()).then_some(())).is_some() {}
+        while self
+            .round(&mut |work| (!work.runnable.is_empty()).then_some(()))
+            .is_some()
+        {}
     }
 }

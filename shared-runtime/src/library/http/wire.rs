@@ -39,13 +39,25 @@ pub struct Wire<O> {
 
 impl<O: Observer> Wire<O> {
     pub fn new(stream: Stream, observer: O) -> Wire<O> {
-        Wire { stream, observer, bulky: false, unflushed: false, stalled: false }
+        Wire {
+            stream,
+            observer,
+            bulky: false,
+            unflushed: false,
+            stalled: false,
+        }
     }
 
     #[inline(never)]
-    fn read<const N: usize>(&mut self, context: &Context, mut into: ReadBufCursor) -> Poll<io::Result<()>> {
-        let count =
-            ready!(self.stream.poll_read::<N>(context, into.remaining(), |read| into.put_slice(read)))?;
+    fn read<const N: usize>(
+        &mut self,
+        context: &Context,
+        mut into: ReadBufCursor,
+    ) -> Poll<io::Result<()>> {
+        let count = ready!(
+            self.stream
+                .poll_read::<N>(context, into.remaining(), |read| into.put_slice(read))
+        )?;
         self.bulky = count >= SMALL_READ;
         if count > 0 {
             self.observer.received(count);
@@ -76,7 +88,11 @@ impl<O: Observer> Read for Wire<O> {
 }
 
 impl<O: Observer> Write for Wire<O> {
-    fn poll_write(self: Pin<&mut Self>, context: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
+    fn poll_write(
+        self: Pin<&mut Self>,
+        context: &mut Context,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
         self.poll_write_vectored(context, &[IoSlice::new(bytes)])
     }
 
@@ -86,9 +102,13 @@ impl<O: Observer> Write for Wire<O> {
         parts: &[IoSlice],
     ) -> Poll<io::Result<usize>> {
         // A reply names the highest version that we speak (RFC 9110, 6.2), where hyper repeats the peer's.
-        let is_old = parts.first().is_some_and(|part| part.starts_with(b"HTTP/1.0"));
+        let is_old = parts
+            .first()
+            .is_some_and(|part| part.starts_with(b"HTTP/1.0"));
         let written = match is_old && self.observer.answers_old_peer() {
-            true => self.stream.poll_write(context, &[IoSlice::new(b"HTTP/1.1")]),
+            true => self
+                .stream
+                .poll_write(context, &[IoSlice::new(b"HTTP/1.1")]),
             false => self.stream.poll_write(context, parts),
         };
         let count;

@@ -20,7 +20,13 @@ pub fn work_alone(first: Arc<JobCell>, clock: &WorkClock, on_stall: fn()) -> ! {
         signal::look();
         // An outside thread queues its job before it lets go, so this is read before the queues.
         let outside = Outside::any();
-        ready.extend(std::iter::from_fn(|| thread.local.seat.take_near().or_else(|| thread.pick_queued(0))));
+        ready.extend(std::iter::from_fn(|| {
+            thread
+                .local
+                .seat
+                .take_near()
+                .or_else(|| thread.pick_queued(0))
+        }));
         match take_next(&mut ready) {
             Some(job) => ready.extend(thread.give_turn(job)),
             None if outside || POOL.timers.any_firm() => pass_time(clock, outside),
@@ -30,7 +36,9 @@ pub fn work_alone(first: Arc<JobCell>, clock: &WorkClock, on_stall: fn()) -> ! {
 }
 
 fn take_next(ready: &mut VecDeque<Arc<JobCell>>) -> Option<Arc<JobCell>> {
-    let Some(mut chance) = chance().filter(|_| !ready.is_empty()) else { return ready.pop_front() };
+    let Some(mut chance) = chance().filter(|_| !ready.is_empty()) else {
+        return ready.pop_front();
+    };
     let index = chance.choose(ready.len(), |chance, at| {
         if ready[at].rank.load(Relaxed) == 0 {
             ready[at].rank.store(chance.new_rank().0, Relaxed);
@@ -38,7 +46,8 @@ fn take_next(ready: &mut VecDeque<Arc<JobCell>>) -> Option<Arc<JobCell>> {
         Rank(ready[at].rank.load(Relaxed))
     });
     let job = ready.swap_remove_back(index)?;
-    job.rank.store(chance.next_rank(Rank(job.rank.load(Relaxed))).0, Relaxed);
+    job.rank
+        .store(chance.next_rank(Rank(job.rank.load(Relaxed))).0, Relaxed);
     Some(job)
 }
 
@@ -51,6 +60,7 @@ fn pass_time(clock: &WorkClock, outside: bool) {
     let start = Instant::now();
     output::flush();
     signal::before_sleep();
-    POOL.sleep.nap(gap, || work_is_visible(0) || outside && !Outside::any());
+    POOL.sleep
+        .nap(gap, || work_is_visible(0) || outside && !Outside::any());
     clock.skip(gap.into_iter().fold(start.elapsed(), Ord::min));
 }

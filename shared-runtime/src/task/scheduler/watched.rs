@@ -35,14 +35,18 @@ impl Vm {
         probe::tell(|| Event::Entered(self));
         self.answer_doorbell();
         self.fire_timers();
-        let Some((task, outcome)) = self.next_step() else { return Pause::Idle { worked: false } };
+        let Some((task, outcome)) = self.next_step() else {
+            return Pause::Idle { worked: false };
+        };
         let worked = outcome != Err(Flow::PARK);
         if let Some(mut chance) = pool::chance() {
             self.refuel(chance.fuel());
         }
         let fuel = self.fuel_left();
         let stop = self.run(outcome);
-        pool::work_clock().into_iter().for_each(|clock| clock.charge(fuel - self.fuel_left()));
+        pool::work_clock()
+            .into_iter()
+            .for_each(|clock| clock.charge(fuel - self.fuel_left()));
         self.rank_again(task, &stop);
         match stop {
             Stop::Interrupted => {}
@@ -59,7 +63,9 @@ impl Vm {
             }
         }
         match self.scheduler() {
-            scheduler if scheduler.current.is_none() && scheduler.ready.is_empty() => Pause::Idle { worked },
+            scheduler if scheduler.current.is_none() && scheduler.ready.is_empty() => {
+                Pause::Idle { worked }
+            }
             _ if pool::work_clock().is_some() => Pause::Yield,
             _ => Pause::Busy,
         }
@@ -83,19 +89,32 @@ impl Vm {
 
     /// Moves the task that the seed chooses to the front of the queue.
     fn bring_forward(&mut self) {
-        let Some(mut chance) = pool::chance().filter(|_| !self.scheduler().ready.is_empty()) else { return };
+        let Some(mut chance) = pool::chance().filter(|_| !self.scheduler().ready.is_empty()) else {
+            return;
+        };
         let eager = self.state::<Order>().eager.pop();
-        self.state::<Order>().eager.extend(eager.map(|count| count - 1).filter(|&left| left > 0));
-        let chosen = chance.choose(eager.unwrap_or(self.scheduler().ready.len()), |chance, at| {
-            let task = self.scheduler().ready[at];
-            let number = self[task].number;
-            *self.state::<Order>().ranks.entry(number).or_insert_with(|| chance.new_rank())
-        });
+        self.state::<Order>()
+            .eager
+            .extend(eager.map(|count| count - 1).filter(|&left| left > 0));
+        let chosen = chance.choose(
+            eager.unwrap_or(self.scheduler().ready.len()),
+            |chance, at| {
+                let task = self.scheduler().ready[at];
+                let number = self[task].number;
+                *self
+                    .state::<Order>()
+                    .ranks
+                    .entry(number)
+                    .or_insert_with(|| chance.new_rank())
+            },
+        );
         self.scheduler().ready.rearrange().swap(0, chosen);
     }
 
     fn rank_again(&mut self, task: Gc<Task>, stop: &Stop) {
-        let Some(mut chance) = pool::chance() else { return };
+        let Some(mut chance) = pool::chance() else {
+            return;
+        };
         let Task { number, state, .. } = self[task];
         let eager = match state {
             State::Supervising(group) => self[group].eager_count(),
@@ -107,7 +126,9 @@ impl Vm {
             (Stop::Ended(_), ..) => None,
             // It has yielded, to let the others run.
             (_, State::Woken(_), _) => order.ranks.insert(number, chance.last_rank()),
-            (_, _, rank) => rank.and_then(|rank| order.ranks.insert(number, chance.next_rank(rank))),
+            (_, _, rank) => {
+                rank.and_then(|rank| order.ranks.insert(number, chance.next_rank(rank)))
+            }
         };
     }
 }

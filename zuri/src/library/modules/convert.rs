@@ -40,5 +40,10 @@ fn decoded(vm: &mut Vm, format: &str, bytes: Result<Vec<u8>, String>) -> Outcome
 
 fn from_base(vm: &mut Vm, digits: Text, base: i64) -> Outcome<Whole> {
     let integer = BigInt::from_str_radix(&digits, bigint::radix(vm, Some(base))?).map(Whole);
-    integer.map_err(|_| vm.raise(VALUE_ERROR, format!("'{}' is not a number in base {base}", &*digits)))
+    integer.map_err(|_| {
+        vm.raise(
+            VALUE_ERROR,
+            format!("'{}' is not a number in base {base}", &*digits),
+        )
+    })
 }

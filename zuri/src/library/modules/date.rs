@@ -37,9 +37,14 @@ fn valid<T>(vm: &mut Vm, result: Result<T, jiff::Error>) -> Outcome<T> {
 fn wall_time(vm: &mut Vm, fields: Gc<List>) -> Outcome<i64> {
     let fields: Vec<i64> = each_of(vm, "Date", fields)?;
     let field = |index: usize| fields.get(index).copied().unwrap_or(0);
-    let [month, day, hour, minute, second] = [1, 2, 3, 4, 5].map(|at| field(at).clamp(-128, 127) as i8);
+    let [month, day, hour, minute, second] =
+        [1, 2, 3, 4, 5].map(|at| field(at).clamp(-128, 127) as i8);
     let year = field(0).clamp(i16::MIN.into(), i16::MAX.into()) as i16;
-    Ok(valid(vm, DateTime::new(year, month, day, hour, minute, second, 0))?.duration_since(EPOCH).as_secs())
+    Ok(
+        valid(vm, DateTime::new(year, month, day, hour, minute, second, 0))?
+            .duration_since(EPOCH)
+            .as_secs(),
+    )
 }
 
 fn reading(vm: &mut Vm, wall: i64) -> Outcome<DateTime> {
@@ -60,17 +65,25 @@ fn calendar(vm: &mut Vm, wall: i64) -> Outcome<Dict> {
         ("week", it.date().iso_week_date().week().into()),
         ("month_length", it.days_in_month().into()),
     ];
-    Ok(dict::record(vm, fields.map(|(name, field)| (name, Value::int(field.into())))))
+    Ok(dict::record(
+        vm,
+        fields.map(|(name, field)| (name, Value::int(field.into()))),
+    ))
 }
 
 fn named_zone(name: &str) -> Option<TimeZone> {
-    TimeZone::get(name).ok().filter(|zone| zone.iana_name() == Some(name))
+    TimeZone::get(name)
+        .ok()
+        .filter(|zone| zone.iana_name() == Some(name))
 }
 
 /// Without a name, the system's.
 fn zone(vm: &mut Vm, name: Option<Text>) -> Outcome<TimeZone> {
-    let Some(name) = name else { return Ok(TimeZone::try_system().unwrap_or(TimeZone::UTC)) };
-    named_zone(&name).ok_or_else(|| vm.raise(VALUE_ERROR, format!("unknown time zone '{}'", &*name)))
+    let Some(name) = name else {
+        return Ok(TimeZone::try_system().unwrap_or(TimeZone::UTC));
+    };
+    named_zone(&name)
+        .ok_or_else(|| vm.raise(VALUE_ERROR, format!("unknown time zone '{}'", &*name)))
 }
 
 /// The offset at a moment, its abbreviation, and whether it is summer time.
@@ -78,20 +91,32 @@ fn zone_at(vm: &mut Vm, time: i64, name: Option<Text>) -> Outcome<Vec<Value>> {
     let zone = zone(vm, name)?;
     let info = zone.to_offset_info(valid(vm, Timestamp::from_second(time))?);
     let offset = Value::int(info.offset().seconds());
-    Ok(vec![offset, vm.string(info.abbreviation()), Value::bool(info.dst().is_dst())])
+    Ok(vec![
+        offset,
+        vm.string(info.abbreviation()),
+        Value::bool(info.dst().is_dst()),
+    ])
 }
 
 /// The offsets under which a zone's clocks show a wall time, earliest first: none, one or two.
 fn offsets(vm: &mut Vm, wall: i64, name: Option<Text>) -> Outcome<Vec<Value>> {
-    let offsets = match zone(vm, name)?.to_ambiguous_timestamp(reading(vm, wall)?).offset() {
+    let offsets = match zone(vm, name)?
+        .to_ambiguous_timestamp(reading(vm, wall)?)
+        .offset()
+    {
         AmbiguousOffset::Unambiguous { offset } => vec![offset],
         AmbiguousOffset::Fold { before, after } => vec![before, after],
         AmbiguousOffset::Gap { .. } => Vec::new(),
     };
-    Ok(offsets.iter().map(|offset| Value::int(offset.seconds())).collect())
+    Ok(offsets
+        .iter()
+        .map(|offset| Value::int(offset.seconds()))
+        .collect())
 }
 
 fn list_timezones(vm: &mut Vm) -> Vec<Value> {
-    let names = tz::db().available().filter(|name| named_zone(name.as_str()).is_some());
+    let names = tz::db()
+        .available()
+        .filter(|name| named_zone(name.as_str()).is_some());
     names.map(|name| vm.string(name.as_str())).collect()
 }

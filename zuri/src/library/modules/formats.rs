@@ -27,7 +27,10 @@ pub static JSON: Package = Package {
 };
 
 pub static YAML: Package = Package {
-    natives: &[&[function!("_read", read_yaml), function!("_write", write_yaml)]],
+    natives: &[&[
+        function!("_read", read_yaml),
+        function!("_write", write_yaml),
+    ]],
     source: include_str!("yaml.zu"),
     ..Package::new("yaml", "Reads and writes YAML.")
 };
@@ -40,8 +43,13 @@ fn special(heap: &Heap, value: Value) -> Result<Option<Plain>, String> {
         return Err(MET_INSTANCE.to_owned());
     }
     let whole = value.as_float().and_then(exact_integer).map(Plain::from);
-    let big = || heap.get(value).map(|Big(integer)| integer.to_string().into());
-    Ok(whole.or_else(big).or_else(|| heap.get(value).map(|Bytes(bytes)| bytes[..].into())))
+    let big = || {
+        heap.get(value)
+            .map(|Big(integer)| integer.to_string().into())
+    };
+    Ok(whole
+        .or_else(big)
+        .or_else(|| heap.get(value).map(|Bytes(bytes)| bytes[..].into())))
 }
 
 fn special_in_json(heap: &Heap, value: Value) -> Result<Option<Plain>, String> {
@@ -58,13 +66,21 @@ fn integer(_: &mut Heap, integer: i128) -> Value {
 fn encode(vm: &mut Vm, value: Value, compact: Option<bool>, depth: Option<usize>) -> Outcome {
     let (compact, depth) = (compact.unwrap_or(true), depth.unwrap_or(MAX_DEPTH));
     match json::encode(
-        Writer { heap: vm, value, special: special_in_json, depth },
+        Writer {
+            heap: vm,
+            value,
+            special: special_in_json,
+            depth,
+        },
         (!compact).then_some("  "),
     ) {
         Ok(text) => Ok(vm.string(&text)),
-        Err(why) if why == MET_INSTANCE => {
-            call_member(vm, &JSON, "_encode_instances", &[value, Value::bool(compact), Value::count(depth)])
-        }
+        Err(why) if why == MET_INSTANCE => call_member(
+            vm,
+            &JSON,
+            "_encode_instances",
+            &[value, Value::bool(compact), Value::count(depth)],
+        ),
         Err(why) => vm.fail(ERROR, format!("cannot encode JSON: {why}")),
     }
 }
@@ -72,7 +88,9 @@ fn encode(vm: &mut Vm, value: Value, compact: Option<bool>, depth: Option<usize>
 fn decode(vm: &mut Vm, text: Text, comments: Option<bool>) -> Outcome {
     let (mut text, mut blanked) = (&*text, String::new());
     if comments != Some(false) && (text.contains("//") || text.contains("/*")) {
-        let read = CommentSettings::c_style().strip_comments(text.as_bytes()).read_to_string(&mut blanked);
+        let read = CommentSettings::c_style()
+            .strip_comments(text.as_bytes())
+            .read_to_string(&mut blanked);
         // What it cannot read, the parser describes better.
         text = if read.is_ok() { &blanked } else { text };
     }
@@ -84,5 +102,11 @@ fn read_yaml(vm: &mut Vm, text: Text) -> Outcome<Vec<Value>> {
 }
 
 fn write_yaml(vm: &mut Vm, value: Value) -> Outcome<String> {
-    yaml::encode(Writer { heap: vm, value, special, depth: MAX_DEPTH }).map_err(|why| vm.raise(ERROR, why))
+    yaml::encode(Writer {
+        heap: vm,
+        value,
+        special,
+        depth: MAX_DEPTH,
+    })
+    .map_err(|why| vm.raise(ERROR, why))
 }

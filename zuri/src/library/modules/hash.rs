@@ -50,7 +50,10 @@ pub static PACKAGE: Package = Package {
         ],
     ],
     source: include_str!("hash.zu"),
-    ..Package::new("hash", "Digests of a string or bytes, in hexadecimal, or as bytes if `raw` is true.")
+    ..Package::new(
+        "hash",
+        "Digests of a string or bytes, in hexadecimal, or as bytes if `raw` is true.",
+    )
 };
 
 fn algorithm(vm: &mut Vm, name: &str) -> Outcome<&'static Algorithm> {
@@ -59,16 +62,30 @@ fn algorithm(vm: &mut Vm, name: &str) -> Outcome<&'static Algorithm> {
 }
 
 fn finish(vm: &mut Vm, digest: Vec<u8>, raw: Raw) -> Outcome {
-    if raw == Some(true) { digest.answer(vm) } else { codec::to_hex(&digest).answer(vm) }
+    if raw == Some(true) {
+        digest.answer(vm)
+    } else {
+        codec::to_hex(&digest).answer(vm)
+    }
 }
 
 /// The Fowler-Noll-Vo hash of this many bytes. `xor_first` makes it FNV-1a.
 fn fnv(data: &[u8], size: usize, xor_first: bool) -> Vec<u8> {
-    let (basis, prime): (u64, u64) =
-        if size == 4 { (0x811c_9dc5, 0x100_0193) } else { (0xcbf2_9ce4_8422_2325, 0x100_0000_01b3) };
-    let hash = data.iter().map(|&byte| u64::from(byte)).fold(basis, |hash, byte| {
-        if xor_first { (hash ^ byte).wrapping_mul(prime) } else { hash.wrapping_mul(prime) ^ byte }
-    });
+    let (basis, prime): (u64, u64) = if size == 4 {
+        (0x811c_9dc5, 0x100_0193)
+    } else {
+        (0xcbf2_9ce4_8422_2325, 0x100_0000_01b3)
+    };
+    let hash = data
+        .iter()
+        .map(|&byte| u64::from(byte))
+        .fold(basis, |hash, byte| {
+            if xor_first {
+                (hash ^ byte).wrapping_mul(prime)
+            } else {
+                hash.wrapping_mul(prime) ^ byte
+            }
+        });
     hash.to_be_bytes()[8 - size..].to_vec()
 }
 
@@ -82,8 +99,16 @@ struct Shake {
 impl Shake {
     fn named(name: &str) -> Option<Shake> {
         match name {
-            "shake128" => Some(Shake { squeeze: digest::shake128, size: 16, block: 168 }),
-            "shake256" => Some(Shake { squeeze: digest::shake256, size: 32, block: 136 }),
+            "shake128" => Some(Shake {
+                squeeze: digest::shake128,
+                size: 16,
+                block: 168,
+            }),
+            "shake256" => Some(Shake {
+                squeeze: digest::shake256,
+                size: 32,
+                block: 136,
+            }),
             _ => None,
         }
     }
@@ -96,10 +121,18 @@ impl Shake {
 
     /// As RFC 2104 defines it.
     fn hmac(&self, key: &[u8], data: &[u8]) -> Vec<u8> {
-        let mut key = if key.len() > self.block { self.digest(key) } else { key.to_vec() };
+        let mut key = if key.len() > self.block {
+            self.digest(key)
+        } else {
+            key.to_vec()
+        };
         key.resize(self.block, 0);
         let keyed = |pad: u8, data: &[u8]| {
-            self.digest(&Vec::from_iter(key.iter().map(|byte| byte ^ pad).chain(data.iter().copied())))
+            self.digest(&Vec::from_iter(
+                key.iter()
+                    .map(|byte| byte ^ pad)
+                    .chain(data.iter().copied()),
+            ))
         };
         keyed(0x5c, &keyed(0x36, data))
     }
@@ -143,7 +176,10 @@ fn pbkdf2(
 ) -> Outcome {
     let algorithm = algorithm(vm, &name)?;
     let Ok(rounds @ 1..) = u32::try_from(rounds) else {
-        return vm.fail(VALUE_ERROR, format!("pbkdf2() cannot make {rounds} iterations"));
+        return vm.fail(
+            VALUE_ERROR,
+            format!("pbkdf2() cannot make {rounds} iterations"),
+        );
     };
     let length = length.unwrap_or_else(|| (algorithm.start)().output_size());
     vm.check_bytes(length)?;

@@ -36,5 +36,8 @@ pub static PACKAGE: Package = Package {
         Constant::new("SEEK_END", |_| Value::int(2)),
     ],
     source: concat!(include_str!("io.zu"), include_str!("terminal.zu")),
-    ..Package::new("io", "The standard streams, terminals, and files in memory.")
+    ..Package::new(
+        "io",
+        "The standard streams, terminals, and files in memory.",
+    )
 };

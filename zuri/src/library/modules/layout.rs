@@ -34,9 +34,18 @@ enum Scalar {
 
 #[derive(Clone, Copy, PartialEq)]
 enum Code {
-    Scalar { kind: Scalar, size: usize, big_endian: bool },
-    Text { padding: Option<u8>, terminated: bool },
-    Hex { low_first: bool },
+    Scalar {
+        kind: Scalar,
+        size: usize,
+        big_endian: bool,
+    },
+    Text {
+        padding: Option<u8>,
+        terminated: bool,
+    },
+    Hex {
+        low_first: bool,
+    },
     Skip,
     Back,
     Seek,
@@ -53,10 +62,29 @@ struct Field<'a> {
 impl Code {
     fn of(letter: char) -> Option<Code> {
         let (kind, size) = match letter {
-            'a' => return Some(Code::Text { padding: None, terminated: false }),
-            'A' => return Some(Code::Text { padding: Some(b' '), terminated: false }),
-            'Z' => return Some(Code::Text { padding: None, terminated: true }),
-            'h' | 'H' => return Some(Code::Hex { low_first: letter == 'h' }),
+            'a' => {
+                return Some(Code::Text {
+                    padding: None,
+                    terminated: false,
+                });
+            }
+            'A' => {
+                return Some(Code::Text {
+                    padding: Some(b' '),
+                    terminated: false,
+                });
+            }
+            'Z' => {
+                return Some(Code::Text {
+                    padding: None,
+                    terminated: true,
+                });
+            }
+            'h' | 'H' => {
+                return Some(Code::Hex {
+                    low_first: letter == 'h',
+                });
+            }
             'x' => return Some(Code::Skip),
             'X' => return Some(Code::Back),
             '@' => return Some(Code::Seek),
@@ -76,8 +104,16 @@ impl Code {
             'd' | 'e' | 'E' => (Scalar::Float, 8),
             _ => return None,
         };
-        let big = if cfg!(target_endian = "big") { "nNJWGEsSilILqQfd" } else { "nNJWGE" };
-        Some(Code::Scalar { kind, size, big_endian: big.contains(letter) })
+        let big = if cfg!(target_endian = "big") {
+            "nNJWGEsSilILqQfd"
+        } else {
+            "nNJWGE"
+        };
+        Some(Code::Scalar {
+            kind,
+            size,
+            big_endian: big.contains(letter),
+        })
     }
 
     /// Where a field that starts at `at` ends, unless that is before the start of the data.
@@ -96,16 +132,24 @@ impl Code {
 fn parse(format: &str) -> Option<Vec<Field<'_>>> {
     let mut fields = Vec::new();
     for part in format.split('/') {
-        let (mut rest, name) = part.split_once(':').map_or((part, None), |(codes, name)| (codes, Some(name)));
+        let (mut rest, name) = part
+            .split_once(':')
+            .map_or((part, None), |(codes, name)| (codes, Some(name)));
         while let Some(letter) = rest.chars().next() {
             let (code, after) = (Code::of(letter)?, &rest[1..]);
-            rest = after.strip_prefix('*').unwrap_or(after.trim_start_matches(|c: char| c.is_ascii_digit()));
+            rest = after
+                .strip_prefix('*')
+                .unwrap_or(after.trim_start_matches(|c: char| c.is_ascii_digit()));
             let count = match &after[..after.len() - rest.len()] {
                 "*" => None,
                 "" => Some(1),
                 digits => Some(digits.parse().ok()?),
             };
-            fields.push(Field { code, count, name: name.filter(|_| rest.is_empty()) });
+            fields.push(Field {
+                code,
+                count,
+                name: name.filter(|_| rest.is_empty()),
+            });
         }
     }
     Some(fields)
@@ -116,15 +160,19 @@ fn fields<'a>(vm: &mut Vm, format: &'a str) -> Outcome<Vec<Field<'a>>> {
 }
 
 fn end_of(vm: &mut Vm, code: Code, at: usize, count: usize) -> Outcome<usize> {
-    let end = code.end(at, count).ok_or_else(|| vm.raise(RANGE_ERROR, "'X' goes back past the start"))?;
+    let end = code
+        .end(at, count)
+        .ok_or_else(|| vm.raise(RANGE_ERROR, "'X' goes back past the start"))?;
     vm.check_bytes(end).map(|()| end)
 }
 
 fn calcsize(vm: &mut Vm, format: Text) -> Outcome<usize> {
-    fields(vm, &format)?.iter().try_fold(0, |at, field| match field.count {
-        Some(count) => end_of(vm, field.code, at, count),
-        None => vm.fail(VALUE_ERROR, "a format with a '*' has no fixed size"),
-    })
+    fields(vm, &format)?
+        .iter()
+        .try_fold(0, |at, field| match field.count {
+            Some(count) => end_of(vm, field.code, at, count),
+            None => vm.fail(VALUE_ERROR, "a format with a '*' has no fixed size"),
+        })
 }
 
 fn pack(vm: &mut Vm, format: Text, Rest(values): Rest) -> Outcome<Vec<u8>> {
@@ -136,11 +184,15 @@ fn pack(vm: &mut Vm, format: Text, Rest(values): Rest) -> Outcome<Vec<u8>> {
                 Ok(bytes) => Ok(bytes),
                 Err(expected) => wrong_type(vm, "pack", index + 2, expected, value),
             },
-            None => vm.fail(ARGUMENT_ERROR, format!("pack() was given too few values for '{}'", &*format)),
+            None => vm.fail(
+                ARGUMENT_ERROR,
+                format!("pack() was given too few values for '{}'", &*format),
+            ),
         };
         let count = match code {
             Code::Scalar { .. } => {
-                (0..count.unwrap_or(left)).try_for_each(|_| next(vm).map(|bytes| out.extend(bytes)))?;
+                (0..count.unwrap_or(left))
+                    .try_for_each(|_| next(vm).map(|bytes| out.extend(bytes)))?;
                 continue;
             }
             Code::Text { terminated, .. } => {
@@ -153,16 +205,25 @@ fn pack(vm: &mut Vm, format: Text, Rest(values): Rest) -> Outcome<Vec<u8>> {
                 let nibbles = next(vm)?;
                 let count = count.unwrap_or(nibbles.len());
                 let pairs = nibbles[..count.min(nibbles.len())].chunks(2);
-                out.extend(pairs.map(|pair| ordered(pair[0] << 4 | pair.get(1).unwrap_or(&0), low_first)));
+                out.extend(
+                    pairs.map(|pair| ordered(pair[0] << 4 | pair.get(1).unwrap_or(&0), low_first)),
+                );
                 count
             }
             Code::Skip | Code::Back | Code::Seek => count.unwrap_or(0),
         };
-        let padding = if let Code::Text { padding, .. } = code { padding } else { None };
+        let padding = if let Code::Text { padding, .. } = code {
+            padding
+        } else {
+            None
+        };
         out.resize(end_of(vm, code, start, count)?, padding.unwrap_or(0));
     }
     if values.len() > 0 {
-        return vm.fail(ARGUMENT_ERROR, format!("pack() was given too many values for '{}'", &*format));
+        return vm.fail(
+            ARGUMENT_ERROR,
+            format!("pack() was given too many values for '{}'", &*format),
+        );
     }
     Ok(out)
 }
@@ -173,9 +234,19 @@ fn ordered(byte: u8, low_first: bool) -> u8 {
 
 /// One value's bytes, or for hex its nibbles. An error says what was expected.
 fn encode(vm: &Vm, code: Code, value: Value) -> Result<Vec<u8>, &'static str> {
-    let Code::Scalar { kind, size, big_endian } = code else {
+    let Code::Scalar {
+        kind,
+        size,
+        big_endian,
+    } = code
+    else {
         let data = Data::read(value).ok_or(Data::EXPECTED)?;
-        let nibble = |&digit: &u8| char::from(digit).to_digit(16).map(|it| it as u8).ok_or("hex digits");
+        let nibble = |&digit: &u8| {
+            char::from(digit)
+                .to_digit(16)
+                .map(|it| it as u8)
+                .ok_or("hex digits")
+        };
         return match code {
             Code::Hex { .. } => data.bytes(vm).iter().map(nibble).collect(),
             _ => Ok(data.bytes(vm).to_vec()),
@@ -190,7 +261,14 @@ fn encode(vm: &Vm, code: Code, value: Value) -> Result<Vec<u8>, &'static str> {
         _ => {
             let Whole(integer) = Whole::of(vm, value).ok_or(i64::EXPECTED)?;
             let mut bytes = integer.to_signed_bytes_le();
-            bytes.resize(size, if integer.sign() == Sign::Minus { 0xff } else { 0 });
+            bytes.resize(
+                size,
+                if integer.sign() == Sign::Minus {
+                    0xff
+                } else {
+                    0
+                },
+            );
             bytes
         }
     };
@@ -203,7 +281,10 @@ fn encode(vm: &Vm, code: Code, value: Value) -> Result<Vec<u8>, &'static str> {
 fn unpack(vm: &mut Vm, format: Text, data: Data, offset: Option<usize>) -> Outcome<Dict> {
     let (mut found, mut unnamed, mut at, mut read) = (Dict::default(), 0, 0, 0);
     let Some(length) = data.bytes(vm).len().checked_sub(offset.unwrap_or(0)) else {
-        return vm.fail(RANGE_ERROR, "unpack() was given an offset past the end of the data");
+        return vm.fail(
+            RANGE_ERROR,
+            "unpack() was given an offset past the end of the data",
+        );
     };
     for Field { code, count, name } in fields(vm, &format)? {
         let repeats = count != Some(1) && matches!(code, Code::Scalar { .. });
@@ -214,13 +295,19 @@ fn unpack(vm: &mut Vm, format: Text, data: Data, offset: Option<usize>) -> Outco
         });
         let end = end_of(vm, code, at, count)?;
         if end > length {
-            return vm.fail(RANGE_ERROR, format!("unpack() needs {end} bytes, and was given {length}"));
+            return vm.fail(
+                RANGE_ERROR,
+                format!("unpack() needs {end} bytes, and was given {length}"),
+            );
         }
         // `X` and `@` let it read the same bytes again and again.
         read += end.saturating_sub(at);
         vm.check_bytes(read)?;
         let span = std::mem::replace(&mut at, end)..end;
-        let bytes = data.bytes(vm)[offset.unwrap_or(0)..].get(span).unwrap_or_default().to_vec();
+        let bytes = data.bytes(vm)[offset.unwrap_or(0)..]
+            .get(span)
+            .unwrap_or_default()
+            .to_vec();
         for (number, value) in (1..).zip(decode(vm, code, count, &bytes)?) {
             unnamed += usize::from(name.is_none());
             let key = match name {
@@ -236,13 +323,28 @@ fn unpack(vm: &mut Vm, format: Text, data: Data, offset: Option<usize>) -> Outco
 
 fn decode(vm: &mut Vm, code: Code, count: usize, bytes: &[u8]) -> Outcome<Vec<Value>> {
     let text = match code {
-        Code::Scalar { kind, size, big_endian } => {
-            return bytes.chunks(size).map(|bytes| scalar(vm, kind, big_endian, bytes)).collect();
+        Code::Scalar {
+            kind,
+            size,
+            big_endian,
+        } => {
+            return bytes
+                .chunks(size)
+                .map(|bytes| scalar(vm, kind, big_endian, bytes))
+                .collect();
         }
-        Code::Text { padding, terminated } => {
+        Code::Text {
+            padding,
+            terminated,
+        } => {
             let text = String::from_utf8_lossy(bytes);
-            let text = text.split('\0').next().filter(|_| terminated).unwrap_or(&text);
-            text.trim_end_matches(['\0', padding.unwrap_or(0).into()]).to_owned()
+            let text = text
+                .split('\0')
+                .next()
+                .filter(|_| terminated)
+                .unwrap_or(&text);
+            text.trim_end_matches(['\0', padding.unwrap_or(0).into()])
+                .to_owned()
         }
         Code::Hex { low_first } => {
             let bytes: Vec<u8> = bytes.iter().map(|&byte| ordered(byte, low_first)).collect();
@@ -255,7 +357,11 @@ fn decode(vm: &mut Vm, code: Code, count: usize, bytes: &[u8]) -> Outcome<Vec<Va
 
 fn scalar(vm: &mut Vm, kind: Scalar, big_endian: bool, bytes: &[u8]) -> Outcome {
     let push = |bits: u128, &byte: &u8| bits << 8 | u128::from(byte);
-    let bits = if big_endian { bytes.iter().fold(0, push) } else { bytes.iter().rfold(0, push) };
+    let bits = if big_endian {
+        bytes.iter().fold(0, push)
+    } else {
+        bytes.iter().rfold(0, push)
+    };
     let unused = 128 - 8 * bytes.len();
     match (kind, bytes.len()) {
         (Scalar::Bool, _) => (bits != 0).answer(vm),

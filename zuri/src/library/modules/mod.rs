@@ -24,7 +24,10 @@ use super::package::Package;
 /// A module that needs no natives.
 macro_rules! written_in_zuri {
     ($name:literal, $about:literal) => {
-        Package { source: include_str!(concat!($name, ".zu")), ..Package::new($name, $about) }
+        Package {
+            source: include_str!(concat!($name, ".zu")),
+            ..Package::new($name, $about)
+        }
     };
 }
 

@@ -23,7 +23,10 @@ pub static FUNCTIONS: [Native; 5] = [
     function!("_configure", configure),
     function!("_size", size),
     function!("_discard", |vm: &mut Vm, file: Handle| {
-        with_descriptor(vm, file, |it| Ok(termios::tcflush(it, QueueSelector::IOFlush)?)).is_ok()
+        with_descriptor(vm, file, |it| {
+            Ok(termios::tcflush(it, QueueSelector::IOFlush)?)
+        })
+        .is_ok()
     }),
 ];
 
@@ -44,24 +47,37 @@ const CHARACTERS: [SpecialCodeIndex; 11] = {
         It::VEOL,
     ]
 };
-const MOMENTS: [OptionalActions; 3] = [OptionalActions::Now, OptionalActions::Drain, OptionalActions::Flush];
+const MOMENTS: [OptionalActions; 3] = [
+    OptionalActions::Now,
+    OptionalActions::Drain,
+    OptionalActions::Flush,
+];
 
 /// Zero for one that this system lacks.
 fn flag(_: &mut Vm, name: Text) -> usize {
     let (input, output) = (InputModes::from_name(&name), OutputModes::from_name(&name));
     let (control, local) = (ControlModes::from_name(&name), LocalModes::from_name(&name));
     let bits = input.map(|it| it.bits()).or(output.map(|it| it.bits()));
-    bits.or(control.map(|it| it.bits())).or(local.map(|it| it.bits())).unwrap_or(0) as usize
+    bits.or(control.map(|it| it.bits()))
+        .or(local.map(|it| it.bits()))
+        .unwrap_or(0) as usize
 }
 
 fn current(vm: &mut Vm, file: Handle) -> Outcome<Termios> {
-    vm.check(with_descriptor(vm, file, |it| Ok(termios::tcgetattr(it)?)), "read the terminal's settings")
+    vm.check(
+        with_descriptor(vm, file, |it| Ok(termios::tcgetattr(it)?)),
+        "read the terminal's settings",
+    )
 }
 
 fn settings(vm: &mut Vm, file: Handle) -> Outcome<Vec<Value>> {
     let it = current(vm, file)?;
-    let flags =
-        [it.input_modes.bits(), it.output_modes.bits(), it.control_modes.bits(), it.local_modes.bits()];
+    let flags = [
+        it.input_modes.bits(),
+        it.output_modes.bits(),
+        it.control_modes.bits(),
+        it.local_modes.bits(),
+    ];
     let speeds = [it.input_speed(), it.output_speed()].map(|speed| speed as usize);
     let characters = CHARACTERS.map(|index| usize::from(it.special_codes[index]));
     Ok(flags
@@ -74,17 +90,36 @@ fn settings(vm: &mut Vm, file: Handle) -> Outcome<Vec<Value>> {
 }
 
 fn configure(vm: &mut Vm, file: Handle, moment: usize, settings: Gc<List>) -> Outcome<bool> {
-    let (mut it, settings) = (current(vm, file)?, each_of::<usize>(vm, "set_attr", settings)?);
-    let (Some(&moment), &[input, output, control, local, speed_in, speed_out, ref characters @ ..]) =
-        (MOMENTS.get(moment), &settings[..])
+    let (mut it, settings) = (
+        current(vm, file)?,
+        each_of::<usize>(vm, "set_attr", settings)?,
+    );
+    let (
+        Some(&moment),
+        &[
+            input,
+            output,
+            control,
+            local,
+            speed_in,
+            speed_out,
+            ref characters @ ..,
+        ],
+    ) = (MOMENTS.get(moment), &settings[..])
     else {
-        return vm.fail(VALUE_ERROR, "set_attr() expects TCSANOW, TCSADRAIN or TCSAFLUSH");
+        return vm.fail(
+            VALUE_ERROR,
+            "set_attr() expects TCSANOW, TCSADRAIN or TCSAFLUSH",
+        );
     };
     it.input_modes = InputModes::from_bits_retain(input as _);
     it.output_modes = OutputModes::from_bits_retain(output as _);
     it.control_modes = ControlModes::from_bits_retain(control as _);
     it.local_modes = LocalModes::from_bits_retain(local as _);
-    CHARACTERS.into_iter().zip(characters).for_each(|(index, &code)| it.special_codes[index] = code as u8);
+    CHARACTERS
+        .into_iter()
+        .zip(characters)
+        .for_each(|(index, &code)| it.special_codes[index] = code as u8);
     output::flush();
     let applied = with_descriptor(vm, file, |terminal| -> io::Result<()> {
         // Setting a speed also changes the control flags.
@@ -94,7 +129,8 @@ fn configure(vm: &mut Vm, file: Handle, moment: usize, settings: Gc<List>) -> Ou
         }
         Ok(termios::tcsetattr(terminal, moment, &it)?)
     });
-    vm.check(applied, "change the terminal's settings").map(|()| true)
+    vm.check(applied, "change the terminal's settings")
+        .map(|()| true)
 }
 
 fn size(vm: &mut Vm, file: Handle) -> Outcome<Dict> {
@@ -102,6 +138,7 @@ fn size(vm: &mut Vm, file: Handle) -> Outcome<Dict> {
     let size = vm.check(size, "measure the terminal")?;
     Ok(dict::record(
         vm,
-        [("cols", size.ws_col), ("rows", size.ws_row)].map(|(name, n)| (name, Value::int(n.into()))),
+        [("cols", size.ws_col), ("rows", size.ws_row)]
+            .map(|(name, n)| (name, Value::int(n.into()))),
     ))
 }

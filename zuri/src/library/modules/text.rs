@@ -29,7 +29,10 @@ pub static URL: Package = Package {
 };
 
 fn wrap(vm: &mut Vm, paragraph: Text, width: usize) -> Value {
-    text::list(vm, textwrap::wrap(&paragraph, width).iter().map(|line| &**line))
+    text::list(
+        vm,
+        textwrap::wrap(&paragraph, width).iter().map(|line| &**line),
+    )
 }
 
 fn decode(vm: &mut Vm, text: Text) -> Outcome {

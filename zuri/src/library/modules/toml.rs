@@ -33,9 +33,20 @@ const READING: Reading = Reading {
 };
 
 fn special(heap: &Heap, value: Value) -> Option<Leaf> {
-    let spelled = heap.get(value).and_then(|Bytes(text)| str::from_utf8(text).ok()?.parse().ok());
-    let big = || heap.get(value).and_then(|Big(integer)| integer.try_into().ok());
-    spelled.or_else(|| value.as_float().and_then(exact_integer).or_else(big).map(Leaf::from))
+    let spelled = heap
+        .get(value)
+        .and_then(|Bytes(text)| str::from_utf8(text).ok()?.parse().ok());
+    let big = || {
+        heap.get(value)
+            .and_then(|Big(integer)| integer.try_into().ok())
+    };
+    spelled.or_else(|| {
+        value
+            .as_float()
+            .and_then(exact_integer)
+            .or_else(big)
+            .map(Leaf::from)
+    })
 }
 
 fn read(vm: &mut Vm, text: Text) -> Outcome {
@@ -44,7 +55,11 @@ fn read(vm: &mut Vm, text: Text) -> Outcome {
 
 fn write(vm: &mut Vm, value: Value, inline_width: usize, array_width: usize) -> Outcome<String> {
     let mut document = toml::document(vm, value, special).map_err(|why| vm.raise(ERROR, why))?;
-    Layout { inline_width, array_width }.table(&mut document);
+    Layout {
+        inline_width,
+        array_width,
+    }
+    .table(&mut document);
     Ok(document.to_string())
 }
 
@@ -63,7 +78,9 @@ impl Layout {
             }
             match item {
                 Item::Table(inner) => self.table(inner),
-                Item::ArrayOfTables(tables) => tables.iter_mut().for_each(|inner| self.table(inner)),
+                Item::ArrayOfTables(tables) => {
+                    tables.iter_mut().for_each(|inner| self.table(inner))
+                }
                 Item::Value(leaf) => self.leaf(leaf),
                 Item::None => {}
             }
@@ -80,7 +97,9 @@ impl Layout {
         if let Some(array) = leaf.as_array_mut().filter(|it| !it.is_empty())
             && array.to_string().chars().count() > self.array_width
         {
-            array.iter_mut().for_each(|item| item.decor_mut().set_prefix("\n  "));
+            array
+                .iter_mut()
+                .for_each(|item| item.decor_mut().set_prefix("\n  "));
             array.set_trailing_comma(true);
             array.set_trailing("\n");
         }
@@ -97,10 +116,16 @@ fn at_path<T>(
 ) -> Outcome<(DocumentMut, T)> {
     let done = toml::parse(&text).and_then(|mut document| {
         let (last, parents) = vm[path].split_last().ok_or("the path is empty")?;
-        let holder = parents.iter().try_fold(document.as_item_mut(), |item, step| match step.as_str() {
-            Some(key) => Some(item.as_table_mut()?.entry(key).or_insert_with(implicit_table)),
-            None => item.get_mut(step.as_index()?),
-        });
+        let holder = parents
+            .iter()
+            .try_fold(document.as_item_mut(), |item, step| match step.as_str() {
+                Some(key) => Some(
+                    item.as_table_mut()?
+                        .entry(key)
+                        .or_insert_with(implicit_table),
+                ),
+                None => item.get_mut(step.as_index()?),
+            });
         let (holder, key) = holder.zip(last.as_str()).ok_or(NO_TABLE)?;
         work(vm, holder, key).map(|result| (document, result))
     });
@@ -123,7 +148,9 @@ fn store(vm: &mut Vm, text: Text, path: Gc<List>, value: Option<Value>) -> Outco
             table.remove(key);
             return Ok(());
         };
-        let mut new = toml::write(vm, value, special)?.into_value().map_err(|_| "there is no value")?;
+        let mut new = toml::write(vm, value, special)?
+            .into_value()
+            .map_err(|_| "there is no value")?;
         match table.get_mut(key) {
             // The old value's spacing and comment stay.
             Some(Item::Value(old)) => {
@@ -140,17 +167,38 @@ fn store(vm: &mut Vm, text: Text, path: Gc<List>, value: Option<Value>) -> Outco
 
 /// Indents the new pair like the last one.
 fn append(table: &mut Table, key: &str, leaf: Leaf) {
-    let last = table.iter().filter(|(_, item)| item.is_value()).last().map(|(key, _)| prefix(table, key));
-    let indent = last.and_then(|prefix| prefix.rsplit('\n').next()).unwrap_or_default().to_owned();
+    let last = table
+        .iter()
+        .filter(|(_, item)| item.is_value())
+        .last()
+        .map(|(key, _)| prefix(table, key));
+    let indent = last
+        .and_then(|prefix| prefix.rsplit('\n').next())
+        .unwrap_or_default()
+        .to_owned();
     table.insert(key, Item::Value(leaf));
-    table.key_mut(key).into_iter().for_each(|mut key| key.leaf_decor_mut().set_prefix(&*indent));
+    table
+        .key_mut(key)
+        .into_iter()
+        .for_each(|mut key| key.leaf_decor_mut().set_prefix(&*indent));
 }
 
 /// The text with a `[header]` for a path, or with one more `[[header]]`.
 fn add_table(vm: &mut Vm, text: Text, path: Gc<List>, is_element: bool) -> Outcome<String> {
     let (document, ()) = at_path(vm, text, path, |_, holder, key| {
-        let empty = if is_element { Item::ArrayOfTables(ArrayOfTables::new()) } else { implicit_table() };
-        match (holder.as_table_mut().ok_or(NO_TABLE)?.entry(key).or_insert(empty), is_element) {
+        let empty = if is_element {
+            Item::ArrayOfTables(ArrayOfTables::new())
+        } else {
+            implicit_table()
+        };
+        match (
+            holder
+                .as_table_mut()
+                .ok_or(NO_TABLE)?
+                .entry(key)
+                .or_insert(empty),
+            is_element,
+        ) {
             (Item::ArrayOfTables(tables), true) => tables.push(Table::new()),
             (Item::Table(table), false) => table.set_implicit(false),
             _ => return Err("something else is already there".to_owned()),
@@ -162,12 +210,19 @@ fn add_table(vm: &mut Vm, text: Text, path: Gc<List>, is_element: bool) -> Outco
 
 /// The comments, blank lines and indentation before a key.
 fn prefix<'a>(table: &'a dyn TableLike, key: &str) -> &'a str {
-    table.key(key).and_then(|key| key.leaf_decor().prefix()?.as_str()).unwrap_or_default()
+    table
+        .key(key)
+        .and_then(|key| key.leaf_decor().prefix()?.as_str())
+        .unwrap_or_default()
 }
 
 /// Something as it is written, between what comes before it and after it.
 fn decorated(decor: &Decor, spelled: String) -> [String; 3] {
-    let text = |raw: Option<&RawString>| raw.and_then(RawString::as_str).unwrap_or_default().to_owned();
+    let text = |raw: Option<&RawString>| {
+        raw.and_then(RawString::as_str)
+            .unwrap_or_default()
+            .to_owned()
+    };
     [text(decor.prefix()), spelled, text(decor.suffix())]
 }
 
@@ -177,9 +232,20 @@ fn leaf_parts(leaf: &Leaf) -> [String; 3] {
 
 /// The names in a dotted key, then the key's three parts, then the value's.
 fn pair_parts(keys: &[&Key], leaf: &Leaf) -> Vec<String> {
-    let spelled = keys.iter().map(|key| key.display_repr()).collect::<Vec<_>>().join(".");
-    let key = keys.last().map(|last| decorated(last.leaf_decor(), spelled)).unwrap_or_default();
-    keys.iter().map(|key| key.get().to_owned()).chain(key).chain(leaf_parts(leaf)).collect()
+    let spelled = keys
+        .iter()
+        .map(|key| key.display_repr())
+        .collect::<Vec<_>>()
+        .join(".");
+    let key = keys
+        .last()
+        .map(|last| decorated(last.leaf_decor(), spelled))
+        .unwrap_or_default();
+    keys.iter()
+        .map(|key| key.get().to_owned())
+        .chain(key)
+        .chain(leaf_parts(leaf))
+        .collect()
 }
 
 /// How the pair at a path is written.
@@ -201,19 +267,33 @@ fn inside(vm: &mut Vm, spelled: Text) -> Vec<Value> {
             array.trailing_comma(),
         ),
         Ok(Leaf::InlineTable(table)) => (
-            table.get_values().iter().map(|(keys, leaf)| pair_parts(keys, leaf)).collect(),
+            table
+                .get_values()
+                .iter()
+                .map(|(keys, leaf)| pair_parts(keys, leaf))
+                .collect(),
             table.trailing(),
             false,
         ),
         _ => return Vec::new(),
     };
-    let items = items.iter().map(|parts| text::list(vm, parts.iter().map(String::as_str))).collect();
-    vec![vm.list(items).value(), vm.string(trailing.as_str().unwrap_or_default()), Value::bool(has_comma)]
+    let items = items
+        .iter()
+        .map(|parts| text::list(vm, parts.iter().map(String::as_str)))
+        .collect();
+    vec![
+        vm.list(items).value(),
+        vm.string(trailing.as_str().unwrap_or_default()),
+        Value::bool(has_comma),
+    ]
 }
 
 fn set_prefix(vm: &mut Vm, text: Text, path: Gc<List>, prefix: Text) -> Outcome<String> {
     let (document, ()) = at_path(vm, text, path, |_, holder, key| {
-        let mut key = holder.as_table_mut().and_then(|table| table.key_mut(key)).ok_or(NO_TABLE)?;
+        let mut key = holder
+            .as_table_mut()
+            .and_then(|table| table.key_mut(key))
+            .ok_or(NO_TABLE)?;
         key.leaf_decor_mut().set_prefix(&*prefix);
         Ok(())
     })?;

@@ -68,7 +68,8 @@ impl Answer for Uuid {
 }
 
 fn parse(vm: &mut Vm, text: Text) -> Outcome<Uuid> {
-    Uuid::parse_str(text.trim()).map_err(|_| vm.raise(VALUE_ERROR, format!("invalid UUID: {}", &*text)))
+    Uuid::parse_str(text.trim())
+        .map_err(|_| vm.raise(VALUE_ERROR, format!("invalid UUID: {}", &*text)))
 }
 
 fn named(
@@ -94,15 +95,26 @@ fn timed(
     static RANDOM: LazyLock<u64> = LazyLock::new(|| fastrand::u64(..) | MULTICAST);
     static NEXT_TICK: AtomicU64 = AtomicU64::new(0);
 
-    let Ok(node) = node.map_or(Ok(*RANDOM), |node| u64::from_str_radix(&node.replace([':', '-'], ""), 16))
-    else {
+    let Ok(node) = node.map_or(Ok(*RANDOM), |node| {
+        u64::from_str_radix(&node.replace([':', '-'], ""), 16)
+    }) else {
         return vm.fail(VALUE_ERROR, "a node must be 12 hexadecimal digits");
     };
-    let elapsed = shared_runtime::pool::wall_clock().duration_since(UNIX_EPOCH).unwrap_or_default();
+    let elapsed = shared_runtime::pool::wall_clock()
+        .duration_since(UNIX_EPOCH)
+        .unwrap_or_default();
     let now = UUID_TICKS_BETWEEN_EPOCHS + (elapsed.as_nanos() / 100) as u64;
     NEXT_TICK.fetch_max(now, Ordering::Relaxed);
-    let ([_, _, node @ ..], tick) = (node.to_be_bytes(), NEXT_TICK.fetch_add(1, Ordering::Relaxed));
-    Ok(build(tick, sequence.map_or((*RANDOM >> 48) as u16, |it| it as u16), &node).into_uuid())
+    let ([_, _, node @ ..], tick) = (
+        node.to_be_bytes(),
+        NEXT_TICK.fetch_add(1, Ordering::Relaxed),
+    );
+    Ok(build(
+        tick,
+        sequence.map_or((*RANDOM >> 48) as u16, |it| it as u16),
+        &node,
+    )
+    .into_uuid())
 }
 
 /// The three custom fields have 48, 12 and 62 bits.

@@ -8,7 +8,9 @@ use shared_runtime::vm::{Native, Outcome, Vm};
 use super::headers::{self, Headers};
 use super::{checked, perform};
 use crate::library::modules::net::limit;
-use crate::library::native::{Answer, Argument, Data, Text, arguments, each_of, function, wrong_type};
+use crate::library::native::{
+    Answer, Argument, Data, Text, arguments, each_of, function, wrong_type,
+};
 use crate::library::{HTTP_PART, dict};
 
 struct Connections(Client);
@@ -24,12 +26,19 @@ arguments! {
 
 pub static FUNCTIONS: [Native; 7] = [
     function!("_connections", connections),
-    function!("_keep_cookies", |vm: &mut Vm, it: Gc<Connections>| vm.edit(it).0.keep_cookies()),
-    function!("_close_idle", |vm: &mut Vm, it: Gc<Connections>| vm[it].0.close_idle()),
+    function!("_keep_cookies", |vm: &mut Vm, it: Gc<Connections>| vm
+        .edit(it)
+        .0
+        .keep_cookies()),
+    function!("_close_idle", |vm: &mut Vm, it: Gc<Connections>| vm[it]
+        .0
+        .close_idle()),
     function!("_send", send),
     function!("_read", read),
     function!("_read_all", read_all),
-    function!("_abandon", |vm: &mut Vm, body: Gc<Unread>| vm[body].0.close()),
+    function!("_abandon", |vm: &mut Vm, body: Gc<Unread>| vm[body]
+        .0
+        .close()),
 ];
 
 /// Keeps the cookies of the client that it replaces.
@@ -42,16 +51,21 @@ fn connections(
     authorities: Gc<List>,
 ) -> Outcome {
     let authorities = each_of::<Data>(vm, "add_ca", authorities)?;
-    let client = old.map(|old| vm[old].0.clone()).unwrap_or_default().rerouted(|route| {
-        *route = Route::default();
-        route.tls.insecure = !verify;
-        route.proxy = match proxy {
-            Some(proxy) => Proxy::At(http::url(&proxy)?),
-            None if trusts_environment => Proxy::FromEnvironment,
-            None => Proxy::Never,
-        };
-        authorities.iter().try_for_each(|pem| route.tls.add_authorities(pem.bytes(vm)))
-    });
+    let client = old
+        .map(|old| vm[old].0.clone())
+        .unwrap_or_default()
+        .rerouted(|route| {
+            *route = Route::default();
+            route.tls.insecure = !verify;
+            route.proxy = match proxy {
+                Some(proxy) => Proxy::At(http::url(&proxy)?),
+                None if trusts_environment => Proxy::FromEnvironment,
+                None => Proxy::Never,
+            };
+            authorities
+                .iter()
+                .try_for_each(|pem| route.tls.add_authorities(pem.bytes(vm)))
+        });
     let client = checked(vm, client)?;
     Ok(vm.alloc(HTTP_PART, Connections(client)).value())
 }
@@ -72,12 +86,27 @@ fn send(
     let planned = |vm: &Vm, name: &str| vm[plan].get_str(name).unwrap_or_default();
     let method: Text = setting(vm, "request", planned(vm, "method"))?;
     let mut count = |name| setting::<Option<usize>>(vm, name, planned(vm, name));
-    let (max_redirects, connect_timeout, read_timeout) =
-        (count("max_redirects")?, limit(count("connect_timeout")?), limit(count("read_timeout")?));
+    let (max_redirects, connect_timeout, read_timeout) = (
+        count("max_redirects")?,
+        limit(count("connect_timeout")?),
+        limit(count("read_timeout")?),
+    );
     let request = (|| {
-        let (method, url, headers) = (http::method(&method)?, http::url(&url)?, vm[headers].to_map()?);
+        let (method, url, headers) = (
+            http::method(&method)?,
+            http::url(&url)?,
+            vm[headers].to_map()?,
+        );
         let body = body.bytes(vm).to_vec().into();
-        io::Result::Ok(Request { method, url, headers, body, max_redirects, connect_timeout, read_timeout })
+        io::Result::Ok(Request {
+            method,
+            url,
+            headers,
+            body,
+            max_redirects,
+            connect_timeout,
+            read_timeout,
+        })
     })();
     let (request, client, url) = (checked(vm, request)?, vm[client].0.clone(), url.to_string());
     let place = move |error: io::Error| match error.kind() {
@@ -90,7 +119,11 @@ fn send(
 }
 
 pub fn version(version: Version) -> &'static str {
-    if version == Version::HTTP_10 { "1.0" } else { "1.1" }
+    if version == Version::HTTP_10 {
+        "1.0"
+    } else {
+        "1.1"
+    }
 }
 
 impl Answer for Response {

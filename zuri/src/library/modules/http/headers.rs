@@ -22,7 +22,9 @@ pub type Handle = Gc<Headers>;
 
 arguments! { Handle, "Headers", Value::cast; }
 
-pub const CLASS: ClassDef = ClassDef::new(HEADERS, "Headers").methods(TABLES).class_methods(CLASS_TABLES);
+pub const CLASS: ClassDef = ClassDef::new(HEADERS, "Headers")
+    .methods(TABLES)
+    .class_methods(CLASS_TABLES);
 static TABLES: &[&[Native]] = &[&METHODS];
 static CLASS_TABLES: &[&[Native]] = &[&documented![
     /// `fields?` Headers from a dict, or none.
@@ -92,7 +94,9 @@ impl Headers {
 
 fn make(vm: &mut Vm, fields: Option<Gc<Dict>>) -> Outcome {
     let headers = vm.alloc(HEADERS, Headers::default());
-    fields.map_or(Ok(headers), |fields| extend(vm, headers, fields)).answer(vm)
+    fields
+        .map_or(Ok(headers), |fields| extend(vm, headers, fields))
+        .answer(vm)
 }
 
 fn get(vm: &mut Vm, headers: Handle, name: Text, fallback: Option<Value>) -> Value {
@@ -101,7 +105,12 @@ fn get(vm: &mut Vm, headers: Handle, name: Text, fallback: Option<Value>) -> Val
 }
 
 fn get_all(vm: &mut Vm, headers: Handle, name: Text) -> Vec<Value> {
-    vm[headers].clone().0.values(&name).map(|value| vm.string(value)).collect()
+    vm[headers]
+        .clone()
+        .0
+        .values(&name)
+        .map(|value| vm.string(value))
+        .collect()
 }
 
 fn put(vm: &mut Vm, headers: Handle, name: &str, value: &str, replaces: bool) -> Outcome<Handle> {
@@ -132,7 +141,13 @@ fn add(vm: &mut Vm, headers: Handle, name: Text, value: Value) -> Outcome<Handle
 fn extend(vm: &mut Vm, headers: Handle, fields: Gc<Dict>) -> Outcome<Handle> {
     let pairs = pairs(vm, fields)?;
     for (at, (name, value)) in pairs.iter().enumerate() {
-        put(vm, headers, name, value, at == 0 || pairs[at - 1].0 != *name)?;
+        put(
+            vm,
+            headers,
+            name,
+            value,
+            at == 0 || pairs[at - 1].0 != *name,
+        )?;
     }
     Ok(headers)
 }

@@ -49,22 +49,36 @@ pub static PACKAGE: Package = Package {
     ..Package::new("http", "An HTTP client and server.")
 };
 
-pub static STATUS: Package =
-    Package { source: include_str!("status.zu"), ..Package::new("http.status", "Status codes.") };
+pub static STATUS: Package = Package {
+    source: include_str!("status.zu"),
+    ..Package::new("http.status", "Status codes.")
+};
 
 static FUNCTIONS: [Native; 10] = [
-    function!("_unescape", |_: &mut Vm, text: Text| codec::percent_decode(&text.replace('+', " "))),
+    function!("_unescape", |_: &mut Vm, text: Text| codec::percent_decode(
+        &text.replace('+', " ")
+    )),
     function!("_reason", |_: &mut Vm, code: i64| {
-        u16::try_from(code).ok().and_then(|code| code.try_into().ok()).map_or("", http::reason)
+        u16::try_from(code)
+            .ok()
+            .and_then(|code| code.try_into().ok())
+            .map_or("", http::reason)
     }),
     function!("_decode_form", |vm: &mut Vm, form: Data| {
         let encoded = form.bytes(vm).to_vec();
         decode_form(vm, &encoded)
     }),
     function!("_encode_form", encode_form),
-    function!("_lossy", |vm: &mut Vm, data: Data| String::from_utf8_lossy(data.bytes(vm)).into_owned()),
-    function!("_basic", |_: &mut Vm, user: Text, password: Text| http::basic_credentials(&user, &password)),
-    function!("_escape", |_: &mut Vm, text: Text, kept: Text| codec::percent_encode(&text, &kept)),
+    function!("_lossy", |vm: &mut Vm, data: Data| String::from_utf8_lossy(
+        data.bytes(vm)
+    )
+    .into_owned()),
+    function!("_basic", |_: &mut Vm, user: Text, password: Text| {
+        http::basic_credentials(&user, &password)
+    }),
+    function!("_escape", |_: &mut Vm, text: Text, kept: Text| {
+        codec::percent_encode(&text, &kept)
+    }),
     function!("_boundary", |vm: &mut Vm| vm
         .check(form::Multipart::random(), "make a boundary")
         .map(|it| it.boundary)),
@@ -89,8 +103,13 @@ fn checked<T>(vm: &mut Vm, result: io::Result<T>) -> Outcome<T> {
     result.map_err(|error| failure(vm, error))
 }
 
-fn perform<T: Answer>(vm: &mut Vm, work: impl Future<Output = io::Result<T>> + Send + 'static) -> Outcome {
-    vm.wait(Default::default(), work, |vm, result, _| checked(vm, result).answer(vm))
+fn perform<T: Answer>(
+    vm: &mut Vm,
+    work: impl Future<Output = io::Result<T>> + Send + 'static,
+) -> Outcome {
+    vm.wait(Default::default(), work, |vm, result, _| {
+        checked(vm, result).answer(vm)
+    })
 }
 
 /// Gives each name a list of its values.
@@ -112,8 +131,15 @@ fn decode_form(vm: &mut Vm, encoded: &[u8]) -> Dict {
 /// A list repeats its name, and nil leaves it out.
 fn pairs(vm: &mut Vm, fields: Gc<Dict>) -> Outcome<Vec<(String, String)>> {
     let mut pairs = Vec::new();
-    for (name, value) in vm[fields].iter().filter(|(_, value)| !value.is_nil()).collect::<Vec<_>>() {
-        for value in value.as_list().map_or(vec![value], |values| vm[values].to_vec()) {
+    for (name, value) in vm[fields]
+        .iter()
+        .filter(|(_, value)| !value.is_nil())
+        .collect::<Vec<_>>()
+    {
+        for value in value
+            .as_list()
+            .map_or(vec![value], |values| vm[values].to_vec())
+        {
             pairs.push((show::text(vm, name)?, show::text(vm, value)?));
         }
     }
@@ -131,22 +157,33 @@ fn part_head(
     filename: Option<Text>,
     kind: Option<Text>,
 ) -> Outcome<String> {
-    let head =
-        form::Multipart { boundary: boundary.to_string() }.head(&name, filename.as_deref(), kind.as_deref());
+    let head = form::Multipart {
+        boundary: boundary.to_string(),
+    }
+    .head(&name, filename.as_deref(), kind.as_deref());
     checked(vm, head)
 }
 
 /// The parts of a `multipart/form-data` body. There are none if it is of another type.
 fn parts(vm: &mut Vm, content_type: Text, body: Data) -> Outcome<Vec<Value>> {
     let body = body.bytes(vm).to_vec();
-    let parts =
-        form::Multipart::of(&content_type).map(|multipart| multipart.parts(&body)).unwrap_or_default();
+    let parts = form::Multipart::of(&content_type)
+        .map(|multipart| multipart.parts(&body))
+        .unwrap_or_default();
     let record = |part: form::Part| {
         let headers = Headers::from_map(&part.headers).answer(vm)?;
         let (name, filename) = (vm.string(&part.name), part.filename.answer(vm)?);
         let content = vm.bytes(part.content.to_vec());
-        dict::record(vm, [("name", name), ("filename", filename), ("headers", headers), ("content", content)])
-            .answer(vm)
+        dict::record(
+            vm,
+            [
+                ("name", name),
+                ("filename", filename),
+                ("headers", headers),
+                ("content", content),
+            ],
+        )
+        .answer(vm)
     };
     parts.into_iter().map(record).collect()
 }

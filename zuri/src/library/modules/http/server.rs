@@ -81,18 +81,28 @@ fn door(vm: &mut Vm, socket: net::Handle, backlog: Option<usize>) -> Outcome {
 
 fn admit(vm: &mut Vm, door: Gc<Door>, count: Option<usize>) -> Gc<Admitting> {
     let entrance = vm[door].0.clone();
-    let admitting = Background::start(async move { entrance.admit(count.unwrap_or(usize::MAX)).await });
+    let admitting =
+        Background::start(async move { entrance.admit(count.unwrap_or(usize::MAX)).await });
     vm.alloc(HTTP_PART, Admitting(Some(admitting)))
 }
 
 fn admitted(vm: &mut Vm, admitting: Gc<Admitting>) -> Outcome {
-    let Some(admitting) = vm.edit(admitting).0.take() else { return Ok(Value::NIL) };
+    let Some(admitting) = vm.edit(admitting).0.take() else {
+        return Ok(Value::NIL);
+    };
     let how = wait::interruptible(vm, "serve", None)?;
-    vm.wait(how, admitting, |vm, result, _| checked(vm, result).answer(vm))
+    vm.wait(how, admitting, |vm, result, _| {
+        checked(vm, result).answer(vm)
+    })
 }
 
 /// `settings` is an `HttpServer`.
-fn open(vm: &mut Vm, door: Gc<Door>, settings: Value, tls: Option<Gc<tls::Config>>) -> Outcome<Handle> {
+fn open(
+    vm: &mut Vm,
+    door: Gc<Door>,
+    settings: Value,
+    tls: Option<Gc<tls::Config>>,
+) -> Outcome<Handle> {
     let tls = tls.map(|config| vm[config].0.acceptor()).transpose();
     let tls = checked(vm, tls)?;
     let mut count = |name| {
@@ -115,7 +125,15 @@ fn open(vm: &mut Vm, door: Gc<Door>, settings: Value, tls: Option<Gc<tls::Config
         ..Options::default()
     };
     let server = Server::new(vm[door].0.clone(), options);
-    Ok(vm.alloc(HTTP_PART, Serving { server, peer: None, responder: None, writer: None }))
+    Ok(vm.alloc(
+        HTTP_PART,
+        Serving {
+            server,
+            peer: None,
+            responder: None,
+            writer: None,
+        },
+    ))
 }
 
 /// Waits for a request, and fills in an `HttpRequest` with it. False once the server has ended.
@@ -126,50 +144,105 @@ fn next(vm: &mut Vm, serving: Handle, request: Value) -> Outcome {
     if let Some(exchange) = vm[serving].server.try_next() {
         return receive(vm, serving, request, exchange);
     }
-    let (server, mut how) = (vm[serving].server.clone(), wait::interruptible(vm, "listen", None)?);
+    let (server, mut how) = (
+        vm[serving].server.clone(),
+        wait::interruptible(vm, "listen", None)?,
+    );
     how.keep = vm.list_of(&[serving.value(), request]).value();
-    vm.wait(how, async move { server.next().await }, |vm, exchange, kept| {
-        let kept = kept.as_list().and_then(|kept| Some((vm[kept][0].cast()?, vm[kept][1])));
-        exchange.zip(kept).map_or(Ok(Value::FALSE), |(exchange, (serving, request))| {
-            receive(vm, serving, request, exchange)
-        })
-    })
+    vm.wait(
+        how,
+        async move { server.next().await },
+        |vm, exchange, kept| {
+            let kept = kept
+                .as_list()
+                .and_then(|kept| Some((vm[kept][0].cast()?, vm[kept][1])));
+            exchange
+                .zip(kept)
+                .map_or(Ok(Value::FALSE), |(exchange, (serving, request))| {
+                    receive(vm, serving, request, exchange)
+                })
+        },
+    )
 }
 
 fn receive(vm: &mut Vm, serving: Handle, request: Value, exchange: Exchange) -> Outcome {
-    let Exchange { method, target, headers, body, peer, responder, .. } = exchange;
+    let Exchange {
+        method,
+        target,
+        headers,
+        body,
+        peer,
+        responder,
+        ..
+    } = exchange;
     let fields = [
         (symbol!("method"), vm.string(method.as_str())),
-        (symbol!("target"), vm.string(target.path_and_query().map_or("", |target| target.as_str()))),
-        (symbol!("path"), vm.string(&form::normal_path(target.path()))),
-        (symbol!("query"), decode_form(vm, target.query().unwrap_or_default().as_bytes()).answer(vm)?),
+        (
+            symbol!("target"),
+            vm.string(target.path_and_query().map_or("", |target| target.as_str())),
+        ),
+        (
+            symbol!("path"),
+            vm.string(&form::normal_path(target.path())),
+        ),
+        (
+            symbol!("query"),
+            decode_form(vm, target.query().unwrap_or_default().as_bytes()).answer(vm)?,
+        ),
         (symbol!("version"), vm.string(version(exchange.version))),
         (symbol!("headers"), Headers(headers).answer(vm)?),
         (symbol!("body"), vm.bytes(body.buffered().into())),
     ];
-    fields.into_iter().for_each(|(name, value)| _ = vm.set_field(request, name, value));
+    fields
+        .into_iter()
+        .for_each(|(name, value)| _ = vm.set_field(request, name, value));
     let mut serving = vm.edit(serving);
     (serving.peer, serving.responder, serving.writer) = (peer, Some(responder), None);
     Ok(Value::TRUE)
 }
 
-fn send(vm: &mut Vm, serving: Handle, status: i64, headers: headers::Handle, body: Outgoing) -> Outcome<()> {
-    let blank = vm[serving].responder.as_ref().map(Responder::blank_headers).unwrap_or_default();
-    let reply = http::status(status)
-        .and_then(|status| Ok(Reply { status, headers: vm[headers].0.add_to(blank)?, body }));
+fn send(
+    vm: &mut Vm,
+    serving: Handle,
+    status: i64,
+    headers: headers::Handle,
+    body: Outgoing,
+) -> Outcome<()> {
+    let blank = vm[serving]
+        .responder
+        .as_ref()
+        .map(Responder::blank_headers)
+        .unwrap_or_default();
+    let reply = http::status(status).and_then(|status| {
+        Ok(Reply {
+            status,
+            headers: vm[headers].0.add_to(blank)?,
+            body,
+        })
+    });
     let reply = checked(vm, reply)?;
     deliver(vm, serving, reply);
     Ok(())
 }
 
-fn respond(vm: &mut Vm, serving: Handle, status: i64, headers: headers::Handle, body: Data) -> Outcome<()> {
+fn respond(
+    vm: &mut Vm,
+    serving: Handle,
+    status: i64,
+    headers: headers::Handle,
+    body: Data,
+) -> Outcome<()> {
     let body = body.bytes(vm).to_vec();
     send(vm, serving, status, headers, body.into())
 }
 
 fn find_file(vm: &mut Vm, root: Text, path: Text) -> Outcome {
     let found = files::find(PathBuf::from(&*root), path.to_string());
-    perform(vm, async { Ok(found.await.and_then(|path| path.into_os_string().into_string().ok())) })
+    perform(vm, async {
+        Ok(found
+            .await
+            .and_then(|path| path.into_os_string().into_string().ok()))
+    })
 }
 
 /// Gives the status that was sent. Only a plain success may turn into a range, or into "not modified".
@@ -181,17 +254,31 @@ fn respond_with_file(
     path: Text,
     asked: headers::Handle,
 ) -> Outcome {
-    let maps = (|| Ok((http::status(status)?, vm[headers].to_map()?, vm[asked].to_map()?)))();
+    let maps = (|| {
+        Ok((
+            http::status(status)?,
+            vm[headers].to_map()?,
+            vm[asked].to_map()?,
+        ))
+    })();
     let ((status, headers, asked), path) = (checked(vm, maps)?, PathBuf::from(&*path));
     let is_plain = status == http::StatusCode::OK;
-    let opening = async move { files::reply(path, &if is_plain { asked } else { Default::default() }).await };
-    let how = shared_runtime::task::Wait { keep: serving.value(), ..Default::default() };
+    let opening =
+        async move { files::reply(path, &if is_plain { asked } else { Default::default() }).await };
+    let how = shared_runtime::task::Wait {
+        keep: serving.value(),
+        ..Default::default()
+    };
     vm.wait(how, opening, move |vm, reply, serving| {
         let mut reply = vm.check(reply, "send the file")?;
         reply.headers.extend(headers);
         reply.status = if is_plain { reply.status } else { status };
         let sent = Value::int(reply.status.as_u16().into());
-        serving.cast().into_iter().zip([reply]).for_each(|(serving, reply)| deliver(vm, serving, reply));
+        serving
+            .cast()
+            .into_iter()
+            .zip([reply])
+            .for_each(|(serving, reply)| deliver(vm, serving, reply));
         Ok(sent)
     })
 }
@@ -220,7 +307,9 @@ fn write_body(vm: &mut Vm, serving: Handle, chunk: Data) -> Outcome {
 
 /// A body that is not complete is cut short, so that the client cannot take it for a whole one.
 fn end_body(vm: &mut Vm, serving: Handle, complete: bool) -> Outcome {
-    let Some(writer) = vm.edit(serving).writer.take().filter(|_| complete) else { return Ok(Value::NIL) };
+    let Some(writer) = vm.edit(serving).writer.take().filter(|_| complete) else {
+        return Ok(Value::NIL);
+    };
     let server = vm[serving].server.clone();
     perform(vm, async move {
         server.alongside(writer.finish()).await;

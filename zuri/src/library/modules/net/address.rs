@@ -68,19 +68,35 @@ impl Address {
 
 impl Answer for SocketAddr {
     fn answer(self, vm: &mut Vm) -> Outcome {
-        let (whole, host) = (vm.string(&self.to_string()), vm.string(&self.ip().to_string()));
-        Ok(vm.alloc(SOCKET_ADDRESS, List::from(vec![whole, host, Value::int(self.port().into())])).value())
+        let (whole, host) = (
+            vm.string(&self.to_string()),
+            vm.string(&self.ip().to_string()),
+        );
+        Ok(vm
+            .alloc(
+                SOCKET_ADDRESS,
+                List::from(vec![whole, host, Value::int(self.port().into())]),
+            )
+            .value())
     }
 }
 
 impl Answer for Vec<SocketAddr> {
     fn answer(self, vm: &mut Vm) -> Outcome {
-        self.into_iter().map(|address| address.answer(vm)).collect::<Outcome<Vec<_>>>().answer(vm)
+        self.into_iter()
+            .map(|address| address.answer(vm))
+            .collect::<Outcome<Vec<_>>>()
+            .answer(vm)
     }
 }
 
 fn parse(vm: &mut Vm, text: Text) -> Outcome<SocketAddr> {
-    text.parse().map_err(|_| vm.raise(VALUE_ERROR, format!("'{}' is not an IP address and a port", &*text)))
+    text.parse().map_err(|_| {
+        vm.raise(
+            VALUE_ERROR,
+            format!("'{}' is not an IP address and a port", &*text),
+        )
+    })
 }
 
 fn resolve(vm: &mut Vm, address: Address) -> Outcome {
@@ -91,8 +107,14 @@ fn resolve(vm: &mut Vm, address: Address) -> Outcome {
 /// Four octets or eight segments. There are none if the text is not an address.
 fn parse_ip(_: &mut Vm, text: Text) -> Vec<Value> {
     match text.parse() {
-        Ok(IpAddr::V4(address)) => address.octets().map(|octet| Value::int(octet.into())).into(),
-        Ok(IpAddr::V6(address)) => address.segments().map(|segment| Value::int(segment.into())).into(),
+        Ok(IpAddr::V4(address)) => address
+            .octets()
+            .map(|octet| Value::int(octet.into()))
+            .into(),
+        Ok(IpAddr::V6(address)) => address
+            .segments()
+            .map(|segment| Value::int(segment.into()))
+            .into(),
         Err(_) => Vec::new(),
     }
 }
@@ -101,6 +123,10 @@ fn spell_ip(vm: &mut Vm, parts: Gc<List>) -> Outcome<String> {
     let parts: Vec<usize> = each_of(vm, "to_string", parts)?;
     Ok(match <[usize; 8]>::try_from(parts) {
         Ok(segments) => IpAddr::from(segments.map(|segment| segment as u16)).to_string(),
-        Err(octets) => octets.iter().map(usize::to_string).collect::<Vec<_>>().join("."),
+        Err(octets) => octets
+            .iter()
+            .map(usize::to_string)
+            .collect::<Vec<_>>()
+            .join("."),
     })
 }

@@ -42,55 +42,97 @@ struct Datagram(Vec<u8>, SocketAddr);
 
 impl Answer for Datagram {
     fn answer(self, vm: &mut Vm) -> Outcome {
-        let fields = [("data", self.0.answer(vm)?), ("address", self.1.answer(vm)?)];
+        let fields = [
+            ("data", self.0.answer(vm)?),
+            ("address", self.1.answer(vm)?),
+        ];
         dict::record(vm, fields).answer(vm)
     }
 }
 
 fn bind(vm: &mut Vm, socket: Handle, address: Address) -> Outcome {
     let bound = Datagrams::bind(address.text(vm));
-    establish(vm, socket, "bind", None, async { bound.await.map(Endpoint::Datagrams) })
+    establish(vm, socket, "bind", None, async {
+        bound.await.map(Endpoint::Datagrams)
+    })
 }
 
 fn connect(vm: &mut Vm, socket: Handle, address: Address) -> Outcome {
     let (socket, address) = (state(vm, socket).endpoint.datagrams(), address.text(vm));
-    perform(vm, "connect", None, async { socket?.connect(address).await })
+    perform(vm, "connect", None, async {
+        socket?.connect(address).await
+    })
 }
 
 fn send(vm: &mut Vm, socket: Handle, data: Data, to: Option<Address>) -> Outcome {
     let (bytes, to) = (data.bytes(vm).to_vec(), to.map(|to| to.text(vm)));
-    transfer(vm, socket, Direction::Write, async move |it| it.datagrams()?.send(&bytes, to).await)
+    transfer(vm, socket, Direction::Write, async move |it| {
+        it.datagrams()?.send(&bytes, to).await
+    })
 }
 
 fn receive(vm: &mut Vm, socket: Handle, length: usize) -> Outcome {
-    transfer(vm, socket, Direction::Read, async move |it| Ok(it.datagrams()?.receive(length).await?.0))
+    transfer(vm, socket, Direction::Read, async move |it| {
+        Ok(it.datagrams()?.receive(length).await?.0)
+    })
 }
 
 fn peek(vm: &mut Vm, socket: Handle, length: usize) -> Outcome {
-    transfer(vm, socket, Direction::Read, async move |it| Ok(it.datagrams()?.peek(length).await?.0))
+    transfer(vm, socket, Direction::Read, async move |it| {
+        Ok(it.datagrams()?.peek(length).await?.0)
+    })
 }
 
 fn peek_from(vm: &mut Vm, socket: Handle, length: usize) -> Outcome {
     transfer(vm, socket, Direction::Read, async move |it| {
-        it.datagrams()?.peek(length).await.map(|(data, sender)| Datagram(data, sender))
+        it.datagrams()?
+            .peek(length)
+            .await
+            .map(|(data, sender)| Datagram(data, sender))
     })
 }
 
-fn set(vm: &mut Vm, socket: Handle, option: impl FnOnce(&UdpSocket) -> io::Result<()>) -> Outcome<()> {
-    let set = state(vm, socket).endpoint.datagrams().and_then(|socket| socket.with_socket(option));
+fn set(
+    vm: &mut Vm,
+    socket: Handle,
+    option: impl FnOnce(&UdpSocket) -> io::Result<()>,
+) -> Outcome<()> {
+    let set = state(vm, socket)
+        .endpoint
+        .datagrams()
+        .and_then(|socket| socket.with_socket(option));
     vm.check(set, "set the socket's option")
 }
 
-fn join_multicast_v4(vm: &mut Vm, socket: Handle, group: Text, interface: Option<Text>) -> Outcome<()> {
+fn join_multicast_v4(
+    vm: &mut Vm,
+    socket: Handle,
+    group: Text,
+    interface: Option<Text>,
+) -> Outcome<()> {
     let parse = |text: Text| text.parse::<Ipv4Addr>().map_err(io::Error::other);
     set(vm, socket, |it| {
-        it.join_multicast_v4(&parse(group)?, &interface.map_or(Ok(Ipv4Addr::UNSPECIFIED), parse)?)
+        it.join_multicast_v4(
+            &parse(group)?,
+            &interface.map_or(Ok(Ipv4Addr::UNSPECIFIED), parse)?,
+        )
     })
 }
 
-fn join_multicast_v6(vm: &mut Vm, socket: Handle, group: Text, interface: Option<usize>) -> Outcome<()> {
+fn join_multicast_v6(
+    vm: &mut Vm,
+    socket: Handle,
+    group: Text,
+    interface: Option<usize>,
+) -> Outcome<()> {
     set(vm, socket, |it| {
         let group = group.parse::<Ipv6Addr>().map_err(io::Error::other)?;
-        it.join_multicast_v6(&group, interface.unwrap_or(0).try_into().map_err(io::Error::other)?)
+        it.join_multicast_v6(
+            &group,
+            interface
+                .unwrap_or(0)
+                .try_into()
+                .map_err(io::Error::other)?,
+        )
     })
 }

@@ -26,37 +26,53 @@ use crate::library::{SOCKET_ADDRESS, TCP_STREAM, TLS_CONFIG, TLS_STREAM, UDP_SOC
 
 pub static PACKAGE: Package = Package {
     natives: &[&address::FUNCTIONS, &stream::FUNCTIONS, &poll::FUNCTIONS],
-    classes: &[TCP_STREAM, UNIX_STREAM, UDP_SOCKET, SOCKET_ADDRESS, TLS_STREAM, TLS_CONFIG],
+    classes: &[
+        TCP_STREAM,
+        UNIX_STREAM,
+        UDP_SOCKET,
+        SOCKET_ADDRESS,
+        TLS_STREAM,
+        TLS_CONFIG,
+    ],
     source: concat!(include_str!("net.zu"), include_str!("addresses.zu")),
     ..Package::new("net", "Sockets and addresses.")
 };
 
-pub const TCP_CLASS: ClassDef =
-    ClassDef::new(TCP_STREAM, "TcpStream").methods(TCP_TABLES).class_methods(TCP_CLASS_TABLES);
-static TCP_TABLES: &[&[Native]] = &[&METHODS, &stream::METHODS, &stream::OPENERS, &stream::TCP_OPTIONS];
+pub const TCP_CLASS: ClassDef = ClassDef::new(TCP_STREAM, "TcpStream")
+    .methods(TCP_TABLES)
+    .class_methods(TCP_CLASS_TABLES);
+static TCP_TABLES: &[&[Native]] = &[
+    &METHODS,
+    &stream::METHODS,
+    &stream::OPENERS,
+    &stream::TCP_OPTIONS,
+];
 static TCP_CLASS_TABLES: &[&[Native]] = &[&documented![
     /// A socket to `connect` or `bind`.
     function!("<make>", |vm: &mut Vm| Socket::default().of(vm, TCP_STREAM)),
 ]];
 
-pub const UNIX_CLASS: ClassDef =
-    ClassDef::new(UNIX_STREAM, "UnixStream").methods(UNIX_TABLES).class_methods(UNIX_CLASS_TABLES);
+pub const UNIX_CLASS: ClassDef = ClassDef::new(UNIX_STREAM, "UnixStream")
+    .methods(UNIX_TABLES)
+    .class_methods(UNIX_CLASS_TABLES);
 static UNIX_TABLES: &[&[Native]] = &[&METHODS, &stream::METHODS, &stream::OPENERS];
 static UNIX_CLASS_TABLES: &[&[Native]] = &[&documented![
     /// A socket to `connect` or `bind`.
     function!("<make>", |vm: &mut Vm| Socket::default().of(vm, UNIX_STREAM)),
 ]];
 
-pub const UDP_CLASS: ClassDef =
-    ClassDef::new(UDP_SOCKET, "UdpSocket").methods(UDP_TABLES).class_methods(UDP_CLASS_TABLES);
+pub const UDP_CLASS: ClassDef = ClassDef::new(UDP_SOCKET, "UdpSocket")
+    .methods(UDP_TABLES)
+    .class_methods(UDP_CLASS_TABLES);
 static UDP_TABLES: &[&[Native]] = &[&METHODS, &datagram::METHODS];
 static UDP_CLASS_TABLES: &[&[Native]] = &[&documented![
     /// A socket to `bind`.
     function!("<make>", |vm: &mut Vm| Socket::default().of(vm, UDP_SOCKET)),
 ]];
 
-pub const ADDRESS_CLASS: ClassDef =
-    ClassDef::new(SOCKET_ADDRESS, "SocketAddr").methods(ADDRESS_TABLES).class_methods(ADDRESS_CLASS_TABLES);
+pub const ADDRESS_CLASS: ClassDef = ClassDef::new(SOCKET_ADDRESS, "SocketAddr")
+    .methods(ADDRESS_TABLES)
+    .class_methods(ADDRESS_CLASS_TABLES);
 static ADDRESS_TABLES: &[&[Native]] = &[&address::METHODS];
 static ADDRESS_CLASS_TABLES: &[&[Native]] = &[&address::CLASS_METHODS];
 
@@ -126,7 +142,13 @@ struct Made(ClassId, State);
 
 impl Made {
     fn connected(class: ClassId, stream: Stream) -> Made {
-        Made(class, State { endpoint: Endpoint::Connected(stream), ..State::default() })
+        Made(
+            class,
+            State {
+                endpoint: Endpoint::Connected(stream),
+                ..State::default()
+            },
+        )
     }
 }
 
@@ -157,7 +179,10 @@ impl Traveller for Moving {
     fn arrive(&self, vm: &mut Vm) -> Outcome {
         match self.carried.lock().take() {
             Some(state) => Made(self.class, state).answer(vm),
-            None => vm.fail(ISOLATE_ERROR, "this value held a socket, which another reader has taken"),
+            None => vm.fail(
+                ISOLATE_ERROR,
+                "this value held a socket, which another reader has taken",
+            ),
         }
     }
 }
@@ -168,11 +193,21 @@ impl Socket {
     }
 
     pub fn moving(&self, class: ClassId) -> Moving {
-        Moving { class, from: self.clone(), carried: Mutex::default() }
+        Moving {
+            class,
+            from: self.clone(),
+            carried: Mutex::default(),
+        }
     }
 
     fn give_up(&self, left: Endpoint) -> State {
-        std::mem::replace(&mut self.0.lock(), State { endpoint: left, ..State::default() })
+        std::mem::replace(
+            &mut self.0.lock(),
+            State {
+                endpoint: left,
+                ..State::default()
+            },
+        )
     }
 
     pub fn listener(&self) -> io::Result<Listener> {
@@ -213,7 +248,9 @@ impl Endpoint {
 
 /// Nil and zero mean no limit.
 pub fn limit(milliseconds: Option<usize>) -> Option<Duration> {
-    milliseconds.filter(|&ms| ms > 0).map(|ms| Duration::from_millis(ms.min(u32::MAX as usize) as u64))
+    milliseconds
+        .filter(|&ms| ms > 0)
+        .map(|ms| Duration::from_millis(ms.min(u32::MAX as usize) as u64))
 }
 
 fn state(vm: &Vm, socket: Handle) -> State {
@@ -227,7 +264,9 @@ fn perform<T: Answer>(
     work: impl Future<Output = io::Result<T>> + Send + 'static,
 ) -> Outcome {
     let how = wait::on_socket(vm, call, timeout);
-    vm.wait(how, work, move |vm, result, _| vm.check(result, call).answer(vm))
+    vm.wait(how, work, move |vm, result, _| {
+        vm.check(result, call).answer(vm)
+    })
 }
 
 #[derive(Clone, Copy)]
@@ -243,14 +282,21 @@ fn transfer<T: Answer, F: Future<Output = io::Result<T>> + Send>(
     direction: Direction,
     work: impl FnOnce(Endpoint) -> F + Send + 'static,
 ) -> Outcome {
-    let State { endpoint, read_timeout, write_timeout, non_blocking } = state(vm, socket);
+    let State {
+        endpoint,
+        read_timeout,
+        write_timeout,
+        non_blocking,
+    } = state(vm, socket);
     let (call, timeout) = match direction {
         Direction::Read => ("read", read_timeout),
         Direction::Write => ("write", write_timeout),
     };
     perform(vm, call, timeout, async move {
         match non_blocking {
-            true => futures_lite::future::poll_once(work(endpoint)).await.ok_or(io::ErrorKind::WouldBlock)?,
+            true => futures_lite::future::poll_once(work(endpoint))
+                .await
+                .ok_or(io::ErrorKind::WouldBlock)?,
             false => work(endpoint).await,
         }
     })
@@ -266,7 +312,9 @@ fn establish(
 ) -> Outcome {
     let (before, socket) = (state(vm, socket).endpoint, vm[socket].clone());
     perform(vm, call, timeout, async move {
-        let Endpoint::Unused = before else { return Err(before.unfit()) };
+        let Endpoint::Unused = before else {
+            return Err(before.unfit());
+        };
         let endpoint = made.await?;
         socket.0.lock().endpoint = endpoint;
         Ok(())
@@ -304,7 +352,9 @@ fn set_ttl(vm: &mut Vm, socket: Handle, hops: usize) -> Outcome<()> {
     let set = match state(vm, socket).endpoint {
         Endpoint::Listening(listener) => listener.with_socket(|it| it.set_ttl_v4(hops)),
         Endpoint::Datagrams(socket) => socket.with_socket(|it| it.set_ttl(hops)),
-        other => other.stream().and_then(|stream| stream.with_socket(|it| it.set_ttl_v4(hops))),
+        other => other
+            .stream()
+            .and_then(|stream| stream.with_socket(|it| it.set_ttl_v4(hops))),
     };
     vm.check(set, "set the time to live")
 }

@@ -26,7 +26,11 @@ struct Readiness(Vec<i32>);
 
 impl Answer for Readiness {
     fn answer(self, vm: &mut Vm) -> Outcome {
-        self.0.into_iter().map(Value::int).collect::<Vec<_>>().answer(vm)
+        self.0
+            .into_iter()
+            .map(Value::int)
+            .collect::<Vec<_>>()
+            .answer(vm)
     }
 }
 
@@ -34,7 +38,12 @@ async fn readable(endpoint: &Endpoint) -> io::Result<i32> {
     match endpoint {
         Endpoint::Listening(listener) => listener.readable().await.map(|()| READABLE),
         Endpoint::Datagrams(socket) => socket.peek(0).await.map(|_| READABLE),
-        other => Ok(READABLE | if other.clone().stream()?.peek(1).await?.is_empty() { HANGUP } else { 0 }),
+        other => Ok(READABLE
+            | if other.clone().stream()?.peek(1).await?.is_empty() {
+                HANGUP
+            } else {
+                0
+            }),
     }
 }
 
@@ -52,7 +61,10 @@ async fn flags(endpoint: Endpoint, interest: i32) -> i32 {
         (_, 0) => read().await,
         (0, _) => write().await,
         _ => match read().or(write()).await {
-            Ok(flags) => poll_once(write()).await.unwrap_or(Ok(0)).map(|more| flags | more),
+            Ok(flags) => poll_once(write())
+                .await
+                .unwrap_or(Ok(0))
+                .map(|more| flags | more),
             failed => failed,
         },
     };
@@ -61,16 +73,26 @@ async fn flags(endpoint: Endpoint, interest: i32) -> i32 {
 
 /// A negative timeout is none.
 fn poll(vm: &mut Vm, sockets: Gc<List>, interests: Gc<List>, milliseconds: f64) -> Outcome {
-    let (sockets, interests) =
-        (each_of::<Handle>(vm, "wait", sockets)?, each_of::<i64>(vm, "wait", interests)?);
+    let (sockets, interests) = (
+        each_of::<Handle>(vm, "wait", sockets)?,
+        each_of::<i64>(vm, "wait", interests)?,
+    );
     let watch = |(socket, interest)| flags(state(vm, socket).endpoint, interest as i32).boxed();
     let mut watches: Vec<_> = sockets.into_iter().zip(interests).map(watch).collect();
     let any = poll_fn(move |context| {
-        let polls = watches
-            .iter_mut()
-            .map(|watch| if let Poll::Ready(flags) = watch.poll(context) { flags } else { 0 });
+        let polls = watches.iter_mut().map(|watch| {
+            if let Poll::Ready(flags) = watch.poll(context) {
+                flags
+            } else {
+                0
+            }
+        });
         let found: Vec<i32> = polls.collect();
-        if found.iter().all(|&flags| flags == 0) { Poll::Pending } else { Poll::Ready(Ok(Readiness(found))) }
+        if found.iter().all(|&flags| flags == 0) {
+            Poll::Pending
+        } else {
+            Poll::Ready(Ok(Readiness(found)))
+        }
     });
     let expiry = async move {
         match Duration::try_from_secs_f64(milliseconds / 1000.0) {

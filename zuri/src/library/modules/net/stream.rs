@@ -61,43 +61,69 @@ pub static METHODS: [Native; 11] = documented![
 fn pair(vm: &mut Vm) -> Outcome<Vec<Value>> {
     vm.mind_descriptors();
     let ends: [Stream; 2] = vm.check(socket_pair(), "make a pair of sockets")?.into();
-    ends.into_iter().map(|end| Made::connected(UNIX_STREAM, end).answer(vm)).collect()
+    ends.into_iter()
+        .map(|end| Made::connected(UNIX_STREAM, end).answer(vm))
+        .collect()
 }
 
 fn bind(vm: &mut Vm, socket: Handle, address: Address) -> Outcome {
     let (address, is_unix) = (address.text(vm), socket.value().class() == UNIX_STREAM);
     establish(vm, socket, "bind", None, async move {
-        let listener =
-            if is_unix { Listener::bind_unix(address.as_ref()) } else { Listener::bind(address).await };
+        let listener = if is_unix {
+            Listener::bind_unix(address.as_ref())
+        } else {
+            Listener::bind(address).await
+        };
         listener.map(Endpoint::Listening)
     })
 }
 
-fn connect_to(vm: &mut Vm, socket: Handle, address: Address, milliseconds: Option<usize>) -> Outcome {
+fn connect_to(
+    vm: &mut Vm,
+    socket: Handle,
+    address: Address,
+    milliseconds: Option<usize>,
+) -> Outcome {
     let (address, is_unix) = (address.text(vm), socket.value().class() == UNIX_STREAM);
     establish(vm, socket, "connect", limit(milliseconds), async move {
-        let stream = if is_unix { connect_unix(address.into()).await } else { connect(address).await };
+        let stream = if is_unix {
+            connect_unix(address.into()).await
+        } else {
+            connect(address).await
+        };
         stream.map(Endpoint::Connected)
     })
 }
 
 fn accept(vm: &mut Vm, socket: Handle) -> Outcome {
-    let (listener, class, non_blocking) =
-        (vm[socket].listener(), socket.value().class(), state(vm, socket).non_blocking);
+    let (listener, class, non_blocking) = (
+        vm[socket].listener(),
+        socket.value().class(),
+        state(vm, socket).non_blocking,
+    );
     perform(vm, "accept", None, async move {
         let listener = listener?;
-        let stream =
-            if non_blocking { poll_once(listener.accept()).await } else { Some(listener.accept().await) };
-        Ok(stream.transpose()?.map(|stream| Made::connected(class, stream)))
+        let stream = if non_blocking {
+            poll_once(listener.accept()).await
+        } else {
+            Some(listener.accept().await)
+        };
+        Ok(stream
+            .transpose()?
+            .map(|stream| Made::connected(class, stream)))
     })
 }
 
 fn read(vm: &mut Vm, socket: Handle, length: usize) -> Outcome {
-    transfer(vm, socket, Direction::Read, async move |it| it.stream()?.read(length).await)
+    transfer(vm, socket, Direction::Read, async move |it| {
+        it.stream()?.read(length).await
+    })
 }
 
 fn peek(vm: &mut Vm, socket: Handle, length: usize) -> Outcome {
-    transfer(vm, socket, Direction::Read, async move |it| it.stream()?.peek(length).await)
+    transfer(vm, socket, Direction::Read, async move |it| {
+        it.stream()?.peek(length).await
+    })
 }
 
 fn try_read(vm: &mut Vm, socket: Handle, length: usize) -> Outcome {
@@ -109,12 +135,18 @@ fn try_read(vm: &mut Vm, socket: Handle, length: usize) -> Outcome {
 fn read_exact(vm: &mut Vm, socket: Handle, length: usize) -> Outcome {
     transfer(vm, socket, Direction::Read, async move |it| {
         let bytes = it.stream()?.read_exactly(length).await?;
-        if bytes.len() == length { Ok(bytes) } else { Err(io::ErrorKind::UnexpectedEof.into()) }
+        if bytes.len() == length {
+            Ok(bytes)
+        } else {
+            Err(io::ErrorKind::UnexpectedEof.into())
+        }
     })
 }
 
 fn read_all(vm: &mut Vm, socket: Handle) -> Outcome {
-    transfer(vm, socket, Direction::Read, async |it| it.stream()?.read_to_end().await)
+    transfer(vm, socket, Direction::Read, async |it| {
+        it.stream()?.read_to_end().await
+    })
 }
 
 fn read_as_string(vm: &mut Vm, socket: Handle) -> Outcome {
@@ -127,7 +159,9 @@ fn read_as_string(vm: &mut Vm, socket: Handle) -> Outcome {
 fn write(vm: &mut Vm, socket: Handle, data: Data) -> Outcome {
     match state(vm, socket).non_blocking {
         true => match try_write(vm, socket, data)? {
-            0 if !data.bytes(vm).is_empty() => vm.check(Err(io::ErrorKind::WouldBlock.into()), "write"),
+            0 if !data.bytes(vm).is_empty() => {
+                vm.check(Err(io::ErrorKind::WouldBlock.into()), "write")
+            }
             count => count.answer(vm),
         },
         false => write_all(vm, socket, data),
@@ -147,21 +181,35 @@ fn send(vm: &mut Vm, socket: Handle, bytes: Vec<u8>) -> Outcome {
 }
 
 fn try_write(vm: &mut Vm, socket: Handle, data: Data) -> Outcome<usize> {
-    let written = state(vm, socket).endpoint.stream().and_then(|stream| stream.try_write(data.bytes(vm)));
+    let written = state(vm, socket)
+        .endpoint
+        .stream()
+        .and_then(|stream| stream.try_write(data.bytes(vm)));
     vm.check(written, "write")
 }
 
 fn shutdown(vm: &mut Vm, socket: Handle, how: Option<usize>) -> Outcome<()> {
     let Some(&how) = [Shutdown::Read, Shutdown::Write, Shutdown::Both].get(how.unwrap_or(2)) else {
-        return vm.fail(VALUE_ERROR, "shutdown() expects Shutdown.READ, Shutdown.WRITE or Shutdown.BOTH");
+        return vm.fail(
+            VALUE_ERROR,
+            "shutdown() expects Shutdown.READ, Shutdown.WRITE or Shutdown.BOTH",
+        );
     };
-    vm.check(state(vm, socket).endpoint.stream().and_then(|stream| stream.shutdown(how)), "shut down")
+    vm.check(
+        state(vm, socket)
+            .endpoint
+            .stream()
+            .and_then(|stream| stream.shutdown(how)),
+        "shut down",
+    )
 }
 
 fn set_nodelay(vm: &mut Vm, socket: Handle, on: bool) -> Outcome<()> {
     let set = match state(vm, socket).endpoint {
         Endpoint::Listening(listener) => listener.with_socket(|it| it.set_tcp_nodelay(on)),
-        other => other.stream().and_then(|stream| stream.with_socket(|it| it.set_tcp_nodelay(on))),
+        other => other
+            .stream()
+            .and_then(|stream| stream.with_socket(|it| it.set_tcp_nodelay(on))),
     };
     vm.check(set, "set the socket's option")
 }

@@ -18,12 +18,21 @@ use crate::library::{TLS_CONFIG, TLS_STREAM};
 
 pub static PACKAGE: Package = Package {
     classes: &[TLS_STREAM, TLS_CONFIG],
-    ..Package::new("net.tls", "Another way to import `TlsStream` and `TlsConfig`.")
+    ..Package::new(
+        "net.tls",
+        "Another way to import `TlsStream` and `TlsConfig`.",
+    )
 };
 
-pub const STREAM_CLASS: ClassDef =
-    ClassDef::new(TLS_STREAM, "TlsStream").methods(STREAM_TABLES).class_methods(STREAM_CLASS_TABLES);
-static STREAM_TABLES: &[&[Native]] = &[&super::METHODS, &stream::METHODS, &stream::TCP_OPTIONS, &METHODS];
+pub const STREAM_CLASS: ClassDef = ClassDef::new(TLS_STREAM, "TlsStream")
+    .methods(STREAM_TABLES)
+    .class_methods(STREAM_CLASS_TABLES);
+static STREAM_TABLES: &[&[Native]] = &[
+    &super::METHODS,
+    &stream::METHODS,
+    &stream::TCP_OPTIONS,
+    &METHODS,
+];
 static STREAM_CLASS_TABLES: &[&[Native]] = &[&documented![
     /// `socket, config, host` Starts TLS as the client of a connected TcpStream.
     function!(connect),
@@ -31,8 +40,9 @@ static STREAM_CLASS_TABLES: &[&[Native]] = &[&documented![
     function!(accept),
 ]];
 
-pub const CONFIG_CLASS: ClassDef =
-    ClassDef::new(TLS_CONFIG, "TlsConfig").methods(CONFIG_TABLES).class_methods(CONFIG_CLASS_TABLES);
+pub const CONFIG_CLASS: ClassDef = ClassDef::new(TLS_CONFIG, "TlsConfig")
+    .methods(CONFIG_TABLES)
+    .class_methods(CONFIG_CLASS_TABLES);
 static CONFIG_TABLES: &[&[Native]] = &[&CONFIG_METHODS];
 static CONFIG_CLASS_TABLES: &[&[Native]] = &[&documented![
     /// Settings that trust the system's authorities.
@@ -85,12 +95,16 @@ fn add_ca_pem(vm: &mut Vm, config: Gc<Config>, pem: Data) -> Outcome<()> {
 
 fn connect(vm: &mut Vm, socket: Handle, config: Gc<Config>, host: Text) -> Outcome {
     let (settings, host) = (vm[config].0.clone(), host.to_string());
-    secure(vm, socket, async move |stream| settings.connector().await?.secure(&stream, &host).await)
+    secure(vm, socket, async move |stream| {
+        settings.connector().await?.secure(&stream, &host).await
+    })
 }
 
 fn accept(vm: &mut Vm, socket: Handle, config: Gc<Config>) -> Outcome {
     let acceptor = vm[config].0.acceptor();
-    secure(vm, socket, async move |stream| acceptor?.secure(&stream).await)
+    secure(vm, socket, async move |stream| {
+        acceptor?.secure(&stream).await
+    })
 }
 
 /// Takes the socket's connection, and closes it if the handshake fails.
@@ -108,12 +122,16 @@ fn secure<F: Future<Output = io::Result<()>> + Send>(
 
 /// In DER form.
 fn peer_certificate(vm: &mut Vm, socket: Handle) -> Outcome<Option<Vec<u8>>> {
-    vm.check(state(vm, socket).endpoint.stream(), "find the certificate").map(|it| it.peer_certificate())
+    vm.check(state(vm, socket).endpoint.stream(), "find the certificate")
+        .map(|it| it.peer_certificate())
 }
 
 /// Whether nothing is left to send.
 fn try_flush(vm: &mut Vm, socket: Handle) -> Outcome {
     transfer(vm, socket, Direction::Write, async |it| {
-        Ok(poll_once(it.stream()?.write_all(Vec::new())).await.transpose()?.is_some())
+        Ok(poll_once(it.stream()?.write_all(Vec::new()))
+            .await
+            .transpose()?
+            .is_some())
     })
 }

@@ -37,12 +37,17 @@ pub fn get(name: &str) -> Option<OsString> {
 }
 
 fn get_env(vm: &mut Vm, name: Text, fallback: Option<Value>) -> Option<Value> {
-    get(&name).map(|value| vm.string(&text_of(value))).or(fallback)
+    get(&name)
+        .map(|value| vm.string(&text_of(value)))
+        .or(fallback)
 }
 
 fn set_env(vm: &mut Vm, name: Text, value: Text, overwrite: Option<bool>) -> Outcome<bool> {
     if name.is_empty() || name.contains(['=', '\0']) || value.contains('\0') {
-        return vm.fail(VALUE_ERROR, format!("cannot set the environment variable '{}'", &*name));
+        return vm.fail(
+            VALUE_ERROR,
+            format!("cannot set the environment variable '{}'", &*name),
+        );
     }
     let mut variables = VARIABLES.lock();
     let sets = overwrite != Some(false) || !variables.contains_key(&key(&name));

@@ -56,7 +56,12 @@ pub static PACKAGE: Package = Package {
 /// `os.args` is the executable, the script and then these.
 pub fn set_arguments(script: &Path, arguments: Vec<String>) {
     let executable = std::env::args_os().next().map(text_of).unwrap_or_default();
-    ARGUMENTS.get_or_init(|| [executable, text_of(script)].into_iter().chain(arguments).collect());
+    ARGUMENTS.get_or_init(|| {
+        [executable, text_of(script)]
+            .into_iter()
+            .chain(arguments)
+            .collect()
+    });
 }
 
 fn sleep(vm: &mut Vm, seconds: f64) -> Outcome {

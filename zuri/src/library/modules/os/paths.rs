@@ -97,7 +97,11 @@ fn create(path: &Path, mode: Option<usize>, deep: Option<bool>) -> io::Result<bo
         return Ok(false);
     }
     let mode = mode.unwrap_or(0o777) as u32;
-    DirBuilder::new().mode(mode).recursive(deep.unwrap_or(true)).create(path).map(|()| true)
+    DirBuilder::new()
+        .mode(mode)
+        .recursive(deep.unwrap_or(true))
+        .create(path)
+        .map(|()| true)
 }
 
 fn absolute(path: &Path) -> io::Result<PathBuf> {
@@ -110,7 +114,10 @@ fn relative(base: &Path, path: &Path) -> io::Result<PathBuf> {
 }
 
 fn dir_name(_: &mut Vm, path: PathBuf) -> PathBuf {
-    Some(path.parent().unwrap_or(&path)).filter(|it| *it != Path::new("")).unwrap_or(Path::new(".")).into()
+    Some(path.parent().unwrap_or(&path))
+        .filter(|it| *it != Path::new(""))
+        .unwrap_or(Path::new("."))
+        .into()
 }
 
 fn read_dir(vm: &mut Vm, path: PathBuf, deep: Option<bool>) -> Outcome {
@@ -118,20 +125,46 @@ fn read_dir(vm: &mut Vm, path: PathBuf, deep: Option<bool>) -> Outcome {
     let work = blocking(move || {
         fs::read_dir(&path)?;
         let walk = WalkDir::new(&path).min_depth(1).sort_by_file_name();
-        let entries = walk.max_depth(if deep == Some(true) { usize::MAX } else { 1 }).into_iter();
-        entries.map(|entry| Ok(entry?.path().strip_prefix(&path).map(text_of).unwrap_or_default())).collect()
+        let entries = walk
+            .max_depth(if deep == Some(true) { usize::MAX } else { 1 })
+            .into_iter();
+        entries
+            .map(|entry| {
+                Ok(entry?
+                    .path()
+                    .strip_prefix(&path)
+                    .map(text_of)
+                    .unwrap_or_default())
+            })
+            .collect()
     });
-    vm.wait(Wait::default(), work, move |vm, names: io::Result<Vec<String>>, _| {
-        let names = vm.check(names, action)?;
-        Ok(text::list(vm, [".", ".."].into_iter().chain(names.iter().map(String::as_str))))
-    })
+    vm.wait(
+        Wait::default(),
+        work,
+        move |vm, names: io::Result<Vec<String>>, _| {
+            let names = vm.check(names, action)?;
+            Ok(text::list(
+                vm,
+                [".", ".."]
+                    .into_iter()
+                    .chain(names.iter().map(String::as_str)),
+            ))
+        },
+    )
 }
 
 fn remove_dir(vm: &mut Vm, path: PathBuf, deep: Option<bool>) -> Outcome {
     let action = format!("remove '{}'", path.display());
-    let work =
-        blocking(move || if deep == Some(true) { fs::remove_dir_all(path) } else { fs::remove_dir(path) });
-    vm.wait(Wait::default(), work, move |vm, done, _| vm.check(done, action).map(|()| Value::TRUE))
+    let work = blocking(move || {
+        if deep == Some(true) {
+            fs::remove_dir_all(path)
+        } else {
+            fs::remove_dir(path)
+        }
+    });
+    vm.wait(Wait::default(), work, move |vm, done, _| {
+        vm.check(done, action).map(|()| Value::TRUE)
+    })
 }
 
 /// Gives the old mask. It can be read only by setting it.
@@ -147,13 +180,26 @@ fn temp_dir() -> PathBuf {
     environment::get("TMPDIR").map_or_else(std::env::temp_dir, PathBuf::from)
 }
 
-fn create_temp_file(vm: &mut Vm, prefix: Option<PathBuf>, suffix: Option<PathBuf>) -> Outcome<PathBuf> {
+fn create_temp_file(
+    vm: &mut Vm,
+    prefix: Option<PathBuf>,
+    suffix: Option<PathBuf>,
+) -> Outcome<PathBuf> {
     let (prefix, suffix) = (prefix.unwrap_or_default(), suffix.unwrap_or_default());
-    let file = tempfile::Builder::new().prefix(&prefix).suffix(&suffix).tempfile_in(temp_dir());
-    vm.check(file.and_then(|file| Ok(file.keep()?.1)), "create a temporary file")
+    let file = tempfile::Builder::new()
+        .prefix(&prefix)
+        .suffix(&suffix)
+        .tempfile_in(temp_dir());
+    vm.check(
+        file.and_then(|file| Ok(file.keep()?.1)),
+        "create a temporary file",
+    )
 }
 
 fn create_temp_dir(vm: &mut Vm, prefix: Option<PathBuf>) -> Outcome<PathBuf> {
     let folder = tempfile::TempDir::with_prefix_in(prefix.unwrap_or_default(), temp_dir());
-    vm.check(folder.map(tempfile::TempDir::keep), "create a temporary directory")
+    vm.check(
+        folder.map(tempfile::TempDir::keep),
+        "create a temporary directory",
+    )
 }

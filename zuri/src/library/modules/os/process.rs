@@ -40,17 +40,25 @@ pub static FUNCTIONS: [Native; 8] = documented![
 ];
 
 fn kill(vm: &mut Vm, pid: usize, signal: Option<i64>) -> Outcome<bool> {
-    let (Some(target), Ok(number)) =
-        (pid.try_into().ok().and_then(Pid::from_raw), signal.unwrap_or(15).try_into())
-    else {
-        return vm.fail(VALUE_ERROR, "kill() expects a process id and a signal's number");
+    let (Some(target), Ok(number)) = (
+        pid.try_into().ok().and_then(Pid::from_raw),
+        signal.unwrap_or(15).try_into(),
+    ) else {
+        return vm.fail(
+            VALUE_ERROR,
+            "kill() expects a process id and a signal's number",
+        );
     };
     let sent = match Signal::from_named_raw(number) {
         Some(signal) => rustix::process::kill_process(target, signal),
         None if number == 0 => rustix::process::test_kill_process(target),
         None => Err(rustix::io::Errno::INVAL),
     };
-    vm.check(sent.map_err(io::Error::from), format_args!("signal process {pid}")).map(|()| true)
+    vm.check(
+        sent.map_err(io::Error::from),
+        format_args!("signal process {pid}"),
+    )
+    .map(|()| true)
 }
 
 /// One of a child's streams, and our file for it if it is a pipe.
@@ -61,10 +69,17 @@ fn stream(vm: &mut Vm, name: &str, kind: &str) -> Outcome<(Stdio, Value)> {
         "pipe" => {
             let (reader, writer) = vm.check(io::pipe(), "open a pipe")?;
             let (reader, writer) = (OwnedFd::from(reader), OwnedFd::from(writer));
-            let (theirs, ours) = if name == "stdin" { (reader, writer) } else { (writer, reader) };
+            let (theirs, ours) = if name == "stdin" {
+                (reader, writer)
+            } else {
+                (writer, reader)
+            };
             Ok((theirs.into(), file::piped(vm, name, ours)?))
         }
-        _ => vm.fail(VALUE_ERROR, format!("{name} must be 'pipe', 'inherit' or 'null', not '{kind}'")),
+        _ => vm.fail(
+            VALUE_ERROR,
+            format!("{name} must be 'pipe', 'inherit' or 'null', not '{kind}'"),
+        ),
     }
 }
 
@@ -79,7 +94,9 @@ fn spawn(
     streams: Gc<List>,
 ) -> Outcome<Vec<Value>> {
     let mut command = Command::new(&*program);
-    command.args(each_of::<PathBuf>(vm, "spawn", arguments)?).env_clear();
+    command
+        .args(each_of::<PathBuf>(vm, "spawn", arguments)?)
+        .env_clear();
     if inherits {
         command.envs(&*VARIABLES.lock());
     }
@@ -90,9 +107,15 @@ fn spawn(
         command.current_dir(folder);
     }
     let mut parts = Vec::new();
-    let (names, setters) =
-        (["stdin", "stdout", "stderr"], [Command::stdin::<Stdio>, Command::stdout, Command::stderr]);
-    for ((name, set), kind) in names.into_iter().zip(setters).zip(each_of::<Text>(vm, "spawn", streams)?) {
+    let (names, setters) = (
+        ["stdin", "stdout", "stderr"],
+        [Command::stdin::<Stdio>, Command::stdout, Command::stderr],
+    );
+    for ((name, set), kind) in names
+        .into_iter()
+        .zip(setters)
+        .zip(each_of::<Text>(vm, "spawn", streams)?)
+    {
         let (theirs, ours) = stream(vm, name, &kind)?;
         set(&mut command, theirs);
         parts.push(ours);
@@ -105,21 +128,38 @@ fn spawn(
 /// A child that a signal ended has the status that a shell would give it.
 fn wait_for(vm: &mut Vm, child: Gc<Child>, milliseconds: Option<usize>) -> Outcome {
     let timeout = wait::timeout(vm, "wait", milliseconds.map(|ms| ms as f64 / 1000.0))?;
-    let (process, how) = (vm[child].0.clone(), Wait { timeout, ..Wait::default() });
+    let (process, how) = (
+        vm[child].0.clone(),
+        Wait {
+            timeout,
+            ..Wait::default()
+        },
+    );
     vm.wait(how, async move { process.wait().await }, |vm, status, _| {
         let status = vm.check(status, "wait for a process")?;
-        status.code().or(status.signal().map(|signal| 128 + signal)).map(i64::from).answer(vm)
+        status
+            .code()
+            .or(status.signal().map(|signal| 128 + signal))
+            .map(i64::from)
+            .answer(vm)
     })
 }
 
 fn trap(vm: &mut Vm, name: Text, Callback(handler): Callback) -> Outcome<()> {
     let Some(number) = signal::named(&name) else {
-        return vm.fail(VALUE_ERROR, format!("'{}' is not a signal that can be handled", &*name));
+        return vm.fail(
+            VALUE_ERROR,
+            format!("'{}' is not a signal that can be handled", &*name),
+        );
     };
     let trapped = vm.trap_signal(number, handler);
     vm.check(trapped, "handle a signal")
 }
 
 fn settle_signal(_: &mut Vm, number: i64, handled: bool) {
-    if handled { signal::handled(number as i32) } else { signal::decline(number as i32) }
+    if handled {
+        signal::handled(number as i32)
+    } else {
+        signal::decline(number as i32)
+    }
 }

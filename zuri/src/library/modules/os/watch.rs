@@ -27,12 +27,17 @@ pub static FUNCTIONS: [Native; 4] = [
     function!("_in_background", in_background),
     function!("_open_watch", open),
     function!("_watch", watch),
-    function!("_close_watch", |vm: &mut Vm, watch: Gc<Watch>| vm.edit(watch).0 = None),
+    function!("_close_watch", |vm: &mut Vm, watch: Gc<Watch>| vm
+        .edit(watch)
+        .0 =
+        None),
 ];
 
 /// A line for each path: the kind of change, a space and the path in hex.
 fn lines(event: notify::Result<Event>) -> String {
-    let Some(event) = event.ok().filter(|event| !event.need_rescan()) else { return "rescan \n".to_owned() };
+    let Some(event) = event.ok().filter(|event| !event.need_rescan()) else {
+        return "rescan \n".to_owned();
+    };
     let kind = match event.kind {
         EventKind::Access(_) => return String::new(),
         EventKind::Create(_) | EventKind::Modify(ModifyKind::Name(_)) => "create",
@@ -49,15 +54,30 @@ fn lines(event: notify::Result<Event>) -> String {
 fn open(vm: &mut Vm) -> Outcome<Vec<Value>> {
     let (reader, mut writer) = vm.check(io::pipe(), "open a pipe")?;
     // A write fails only when nobody is reading any more.
-    let watcher = notify::recommended_watcher(move |event| _ = writer.write_all(lines(event).as_bytes()));
+    let watcher =
+        notify::recommended_watcher(move |event| _ = writer.write_all(lines(event).as_bytes()));
     let watcher = vm.check(watcher.map_err(io::Error::other), "watch for changes")?;
-    Ok(vec![vm.alloc(RESOURCE, Watch(Some(watcher))).value(), file::piped(vm, "<watch>", reader)?])
+    Ok(vec![
+        vm.alloc(RESOURCE, Watch(Some(watcher))).value(),
+        file::piped(vm, "<watch>", reader)?,
+    ])
 }
 
 fn watch(vm: &mut Vm, watch: Gc<Watch>, folder: PathBuf, deep: bool) -> Outcome<()> {
-    let mode = if deep { RecursiveMode::Recursive } else { RecursiveMode::NonRecursive };
-    let added = vm.edit(watch).0.iter_mut().try_for_each(|watcher| watcher.watch(&folder, mode));
-    vm.check(added.map_err(io::Error::other), format_args!("watch '{}'", folder.display()))
+    let mode = if deep {
+        RecursiveMode::Recursive
+    } else {
+        RecursiveMode::NonRecursive
+    };
+    let added = vm
+        .edit(watch)
+        .0
+        .iter_mut()
+        .try_for_each(|watcher| watcher.watch(&folder, mode));
+    vm.check(
+        added.map_err(io::Error::other),
+        format_args!("watch '{}'", folder.display()),
+    )
 }
 
 /// The function runs whenever the rest of this isolate is waiting.

@@ -30,7 +30,10 @@ pub static PACKAGE: Package = Package {
         include_str!("conduct.zu"),
         include_str!("command.zu"),
     ),
-    ..Package::new("test", "Declares tests, which run when the file ends, and makes assertions.")
+    ..Package::new(
+        "test",
+        "Declares tests, which run when the file ends, and makes assertions.",
+    )
 };
 
 macro_rules! helper {
@@ -43,8 +46,10 @@ macro_rules! helper {
 }
 
 pub static CONTEXT: Package = helper!("context", "What is known about the test that is running.");
-pub static DIFF: Package =
-    helper!("diff", "Whether two values have the same contents, and where they differ.");
+pub static DIFF: Package = helper!(
+    "diff",
+    "Whether two values have the same contents, and where they differ."
+);
 pub static FORMAT: Package = helper!("format", "Any value as text, for a failure message.");
 pub static SOURCE: Package = helper!("source", "From a stack trace to the line that failed.");
 pub static STYLE: Package = helper!("style", "Colour, symbols and width, for reports.");
@@ -52,7 +57,9 @@ pub static STYLE: Package = helper!("style", "Colour, symbols and width, for rep
 /// Every line of both texts, after a `-`, a `+` or a space.
 fn diff(_: &mut Vm, old: Text, new: Text) -> String {
     let diff = TextDiff::from_lines(&*old, &*new);
-    diff.iter_all_changes().map(|change| format!("{} {change}", change.tag())).collect()
+    diff.iter_all_changes()
+        .map(|change| format!("{} {change}", change.tag()))
+        .collect()
 }
 
 /// The numbers below `count`, in an order that depends only on the seed.
