@@ -7,7 +7,7 @@ mod places;
 use std::sync::Arc;
 
 use loom::thread::{ThreadId, current};
-use places::{Arrival, Counts, Entrant, Places};
+use places::{Arrival, Claim, Counts, Entrant, Places};
 
 use crate::explore::Sabotage::{Relax, Skip};
 use crate::explore::{HANG, explore};
@@ -50,6 +50,17 @@ impl Entrant for Entry {
         log.most_placed = log.most_placed.max(log.placed.len());
         true
     }
+
+    fn has_started(&self) -> bool {
+        self.0.log.lock().started.contains(&self.1)
+    }
+}
+
+/// An entry that runs in a lent place.
+#[derive(Default)]
+struct Loan {
+    lender: Claim,
+    borrower: Claim,
 }
 
 impl Admission {
@@ -73,21 +84,40 @@ impl Admission {
         true
     }
 
-    fn lend_to(&self, number: u8) -> bool {
+    /// `None` if the entry has started already.
+    fn lend_to(&self, number: u8) -> Option<Arc<Loan>> {
         let mut log = self.log.lock();
         if log.started.contains(&number) {
-            return false;
+            return None;
         }
         log.started.push(number);
         drop(log);
-        self.places.note_loan();
+        let loan = Arc::new(Loan::default());
+        self.places.lend(&loan.lender, &loan.borrower);
+        Some(loan)
+    }
+
+    /// Runs an entry in a lent place, and has the place back, so that only a gap is left.
+    fn run_out_of_turn(&self, number: u8) -> bool {
+        let Some(loan) = self.lend_to(number) else {
+            return false;
+        };
+        self.leave(&loan.borrower);
+        loan.lender.end_loan(&loan.borrower);
+        assert!(loan.lender.is_held(), "the place did not come back");
         true
     }
 
-    fn leave(&self, borrowed: bool) {
-        if self.places.leave(self.size, borrowed, || {
-            _ = self.reports.fetch_add(1, Release)
-        }) {
+    /// Takes one that has a place out of the log, for a model to end by hand.
+    fn single_out(&self) {
+        self.log.lock().placed.pop();
+    }
+
+    fn leave(&self, claim: &Claim) {
+        if self
+            .places
+            .leave(self.size, claim, || _ = self.reports.fetch_add(1, Release))
+        {
             self.wake_drainers();
         }
     }
@@ -108,7 +138,7 @@ impl Admission {
             .placed
             .extract_if(.., |thread| *thread == current().id())
             .next();
-        own.inspect(|_| self.leave(false)).is_some()
+        own.inspect(|_| self.leave(&Claim::default())).is_some()
     }
 
     fn end_all(&self) {
@@ -137,7 +167,6 @@ impl Admission {
                 counts,
                 Counts {
                     active: 0,
-                    borrowing: 0,
                     queued: 0,
                     ..
                 }
@@ -193,20 +222,17 @@ fn arrivals_and_ends_race_for_two_places() {
 fn a_loan_and_a_free_place_race_for_one_entry() {
     explore(4, || {
         let admission = Admission::with(2, 4);
-        // The lender has one of the two places.
-        admission.log.lock().placed.pop();
+        admission.single_out();
         let lender = spawn(&admission, |admission| {
-            if admission.lend_to(2) {
-                admission.leave(true);
-            }
-            admission.leave(false);
+            admission.run_out_of_turn(2);
+            admission.leave(&Claim::default());
             admission.end_all();
         });
         admission.end_all();
         lender.join();
         admission.assert_all_ended(4, 2);
     })
-    .fails_if(Skip, FILE, "self.borrowing.fetch_sub(", "left over")
+    .fails_if(Skip, FILE, "self.unplaced.fetch_sub(", "left over")
     .fails_if(Skip, FILE, "self.gaps.fetch_add(", "left over");
 }
 
@@ -214,11 +240,11 @@ fn a_loan_and_a_free_place_race_for_one_entry() {
 fn a_place_beyond_the_size_is_not_passed_on() {
     explore(4, || {
         let admission = Admission::with(1, 4);
-        let watchdog = spawn(&admission, |admission| {
+        let other = spawn(&admission, |admission| {
             admission.relieve() && admission.end_one()
         });
         admission.end_one();
-        assert!(watchdog.join());
+        assert!(other.join());
         let counts = admission.places.counts();
         assert_eq!((counts.active, counts.queued), (1, 1));
     });
@@ -228,11 +254,11 @@ fn a_place_beyond_the_size_is_not_passed_on() {
 fn forcing_a_place_loses_no_entry() {
     explore(4, || {
         let admission = Admission::with(1, 4);
-        let watchdog = spawn(&admission, |admission| {
+        let other = spawn(&admission, |admission| {
             admission.relieve().then(|| admission.end_all())
         });
         admission.end_all();
-        watchdog.join();
+        other.join();
         admission.assert_all_ended(4, 2);
     });
 }
@@ -260,36 +286,100 @@ fn draining_waits_for_the_report_of_each_that_was_not_refused() {
 }
 
 #[test]
-fn draining_waits_for_a_borrower_that_outlives_its_lender() {
+fn a_lender_that_stops_waiting_races_its_borrower_for_the_place() {
     explore(4, || {
-        let admission = Admission::with(1, 2);
-        assert!(admission.lend_to(1));
-        admission.places.shut();
-        let drainer = spawn(&admission, |admission| admission.drained());
-        let borrower = spawn(&admission, |admission| admission.leave(true));
+        let admission = Admission::with(1, 3);
+        admission.single_out();
+        let loan = admission.lend_to(1).unwrap();
+        let shared = Arc::new((admission.clone(), loan.clone()));
+        let borrower = spawn(&shared, |shared| {
+            let (admission, loan) = &**shared;
+            admission.leave(&loan.borrower);
+            admission.end_all();
+        });
+        loan.lender.end_loan(&loan.borrower);
+        admission.leave(&loan.lender);
         admission.end_all();
         borrower.join();
-        assert_eq!(drainer.join(), 2, "drained too soon");
+        admission.assert_all_ended(3, 1);
+    });
+}
+
+#[test]
+fn a_place_that_is_given_up_goes_to_an_entry_that_is_arriving() {
+    explore(4, || {
+        let admission = Admission::with(1, 1);
+        admission.single_out();
+        let submitter = spawn(&admission, |admission| {
+            admission.submit(1);
+            admission.end_all();
+        });
+        let waiter = Claim::default();
+        admission.places.give_up(1, &waiter);
+        admission.end_all();
+        submitter.join();
+        assert_eq!(admission.reports.load(Acquire), 1, "an entry starved");
+        admission.leave(&waiter);
+        admission.assert_all_ended(2, 1);
+    });
+}
+
+#[test]
+fn draining_waits_for_one_that_gives_up_its_place_and_takes_it_back() {
+    explore(4, || {
+        let admission = Admission::with(1, 1);
+        admission.places.shut();
+        let drainer = spawn(&admission, |admission| admission.drained());
+        let claim = Claim::default();
+        for _ in 0..2 {
+            admission.places.give_up(1, &claim);
+            admission.places.take_back(&claim);
+        }
+        admission.leave(&claim);
+        assert_eq!(drainer.join(), 1, "drained too soon");
     })
-    .fails_if(
-        Skip,
-        FILE,
-        "&& self.borrowing.load(SeqCst) == 0",
-        "drained too soon",
-    );
+    .fails_if(Skip, FILE, "self.tally.fetch_add(Tally::ACTIVE", HANG);
+}
+
+#[test]
+fn sweeping_loses_no_entry_while_places_are_passed_on() {
+    explore(3, || {
+        let admission = Admission::with(2, 6);
+        admission.single_out();
+        assert!(admission.run_out_of_turn(3) && admission.run_out_of_turn(5));
+        let sweeper = spawn(&admission, |admission| {
+            admission.places.sweep();
+            admission.leave(&Claim::default());
+            admission.end_all();
+        });
+        admission.end_all();
+        sweeper.join();
+        admission.assert_all_ended(6, 2);
+    });
+}
+
+#[test]
+fn sweeping_keeps_the_order_of_the_queue() {
+    explore(1, || {
+        let admission = Admission::with(1, 5);
+        assert!(admission.run_out_of_turn(2));
+        admission.places.sweep();
+        assert_eq!(admission.places.counts().queued, 3);
+        admission.end_all();
+        assert_eq!(admission.log.lock().started, [0, 2, 1, 3, 4]);
+    });
 }
 
 #[test]
 fn draining_ends_when_the_last_place_was_forced_on_a_gap() {
     explore(4, || {
         let admission = Admission::with(1, 2);
-        assert!(admission.lend_to(1));
-        admission.leave(true);
+        assert!(admission.run_out_of_turn(1));
         admission.places.shut();
         let drainer = spawn(&admission, |admission| admission.drained());
-        let watchdog = spawn(&admission, |admission| admission.relieve());
+        let other = spawn(&admission, |admission| admission.relieve());
         admission.end_all();
-        assert!(!watchdog.join());
+        assert!(!other.join());
         assert_eq!(drainer.join(), 2);
     });
 }
@@ -298,20 +388,19 @@ fn draining_ends_when_the_last_place_was_forced_on_a_gap() {
 fn the_counts_agree_with_the_reports() {
     explore(4, || {
         let admission = Admission::with(1, 2);
-        assert!(admission.lend_to(1));
+        admission.single_out();
+        let loan = admission.lend_to(1).unwrap();
         let observer = spawn(&admission, |admission| {
             let before = admission.reports.load(Acquire);
-            let Counts {
-                active, borrowing, ..
-            } = admission.places.counts();
-            let ended = 2 - active - borrowing;
+            let ended = 2 - admission.places.counts().active;
             assert!(
                 (before..=admission.reports.load(Acquire)).contains(&ended),
                 "the counts disagree"
             );
         });
-        admission.leave(true);
-        admission.end_all();
+        admission.leave(&loan.borrower);
+        loan.lender.end_loan(&loan.borrower);
+        admission.leave(&loan.lender);
         observer.join();
     })
     .fails_if(
@@ -326,9 +415,9 @@ fn the_counts_agree_with_the_reports() {
 fn an_entry_that_stays_queued_is_always_counted() {
     explore(4, || {
         let admission = Admission::with(1, 5);
-        assert!(admission.lend_to(1) && admission.lend_to(2));
-        let watchdog = spawn(&admission, |admission| admission.places.counts().queued);
+        assert!(admission.run_out_of_turn(1) && admission.run_out_of_turn(2));
+        let other = spawn(&admission, |admission| admission.places.counts().queued);
         admission.end_one();
-        assert!(matches!(watchdog.join(), 1 | 2), "the queue was miscounted");
+        assert!(matches!(other.join(), 1 | 2), "the queue was miscounted");
     });
 }

@@ -1,44 +1,71 @@
-//! Keeps the number of running isolates to a ceiling that the program chooses, without the deadlocks that
-//! a fixed pool of threads would have.
+//! Limits how many isolates compute at once, without the deadlocks of a fixed pool of threads.
 //!
-//! 1. There are `size` places. An isolate keeps its place while it waits. The main program has none.
-//! 2. One that waits for others with no timeout lends its place to those that are still queued.
-//! 3. When nothing at all can run, one more is admitted at once.
-//! 4. When all that are admitted have waited a second on anything but a sleep, one more is admitted.
+//! 1. There are `size` places. An isolate queues until it has one. The main program needs none.
+//! 2. An isolate that joins a queued one lends it its place, so that nested work runs depth first.
+//! 3. An isolate that only waits or polls gives up its place, and runs on without one. `tenure` says when.
+//! 4. When nothing at all can run, one more is admitted at once.
 
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Arc, LazyLock, OnceLock};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, LazyLock, OnceLock, Weak};
 use std::time::Duration;
 
-use super::job::{self, Own, Standing};
+use super::job::{self, Own};
 pub use super::places::Counts;
-use super::places::{Arrival, Entrant, Places};
-use super::{Dialect, Handle, Report, Work, any_ended, roster};
-use crate::pool::{self, Job, Rest, Time, Turn, Wakeup};
+use super::places::{Arrival, Claim, Entrant, Places};
+pub use super::tenure::{keep_place, note_empty_poll, note_sleep};
+use super::{Dialect, Handle, Report, Work, any_ended};
 use crate::vm::Vm;
 use crate::wake::{Monitor, Queue};
+use crate::{limits, pool};
 
-const PATIENCE: Duration = Duration::from_secs(1);
-const LOOKS: u32 = 4;
+/// Only an isolate that is this many spawns away from the main program may be a runaway recursion.
+const RECURSIVE_DEPTH: u8 = 3;
+/// How much memory the unfinished isolates may take before such an isolate cannot spawn.
+const RECURSION_BYTES: usize = 1 << 30;
+/// Roughly the least that an isolate takes, once it has started and while it is queued.
+const STARTED_BYTES: usize = 8 << 10;
+const QUEUED_BYTES: usize = 512;
 
-static PLACES: LazyLock<Places<Arc<Handle>>> = LazyLock::new(Places::default);
+pub(super) static PLACES: LazyLock<Places<Weak<Handle>>> = LazyLock::new(Places::default);
 /// What `configure` last chose, or zero.
 static CHOSEN_SIZE: AtomicUsize = AtomicUsize::new(0);
 static SIZE: OnceLock<usize> = OnceLock::new();
 /// Where `drained` waits.
 static DRAINING: Monitor<()> = Monitor::new(());
-/// Whether there is a `Watchdog`.
-static WATCHING: AtomicBool = AtomicBool::new(false);
 
-impl Entrant for Arc<Handle> {
+/// A queued isolate's work.
+pub(super) struct Unstarted {
+    dialect: &'static Dialect,
+    work: Box<dyn Work>,
+    /// The isolate keeps itself alive until it starts. The queue's reference is weak, so that an entry which is
+    /// left there after a loan does not keep the result.
+    handle: Arc<Handle>,
+}
+
+impl Unstarted {
+    fn start(self) {
+        job::start(self.dialect, self.work, self.handle, true);
+    }
+}
+
+impl Entrant for Weak<Handle> {
     #[inline]
     fn start(self) -> bool {
-        let Some((dialect, work)) = self.unstarted.lock().take() else {
-            return false;
-        };
-        job::start(dialect, work, self, Standing::Placed);
-        true
+        let unstarted = self.upgrade().and_then(|it| it.unstarted.lock().take());
+        unstarted.map(Unstarted::start).is_some()
     }
+
+    fn has_started(&self) -> bool {
+        self.upgrade()
+            .is_none_or(|handle| handle.unstarted.lock().is_none())
+    }
+}
+
+/// Why an isolate was not queued.
+pub enum Refusal {
+    ShutDown,
+    /// The message says which limit it would pass.
+    TooMany(String),
 }
 
 /// Sets the number of places. False, changing nothing, once the size has been used.
@@ -60,33 +87,52 @@ pub fn counts() -> Counts {
     PLACES.counts()
 }
 
-/// Queues an isolate. `None` after `shut_down`.
-pub fn submit(dialect: &'static Dialect, work: Box<dyn Work>) -> Option<Arc<Handle>> {
+/// Starts or queues a child of the isolate that `vm` runs.
+pub fn submit(
+    vm: &mut Vm,
+    dialect: &'static Dialect,
+    work: Box<dyn Work>,
+) -> Result<Arc<Handle>, Refusal> {
+    let parent = vm.state::<Own>().admitted.as_ref();
+    let depth = parent.map_or(0, |parent| parent.depth);
+    if depth >= RECURSIVE_DEPTH {
+        check_memory()?;
+    }
+    let handle = Arc::new(Handle {
+        depth: depth.saturating_add(1),
+        ..Handle::default()
+    });
+    let unstarted = Unstarted {
+        dialect,
+        work,
+        handle: handle.clone(),
+    };
     match PLACES.arrive(size()) {
-        Arrival::Refused => None,
-        Arrival::Placed => Some(Handle::start(dialect, work, Standing::Placed)),
+        Arrival::Refused => return Err(Refusal::ShutDown),
+        Arrival::Placed => unstarted.start(),
         Arrival::Waiting => {
-            let handle = Arc::new(Handle {
-                unstarted: Some((dialect, work)).into(),
-                ..Handle::default()
-            });
-            PLACES.enqueue(handle.clone());
-            if !WATCHING.load(Ordering::SeqCst) && !WATCHING.swap(true, Ordering::SeqCst) {
-                pool::spawn(Box::new(Watchdog {
-                    stamp: None,
-                    looks: 0,
-                }));
-            }
-            Some(handle)
+            *handle.unstarted.lock() = Some(unstarted);
+            PLACES.enqueue(Arc::downgrade(&handle));
         }
     }
+    Ok(handle)
+}
+
+/// Each isolate has its own heap, so no heap's limit would stop a recursion that spawns.
+#[inline]
+fn check_memory() -> Result<(), Refusal> {
+    let counts = PLACES.rough_counts();
+    let bytes = counts.active * STARTED_BYTES + counts.queued * QUEUED_BYTES;
+    if bytes <= RECURSION_BYTES.min(limits::max_heap()) {
+        return Ok(());
+    }
+    let complaint = limits::complaint("nested isolates", RECURSION_BYTES);
+    Err(Refusal::TooMany(complaint))
 }
 
 #[inline]
-pub(super) fn leave(handle: &Handle, report: Report, standing: Standing) {
-    if PLACES.leave(size(), standing == Standing::Borrowing, || {
-        handle.report.set(report)
-    }) {
+pub(super) fn leave(handle: &Handle, report: Report) {
+    if PLACES.leave(size(), &handle.claim, || handle.report.set(report)) {
         wake_drainers();
     }
 }
@@ -111,25 +157,53 @@ pub async fn drained() {
         .await;
 }
 
-/// Whether a wait for other isolates lends this one's place to them.
-pub fn lends(vm: &mut Vm, timeout: Option<Duration>) -> bool {
-    timeout.is_none() && vm.state::<Own>().admitted
+/// An isolate that will lend its place to the queued ones that it joins.
+pub struct Lender(Arc<Handle>);
+
+/// `None` for the main program, and for a wait with a timeout, which may end while the borrower still runs.
+pub fn lender(vm: &mut Vm, timeout: Option<Duration>) -> Option<Lender> {
+    match timeout {
+        Some(_) => None,
+        None => vm.state::<Own>().admitted.clone().map(Lender),
+    }
 }
 
-fn lend_to(handle: &Arc<Handle>) -> bool {
-    let Some((dialect, work)) = handle.unstarted.lock().take() else {
-        return false;
-    };
-    PLACES.note_loan();
-    job::start(dialect, work, handle.clone(), Standing::Borrowing);
-    true
+impl Lender {
+    /// Starts the borrower, unless it has started already.
+    fn lend_to<'a>(&'a self, borrower: &'a Handle) -> Option<Loan<'a>> {
+        // Another task of the same isolate may be waiting on a loan.
+        if self.0.claim.is_lent() {
+            return None;
+        }
+        let unstarted = borrower.unstarted.lock().take()?;
+        PLACES.lend(&self.0.claim, &borrower.claim);
+        unstarted.start();
+        Some(Loan {
+            lender: &self.0.claim,
+            borrower: &borrower.claim,
+        })
+    }
 }
 
-/// Waits for all of these to end. With `lend`, runs those that are still queued in the caller's place.
-pub async fn join_all(handles: &[Arc<Handle>], lend: bool) {
-    for handle in handles {
-        if lend && lend_to(handle) {
-            handle.ended().await;
+/// Lasts until the lender's wait ends, however it does.
+struct Loan<'a> {
+    lender: &'a Claim,
+    borrower: &'a Claim,
+}
+
+impl Drop for Loan<'_> {
+    fn drop(&mut self) {
+        self.lender.end_loan(self.borrower);
+    }
+}
+
+/// Waits for all of these to end. Those that are still queued run in the lender's place, one at a time.
+pub async fn join_all(handles: &[Arc<Handle>], lender: Option<Lender>) {
+    if let Some(lender) = &lender {
+        for handle in handles {
+            if let Some(_loan) = lender.lend_to(handle) {
+                handle.ended().await;
+            }
         }
     }
     // The last is likely to end last, and then the waiter is woken only once.
@@ -139,47 +213,18 @@ pub async fn join_all(handles: &[Arc<Handle>], lend: bool) {
 }
 
 /// Waits for one of these to end, and gives its index.
-pub async fn join_any(handles: &[Arc<Handle>], lend: bool) -> usize {
-    if lend && handles.iter().all(|handle| handle.report().is_none()) {
-        handles.iter().any(lend_to);
-    }
+pub async fn join_any(handles: &[Arc<Handle>], lender: Option<Lender>) -> usize {
+    // This wait may end before the borrower does. So a lender with no place must not take one too many each time.
+    let _loan = lender
+        .as_ref()
+        .filter(|lender| lender.0.claim.is_held())
+        .filter(|_| handles.iter().all(|handle| handle.report().is_none()))
+        .and_then(|lender| handles.iter().find_map(|handle| lender.lend_to(handle)));
     any_ended(handles).await
 }
 
-/// Rule 3. False if nothing is queued.
+/// Rule 4. False if nothing is queued.
 pub(crate) fn relieve() -> bool {
     SIZE.get()
         .is_some_and(|&size| PLACES.force(size, wake_drainers))
-}
-
-/// Rule 4. It runs only while something is queued.
-struct Watchdog {
-    /// The sum of the admitted isolates' stamps, if all were blocked at the last look.
-    stamp: Option<u64>,
-    looks: u32,
-}
-
-impl Job for Watchdog {
-    fn run(&mut self, _: &mut Turn) -> Rest {
-        // It stands down before it looks, so an isolate that is queued meanwhile has a watchdog either way.
-        WATCHING.store(false, Ordering::SeqCst);
-        let counts = counts();
-        if counts.queued == 0 || WATCHING.swap(true, Ordering::SeqCst) {
-            return Rest::Done;
-        }
-        let stamp = roster::stamp_of_admitted(counts.active + counts.borrowing);
-        self.looks = if stamp.is_some() && stamp == self.stamp {
-            self.looks + 1
-        } else {
-            0
-        };
-        self.stamp = stamp;
-        if self.looks >= LOOKS {
-            relieve();
-        }
-        Rest::Idle(Some(Wakeup {
-            at: Time::now() + PATIENCE / LOOKS,
-            weak: true,
-        }))
-    }
 }

@@ -1,11 +1,12 @@
 //! What the rest of the program holds of an isolate.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use serde::{Deserialize, Serialize};
 
+use super::admission::Unstarted;
 use super::link::Link;
+use super::places::Claim;
 use super::{Dialect, Work, job};
 use crate::io::Process;
 use crate::lane::{Message, first_ready};
@@ -45,9 +46,10 @@ pub struct Handle {
     pub(super) report: Latch<Report>,
     pub(super) doorbell: Arc<Doorbell>,
     /// Taken by whoever starts it.
-    pub(super) unstarted: Spin<Option<(&'static Dialect, Box<dyn Work>)>>,
-    /// Rises whenever it runs or stops. It is odd while the isolate waits on anything but a sleep.
-    pub(super) activity: AtomicU64,
+    pub(super) unstarted: Spin<Option<Unstarted>>,
+    pub(super) claim: Claim,
+    /// How many spawns away from the main program it is, if it went through `admission`. It saturates.
+    pub(super) depth: u8,
     pub(super) process: Option<Box<(Process, Arc<Link>)>>,
     /// From just before it reports a failure until that is heeded.
     pub(super) notice: Spin<Option<Notice>>,
@@ -59,17 +61,8 @@ impl Handle {
 
     /// Starts an isolate on the pool at once. See `admission` for one that may have to queue.
     pub fn spawn(dialect: &'static Dialect, work: Box<dyn Work>) -> Arc<Handle> {
-        Handle::start(dialect, work, job::Standing::Free)
-    }
-
-    #[inline]
-    pub(super) fn start(
-        dialect: &'static Dialect,
-        work: Box<dyn Work>,
-        standing: job::Standing,
-    ) -> Arc<Handle> {
         let handle = Arc::new(Handle::default());
-        job::start(dialect, work, handle.clone(), standing);
+        job::start(dialect, work, handle.clone(), false);
         handle
     }
 
@@ -121,19 +114,6 @@ impl Handle {
         let (process, link) = self.process.as_deref()?;
         link.expect_end();
         Some(process.kill())
-    }
-
-    /// Only the isolate itself calls this.
-    pub(super) fn note_activity(&self, blocked: bool) {
-        self.activity.store(
-            (self.activity.load(Ordering::Relaxed) | 1) + 1 + u64::from(blocked),
-            Ordering::Relaxed,
-        );
-    }
-
-    /// If it is blocked, a number that stays the same for as long as it remains so.
-    pub(super) fn blocked_stamp(&self) -> Option<u64> {
-        Some(self.activity.load(Ordering::Relaxed)).filter(|stamp| stamp % 2 == 1)
     }
 }
 

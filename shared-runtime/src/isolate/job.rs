@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
 use super::roster::{Entry, Identity};
+use super::tenure::Tenure;
 use super::{Dialect, Failure, FailureKind, Handle, Work, admission, spares};
 use crate::lane::Arrivals;
 use crate::object;
@@ -18,21 +19,13 @@ const TRIM_BYTES: usize = 4 << 20;
 const SPARE_BYTES: usize = 128 << 10;
 const TRIM_DELAY: Duration = Duration::from_secs(1);
 
-/// How an isolate stands with `admission`.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Standing {
-    Free,
-    /// It has one of the places.
-    Placed,
-    /// It runs in the place of one that is waiting for it.
-    Borrowing,
-}
-
 /// The running isolate's own particulars.
 #[derive(Default)]
 pub struct Own {
     pub work: Option<Box<dyn Work>>,
-    pub admitted: bool,
+    /// Its handle, if it went through `admission`.
+    pub admitted: Option<Arc<Handle>>,
+    pub(super) tenure: Tenure,
     pub number: u32,
     entry: Option<Entry>,
 }
@@ -42,7 +35,8 @@ object!(Own);
 struct Isolate {
     dialect: &'static Dialect,
     handle: Arc<Handle>,
-    standing: Standing,
+    /// Whether it went through `admission`.
+    admitted: bool,
     /// The work waits here until the first run, and is then in the VM.
     work: Option<Box<dyn Work>>,
     vm: Option<Box<Vm>>,
@@ -57,17 +51,12 @@ pub(super) fn next_number() -> u32 {
     STARTED.fetch_add(1, Ordering::Relaxed)
 }
 
-pub fn start(
-    dialect: &'static Dialect,
-    work: Box<dyn Work>,
-    handle: Arc<Handle>,
-    standing: Standing,
-) {
+pub fn start(dialect: &'static Dialect, work: Box<dyn Work>, handle: Arc<Handle>, admitted: bool) {
     let (work, number) = (Some(work), next_number());
     pool::spawn(Box::new(Isolate {
         dialect,
         handle,
-        standing,
+        admitted,
         work,
         vm: None,
         trim_at: None,
@@ -88,12 +77,11 @@ pub fn main_job(
     work: Box<dyn Work>,
     handle: Arc<Handle>,
 ) -> Box<dyn Job> {
-    let (work, standing) = (Some(work), Standing::Free);
     Box::new(Isolate {
         dialect,
         handle,
-        standing,
-        work,
+        admitted: false,
+        work: Some(work),
         vm: None,
         trim_at: None,
         number: 0,
@@ -122,7 +110,8 @@ impl Isolate {
         let mut vm = spare.unwrap_or_else(|| Box::new(Vm::with_scheduler(language)));
         *vm.state() = Own {
             work: self.work.take(),
-            admitted: self.standing != Standing::Free,
+            admitted: self.admitted.then(|| self.handle.clone()),
+            tenure: Tenure::default(),
             number: self.number,
             entry: None,
         };
@@ -139,7 +128,10 @@ impl Isolate {
 
     /// `worked` is whether any task has run since the isolate was last idle.
     fn idle(&mut self, vm: &mut Vm, worked: bool) -> Rest {
-        self.handle.note_activity(vm.awaits_future());
+        let give_up_at = match self.admitted {
+            true => vm.state::<Own>().tenure.on_wait(&self.handle.claim),
+            false => None,
+        };
         if vm.wants_collection_at_rest() {
             vm.collect_at_rest();
         }
@@ -151,7 +143,10 @@ impl Isolate {
         }
         // A deadline must stay firm, or the pool might think that nothing can ever run again.
         let deadline = vm.next_deadline();
-        let at = deadline.into_iter().chain(self.trim_at).min();
+        let at = [deadline, self.trim_at, give_up_at]
+            .into_iter()
+            .flatten()
+            .min();
         Rest::Idle(at.map(|at| Wakeup {
             at,
             weak: deadline.is_none(),
@@ -169,7 +164,7 @@ impl Isolate {
         if !self.enrolled {
             std::hint::cold_path();
             self.handle.doorbell.job();
-            let entry = Entry::new(self.number, &self.handle, self.standing != Standing::Free);
+            let entry = Entry::new(self.number, &self.handle);
             (vm.state::<Own>().entry, self.enrolled) = (Some(entry), true);
         }
     }
@@ -227,9 +222,10 @@ impl Isolate {
             }
             spares::keep(vm);
         }
-        match self.standing {
-            Standing::Free => self.handle.report.set(report),
-            standing => admission::leave(&self.handle, report, standing),
+        if self.admitted {
+            admission::leave(&self.handle, report);
+        } else {
+            self.handle.report.set(report);
         }
     }
 }
@@ -237,11 +233,14 @@ impl Isolate {
 impl Job for Isolate {
     fn run(&mut self, turn: &mut Turn) -> Rest {
         let mut vm = self.vm.take().unwrap_or_else(|| self.boot());
-        self.handle.note_activity(false);
         let mut worked = false;
         let rest = loop {
-            match vm.run_tasks() {
-                Pause::Busy if turn.is_over() => break Rest::Yield,
+            let pause = vm.run_tasks();
+            let is_spinning = self.admitted
+                && matches!(pause, Pause::Busy | Pause::Yield)
+                && vm.state::<Own>().tenure.on_out_of_fuel(&self.handle.claim);
+            match pause {
+                Pause::Busy if is_spinning || turn.is_over() => break Rest::Yield,
                 Pause::Busy => {
                     worked = true;
                     self.enrol(&mut vm);

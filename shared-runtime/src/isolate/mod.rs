@@ -9,6 +9,7 @@ mod places;
 mod process;
 pub(crate) mod roster;
 mod spares;
+mod tenure;
 
 #[cfg(any(test, fuzzing))]
 pub(crate) use frames::Frame;

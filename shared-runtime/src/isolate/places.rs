@@ -4,8 +4,16 @@
 //! taken from the queue. So a place is never free while an entry waits, and no entry is claimed twice.
 //!
 //! An entry that starts out of turn, in a lent place, stays in the queue as a *gap*. Whoever claims it passes the place on.
+//! The queue may not move for a long time, so a lender sweeps the gaps out once they are the greater part of it.
 
-use crate::wake::sync::{AtomicU64, AtomicUsize, Injector, Ordering::SeqCst, yield_now};
+use crate::wake::sync::Ordering::{Relaxed, SeqCst};
+use crate::wake::sync::{AtomicBool, AtomicU8, AtomicU64, AtomicUsize, Injector, yield_now};
+
+/// Fewer gaps than this are not worth sweeping.
+const FEW_GAPS: isize = 256;
+
+/// `Places::unplaced` holds a count in its low half. Its high half changes whenever an isolate takes a place back.
+const TAKEN_BACK: u64 = 1 << 32;
 
 /// Each count is wider than memory, or the number of threads, lets it become.
 #[derive(Clone, Copy)]
@@ -44,6 +52,55 @@ impl Tally {
 pub trait Entrant {
     /// Starts it in a place of its own. False if it has started already.
     fn start(self) -> bool;
+
+    fn has_started(&self) -> bool;
+}
+
+/// Whether one isolate has a place. It has one when it starts.
+#[derive(Default)]
+pub struct Claim {
+    /// Only the isolate itself reads or writes this.
+    place: AtomicU8,
+    /// Whether a lender is waiting to have the place back. The two race to change it.
+    debt: AtomicU8,
+}
+
+impl Claim {
+    const HELD: u8 = 0;
+    const LENT: u8 = 1;
+    const GIVEN_UP: u8 = 2;
+
+    const NOT_OWED: u8 = 0;
+    const OWED: u8 = 1;
+    const REPAID: u8 = 2;
+
+    #[inline]
+    pub fn is_held(&self) -> bool {
+        self.place.load(Relaxed) == Claim::HELD
+    }
+
+    pub fn is_lent(&self) -> bool {
+        self.place.load(Relaxed) == Claim::LENT
+    }
+
+    /// The lender stops waiting. It has its place again if the borrower has ended with it. Otherwise the borrower keeps it.
+    pub fn end_loan(&self, borrower: &Claim) {
+        let place = match borrower.debt.swap(Claim::NOT_OWED, SeqCst) {
+            Claim::REPAID => Claim::HELD,
+            _ => Claim::GIVEN_UP,
+        };
+        self.place.store(place, Relaxed);
+    }
+
+    /// Hands the place back, if a lender is still waiting for it.
+    #[inline]
+    fn repay(&self) -> bool {
+        self.debt.load(SeqCst) == Claim::OWED
+            && self
+                .debt
+                .compare_exchange(Claim::OWED, Claim::REPAID, SeqCst, SeqCst)
+                .is_ok()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -57,10 +114,8 @@ pub enum Arrival {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Counts {
-    /// Places in use.
+    /// Those that have started and not ended, with a place or without.
     pub active: usize,
-    /// Those that run in lent places.
-    pub borrowing: usize,
     pub queued: usize,
     /// The most places ever in use, up to the size.
     pub started: usize,
@@ -71,7 +126,9 @@ pub struct Places<T> {
     queue: Injector<T>,
     /// It wraps below zero for a moment if a gap is claimed just as it is made.
     gaps: AtomicUsize,
-    borrowing: AtomicUsize,
+    is_sweeping: AtomicBool,
+    /// How many have started and have no place. See `TAKEN_BACK`.
+    unplaced: AtomicU64,
     started: AtomicUsize,
 }
 
@@ -81,7 +138,8 @@ impl<T> Default for Places<T> {
             tally: AtomicU64::new(0),
             queue: Injector::new(),
             gaps: AtomicUsize::new(0),
-            borrowing: AtomicUsize::new(0),
+            is_sweeping: AtomicBool::new(false),
+            unplaced: AtomicU64::new(0),
             started: AtomicUsize::new(0),
         }
     }
@@ -141,10 +199,9 @@ impl<T: Entrant> Places<T> {
         started
     }
 
-    /// Gives up a place, and counts as leaving from the same step.
+    /// Frees a place, and adds `leaving` to the tally in the same step. True if an entry got the place.
     #[inline]
-    fn release(&self, size: usize) {
-        let mut leaving = Tally::LEAVING;
+    fn release(&self, size: usize, mut leaving: u64) -> bool {
         loop {
             let step = |tally: Tally| {
                 if tally.passes_on(size) {
@@ -154,28 +211,75 @@ impl<T: Entrant> Places<T> {
                 }
             };
             let before = self.change(|tally| Some(tally.0 + leaving - step(tally)));
-            if !before.passes_on(size) || self.start_claimed() {
-                return;
+            if !before.passes_on(size) {
+                return false;
+            }
+            if self.start_claimed() {
+                return true;
             }
             leaving = 0;
         }
     }
 
-    /// A queued entry is about to start in a lent place.
-    pub fn note_loan(&self) {
-        self.borrowing.fetch_add(1, SeqCst);
-        self.gaps.fetch_add(1, SeqCst);
+    /// An isolate that holds a place runs on without it. True if an entry got the place.
+    pub fn give_up(&self, size: usize, claim: &Claim) -> bool {
+        claim.place.store(Claim::GIVEN_UP, Relaxed);
+        self.unplaced.fetch_add(1, SeqCst);
+        self.release(size, 0)
     }
 
-    /// Ends one that has a place, or else a `borrowed` one. Whoever sees the counts change sees what `report` did, and
-    /// the other way round. True if `is_drained` may have come to hold.
+    /// An isolate that gave up its place takes one, even one too many. So it never waits, but entries wait for it.
+    pub fn take_back(&self, claim: &Claim) {
+        if claim.place.load(Relaxed) == Claim::GIVEN_UP {
+            claim.place.store(Claim::HELD, Relaxed);
+            self.tally.fetch_add(Tally::ACTIVE, SeqCst);
+            self.unplaced.fetch_add(TAKEN_BACK - 1, SeqCst);
+        }
+    }
+
+    /// A queued entry is about to start in the lender's place. `Claim::end_loan` must follow.
+    pub fn lend(&self, lender: &Claim, borrower: &Claim) {
+        self.take_back(lender);
+        lender.place.store(Claim::LENT, Relaxed);
+        borrower.debt.store(Claim::OWED, Relaxed);
+        self.unplaced.fetch_add(1, SeqCst);
+        let gaps = self.gaps.fetch_add(1, SeqCst).cast_signed();
+        if gaps >= FEW_GAPS && 2 * gaps.cast_unsigned() > Tally(self.tally.load(SeqCst)).waiting() {
+            self.sweep();
+        }
+    }
+
+    /// Goes once round the queue, dropping the gaps and putting the other entries back in order.
+    #[cold]
+    pub fn sweep(&self) {
+        if self.is_sweeping.swap(true, SeqCst) {
+            return;
+        }
+        let claim = |tally: Tally| (tally.waiting() > 0).then(|| tally.0 - Tally::WAITING);
+        for _ in 0..Tally(self.tally.load(SeqCst)).waiting() {
+            let Some(entrant) = self.queue.steal().success() else {
+                break;
+            };
+            // If every entry has been claimed, a claimant is waiting to take this one.
+            if entrant.has_started() && self.change(claim).waiting() > 0 {
+                self.gaps.fetch_sub(1, SeqCst);
+            } else {
+                self.queue.push(entrant);
+            }
+        }
+        self.is_sweeping.store(false, SeqCst);
+    }
+
+    /// Ends an isolate. Whoever sees the counts change sees what `report` did, and the other way round. True if
+    /// `is_drained` may have come to hold.
     #[inline]
-    pub fn leave(&self, size: usize, borrowed: bool, report: impl FnOnce()) -> bool {
-        if borrowed {
-            self.tally.fetch_add(Tally::LEAVING, SeqCst);
-            self.borrowing.fetch_sub(1, SeqCst);
+    pub fn leave(&self, size: usize, claim: &Claim, report: impl FnOnce()) -> bool {
+        if claim.is_held() && !claim.repay() {
+            self.release(size, Tally::LEAVING);
         } else {
-            self.release(size);
+            // Either this one had no place, or its lender now has one again.
+            self.tally.fetch_add(Tally::LEAVING, SeqCst);
+            self.unplaced.fetch_sub(1, SeqCst);
         }
         report();
         self.tally.fetch_sub(Tally::LEAVING, SeqCst) == Tally::SHUT + Tally::LEAVING
@@ -191,7 +295,7 @@ impl<T: Entrant> Places<T> {
             if self.start_claimed() {
                 return true;
             }
-            if self.leave(size, false, || ()) {
+            if self.leave(size, &Claim::default(), || ()) {
                 may_be_drained();
             }
         }
@@ -209,31 +313,42 @@ impl<T: Entrant> Places<T> {
 
     /// Whether it is shut, and all have ended and reported.
     pub fn is_drained(&self) -> bool {
+        let unplaced = self.unplaced.load(SeqCst);
+        // An isolate may move between the two words while they are read. If one did, `unplaced` has changed.
         let is_empty = || self.tally.load(SeqCst) == Tally::SHUT;
-        // With no place taken nobody can lend one. A borrower that has left may yet be reporting.
-        is_empty() && self.borrowing.load(SeqCst) == 0 && is_empty()
+        unplaced.is_multiple_of(TAKEN_BACK) && is_empty() && self.unplaced.load(SeqCst) == unplaced
     }
 
+    /// Never waits, and may be out by the few isolates that are changing state.
+    #[inline]
+    pub fn rough_counts(&self) -> Counts {
+        let unplaced = self.unplaced.load(SeqCst);
+        let gaps = self.gaps.load(SeqCst);
+        self.count(unplaced, gaps, Tally(self.tally.load(SeqCst)))
+    }
+
+    /// Every isolate that these counts leave out has reported.
     pub fn counts(&self) -> Counts {
-        let borrowing = self.borrowing.load(SeqCst);
-        // Gaps that are claimed between the two readings would be taken off the queue's length twice.
-        let (gaps, tally) = loop {
-            let (gaps, tally) = (self.gaps.load(SeqCst), Tally(self.tally.load(SeqCst)));
-            if self.gaps.load(SeqCst) == gaps {
-                break (gaps.cast_signed(), tally);
-            }
-        };
-        if tally.any_leaving() {
-            while Tally(self.tally.load(SeqCst)).any_leaving() {
-                yield_now();
+        loop {
+            let unplaced = self.unplaced.load(SeqCst);
+            let gaps = self.gaps.load(SeqCst);
+            let tally = Tally(self.tally.load(SeqCst));
+            // Otherwise an isolate that moved between the readings would be missed, or a gap taken off twice.
+            if self.gaps.load(SeqCst) == gaps && self.unplaced.load(SeqCst) == unplaced {
+                while tally.any_leaving() && Tally(self.tally.load(SeqCst)).any_leaving() {
+                    yield_now();
+                }
+                return self.count(unplaced, gaps, tally);
             }
         }
-        let (active, started) = (tally.active(), self.started.load(SeqCst));
+    }
+
+    #[inline]
+    fn count(&self, unplaced: u64, gaps: usize, tally: Tally) -> Counts {
         Counts {
-            active,
-            borrowing,
-            queued: tally.waiting().saturating_sub_signed(gaps),
-            started,
+            active: tally.active() + (unplaced % TAKEN_BACK) as usize,
+            queued: tally.waiting().saturating_sub_signed(gaps.cast_signed()),
+            started: self.started.load(SeqCst),
         }
     }
 }

@@ -56,7 +56,6 @@ static ROSTER: [Spin<Slab<Row>>; SHARDS] = [const { Spin::new(Slab::new()) }; SH
 struct Row {
     number: u32,
     handle: Arc<Handle>,
-    admitted: bool,
 }
 
 /// An isolate's place on the roster. One that ends within its first turn never pays for one.
@@ -67,15 +66,12 @@ pub(super) struct Entry {
 
 impl Entry {
     #[cold]
-    pub fn new(number: u32, handle: &Arc<Handle>, admitted: bool) -> Entry {
-        let (shard, row) = (
-            number as usize % SHARDS,
-            Row {
-                number,
-                handle: handle.clone(),
-                admitted,
-            },
-        );
+    pub fn new(number: u32, handle: &Arc<Handle>) -> Entry {
+        let shard = number as usize % SHARDS;
+        let row = Row {
+            number,
+            handle: handle.clone(),
+        };
         Entry {
             shard,
             key: ROSTER[shard].lock().insert(row),
@@ -88,17 +84,6 @@ impl Drop for Entry {
         // The handle outlasts the lock, as dropping it may print.
         let _row = ROSTER[self.shard].lock().remove(self.key);
     }
-}
-
-/// If all `count` admitted isolates are blocked, a number that stays the same for as long as they remain so.
-pub(super) fn stamp_of_admitted(count: usize) -> Option<u64> {
-    let (mut blocked, mut stamp) = (0, 0);
-    for shard in &ROSTER {
-        for (_, row) in shard.lock().iter().filter(|(_, row)| row.admitted) {
-            (blocked, stamp) = (blocked + 1, stamp + row.handle.blocked_stamp()?);
-        }
-    }
-    (blocked == count).then_some(stamp)
 }
 
 /// Has each isolate run `ON_ROLL_CALL` as soon as it can. Gives those that were asked, in order of number.

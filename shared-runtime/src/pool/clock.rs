@@ -38,6 +38,11 @@ impl Time {
         Time(0) + START.elapsed()
     }
 
+    /// For keeping it in an atomic.
+    pub(crate) fn nanos(self) -> u64 {
+        self.0
+    }
+
     /// Zero if `earlier` is not.
     pub fn since(self, earlier: Time) -> Duration {
         Duration::from_nanos(self.0.saturating_sub(earlier.0))

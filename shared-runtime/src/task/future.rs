@@ -177,10 +177,6 @@ impl Futures {
         };
         waker.as_ref().map(|waker| waker.data().addr())
     }
-
-    pub fn any(&self) -> bool {
-        self.slots.len() > self.vacant.len()
-    }
 }
 
 impl Trace for Futures {

@@ -107,11 +107,6 @@ impl Vm {
         self.scheduler().main
     }
 
-    /// Whether a task waits on something outside this isolate.
-    pub(crate) fn awaits_future(&mut self) -> bool {
-        self.scheduler().futures.any()
-    }
-
     pub(crate) fn run_tasks(&mut self) -> Pause {
         if watched::is_watched() {
             return self.take_watched_step();

@@ -49,13 +49,13 @@ pub static METHODS: [Native; 6] = documented![
     /// `timeout?` The next value, waiting for at most `timeout` seconds. It is nil once closed and empty.
     method!(recv),
     /// The next value if there is one now, or nil.
-    method!("try_recv", |vm: &mut Vm, it: Gc<Channel>| received(vm, vm[it].0.try_receive().flatten())),
+    method!(try_recv),
     /// Refuses further sends. What is queued can still be received.
     method!("close", |vm: &mut Vm, it: Gc<Channel>| vm[it].0.close()),
     /// Whether it has been closed.
-    method!("is_closed", |vm: &mut Vm, it: Gc<Channel>| vm[it].0.is_closed()),
+    method!("is_closed", |vm: &mut Vm, it: Gc<Channel>| wait::polled(vm, vm[it].0.is_closed())),
     /// How many values are queued.
-    method!("length", |vm: &mut Vm, it: Gc<Channel>| vm[it].0.queued()),
+    method!("length", |vm: &mut Vm, it: Gc<Channel>| wait::polled_count(vm, vm[it].0.queued())),
 ];
 
 /// Zero, like none, means no limit.
@@ -114,6 +114,12 @@ fn recv(vm: &mut Vm, channel: Gc<Channel>, timeout: Option<f64>) -> Outcome {
         how,
         |_, value, _| Ok(value.unwrap_or_default()),
     )
+}
+
+fn try_recv(vm: &mut Vm, channel: Gc<Channel>) -> Outcome {
+    let message = vm[channel].0.try_receive().flatten();
+    wait::polled(vm, message.is_some());
+    received(vm, message)
 }
 
 #[inline]

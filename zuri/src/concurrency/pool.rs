@@ -11,20 +11,20 @@ use crate::library::error::{Raise, VALUE_ERROR};
 use crate::library::native::function;
 
 pub static FUNCTIONS: [Native; 8] = documented![
-    /// `threads` Sets how many isolates may run at once. It gives false once the pool has started.
+    /// `threads` Sets how many isolates may compute at once. It gives false once the pool has started.
     function!(configure),
     /// `timeout?` Refuses new isolates, and waits for the rest for at most `timeout` seconds.
     function!(shutdown),
-    /// How many isolates may run at once.
+    /// How many isolates may compute at once.
     function!("pool_size", |_: &mut Vm| admission::size()),
     /// How many processors there are.
     function!("cpu_count", |_: &mut Vm| pool::cpu_count()),
     /// The most places in the pool that have been in use at once.
     function!("started_count", |_: &mut Vm| admission::counts().started),
-    /// How many isolates are running or blocked.
-    function!("active_count", |_: &mut Vm| admission::counts().active),
+    /// How many isolates have started and not ended. With those that wait, it may pass `pool_size`.
+    function!("active_count", |vm: &mut Vm| wait::polled_count(vm, admission::counts().active)),
     /// How many isolates are waiting for a place.
-    function!("queued_count", |_: &mut Vm| admission::counts().queued),
+    function!("queued_count", |vm: &mut Vm| wait::polled_count(vm, admission::counts().queued)),
     /// Whether `shutdown` has been called.
     function!("is_shutdown", |_: &mut Vm| admission::is_shut_down()),
 ];

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use shared_runtime::heap::{Gc, List, Value};
-use shared_runtime::isolate::{Failure, FailureKind, Handle, Origin, Report, Work, admission};
+use shared_runtime::isolate::admission::{self, Refusal};
+use shared_runtime::isolate::{Failure, FailureKind, Handle, Origin, Report, Work};
 use shared_runtime::lane::{Message, Traveller};
 use shared_runtime::task::{Awaited, Ending, Wait};
 use shared_runtime::vm::{Native, Outcome, Vm};
@@ -15,7 +16,9 @@ use super::scope::Group;
 use super::wait;
 use crate::language::DIALECT;
 use crate::library::ISOLATE;
-use crate::library::error::{self, ISOLATE_CANCELLED_ERROR, ISOLATE_ERROR, Raise, VALUE_ERROR};
+use crate::library::error::{
+    self, ISOLATE_CANCELLED_ERROR, ISOLATE_ERROR, RANGE_ERROR, Raise, VALUE_ERROR,
+};
 use crate::library::native::{Answer, Callback, Rest, Text, arguments, each_of, function, method};
 
 /// One isolate's handle on a task.
@@ -86,7 +89,7 @@ pub static METHODS: [Native; 7] = documented![
     /// 'pending', 'done' or 'error'.
     method!(status),
     /// Whether it has ended, well or badly.
-    method!("is_done", |vm: &mut Vm, it: Gc<Isolate>| vm[it].handle().report().is_some()),
+    method!(is_done),
     /// The name that it was spawned with, or nil.
     method!("name", |vm: &mut Vm, it: Gc<Isolate>| vm[it].task.name.as_deref().map(str::to_owned)),
     /// Asks it to stop. Its blocking calls raise IsolateCancelledError.
@@ -177,6 +180,7 @@ fn submit(
         spawned: vm.place(),
     };
     let handle = admission::submit(
+        vm,
         &DIALECT,
         Box::new(Call {
             message,
@@ -184,7 +188,10 @@ fn submit(
             origin,
         }),
     );
-    handle.ok_or_else(|| vm.raise(ISOLATE_ERROR, "cannot spawn: the pool has been shut down"))
+    handle.map_err(|refusal| match refusal {
+        Refusal::ShutDown => vm.raise(ISOLATE_ERROR, "cannot spawn: the pool has been shut down"),
+        Refusal::TooMany(why) => vm.raise(RANGE_ERROR, format!("cannot spawn: {why}")),
+    })
 }
 
 pub fn spawn(
@@ -234,7 +241,14 @@ fn outcome(vm: &mut Vm, report: Report) -> Outcome {
     }
 }
 
+fn is_done(vm: &mut Vm, isolate: Gc<Isolate>) -> bool {
+    wait::polled(vm, vm[isolate].handle().report().is_some())
+}
+
 fn try_join(vm: &mut Vm, isolate: Gc<Isolate>) -> Outcome {
+    if !is_done(vm, isolate) {
+        return Ok(Value::NIL);
+    }
     let Isolate { task, result } = &vm[isolate];
     let (None, Some(report)) = (result, task.handle.report()) else {
         return Ok(result.unwrap_or_default());
@@ -253,10 +267,13 @@ fn result_of(vm: &mut Vm, isolate: Value) -> Outcome {
 }
 
 fn status(vm: &mut Vm, isolate: Gc<Isolate>) -> &'static str {
-    vm[isolate].handle().report().map_or(
-        "pending",
-        |report| if report.is_ok() { "done" } else { "error" },
-    )
+    if !is_done(vm, isolate) {
+        return "pending";
+    }
+    match vm[isolate].handle().report() {
+        Some(Ok(_)) => "done",
+        _ => "error",
+    }
 }
 
 /// Waits for all of these to end, and then gives them back with `how.keep`.
@@ -266,9 +283,9 @@ pub fn after_all(
     handles: Vec<Arc<Handle>>,
     then: fn(&mut Vm, Vec<Arc<Handle>>, Value) -> Outcome,
 ) -> Outcome {
-    let lend = admission::lends(vm, how.timeout);
+    let lender = admission::lender(vm, how.timeout);
     let ended = async move {
-        admission::join_all(&handles, lend).await;
+        admission::join_all(&handles, lender).await;
         handles.iter().for_each(|handle| handle.heed());
         handles
     };
@@ -290,11 +307,9 @@ fn join(vm: &mut Vm, isolate: Gc<Isolate>, timeout: Option<f64>) -> Outcome {
     if vm[isolate].handle().report().is_some() {
         return try_join(vm, isolate);
     }
-    let (handle, lend) = (
-        vm[isolate].handle().clone(),
-        admission::lends(vm, how.timeout),
-    );
-    let ended = async move { admission::join_all(&[handle], lend).await };
+    let handle = vm[isolate].handle().clone();
+    let lender = admission::lender(vm, how.timeout);
+    let ended = async move { admission::join_all(&[handle], lender).await };
     vm.wait(
         Wait {
             on: Awaited::Isolate,
@@ -329,14 +344,12 @@ fn wait_any(vm: &mut Vm, isolates: Gc<List>, timeout: Option<f64>) -> Outcome {
         keep: isolates.value(),
         ..wait::interruptible(vm, "wait_any", timeout)?
     };
-    let (handles, lend) = (
-        handles(vm, "wait_any", isolates)?,
-        admission::lends(vm, how.timeout),
-    );
+    let handles = handles(vm, "wait_any", isolates)?;
+    let lender = admission::lender(vm, how.timeout);
     if handles.is_empty() {
         return vm.fail(VALUE_ERROR, "wait_any() expects at least one isolate");
     }
-    let first = async move { admission::join_any(&handles, lend).await };
+    let first = async move { admission::join_any(&handles, lender).await };
     vm.wait(
         Wait {
             on: Awaited::Isolate,

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use shared_runtime::isolate::admission;
 use shared_runtime::object;
 use shared_runtime::task::Wait;
 use shared_runtime::vm::{Flow, Outcome, Vm};
@@ -68,7 +69,23 @@ pub fn on_socket(vm: &mut Vm, call: &'static str, timeout: Option<Duration>) -> 
     }
 }
 
+/// Passes on the answer of a call that a loop may repeat until it is true. Such a loop is a wait, not work.
+#[inline]
+pub fn polled(vm: &mut Vm, has_happened: bool) -> bool {
+    if !has_happened {
+        admission::note_empty_poll(vm);
+    }
+    has_happened
+}
+
+/// Likewise for a count, of which no value is known to be the awaited one.
+pub fn polled_count(vm: &mut Vm, count: usize) -> usize {
+    admission::note_empty_poll(vm);
+    count
+}
+
 pub fn timed_out(vm: &mut Vm) -> Flow {
+    admission::note_empty_poll(vm);
     let Waiting {
         call,
         seconds,

@@ -265,6 +265,7 @@ fn perform<T: Answer>(
 ) -> Outcome {
     let how = wait::on_socket(vm, call, timeout);
     vm.wait(how, work, move |vm, result, _| {
+        wait::polled(vm, result.is_ok());
         vm.check(result, call).answer(vm)
     })
 }

@@ -12,6 +12,7 @@ use shared_runtime::pool::sleep;
 use shared_runtime::vm::{Native, Outcome, Vm};
 
 use super::{Endpoint, Handle, perform, state};
+use crate::concurrency::wait;
 use crate::library::native::{Answer, each_of, function};
 
 const READABLE: i32 = 1;
@@ -26,6 +27,7 @@ struct Readiness(Vec<i32>);
 
 impl Answer for Readiness {
     fn answer(self, vm: &mut Vm) -> Outcome {
+        wait::polled(vm, !self.0.is_empty());
         self.0
             .into_iter()
             .map(Value::int)

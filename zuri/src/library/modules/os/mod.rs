@@ -10,6 +10,7 @@ use std::sync::OnceLock;
 
 use shared_runtime::documented;
 use shared_runtime::heap::Dict;
+use shared_runtime::isolate::admission;
 use shared_runtime::library::text;
 use shared_runtime::vm::{Outcome, Vm};
 
@@ -65,7 +66,9 @@ pub fn set_arguments(script: &Path, arguments: Vec<String>) {
 }
 
 fn sleep(vm: &mut Vm, seconds: f64) -> Outcome {
-    wait::duration(vm, "sleep", seconds).and_then(|duration| vm.sleep(duration))
+    let duration = wait::duration(vm, "sleep", seconds)?;
+    admission::note_sleep(vm, duration);
+    vm.sleep(duration)
 }
 
 fn info(vm: &mut Vm) -> Dict {

@@ -5,10 +5,12 @@ use std::os::fd::OwnedFd;
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
+use std::time::Duration;
 
 use rustix::process::{Pid, Signal};
 use shared_runtime::heap::{Dict, Gc, List, Value};
 use shared_runtime::io::{Process, signal};
+use shared_runtime::isolate::admission;
 use shared_runtime::task::Wait;
 use shared_runtime::vm::{Native, Outcome, Vm};
 use shared_runtime::{documented, object};
@@ -18,6 +20,9 @@ use crate::concurrency::wait;
 use crate::library::error::{Raise, VALUE_ERROR};
 use crate::library::native::{Answer, Callback, Text, arguments, each_of, function};
 use crate::library::{RESOURCE, file, show};
+
+/// For this long, a child counts as its isolate's own work. So `isolate.map` does not start every program at once.
+const WORKING_TIME: Duration = Duration::from_secs(1);
 
 struct Child(Process);
 
@@ -121,6 +126,7 @@ fn spawn(
         parts.push(ours);
     }
     let process = vm.check(Process::spawn(command), format_args!("run '{}'", &*program))?;
+    admission::keep_place(vm, WORKING_TIME);
     parts.insert(0, vm.alloc(RESOURCE, Child(process)).value());
     Ok(parts)
 }
