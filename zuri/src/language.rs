@@ -6,6 +6,7 @@ use shared_runtime::isolate::Dialect;
 use shared_runtime::task::Manners;
 use shared_runtime::vm::{ClassDef, Fault, Flow, Language, Outcome, Vm};
 
+use crate::concurrency::{failure, scope};
 use crate::library::{self, compare, console, error, import, iteration, member, operator};
 
 pub static DIALECT: Dialect = Dialect {
@@ -19,6 +20,7 @@ pub static DIALECT: Dialect = Dialect {
     reset: |vm| {
         error::forget_latest(vm);
         console::release_captures(vm);
+        scope::forget_open(vm);
     },
 };
 
@@ -75,7 +77,7 @@ impl Language for Zuri {
     }
 
     fn is_cancellation(&self, vm: &mut Vm, error: Value) -> bool {
-        vm.inherits(error.class(), error::ISOLATE_CANCELLED_ERROR)
+        failure::is_cancellation(vm, error)
     }
 
     fn hash_key(&self, vm: &Vm, key: Value) -> u32 {

@@ -198,8 +198,8 @@ impl Drop for Loan<'_> {
 }
 
 /// Waits for all of these to end. Those that are still queued run in the lender's place, one at a time.
-pub async fn join_all(handles: &[Arc<Handle>], lender: Option<Lender>) {
-    if let Some(lender) = &lender {
+pub async fn join_all(handles: &[Arc<Handle>], lender: Option<&Lender>) {
+    if let Some(lender) = lender {
         for handle in handles {
             if let Some(_loan) = lender.lend_to(handle) {
                 handle.ended().await;
@@ -213,10 +213,9 @@ pub async fn join_all(handles: &[Arc<Handle>], lender: Option<Lender>) {
 }
 
 /// Waits for one of these to end, and gives its index.
-pub async fn join_any(handles: &[Arc<Handle>], lender: Option<Lender>) -> usize {
+pub async fn join_any(handles: &[Arc<Handle>], lender: Option<&Lender>) -> usize {
     // This wait may end before the borrower does. So a lender with no place must not take one too many each time.
     let _loan = lender
-        .as_ref()
         .filter(|lender| lender.0.claim.is_held())
         .filter(|_| handles.iter().all(|handle| handle.report().is_none()))
         .and_then(|lender| handles.iter().find_map(|handle| lender.lend_to(handle)));

@@ -12,7 +12,6 @@ mod word;
 
 pub use message::{Message, Traveller};
 pub use pack::{Crossing, Policy, Refused};
-pub(crate) use queue::first_ready;
-pub use queue::{Lane, SendError, select};
+pub use queue::{Lane, SendError, first_ready, select};
 pub use transfer::Received;
 pub(crate) use unpack::Arrivals;

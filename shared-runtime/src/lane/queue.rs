@@ -285,7 +285,7 @@ pub async fn select(lanes: Vec<Arc<Lane>>) -> (usize, Option<Message>) {
 }
 
 /// The index and output of the first of these futures to finish. The others are dropped.
-pub(crate) async fn first_ready<F: Future>(futures: impl Iterator<Item = F>) -> (usize, F::Output) {
+pub async fn first_ready<F: Future>(futures: impl Iterator<Item = F>) -> (usize, F::Output) {
     let mut futures: Vec<_> = futures.map(Box::pin).collect();
     poll_fn(|context| {
         let mut polls = futures

@@ -1,6 +1,6 @@
 //! A bus that copies each value into every subscriber's channel.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 use shared_runtime::heap::{Gc, Value};
@@ -11,10 +11,13 @@ use shared_runtime::{documented, object};
 
 use super::channel::{Channel, limit};
 use super::crossing::{pack, place_in_message};
-use super::wait;
+use super::{scope, subclass, wait};
 use crate::library::BROADCAST;
 use crate::library::error::{ISOLATE_ERROR, Raise};
-use crate::library::native::{arguments, function, method};
+use crate::library::native::{Rest, arguments, function, method};
+
+/// With fewer subscribers than this, only `send` looks for those that have gone.
+const MANY_SUBSCRIBERS: usize = 1024;
 
 /// Every isolate that holds it sees the same subscribers.
 #[derive(Clone)]
@@ -25,7 +28,8 @@ pub struct Broadcast {
 
 #[derive(Default)]
 struct Bus {
-    subscribers: Vec<Arc<Lane>>,
+    /// They are weak, so that a channel which nothing else can reach is freed, with what it holds.
+    subscribers: Vec<Weak<Lane>>,
     closed: bool,
 }
 
@@ -47,19 +51,29 @@ pub static MAKE: [Native; 1] = documented![
     /// `capacity?` The same as `isolate.broadcast`.
     function!("<make>", broadcast),
 ];
-pub static METHODS: [Native; 6] = documented![
+pub static METHODS: [Native; 7] = documented![
+    method!("@new", |vm: &mut Vm, this: Value, capacity: Option<i64>, _: Rest| {
+        let broadcast = broadcast(vm, capacity)?;
+        Ok(subclass::initialise(vm, this, broadcast))
+    }),
     /// A new channel, which gets a copy of each value that is sent from now on.
     method!(subscribe),
     /// `channel` Stops sending to that channel.
     method!(unsubscribe),
-    /// `value` Sends a copy to every subscriber, waiting for any that are full.
+    /// `value` Sends a copy to every subscriber, waiting for any that are full. It drops those that are closed.
     method!(send),
     /// Closes it, and every subscriber's channel.
     method!(close),
     /// Whether it has been closed.
-    method!("is_closed", |vm: &mut Vm, it: Gc<Broadcast>| vm[it].bus.lock().closed),
+    method!("is_closed", |vm: &mut Vm, it: Gc<Broadcast>| {
+        let closed = vm[it].bus.lock().closed;
+        wait::polled(vm, closed)
+    }),
     /// How many channels it sends to.
-    method!("subscriber_count", |vm: &mut Vm, it: Gc<Broadcast>| vm[it].bus.lock().subscribers.len()),
+    method!("subscriber_count", |vm: &mut Vm, it: Gc<Broadcast>| {
+        let count = vm[it].bus.lock().subscribers.len();
+        wait::polled_count(vm, count)
+    }),
 ];
 
 fn broadcast(vm: &mut Vm, capacity: Option<i64>) -> Outcome {
@@ -71,36 +85,50 @@ fn broadcast(vm: &mut Vm, capacity: Option<i64>) -> Outcome {
 }
 
 fn subscribe(vm: &mut Vm, broadcast: Gc<Broadcast>) -> Outcome<Channel> {
-    let (lane, mut bus) = (Lane::new(vm[broadcast].capacity), vm[broadcast].bus.lock());
+    let lane = Lane::new(vm[broadcast].capacity);
+    let mut bus = vm[broadcast].bus.lock();
     if bus.closed {
         drop(bus);
         return vm.fail(ISOLATE_ERROR, "cannot subscribe to a closed broadcast");
     }
-    bus.subscribers.push(lane.clone());
+    let subscribers = &mut bus.subscribers;
+    if subscribers.len() == subscribers.capacity() && subscribers.len() >= MANY_SUBSCRIBERS {
+        subscribers.retain(|it| it.upgrade().is_some_and(|lane| !lane.is_closed()));
+        // So the next pass is at least as many subscriptions away as it will cost.
+        subscribers.reserve(subscribers.len());
+    }
+    subscribers.push(Arc::downgrade(&lane));
     Ok(Channel(lane))
 }
 
-fn unsubscribe(vm: &mut Vm, broadcast: Gc<Broadcast>, channel: Gc<Channel>) {
-    vm[broadcast]
-        .bus
-        .lock()
-        .subscribers
-        .retain(|lane| !Arc::ptr_eq(lane, &vm[channel].0));
+fn unsubscribe(vm: &mut Vm, broadcast: Gc<Broadcast>, channel: Value) -> Outcome<()> {
+    let channel: Gc<Channel> = subclass::argument(vm, "unsubscribe", channel)?;
+    let lane = Arc::as_ptr(&vm[channel].0);
+    let mut bus = vm[broadcast].bus.lock();
+    bus.subscribers.retain(|it| it.as_ptr() != lane);
+    Ok(())
 }
 
-/// Subscribers with room get the value at once. A subscriber that has closed its channel is passed over.
+/// Subscribers with room get the value at once.
 fn send(vm: &mut Vm, broadcast: Gc<Broadcast>, value: Value) -> Outcome {
-    let (message, shared) = (
-        pack(vm, value, place_in_message)?,
-        vm[broadcast].bus.clone(),
-    );
-    let bus = shared.lock();
+    let message = pack(vm, value, place_in_message)?;
+    let shared = vm[broadcast].bus.clone();
+    let mut bus = shared.lock();
     if bus.closed {
         return vm.fail(ISOLATE_ERROR, "cannot send on a closed broadcast");
     }
-    let is_full =
-        |lane: &&Arc<Lane>| matches!(lane.try_send(message.clone()), Err(SendError::Full(_)));
-    let full: Vec<_> = bus.subscribers.iter().filter(is_full).cloned().collect();
+    let mut full = Vec::new();
+    bus.subscribers.retain(|subscriber| {
+        let Some(lane) = subscriber.upgrade() else {
+            return false;
+        };
+        match lane.try_send(message.clone()) {
+            Ok(()) => {}
+            Err(SendError::Full(_)) => full.push(lane),
+            Err(SendError::Closed) => return false,
+        }
+        true
+    });
     drop(bus);
     if full.is_empty() {
         return Ok(Value::NIL);
@@ -114,11 +142,13 @@ fn send(vm: &mut Vm, broadcast: Gc<Broadcast>, value: Value) -> Outcome {
             lane.send(message.clone()).await;
         }
     };
-    vm.wait(how, delivered, |_, (), _| Ok(Value::NIL))
+    scope::wait_or_fail(vm, how, delivered, |_, (), _| Ok(Value::NIL))
 }
 
 fn close(vm: &mut Vm, broadcast: Gc<Broadcast>) {
     let mut bus = vm[broadcast].bus.lock();
     bus.closed = true;
-    bus.subscribers.drain(..).for_each(|lane| lane.close());
+    for lane in bus.subscribers.drain(..).filter_map(|it| it.upgrade()) {
+        lane.close();
+    }
 }

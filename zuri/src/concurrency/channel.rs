@@ -7,12 +7,13 @@ use shared_runtime::lane::{self, Lane, Message, SendError, Traveller};
 use shared_runtime::task::{Awaited, Wait};
 use shared_runtime::vm::{Native, Outcome, Vm};
 use shared_runtime::{documented, object};
+use smallvec::SmallVec;
 
 use super::crossing::{Faithful, place_in_message, refuse};
-use super::wait;
+use super::{scope, subclass, wait};
 use crate::library::CHANNEL;
 use crate::library::error::{ISOLATE_ERROR, Raise, VALUE_ERROR};
-use crate::library::native::{Answer, arguments, check_each, function, method};
+use crate::library::native::{Answer, Rest, arguments, function, method};
 
 #[derive(Clone)]
 pub struct Channel(pub Arc<Lane>);
@@ -43,7 +44,13 @@ pub static MAKE: [Native; 1] = documented![
     /// `capacity?` The same as `isolate.channel`.
     function!("<make>", channel),
 ];
-pub static METHODS: [Native; 6] = documented![
+pub static METHODS: [Native; 8] = documented![
+    method!("@new", |vm: &mut Vm, this: Value, capacity: Option<i64>, _: Rest| {
+        let channel = channel(vm, capacity).answer(vm)?;
+        Ok(subclass::initialise(vm, this, channel))
+    }),
+    /// The plain channel inside an instance of a subclass, or else itself.
+    method!("handle", |_: &mut Vm, it: Gc<Channel>| it),
     /// `value, timeout?` Sends a copy, waiting for room for at most `timeout` seconds. It raises if closed.
     method!(send),
     /// `timeout?` The next value, waiting for at most `timeout` seconds. It is nil once closed and empty.
@@ -88,7 +95,8 @@ fn send(vm: &mut Vm, channel: Gc<Channel>, value: Value, timeout: Option<f64>) -
                 on: Awaited::Send,
                 ..how
             };
-            vm.wait(
+            scope::wait_or_fail(
+                vm,
                 how,
                 async move { lane.send(message).await },
                 |vm, was_open, _| sent(vm, was_open),
@@ -107,6 +115,9 @@ fn sent(vm: &mut Vm, was_open: bool) -> Outcome {
 
 fn recv(vm: &mut Vm, channel: Gc<Channel>, timeout: Option<f64>) -> Outcome {
     wait::timeout(vm, "recv", timeout)?;
+    if scope::is_any_open(vm) {
+        return recv_in_scope(vm, channel, timeout);
+    }
     let how = |vm: &mut Vm| wait::interruptible(vm, "recv", timeout);
     vm.receive(
         |vm| &vm[channel].0,
@@ -114,6 +125,20 @@ fn recv(vm: &mut Vm, channel: Gc<Channel>, timeout: Option<f64>) -> Outcome {
         how,
         |_, value, _| Ok(value.unwrap_or_default()),
     )
+}
+
+#[inline(never)]
+fn recv_in_scope(vm: &mut Vm, channel: Gc<Channel>, timeout: Option<f64>) -> Outcome {
+    if let Some(message) = vm[channel].0.try_receive() {
+        return received(vm, message);
+    }
+    let how = Wait {
+        on: Awaited::Receive,
+        ..wait::interruptible(vm, "recv", timeout)?
+    };
+    let lane = vm[channel].0.clone();
+    let message = async move { lane.receive().await };
+    scope::wait_or_fail(vm, how, message, |vm, message, _| received(vm, message))
 }
 
 fn try_recv(vm: &mut Vm, channel: Gc<Channel>) -> Outcome {
@@ -133,24 +158,23 @@ fn select(vm: &mut Vm, channels: Gc<List>, timeout: Option<f64>) -> Outcome {
     if vm[channels].is_empty() {
         return vm.fail(VALUE_ERROR, "select() expects at least one channel");
     }
-    check_each::<Gc<Channel>>(vm, "select", channels)?;
-    for index in 0..vm[channels].len() {
-        if let Some(channel) = vm[channels][index].cast::<Channel>()
-            && let Some(outcome) = vm.try_receive(|vm| &vm[channel].0, channel.value(), selected)
-        {
+    let natives = (0..vm[channels].len())
+        .map(|index| subclass::item(vm, "select", channels, index))
+        .collect::<Outcome<SmallVec<[Gc<Channel>; 8]>>>()?;
+    for (index, &channel) in natives.iter().enumerate() {
+        let given = vm[channels][index];
+        if let Some(outcome) = vm.try_receive(|vm| &vm[channel].0, given, selected) {
             return outcome;
         }
     }
-    let lanes = vm[channels]
-        .iter()
-        .filter_map(|&it| Some(vm.get::<Channel>(it)?.0.clone()))
-        .collect();
+    let lanes = natives.iter().map(|&it| vm[it].0.clone()).collect();
     let how = Wait {
         keep: channels.value(),
         on: Awaited::Select,
         ..wait::interruptible(vm, "select", timeout)?
     };
-    vm.wait(
+    scope::wait_or_fail(
+        vm,
         how,
         lane::select(lanes),
         |vm, (index, message), channels| {

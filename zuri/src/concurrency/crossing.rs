@@ -8,10 +8,13 @@ use shared_runtime::vm::{Adviser, Clue, Flow, Outcome, Vm};
 
 use super::broadcast::Broadcast;
 use super::channel::Channel;
+use super::scope::Scope;
 use super::task::Isolate;
 use crate::library::error::{ISOLATE_ERROR, Raise};
-use crate::library::modules::http::{Door, Headers};
+use crate::library::file::File;
+use crate::library::modules::http::{self, Headers};
 use crate::library::modules::net::{Socket, tls};
+use crate::library::modules::os;
 use crate::library::{
     BROADCAST, CHANNEL, FILE, HEADERS, HTTP_PART, ISOLATE, RESOURCE, SCOPE, TCP_STREAM, TLS_CONFIG,
     TLS_STREAM, UDP_SOCKET, UNIX_STREAM, module, show,
@@ -32,8 +35,10 @@ impl Policy for Faithful {
                 .map(boxed),
             TLS_CONFIG => vm.get::<tls::Config>(value).cloned().map(boxed),
             HEADERS => vm.get::<Headers>(value).cloned().map(boxed),
-            HTTP_PART => vm.get::<Door>(value).cloned().map(boxed),
-            FILE | RESOURCE | SCOPE => None,
+            HTTP_PART => http::traveller(vm, value),
+            RESOURCE => os::traveller(vm, value),
+            FILE => vm.get::<File>(value).and_then(File::traveller),
+            SCOPE => return vm.get(value).map_or(Crossing::Refuse, Scope::crossing),
             _ => return Crossing::Copy,
         };
         traveller.map_or(Crossing::Refuse, |traveller| {

@@ -3,8 +3,12 @@
 pub mod broadcast;
 pub mod channel;
 mod crossing;
+pub mod failure;
+mod group;
+pub mod moving;
 mod pool;
 pub mod scope;
+pub mod subclass;
 pub mod task;
 pub mod wait;
 

@@ -2,72 +2,133 @@
 
 use std::sync::Arc;
 
-use parking_lot::Mutex;
+use futures_lite::FutureExt;
 use shared_runtime::heap::{Gc, Value};
-use shared_runtime::isolate::Handle;
-use shared_runtime::task::Wait;
+use shared_runtime::isolate::{Failure, admission};
+use shared_runtime::lane::{Crossing, Traveller, first_ready};
+use shared_runtime::task::{Awaited, Task, Wait};
 use shared_runtime::vm::{Native, Outcome, Vm};
 use shared_runtime::{documented, object};
 
-use super::{task, wait};
+use super::group::Group;
+use super::{failure, subclass, task, wait};
 use crate::library::SCOPE;
-use crate::library::error::{ISOLATE_ERROR, Raise};
 use crate::library::native::{Callback, Rest, Text, arguments, function, method};
 
-/// What a scope's children share, so that one that fails can cancel the others from its own isolate.
+const WATCHED_SCOPES: usize = 16;
+
+/// Copies of a scope in other isolates spawn into the same group, but each lists its own children.
 #[derive(Default)]
-pub struct Group(Mutex<Members>);
-
-#[derive(Default)]
-struct Members {
-    handles: Vec<Arc<Handle>>,
-    cancelled: bool,
-    /// The earliest, as any later one may be a result of the cancellation.
-    failure: Option<String>,
-}
-
-impl Group {
-    pub fn add(&self, handle: &Arc<Handle>) {
-        let mut members = self.0.lock();
-        if members.cancelled {
-            handle.cancel();
-        }
-        members.handles.push(handle.clone());
-    }
-
-    pub fn fail(&self, text: &str) {
-        self.0.lock().failure.get_or_insert_with(|| text.to_owned());
-        self.cancel();
-    }
-
-    fn cancel(&self) {
-        let mut members = self.0.lock();
-        if !std::mem::replace(&mut members.cancelled, true) {
-            members.handles.iter().for_each(|handle| handle.cancel());
-        }
-    }
-}
-
-#[derive(Default)]
-struct Scope {
+pub struct Scope {
     group: Arc<Group>,
     children: Vec<Value>,
-    ended: bool,
 }
 
 object!(Scope: children);
 
 arguments! { Gc<Scope>, "a Scope", Value::cast; }
 
+struct ScopeInTransit(Arc<Group>);
+
+impl Traveller for ScopeInTransit {
+    fn arrive(&self, vm: &mut Vm) -> Outcome {
+        let scope = Scope {
+            group: self.0.clone(),
+            children: Vec::new(),
+        };
+        Ok(vm.alloc(SCOPE, scope).value())
+    }
+
+    fn fill(&self, vm: &mut Vm, scope: Value, children: &[Value]) {
+        if let Some(scope) = scope.cast::<Scope>() {
+            vm.edit(scope).children = children.to_vec();
+        }
+    }
+}
+
+impl Scope {
+    pub fn crossing(&self) -> Crossing {
+        let traveller = ScopeInTransit(self.group.clone());
+        Crossing::Travel(Box::new(traveller), self.children.clone())
+    }
+}
+
+/// The scopes whose bodies are running in this isolate, outermost first, and the task that runs each.
+#[derive(Default)]
+struct Open {
+    groups: Vec<Arc<Group>>,
+    tasks: Vec<Gc<Task>>,
+}
+
+object!(Open: tasks);
+
+pub fn forget_open(vm: &mut Vm) {
+    *vm.state() = Open::default();
+}
+
+#[inline]
+pub fn is_any_open(vm: &mut Vm) -> bool {
+    !vm.state::<Open>().groups.is_empty()
+}
+
+/// Like `Vm::wait`. But in the body of a scope, it raises a child's failure once all the children have ended.
+/// The body is probably waiting for something that they would have sent.
+#[inline]
+pub fn wait_or_fail<T: Send + 'static>(
+    vm: &mut Vm,
+    how: Wait,
+    future: impl Future<Output = T> + Send + 'static,
+    then: impl FnOnce(&mut Vm, T, Value) -> Outcome + Send + 'static,
+) -> Outcome {
+    let groups = open_groups(vm);
+    if groups.is_empty() {
+        return vm.wait(how, future, then);
+    }
+    let finished = async move { Ok(future.await) };
+    let collapsed = async move { Err::<T, Failure>(any_collapsed(&groups).await) };
+    vm.wait(
+        how,
+        finished.or(collapsed),
+        |vm, result, kept| match result {
+            Ok(output) => then(vm, output, kept),
+            Err(failure) => Err(failure::raise(vm, &failure)),
+        },
+    )
+}
+
+/// Those of the running task.
+#[inline]
+fn open_groups(vm: &mut Vm) -> Vec<Arc<Group>> {
+    let task = vm.current_task();
+    let Open { groups, tasks } = vm.state();
+    // Each wait watches only so many, so that a deep recursion of scopes does not take quadratic time.
+    let innermost = groups.iter().zip(tasks).rev().take(WATCHED_SCOPES);
+    let owned = innermost.filter(|(_, owner)| **owner == task);
+    owned.map(|(group, _)| group.clone()).collect()
+}
+
+async fn any_collapsed(groups: &[Arc<Group>]) -> Failure {
+    let (_, failure) = first_ready(groups.iter().map(|group| group.collapsed())).await;
+    failure
+}
+
 pub static FUNCTIONS: [Native; 4] = [
-    function!("_open_scope", |vm: &mut Vm| vm
-        .alloc(SCOPE, Scope::default())),
+    function!("_open_scope", open),
     function!("_await_children", await_children),
     function!("_stop_children", stop_children),
     function!("_raise_first_failure", raise_first_failure),
 ];
 
-pub static METHODS: [Native; 3] = documented![
+pub static MAKE: [Native; 1] = documented![
+    /// A group in which one failure cancels the rest. Nothing waits for it, so prefer `isolate.scope`.
+    function!("<make>", make),
+];
+
+pub static METHODS: [Native; 4] = documented![
+    method!("@new", |vm: &mut Vm, this: Value, _: Rest| {
+        let scope = make(vm);
+        subclass::initialise(vm, this, scope.value())
+    }),
     /// `function, ...arguments` Starts an isolate that the scope will wait for.
     method!("spawn", |vm: &mut Vm, scope: Gc<Scope>, function: Callback, arguments: Rest| {
         spawn(vm, scope, None, function, arguments)
@@ -91,50 +152,85 @@ fn spawn(
     function: Callback,
     arguments: Rest,
 ) -> Outcome {
-    if vm[scope].ended {
-        return vm.fail(ISOLATE_ERROR, "cannot spawn in a scope that has ended");
-    }
-    let child = task::spawn(
-        vm,
-        Some(&vm[scope].group.clone()),
-        name,
-        function,
-        arguments,
-    )?;
+    let group = vm[scope].group.clone();
+    let child = task::spawn(vm, Some(&group), name, function, arguments)?;
     vm.edit(scope).children.push(child);
     Ok(child)
 }
 
-fn end(vm: &mut Vm, scope: Gc<Scope>, how: Wait) -> Outcome {
-    vm.edit(scope).ended = true;
-    let handles = vm[scope].group.0.lock().handles.clone();
-    task::after_all(vm, how, handles, |_, _, _| Ok(Value::NIL))
+fn make(vm: &mut Vm) -> Gc<Scope> {
+    vm.alloc(SCOPE, Scope::default())
+}
+
+fn open(vm: &mut Vm) -> Gc<Scope> {
+    let scope = make(vm);
+    let group = vm[scope].group.clone();
+    let task = vm.current_task();
+    let open = vm.state::<Open>();
+    open.groups.push(group);
+    open.tasks.push(task);
+    scope
+}
+
+/// The scope's body has ended. Gives a future that waits for every child, including those that children add.
+fn close(vm: &mut Vm, scope: Gc<Scope>) -> impl Future<Output = ()> + Send + use<> {
+    let group = vm[scope].group.clone();
+    let open = vm.state::<Open>();
+    if let Some(index) = open.groups.iter().rposition(|it| Arc::ptr_eq(it, &group)) {
+        open.groups.remove(index);
+        open.tasks.remove(index);
+    }
+    let lender = admission::lender(vm, None);
+    async move {
+        let mut seen = 0;
+        loop {
+            let members = group.end_or_members_after(seen);
+            if members.is_empty() {
+                return;
+            }
+            admission::join_all(&members, lender.as_ref()).await;
+            seen += members.len();
+        }
+    }
 }
 
 fn await_children(vm: &mut Vm, scope: Gc<Scope>) -> Outcome {
-    wait::interruptible(vm, "scope", None).and_then(|how| end(vm, scope, how))
+    let how = Wait {
+        on: Awaited::Isolate,
+        ..wait::interruptible(vm, "scope", None)?
+    };
+    let ended = close(vm, scope);
+    wait_or_fail(vm, how, ended, |_, (), _| Ok(Value::NIL))
 }
 
 /// This wait cannot be interrupted, so that no child outlives its scope.
 fn stop_children(vm: &mut Vm, scope: Gc<Scope>) -> Outcome {
     vm[scope].group.cancel();
-    end(vm, scope, Wait::default())
+    let how = Wait {
+        on: Awaited::Isolate,
+        ..Wait::default()
+    };
+    let ended = close(vm, scope);
+    vm.wait(how, ended, |_, (), _| Ok(Value::NIL))
 }
 
-/// Every child has ended, so the one that failed first has its report, with the notes for ours.
-fn raise_first_failure(vm: &mut Vm, scope: Gc<Scope>) -> Outcome<()> {
+/// Every child has ended. An error of the body's own comes before their failures, but not one that only passes on a
+/// child's failure or a cancellation. A failure that is not raised gets a warning, unless the body has joined it.
+fn raise_first_failure(vm: &mut Vm, scope: Gc<Scope>, body_error: Option<Value>) -> Outcome<()> {
     let group = vm[scope].group.clone();
-    let members = group.0.lock();
-    let Some(text) = &members.failure else {
+    let members = group.take_members();
+    let Some((first, failure)) = group.first_to_fail(&members) else {
         return Ok(());
     };
-    let mut failures = members
-        .handles
-        .iter()
-        .filter_map(|handle| handle.report()?.as_ref().err());
-    let notes = failures
-        .find(|failure| failure.text == *text)
-        .map_or("", |failure| &failure.notes);
-    vm.fail(ISOLATE_ERROR, text)
-        .map_err(|raised| vm.annotate(raised, notes))
+    if let Some(error) = body_error
+        && !failure::is_cancellation(vm, error)
+    {
+        let message = failure::message(vm, error);
+        let mut failures = members.iter().filter_map(|it| it.report()?.as_ref().err());
+        if !failures.any(|failure| Some(&failure.text) == message.as_ref()) {
+            return Ok(());
+        }
+    }
+    first.heed();
+    Err(failure::raise(vm, failure))
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use shared_runtime::heap::{Gc, List, Value};
 use shared_runtime::isolate::admission::{self, Refusal};
-use shared_runtime::isolate::{Failure, FailureKind, Handle, Origin, Report, Work};
+use shared_runtime::isolate::{FailureKind, Handle, Origin, Report, Work};
 use shared_runtime::lane::{Message, Traveller};
 use shared_runtime::task::{Awaited, Ending, Wait};
 use shared_runtime::vm::{Native, Outcome, Vm};
@@ -12,14 +12,13 @@ use shared_runtime::{documented, object};
 use smallvec::SmallVec;
 
 use super::crossing::{pack, pack_result, place_in_call};
-use super::scope::Group;
-use super::wait;
+use super::group::Group;
+use super::{failure, scope, subclass, wait};
 use crate::language::DIALECT;
 use crate::library::ISOLATE;
-use crate::library::error::{
-    self, ISOLATE_CANCELLED_ERROR, ISOLATE_ERROR, RANGE_ERROR, Raise, VALUE_ERROR,
-};
-use crate::library::native::{Answer, Callback, Rest, Text, arguments, each_of, function, method};
+use crate::library::error::{ISOLATE_ERROR, RANGE_ERROR, Raise, VALUE_ERROR};
+use crate::library::native::{Answer, Callback, Rest, Text, arguments, function, method};
+use crate::library::package::CORE;
 
 /// One isolate's handle on a task.
 pub struct Isolate {
@@ -81,7 +80,18 @@ pub static FUNCTIONS: [Native; 6] = documented![
     function!("is_cancelled", Vm::is_interrupted),
 ];
 
-pub static METHODS: [Native; 7] = documented![
+pub static MAKE: [Native; 1] = documented![
+    /// `handle` The isolate whose `handle()` that is.
+    function!("<make>", |vm: &mut Vm, handle: Value| subclass::argument::<Gc<Isolate>>(vm, "Isolate", handle)),
+];
+
+pub static METHODS: [Native; 9] = documented![
+    method!("@new", |vm: &mut Vm, this: Value, handle: Value, _: Rest| {
+        let isolate: Gc<Isolate> = subclass::argument(vm, "Isolate", handle)?;
+        Ok(subclass::initialise(vm, this, isolate.value()))
+    }),
+    /// What the constructor of a subclass passes to `parent()`.
+    method!("handle", |_: &mut Vm, it: Gc<Isolate>| it),
     /// `timeout?` Waits for at most `timeout` seconds, and gives its result. A failure is an IsolateError.
     method!(join),
     /// Its result if it has ended, or nil.
@@ -117,33 +127,13 @@ impl Work for Call {
     fn finish(self: Box<Self>, vm: &mut Vm, ending: Ending) -> Report {
         let report = match ending {
             Ok(value) => pack_result(vm, value),
-            Err(record) => {
-                let error = vm[record].error().unwrap_or_default();
-                let cancelled = vm.inherits(error.class(), ISOLATE_CANCELLED_ERROR);
-                let (headline, trace) = (error::headline(vm, error), &vm[record].trace);
-                let text = format!("{headline}\n{}{trace}", trace.excerpt())
-                    .trim_end()
-                    .to_owned();
-                Err(Failure::new(
-                    if cancelled {
-                        FailureKind::Cancelled
-                    } else {
-                        FailureKind::Error
-                    },
-                    text,
-                ))
-            }
+            Err(record) => Err(failure::of_unwinding(vm, record)),
         };
-        if let (
-            Some(group),
-            Err(Failure {
-                kind: FailureKind::Error,
-                text,
-                ..
-            }),
-        ) = (&self.group, &report)
+        if let Some(group) = &self.group
+            && let Err(failure) = &report
+            && failure.kind == FailureKind::Error
         {
-            group.fail(text);
+            group.fail(&failure.text);
         }
         report
     }
@@ -154,7 +144,12 @@ impl Work for Call {
 }
 
 fn pack_call(vm: &mut Vm, Callback(function): Callback, arguments: &[Value]) -> Outcome<Message> {
-    if let Some(native) = function.as_native() {
+    // The language calls only its global functions native. That a module's function is one here must not show.
+    if let Some(native) = function.as_native()
+        && CORE
+            .native(native.name)
+            .is_some_and(|global| global.value() == function)
+    {
         let name = native.name;
         return vm.fail(
             ISOLATE_ERROR,
@@ -203,8 +198,14 @@ pub fn spawn(
 ) -> Outcome {
     let message = pack_call(vm, function, &arguments)?;
     let name = name.map(|name| Arc::from(&*name));
-    let handle = submit(vm, message, group.cloned(), name.clone())?;
-    group.into_iter().for_each(|group| group.add(&handle));
+    let start = || submit(vm, message, group.cloned(), name.clone());
+    let started = match group {
+        Some(group) => group.add(start),
+        None => Some(start()),
+    };
+    let Some(handle) = started.transpose()? else {
+        return vm.fail(ISOLATE_ERROR, "cannot spawn in a scope that has ended");
+    };
     Ok(vm
         .alloc(
             ISOLATE,
@@ -235,9 +236,7 @@ pub fn spawn_unplaced(vm: &mut Vm, function: Callback, Rest(arguments): Rest) ->
 fn outcome(vm: &mut Vm, report: Report) -> Outcome {
     match report {
         Ok(message) => vm.unpack(message),
-        Err(failure) => vm
-            .fail(ISOLATE_ERROR, &failure.text)
-            .map_err(|raised| vm.annotate(raised, &failure.notes)),
+        Err(failure) => Err(failure::raise(vm, &failure)),
     }
 }
 
@@ -261,7 +260,7 @@ fn try_join(vm: &mut Vm, isolate: Gc<Isolate>) -> Outcome {
 
 /// `try_join`, for a value that a wait kept.
 fn result_of(vm: &mut Vm, isolate: Value) -> Outcome {
-    isolate
+    subclass::native(vm, isolate)
         .cast()
         .map_or(Ok(Value::NIL), |isolate| try_join(vm, isolate))
 }
@@ -276,8 +275,11 @@ fn status(vm: &mut Vm, isolate: Gc<Isolate>) -> &'static str {
     }
 }
 
-/// Waits for all of these to end, and then gives them back with `how.keep`.
-pub fn after_all(
+/// Waits for all of these to end. Unless one has failed, it then gives them back with `how.keep`.
+///
+/// It raises the first failure, and a cancellation only if there is no other. The rest get warnings, unless the
+/// program joins them.
+fn after_all(
     vm: &mut Vm,
     how: Wait,
     handles: Vec<Arc<Handle>>,
@@ -285,18 +287,32 @@ pub fn after_all(
 ) -> Outcome {
     let lender = admission::lender(vm, how.timeout);
     let ended = async move {
-        admission::join_all(&handles, lender).await;
-        handles.iter().for_each(|handle| handle.heed());
+        admission::join_all(&handles, lender.as_ref()).await;
         handles
     };
-    vm.wait(
-        Wait {
-            on: Awaited::Isolate,
-            ..how
-        },
-        ended,
-        then,
-    )
+    wait_for_isolates(vm, how, ended, move |vm, handles, kept| {
+        let failures = handles
+            .iter()
+            .filter_map(|handle| Some((handle, handle.report()?.as_ref().err()?)));
+        match failures.min_by_key(|(_, failure)| failure.kind == FailureKind::Cancelled) {
+            Some((handle, failure)) => {
+                handle.heed();
+                Err(failure::raise(vm, failure))
+            }
+            None => then(vm, handles, kept),
+        }
+    })
+}
+
+#[inline]
+fn wait_for_isolates<T: Send + 'static>(
+    vm: &mut Vm,
+    how: Wait,
+    future: impl Future<Output = T> + Send + 'static,
+    then: impl FnOnce(&mut Vm, T, Value) -> Outcome + Send + 'static,
+) -> Outcome {
+    let on = Awaited::Isolate;
+    scope::wait_or_fail(vm, Wait { on, ..how }, future, then)
 }
 
 fn join(vm: &mut Vm, isolate: Gc<Isolate>, timeout: Option<f64>) -> Outcome {
@@ -309,22 +325,17 @@ fn join(vm: &mut Vm, isolate: Gc<Isolate>, timeout: Option<f64>) -> Outcome {
     }
     let handle = vm[isolate].handle().clone();
     let lender = admission::lender(vm, how.timeout);
-    let ended = async move { admission::join_all(&[handle], lender).await };
-    vm.wait(
-        Wait {
-            on: Awaited::Isolate,
-            ..how
-        },
-        ended,
-        |vm, (), isolate| result_of(vm, isolate),
-    )
+    let ended = async move { admission::join_all(&[handle], lender.as_ref()).await };
+    wait_for_isolates(vm, how, ended, |vm, (), isolate| result_of(vm, isolate))
 }
 
 fn handles(vm: &mut Vm, call: &str, isolates: Gc<List>) -> Outcome<Vec<Arc<Handle>>> {
-    Ok(each_of::<Gc<Isolate>>(vm, call, isolates)?
-        .into_iter()
-        .map(|it| vm[it].handle().clone())
-        .collect())
+    (0..vm[isolates].len())
+        .map(|index| {
+            let isolate: Gc<Isolate> = subclass::item(vm, call, isolates, index)?;
+            Ok(vm[isolate].handle().clone())
+        })
+        .collect()
 }
 
 fn wait_all(vm: &mut Vm, isolates: Gc<List>, timeout: Option<f64>) -> Outcome {
@@ -349,15 +360,10 @@ fn wait_any(vm: &mut Vm, isolates: Gc<List>, timeout: Option<f64>) -> Outcome {
     if handles.is_empty() {
         return vm.fail(VALUE_ERROR, "wait_any() expects at least one isolate");
     }
-    let first = async move { admission::join_any(&handles, lender).await };
-    vm.wait(
-        Wait {
-            on: Awaited::Isolate,
-            ..how
-        },
-        first,
-        |vm, index, isolates| Ok(item(vm, isolates, index)),
-    )
+    let first = async move { admission::join_any(&handles, lender.as_ref()).await };
+    wait_for_isolates(vm, how, first, |vm, index, isolates| {
+        Ok(item(vm, isolates, index))
+    })
 }
 
 /// An item of a list that a wait kept.

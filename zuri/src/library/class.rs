@@ -18,6 +18,7 @@ use super::error::{ERROR, PROPERTY_ERROR, RANGE_ERROR, Raise, TYPE_ERROR};
 use super::native::{Rest, function};
 use super::package::helper;
 use super::show;
+use crate::concurrency::subclass;
 
 pub static DECLARE: Native = function!(declare);
 pub static EXTEND: Native = function!(extend);
@@ -83,7 +84,9 @@ fn open_class(vm: &mut Vm, value: Value, action: &str) -> Outcome<Gc<Class>> {
         );
     };
     let (id, name) = (vm[class].id(), vm[class].name);
-    if action == "inherit from" && vm.is_built_in(id) && !vm.inherits(id, ERROR) {
+    let may_be_parent =
+        !vm.is_built_in(id) || vm.inherits(id, ERROR) || subclass::PARENTS.contains(&id);
+    if action == "inherit from" && !may_be_parent {
         return vm.fail(
             TYPE_ERROR,
             format!("cannot inherit from the built-in class '{name}'"),
@@ -168,8 +171,12 @@ fn fields(
 ) -> Outcome<(&'static Layout, Vec<Value>)> {
     let inherited = parent.map_or(&[][..], |parent| vm[parent].layout().fields());
     let mut seen = HashSet::default();
+    let native_field = parent
+        .filter(|&parent| subclass::PARENTS.contains(&vm[parent].id()))
+        .map(|_| subclass::field());
     let all = inherited
         .iter()
+        .chain(&native_field)
         .chain(&blueprint.fields)
         .chain(&blueprint.assigned_fields);
     let names: Vec<Symbol> = all.copied().filter(|&name| seen.insert(name)).collect();

@@ -53,13 +53,13 @@ pub static CLASSES: [ClassDef; 48] = documented![
     /// What the function `file` gives.
     ClassDef::new(FILE, "file").methods(&[&file::METHODS]),
     /// A function that is running in a heap of its own. `isolate.spawn` gives one.
-    ClassDef::new(ISOLATE, "Isolate").methods(&[&task::METHODS]),
+    ClassDef::new(ISOLATE, "Isolate").methods(&[&task::METHODS]).class_methods(&[&task::MAKE]),
     /// A queue of copies, which any number of isolates may send to and receive from.
     ClassDef::new(CHANNEL, "Channel").methods(&[&channel::METHODS]).class_methods(&[&channel::MAKE]),
     /// Sends each value to every subscriber.
     ClassDef::new(BROADCAST, "Broadcast").methods(&[&broadcast::METHODS]).class_methods(&[&broadcast::MAKE]),
     /// What `isolate.scope` gives its function.
-    ClassDef::new(SCOPE, "Scope").methods(&[&scope::METHODS]),
+    ClassDef::new(SCOPE, "Scope").methods(&[&scope::METHODS]).class_methods(&[&scope::MAKE]),
     /// A TCP connection, or a port that accepts them.
     net::TCP_CLASS,
     /// A connection, or a listener, at a path on this machine.

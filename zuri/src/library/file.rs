@@ -10,6 +10,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use shared_runtime::heap::{Dict, Gc, Value};
 use shared_runtime::io::{Stream, output};
+use shared_runtime::lane::Traveller;
 use shared_runtime::task::Wait;
 use shared_runtime::vm::{Native, Outcome, Vm};
 use shared_runtime::{documented, object};
@@ -24,6 +25,8 @@ pub struct File {
     mode: String,
     stream: Option<Stream>,
     standard: Option<Standard>,
+    /// Whether it is a pipe inside a `Process`, which it must follow to other isolates.
+    is_pipe: bool,
 }
 
 /// These are always open.
@@ -134,6 +137,7 @@ pub fn new(vm: &mut Vm, path: Text, mode: Option<Text>) -> Outcome<Handle> {
             mode,
             stream: None,
             standard: None,
+            is_pipe: false,
         },
     ))
 }
@@ -151,6 +155,7 @@ pub fn standard(vm: &mut Vm, which: Standard) -> Value {
             mode: mode.into(),
             stream: None,
             standard: Some(which),
+            is_pipe: false,
         },
     )
     .value()
@@ -168,12 +173,24 @@ pub fn piped(vm: &mut Vm, name: &str, end: impl Into<OwnedFd>) -> Outcome {
                 mode: "r+b".into(),
                 stream,
                 standard: None,
+                is_pipe: true,
             },
         )
         .value())
 }
 
+impl Traveller for File {
+    fn arrive(&self, vm: &mut Vm) -> Outcome {
+        Ok(vm.alloc(FILE, self.clone()).value())
+    }
+}
+
 impl File {
+    /// `None` for any file that a program can hold.
+    pub fn traveller(&self) -> Option<Box<dyn Traveller>> {
+        self.is_pipe.then(|| Box::new(self.clone()) as _)
+    }
+
     fn is_open(&self) -> bool {
         self.stream.is_some() || self.standard.is_some()
     }

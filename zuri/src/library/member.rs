@@ -18,14 +18,13 @@ static CALL_MODULE: Native = Native::new("call", 1, import::call_default).variad
 pub fn find(vm: &mut Vm, id: ClassId, name: Symbol) -> Member {
     if id.is_meta() {
         let has_instances = !vm.is_built_in(id) || vm.inherits(id.instance_side(), ERROR);
-        return match vm.inherited_method(
-            id,
-            if name == Symbol::CALL {
-                symbol!("<make>")
-            } else {
-                name
-            },
-        ) {
+        let function = match name {
+            // It makes a native object, so a subclass does not inherit it.
+            Symbol::CALL if vm.is_built_in(id) => vm.inherited_method(id, symbol!("<make>")),
+            Symbol::CALL => None,
+            name => vm.inherited_method(id, name),
+        };
+        return match function {
             Some(function) => Member::Function(function),
             None if name == Symbol::CALL && has_instances => {
                 class::constructor(vm, id.instance_side())

@@ -12,7 +12,7 @@ pub mod compare;
 pub mod console;
 pub mod dict;
 pub mod error;
-mod file;
+pub mod file;
 mod hints;
 pub mod import;
 pub mod index;

@@ -11,6 +11,7 @@ use shared_runtime::vm::{Native, Outcome, Vm};
 use super::annotation::is_instance;
 use super::error::{ERROR, Raise, TYPE_ERROR};
 use super::{number, show};
+use crate::concurrency::subclass;
 
 /// A native for a function, under the function's own name unless another is given.
 macro_rules! function {
@@ -103,6 +104,13 @@ fn refuse(
     index: usize,
     expected: &str,
 ) -> Outcome {
+    if first == 0
+        && index == 0
+        && args[0].as_instance().is_some()
+        && subclass::wraps_native(vm, args[0].class())
+    {
+        return subclass::forward(vm, name, args);
+    }
     if first > 0 || is_instance(vm, args[0]) {
         return wrong_type(vm, name, first + index, expected, args[index]);
     }
@@ -352,7 +360,7 @@ pub fn position(found: Option<usize>) -> i64 {
 
 /// Checks that the items of a function's first argument are all of one type.
 #[inline]
-pub fn check_each<T: Argument>(vm: &mut Vm, function: &str, list: Gc<List>) -> Outcome<()> {
+fn check_each<T: Argument>(vm: &mut Vm, function: &str, list: Gc<List>) -> Outcome<()> {
     let Some(&item) = vm[list].iter().find(|&&item| T::read(item).is_none()) else {
         return Ok(());
     };

@@ -118,6 +118,15 @@ impl Client {
         })
     }
 
+    /// A client with a copy of these cookies, and connections of its own.
+    pub fn duplicate(&self) -> Client {
+        let cookies = self.jar.as_ref().map(|jar| jar.lock().clone());
+        Client {
+            jar: cookies.map(|cookies| Arc::new(Mutex::new(cookies))),
+            ..Client::new(self.dialler.route.clone())
+        }
+    }
+
     pub fn keep_cookies(&mut self) {
         self.jar.get_or_insert_default();
     }

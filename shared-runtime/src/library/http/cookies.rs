@@ -7,9 +7,10 @@ use url::{Host, Url};
 /// The oldest gives way to a new one.
 const MAX_COOKIES: usize = 3000;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Jar(Vec<Cookie>);
 
+#[derive(Clone)]
 struct Cookie {
     name: String,
     value: String,

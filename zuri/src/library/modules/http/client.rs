@@ -1,12 +1,15 @@
 use std::io;
 
+use shared_runtime::code::ClassId;
 use shared_runtime::heap::{Dict, Gc, List, Value};
+use shared_runtime::lane::Traveller;
 use shared_runtime::library::http::{self, Body, Client, Proxy, Request, Response, Route, Version};
 use shared_runtime::object;
 use shared_runtime::vm::{Native, Outcome, Vm};
 
 use super::headers::{self, Headers};
 use super::{checked, perform};
+use crate::concurrency::moving::{Owned, Resource};
 use crate::library::modules::net::limit;
 use crate::library::native::{
     Answer, Argument, Data, Text, arguments, each_of, function, wrong_type,
@@ -14,10 +17,28 @@ use crate::library::native::{
 use crate::library::{HTTP_PART, dict};
 
 struct Connections(Client);
-struct Unread(Body);
 
 object!(Connections);
-object!(Unread);
+
+impl Traveller for Connections {
+    fn arrive(&self, vm: &mut Vm) -> Outcome {
+        Ok(vm.alloc(HTTP_PART, Connections(self.0.duplicate())).value())
+    }
+}
+
+type Unread = Owned<Body>;
+
+impl Resource for Body {
+    const NAME: &str = "response body";
+    const CLASS: ClassId = HTTP_PART;
+}
+
+pub fn traveller(vm: &Vm, part: Value) -> Option<Box<dyn Traveller>> {
+    match vm.get::<Connections>(part) {
+        Some(Connections(client)) => Some(Box::new(Connections(client.duplicate()))),
+        None => vm.get(part).map(Unread::traveller),
+    }
+}
 
 arguments! {
     Gc<Connections>, "a client", Value::cast;
@@ -36,9 +57,10 @@ pub static FUNCTIONS: [Native; 7] = [
     function!("_send", send),
     function!("_read", read),
     function!("_read_all", read_all),
-    function!("_abandon", |vm: &mut Vm, body: Gc<Unread>| vm[body]
-        .0
-        .close()),
+    function!("_abandon", |vm: &mut Vm, body: Gc<Unread>| Unread::get(
+        vm, body
+    )
+    .map(|body| body.close())),
 ];
 
 /// Keeps the cookies of the client that it replaces.
@@ -135,18 +157,18 @@ impl Answer for Response {
             ("headers", Headers::from_map(&self.headers).answer(vm)?),
             ("url", vm.string(self.url.as_str())),
             ("redirects", Value::count(self.redirects)),
-            ("body", vm.alloc(HTTP_PART, Unread(self.body)).value()),
+            ("body", Unread::alloc(vm, self.body).value()),
         ];
         dict::record(vm, fields).answer(vm)
     }
 }
 
 fn read(vm: &mut Vm, body: Gc<Unread>, length: usize) -> Outcome {
-    let body = vm[body].0.clone();
+    let body = Unread::get(vm, body)?;
     perform(vm, async move { body.read(length).await.map(Vec::from) })
 }
 
 fn read_all(vm: &mut Vm, body: Gc<Unread>) -> Outcome {
-    let body = vm[body].0.clone();
+    let body = Unread::get(vm, body)?;
     perform(vm, async move { body.read_to_end().await.map(Vec::from) })
 }

@@ -8,12 +8,12 @@ use std::io;
 
 use shared_runtime::documented;
 use shared_runtime::heap::{Dict, Gc, Value};
+use shared_runtime::lane::Traveller;
 use shared_runtime::library::codec;
 use shared_runtime::library::http::{self, form};
 use shared_runtime::vm::{Flow, Native, Outcome, Vm};
 
 pub use headers::{CLASS as HEADERS_CLASS, Headers};
-pub use server::Door;
 
 use crate::library::error::{ERROR, Raise, VALUE_ERROR};
 use crate::library::native::{Answer, Data, Text, function};
@@ -186,4 +186,9 @@ fn parts(vm: &mut Vm, content_type: Text, body: Data) -> Outcome<Vec<Value>> {
         .answer(vm)
     };
     parts.into_iter().map(record).collect()
+}
+
+/// How the native part of one of this module's instances crosses to another isolate, if it can.
+pub fn traveller(vm: &Vm, part: Value) -> Option<Box<dyn Traveller>> {
+    client::traveller(vm, part).or_else(|| server::traveller(vm, part))
 }

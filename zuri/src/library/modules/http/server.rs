@@ -52,6 +52,30 @@ impl Traveller for Door {
     }
 }
 
+/// A request that crosses to another isolate cannot be answered there. It keeps only its client's address.
+struct Peer(Option<std::net::SocketAddr>);
+
+impl Traveller for Peer {
+    fn arrive(&self, vm: &mut Vm) -> Outcome {
+        self.0.answer(vm)
+    }
+}
+
+pub fn traveller(vm: &Vm, part: Value) -> Option<Box<dyn Traveller>> {
+    match vm.get::<Serving>(part) {
+        Some(serving) => Some(Box::new(Peer(serving.peer))),
+        None => Some(Box::new(vm.get::<Door>(part)?.clone())),
+    }
+}
+
+/// Takes a server, or the address that a `Peer` arrived as.
+fn peer(vm: &mut Vm, serving: Value) -> Outcome {
+    match vm.get::<Serving>(serving) {
+        Some(serving) => serving.peer.answer(vm),
+        None => Ok(serving),
+    }
+}
+
 pub static FUNCTIONS: [Native; 15] = [
     function!("_door", door),
     function!("_stop", |vm: &mut Vm, door: Gc<Door>| vm[door].0.stop()),
@@ -61,7 +85,7 @@ pub static FUNCTIONS: [Native; 15] = [
     function!("_open", open),
     function!("_cut", |vm: &mut Vm, it: Handle| vm[it].server.close()),
     function!("_next", next),
-    function!("_peer", |vm: &mut Vm, it: Handle| vm[it].peer),
+    function!("_peer", peer),
     function!("_respond", respond),
     function!("_respond_with_file", respond_with_file),
     function!("_find_file", find_file),

@@ -9,8 +9,9 @@ use std::path::Path;
 use std::sync::OnceLock;
 
 use shared_runtime::documented;
-use shared_runtime::heap::Dict;
+use shared_runtime::heap::{Dict, Value};
 use shared_runtime::isolate::admission;
+use shared_runtime::lane::Traveller;
 use shared_runtime::library::text;
 use shared_runtime::vm::{Outcome, Vm};
 
@@ -63,6 +64,12 @@ pub fn set_arguments(script: &Path, arguments: Vec<String>) {
             .chain(arguments)
             .collect()
     });
+}
+
+/// How a child process or a watch moves to another isolate.
+pub fn traveller(vm: &Vm, resource: Value) -> Option<Box<dyn Traveller>> {
+    let child = vm.get(resource).map(process::Child::traveller);
+    child.or_else(|| vm.get(resource).map(watch::OwnedWatch::traveller))
 }
 
 fn sleep(vm: &mut Vm, seconds: f64) -> Outcome {

@@ -8,14 +8,16 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal};
+use shared_runtime::code::ClassId;
+use shared_runtime::documented;
 use shared_runtime::heap::{Dict, Gc, List, Value};
 use shared_runtime::io::{Process, signal};
 use shared_runtime::isolate::admission;
 use shared_runtime::task::Wait;
 use shared_runtime::vm::{Native, Outcome, Vm};
-use shared_runtime::{documented, object};
 
 use super::environment::VARIABLES;
+use crate::concurrency::moving::{Owned, Resource};
 use crate::concurrency::wait;
 use crate::library::error::{Raise, VALUE_ERROR};
 use crate::library::native::{Answer, Callback, Text, arguments, each_of, function};
@@ -24,9 +26,12 @@ use crate::library::{RESOURCE, file, show};
 /// For this long, a child counts as its isolate's own work. So `isolate.map` does not start every program at once.
 const WORKING_TIME: Duration = Duration::from_secs(1);
 
-struct Child(Process);
+pub type Child = Owned<Process>;
 
-object!(Child);
+impl Resource for Process {
+    const NAME: &str = "process";
+    const CLASS: ClassId = RESOURCE;
+}
 
 arguments! { Gc<Child>, "a process", Value::cast; }
 
@@ -39,7 +44,7 @@ pub static FUNCTIONS: [Native; 8] = documented![
     function!(kill),
     function!("_spawn", spawn),
     function!("_wait", wait_for),
-    function!("_pid_of", |vm: &mut Vm, child: Gc<Child>| vm[child].0.id() as usize),
+    function!("_pid_of", |vm: &mut Vm, child: Gc<Child>| Child::get(vm, child).map(|it| it.id() as usize)),
     function!("_trap", trap),
     function!("_settle_signal", settle_signal),
 ];
@@ -127,20 +132,18 @@ fn spawn(
     }
     let process = vm.check(Process::spawn(command), format_args!("run '{}'", &*program))?;
     admission::keep_place(vm, WORKING_TIME);
-    parts.insert(0, vm.alloc(RESOURCE, Child(process)).value());
+    parts.insert(0, Child::alloc(vm, process).value());
     Ok(parts)
 }
 
 /// A child that a signal ended has the status that a shell would give it.
 fn wait_for(vm: &mut Vm, child: Gc<Child>, milliseconds: Option<usize>) -> Outcome {
     let timeout = wait::timeout(vm, "wait", milliseconds.map(|ms| ms as f64 / 1000.0))?;
-    let (process, how) = (
-        vm[child].0.clone(),
-        Wait {
-            timeout,
-            ..Wait::default()
-        },
-    );
+    let process = Child::get(vm, child)?;
+    let how = Wait {
+        timeout,
+        ..Wait::default()
+    };
     vm.wait(how, async move { process.wait().await }, |vm, status, _| {
         let status = vm.check(status, "wait for a process")?;
         status
