@@ -6,7 +6,7 @@ use shared_runtime::isolate::Dialect;
 use shared_runtime::task::Manners;
 use shared_runtime::vm::{ClassDef, Fault, Flow, Language, Outcome, Vm};
 
-use crate::concurrency::{failure, scope};
+use crate::concurrency::{failure, scope, subscription};
 use crate::library::{self, compare, console, error, import, iteration, member, operator};
 
 pub static DIALECT: Dialect = Dialect {
@@ -21,6 +21,7 @@ pub static DIALECT: Dialect = Dialect {
         error::forget_latest(vm);
         console::release_captures(vm);
         scope::forget_open(vm);
+        subscription::release_all(vm);
     },
 };
 

@@ -233,6 +233,10 @@ impl Heap {
         self.charge(self.collector.allowance.max(0) as usize + 1);
     }
 
+    pub(crate) fn is_major_collection_requested(&self) -> bool {
+        self.collector.major_at == 0
+    }
+
     #[inline(always)]
     pub(crate) fn barrier(&mut self, object: NonNull<Header>) {
         // SAFETY: the object is alive, by rules 1 and 2.

@@ -157,6 +157,13 @@ pub async fn drained() {
         .await;
 }
 
+/// The address of the handle of the admitted isolate that `vm` runs, or else null.
+#[inline]
+pub fn own_handle(vm: &mut Vm) -> *const Handle {
+    let own = vm.state::<Own>().admitted.as_ref();
+    own.map_or(std::ptr::null(), Arc::as_ptr)
+}
+
 /// An isolate that will lend its place to the queued ones that it joins.
 pub struct Lender(Arc<Handle>);
 

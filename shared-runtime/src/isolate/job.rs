@@ -182,11 +182,11 @@ impl Isolate {
             let spawned = spawned.map_or(String::new(), |frame| format!("  spawned at {frame}\n"));
             notes = vm.sequel(record) + &spawned + &vm.hint(record);
         }
-        let work = std::mem::take(vm.state::<Own>())
-            .work
-            .expect("`START` put the work back");
+        let work = vm.state::<Own>().work.take();
+        let work = work.expect("`START` put the work back");
         let origin = ending.is_ok().then(|| work.origin());
         let mut report = work.finish(&mut vm, ending);
+        *vm.state() = Own::default();
         if let Err(failure) = &mut report {
             failure.notes += &notes;
         }
@@ -217,7 +217,7 @@ impl Isolate {
                 vm.clear_globals();
             }
             (self.dialect.reset)(&mut vm);
-            if vm.growth() >= SPARE_BYTES {
+            if vm.growth() >= SPARE_BYTES || vm.is_major_collection_requested() {
                 vm.collect_everything();
             }
             spares::keep(vm);

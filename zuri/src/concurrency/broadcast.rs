@@ -1,21 +1,27 @@
 //! A bus that copies each value into every subscriber's channel.
 
+use std::collections::VecDeque;
 use std::sync::{Arc, Weak};
+use std::time::Duration;
 
+use futures_lite::FutureExt;
 use parking_lot::Mutex;
 use shared_runtime::heap::{Gc, Value};
-use shared_runtime::lane::{Lane, SendError, Traveller};
+use shared_runtime::lane::{Lane, Message, SendError, Traveller};
 use shared_runtime::task::{Awaited, Wait};
 use shared_runtime::vm::{Native, Outcome, Vm};
-use shared_runtime::{documented, object};
+use shared_runtime::{documented, object, pool};
 
 use super::channel::{Channel, limit};
 use super::crossing::{pack, place_in_message};
+use super::subscription::{self, Subscription};
 use super::{scope, subclass, wait};
 use crate::library::BROADCAST;
 use crate::library::error::{ISOLATE_ERROR, Raise};
 use crate::library::native::{Rest, arguments, function, method};
 
+/// A send that has waited this long collects its own heap, which may hold the last copy of a full subscriber.
+const COLLECT_AFTER: Duration = Duration::from_millis(100);
 /// With fewer subscribers than this, only `send` looks for those that have gone.
 const MANY_SUBSCRIBERS: usize = 1024;
 
@@ -98,12 +104,13 @@ fn subscribe(vm: &mut Vm, broadcast: Gc<Broadcast>) -> Outcome<Channel> {
         subscribers.reserve(subscribers.len());
     }
     subscribers.push(Arc::downgrade(&lane));
-    Ok(Channel(lane))
+    let subscription = Some(Subscription::new(&lane));
+    Ok(Channel { lane, subscription })
 }
 
 fn unsubscribe(vm: &mut Vm, broadcast: Gc<Broadcast>, channel: Value) -> Outcome<()> {
     let channel: Gc<Channel> = subclass::argument(vm, "unsubscribe", channel)?;
-    let lane = Arc::as_ptr(&vm[channel].0);
+    let lane = Arc::as_ptr(&vm[channel].lane);
     let mut bus = vm[broadcast].bus.lock();
     bus.subscribers.retain(|it| it.as_ptr() != lane);
     Ok(())
@@ -117,14 +124,14 @@ fn send(vm: &mut Vm, broadcast: Gc<Broadcast>, value: Value) -> Outcome {
     if bus.closed {
         return vm.fail(ISOLATE_ERROR, "cannot send on a closed broadcast");
     }
-    let mut full = Vec::new();
+    let mut full = VecDeque::new();
     bus.subscribers.retain(|subscriber| {
         let Some(lane) = subscriber.upgrade() else {
             return false;
         };
         match lane.try_send(message.clone()) {
             Ok(()) => {}
-            Err(SendError::Full(_)) => full.push(lane),
+            Err(SendError::Full(_)) => full.push_back(lane),
             Err(SendError::Closed) => return false,
         }
         true
@@ -133,16 +140,36 @@ fn send(vm: &mut Vm, broadcast: Gc<Broadcast>, value: Value) -> Outcome {
     if full.is_empty() {
         return Ok(Value::NIL);
     }
-    let how = Wait {
+    let how = waiting_for_room(vm)?;
+    let first_try = async move {
+        let delivered = deliver(&message, &mut full);
+        delivered.or(pool::sleep(COLLECT_AFTER)).await;
+        (message, full)
+    };
+    scope::wait_or_fail(vm, how, first_try, |vm, (message, mut full), _| {
+        if full.is_empty() {
+            return Ok(Value::NIL);
+        }
+        subscription::release_garbage(vm);
+        let how = waiting_for_room(vm)?;
+        let delivered = async move { deliver(&message, &mut full).await };
+        scope::wait_or_fail(vm, how, delivered, |_, (), _| Ok(Value::NIL))
+    })
+}
+
+fn waiting_for_room(vm: &mut Vm) -> Outcome<Wait> {
+    Ok(Wait {
         on: Awaited::Send,
         ..wait::interruptible(vm, "send", None)?
-    };
-    let delivered = async move {
-        for lane in full {
-            lane.send(message.clone()).await;
-        }
-    };
-    scope::wait_or_fail(vm, how, delivered, |_, (), _| Ok(Value::NIL))
+    })
+}
+
+/// If it is aborted, `lanes` has those that did not get the message.
+async fn deliver(message: &Message, lanes: &mut VecDeque<Arc<Lane>>) {
+    while let Some(lane) = lanes.front() {
+        lane.send(message.clone()).await;
+        lanes.pop_front();
+    }
 }
 
 fn close(vm: &mut Vm, broadcast: Gc<Broadcast>) {

@@ -2,23 +2,39 @@
 
 use std::sync::Arc;
 
-use shared_runtime::heap::{Gc, List, Value};
+use shared_runtime::documented;
+use shared_runtime::heap::{Gc, List, Object, Trace, Tracer, Value};
 use shared_runtime::lane::{self, Lane, Message, SendError, Traveller};
 use shared_runtime::task::{Awaited, Wait};
 use shared_runtime::vm::{Native, Outcome, Vm};
-use shared_runtime::{documented, object};
 use smallvec::SmallVec;
 
 use super::crossing::{Faithful, place_in_message, refuse};
+use super::subscription::{self, Subscription};
 use super::{scope, subclass, wait};
 use crate::library::CHANNEL;
 use crate::library::error::{ISOLATE_ERROR, Raise, VALUE_ERROR};
 use crate::library::native::{Answer, Rest, arguments, function, method};
 
 #[derive(Clone)]
-pub struct Channel(pub Arc<Lane>);
+pub struct Channel {
+    pub lane: Arc<Lane>,
+    /// Given if it came from a broadcast.
+    pub subscription: Option<Arc<Subscription>>,
+}
 
-object!(Channel);
+impl Trace for Channel {
+    fn trace(&self, _: &mut Tracer) {}
+}
+
+impl Object for Channel {
+    fn footprint(&self) -> usize {
+        match self.subscription {
+            Some(_) => Subscription::FOOTPRINT,
+            None => 0,
+        }
+    }
+}
 
 arguments! { Gc<Channel>, "a Channel", Value::cast; }
 
@@ -30,6 +46,9 @@ impl Traveller for Channel {
 
 impl Answer for Channel {
     fn answer(self, vm: &mut Vm) -> Outcome {
+        if self.subscription.is_some() {
+            subscription::note_arrival(vm);
+        }
         Ok(vm.alloc(CHANNEL, self).value())
     }
 }
@@ -58,11 +77,11 @@ pub static METHODS: [Native; 8] = documented![
     /// The next value if there is one now, or nil.
     method!(try_recv),
     /// Refuses further sends. What is queued can still be received.
-    method!("close", |vm: &mut Vm, it: Gc<Channel>| vm[it].0.close()),
+    method!("close", |vm: &mut Vm, it: Gc<Channel>| vm[it].lane.close()),
     /// Whether it has been closed.
-    method!("is_closed", |vm: &mut Vm, it: Gc<Channel>| wait::polled(vm, vm[it].0.is_closed())),
+    method!("is_closed", |vm: &mut Vm, it: Gc<Channel>| wait::polled(vm, vm[it].lane.is_closed())),
     /// How many values are queued.
-    method!("length", |vm: &mut Vm, it: Gc<Channel>| wait::polled_count(vm, vm[it].0.queued())),
+    method!("length", |vm: &mut Vm, it: Gc<Channel>| wait::polled_count(vm, vm[it].lane.queued())),
 ];
 
 /// Zero, like none, means no limit.
@@ -77,19 +96,22 @@ pub fn limit(vm: &mut Vm, capacity: Option<i64>) -> Outcome<Option<usize>> {
 }
 
 fn channel(vm: &mut Vm, capacity: Option<i64>) -> Outcome<Channel> {
-    Ok(Channel(Lane::new(limit(vm, capacity)?)))
+    Ok(Channel {
+        lane: Lane::new(limit(vm, capacity)?),
+        subscription: None,
+    })
 }
 
 fn send(vm: &mut Vm, channel: Gc<Channel>, value: Value, timeout: Option<f64>) -> Outcome {
     wait::timeout(vm, "send", timeout)?;
-    let tried = vm.try_send(|vm| &vm[channel].0, value, &Faithful);
+    let tried = vm.try_send(|vm| &vm[channel].lane, value, &Faithful);
     match tried.map_err(|refused| refuse(vm, value, refused, place_in_message))? {
         Ok(()) => sent(vm, true),
         Err(SendError::Closed) => sent(vm, false),
         Err(SendError::Full(message)) => {
             let (how, lane) = (
                 wait::interruptible(vm, "send", timeout)?,
-                vm[channel].0.clone(),
+                vm[channel].lane.clone(),
             );
             let how = Wait {
                 on: Awaited::Send,
@@ -120,7 +142,7 @@ fn recv(vm: &mut Vm, channel: Gc<Channel>, timeout: Option<f64>) -> Outcome {
     }
     let how = |vm: &mut Vm| wait::interruptible(vm, "recv", timeout);
     vm.receive(
-        |vm| &vm[channel].0,
+        |vm| &vm[channel].lane,
         Value::NIL,
         how,
         |_, value, _| Ok(value.unwrap_or_default()),
@@ -129,20 +151,20 @@ fn recv(vm: &mut Vm, channel: Gc<Channel>, timeout: Option<f64>) -> Outcome {
 
 #[inline(never)]
 fn recv_in_scope(vm: &mut Vm, channel: Gc<Channel>, timeout: Option<f64>) -> Outcome {
-    if let Some(message) = vm[channel].0.try_receive() {
+    if let Some(message) = vm[channel].lane.try_receive() {
         return received(vm, message);
     }
     let how = Wait {
         on: Awaited::Receive,
         ..wait::interruptible(vm, "recv", timeout)?
     };
-    let lane = vm[channel].0.clone();
+    let lane = vm[channel].lane.clone();
     let message = async move { lane.receive().await };
     scope::wait_or_fail(vm, how, message, |vm, message, _| received(vm, message))
 }
 
 fn try_recv(vm: &mut Vm, channel: Gc<Channel>) -> Outcome {
-    let message = vm[channel].0.try_receive().flatten();
+    let message = vm[channel].lane.try_receive().flatten();
     wait::polled(vm, message.is_some());
     received(vm, message)
 }
@@ -163,11 +185,11 @@ fn select(vm: &mut Vm, channels: Gc<List>, timeout: Option<f64>) -> Outcome {
         .collect::<Outcome<SmallVec<[Gc<Channel>; 8]>>>()?;
     for (index, &channel) in natives.iter().enumerate() {
         let given = vm[channels][index];
-        if let Some(outcome) = vm.try_receive(|vm| &vm[channel].0, given, selected) {
+        if let Some(outcome) = vm.try_receive(|vm| &vm[channel].lane, given, selected) {
             return outcome;
         }
     }
-    let lanes = natives.iter().map(|&it| vm[it].0.clone()).collect();
+    let lanes = natives.iter().map(|&it| vm[it].lane.clone()).collect();
     let how = Wait {
         keep: channels.value(),
         on: Awaited::Select,

@@ -1,8 +1,10 @@
 //! What may pass between isolates, and how.
 
+use std::sync::Arc;
+
 use shared_runtime::code::Global;
 use shared_runtime::heap::Value;
-use shared_runtime::isolate::{Failure, FailureKind, Report};
+use shared_runtime::isolate::{Failure, FailureKind, Handle, Report, admission};
 use shared_runtime::lane::{Crossing, Message, Policy, Refused, Traveller};
 use shared_runtime::vm::{Adviser, Clue, Flow, Outcome, Vm};
 
@@ -55,15 +57,38 @@ fn boxed(traveller: impl Traveller + 'static) -> Box<dyn Traveller> {
     Box::new(traveller)
 }
 
-/// For an isolate's result.
+/// A result is kept by its isolate's handle. So if it holds that handle, it must do so weakly.
+struct ForResult {
+    own_handle: *const Handle,
+}
+
+impl Policy for ForResult {
+    #[inline]
+    fn crossing(&self, vm: &Vm, value: Value) -> Crossing {
+        if value.class() == ISOLATE
+            && let Some(isolate) = vm.get::<Isolate>(value)
+            && Arc::as_ptr(isolate.handle()) == self.own_handle
+        {
+            return Crossing::Travel(boxed(isolate.weak()), Vec::new());
+        }
+        Faithful.crossing(vm, value)
+    }
+
+    fn carries(&self, global: Global) -> bool {
+        Faithful.carries(global)
+    }
+}
+
 #[inline]
 pub fn pack_result(vm: &mut Vm, value: Value) -> Report {
-    vm.pack(value, &Faithful).map_err(|Refused(part)| Failure {
-        notes: vm
-            .locate(part, &[("the result".to_owned(), value)], &Faithful)
-            .unwrap_or_default(),
-        ..Failure::new(FailureKind::Error, refusal(vm, part))
-    })
+    let own_handle = admission::own_handle(vm);
+    vm.pack(value, &ForResult { own_handle })
+        .map_err(|Refused(part)| Failure {
+            notes: vm
+                .locate(part, &[("the result".to_owned(), value)], &Faithful)
+                .unwrap_or_default(),
+            ..Failure::new(FailureKind::Error, refusal(vm, part))
+        })
 }
 
 #[cold]

@@ -9,6 +9,7 @@ pub mod moving;
 mod pool;
 pub mod scope;
 pub mod subclass;
+pub mod subscription;
 pub mod task;
 pub mod wait;
 

@@ -1,6 +1,6 @@
 //! Spawning a function in another isolate, and waiting for what it gives.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use shared_runtime::heap::{Gc, List, Value};
 use shared_runtime::isolate::admission::{self, Refusal};
@@ -51,12 +51,36 @@ impl Traveller for Shared {
     }
 }
 
+/// An isolate's handle, inside its own result.
+pub struct OwnHandle {
+    handle: Weak<Handle>,
+    name: Option<Arc<str>>,
+}
+
+impl Traveller for OwnHandle {
+    fn arrive(&self, vm: &mut Vm) -> Outcome {
+        let handle = self.handle.upgrade();
+        let shared = Shared {
+            handle: handle.expect("a result is read through its handle"),
+            name: self.name.clone(),
+        };
+        shared.arrive(vm)
+    }
+}
+
 impl Isolate {
+    pub fn weak(&self) -> OwnHandle {
+        OwnHandle {
+            handle: Arc::downgrade(self.handle()),
+            name: self.task.name.clone(),
+        }
+    }
+
     pub fn shared(&self) -> Shared {
         self.task.clone()
     }
 
-    fn handle(&self) -> &Arc<Handle> {
+    pub fn handle(&self) -> &Arc<Handle> {
         &self.task.handle
     }
 }
