@@ -2,7 +2,7 @@
 
 use shared_runtime::code::{ClassId, Global, Intrinsic, Operator, Symbol};
 use shared_runtime::heap::{Member, Value};
-use shared_runtime::isolate::Dialect;
+use shared_runtime::isolate::{Dialect, admission};
 use shared_runtime::task::Manners;
 use shared_runtime::vm::{ClassDef, Fault, Flow, Language, Outcome, Vm};
 
@@ -22,6 +22,7 @@ pub static DIALECT: Dialect = Dialect {
         console::release_captures(vm);
         scope::forget_open(vm);
         subscription::release_all(vm);
+        admission::release_heap_charge(vm);
     },
 };
 

@@ -5,26 +5,21 @@
 //! 3. An isolate that only waits or polls gives up its place, and runs on without one. `tenure` says when.
 //! 4. When nothing at all can run, one more is admitted at once.
 
+mod recursion;
+
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock, OnceLock, Weak};
 use std::time::Duration;
 
+pub use self::recursion::release_heap_charge;
 use super::job::{self, Own};
 pub use super::places::Counts;
 use super::places::{Arrival, Claim, Entrant, Places};
 pub use super::tenure::{keep_place, note_empty_poll, note_sleep};
 use super::{Dialect, Handle, Report, Work, any_ended};
+use crate::pool;
 use crate::vm::Vm;
 use crate::wake::{Monitor, Queue};
-use crate::{limits, pool};
-
-/// Only an isolate that is this many spawns away from the main program may be a runaway recursion.
-const RECURSIVE_DEPTH: u8 = 3;
-/// How much memory the unfinished isolates may take before such an isolate cannot spawn.
-const RECURSION_BYTES: usize = 1 << 30;
-/// Roughly the least that an isolate takes, once it has started and while it is queued.
-const STARTED_BYTES: usize = 8 << 10;
-const QUEUED_BYTES: usize = 512;
 
 pub(super) static PLACES: LazyLock<Places<Weak<Handle>>> = LazyLock::new(Places::default);
 /// What `configure` last chose, or zero.
@@ -95,9 +90,7 @@ pub fn submit(
 ) -> Result<Arc<Handle>, Refusal> {
     let parent = vm.state::<Own>().admitted.as_ref();
     let depth = parent.map_or(0, |parent| parent.depth);
-    if depth >= RECURSIVE_DEPTH {
-        check_memory()?;
-    }
+    recursion::check(vm, depth)?;
     let handle = Arc::new(Handle {
         depth: depth.saturating_add(1),
         ..Handle::default()
@@ -116,18 +109,6 @@ pub fn submit(
         }
     }
     Ok(handle)
-}
-
-/// Each isolate has its own heap, so no heap's limit would stop a recursion that spawns.
-#[inline]
-fn check_memory() -> Result<(), Refusal> {
-    let counts = PLACES.rough_counts();
-    let bytes = counts.active * STARTED_BYTES + counts.queued * QUEUED_BYTES;
-    if bytes <= RECURSION_BYTES.min(limits::max_heap()) {
-        return Ok(());
-    }
-    let complaint = limits::complaint("nested isolates", RECURSION_BYTES);
-    Err(Refusal::TooMany(complaint))
 }
 
 #[inline]

@@ -98,8 +98,8 @@ pub fn call_roll() -> Vec<(u32, Arc<Handle>)> {
         );
     }
     asked.sort_by_key(|&(number, _)| number);
-    asked
-        .iter()
-        .for_each(|(_, handle)| handle.doorbell.ring(Doorbell::ROLL_CALL));
+    for (_, handle) in &asked {
+        handle.doorbell.ring(Doorbell::ROLL_CALL);
+    }
     asked
 }

@@ -1,10 +1,10 @@
 //! Decides when an isolate gives up its place in the pool, and when it takes one again.
 //!
 //! Each isolate decides for itself, whenever it goes idle or runs out of fuel. It gives up its place once it has been
-//! waiting or polling, on and off, for `PATIENCE`. It takes one again once it has computed for `BUSY_TIME`.
+//! waiting or polling, on and off, for `WAITING_TIME`. It takes one again once it has computed for `BUSY_TIME`.
 //!
-//! If giving up a place lets a queued isolate in, the pool was *starved*. Then for a while nobody is patient, so that
-//! a long queue of isolates that will only wait starts as fast as they can be run.
+//! If giving up a place lets a queued isolate in, the pool was *starved*. Then for a while every isolate gives up
+//! its place as soon as it waits, so that a long queue of isolates that will only wait starts quickly.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
@@ -15,7 +15,7 @@ use super::places::Claim;
 use crate::pool::Time;
 use crate::vm::Vm;
 
-const PATIENCE: Duration = Duration::from_millis(50);
+const WAITING_TIME: Duration = Duration::from_millis(50);
 const BUSY_TIME: Duration = Duration::from_millis(10);
 /// How long the pool counts as starved.
 const STARVED_TIME: Duration = Duration::from_millis(250);
@@ -60,12 +60,12 @@ impl Tenure {
         }
         let now = Time::now();
         let since = *self.waiting_since.get_or_insert(now);
-        let patience = match self.allowance {
-            Some(allowance) => allowance + PATIENCE,
+        let limit = match self.allowance {
+            Some(allowance) => allowance + WAITING_TIME,
             None if is_starved(now) => Duration::ZERO,
-            None => PATIENCE,
+            None => WAITING_TIME,
         };
-        let deadline = Some(since + patience).filter(|&deadline| deadline > now);
+        let deadline = Some(since + limit).filter(|&deadline| deadline > now);
         if deadline.is_none() && PLACES.give_up(size(), claim) {
             STARVED_UNTIL.store((now + STARVED_TIME).nanos(), Ordering::Relaxed);
         }

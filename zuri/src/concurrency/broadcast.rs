@@ -1,7 +1,7 @@
 //! A bus that copies each value into every subscriber's channel.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_lite::FutureExt;
@@ -14,7 +14,7 @@ use shared_runtime::{documented, object, pool};
 
 use super::channel::{Channel, limit};
 use super::crossing::{pack, place_in_message};
-use super::subscription::{self, Subscription};
+use super::subscription::{self, Subscriber, Subscription};
 use super::{scope, subclass, wait};
 use crate::library::BROADCAST;
 use crate::library::error::{ISOLATE_ERROR, Raise};
@@ -34,9 +34,36 @@ pub struct Broadcast {
 
 #[derive(Default)]
 struct Bus {
-    /// They are weak, so that a channel which nothing else can reach is freed, with what it holds.
-    subscribers: Vec<Weak<Lane>>,
+    subscribers: Vec<Subscriber>,
+    /// How many were removed because nothing could reach them. They still count as subscribers, so that the count
+    /// does not depend on when the collector runs.
+    unreachable: usize,
+    /// How many closed ones `subscribe` has removed. They count until the next send.
+    closed_since_send: usize,
     closed: bool,
+}
+
+impl Bus {
+    fn count(&self) -> usize {
+        self.subscribers.len() + self.unreachable + self.closed_since_send
+    }
+
+    /// Removes the subscribers that are closed or unreachable, and gives the lane of each other one to `visit`.
+    fn prune(&mut self, mut visit: impl FnMut(Arc<Lane>)) {
+        self.subscribers.retain(|subscriber| {
+            // The lane comes first, as it may be closed and then freed at any moment.
+            let lane = subscriber.lane.upgrade();
+            match lane {
+                _ if subscriber.is_closed() => self.closed_since_send += 1,
+                None => self.unreachable += 1,
+                Some(lane) => {
+                    visit(lane);
+                    return true;
+                }
+            }
+            false
+        });
+    }
 }
 
 object!(Broadcast);
@@ -75,9 +102,9 @@ pub static METHODS: [Native; 7] = documented![
         let closed = vm[it].bus.lock().closed;
         wait::polled(vm, closed)
     }),
-    /// How many channels it sends to.
+    /// How many channels have subscribed, less those that were unsubscribed, or closed before the last send.
     method!("subscriber_count", |vm: &mut Vm, it: Gc<Broadcast>| {
-        let count = vm[it].bus.lock().subscribers.len();
+        let count = vm[it].bus.lock().count();
         wait::polled_count(vm, count)
     }),
 ];
@@ -97,14 +124,16 @@ fn subscribe(vm: &mut Vm, broadcast: Gc<Broadcast>) -> Outcome<Channel> {
         drop(bus);
         return vm.fail(ISOLATE_ERROR, "cannot subscribe to a closed broadcast");
     }
-    let subscribers = &mut bus.subscribers;
-    if subscribers.len() == subscribers.capacity() && subscribers.len() >= MANY_SUBSCRIBERS {
-        subscribers.retain(|it| it.upgrade().is_some_and(|lane| !lane.is_closed()));
+    let count = bus.subscribers.len();
+    if count == bus.subscribers.capacity() && count >= MANY_SUBSCRIBERS {
+        bus.prune(drop);
         // So the next pass is at least as many subscriptions away as it will cost.
-        subscribers.reserve(subscribers.len());
+        let kept = bus.subscribers.len();
+        bus.subscribers.reserve(kept);
     }
-    subscribers.push(Arc::downgrade(&lane));
-    let subscription = Some(Subscription::new(&lane));
+    let subscriber = Subscriber::new(&lane);
+    bus.subscribers.push(subscriber.clone());
+    let subscription = Some(Arc::new(Subscription(subscriber)));
     Ok(Channel { lane, subscription })
 }
 
@@ -112,7 +141,7 @@ fn unsubscribe(vm: &mut Vm, broadcast: Gc<Broadcast>, channel: Value) -> Outcome
     let channel: Gc<Channel> = subclass::argument(vm, "unsubscribe", channel)?;
     let lane = Arc::as_ptr(&vm[channel].lane);
     let mut bus = vm[broadcast].bus.lock();
-    bus.subscribers.retain(|it| it.as_ptr() != lane);
+    bus.subscribers.retain(|it| it.lane.as_ptr() != lane);
     Ok(())
 }
 
@@ -125,17 +154,12 @@ fn send(vm: &mut Vm, broadcast: Gc<Broadcast>, value: Value) -> Outcome {
         return vm.fail(ISOLATE_ERROR, "cannot send on a closed broadcast");
     }
     let mut full = VecDeque::new();
-    bus.subscribers.retain(|subscriber| {
-        let Some(lane) = subscriber.upgrade() else {
-            return false;
-        };
-        match lane.try_send(message.clone()) {
-            Ok(()) => {}
-            Err(SendError::Full(_)) => full.push_back(lane),
-            Err(SendError::Closed) => return false,
+    bus.prune(|lane| {
+        if let Err(SendError::Full(_)) = lane.try_send(message.clone()) {
+            full.push_back(lane);
         }
-        true
     });
+    bus.closed_since_send = 0;
     drop(bus);
     if full.is_empty() {
         return Ok(Value::NIL);
@@ -175,7 +199,7 @@ async fn deliver(message: &Message, lanes: &mut VecDeque<Arc<Lane>>) {
 fn close(vm: &mut Vm, broadcast: Gc<Broadcast>) {
     let mut bus = vm[broadcast].bus.lock();
     bus.closed = true;
-    for lane in bus.subscribers.drain(..).filter_map(|it| it.upgrade()) {
+    for lane in bus.subscribers.iter().filter_map(|it| it.lane.upgrade()) {
         lane.close();
     }
 }

@@ -77,7 +77,7 @@ pub static METHODS: [Native; 8] = documented![
     /// The next value if there is one now, or nil.
     method!(try_recv),
     /// Refuses further sends. What is queued can still be received.
-    method!("close", |vm: &mut Vm, it: Gc<Channel>| vm[it].lane.close()),
+    method!(close),
     /// Whether it has been closed.
     method!("is_closed", |vm: &mut Vm, it: Gc<Channel>| wait::polled(vm, vm[it].lane.is_closed())),
     /// How many values are queued.
@@ -102,6 +102,13 @@ fn channel(vm: &mut Vm, capacity: Option<i64>) -> Outcome<Channel> {
     })
 }
 
+fn close(vm: &mut Vm, channel: Gc<Channel>) {
+    if let Some(subscription) = &vm[channel].subscription {
+        subscription.note_closed();
+    }
+    vm[channel].lane.close();
+}
+
 fn send(vm: &mut Vm, channel: Gc<Channel>, value: Value, timeout: Option<f64>) -> Outcome {
     wait::timeout(vm, "send", timeout)?;
     let tried = vm.try_send(|vm| &vm[channel].lane, value, &Faithful);
@@ -109,13 +116,10 @@ fn send(vm: &mut Vm, channel: Gc<Channel>, value: Value, timeout: Option<f64>) -
         Ok(()) => sent(vm, true),
         Err(SendError::Closed) => sent(vm, false),
         Err(SendError::Full(message)) => {
-            let (how, lane) = (
-                wait::interruptible(vm, "send", timeout)?,
-                vm[channel].lane.clone(),
-            );
+            let lane = vm[channel].lane.clone();
             let how = Wait {
                 on: Awaited::Send,
-                ..how
+                ..wait::interruptible(vm, "send", timeout)?
             };
             scope::wait_or_fail(
                 vm,

@@ -1,16 +1,24 @@
 //! What a scope's children share, so that one that fails can cancel the others from its own isolate.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use shared_runtime::isolate::{Failure, FailureKind, Handle};
+use shared_runtime::pool::{self, Time};
 use shared_runtime::wake::Latch;
+
+/// How long a scope's body may go on waiting after a child has failed and all have ended. It may be waiting for
+/// something outside the scope, or for a message that a child will now never send.
+const GRACE_PERIOD: Duration = Duration::from_millis(500);
 
 #[derive(Default)]
 pub struct Group {
     members: Mutex<Members>,
     /// The text of the earliest failure, as any later one may be a result of the cancellation.
     failure: Latch<String>,
+    /// When `GRACE_PERIOD` ends.
+    deadline: OnceLock<Time>,
 }
 
 #[derive(Default)]
@@ -21,21 +29,30 @@ struct Members {
 }
 
 impl Group {
-    /// Adds the isolate that `start` starts, so that the group cannot end in between. `None` if it has ended.
+    /// A group that takes no members.
+    pub fn ended() -> Group {
+        let group = Group::default();
+        group.members.lock().ended = true;
+        group
+    }
+
+    /// Calls `start` and adds the isolate that it starts, so that the group cannot end in between.
+    /// If the group has ended already, `start` is given `None` and the isolate belongs to no group.
     pub fn add<E>(
-        &self,
-        start: impl FnOnce() -> Result<Arc<Handle>, E>,
-    ) -> Option<Result<Arc<Handle>, E>> {
+        self: &Arc<Group>,
+        start: impl FnOnce(Option<Arc<Group>>) -> Result<Arc<Handle>, E>,
+    ) -> Result<Arc<Handle>, E> {
         let mut members = self.members.lock();
         if members.ended {
-            return None;
+            drop(members);
+            return start(None);
         }
-        Some(start().inspect(|handle| {
-            if members.cancelled {
-                handle.cancel();
-            }
-            members.handles.push(handle.clone());
-        }))
+        let handle = start(Some(self.clone()))?;
+        if members.cancelled {
+            handle.cancel();
+        }
+        members.handles.push(handle.clone());
+        Ok(handle)
     }
 
     pub fn fail(&self, text: &str) {
@@ -83,19 +100,22 @@ impl Group {
         })
     }
 
-    /// Waits until a member has failed and all have ended, and gives the earliest failure.
-    pub async fn collapsed(&self) -> Failure {
+    /// Waits until a member has failed, all have ended and the grace period is over. Gives the earliest failure.
+    pub async fn failed(&self) -> Failure {
         let text = self.failure.wait().await;
         let mut seen = 0;
         loop {
             let members = self.members_after(seen);
             if members.is_empty() {
-                return Failure::new(FailureKind::Error, text.clone());
+                break;
             }
             for handle in &members {
                 handle.ended().await;
             }
             seen += members.len();
         }
+        let deadline = self.deadline.get_or_init(|| Time::now() + GRACE_PERIOD);
+        pool::sleep(deadline.since(Time::now())).await;
+        Failure::new(FailureKind::Error, text.clone())
     }
 }

@@ -26,7 +26,7 @@ pub static FUNCTIONS: [Native; 8] = documented![
     /// How many isolates are waiting for a place.
     function!("queued_count", |vm: &mut Vm| wait::polled_count(vm, admission::counts().queued)),
     /// Whether `shutdown` has been called.
-    function!("is_shutdown", |_: &mut Vm| admission::is_shut_down()),
+    function!("is_shutdown", |vm: &mut Vm| wait::polled(vm, admission::is_shut_down())),
 ];
 
 fn configure(vm: &mut Vm, threads: i64) -> Outcome<bool> {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use futures_lite::FutureExt;
 use shared_runtime::heap::{Gc, Value};
-use shared_runtime::isolate::{Failure, admission};
+use shared_runtime::isolate::{Failure, FailureKind, Handle, admission};
 use shared_runtime::lane::{Crossing, Traveller, first_ready};
 use shared_runtime::task::{Awaited, Task, Wait};
 use shared_runtime::vm::{Native, Outcome, Vm};
@@ -13,8 +13,10 @@ use shared_runtime::{documented, object};
 use super::group::Group;
 use super::{failure, subclass, task, wait};
 use crate::library::SCOPE;
+use crate::library::error::ISOLATE_TIMEOUT_ERROR;
 use crate::library::native::{Callback, Rest, Text, arguments, function, method};
 
+/// A wait watches only this many enclosing scopes, so that a deep recursion of scopes does not take quadratic time.
 const WATCHED_SCOPES: usize = 16;
 
 /// Copies of a scope in other isolates spawn into the same group, but each lists its own children.
@@ -71,8 +73,8 @@ pub fn is_any_open(vm: &mut Vm) -> bool {
     !vm.state::<Open>().groups.is_empty()
 }
 
-/// Like `Vm::wait`. But in the body of a scope, it raises a child's failure once all the children have ended.
-/// The body is probably waiting for something that they would have sent.
+/// Like `Vm::wait`. But in the body of a scope, it raises a child's failure instead of waiting for ever.
+/// `Group::failed` says when.
 #[inline]
 pub fn wait_or_fail<T: Send + 'static>(
     vm: &mut Vm,
@@ -85,15 +87,11 @@ pub fn wait_or_fail<T: Send + 'static>(
         return vm.wait(how, future, then);
     }
     let finished = async move { Ok(future.await) };
-    let collapsed = async move { Err::<T, Failure>(any_collapsed(&groups).await) };
-    vm.wait(
-        how,
-        finished.or(collapsed),
-        |vm, result, kept| match result {
-            Ok(output) => then(vm, output, kept),
-            Err(failure) => Err(failure::raise(vm, &failure)),
-        },
-    )
+    let failed = async move { Err::<T, Failure>(any_failed(&groups).await) };
+    vm.wait(how, finished.or(failed), |vm, result, kept| match result {
+        Ok(output) => then(vm, output, kept),
+        Err(failure) => Err(failure::raise(vm, &failure)),
+    })
 }
 
 /// Those of the running task.
@@ -101,14 +99,13 @@ pub fn wait_or_fail<T: Send + 'static>(
 fn open_groups(vm: &mut Vm) -> Vec<Arc<Group>> {
     let task = vm.current_task();
     let Open { groups, tasks } = vm.state();
-    // Each wait watches only so many, so that a deep recursion of scopes does not take quadratic time.
     let innermost = groups.iter().zip(tasks).rev().take(WATCHED_SCOPES);
     let owned = innermost.filter(|(_, owner)| **owner == task);
     owned.map(|(group, _)| group.clone()).collect()
 }
 
-async fn any_collapsed(groups: &[Arc<Group>]) -> Failure {
-    let (_, failure) = first_ready(groups.iter().map(|group| group.collapsed())).await;
+async fn any_failed(groups: &[Arc<Group>]) -> Failure {
+    let (_, failure) = first_ready(groups.iter().map(|group| group.failed())).await;
     failure
 }
 
@@ -120,7 +117,7 @@ pub static FUNCTIONS: [Native; 4] = [
 ];
 
 pub static MAKE: [Native; 1] = documented![
-    /// A group in which one failure cancels the rest. Nothing waits for it, so prefer `isolate.scope`.
+    /// A scope that only lists its children. To wait for them and cancel them, use `isolate.scope`.
     function!("<make>", make),
 ];
 
@@ -159,11 +156,15 @@ fn spawn(
 }
 
 fn make(vm: &mut Vm) -> Gc<Scope> {
-    vm.alloc(SCOPE, Scope::default())
+    let scope = Scope {
+        group: Arc::new(Group::ended()),
+        children: Vec::new(),
+    };
+    vm.alloc(SCOPE, scope)
 }
 
 fn open(vm: &mut Vm) -> Gc<Scope> {
-    let scope = make(vm);
+    let scope = vm.alloc(SCOPE, Scope::default());
     let group = vm[scope].group.clone();
     let task = vm.current_task();
     let open = vm.state::<Open>();
@@ -214,23 +215,28 @@ fn stop_children(vm: &mut Vm, scope: Gc<Scope>) -> Outcome {
     vm.wait(how, ended, |_, (), _| Ok(Value::NIL))
 }
 
-/// Every child has ended. An error of the body's own comes before their failures, but not one that only passes on a
-/// child's failure or a cancellation. A failure that is not raised gets a warning, unless the body has joined it.
+/// Every child has ended. Raises the earliest failure, unless the body has raised an error of its own.
+/// A failure that is not raised gets a warning, unless the body has joined it.
 fn raise_first_failure(vm: &mut Vm, scope: Gc<Scope>, body_error: Option<Value>) -> Outcome<()> {
     let group = vm[scope].group.clone();
     let members = group.take_members();
     let Some((first, failure)) = group.first_to_fail(&members) else {
         return Ok(());
     };
-    if let Some(error) = body_error
-        && !failure::is_cancellation(vm, error)
-    {
-        let message = failure::message(vm, error);
-        let mut failures = members.iter().filter_map(|it| it.report()?.as_ref().err());
-        if !failures.any(|failure| Some(&failure.text) == message.as_ref()) {
-            return Ok(());
-        }
+    if body_error.is_some_and(|error| !is_caused_by_children(vm, error, &members)) {
+        return Ok(());
     }
     first.heed();
     Err(failure::raise(vm, failure))
+}
+
+/// Whether an error from a scope's body only passes on a child's failure, or follows from a cancellation.
+fn is_caused_by_children(vm: &mut Vm, error: Value, children: &[Arc<Handle>]) -> bool {
+    let mut failures = children.iter().filter_map(|it| it.report()?.as_ref().err());
+    if vm.inherits(error.class(), ISOLATE_TIMEOUT_ERROR) {
+        return failures.any(|failure| failure.kind == FailureKind::Cancelled);
+    }
+    let message = failure::message(vm, error);
+    failure::is_cancellation(vm, error)
+        || failures.any(|failure| Some(&failure.text) == message.as_ref())
 }

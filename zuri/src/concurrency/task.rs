@@ -37,17 +37,19 @@ pub struct Shared {
     name: Option<Arc<str>>,
 }
 
+impl Answer for Shared {
+    fn answer(self, vm: &mut Vm) -> Outcome {
+        let isolate = Isolate {
+            task: self,
+            result: None,
+        };
+        Ok(vm.alloc(ISOLATE, isolate).value())
+    }
+}
+
 impl Traveller for Shared {
     fn arrive(&self, vm: &mut Vm) -> Outcome {
-        Ok(vm
-            .alloc(
-                ISOLATE,
-                Isolate {
-                    task: self.clone(),
-                    result: None,
-                },
-            )
-            .value())
+        self.clone().answer(vm)
     }
 }
 
@@ -64,7 +66,7 @@ impl Traveller for OwnHandle {
             handle: handle.expect("a result is read through its handle"),
             name: self.name.clone(),
         };
-        shared.arrive(vm)
+        shared.answer(vm)
     }
 }
 
@@ -129,7 +131,9 @@ pub static METHODS: [Native; 9] = documented![
     /// Asks it to stop. Its blocking calls raise IsolateCancelledError.
     method!("cancel", |vm: &mut Vm, it: Gc<Isolate>| vm[it].handle().cancel()),
     /// Whether it has been asked to stop.
-    method!("is_cancelled", |vm: &mut Vm, it: Gc<Isolate>| vm[it].handle().is_cancelled()),
+    method!("is_cancelled", |vm: &mut Vm, it: Gc<Isolate>| {
+        wait::polled(vm, vm[it].handle().is_cancelled())
+    }),
 ];
 
 /// A call, as the isolate that makes it sees it.
@@ -168,7 +172,7 @@ impl Work for Call {
 }
 
 fn pack_call(vm: &mut Vm, Callback(function): Callback, arguments: &[Value]) -> Outcome<Message> {
-    // The language calls only its global functions native. That a module's function is one here must not show.
+    // Zuri refuses only its global functions, such as `print`. A module's function can be spawned even if it is Rust.
     if let Some(native) = function.as_native()
         && CORE
             .native(native.name)
@@ -222,23 +226,12 @@ pub fn spawn(
 ) -> Outcome {
     let message = pack_call(vm, function, &arguments)?;
     let name = name.map(|name| Arc::from(&*name));
-    let start = || submit(vm, message, group.cloned(), name.clone());
-    let started = match group {
-        Some(group) => group.add(start),
-        None => Some(start()),
+    let mut start = |group, message| submit(vm, message, group, name.clone());
+    let handle = match group {
+        Some(group) => group.add(|group| start(group, message))?,
+        None => start(None, message)?,
     };
-    let Some(handle) = started.transpose()? else {
-        return vm.fail(ISOLATE_ERROR, "cannot spawn in a scope that has ended");
-    };
-    Ok(vm
-        .alloc(
-            ISOLATE,
-            Isolate {
-                task: Shared { handle, name },
-                result: None,
-            },
-        )
-        .value())
+    Shared { handle, name }.answer(vm)
 }
 
 /// For a server's worker, which would keep one of the pool's places for ever.
@@ -253,7 +246,7 @@ pub fn spawn_unplaced(vm: &mut Vm, function: Callback, Rest(arguments): Rest) ->
         origin,
     };
     let handle = Handle::spawn(&DIALECT, Box::new(call));
-    Shared { handle, name: None }.arrive(vm)
+    Shared { handle, name: None }.answer(vm)
 }
 
 /// A copy of what a task gave.
@@ -299,10 +292,7 @@ fn status(vm: &mut Vm, isolate: Gc<Isolate>) -> &'static str {
     }
 }
 
-/// Waits for all of these to end. Unless one has failed, it then gives them back with `how.keep`.
-///
-/// It raises the first failure, and a cancellation only if there is no other. The rest get warnings, unless the
-/// program joins them.
+/// Waits for all of these to end, and then gives them back with `how.keep`.
 fn after_all(
     vm: &mut Vm,
     how: Wait,
@@ -314,18 +304,22 @@ fn after_all(
         admission::join_all(&handles, lender.as_ref()).await;
         handles
     };
-    wait_for_isolates(vm, how, ended, move |vm, handles, kept| {
-        let failures = handles
-            .iter()
-            .filter_map(|handle| Some((handle, handle.report()?.as_ref().err()?)));
-        match failures.min_by_key(|(_, failure)| failure.kind == FailureKind::Cancelled) {
-            Some((handle, failure)) => {
-                handle.heed();
-                Err(failure::raise(vm, failure))
-            }
-            None => then(vm, handles, kept),
-        }
-    })
+    wait_for_isolates(vm, how, ended, then)
+}
+
+/// Raises the first failure among isolates that have ended. A scope cancels the other children when one fails, so in
+/// a scope a cancellation is raised only if there is no other failure.
+fn raise_first_failure(vm: &mut Vm, handles: &[Arc<Handle>]) -> Outcome<()> {
+    let in_scope = scope::is_any_open(vm);
+    let first = handles
+        .iter()
+        .filter_map(|handle| Some((handle, handle.report()?.as_ref().err()?)))
+        .min_by_key(|(_, failure)| in_scope && failure.kind == FailureKind::Cancelled);
+    let Some((handle, failure)) = first else {
+        return Ok(());
+    };
+    handle.heed();
+    Err(failure::raise(vm, failure))
 }
 
 #[inline]
@@ -369,6 +363,7 @@ fn wait_all(vm: &mut Vm, isolates: Gc<List>, timeout: Option<f64>) -> Outcome {
     };
     let handles = handles(vm, "wait_all", isolates)?;
     after_all(vm, how, handles, |vm, handles, isolates| {
+        raise_first_failure(vm, &handles)?;
         let results = (0..handles.len()).map(|index| result_of(vm, item(vm, isolates, index)));
         results.collect::<Outcome<Vec<Value>>>().answer(vm)
     })
@@ -407,6 +402,11 @@ fn map(vm: &mut Vm, function: Callback, items: Gc<List>, timeout: Option<f64>) -
         .map(|call| submit(vm, call, None, None))
         .collect::<Outcome<_>>()?;
     after_all(vm, how, handles, |vm, handles, _| {
+        // The program has no handles to join, so it could not avoid a warning for each failed item.
+        for handle in &handles {
+            handle.heed();
+        }
+        raise_first_failure(vm, &handles)?;
         let reports = handles.iter().filter_map(|handle| handle.report());
         reports
             .map(|report| outcome(vm, report.clone()))

@@ -57,10 +57,7 @@ pub static FUNCTIONS: [Native; 7] = [
     function!("_send", send),
     function!("_read", read),
     function!("_read_all", read_all),
-    function!("_abandon", |vm: &mut Vm, body: Gc<Unread>| Unread::get(
-        vm, body
-    )
-    .map(|body| body.close())),
+    function!("_abandon", abandon),
 ];
 
 /// Keeps the cookies of the client that it replaces.
@@ -166,6 +163,11 @@ impl Answer for Response {
 fn read(vm: &mut Vm, body: Gc<Unread>, length: usize) -> Outcome {
     let body = Unread::get(vm, body)?;
     perform(vm, async move { body.read(length).await.map(Vec::from) })
+}
+
+fn abandon(vm: &mut Vm, body: Gc<Unread>) -> Outcome<()> {
+    Unread::get(vm, body)?.close();
+    Ok(())
 }
 
 fn read_all(vm: &mut Vm, body: Gc<Unread>) -> Outcome {
