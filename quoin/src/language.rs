@@ -19,7 +19,7 @@ pub static DIALECT: Dialect = Dialect {
     manners: Manners {
         preemptive: true,
         drains: false,
-        any_task_exits: true,
+        unwinds_on_signal: true,
     },
     keeps_globals: false,
     reset: |vm| {

@@ -14,7 +14,7 @@ pub static DIALECT: Dialect = Dialect {
     manners: Manners {
         preemptive: false,
         drains: false,
-        any_task_exits: false,
+        unwinds_on_signal: false,
     },
     keeps_globals: true,
     reset: |vm| {

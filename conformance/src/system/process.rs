@@ -1,7 +1,7 @@
 //! Signals and the standard streams.
 
 use std::io::Write;
-use std::os::unix::process::ExitStatusExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 
 use rustix::fs::{OFlags, fcntl_getfl};
 use rustix::process::Signal;
@@ -13,7 +13,7 @@ pub const CHECKS: &[Check] = &[
     ("parked", "a signal stops a waiting program", signalled),
     (
         "stubborn",
-        "a second SIGINT ends a cleanup",
+        "a second signal ends a cleanup",
         interrupted_twice,
     ),
     (
@@ -21,6 +21,12 @@ pub const CHECKS: &[Check] = &[
         "a closed pipe ends the program quietly",
         closed_pipe,
     ),
+    (
+        "flood-cleanup",
+        "a closed pipe lets cleanups run",
+        closed_pipe_cleans_up,
+    ),
+    ("parked", "an ignored SIGHUP stays ignored", hang_up_ignored),
     (
         "chorus",
         "what workers print survives a failure",
@@ -36,7 +42,7 @@ pub const CHECKS: &[Check] = &[
 /// The program prints a line once it is ready.
 fn signalled(program: &Program) -> Checked {
     let mut transcript = String::new();
-    for signal in [Signal::INT, Signal::TERM] {
+    for signal in [Signal::INT, Signal::TERM, Signal::HUP] {
         let mut running = Running::start(&mut program.command())?;
         transcript += &running.line()?;
         running.signal(signal)?;
@@ -47,12 +53,36 @@ fn signalled(program: &Program) -> Checked {
 }
 
 fn interrupted_twice(program: &Program) -> Checked {
-    let mut running = Running::start(&mut program.command())?;
-    for line in ["ready\n", "cleaning\n"] {
-        assert_eq!(running.line()?, line);
-        running.signal(Signal::INT)?;
+    let mut transcript = String::new();
+    for signal in [Signal::INT, Signal::TERM] {
+        // In a group of its own, so that we are not taken for a parent like `timeout`, which signals twice.
+        let mut running = Running::start(program.command().process_group(0))?;
+        for line in ["ready\n", "cleaning\n"] {
+            assert_eq!(running.line()?, line);
+            running.signal(signal)?;
+        }
+        transcript += &format!("{}\n", running.finish()?.1);
     }
-    assert_eq!(running.finish()?.1.signal(), Some(Signal::INT.as_raw()));
+    program.expect(&transcript)
+}
+
+fn hang_up_ignored(program: &Program) -> Checked {
+    let mut running = Running::start(&mut program.after("trap '' HUP"))?;
+    running.line()?;
+    running.signal(Signal::HUP)?;
+    running.signal(Signal::TERM)?;
+    let (_, status) = running.finish()?;
+    let hang_up = Signal::HUP.as_raw();
+    assert!(status.signal() != Some(hang_up) && status.code() != Some(128 + hang_up));
+    Ok(())
+}
+
+fn closed_pipe_cleans_up(program: &Program) -> Checked {
+    let mut running = Running::start(&mut program.command())?;
+    assert_eq!(running.line()?, "again\n");
+    running.output = None;
+    let (errors, status) = running.finish()?;
+    assert_eq!((errors.as_str(), status.code()), ("cleaned\n", Some(141)));
     Ok(())
 }
 

@@ -1,10 +1,10 @@
-//! The two ends of a channel. The channel's `context` is the error that it was closed with, if any.
+//! The two ends of a channel. The channel's `context` is nil, or its `Errors`.
 
 use shared_runtime::code::ClassId;
 use shared_runtime::heap::{Gc, Value};
 use shared_runtime::symbol;
-use shared_runtime::task::Channel;
-use shared_runtime::vm::{Native, Outcome, Unwind, Vm};
+use shared_runtime::task::{Channel, Task};
+use shared_runtime::vm::{Flow, Native, Outcome, Unwind, Vm};
 use shared_runtime::{documented, object};
 
 use crate::library::class_ids::{ITER_STOP, RECEIVER, SENDER, SINK_STOP, STATE_ERROR};
@@ -22,6 +22,16 @@ struct End {
 
 object!(End: channel, note);
 
+#[derive(Default)]
+struct Errors {
+    /// The error that the sender was closed with, and the strand that closed it.
+    failure: Option<(Gc<Unwind>, Gc<Task>)>,
+    /// The IterStop or SinkStop that either end threw last.
+    last_stop: Value,
+}
+
+object!(Errors: failure, last_stop);
+
 pub static FUNCTIONS: &[Native] = &documented![
     /// `capacity?` A Sender and a Receiver, with room for one value unless told otherwise.
     Native::new("channel", 0, channel).optional(1),
@@ -38,6 +48,7 @@ pub static SENDER_METHODS: &[Native] = &documented![
     }),
     NOTE,
     SET_NOTE,
+    THREW,
 ];
 
 pub static RECEIVER_METHODS: &[Native] = &documented![
@@ -52,8 +63,15 @@ pub static RECEIVER_METHODS: &[Native] = &documented![
     Native::new("close", 1, |vm, args| close(vm, args[0], true)),
     NOTE,
     SET_NOTE,
+    THREW,
 ];
 
+/// Whether an error is the stop that this channel threw, rather than one from some other iterator or sink.
+const THREW: Native = Native::new("<threw>", 2, |vm, args| {
+    let end = end(vm, args[0])?;
+    let errors = vm.get::<Errors>(vm[vm[end].channel].context);
+    Ok(errors.is_some_and(|it| it.last_stop == args[1]).into())
+});
 const NOTE: Native = Native::new("<note>", 1, |vm, args| {
     end(vm, args[0]).map(|end| vm[end].note)
 });
@@ -95,7 +113,10 @@ fn open(vm: &mut Vm, value: Value, refusal: &str) -> Outcome<Gc<Channel>> {
 
 fn put(vm: &mut Vm, args: &[Value]) -> Outcome {
     let channel = open(vm, args[0], "send on closed channel")?;
-    vm.channel_send(channel, args[1], |vm, _| Err(raise(vm, SINK_STOP, "")))
+    vm.check_overdue()?;
+    vm.channel_send(channel, args[1], |vm, channel| {
+        Err(raise_stop(vm, channel, SINK_STOP))
+    })
 }
 
 fn next(vm: &mut Vm, args: &[Value]) -> Outcome {
@@ -106,7 +127,7 @@ fn next(vm: &mut Vm, args: &[Value]) -> Outcome {
     }
     let channel = open(vm, args[0], "channel closed")?;
     vm.channel_receive(channel, |vm, channel| {
-        drained(vm, channel).and_then(|_| Err(raise(vm, ITER_STOP, "")))
+        drained(vm, channel).and_then(|_| Err(raise_stop(vm, channel, ITER_STOP)))
     })
 }
 
@@ -117,13 +138,39 @@ pub fn next_or_absent(vm: &mut Vm, args: &[Value]) -> Outcome {
 }
 
 fn drained(vm: &mut Vm, channel: Value) -> Outcome {
-    match vm
+    let errors = vm
         .get::<Channel>(channel)
-        .and_then(|channel| channel.context.cast::<Unwind>())
+        .and_then(|it| vm.get::<Errors>(it.context));
+    let Some((record, closer)) = errors.and_then(|it| it.failure) else {
+        return Ok(Value::ABSENT);
+    };
+    // A strand that has ended with this same error needs no warning, now that its reader has been told.
+    if let Some(Err(ending)) = vm[closer].ending()
+        && vm[ending].error() == vm[record].error()
     {
-        Some(error) => Err(vm.rethrow(error)),
-        None => Ok(Value::ABSENT),
+        vm.heed(closer);
     }
+    Err(vm.rethrow(record))
+}
+
+fn errors_of(vm: &mut Vm, channel: Gc<Channel>) -> Gc<Errors> {
+    if let Some(errors) = vm[channel].context.cast() {
+        return errors;
+    }
+    let errors = vm.alloc(ClassId::INTERNAL, Errors::default());
+    vm.edit(channel).context = errors.value();
+    errors
+}
+
+fn raise_stop(vm: &mut Vm, channel: Value, class: ClassId) -> Flow {
+    let raised = raise(vm, class, "");
+    let Some(record) = vm.intercept(raised) else {
+        return raised;
+    };
+    let stop = vm[record].error().unwrap_or_default();
+    let errors = errors_of(vm, channel.cast().expect("a closed channel passes itself"));
+    vm.edit(errors).last_stop = stop;
+    vm.rethrow(record)
 }
 
 fn close(vm: &mut Vm, value: Value, discard: bool) -> Outcome {
@@ -139,7 +186,9 @@ fn close_sender(vm: &mut Vm, args: &[Value]) -> Outcome {
     let channel = end(vm, args[0]).map(|end| vm[end].channel)?;
     if let Some(&error) = args.get(1).filter(|_| !vm[channel].is_closed()) {
         let record = trace::record(vm, error, backtrace)?;
-        vm.edit(channel).context = record.value();
+        let closer = vm.current_task();
+        let errors = errors_of(vm, channel);
+        vm.edit(errors).failure = Some((record, closer));
     }
     close(vm, args[0], false)
 }

@@ -1,15 +1,17 @@
 //! Background strands, and the scopes that wait for scoped ones.
 
+use std::cmp::Reverse;
 use std::time::Duration;
 
 use shared_runtime::code::ClassId;
 use shared_runtime::documented;
 use shared_runtime::heap::{Gc, Value};
 use shared_runtime::task::{Ending, Group, Rule, Task};
-use shared_runtime::vm::{Native, Outcome, Unwind, Vm};
+use shared_runtime::vm::{Cause, Native, Outcome, Unwind, Vm};
 
 use super::context;
 use crate::library::class_ids::{CANCELED_ERROR, STRAND};
+use crate::library::error::raise;
 use crate::library::value::cast;
 
 pub static FUNCTIONS: &[Native] = &documented![
@@ -71,8 +73,13 @@ fn pass_on(vm: &mut Vm, ending: Option<Ending>) -> Outcome {
 
 fn result(vm: &mut Vm, task: Value) -> Outcome {
     let ending = vm.get::<Task>(task).and_then(Task::ending);
-    if let Some((Err(_), task)) = ending.zip(task.cast()) {
+    if let Some((Err(record), task)) = ending.zip(task.cast()) {
         vm.heed(task);
+        // What no handler in that strand could catch is an ordinary cancellation to the strand that joins it.
+        if matches!(vm[record].cause, Cause::Cancel) {
+            vm.check_cancelled()?;
+            return Err(raise(vm, CANCELED_ERROR, ""));
+        }
     }
     pass_on(vm, ending)
 }
@@ -96,7 +103,7 @@ fn fork(vm: &mut Vm, blocks: &[Value]) -> Outcome {
     )
 }
 
-/// The results in order, or else the first failure, preferring one that is not a cancellation.
+/// The results in order, or else the first of the failures with the highest `precedence`.
 fn gather(vm: &mut Vm, group: Value) -> Outcome {
     let group = cast::<Group>(vm, group, "a group")?;
     let endings: Vec<Ending> = vm[group]
@@ -107,17 +114,22 @@ fn gather(vm: &mut Vm, group: Value) -> Outcome {
     match endings
         .iter()
         .filter_map(|ending| ending.err())
-        .min_by_key(|&record| is_cancellation(vm, record))
+        .min_by_key(|&record| Reverse(precedence(vm, record)))
     {
         Some(failure) => Err(vm.rethrow(failure)),
         None => Ok(vm.list(endings.into_iter().flatten().collect()).value()),
     }
 }
 
-fn is_cancellation(vm: &mut Vm, record: Gc<Unwind>) -> bool {
-    vm[record]
-        .error()
-        .is_some_and(|error| vm.inherits(error.class(), CANCELED_ERROR))
+/// An exit comes before an error, and an error before the cancellations that it caused.
+fn precedence(vm: &mut Vm, record: Gc<Unwind>) -> u8 {
+    let cause = vm[record].cause;
+    match cause {
+        Cause::Exit(_) => 3,
+        Cause::Error(error) if vm.inherits(error.class(), CANCELED_ERROR) => 0,
+        Cause::Cancel => 1,
+        Cause::Error(_) | Cause::Jump { .. } => 2,
+    }
 }
 
 /// The block runs as a strand of its own, so that the deadline cancels it and nothing outside.

@@ -2,6 +2,7 @@
 
 use shared_runtime::code::{ClassId, Global, Intrinsic, Operator, Symbol};
 use shared_runtime::heap::{Dict, List, Member, Value};
+use shared_runtime::io::signal::SIGTERM;
 use shared_runtime::isolate::Dialect;
 use shared_runtime::symbol;
 use shared_runtime::task::Manners;
@@ -22,7 +23,7 @@ pub static DIALECT: Dialect = Dialect {
     manners: Manners {
         preemptive: false,
         drains: true,
-        any_task_exits: false,
+        unwinds_on_signal: true,
     },
     keeps_globals: false,
     reset: |_| {},
@@ -132,8 +133,9 @@ impl Language for Do {
         error::of_fault(vm, fault)
     }
 
-    fn status_after_signal(&self, _: i32) -> Option<i32> {
-        Some(1)
+    /// After Ctrl-C or a hang-up the process dies of the signal, so that a shell that is running it in a loop stops too.
+    fn status_after_signal(&self, signal: i32) -> Option<i32> {
+        (signal == SIGTERM).then_some(1)
     }
 
     fn is_cancellation(&self, _: &mut Vm, error: Value) -> bool {

@@ -42,6 +42,10 @@ pub static PRIMITIVES: &[Native] = &[
     Native::new("race:", 1, |vm, args| supervise(vm, args, 0, RACE)),
     Native::new("within:run:", 2, within),
     Native::new("spawnHelper:", 1, |vm, args| spawn(vm, args, 0, id::HELPER)),
+    Native::new("restartGrace", 0, |vm, _| {
+        vm.restart_grace();
+        Ok(Value::NIL)
+    }),
     Native::new("isReady:", 1, |vm, args| {
         task(vm, args).map(|task| (!vm[task].is_waiting() && vm[task].ending().is_none()).into())
     }),
@@ -163,16 +167,40 @@ fn supervise(vm: &mut Vm, args: &[Value], index: usize, rule: Rule) -> Outcome {
     run_children(vm, &bodies, rule)
 }
 
-/// A group that has ended. The parent's own cancellation comes before whatever its children did.
-fn finished(vm: &mut Vm, group: Value) -> Outcome<Gc<Group>> {
-    vm.check_cancelled()?;
+/// Raises for a group that has no value to give, with the error of its child `failed`.
+///
+/// A child's exit call comes before that error, and so does the parent's own cancellation. An error that is not
+/// raised is printed if it came from the cleanup of a cancelled child.
+fn fail_group(vm: &mut Vm, group: Gc<Group>, failed: Option<Gc<Task>>) -> Outcome {
+    let cancelled = vm.check_cancelled().err().and_then(|it| vm.intercept(it));
+    let mut exit = None;
+    for task in vm[group].tasks.clone() {
+        let Err(record) = ended(vm, task) else {
+            continue;
+        };
+        let is_raised = cancelled.is_none() && failed == Some(task);
+        if let Cause::Exit(_) = vm[record].cause {
+            exit = Some(record);
+        } else if !is_raised && vm[task].was_cancelled_in_cleanup() {
+            vm.warn_of_cleanup_error(record);
+        }
+    }
+    match (exit.or(cancelled), failed) {
+        (Some(record), _) => Err(vm.rethrow(record)),
+        (None, Some(task)) => result(vm, task),
+        (None, None) => Ok(Value::NIL),
+    }
+}
+
+fn group_in(vm: &mut Vm, group: Value) -> Outcome<Gc<Group>> {
     [group].object(vm, 0, "a group of tasks")
 }
 
+/// Children that have all finished give their values even to a cancelled parent, so that none is lost.
 fn gathered(vm: &mut Vm, group: Value) -> Outcome {
-    let group = finished(vm, group)?;
+    let group = group_in(vm, group)?;
     if let Some(failed) = vm[group].decider {
-        return result(vm, failed);
+        return fail_group(vm, group, Some(failed));
     }
     let results = vm[group]
         .tasks
@@ -184,11 +212,20 @@ fn gathered(vm: &mut Vm, group: Value) -> Outcome {
 
 /// The winner's value, or else the last child's error.
 fn raced(vm: &mut Vm, group: Value) -> Outcome {
-    let group = finished(vm, group)?;
-    vm[group]
-        .decider
-        .or(vm[group].tasks.last().copied())
-        .map_or(Ok(Value::NIL), |task| result(vm, task))
+    let group = group_in(vm, group)?;
+    let Some(winner) = vm[group].decider else {
+        return fail_group(vm, group, vm[group].tasks.last().copied());
+    };
+    for loser in vm[group].tasks.clone() {
+        match ended(vm, loser) {
+            Err(record) if matches!(vm[record].cause, Cause::Exit(_)) => {
+                return Err(vm.rethrow(record));
+            }
+            Err(record) if vm[loser].was_cancelled_in_cleanup() => vm.warn_of_cleanup_error(record),
+            _ => {}
+        }
+    }
+    result(vm, winner)
 }
 
 /// Gives a List of the block's value, or nil if the deadline cancelled it.
@@ -206,10 +243,10 @@ fn within(vm: &mut Vm, args: &[Value]) -> Outcome {
 }
 
 fn timed(vm: &mut Vm, group: Value) -> Outcome {
-    let group = finished(vm, group)?;
-    match ended(vm, vm[group].tasks[0]) {
+    let group = group_in(vm, group)?;
+    let block = vm[group].tasks[0];
+    match ended(vm, block) {
         Ok(value) => Ok(vm.list(vec![value]).value()),
-        Err(record) if vm[record].error().is_some() => Err(vm.rethrow(record)),
-        Err(_) => Ok(Value::NIL),
+        Err(record) => fail_group(vm, group, vm[record].error().and(Some(block))),
     }
 }

@@ -8,7 +8,7 @@ use shared_runtime::code::Symbol;
 use shared_runtime::heap::Value;
 use shared_runtime::io::{Stream, blocking, output};
 use shared_runtime::library::text;
-use shared_runtime::task::Wait;
+use shared_runtime::task::{OnCancel, Wait};
 use shared_runtime::vm::{Flow, Native, Outcome, Vm};
 use shared_runtime::{documented, symbol};
 
@@ -17,9 +17,7 @@ use super::{Arguments, id, printing, streams};
 
 pub static FILE_CLASS_METHODS: &[Native] = &documented![
     /// `path` A ByteStream that writes to a new or emptied file.
-    Native::new("create:", 2, |vm, args| {
-        open(vm, args, OpenOptions::new().write(true).create(true).truncate(true), streams::wrap_for_writing)
-    }),
+    Native::new("create:", 2, create_file),
     /// `path` A ByteStream that writes at the end of a file, making it if need be.
     Native::new("append:", 2, |vm, args| {
         open(vm, args, OpenOptions::new().append(true).create(true), streams::wrap_for_writing)
@@ -29,7 +27,7 @@ pub static FILE_CLASS_METHODS: &[Native] = &documented![
         on_path(vm, args, |path| Ok(path.exists()), |_, exists| exists.into())
     }),
     /// `path` Removes a file.
-    Native::new("delete:", 2, |vm, args| on_path(vm, args, fs::remove_file, |_, ()| Value::NIL)),
+    Native::new("delete:", 2, |vm, args| change(vm, args, fs::remove_file)),
     /// `from to` Moves a file.
     Native::new("rename:to:", 3, rename),
     /// `path` Describes a file that exists. Ask the result for a stream to read it.
@@ -37,9 +35,9 @@ pub static FILE_CLASS_METHODS: &[Native] = &documented![
 ];
 pub static FOLDER_CLASS_METHODS: &[Native] = &documented![
     /// `path` Makes a folder, and any that lead to it.
-    Native::new("create:", 2, |vm, args| on_path(vm, args, fs::create_dir_all, |_, ()| Value::NIL)),
+    Native::new("create:", 2, |vm, args| change(vm, args, fs::create_dir_all)),
     /// `path` Removes an empty folder.
-    Native::new("delete:", 2, |vm, args| on_path(vm, args, fs::remove_dir, |_, ()| Value::NIL)),
+    Native::new("delete:", 2, |vm, args| change(vm, args, fs::remove_dir)),
 ];
 pub static PRIMITIVES: &[Native] = &[
     Native::new("writeLine:", 1, |vm, args| {
@@ -120,9 +118,40 @@ fn on_path<T: Send + 'static>(
     )
 }
 
+/// Like `on_path`, for a change that cannot be taken back. Once it has begun, a cancellation waits for it.
+fn change(
+    vm: &mut Vm,
+    args: &[Value],
+    call: impl FnOnce(PathBuf) -> io::Result<()> + Send + 'static,
+) -> Outcome {
+    let subject = args.text(vm, 1)?.to_owned();
+    let path = PathBuf::from(&subject);
+    let how = Wait {
+        on_cancel: OnCancel::Finish,
+        ..Wait::default()
+    };
+    vm.wait(how, blocking(move || call(path)), move |vm, result, _| {
+        result.map_err(|error| failure(vm, &subject, &error))?;
+        Ok(Value::NIL)
+    })
+}
+
+fn create_file(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let path = args.text(vm, 1)?.to_owned();
+    let mut options = OpenOptions::new();
+    options.write(true).create(true);
+    let opening = Stream::open(path.clone().into(), options);
+    wait(vm, path.clone(), opening, move |vm, stream| {
+        stream
+            .truncate()
+            .map_err(|error| failure(vm, &path, &error))?;
+        Ok(streams::wrap_for_writing(vm, stream, &path))
+    })
+}
+
 fn rename(vm: &mut Vm, args: &[Value]) -> Outcome {
     let to = args.text(vm, 2)?.to_owned();
-    on_path(vm, args, |from| fs::rename(from, to), |_, ()| Value::NIL)
+    change(vm, args, |from| fs::rename(from, to))
 }
 
 fn list_folder(path: PathBuf) -> io::Result<Vec<String>> {

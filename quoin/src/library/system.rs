@@ -2,7 +2,7 @@
 
 use shared_runtime::heap::Value;
 use shared_runtime::library::text;
-use shared_runtime::vm::{Cause, Native, Outcome, Vm};
+use shared_runtime::vm::{Native, Outcome, Vm};
 use shared_runtime::{documented, pool};
 
 use super::errors::raise;
@@ -26,7 +26,7 @@ pub static PRIMITIVES: &[Native] = &[
 
 fn exit(vm: &mut Vm, args: &[Value]) -> Outcome {
     match i32::try_from(args.integer(vm, 1)?) {
-        Ok(status) => Err(vm.unwind(Cause::Exit(status))),
+        Ok(status) => Err(vm.exit_isolate(status)),
         Err(_) => Err(raise(
             vm,
             id::VALUE_ERROR,

@@ -27,8 +27,8 @@ pub struct Function {
     pub(crate) registers: u16,
     /// Inner ones come first.
     pub(crate) handlers: Vec<Handler>,
-    /// The instructions of `finally` blocks, where cancellation waits.
-    pub(crate) cleanups: Vec<Range<u32>>,
+    /// Inner ones come first.
+    pub(crate) cleanups: Vec<Cleanup>,
     /// The instructions of each handler and cleanup, and the register with its `Unwind`. Inner ones come first.
     pub(crate) in_hand: Vec<(Range<u32>, Reg)>,
     /// Where the enclosing frame keeps each captured variable.
@@ -38,6 +38,14 @@ pub struct Function {
     pub(crate) constants: Vec<Constant>,
     pub(crate) key_lists: Vec<Vec<Constant>>,
     pub(crate) children: Vec<Function>,
+}
+
+/// A `finally` block. A cancellation waits until it has ended.
+#[derive(Clone, Debug)]
+pub(crate) struct Cleanup {
+    pub code: Range<u32>,
+    /// Holds the `Unwind` that it is running for, if there is one.
+    pub reason: Reg,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -15,7 +15,7 @@ mod tree;
 pub use build::At;
 pub(crate) use emit::stop_before_calls;
 pub use emit::{compile, compile_within};
-pub(crate) use function::{CaptureFrom, Handler, HandlerKind};
+pub(crate) use function::{CaptureFrom, Cleanup, Handler, HandlerKind};
 pub use function::{Captured, Function, Signature};
 pub use intrinsic::Intrinsic;
 pub use names::{ClassId, Global, Symbol};

@@ -399,7 +399,8 @@ pub enum Op {
         dst: Reg,
         src: Reg,
     },
-    /// Carries on unwinding if `record` is an `Unwind`, and otherwise does nothing.
+    /// Carries on unwinding if `record` is an `Unwind`. Otherwise it marks the end of a cleanup, where a
+    /// cancellation that the cleanup has held back is looked at.
     Rethrow {
         dst: Reg,
         record: Reg,

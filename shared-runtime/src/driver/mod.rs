@@ -25,13 +25,14 @@ pub use interactive::Interactive;
 use crate::code::{self, Captured, Lambda};
 use crate::heap::Routine;
 use crate::inspect::{self, trace};
+use crate::io::stop::{self, Request};
 use crate::io::{output, signal};
 use crate::isolate::{self, Dialect, ParentLink, Report, Work, admission};
 use crate::pool;
 use crate::source::parse::on_compiler_stack;
 use crate::source::{Diagnostic, Source};
 use crate::task::{Ending, Notice};
-use crate::vm::{Cause, Language, Outcome, Vm, Vocabulary, link};
+use crate::vm::{Cause, Outcome, Vm, Vocabulary, link};
 
 const DEADLOCK: &str = "deadlock: every task is parked with no I/O in flight (e.g. a receive with no sender, or a join cycle); \
     the program cannot make progress\n";
@@ -89,7 +90,7 @@ pub fn run(
     run_main(
         dialect,
         Box::new(Program {
-            language: dialect.language,
+            dialect,
             start: Some(start),
         }),
     )
@@ -115,7 +116,11 @@ fn run_main(dialect: &'static Dialect, work: Box<dyn Work>) -> ! {
             && let Some(listing) =
                 inspect::explain_stall(*WORDS.wait()).and_then(isolate::pass_up_stall)
         {
-            fail(&format!("{DEADLOCK}{listing}"));
+            complain(&format!("{DEADLOCK}{listing}"));
+            match stop::requested() {
+                Some(request @ Request::Exit(_)) => stop::end_process(request),
+                _ => output::exit(1),
+            }
         }
     })
 }
@@ -139,45 +144,50 @@ fn take_over_process(dialect: &'static Dialect) {
         std::process::exit(PANIC_STATUS);
     }));
     let words = *WORDS.get_or_init(|| dialect.language.vocabulary());
-    output::on_last_words(|| {
-        isolate::take_leave(None);
-        repl::restore_terminal();
-        Notice::print_all();
-        trace::finish();
-    });
+    output::on_last_words(release_process);
     signal::install(move |_| inspect::dump(words))
         .unwrap_or_else(|error| fail(&format!("error: cannot catch signals: {error}")));
 }
 
+/// Step 3 of [stopping](stop): gives up what the process holds, just before its output is flushed. Every way of ending
+/// comes through here, on any thread, so this is the one place to end and reap child processes.
+fn release_process() {
+    isolate::take_leave(None);
+    repl::restore_terminal();
+    Notice::print_all();
+    trace::finish();
+}
+
 struct Program<F> {
-    language: &'static dyn Language,
+    dialect: &'static Dialect,
     start: Option<F>,
 }
 
 impl<F: FnOnce(&mut Vm) -> Outcome + Send> Work for Program<F> {
     fn start(&mut self, vm: &mut Vm) -> Outcome {
-        if self.language.status_after_signal(signal::SIGINT).is_some() {
-            vm.stop_on_signals();
+        vm.receive_stop_requests();
+        if self.dialect.manners.unwinds_on_signal {
+            let language = self.dialect.language;
+            stop::on_signals(|signal| language.status_after_signal(signal));
         }
         self.start.take().expect("a program starts once")(vm)
     }
 
     fn finish(self: Box<Self>, vm: &mut Vm, ending: Ending) -> Report {
-        if let Some(status) = vm
-            .stopping_signal()
-            .and_then(|signal| self.language.status_after_signal(signal))
-        {
-            if let Err(record) = ending
-                && vm.is_failure(record)
-            {
-                output::print_error(vm.report(record));
+        if let Err(record) = ending {
+            if let Cause::Exit(status) = vm[record].cause {
+                output::exit(status);
             }
-            output::exit(status);
+            if !stop::is_stopping() {
+                fail(&vm.report(record));
+            }
+            if vm.is_failure(record) {
+                complain(&vm.report(record));
+            }
         }
-        match ending.map_err(|record| (record, vm[record].cause)) {
-            Ok(_) => output::exit(0),
-            Err((_, Cause::Exit(status))) => output::exit(status),
-            Err((record, _)) => fail(&vm.report(record)),
+        match stop::requested() {
+            Some(request) => stop::end_process(request),
+            None => output::exit(0),
         }
     }
 }

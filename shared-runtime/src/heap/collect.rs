@@ -189,8 +189,8 @@ impl Heap {
         if bytes > 0 {
             self.collector.young_bytes += bytes;
             self.collector.allowance -= bytes as isize;
-            if self.collector.allowance < 0 {
-                self.collector.banked_fuel += std::mem::take(&mut self.fuel).max(0);
+            if self.collector.allowance < 0 && self.fuel > 0 {
+                self.collector.banked_fuel += std::mem::take(&mut self.fuel);
             }
         }
     }

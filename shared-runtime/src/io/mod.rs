@@ -14,6 +14,7 @@ mod process;
 pub(crate) mod reactor;
 mod scarcity;
 pub mod signal;
+pub mod stop;
 mod stream;
 #[cfg(test)]
 mod tests;

@@ -15,6 +15,7 @@ use parking_lot::Mutex;
 
 use super::descriptor::Patient;
 use super::signal;
+use super::stop::{self, Request};
 
 const CAPACITY: usize = 32 * 1024;
 const LONGEST_DELAY: Duration = Duration::from_millis(10);
@@ -45,6 +46,8 @@ static INTERACTIVE: LazyLock<bool> = LazyLock::new(|| io::stdout().is_terminal()
 static WRITES: AtomicU64 = AtomicU64::new(0);
 /// Whether a write has failed where no error could be raised.
 static LOST: AtomicBool = AtomicBool::new(false);
+/// Whether the reader of standard output or standard error has gone.
+static CLOSED: AtomicBool = AtomicBool::new(false);
 static LAST_WRITES: OnceLock<fn()> = OnceLock::new();
 static LAST_WORDS: OnceLock<fn()> = OnceLock::new();
 static SUCCESSOR: Mutex<Option<Command>> = Mutex::new(None);
@@ -69,7 +72,7 @@ impl Buffer {
     }
 }
 
-/// A program whose output cannot be written has nothing useful left to do.
+/// A program whose output cannot be written is stopped. What its cleanups write to the same stream is dropped.
 fn write(descriptor: impl AsFd, bytes: &[u8], safe_bytes: &mut Option<usize>) {
     if let Some(room) = *safe_bytes {
         *safe_bytes = room.checked_sub(bytes.len());
@@ -80,20 +83,34 @@ fn write(descriptor: impl AsFd, bytes: &[u8], safe_bytes: &mut Option<usize>) {
     let mut descriptor = Patient(descriptor);
     let written = bytes.chunks(2 * CAPACITY).try_for_each(|chunk| {
         WRITES.fetch_add(1, Ordering::Relaxed);
-        descriptor
-            .write_all(chunk)
-            .inspect(|()| _ = WRITES.fetch_add(1, Ordering::Relaxed))
+        let written = descriptor.write_all(chunk);
+        WRITES.fetch_add(1, Ordering::Relaxed);
+        written
     });
-    if let Err(error) = written {
-        if error.kind() != io::ErrorKind::BrokenPipe {
-            report_loss("output", &error);
-        }
+    let Err(error) = written else { return };
+    static FAILED: AtomicBool = AtomicBool::new(false);
+    if FAILED.swap(true, Ordering::Relaxed) {
+        return;
+    }
+    if error.kind() == io::ErrorKind::BrokenPipe {
+        CLOSED.store(true, Ordering::Relaxed);
+    } else {
+        report_loss("output", &error);
+    }
+    if !stop::request(Request::OutputLost) {
         last_writes();
-        std::process::exit(if LOST.load(Ordering::Relaxed) {
-            1
-        } else {
-            CLOSED_PIPE_STATUS
-        });
+        std::process::exit(status_after_loss());
+    }
+}
+
+/// The exit status of a program that has succeeded, apart from any output that it has lost.
+fn status_after_loss() -> i32 {
+    if LOST.load(Ordering::Relaxed) {
+        1
+    } else if CLOSED.load(Ordering::Relaxed) {
+        CLOSED_PIPE_STATUS
+    } else {
+        0
     }
 }
 
@@ -182,7 +199,7 @@ pub fn exit(status: i32) -> ! {
     buffer.flush();
     last_writes();
     let status = if status == 0 {
-        LOST.load(Ordering::Relaxed).into()
+        status_after_loss()
     } else {
         status
     };

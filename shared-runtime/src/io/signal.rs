@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{io, thread};
 
 use parking_lot::Mutex;
@@ -16,36 +16,53 @@ use signal_hook::iterator::{Handle, Signals};
 use signal_hook::{flag, low_level};
 
 use super::output;
+use super::stop::{self, Request};
 
 /// How long a write to a full pipe may hold up a program that has been told to stop.
 const PATIENCE: Duration = Duration::from_secs(1);
+/// How long a signal from a parent such as `timeout` may take to arrive twice. See `is_echo`.
+const ECHO_TIME: Duration = Duration::from_millis(100);
 
 type Response = Arc<dyn Fn(i32) + Send + Sync>;
 
 static RESPONSES: Mutex<BTreeMap<i32, Response>> = Mutex::new(BTreeMap::new());
 /// The signal that came before the thread started, if any did.
 static NOTE: LazyLock<Arc<AtomicUsize>> = LazyLock::new(Arc::default);
-/// Whether a `SIGINT` is still being dealt with, so that another must end the process.
+/// Whether a `SIGINT` has yet to reach the thread, or could not end the process. Another then ends it in the handler.
 static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
-/// The `SIGINT` or `SIGTERM` that the program has yet to deal with, if there is one.
+/// The one of `stopping_signals` that the program has yet to deal with, if there is one.
 static STOPPING: AtomicI32 = AtomicI32::new(0);
 static THREAD: Mutex<Option<Handle>> = Mutex::new(None);
 
-/// Takes over `SIGINT` and `SIGTERM`, and declines them until they are redirected. `SIGQUIT` calls `on_quit`.
+/// The signals that ask a program to stop. `SIGHUP` is left out if it may have been ignored at the start, as under `nohup`.
+pub(crate) fn stopping_signals() -> impl Iterator<Item = i32> {
+    static CATCHES_HANG_UP: LazyLock<bool> = LazyLock::new(|| is_ignored(SIGHUP) == Some(false));
+    let hang_up = CATCHES_HANG_UP.then_some(SIGHUP);
+    [SIGINT, SIGTERM].into_iter().chain(hang_up)
+}
+
+/// `None` if the system does not say.
+fn is_ignored(signal: i32) -> Option<bool> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let mask = status.lines().find_map(|it| it.strip_prefix("SigIgn:"))?;
+    let mask = u128::from_str_radix(mask.trim(), 16).ok()?;
+    Some(mask & (1 << (signal - 1)) != 0)
+}
+
+/// Takes over the `stopping_signals`, and declines them until they are redirected. `SIGQUIT` calls `on_quit`.
 pub(crate) fn install(on_quit: impl Fn(i32) + Send + Sync + 'static) -> io::Result<()> {
     redirect(SIGQUIT, on_quit);
-    [SIGINT, SIGTERM]
-        .into_iter()
-        .for_each(|signal| redirect(signal, decline));
+    for signal in stopping_signals() {
+        redirect(signal, decline);
+    }
     flag::register_conditional_default(SIGINT, INTERRUPTED.clone())?;
     flag::register(SIGINT, INTERRUPTED.clone())?;
     // A write past the limit on a file's size then fails. Were the signal ignored, children would inherit that.
     flag::register(SIGXFSZ, Arc::default())?;
-    [SIGINT, SIGQUIT, SIGTERM]
-        .into_iter()
-        .try_for_each(|signal| {
-            flag::register_usize(signal, NOTE.clone(), signal as usize).map(drop)
-        })
+    for signal in stopping_signals().chain([SIGQUIT]) {
+        flag::register_usize(signal, NOTE.clone(), signal as usize)?;
+    }
+    Ok(())
 }
 
 /// Replaces the response to a signal that is caught already.
@@ -65,9 +82,8 @@ pub(crate) fn trap(signal: i32, response: impl Fn(i32) + Send + Sync + 'static) 
     listen()?.add_signal(signal)
 }
 
-/// The program has dealt with a signal and carries on, so the next `SIGINT` counts as a first one.
+/// The program has dealt with a signal and carries on, so the next signal counts as a first one.
 pub fn handled(signal: i32) {
-    INTERRUPTED.fetch_and(signal != SIGINT, Ordering::SeqCst);
     _ = STOPPING.compare_exchange(signal, 0, Ordering::SeqCst, Ordering::SeqCst);
 }
 
@@ -141,12 +157,38 @@ fn end_if_output_stalls() {
     }
 }
 
+/// Whether this is the same request as the last one. `timeout` signals its child, and then its whole process group.
+fn is_echo(signal: i32) -> bool {
+    static LAST: Mutex<Option<(i32, Instant)>> = Mutex::new(None);
+    let last = LAST.lock().replace((signal, Instant::now()));
+    last.is_some_and(|(last, at)| last == signal && at.elapsed() < ECHO_TIME)
+        && rustix::process::getppid() == Some(rustix::process::getpgrp())
+}
+
 fn respond(signal: i32) {
-    if [SIGINT, SIGTERM].contains(&signal) && STOPPING.swap(signal, Ordering::SeqCst) == 0 {
-        _ = thread::Builder::new()
-            .name("patience".into())
-            .spawn(end_if_output_stalls);
+    if stopping_signals().any(|stopping| stopping == signal) {
+        if signal == SIGINT {
+            INTERRUPTED.store(false, Ordering::SeqCst);
+        }
+        if is_echo(signal) {
+            return;
+        }
+        match STOPPING.compare_exchange(0, signal, Ordering::SeqCst, Ordering::SeqCst) {
+            Ok(_) => {
+                _ = thread::Builder::new()
+                    .name("patience".into())
+                    .spawn(end_if_output_stalls);
+            }
+            // A closing terminal sends two hang-ups, and a program's own handler may take one for "reload".
+            Err(first) if signal == SIGHUP || first == SIGHUP && !stop::is_stopping() => {}
+            Err(_) => {
+                INTERRUPTED.store(true, Ordering::SeqCst);
+                stop::end_process(Request::Signal(signal));
+            }
+        }
     }
     let response = RESPONSES.lock().get(&signal).cloned();
-    response.into_iter().for_each(|response| response(signal));
+    if let Some(response) = response {
+        response(signal);
+    }
 }

@@ -117,6 +117,17 @@ impl Stream {
         blocking(move || Stream::from_file(options.open(path)?)).await
     }
 
+    /// Empties a regular file, and does nothing to any other.
+    ///
+    /// Use this after `open`, in place of `OpenOptions::truncate`. An `open` that is aborted still runs, and would
+    /// destroy the file's contents although its task was told that it had been cancelled.
+    pub fn truncate(&self) -> io::Result<()> {
+        if self.kind != Kind::RegularFile {
+            return Ok(());
+        }
+        self.with_file(|file| file.set_len(0))
+    }
+
     pub fn from_file(file: File) -> io::Result<Stream> {
         Ok(Stream::new(
             if file.metadata()?.is_file() {
@@ -458,6 +469,16 @@ impl Stream {
             state.pending(context)
         } else {
             Poll::Ready(())
+        }
+    }
+
+    /// Ready once the peer has closed its end, or has at least stopped sending.
+    pub(crate) fn poll_hung_up(&self, context: &Context) -> Poll<()> {
+        let mut state = self.state.lock();
+        if state.hung_up {
+            Poll::Ready(())
+        } else {
+            state.pending(context)
         }
     }
 

@@ -145,6 +145,17 @@ impl Translator<'_> {
         self.aside(out, |this| this.exit(target, Reason::Refuel));
     }
 
+    /// Hands the current instruction to the interpreter, if a cancellation is waiting for a cleanup to end.
+    pub fn leave_if_cleanups_are_watched(&mut self) {
+        let vm = self.vm;
+        let offset = helpers::WATCHES_CLEANUPS as i32;
+        let watched = self.ins().uload8(I32, TRUSTED, vm, offset);
+        let out = self.cold_block();
+        self.stay_if(watched, false, out);
+        let at = self.frame().at;
+        self.aside(out, |this| this.exit(at, Reason::Interpret));
+    }
+
     /// Hands the instruction at `at` to the interpreter.
     pub fn exit(&mut self, at: u32, reason: Reason) -> Unreachable {
         let (block, graph) = (self.current(), self.frame().graph.clone());

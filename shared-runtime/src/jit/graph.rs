@@ -209,6 +209,13 @@ impl Graph {
                 None
             }
         }));
+        // The unwinder asks why a cleanup was running, even if that cleanup always raises.
+        let cleanups = self.routine.cleanups.iter();
+        live.extend(
+            cleanups
+                .filter(|it| it.code.contains(&at))
+                .map(|it| usize::from(it.reason)),
+        );
         // A register may only seem live, along a path that cannot happen. It must not overwrite a callee's frame.
         live.remove_range(op.window().map_or(live.len(), usize::from)..);
         live

@@ -300,6 +300,7 @@ impl Translator<'_> {
             let is_object = self.is_object(record);
             self.fork(is_object, true, |this| this.slow_path(dst));
         }
+        self.leave_if_cleanups_are_watched();
         self.proceed()
     }
 }

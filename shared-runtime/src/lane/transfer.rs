@@ -66,7 +66,8 @@ impl Vm {
             .map(|message| find(self).try_send(message))
     }
 
-    /// Takes the next message from the lane that `find` gives, unless that would mean waiting.
+    /// Takes the next message from the lane that `find` gives, unless that would mean waiting. A caller that
+    /// may be cancelled asks `check_may_receive` first.
     #[inline(always)]
     pub fn try_receive(
         &mut self,
@@ -89,6 +90,7 @@ impl Vm {
         how: impl FnOnce(&mut Vm) -> Outcome<Wait>,
         then: Received,
     ) -> Outcome {
+        self.check_may_receive()?;
         if let Some(outcome) = self.try_receive(&find, keep, then) {
             return outcome;
         }

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use super::record::State;
 use super::{Then, Ticket};
 use crate::heap::{Gc, Object, Trace, Tracer, Value};
 use crate::vm::probe::{self, Event};
@@ -16,12 +17,44 @@ pub struct Channel {
     /// Live receivers wait only while there is no value, and live senders only while there is no room.
     receivers: VecDeque<(Ticket, Value)>,
     senders: VecDeque<(Ticket, Value)>,
+    /// How many values have been handed straight to a receiver. It wraps.
+    handoffs: u32,
+    /// Values whose receivers were cancelled before they ran, oldest first. They come before the buffer's.
+    returned: Option<Box<Returned>>,
     /// Whatever the front end keeps, such as why it was closed.
     pub context: Value,
 }
 
+/// A value that has been sent to a waiting receiver, which has yet to run.
+#[derive(Clone, Copy)]
+pub(super) struct Handoff {
+    channel: Gc<Channel>,
+    value: Value,
+    /// Its place among the channel's handoffs.
+    number: u32,
+}
+
+impl Handoff {
+    fn is_before(&self, other: &Handoff) -> bool {
+        self.number.wrapping_sub(other.number).cast_signed() < 0
+    }
+}
+
+impl Trace for Handoff {
+    fn trace(&self, tracer: &mut Tracer) {
+        (self.channel, self.value).trace(tracer);
+    }
+}
+
+/// Never empty. Few channels ever have one, so it is boxed.
+#[derive(Default)]
+struct Returned(VecDeque<Handoff>);
+
 impl Trace for Channel {
     fn trace(&self, tracer: &mut Tracer) {
+        if let Some(returned) = &self.returned {
+            returned.0.trace(tracer);
+        }
         (
             (&self.buffer, self.context),
             [&self.receivers, &self.senders],
@@ -48,7 +81,20 @@ impl Channel {
     }
 
     pub fn buffered(&self) -> usize {
-        self.buffer.len()
+        self.buffer.len() + self.returned.as_ref().map_or(0, |it| it.0.len())
+    }
+
+    fn add_returned(&mut self, handoff: Handoff) {
+        let returned = &mut self.returned.get_or_insert_default().0;
+        let place = returned.partition_point(|other| other.is_before(&handoff));
+        returned.insert(place, handoff);
+    }
+
+    #[cold]
+    fn take_returned(&mut self) -> Option<Value> {
+        let oldest = self.returned.as_mut()?.0.pop_front();
+        self.returned.take_if(|returned| returned.0.is_empty());
+        oldest.map(|handoff| handoff.value)
     }
 
     #[inline]
@@ -68,9 +114,14 @@ impl Vm {
         if probe::is_on() {
             self.tell_of_send(channel);
         }
-        while !self[channel].receivers.is_empty() {
-            let receiver = self.edit(channel).receivers.pop_front();
-            if receiver.is_some_and(|(receiver, _)| self.wake(receiver, value)) {
+        if !self[channel].receivers.is_empty() {
+            let number = self[channel].handoffs;
+            self.edit(channel).handoffs = number.wrapping_add(1);
+            if self.hand_to_receiver(Handoff {
+                channel,
+                value,
+                number,
+            }) {
                 return Ok(Value::NIL);
             }
         }
@@ -85,9 +136,44 @@ impl Vm {
         self.wait_in(channel, |channel| &mut channel.senders, value, on_closed)
     }
 
+    /// Wakes the receiver that has waited longest. False if none is waiting.
+    #[inline(always)]
+    fn hand_to_receiver(&mut self, handoff: Handoff) -> bool {
+        loop {
+            let Some((receiver, _)) = self.edit(handoff.channel).receivers.pop_front() else {
+                return false;
+            };
+            if self.is_valid(receiver) {
+                self.end_wait(receiver.task, State::Received(handoff));
+                return true;
+            }
+        }
+    }
+
+    /// For a receiver that will not take the value it was handed. The next receiver gets it.
+    pub(super) fn give_back(&mut self, handoff: Handoff) {
+        if !self.hand_to_receiver(handoff) {
+            self.edit(handoff.channel).add_returned(handoff);
+        }
+    }
+
+    /// The result of a receive that was handed a value. If an older value has been given back meanwhile, the two
+    /// change places, so that the receiver sees them in the order they were sent.
+    #[inline(always)]
+    pub(super) fn accept(&mut self, handoff: Handoff) -> Value {
+        if self[handoff.channel].returned.is_none() {
+            return handoff.value;
+        }
+        std::hint::cold_path();
+        let mut channel = self.edit(handoff.channel);
+        channel.add_returned(handoff);
+        channel.take_returned().expect("one was just added")
+    }
+
     /// Gives the next value. Once the channel is closed and drained, `on_closed` is given the channel.
     #[inline(always)]
     pub fn channel_receive(&mut self, channel: Gc<Channel>, on_closed: Then) -> Outcome {
+        self.check_may_receive()?;
         match self.channel_try_receive(channel) {
             Some(value) => Ok(value),
             None if self[channel].closed => on_closed(self, channel.value()),
@@ -104,6 +190,9 @@ impl Vm {
     pub fn channel_try_receive(&mut self, channel: Gc<Channel>) -> Option<Value> {
         if probe::is_on() {
             self.tell_of_receive(channel);
+        }
+        if self[channel].returned.is_some() {
+            return self.edit(channel).take_returned();
         }
         while !self[channel].senders.is_empty() {
             let (sender, value) = self.edit(channel).senders.pop_front()?;
@@ -125,6 +214,7 @@ impl Vm {
         edit.closed = true;
         if discard {
             edit.buffer.clear();
+            edit.returned = None;
         }
         let waiters = [
             std::mem::take(&mut edit.receivers),

@@ -52,6 +52,8 @@ impl Doorbell {
     pub(crate) const ROLL_CALL: u32 = u32::MAX - 1;
     /// Has the isolate run `ON_BREAK`.
     pub(crate) const BREAK: u32 = u32::MAX - 2;
+    /// Says that the process has been asked to stop.
+    pub(super) const STOP: u32 = u32::MAX - 3;
     /// A signal rings this plus its number.
     pub(super) const FIRST_SIGNAL: u32 = u32::MAX - 256;
 

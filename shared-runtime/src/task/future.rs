@@ -31,6 +31,20 @@ pub struct Wait {
     pub keep: Value,
     /// What a listing says that it is for.
     pub on: Awaited,
+    pub on_cancel: OnCancel,
+}
+
+/// What cancelling a task does to its wait for a future.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum OnCancel {
+    /// The future is dropped. In a task that is cancelled already it is never polled, so it has no effect.
+    #[default]
+    Abort,
+    /// Likewise, but during the task's grace period it is polled once, and succeeds if it is ready.
+    TryFirst,
+    /// It does not start in a task that is cancelled already, but once started it is waited for. This is for a short
+    /// operation that cannot be taken back, such as a rename, which must not be reported as cancelled when it is done.
+    Finish,
 }
 
 /// A future, and what to do with its output.
@@ -68,6 +82,7 @@ struct Waiting {
     task: Gc<Task>,
     keep: Value,
     on: Awaited,
+    on_cancel: OnCancel,
     interruptible: bool,
     timed_out: bool,
 }
@@ -160,6 +175,10 @@ impl Futures {
         self.sole.take_if(|sole| *sole == slot);
     }
 
+    pub fn must_finish(&mut self, slot: u32) -> bool {
+        self.waiting(slot).on_cancel == OnCancel::Finish
+    }
+
     pub fn awaited(&self, slot: u32) -> Awaited {
         self.slots[slot as usize]
             .waiting
@@ -189,8 +208,8 @@ impl Trace for Futures {
 }
 
 impl Vm {
-    /// Waits for a future, and gives `then` its output and `how.keep`. One that is ready at once succeeds
-    /// even in a cancelled task. Both must be `Send`, which shows that they hold no values.
+    /// Waits for a future, and gives `then` its output and `how.keep`. Both must be `Send`, which
+    /// shows that they hold no values.
     #[inline]
     pub fn wait<F, T>(&mut self, how: Wait, future: F, then: T) -> Outcome
     where
@@ -217,20 +236,24 @@ impl Vm {
 
     #[inline]
     pub(crate) fn wait_for(&mut self, how: Wait, pending: Pin<Box<dyn Pending + Send>>) -> Outcome {
-        let (
-            task,
-            Wait {
-                keep,
-                on,
-                interruptible,
-                timeout,
-            },
-        ) = (self.current_task(), how);
+        let Wait {
+            keep,
+            on,
+            on_cancel,
+            interruptible,
+            timeout,
+        } = how;
+        match on_cancel {
+            OnCancel::Abort | OnCancel::Finish => self.check_cancelled()?,
+            OnCancel::TryFirst => self.check_overdue()?,
+        }
+        let task = self.current_task();
         let timed_out = timeout.is_some_and(|timeout| timeout.is_zero());
         let slot = self.scheduler().futures.acquire(Waiting {
             task,
             keep,
             on,
+            on_cancel,
             interruptible,
             timed_out,
         });
@@ -293,7 +316,7 @@ impl Vm {
                 outcome
             }
             Poll::Pending => match self.reason_to_stop(slot) {
-                Some(fault) => Err(self.fault(fault)),
+                Some(raised) => Err(raised),
                 None => {
                     let futures = &mut self.scheduler().futures;
                     futures.slots[slot as usize].pending = Some(pending);
@@ -310,19 +333,21 @@ impl Vm {
         Some(outcome)
     }
 
+    /// Raises, if a wait whose future is not ready must not go on.
     #[inline(always)]
-    fn reason_to_stop(&mut self, slot: u32) -> Option<Fault> {
+    fn reason_to_stop(&mut self, slot: u32) -> Option<Flow> {
         let Waiting {
+            on_cancel,
             interruptible,
             timed_out,
             ..
         } = *self.scheduler().futures.waiting(slot);
-        if let Some(timed_out) = self.cancellation() {
-            Some(Fault::Cancelled { timed_out })
+        if self.cancellation().is_some() && on_cancel != OnCancel::Finish {
+            Some(self.raise_cancellation())
         } else if interruptible && self.is_interrupted() {
-            Some(Fault::Cancelled { timed_out: false })
+            Some(self.fault(Fault::Cancelled { timed_out: false }))
         } else {
-            timed_out.then_some(Fault::TimedOut)
+            timed_out.then(|| self.fault(Fault::TimedOut))
         }
     }
 
@@ -367,6 +392,7 @@ impl Vm {
                 Doorbell::EVERY_SLOT => (0..count).for_each(|slot| self.queue_poll(slot)),
                 Doorbell::ROLL_CALL => ON_ROLL_CALL.wait()(self),
                 Doorbell::BREAK => ON_BREAK.wait()(self),
+                Doorbell::STOP => self.answer_stop_request(),
                 Doorbell::FIRST_SIGNAL.. => {
                     self.answer_signal((slot - Doorbell::FIRST_SIGNAL) as i32)
                 }

@@ -2,13 +2,17 @@
 
 use std::time::Duration;
 
+use super::cancel::{Cancellation, Reason};
 use super::record::State;
 use super::{Task, Then};
 use crate::code::ClassId;
 use crate::heap::{Gc, Value};
 use crate::object;
 use crate::pool::Time;
-use crate::vm::{Flow, Outcome, Vm};
+use crate::vm::{Fault, Flow, Outcome, Vm};
+
+/// How deeply groups may nest. Beyond this, recursion through them is taken to be endless.
+const MAX_DEPTH: u32 = 100_000;
 
 #[derive(Clone, Copy)]
 pub struct Rule {
@@ -45,6 +49,8 @@ pub struct Group {
     pub context: Value,
     rule: Rule,
     running: usize,
+    /// How many groups enclose it.
+    depth: u32,
 }
 
 object!(Group: tasks, parent, decider, context);
@@ -57,10 +63,16 @@ impl Group {
 }
 
 impl Vm {
-    /// Starts these new tasks, in order, and waits for them. A cancelled parent's children start cancelled.
+    /// Starts these new tasks, in order, and waits for them. A cancelled parent either raises, or has its children start
+    /// cancelled.
     pub fn supervise(&mut self, mut tasks: Vec<Gc<Task>>, rule: Rule, context: Value) -> Outcome {
+        let parent = self.current_task();
+        let cancelled = self.cancellation_for_children()?;
+        let depth = self[parent].group.map_or(0, |outer| self[outer].depth + 1);
+        if depth >= MAX_DEPTH {
+            return Err(self.fault(Fault::StackOverflow));
+        }
         tasks.retain(|&task| self.enlist(task));
-        let (parent, cancelled) = (self.current_task(), self.cancellation());
         let ready = &mut self.scheduler().ready;
         match rule.eager {
             true => tasks
@@ -77,6 +89,7 @@ impl Vm {
             timed_out: false,
             context,
             rule,
+            depth,
         };
         let group = self.alloc(ClassId::INTERNAL, group);
         if self[group].running == 0 {
@@ -103,7 +116,10 @@ impl Vm {
         } = self[group];
         if (rule.decides)(self, group, task) && decider.is_none() {
             self.edit(group).decider = Some(task);
-            self.cancel_all(self[group].tasks.clone(), false);
+            self.cancel_all(
+                self[group].tasks.clone(),
+                Cancellation::new(Reason::Request),
+            );
         }
         self.edit(group).running -= 1;
         if self[group].running == 0 {
@@ -113,6 +129,9 @@ impl Vm {
 
     pub(super) fn time_out_group(&mut self, group: Gc<Group>) {
         self.edit(group).timed_out = true;
-        self.cancel_all(self[group].tasks.clone(), true);
+        self.cancel_all(
+            self[group].tasks.clone(),
+            Cancellation::new(Reason::Deadline),
+        );
     }
 }

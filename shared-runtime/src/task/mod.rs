@@ -18,6 +18,7 @@ mod ready;
 mod record;
 mod scheduler;
 mod signals;
+mod stop;
 mod timers;
 mod unjoined;
 mod view;
@@ -25,7 +26,7 @@ mod view;
 pub use channel::Channel;
 pub(crate) use doorbell::Doorbell;
 pub(crate) use future::Pending;
-pub use future::Wait;
+pub use future::{OnCancel, Wait};
 pub use group::{Group, Rule};
 pub use park::{Then, Ticket};
 pub use record::{Ending, Task};
@@ -41,6 +42,7 @@ pub struct Manners {
     pub preemptive: bool,
     /// Whether the main task's end cancels the others and waits for them, rather than abandoning them.
     pub drains: bool,
-    /// Whether `Cause::Exit` in any task ends the isolate, rather than only that task.
-    pub any_task_exits: bool,
+    /// Whether `SIGINT`, `SIGTERM` and `SIGHUP` cancel the main task and then the others, so that their cleanups run.
+    /// If not, a signal that the program does not handle just ends the process.
+    pub unwinds_on_signal: bool,
 }

@@ -2,6 +2,8 @@
 
 use smallvec::SmallVec;
 
+use super::cancel::Cancellation;
+use super::channel::Handoff;
 use super::scheduler::Scheduler;
 use super::{Group, Notice, Then, Ticket};
 use crate::code::{ClassId, Symbol};
@@ -38,6 +40,8 @@ pub(super) enum State {
     Parked(Then, Value),
     /// Ready, with a result.
     Woken(Value),
+    /// Ready, with a value that a sender has handed to it.
+    Received(Handoff),
     /// Ready, to compute its result.
     Notified(Then, Value),
     /// Waiting on the future in this slot.
@@ -54,8 +58,7 @@ pub struct Task {
     pub(super) state: State,
     /// Which of its tickets is the valid one.
     pub(super) serial: u32,
-    /// Once cancelled, whether it was by a deadline.
-    pub(super) cancelled: Option<bool>,
+    pub(super) cancelled: Option<Cancellation>,
     /// Counts up from the main task's zero, and wraps.
     pub(super) number: u32,
     /// The instruction that made it.
@@ -146,6 +149,7 @@ impl Trace for Task {
             | State::Parked(_, value)
             | State::Notified(_, value)
             | State::Ended(Ok(value)) => value.trace(tracer),
+            State::Received(handoff) => handoff.trace(tracer),
             State::Supervising(group) => group.trace(tracer),
             State::Ended(Err(record)) => record.trace(tracer),
             State::Running | State::Interrupted | State::Awaiting(_) | State::Polling(_) => {}
@@ -195,8 +199,8 @@ impl Vm {
         if self.enlist(task) {
             self.scheduler().ready.push(task);
             self.hurry();
-            if self.is_draining() {
-                self.cancel(task);
+            if self.scheduler().stop.is_draining() {
+                self.spawned_while_draining(task);
             }
         }
     }
@@ -253,6 +257,12 @@ impl Vm {
             for index in 0..self[joiners].tickets.len() {
                 self.notify(self[joiners].tickets[index], task.value());
             }
+        }
+        // To a task that joins it, or to a parent that was not cancelled itself, its cancellation is an ordinary error.
+        if let Err(record) = ending
+            && !group.is_some_and(|group| self[self[group].parent].is_cancelled())
+        {
+            self.edit(record).is_cancellation = false;
         }
         if let Some(group) = group {
             self.leave_group(group, task);

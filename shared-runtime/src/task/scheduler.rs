@@ -8,19 +8,20 @@ use super::future::Futures;
 use super::ready::Ready;
 use super::record::{Berth, NO_ARGUMENT, Start, State};
 use super::signals::Signals;
+use super::stop::Stopping;
 use super::timers::Timers;
 use super::{Doorbell, Ending, Manners, Task};
 use crate::code::ClassId;
 use crate::heap::{Gc, Value};
 use crate::object;
-use crate::vm::{Cause, Flow, Language, Outcome, Stack, Stop, Vm};
+use crate::vm::{Flow, Language, Outcome, Stack, Stop, Vm};
 
 /// How many safepoints pass between looks at timers and the pool: a few microseconds' worth.
 const FUEL: i32 = 1024;
 /// A task that keeps to itself earns turns up to this long, as leaving compiled code is not free.
-const LONG_FUEL: i32 = 16 * 1024;
+pub(super) const LONG_FUEL: i32 = 16 * 1024;
 /// A preemptive turn, in safepoints, while other tasks are ready.
-const SHARED_FUEL: i32 = 200;
+pub(super) const SHARED_FUEL: i32 = 200;
 /// Tasks that only ever park still look at timers and the pool once in this many turns.
 const TURNS: usize = 64;
 /// With more tasks than this, their memory matters more than their first turns do.
@@ -45,6 +46,7 @@ pub struct Scheduler {
     pub(super) timers: Timers,
     pub(super) futures: Futures,
     pub(super) signals: Signals,
+    pub(super) stop: Stopping,
     /// Whether others were ready when the current task was last refuelled.
     pub(super) contested: bool,
     /// The length of the current task's next uncontested stretch.
@@ -54,7 +56,7 @@ pub struct Scheduler {
     spare_stacks: Vec<Stack>,
 }
 
-object!(Scheduler: ready, current, newest, main, timers, futures, signals);
+object!(Scheduler: ready, current, newest, main, timers, futures, signals, stop);
 
 pub enum Pause {
     /// There is more to do, after a look at the pool.
@@ -81,6 +83,7 @@ impl Vm {
             scheduler.main,
             scheduler.futures.doorbell,
         ) = (manners, Some(main), Some(doorbell));
+        scheduler.stop.leader = Some(main);
         self.spawn(main);
     }
 
@@ -100,6 +103,7 @@ impl Vm {
             .iter()
             .for_each(|doorbell| doorbell.retire());
         (scheduler.timers, scheduler.signals) = Default::default();
+        scheduler.stop = Stopping::default();
         scheduler.futures.clear();
     }
 
@@ -150,8 +154,13 @@ impl Vm {
             self.swap_coroutines(berth);
         }
         let state = std::mem::replace(&mut self.edit(task).state, State::Running);
+        self.watch_cleanups(false);
+        if self[task].is_cancelled() && !matches!(state, State::Interrupted | State::Starting(_)) {
+            self.resume_cancelled();
+        }
         let outcome = match state {
             State::Woken(value) => Ok(value),
+            State::Received(handoff) => Ok(self.accept(handoff)),
             State::Notified(then, value) => then(self, value),
             State::Polling(slot) => self.poll_again(task, slot),
             State::Interrupted => self.checkpoint().and_then(|()| self.retry()),
@@ -181,6 +190,9 @@ impl Vm {
         if !scheduler.contested || scheduler.ready.is_empty() {
             scheduler.stretch = LONG_FUEL.min(scheduler.stretch * 2);
             self.refuel_turn();
+            if self.scheduler().stop.is_requested() {
+                self.preempt_if_in_the_way(task);
+            }
         } else if self
             .routines()
             .next()
@@ -234,19 +246,6 @@ impl Vm {
         }
     }
 
-    #[inline]
-    fn checkpoint(&mut self) -> Outcome<()> {
-        let scheduler = self.scheduler();
-        if scheduler.manners.preemptive || scheduler.signals.stopping.is_some() {
-            self.check_cancelled()
-        } else if scheduler.signals.breaking && self.cancellation().is_some() {
-            // A loop whose body catches everything would swallow an error, as its safepoint is in that body.
-            Err(self.unwind(Cause::Cancel))
-        } else {
-            Ok(())
-        }
-    }
-
     #[inline(always)]
     fn set_aside(&mut self, task: Gc<Task>) {
         match self[task].berth {
@@ -283,27 +282,16 @@ impl Vm {
         self.keep_stack(task);
         let scheduler = self.scheduler();
         scheduler.current = None;
-        let (manners, main) = (scheduler.manners, scheduler.main?);
+        let is_leader = scheduler.stop.leader == Some(task);
+        let is_awaited = scheduler.stop.is_draining() && self[task].group.is_none();
         self.retire(task, ending);
-
-        if manners.any_task_exits
-            && ending.is_err_and(|record| matches!(self[record].cause, Cause::Exit(_)))
-        {
-            return Some(ending);
+        if is_leader {
+            self.leader_ended()
+        } else if is_awaited {
+            self.ended_while_draining(task)
+        } else {
+            None
         }
-        let ending = self[main].ending()?;
-        if !manners.drains || self.scheduler().live == 0 {
-            return Some(ending);
-        }
-        if task == main {
-            let background = self
-                .live_tasks()
-                .into_iter()
-                .filter(|&task| self[task].group.is_none())
-                .collect();
-            self.cancel_all(background, false);
-        }
-        None
     }
 
     /// An ended task's stack stays in the VM for the next new one. Any that it displaced joins the spares.
@@ -321,13 +309,5 @@ impl Vm {
                 spares.push(displaced);
             }
         }
-    }
-
-    /// Whether the main task has ended, and the others are being waited for.
-    #[inline]
-    pub(super) fn is_draining(&mut self) -> bool {
-        self.scheduler()
-            .main
-            .is_some_and(|main| self[main].ending().is_some())
     }
 }

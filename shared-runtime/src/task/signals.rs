@@ -1,12 +1,13 @@
-//! What a signal does to an isolate: it stops every task, or it calls the program's handler.
+//! The program's own signal handlers, and the REPL's Ctrl-C.
 
 use std::io;
 use std::sync::OnceLock;
 
+use super::cancel::{Cancellation, Reason};
 use super::{Doorbell, Task};
 use crate::code::ClassId;
 use crate::heap::{Gc, Value};
-use crate::io::signal::{self, SIGINT, SIGTERM};
+use crate::io::signal;
 use crate::object;
 use crate::vm::Vm;
 use crate::wake::Outside;
@@ -14,8 +15,6 @@ use crate::wake::Outside;
 #[derive(Default)]
 pub struct Signals {
     handlers: Vec<(Value, Value)>,
-    /// The signal that is stopping the program.
-    pub stopping: Option<i32>,
     /// Whether a cancelled task stops at its next safepoint, even where manners would have it run on to a wait.
     pub breaking: bool,
     /// A handler may yet wake a task, so a program that has one is never deadlocked.
@@ -28,29 +27,18 @@ object!(Signals: handlers);
 pub(crate) static ON_BREAK: OnceLock<fn(&mut Vm)> = OnceLock::new();
 
 impl Vm {
-    /// From now on, `SIGINT` and `SIGTERM` cancel every task, and the isolate ends when they all have.
-    pub(crate) fn stop_on_signals(&mut self) {
-        [SIGINT, SIGTERM]
-            .into_iter()
-            .for_each(|number| signal::redirect(number, self.signal_bell()));
-    }
-
     /// Cancels a task however busy it is, and any that would otherwise never let it have a turn.
     pub(crate) fn break_off(&mut self, task: Option<Gc<Task>>) {
         let scheduler = self.scheduler();
         scheduler.signals.breaking = true;
         let in_the_way = scheduler.current.filter(|_| !scheduler.manners.preemptive);
-        self.cancel_all(task.into_iter().chain(in_the_way).collect(), false);
+        let tasks = task.into_iter().chain(in_the_way).collect();
+        self.cancel_all(tasks, Cancellation::new(Reason::Request));
     }
 
     /// Goes back to the language's manners after `break_off`.
     pub(crate) fn end_break(&mut self) {
         self.scheduler().signals.breaking = false;
-    }
-
-    /// The signal that cancelled every task, if one has.
-    pub fn stopping_signal(&mut self) -> Option<i32> {
-        self.scheduler().signals.stopping
     }
 
     /// Has a signal call `handler` with its number, in a task of its own that interrupts a busy one. The
@@ -90,15 +78,6 @@ impl Vm {
             let task = self.new_task(ClassId::INTERNAL, handler, &[number]);
             self.spawn(task);
             self.scheduler().contested = true;
-        } else if self.scheduler().signals.stopping.is_none() {
-            let scheduler = self.scheduler();
-            (scheduler.signals.stopping, scheduler.manners.drains) = (Some(number), true);
-            let roots = self
-                .live_tasks()
-                .into_iter()
-                .filter(|&task| self[task].group.is_none())
-                .collect();
-            self.cancel_all(roots, false);
         }
     }
 }

@@ -68,13 +68,6 @@ impl Vm {
         notice.into_iter().for_each(Notice::withdraw);
     }
 
-    /// Whether an unwinding is for an error other than a cancellation.
-    pub(crate) fn is_failure(&mut self, record: Gc<Unwind>) -> bool {
-        self[record]
-            .error()
-            .is_some_and(|error| !self.language().is_cancellation(self, error))
-    }
-
     /// For a task that has ended, and that no group answers for.
     #[cold]
     pub(super) fn note_unwound(&mut self, task: Gc<Task>, record: Gc<Unwind>) {

@@ -40,7 +40,7 @@ impl Coroutine {
                 .routine
                 .cleanups
                 .iter()
-                .any(|cleanup| cleanup.contains(&frame.at))
+                .any(|cleanup| cleanup.code.contains(&frame.at))
         })
     }
 }

@@ -18,6 +18,7 @@ pub const GLOBALS: usize = offset_of!(Vm, roots.globals);
 pub const STACK_END: usize = offset_of!(Vm, roots.running.stack.end);
 pub const STACK_BASE: usize = offset_of!(Vm, roots.running.stack.base);
 pub const STACK_PC: usize = offset_of!(Vm, roots.running.stack.pc);
+pub const WATCHES_CLEANUPS: usize = offset_of!(Vm, watches_cleanups);
 pub const NATIVE_LIMIT: usize = offset_of!(Vm, tier.native_limit);
 pub const ASIDE: usize = offset_of!(Vm, tier.aside);
 pub const EDITION: usize = offset_of!(Vm, tier.edition);

@@ -543,7 +543,7 @@ pub fn interpret<const TIERED: bool>(vm: &mut Vm) -> Flow {
                             visit!(true);
                         }
                         Op::Rethrow { record, .. } => {
-                            if reg!(record).is_object() {
+                            if reg!(record).is_object() || vm.watches_cleanups {
                                 break 'fast;
                             }
                         }

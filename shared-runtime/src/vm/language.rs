@@ -50,8 +50,8 @@ pub trait Language: Sync {
     /// The first line or lines of the report of an error that nothing caught.
     fn describe_error(&self, vm: &mut Vm, error: Value) -> String;
 
-    /// The exit status after `SIGINT` or `SIGTERM` has cancelled every task and they have cleaned up. With
-    /// none, the signal just flushes output and ends the process.
+    /// The exit status after a signal has stopped the program, and its cleanups have run. With none, the process
+    /// dies of the signal itself.
     fn status_after_signal(&self, _signal: i32) -> Option<i32> {
         None
     }

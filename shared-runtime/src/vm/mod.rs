@@ -5,6 +5,7 @@
 //! on a native stack of its own ([`Scope`]). So to suspend a coroutine is to put its stack aside.
 
 mod call;
+mod cleanup;
 mod fiber;
 mod flow;
 pub(crate) mod helpers;
@@ -60,6 +61,8 @@ pub struct Vm {
     roots: Roots,
     language: &'static dyn Language,
     staged: call::Staged,
+    /// Whether the running task stops, as at a safepoint, when it leaves its outermost cleanup.
+    watches_cleanups: bool,
     tier: tier::Tier,
     /// For joining text.
     scratch: String,
@@ -123,6 +126,7 @@ impl Vm {
             roots,
             language,
             staged: Default::default(),
+            watches_cleanups: false,
             tier: Default::default(),
             scratch: String::new(),
             native_stacks: Default::default(),

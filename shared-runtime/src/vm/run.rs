@@ -119,11 +119,13 @@ impl Vm {
                 }
                 Signal::Raise => {
                     let record = self.take_unwinding();
-                    if self.find_handler(record) {
-                        outcome = Err(Flow::CONTINUE);
-                        continue;
+                    match self.find_handler(record) {
+                        Ok(()) => {
+                            outcome = Err(self.enter_handler());
+                            continue;
+                        }
+                        Err(record) => Err(record),
                     }
-                    Err(record)
                 }
                 Signal::Finish => Ok(self.register(0)),
             };

@@ -190,10 +190,10 @@ impl Vm {
                 })
             }
             Op::Throw { src, .. } => Err(self.throw(self.register(src))),
-            Op::Rethrow { record, .. } => self
-                .register(record)
-                .cast()
-                .map_or(Ok(Value::NIL), |record| Err(self.rethrow(record))),
+            Op::Rethrow { record, .. } => match self.register(record).cast() {
+                Some(record) => Err(self.rethrow(record)),
+                None => self.end_cleanup(),
+            },
             Op::Caught { record, .. } => Ok(self
                 .get::<Unwind>(self.register(record))
                 .and_then(Unwind::error)

@@ -2,9 +2,14 @@
 
 use super::flow::Signal;
 use super::notes::Notes;
+use super::stack::Frame;
 use super::{Backtrace, Fault, Flow, Vm};
-use crate::code::{ClassId, HandlerKind};
+use crate::code::{ClassId, Handler, HandlerKind};
 use crate::heap::{Gc, Object, Trace, Tracer, Value};
+
+/// How many handlers in a row may start after the fuel has run out. A lone handler is never interrupted before its
+/// first instruction, so it can let go of memory before `--max-heap` is checked.
+const HANDLERS_WITHOUT_FUEL: i32 = 16;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Cause {
@@ -24,6 +29,8 @@ pub struct Unwind {
     /// Empty, except for an error.
     pub trace: Backtrace,
     pub(super) notes: Option<Gc<Notes>>,
+    /// Whether this is the cancellation of the task that it is unwinding.
+    pub(crate) is_cancellation: bool,
 }
 
 impl Unwind {
@@ -32,6 +39,7 @@ impl Unwind {
             cause,
             trace,
             notes: None,
+            is_cancellation: false,
         }
     }
 
@@ -110,6 +118,13 @@ impl Vm {
         })
     }
 
+    /// Whether an unwinding is for an error other than a cancellation.
+    pub(crate) fn is_failure(&mut self, record: Gc<Unwind>) -> bool {
+        self[record]
+            .error()
+            .is_some_and(|error| !self.language().is_cancellation(self, error))
+    }
+
     /// The record that is unwinding.
     pub(super) fn take_unwinding(&mut self) -> Gc<Unwind> {
         self.roots
@@ -118,41 +133,86 @@ impl Vm {
             .expect("a native returned a raise that it had intercepted")
     }
 
-    /// Pops the running stack to the nearest handler. False if it has none.
-    pub(super) fn find_handler(&mut self, record: Gc<Unwind>) -> bool {
-        let cause = self[record].cause;
+    /// Pops the running stack to the nearest handler. If it has none, gives what is then unwinding.
+    ///
+    /// An error that leaves a cleanup does not replace the cancellation or exit that the cleanup was running for.
+    /// It is printed, and that unwinding goes on.
+    pub(super) fn find_handler(&mut self, mut record: Gc<Unwind>) -> Result<(), Gc<Unwind>> {
         for frame in self.roots.running.stack.frames() {
-            for handler in frame
-                .routine
-                .handlers
-                .iter()
-                .filter(|handler| handler.covers.contains(&frame.at))
-            {
-                let delivered = match (handler.kind, cause) {
-                    (HandlerKind::Finally, _) | (HandlerKind::Catch, Cause::Error(_)) => {
-                        record.value()
-                    }
-                    (HandlerKind::Catch, _) => continue,
-                    (HandlerKind::Exit(register), _) => {
-                        let own = self.roots.running.stack.register_of(frame, register);
-                        match (cause, own.as_cell()) {
-                            (Cause::Jump { token, value }, _) if token == own => value,
-                            (_, cell) => {
-                                cell.into_iter()
-                                    .for_each(|cell| self.set_cell(cell, Value::NIL));
-                                continue;
-                            }
-                        }
-                    }
-                };
-                let stack = &mut self.roots.running.stack;
-                stack.land(frame, handler.target);
-                stack.set_register(handler.register, delivered);
-                stack.shrink();
-                return true;
+            let handlers = frame.routine.handlers.iter();
+            for handler in handlers.filter(|handler| handler.covers.contains(&frame.at)) {
+                record = self.leave_cleanups(record, frame, Some(handler.target));
+                if let Some(delivered) = self.offer(record, frame, handler) {
+                    let stack = &mut self.roots.running.stack;
+                    stack.land(frame, handler.target);
+                    stack.set_register(handler.register, delivered);
+                    stack.shrink();
+                    return Ok(());
+                }
+            }
+            record = self.leave_cleanups(record, frame, None);
+        }
+        Err(record)
+    }
+
+    /// Gives what goes on unwinding from a frame's instruction to `target`, or with `None` out of the frame.
+    #[inline]
+    fn leave_cleanups(
+        &mut self,
+        record: Gc<Unwind>,
+        frame: Frame,
+        target: Option<u32>,
+    ) -> Gc<Unwind> {
+        if frame.routine.cleanups.is_empty() || self[record].error().is_none() {
+            return record;
+        }
+        match self.stop_interrupted_by_error(frame, target) {
+            Some(stop) if stop != record => {
+                self.warn_of_cleanup_error(record);
+                stop
+            }
+            _ => record,
+        }
+    }
+
+    /// If the handler stops this unwinding, gives the value for its register.
+    fn offer(&mut self, record: Gc<Unwind>, frame: Frame, handler: &Handler) -> Option<Value> {
+        match (handler.kind, self[record].cause) {
+            (HandlerKind::Finally, _) | (HandlerKind::Catch, Cause::Error(_)) => {
+                Some(record.value())
+            }
+            (HandlerKind::Catch, _) => None,
+            (HandlerKind::Exit(register), cause) => {
+                let own = self.roots.running.stack.register_of(frame, register);
+                if let Cause::Jump { token, value } = cause
+                    && token == own
+                {
+                    return Some(value);
+                }
+                // The block is being left, so its token expires.
+                if let Some(cell) = own.as_cell() {
+                    self.set_cell(cell, Value::NIL);
+                }
+                None
             }
         }
-        false
+    }
+
+    /// Entering a handler burns fuel, and is a safepoint once that is overdue. Otherwise a deep stack whose every
+    /// handler raises again would unwind with no collection, and no look at signals or deadlines.
+    pub(super) fn enter_handler(&mut self) -> Flow {
+        self.heap.fuel -= 1;
+        let is_overdue = self.heap.fuel < -HANDLERS_WITHOUT_FUEL;
+        if !is_overdue && !self.watches_cleanups {
+            return Flow::CONTINUE;
+        }
+        // As at any safepoint, the instruction that is about to run counts as the running one.
+        self.roots.running.stack.step(1);
+        if self.interrupt_after_cleanup() || is_overdue {
+            return Flow(Signal::Refuel);
+        }
+        self.roots.running.stack.step(-1);
+        Flow::CONTINUE
     }
 
     /// What to print for an unwinding that nothing stopped: its description, any hint, an excerpt and its trace.

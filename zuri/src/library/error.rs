@@ -130,14 +130,30 @@ fn caught(vm: &mut Vm, record: Value) -> Outcome {
     let error = vm[record].error().unwrap_or_default();
     let frames = vm.field(error, symbol!("stacktrace")).unwrap_or_default();
     if frames.is_nil() || frames.as_list().is_some_and(|frames| vm[frames].is_empty()) {
-        let frames = vm[record].trace.frames().to_vec().into_iter().map(|frame| {
-            let (file, line) = (frame.routine.source.name(), frame.position().line);
-            vm.string(&format!("{file}:{line} -> {}()", frame.routine.name))
-        });
-        let frames = frames.collect::<Vec<_>>().answer(vm)?;
+        let frames = stacktrace(vm, record).answer(vm)?;
         vm.set_field(error, symbol!("stacktrace"), frames);
     }
     Ok(error)
+}
+
+/// A line for each frame. Those of a recursion share their lines, so that an error costs little more at any depth.
+fn stacktrace(vm: &mut Vm, record: Gc<Unwind>) -> Vec<Value> {
+    const LONGEST_CYCLE: usize = 8;
+    let frames = vm[record].trace.frames().to_vec();
+    let mut lines = Vec::with_capacity(frames.len());
+    for (index, frame) in frames.iter().enumerate() {
+        let mut recent = (0..index).rev().take(LONGEST_CYCLE);
+        let line = match recent.find(|&earlier| frames[earlier] == *frame) {
+            Some(earlier) => lines[earlier],
+            None => {
+                let file = frame.routine.source.name();
+                let line = frame.position().line;
+                vm.string(&format!("{file}:{line} -> {}()", frame.routine.name))
+            }
+        };
+        lines.push(line);
+    }
+    lines
 }
 
 fn fail_assertion(vm: &mut Vm, message: Option<Value>) -> Outcome {

@@ -50,7 +50,8 @@ fn echo(vm: &mut Vm, args: &[Value]) -> Outcome {
     )
 }
 
-fn write_line(_: &mut Vm, _: Option<Gc<Str>>, line: &str) -> Outcome {
+fn write_line(vm: &mut Vm, _: Option<Gc<Str>>, line: &str) -> Outcome {
+    vm.check_overdue()?;
     output::print_error(sanitize(line));
     Ok(Value::NIL)
 }

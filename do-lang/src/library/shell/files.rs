@@ -47,6 +47,7 @@ pub static FUNCTIONS: &[Native] = &[
         )
     }),
     Native::new("_set_size", 2, |vm, args| {
+        vm.check_cancelled()?;
         let size = offset(vm, args[1])?;
         with(vm, args[0], |file| file.set_len(size), nothing)
     }),
@@ -73,6 +74,7 @@ fn with<T>(
     call: impl FnOnce(&File) -> io::Result<T>,
     then: fn(&mut Vm, T) -> Outcome,
 ) -> Outcome {
+    vm.check_overdue()?;
     let result = stream::open(vm, handle)?.with_file(call);
     finish(vm, "a file", result, then)
 }

@@ -16,7 +16,7 @@ use shared_runtime::documented;
 use shared_runtime::heap::{Dict, Value};
 use shared_runtime::io::{Stream, blocking};
 use shared_runtime::limits;
-use shared_runtime::task::Wait;
+use shared_runtime::task::{OnCancel, Wait};
 use shared_runtime::vm::{Native, Outcome, Vm};
 use walkdir::WalkDir;
 use wax::Program;
@@ -40,22 +40,26 @@ pub static FUNCTIONS: &[Native] = &documented![
     Native::new("read_link", 1, |vm, args| on(vm, args[0], |path| path.read_link(), as_path)),
     /// `target link` Makes a symbolic link.
     Native::new("symlink", 2, |vm, args| {
-        path::read(vm, args[0]).and_then(|target| on(vm, args[1], |link| symlink(target, link), nothing))
+        path::read(vm, args[0]).and_then(|target| change(vm, args[1], |link| symlink(target, link)))
     }),
     /// `target link` Gives a file a second name.
-    Native::new("hard_link", 2, |vm, args| between(vm, args, |from, to| fs::hard_link(from, to))),
-    Native::new("_copy_file", 2, |vm, args| between(vm, args, copy_file)),
-    Native::new("_rename", 2, |vm, args| between(vm, args, |from, to| fs::rename(from, to))),
+    Native::new("hard_link", 2, |vm, args| {
+        between(vm, args, OnCancel::Finish, |from, to| fs::hard_link(from, to))
+    }),
+    Native::new("_copy_file", 2, copy),
+    Native::new("_rename", 2, |vm, args| {
+        between(vm, args, OnCancel::Finish, |from, to| fs::rename(from, to))
+    }),
     Native::new("_rename_new", 2, |vm, args| {
-        between(vm, args, |from, to| {
+        between(vm, args, OnCancel::Finish, |from, to| {
             Ok(renameat2(AT_FDCWD, from, AT_FDCWD, to, RenameFlags::RENAME_NOREPLACE)?)
         })
     }),
-    Native::new("_remove_file", 1, |vm, args| on(vm, args[0], |path| fs::remove_file(path), nothing)),
-    Native::new("_remove_dir", 1, |vm, args| on(vm, args[0], |path| fs::remove_dir(path), nothing)),
-    Native::new("_remove_tree", 1, |vm, args| on(vm, args[0], remove_tree, nothing)),
-    Native::new("_create_dir", 1, |vm, args| on(vm, args[0], |path| fs::create_dir(path), nothing)),
-    Native::new("_create_dirs", 1, |vm, args| on(vm, args[0], |path| fs::create_dir_all(path), nothing)),
+    Native::new("_remove_file", 1, |vm, args| change(vm, args[0], |path| fs::remove_file(path))),
+    Native::new("_remove_dir", 1, |vm, args| change(vm, args[0], |path| fs::remove_dir(path))),
+    Native::new("_remove_tree", 1, |vm, args| change(vm, args[0], remove_tree)),
+    Native::new("_create_dir", 1, |vm, args| change(vm, args[0], |path| fs::create_dir(path))),
+    Native::new("_create_dirs", 1, |vm, args| change(vm, args[0], |path| fs::create_dir_all(path))),
     Native::new("_create_temp_dir", 1, |vm, args| on(vm, args[0], create_temp_dir, as_path)),
     Native::new("_read_file", 1, |vm, args| {
         on(vm, args[0], |path| read_file(fs::File::open(path)?), |vm, bytes| Ok(vm.bytes(bytes)))
@@ -87,15 +91,54 @@ pub fn on<T: Send + 'static>(
     )
 }
 
-fn between(vm: &mut Vm, args: &[Value], work: fn(&Path, &Path) -> io::Result<()>) -> Outcome {
+/// Like `on`, for a change that cannot be taken back. Once it has begun, a cancellation waits for it.
+fn change(
+    vm: &mut Vm,
+    path: Value,
+    work: impl FnOnce(&Path) -> io::Result<()> + Send + 'static,
+) -> Outcome {
+    let subject = path::read(vm, path)?;
+    let path = path::resolve(vm, path)?;
+    let how = Wait {
+        on_cancel: OnCancel::Finish,
+        ..Wait::default()
+    };
+    vm.wait(how, blocking(move || work(&path)), move |vm, result, _| {
+        finish(vm, subject.display(), result, nothing)
+    })
+}
+
+/// Copying a regular file is waited for like any other `change`. A pipe or a device may never end, so that is not.
+fn copy(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let from = path::resolve(vm, args[0])?;
+    let to = path::resolve(vm, args[1])?;
+    let is_special = |path: &Path| path.metadata().is_ok_and(|it| !it.is_file());
+    let on_cancel = if is_special(&from) || is_special(&to) {
+        OnCancel::Abort
+    } else {
+        OnCancel::Finish
+    };
+    between(vm, args, on_cancel, copy_file)
+}
+
+fn between(
+    vm: &mut Vm,
+    args: &[Value],
+    on_cancel: OnCancel,
+    work: fn(&Path, &Path) -> io::Result<()>,
+) -> Outcome {
     let subject = format!(
         "{} to {}",
         path::read(vm, args[0])?.display(),
         path::read(vm, args[1])?.display()
     );
     let (from, to) = (path::resolve(vm, args[0])?, path::resolve(vm, args[1])?);
+    let how = Wait {
+        on_cancel,
+        ..Wait::default()
+    };
     vm.wait(
-        Wait::default(),
+        how,
         blocking(move || work(&from, &to)),
         move |vm, result, _| finish(vm, subject, result, nothing),
     )
@@ -141,11 +184,7 @@ fn open(vm: &mut Vm, args: &[Value]) -> Outcome {
     match &*mode.replacen('b', "", 1) {
         "r" => options.read(true),
         "r+" => options.read(true).write(true),
-        plain @ ("w" | "w+") => options
-            .read(plain == "w+")
-            .write(true)
-            .create(true)
-            .truncate(true),
+        plain @ ("w" | "w+") => options.read(plain == "w+").write(true).create(true),
         plain @ ("a" | "a+") => options.read(plain == "a+").append(true).create(true),
         _ => {
             return Err(value_error(
@@ -157,12 +196,15 @@ fn open(vm: &mut Vm, args: &[Value]) -> Outcome {
             ));
         }
     };
-    on(
-        vm,
-        args[0],
-        move |path| Stream::from_file(options.open(path)?),
-        stream::handle,
-    )
+    let opening = move |path: &Path| Stream::from_file(options.open(path)?);
+    if mode.starts_with('w') {
+        on(vm, args[0], opening, |vm, stream| {
+            let emptied = stream.truncate().map(|()| stream);
+            finish(vm, "a file", emptied, stream::handle)
+        })
+    } else {
+        on(vm, args[0], opening, stream::handle)
+    }
 }
 
 fn kind(kind: FileType) -> Value {

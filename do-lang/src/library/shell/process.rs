@@ -116,6 +116,7 @@ fn stdio(vm: &mut Vm, given: Value) -> Outcome<io::Result<Stdio>> {
 
 /// Takes the program, its arguments, its three streams, and whether it gets a process group.
 fn start(vm: &mut Vm, args: &[Value]) -> Outcome {
+    vm.check_cancelled()?;
     let (name, command) = command(vm, args[0], args[1])?;
     let (stdin, stdout, stderr) = (
         stdio(vm, args[2])?,

@@ -7,7 +7,7 @@ use std::os::fd::OwnedFd;
 use shared_runtime::code::ClassId;
 use shared_runtime::heap::{Object, Trace, Tracer, Value};
 use shared_runtime::io::Stream;
-use shared_runtime::task::Wait;
+use shared_runtime::task::{OnCancel, Wait};
 use shared_runtime::vm::{Native, Outcome, Vm};
 use smallvec::SmallVec;
 
@@ -95,7 +95,11 @@ fn wait<T: Send + 'static>(
     work: impl Future<Output = io::Result<T>> + Send + 'static,
     then: fn(&mut Vm, T) -> Outcome,
 ) -> Outcome {
-    vm.wait(Wait::default(), work, move |vm, result, _| {
+    let how = Wait {
+        on_cancel: OnCancel::TryFirst,
+        ..Wait::default()
+    };
+    vm.wait(how, work, move |vm, result, _| {
         finish(vm, "a file or pipe", result, then)
     })
 }

@@ -131,6 +131,7 @@ fn environment(vm: &mut Vm, _: &[Value]) -> Outcome {
 }
 
 fn write(vm: &mut Vm, data: Value, print: fn(&[u8])) -> Outcome {
+    vm.check_overdue()?;
     let data = Text::of(vm, data)?;
     print(data.bytes(vm));
     Ok(Value::count(data.bytes(vm).len()))

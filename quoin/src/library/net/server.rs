@@ -17,7 +17,7 @@ use crate::library::bytes::bytes_in;
 use crate::library::errors::fail;
 use crate::library::io::wait;
 use crate::library::typed::typed;
-use crate::library::{Arguments, id};
+use crate::library::{Arguments, blocks, id};
 
 pub static CLASS_METHODS: &[Native] = &[Native::new(
     "on:head:body:connections:headTime:idleTime:",
@@ -78,10 +78,7 @@ pub static EXCHANGE_METHODS: &[Native] = &[
             .unwrap_or_default();
         respond(vm, args, body, None)
     }),
-    Native::new("begin:headers:", 3, |vm, args| {
-        let (writer, body) = Outgoing::streamed();
-        respond(vm, args, body, Some(writer))
-    }),
+    Native::new("stream:headers:with:", 4, stream),
     Native::new("write:", 2, write),
     Native::new("finish", 1, finish),
     Native::new("abandon", 1, |vm, args| {
@@ -175,6 +172,7 @@ fn hold(
 
 fn next(vm: &mut Vm, args: &[Value]) -> Outcome {
     let server = server(vm, args)?;
+    vm.check_may_receive()?;
     match server.try_next() {
         Some(exchange) => Ok(hold(vm, exchange)),
         None => vm.wait(
@@ -203,6 +201,18 @@ fn respond(vm: &mut Vm, args: &[Value], body: Outgoing, writer: Option<Writer>) 
         exchange.writer = writer;
     }
     Ok(Value::NIL)
+}
+
+/// Sends a head, and calls a block that writes the body. The block is cancelled if the client leaves.
+fn stream(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let exchange = exchange(vm, args)?;
+    let producer = blocks::block_in(vm, args, 3)?;
+    let Some(departure) = vm[exchange].responder.as_ref().map(Responder::departure) else {
+        return Err(fail(vm, "this request has been answered already"));
+    };
+    let (writer, body) = Outgoing::streamed();
+    respond(vm, args, body, Some(writer))?;
+    departure.produce(vm, None, producer, Value::ABSENT)
 }
 
 fn writer(vm: &mut Vm, args: &[Value]) -> Outcome<Writer> {

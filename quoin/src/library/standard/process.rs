@@ -93,6 +93,7 @@ fn start(mut command: Command) -> io::Result<(Process, [Stream; 3])> {
 
 /// Gives the child, its id, and its three streams.
 fn spawn(vm: &mut Vm, args: &[Value]) -> Outcome {
+    vm.check_cancelled()?;
     let command = command(vm, args)?;
     let program = command.get_program().display().to_string();
     let (process, pipes) = start(command).map_err(|error| failure(vm, &program, &error))?;

@@ -1,7 +1,7 @@
 //! Leaving early: breaks, non-local exits, errors and cleanups.
 
 use super::{Dest, Emit, Emitter, Mark};
-use crate::code::{Constant, Expr, Handler, HandlerKind, Label, Node, Op, Reg, Var};
+use crate::code::{Cleanup, Constant, Expr, Handler, HandlerKind, Label, Node, Op, Reg, Var};
 
 /// A construct that a `Break` aims at, or must attend to on its way out.
 pub(super) enum Enclosure {
@@ -11,12 +11,12 @@ pub(super) enum Enclosure {
         end: Mark,
         token: Option<Reg>,
     },
-    Finally(Cleanup),
+    Finally(Detour),
 }
 
-/// A cleanup is emitted once. `reason` tells it how to go on: nil for the ordinary way, an `Unwind`, or an
-/// index into `breaks`.
-pub(super) struct Cleanup {
+/// A cleanup is emitted once, and every way out of its body goes through it. `reason` tells it how to go on: nil for
+/// the ordinary way, an `Unwind`, or an index into `breaks`.
+pub(super) struct Detour {
     start: Mark,
     reason: Reg,
     value: Reg,
@@ -155,7 +155,7 @@ impl Emitter<'_> {
                             cleanup.breaks.push(wanted);
                             cleanup.breaks.len() - 1
                         });
-                    let Cleanup {
+                    let Detour {
                         start,
                         reason,
                         value,
@@ -213,38 +213,52 @@ impl Emitter<'_> {
     }
 
     pub(super) fn finally(&mut self, body: &Expr, cleanup: &Expr, dest: Dest) -> Emit {
-        let (reason, value) = (self.temporary()?, self.temporary()?);
-        let (start, first) = (self.mark(), self.here());
-        let enclosure = Enclosure::Finally(Cleanup {
-            start,
+        let reason = self.temporary()?;
+        let value = self.temporary()?;
+        let cleanup_start = self.mark();
+        let cleanup_end = self.mark();
+
+        let first = self.here();
+        let detour = Detour {
+            start: cleanup_start,
             reason,
             value,
             breaks: Vec::new(),
-        });
-        let enclosure = self.enclosed(enclosure, body, Dest::Into(value))?;
+        };
+        let mut detour = self.with_detour(detour, body, Dest::Into(value))?;
         let covers = first..self.here();
         self.load(Constant::Nil, Dest::Into(reason))?;
 
-        self.place(start);
+        self.place(cleanup_start);
         self.handle_here(covers, HandlerKind::Finally, reason);
         let first = self.here();
-        self.expr(cleanup, Dest::Discard)?;
-        self.out.cleanups.push(first..self.here());
-        self.out.in_hand.push((first..self.here(), reason));
+        // A break out of the cleanup itself goes by way of its end too, where a cancellation is looked at.
+        detour.start = cleanup_end;
+        let detour = self.with_detour(detour, cleanup, Dest::Discard)?;
+        let code = first..self.here();
+        self.out.in_hand.push((code.clone(), reason));
+        self.out.cleanups.push(Cleanup { code, reason });
 
-        if let Some(Enclosure::Finally(Cleanup { breaks, .. })) = enclosure {
-            for (index, label) in breaks.into_iter().enumerate() {
-                let other = self.mark();
-                self.jump_on_constant(reason, Constant::Int(index as i128), false, other);
-                self.carry_out(label, value)?;
-                self.place(other);
-            }
-        }
+        self.place(cleanup_end);
         self.produce(Dest::Discard, |dst| Op::Rethrow {
             dst,
             record: reason,
         })?;
+        for (index, label) in detour.breaks.into_iter().enumerate() {
+            let other = self.mark();
+            self.jump_on_constant(reason, Constant::Int(index as i128), false, other);
+            self.carry_out(label, value)?;
+            self.place(other);
+        }
         self.deliver(value, dest);
         Ok(())
+    }
+
+    /// Emits an expression whose breaks take the detour. Gives the detour back, with those breaks added.
+    fn with_detour(&mut self, detour: Detour, expr: &Expr, dest: Dest) -> Emit<Detour> {
+        match self.enclosed(Enclosure::Finally(detour), expr, dest)? {
+            Some(Enclosure::Finally(detour)) => Ok(detour),
+            _ => unreachable!("enclosures are popped in the order they were pushed"),
+        }
     }
 }

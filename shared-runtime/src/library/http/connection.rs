@@ -22,16 +22,20 @@ use super::header::{CONNECTION, CONTENT_LENGTH, HOST, TRANSFER_ENCODING};
 use super::server::Shared;
 use super::wire::{Observer, Wire};
 use super::{
-    Body, Fields, HeaderMap, HeaderValue, Method, Options, Outgoing, Reply, StatusCode, Version,
+    Body, Departure, Fields, HeaderMap, HeaderValue, Method, Options, Outgoing, Reply, StatusCode,
+    Version,
 };
 use crate::io::Stream;
-use crate::pool::Time;
-use crate::wake::Spin;
+use crate::pool::{Time, sleep};
+use crate::wake::{Latch, Spin};
 
 /// With more connections than this, an idle one gives up its 16 KiB of buffers.
 const CROWD: usize = 256;
 /// How long we go on reading after a refusal. Closing sooner would reset the connection, and lose the reply.
 const LINGER: Duration = Duration::from_secs(2);
+/// How long a streamed body may be idle once the client has stopped sending. Such a client may still be reading, and
+/// only a write can tell. With nothing to write for this long, we take it to have gone.
+const HALF_CLOSED_IDLE_TIME: Duration = Duration::from_millis(500);
 /// The least that hyper accepts.
 const MIN_BUFFER_BYTES: usize = 8 << 10;
 const HYPER_HEADER_COUNT: usize = 100;
@@ -87,6 +91,14 @@ impl Responder {
             .unwrap_or_default()
     }
 
+    pub fn departure(&self) -> Departure {
+        let peer = self
+            .0
+            .clone()
+            .expect("a responder has its peer until it answers");
+        Departure { peer }
+    }
+
     pub fn respond(mut self, reply: Reply) {
         self.0.take().expect("a responder answers once").post(reply);
     }
@@ -114,6 +126,8 @@ pub struct Peer {
     stream: Stream,
     address: Option<SocketAddr>,
     state: Spin<State>,
+    /// Set if the connection is closed in the middle of an exchange.
+    cut: Latch<()>,
 }
 
 struct State {
@@ -133,6 +147,10 @@ struct State {
     /// How much has come since the connection was last idle.
     received: usize,
     answers_old_peer: bool,
+    /// While a body of unknown length is being sent, how many chunks it has had.
+    streamed_chunks: Option<u64>,
+    /// Whether the conversation has ended with every reply sent.
+    ended_well: bool,
 }
 
 impl State {
@@ -155,16 +173,47 @@ impl Peer {
             unread_body: false,
             received: 0,
             answers_old_peer: false,
+            streamed_chunks: None,
+            ended_well: false,
         };
         Peer {
             address: stream.peer_address().ok(),
             stream,
             state: Spin::new(state),
+            cut: Latch::default(),
         }
     }
 
     pub fn close(&self) {
         self.stream.close();
+        let ended_well = self.state.lock().ended_well;
+        if !ended_well {
+            self.cut.set(());
+        }
+    }
+
+    /// Waits until the connection has been cut, by either side.
+    pub async fn cut(&self) {
+        self.cut.wait().await;
+    }
+
+    /// Waits until the client has hung up on a streamed body that has nothing to send.
+    async fn abandoned(&self) {
+        loop {
+            // The conversation polls this after each of its steps, so a change of state needs no waker.
+            let chunks = poll_fn(|context| {
+                let chunks = self.state.lock().streamed_chunks;
+                chunks.map_or(Poll::Pending, |chunks| {
+                    self.stream.poll_hung_up(context).map(|()| chunks)
+                })
+            })
+            .await;
+            Box::pin(sleep(HALF_CLOSED_IDLE_TIME)).await;
+            let state = self.state.lock();
+            if state.streamed_chunks == Some(chunks) && state.stalled.is_none() {
+                return;
+            }
+        }
     }
 
     /// Leaves a reply for the connection. If that has ended, the reply is dropped with the peer.
@@ -268,7 +317,12 @@ pub(super) async fn serve(server: &Shared, peer: &Arc<Peer>, refused: bool) {
             poll_fn(|context| peer.stream.poll_readable(context)).await;
             match Box::pin(converse(server, peer)).await {
                 Ok(Pause::Resting) => {}
-                Ok(Pause::Ended) => break peer.state.lock().unread_body,
+                Ok(Pause::Abandoned) => break false,
+                Ok(Pause::Ended) => {
+                    let mut state = peer.state.lock();
+                    state.ended_well = true;
+                    break state.unread_body;
+                }
                 Err(error) => break error.is_parse(),
             }
         },
@@ -288,6 +342,8 @@ pub(super) async fn serve(server: &Shared, peer: &Arc<Peer>, refused: bool) {
 enum Pause {
     Resting,
     Ended,
+    /// The client has gone, in the middle of a streamed body.
+    Abandoned,
 }
 
 /// Runs hyper until the connection ends, or is idle and should give up its buffers.
@@ -324,7 +380,11 @@ async fn converse(server: &Shared, peer: &Arc<Peer>) -> hyper::Result<Pause> {
             _ => Poll::Pending,
         }
     });
-    let pause: hyper::Result<Pause> = pause.await;
+    let abandoned = async {
+        peer.abandoned().await;
+        Ok(Pause::Abandoned)
+    };
+    let pause: hyper::Result<Pause> = pause.or(abandoned).await;
     if let Ok(Pause::Resting) = pause {
         peer.state.lock().blank_headers = None;
         let unparsed = connection.into_parts().read_buf;
@@ -412,6 +472,9 @@ fn response(
     if terms.is_last {
         _ = headers.try_insert(CONNECTION, HeaderValue::from_static("close"));
     }
+    if body.length().is_none() {
+        peer.state.lock().streamed_chunks = Some(0);
+    }
     let mut response = hyper::Response::new(Sending {
         body,
         peer: peer.clone(),
@@ -475,7 +538,9 @@ struct Sending {
 
 impl Drop for Sending {
     fn drop(&mut self) {
-        self.peer.state.lock().phase = Phase::Finishing;
+        let mut state = self.peer.state.lock();
+        state.phase = Phase::Finishing;
+        state.streamed_chunks = None;
     }
 }
 
@@ -487,7 +552,14 @@ impl hyper::body::Body for Sending {
         mut self: Pin<&mut Self>,
         context: &mut Context,
     ) -> Poll<Option<io::Result<Frame<Bytes>>>> {
-        Pin::new(&mut self.body).poll_frame(context)
+        let frame = Pin::new(&mut self.body).poll_frame(context);
+        if frame.is_ready()
+            && self.body.length().is_none()
+            && let Some(chunks) = &mut self.peer.state.lock().streamed_chunks
+        {
+            *chunks += 1;
+        }
+        frame
     }
 
     fn is_end_stream(&self) -> bool {

@@ -39,7 +39,8 @@ impl Vm {
             return Pause::Idle { worked: false };
         };
         let worked = outcome != Err(Flow::PARK);
-        if let Some(mut chance) = pool::chance() {
+        // A cancelled task keeps the fuel of its grace period.
+        if let Some(mut chance) = pool::chance().filter(|_| !self[task].is_cancelled()) {
             self.refuel(chance.fuel());
         }
         let fuel = self.fuel_left();

@@ -18,7 +18,7 @@ use crate::concurrency::{task, wait};
 use crate::library::HTTP_PART;
 use crate::library::error::Raise;
 use crate::library::modules::net::{self, limit, tls};
-use crate::library::native::{Answer, Data, Text, arguments, function};
+use crate::library::native::{Answer, Callback, Data, Text, arguments, function};
 
 /// The entrance that a server's isolates share.
 #[derive(Clone)]
@@ -89,7 +89,7 @@ pub static FUNCTIONS: [Native; 15] = [
     function!("_respond", respond),
     function!("_respond_with_file", respond_with_file),
     function!("_find_file", find_file),
-    function!("_begin_body", begin_body),
+    function!("_stream_body", stream_body),
     function!("_write_body", write_body),
     function!("_end_body", end_body),
 ];
@@ -313,11 +313,24 @@ fn deliver(vm: &mut Vm, serving: Handle, reply: Reply) {
     }
 }
 
-fn begin_body(vm: &mut Vm, serving: Handle, status: i64, headers: headers::Handle) -> Outcome<()> {
+/// Sends a head, and calls `producer` with `argument` to write the body. If the client leaves, the producer's waits
+/// raise. Gives whether it ran to its end.
+fn stream_body(
+    vm: &mut Vm,
+    serving: Handle,
+    status: i64,
+    headers: headers::Handle,
+    Callback(producer): Callback,
+    argument: Value,
+) -> Outcome {
+    let Some(departure) = vm[serving].responder.as_ref().map(Responder::departure) else {
+        return Ok(Value::FALSE);
+    };
     let (writer, body) = Outgoing::streamed();
     send(vm, serving, status, headers, body)?;
     vm.edit(serving).writer = Some(writer);
-    Ok(())
+    let server = vm[serving].server.clone();
+    departure.produce(vm, Some(server), producer, argument)
 }
 
 fn write_body(vm: &mut Vm, serving: Handle, chunk: Data) -> Outcome {

@@ -5,6 +5,8 @@ use std::sync::atomic::{AtomicI32, Ordering};
 use shared_runtime::code::Global;
 use shared_runtime::heap::Value;
 use shared_runtime::io::output;
+use shared_runtime::io::stop::{self, Request};
+use shared_runtime::task::Wait;
 use shared_runtime::vm::{Cause, Native, Outcome, Vm};
 use shared_runtime::{documented, driver, symbol};
 
@@ -34,10 +36,18 @@ fn run_handlers(vm: &mut Vm) -> Outcome {
     }
 }
 
+/// Ends the program. In a worker isolate it has the main isolate do that, so that its exit handlers run too.
 fn finish(vm: &mut Vm) -> Outcome {
     release_captures(vm);
-    match driver::is_embedded() {
-        true => Err(vm.unwind(Cause::Exit(STATUS.swap(0, Ordering::Relaxed)))),
-        false => output::exit(STATUS.load(Ordering::Relaxed)),
+    if driver::is_embedded() {
+        return Err(vm.unwind(Cause::Exit(STATUS.swap(0, Ordering::Relaxed))));
     }
+    let status = STATUS.load(Ordering::Relaxed);
+    if vm.stops_process() || !stop::request(Request::Exit(status)) {
+        output::exit(status);
+    }
+    // The worker ends too, as an exit handler may join it. That must not wake the main isolate's ordinary code.
+    vm.wait(Wait::default(), stop::acknowledged(), move |vm, (), _| {
+        Err(vm.unwind(Cause::Exit(status)))
+    })
 }
