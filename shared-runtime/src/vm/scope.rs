@@ -7,6 +7,7 @@
 
 #![allow(unsafe_code)]
 
+use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -248,9 +249,13 @@ impl Drop for Permit {
     }
 }
 
+thread_local! {
+    /// Spare stacks belong to the thread. If each isolate kept its own, many idle isolates would hold every permit.
+    static SPARE: RefCell<Vec<(DefaultStack, Permit)>> = const { RefCell::new(Vec::new()) };
+}
+
 #[derive(Default)]
 pub struct NativeStacks {
-    spare: Vec<(DefaultStack, Permit)>,
     /// Cloned for each stack that is in use.
     in_use: Rc<()>,
     /// The fewest in use since we last asked for a collection.
@@ -259,7 +264,7 @@ pub struct NativeStacks {
 
 impl NativeStacks {
     fn take(&mut self) -> Option<(DefaultStack, Permit)> {
-        self.spare.pop().or_else(|| {
+        SPARE.with_borrow_mut(Vec::pop).or_else(|| {
             let (mapped, permit) = (STACKS.fetch_add(1, Ordering::Relaxed), Permit);
             Some((
                 (mapped < MAX_STACKS).then(|| DefaultStack::new(STACK_BYTES).ok())??,
@@ -277,12 +282,14 @@ impl NativeStacks {
         }: Running,
     ) {
         drop(pin);
-        if self.spare.len() < SPARE_STACKS {
-            self.spare.push((coroutine.into_stack(), permit));
-        }
+        SPARE.with_borrow_mut(|spare| {
+            if spare.len() < SPARE_STACKS {
+                spare.push((coroutine.into_stack(), permit));
+            }
+        });
     }
 
     pub fn release_spares(&mut self) {
-        self.spare.clear();
+        SPARE.with_borrow_mut(Vec::clear);
     }
 }
