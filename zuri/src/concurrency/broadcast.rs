@@ -15,10 +15,10 @@ use shared_runtime::{documented, object, pool};
 use super::channel::{Channel, limit};
 use super::crossing::{pack, place_in_message};
 use super::subscription::{self, Subscriber, Subscription};
-use super::{scope, subclass, wait};
-use crate::library::BROADCAST;
+use super::{scope, wait};
 use crate::library::error::{ISOLATE_ERROR, Raise};
 use crate::library::native::{Rest, arguments, function, method};
+use crate::library::{BROADCAST, subclass};
 
 /// A send that has waited this long collects its own heap, which may hold the last copy of a full subscriber.
 const COLLECT_AFTER: Duration = Duration::from_millis(100);
@@ -87,7 +87,7 @@ pub static MAKE: [Native; 1] = documented![
 pub static METHODS: [Native; 7] = documented![
     method!("@new", |vm: &mut Vm, this: Value, capacity: Option<i64>, _: Rest| {
         let broadcast = broadcast(vm, capacity)?;
-        Ok(subclass::initialise(vm, this, broadcast))
+        subclass::initialise(vm, this, broadcast)
     }),
     /// A new channel, which gets a copy of each value that is sent from now on.
     method!(subscribe),
@@ -137,12 +137,10 @@ fn subscribe(vm: &mut Vm, broadcast: Gc<Broadcast>) -> Outcome<Channel> {
     Ok(Channel { lane, subscription })
 }
 
-fn unsubscribe(vm: &mut Vm, broadcast: Gc<Broadcast>, channel: Value) -> Outcome<()> {
-    let channel: Gc<Channel> = subclass::argument(vm, "unsubscribe", channel)?;
+fn unsubscribe(vm: &mut Vm, broadcast: Gc<Broadcast>, channel: Gc<Channel>) {
     let lane = Arc::as_ptr(&vm[channel].lane);
     let mut bus = vm[broadcast].bus.lock();
     bus.subscribers.retain(|it| it.lane.as_ptr() != lane);
-    Ok(())
 }
 
 /// Subscribers with room get the value at once.

@@ -11,10 +11,10 @@ use smallvec::SmallVec;
 
 use super::crossing::{Faithful, place_in_message, refuse};
 use super::subscription::{self, Subscription};
-use super::{scope, subclass, wait};
-use crate::library::CHANNEL;
+use super::{scope, wait};
 use crate::library::error::{ISOLATE_ERROR, Raise, VALUE_ERROR};
-use crate::library::native::{Answer, Rest, arguments, function, method};
+use crate::library::native::{Answer, Rest, arguments, function, item_of, method};
+use crate::library::{CHANNEL, subclass};
 
 #[derive(Clone)]
 pub struct Channel {
@@ -65,10 +65,10 @@ pub static MAKE: [Native; 1] = documented![
 ];
 pub static METHODS: [Native; 8] = documented![
     method!("@new", |vm: &mut Vm, this: Value, capacity: Option<i64>, _: Rest| {
-        let channel = channel(vm, capacity).answer(vm)?;
-        Ok(subclass::initialise(vm, this, channel))
+        let channel = channel(vm, capacity)?;
+        subclass::initialise(vm, this, channel)
     }),
-    /// The plain channel inside an instance of a subclass, or else itself.
+    /// The channel itself.
     method!("handle", |_: &mut Vm, it: Gc<Channel>| it),
     /// `value, timeout?` Sends a copy, waiting for room for at most `timeout` seconds. It raises if closed.
     method!(send),
@@ -185,7 +185,7 @@ fn select(vm: &mut Vm, channels: Gc<List>, timeout: Option<f64>) -> Outcome {
         return vm.fail(VALUE_ERROR, "select() expects at least one channel");
     }
     let natives = (0..vm[channels].len())
-        .map(|index| subclass::item(vm, "select", channels, index))
+        .map(|index| item_of(vm, "select", channels, index))
         .collect::<Outcome<SmallVec<[Gc<Channel>; 8]>>>()?;
     for (index, &channel) in natives.iter().enumerate() {
         let given = vm[channels][index];

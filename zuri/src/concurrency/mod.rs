@@ -8,7 +8,6 @@ mod group;
 pub mod moving;
 mod pool;
 pub mod scope;
-pub mod subclass;
 pub mod subscription;
 pub mod task;
 pub mod wait;

@@ -11,10 +11,10 @@ use shared_runtime::vm::{Native, Outcome, Vm};
 use shared_runtime::{documented, object};
 
 use super::group::Group;
-use super::{failure, subclass, task, wait};
-use crate::library::SCOPE;
+use super::{failure, task, wait};
 use crate::library::error::ISOLATE_TIMEOUT_ERROR;
 use crate::library::native::{Callback, Rest, Text, arguments, function, method};
+use crate::library::{SCOPE, subclass};
 
 /// A wait watches only this many enclosing scopes, so that a deep recursion of scopes does not take quadratic time.
 const WATCHED_SCOPES: usize = 16;
@@ -26,7 +26,7 @@ pub struct Scope {
     children: Vec<Value>,
 }
 
-object!(Scope: children);
+object!(Scope: children; footprint size_of::<Group>());
 
 arguments! { Gc<Scope>, "a Scope", Value::cast; }
 
@@ -124,7 +124,7 @@ pub static MAKE: [Native; 1] = documented![
 pub static METHODS: [Native; 4] = documented![
     method!("@new", |vm: &mut Vm, this: Value, _: Rest| {
         let scope = make(vm);
-        subclass::initialise(vm, this, scope.value())
+        subclass::initialise(vm, this, scope)
     }),
     /// `function, ...arguments` Starts an isolate that the scope will wait for.
     method!("spawn", |vm: &mut Vm, scope: Gc<Scope>, function: Callback, arguments: Rest| {

@@ -13,12 +13,12 @@ use smallvec::SmallVec;
 
 use super::crossing::{pack, pack_result, place_in_call};
 use super::group::Group;
-use super::{failure, scope, subclass, wait};
+use super::{failure, scope, wait};
 use crate::language::DIALECT;
-use crate::library::ISOLATE;
 use crate::library::error::{ISOLATE_ERROR, RANGE_ERROR, Raise, VALUE_ERROR};
-use crate::library::native::{Answer, Callback, Rest, Text, arguments, function, method};
+use crate::library::native::{Answer, Callback, Rest, Text, arguments, function, item_of, method};
 use crate::library::package::CORE;
+use crate::library::{ISOLATE, subclass};
 
 /// One isolate's handle on a task.
 pub struct Isolate {
@@ -108,13 +108,12 @@ pub static FUNCTIONS: [Native; 6] = documented![
 
 pub static MAKE: [Native; 1] = documented![
     /// `handle` The isolate whose `handle()` that is.
-    function!("<make>", |vm: &mut Vm, handle: Value| subclass::argument::<Gc<Isolate>>(vm, "Isolate", handle)),
+    function!("<make>", |_: &mut Vm, handle: Gc<Isolate>| handle),
 ];
 
 pub static METHODS: [Native; 9] = documented![
-    method!("@new", |vm: &mut Vm, this: Value, handle: Value, _: Rest| {
-        let isolate: Gc<Isolate> = subclass::argument(vm, "Isolate", handle)?;
-        Ok(subclass::initialise(vm, this, isolate.value()))
+    method!("@new", |vm: &mut Vm, this: Value, handle: Gc<Isolate>, _: Rest| {
+        subclass::initialise(vm, this, handle)
     }),
     /// What the constructor of a subclass passes to `parent()`.
     method!("handle", |_: &mut Vm, it: Gc<Isolate>| it),
@@ -350,7 +349,7 @@ fn join(vm: &mut Vm, isolate: Gc<Isolate>, timeout: Option<f64>) -> Outcome {
 fn handles(vm: &mut Vm, call: &str, isolates: Gc<List>) -> Outcome<Vec<Arc<Handle>>> {
     (0..vm[isolates].len())
         .map(|index| {
-            let isolate: Gc<Isolate> = subclass::item(vm, call, isolates, index)?;
+            let isolate: Gc<Isolate> = item_of(vm, call, isolates, index)?;
             Ok(vm[isolate].handle().clone())
         })
         .collect()

@@ -17,8 +17,7 @@ use shared_runtime::vm::{Native, Outcome, Vm, link};
 use super::error::{ERROR, PROPERTY_ERROR, RANGE_ERROR, Raise, TYPE_ERROR};
 use super::native::{Rest, function};
 use super::package::helper;
-use super::show;
-use crate::concurrency::subclass;
+use super::{show, subclass};
 
 pub static DECLARE: Native = function!(declare);
 pub static EXTEND: Native = function!(extend);

@@ -31,6 +31,7 @@ pub mod range;
 pub mod reference;
 pub mod show;
 mod string;
+pub mod subclass;
 
 pub use class_ids::*;
 pub use classes::CLASSES;

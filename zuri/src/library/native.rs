@@ -10,8 +10,7 @@ use shared_runtime::vm::{Native, Outcome, Vm};
 
 use super::annotation::is_instance;
 use super::error::{ERROR, Raise, TYPE_ERROR};
-use super::{number, show};
-use crate::concurrency::subclass;
+use super::{number, show, subclass};
 
 /// A native for a function, under the function's own name unless another is given.
 macro_rules! function {
@@ -21,12 +20,22 @@ macro_rules! function {
     ($name:expr, $function:expr) => {
         $crate::library::native::function!(1, $name, $function)
     };
-    ($first:literal, $name:expr, $function:expr) => {
-        $crate::library::native::native($name, &$function, |vm, args| {
-            $crate::library::native::Signature::call(&$function, vm, args, $name, $first)
-        })
-        .with_receiver($first == 0)
-    };
+    ($first:literal, $name:expr, $function:expr) => {{
+        fn native_body(
+            vm: &mut shared_runtime::vm::Vm,
+            args: &[shared_runtime::heap::Value],
+        ) -> shared_runtime::vm::Outcome {
+            $crate::library::native::Signature::call(
+                &$function,
+                vm,
+                args,
+                $name,
+                $first,
+                native_body,
+            )
+        }
+        $crate::library::native::native($name, &$function, native_body).with_receiver($first == 0)
+    }};
 }
 
 /// Likewise for a method, whose first parameter is its receiver.
@@ -41,11 +50,9 @@ macro_rules! method {
 
 pub(crate) use {function, method};
 
-pub const fn native<P, F: Signature<P>>(
-    name: &'static str,
-    _: &F,
-    body: fn(&mut Vm, &[Value]) -> Outcome,
-) -> Native {
+pub type Body = fn(&mut Vm, &[Value]) -> Outcome;
+
+pub const fn native<P, F: Signature<P>>(name: &'static str, _: &F, body: Body) -> Native {
     let native = Native::new(name, F::REQUIRED, body);
     if F::VARIADIC {
         native.variadic()
@@ -59,8 +66,8 @@ pub trait Signature<Parameters> {
     const OPTIONAL: u32;
     const VARIADIC: bool;
 
-    /// An error calls `args[0]` argument number `first`.
-    fn call(&self, vm: &mut Vm, args: &[Value], name: &str, first: usize) -> Outcome;
+    /// An error calls `args[0]` argument number `first`. `body` is the native that makes this call.
+    fn call(&self, vm: &mut Vm, args: &[Value], name: &str, first: usize, body: Body) -> Outcome;
 }
 
 macro_rules! signature {
@@ -75,9 +82,9 @@ macro_rules! signature {
 
             #[inline(always)]
             #[allow(non_snake_case, unused_variables)]
-            fn call(&self, vm: &mut Vm, args: &[Value], name: &str, first: usize) -> Outcome {
+            fn call(&self, vm: &mut Vm, args: &[Value], name: &str, first: usize, body: Body) -> Outcome {
                 $(let Some($parameter) = $parameter::take(args, $index) else {
-                    return refuse(vm, name, args, first, $index, $parameter::EXPECTED);
+                    return refuse(vm, name, body, args, first, $index, $parameter::EXPECTED);
                 };)*
                 self(vm, $($parameter),*).answer(vm)
             }
@@ -99,17 +106,14 @@ signature!(A 0, B 1, C 2, D 3, E 4, G 5);
 fn refuse(
     vm: &mut Vm,
     name: &str,
+    body: Body,
     args: &[Value],
     first: usize,
     index: usize,
     expected: &str,
 ) -> Outcome {
-    if first == 0
-        && index == 0
-        && args[0].as_instance().is_some()
-        && subclass::wraps_native(vm, args[0].class())
-    {
-        return subclass::forward(vm, name, args);
+    if let Some(outcome) = subclass::retry(vm, name, body, args, index) {
+        return outcome;
     }
     if first > 0 || is_instance(vm, args[0]) {
         return wrong_type(vm, name, first + index, expected, args[index]);
@@ -358,23 +362,27 @@ pub fn position(found: Option<usize>) -> i64 {
     found.map_or(-1, |at| at as i64)
 }
 
-/// Checks that the items of a function's first argument are all of one type.
+/// An item of a list that is a function's first argument, checked as an argument would be.
 #[inline]
-fn check_each<T: Argument>(vm: &mut Vm, function: &str, list: Gc<List>) -> Outcome<()> {
-    let Some(&item) = vm[list].iter().find(|&&item| T::read(item).is_none()) else {
-        return Ok(());
-    };
-    wrong_type(
-        vm,
-        function,
-        1,
-        &format!("a list in which each item is {}", T::EXPECTED),
-        item,
-    )
+pub fn item_of<T: Argument>(
+    vm: &mut Vm,
+    function: &str,
+    list: Gc<List>,
+    index: usize,
+) -> Outcome<T> {
+    let item = vm[list][index];
+    match T::read(item).or_else(|| T::read(subclass::native(vm, item))) {
+        Some(item) => Ok(item),
+        None => {
+            let expected = format!("a list in which each item is {}", T::EXPECTED);
+            wrong_type(vm, function, 1, &expected, item)
+        }
+    }
 }
 
-/// Likewise, and gives them.
+/// Likewise for all of its items.
 pub fn each_of<T: Argument>(vm: &mut Vm, function: &str, list: Gc<List>) -> Outcome<Vec<T>> {
-    check_each::<T>(vm, function, list)?;
-    Ok(vm[list].iter().filter_map(|&item| T::read(item)).collect())
+    (0..vm[list].len())
+        .map(|index| item_of(vm, function, list, index))
+        .collect()
 }

@@ -10,8 +10,8 @@ use shared_runtime::vm::{ClassDef, Native, Outcome, Vm};
 
 use super::{checked, pairs};
 use crate::library::error::{Raise, VALUE_ERROR};
-use crate::library::native::{Answer, Text, arguments, function, method};
-use crate::library::{HEADERS, show};
+use crate::library::native::{Answer, Rest, Text, arguments, function, method};
+use crate::library::{HEADERS, show, subclass};
 
 const MAX_BYTES: usize = 256 << 10;
 
@@ -31,7 +31,11 @@ static CLASS_TABLES: &[&[Native]] = &[&documented![
     function!("<make>", make),
 ]];
 
-static METHODS: [Native; 12] = documented![
+static METHODS: [Native; 13] = documented![
+    method!("@new", |vm: &mut Vm, this: Value, fields: Option<Gc<Dict>>, _: Rest| {
+        let headers = make(vm, fields)?;
+        subclass::initialise(vm, this, headers)
+    }),
     /// `name, fallback?` A header's first value, or else the fallback.
     method!(get),
     /// `name` A list of a header's values.

@@ -20,9 +20,11 @@ use shared_runtime::vm::{ClassDef, Native, Outcome, Vm};
 
 use crate::concurrency::wait;
 use crate::library::error::{ISOLATE_ERROR, Raise};
-use crate::library::native::{Answer, arguments, function, method};
+use crate::library::native::{Answer, Rest, arguments, function, method};
 use crate::library::package::Package;
-use crate::library::{SOCKET_ADDRESS, TCP_STREAM, TLS_CONFIG, TLS_STREAM, UDP_SOCKET, UNIX_STREAM};
+use crate::library::{
+    SOCKET_ADDRESS, TCP_STREAM, TLS_CONFIG, TLS_STREAM, UDP_SOCKET, UNIX_STREAM, subclass,
+};
 
 pub static PACKAGE: Package = Package {
     natives: &[&address::FUNCTIONS, &stream::FUNCTIONS, &poll::FUNCTIONS],
@@ -77,7 +79,8 @@ static ADDRESS_TABLES: &[&[Native]] = &[&address::METHODS];
 static ADDRESS_CLASS_TABLES: &[&[Native]] = &[&address::CLASS_METHODS];
 
 /// What every class of socket has.
-static METHODS: [Native; 7] = documented![
+static METHODS: [Native; 8] = documented![
+    method!("@new", initialise),
     /// Closes it.
     method!(close),
     /// The SocketAddr of this end.
@@ -320,6 +323,11 @@ fn establish(
         socket.0.lock().endpoint = endpoint;
         Ok(())
     })
+}
+
+fn initialise(vm: &mut Vm, this: Value, _: Rest) -> Outcome {
+    let class = subclass::native_parent(vm, this.class()).unwrap_or(TCP_STREAM);
+    subclass::initialise(vm, this, Made(class, State::default()))
 }
 
 fn close(vm: &mut Vm, socket: Handle) {

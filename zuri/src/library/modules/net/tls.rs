@@ -12,9 +12,9 @@ use shared_runtime::{documented, object};
 
 use super::{Direction, Endpoint, Handle, Made, perform, state, stream, transfer};
 use crate::library::error::Raise;
-use crate::library::native::{Data, Text, arguments, function, method};
+use crate::library::native::{Data, Rest, Text, arguments, function, method};
 use crate::library::package::Package;
-use crate::library::{TLS_CONFIG, TLS_STREAM};
+use crate::library::{TLS_CONFIG, TLS_STREAM, subclass};
 
 pub static PACKAGE: Package = Package {
     classes: &[TLS_STREAM, TLS_CONFIG],
@@ -55,7 +55,11 @@ static METHODS: [Native; 2] = documented![
     /// Sends what it can, and gives whether nothing is left.
     method!(try_flush),
 ];
-static CONFIG_METHODS: [Native; 4] = documented![
+static CONFIG_METHODS: [Native; 5] = documented![
+    method!("@new", |vm: &mut Vm, this: Value, _: Rest| {
+        let config = vm.alloc(TLS_CONFIG, Config::default());
+        subclass::initialise(vm, this, config)
+    }),
     /// `chain, key` Sets this end's certificates and private key, in PEM.
     method!(set_cert_chain),
     /// `pem` Trusts a further authority.
