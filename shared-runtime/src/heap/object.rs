@@ -272,8 +272,8 @@ impl Value {
 
     #[inline(always)]
     pub(super) fn of_kind<T>(self, kind: Kind) -> Option<Gc<T>> {
-        // SAFETY: only an object has a kind other than `Free`, which no caller asks for.
         if self.kind() == kind {
+            // SAFETY: only an object has a kind other than `Free`, which no caller asks for.
             Some(Gc::new(unsafe { self.header_unchecked() }))
         } else {
             None

@@ -188,8 +188,8 @@ impl Value {
 
     #[inline(always)]
     pub(crate) fn header(self) -> Option<NonNull<Header>> {
-        // SAFETY: it is an object.
         if self.is_object() {
+            // SAFETY: it is an object.
             Some(unsafe { self.header_unchecked() })
         } else {
             None

@@ -108,8 +108,8 @@ impl Translator<'_> {
             } => self.field(dst, self.get(object), name, Some(self.get(src))),
             Op::New { dst, class } => self.new_instance(dst, self.get(class)),
             Op::NewList { dst, .. } => self.literal(dst, op, Form::List),
-            // SAFETY: linking put a key table there.
             Op::NewRecord { dst, keys, .. } => {
+                // SAFETY: linking put a key table there.
                 self.literal(dst, op, Form::Record(unsafe { linked(keys.0) }))
             }
             Op::Concat { dst, .. } => self.concat(dst, op),
