@@ -100,7 +100,7 @@ fn the_last_searcher_hands_over_the_jobs_that_it_leaves() {
         });
         run(2, first)
     })
-    .fails_if(Skip, SLEEP, "== 1 && self.any_idle.load(", HANG);
+    .fails_if(Skip, SLEEP, "  && self.any_idle.load(", HANG);
 }
 
 /// A job's turns: it asks to be woken from outside, yields once if `yields`, and is idle until the flag is set.
@@ -117,7 +117,7 @@ fn await_outside(mut yields: bool) -> impl FnMut(&mut Turn) -> Rest {
 fn a_wake_up_at_any_moment_runs_the_job_again_before_a_stall() {
     explore(3, || run(1, job(await_outside(true))))
         .fails_if(Relax, "pool/job.rs", "self.state.swap(RUNNING", STRANDED)
-        .fails_if(Relax, "pool/job.rs", "self.state.fetch_update(", STRANDED)
+        .fails_if(Relax, "pool/job.rs", ".fetch_update(", STRANDED)
         .fails_if(Skip, SLEEP, "let outside = Outside::any()", STRANDED);
 }
 
@@ -126,7 +126,7 @@ fn a_job_that_moves_between_threads_takes_its_state_along() {
     explore(2, || run(2, job(await_outside(false)))).fails_if(
         Relax,
         "pool/job.rs",
-        "self.state.compare_exchange(",
+        ".compare_exchange(",
         RACE,
     );
 }
