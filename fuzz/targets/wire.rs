@@ -2,22 +2,24 @@
 
 #![no_main]
 
-use quoin::fuzzing::{DIALECT, Data};
+use quoin::fuzzing::{DIALECT, LINKS, Purpose, try_pack};
 use shared_runtime::code::{ClassId, Global, Symbol};
 use shared_runtime::fuzzing::{collect, decode, encode, machine};
 use shared_runtime::heap::{Dict, Value};
+use shared_runtime::link::Destination::AnotherProcess;
 use shared_runtime::vm::Vm;
 
 libfuzzer_sys::fuzz_target!(init: write_seeds(), |bytes: &[u8]| {
     // The length comes first. Mutations would seldom get it right.
     let frame = [&(bytes.len() as u32).to_le_bytes(), bytes].concat();
-    let Some(message) = decode(&frame) else { return };
+    let Some(message) = decode(&LINKS, &frame) else { return };
     let mut vm = machine(DIALECT.language);
-    let value = vm.unpack(message).ok().expect("data arrives without an error");
+    // The source of a block may not compile.
+    let Ok(value) = vm.unpack(message) else { return };
     vm.set_global(Global::new(Symbol::CALL, Symbol::CALL), value);
     collect(&mut vm);
-    if let Ok(again) = vm.pack(value, &Data(true)) {
-        decode(&encode(again)).expect("what one process writes, another accepts");
+    if let Ok(again) = try_pack(&mut vm, value, Purpose::Message, AnotherProcess) {
+        decode(&LINKS, &encode(&LINKS, &again)).expect("what one process writes, another accepts");
     }
 });
 
@@ -28,8 +30,8 @@ fn write_seeds() {
     };
     let mut vm = machine(DIALECT.language);
     for (number, value) in samples(&mut vm).into_iter().enumerate() {
-        let message = vm.pack(value, &Data(true)).ok().expect("it is plain data");
-        std::fs::write(folder.join(number.to_string()), &encode(message)[4..])
+        let message = try_pack(&mut vm, value, Purpose::Message, AnotherProcess).ok().expect("it is plain data");
+        std::fs::write(folder.join(number.to_string()), &encode(&LINKS, &message)[4..])
             .expect("the folder can be written");
     }
 }

@@ -100,6 +100,21 @@ fn messages_cross_a_narrow_lane_in_order() {
 }
 
 #[test]
+fn with_no_capacity_every_sender_meets_a_receiver() {
+    explore(3, || {
+        let lane = Lane::with_capacity(0);
+        let senders = [
+            spawn(&lane, |lane| send(lane, 0)),
+            spawn(&lane, |lane| send(lane, 1)),
+        ];
+        let other = spawn(&lane, |lane| receive(lane).unwrap());
+        let own = receive(&lane).unwrap();
+        assert_each_once_in_order(&[vec![own], vec![other.join()]], 0..2);
+        senders.into_iter().for_each(|sender| sender.join());
+    });
+}
+
+#[test]
 fn a_message_that_has_been_sent_is_found_without_waiting() {
     explore(4, || {
         let lane = lane_of(None, 0..1);

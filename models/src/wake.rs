@@ -10,7 +10,7 @@ mod monitor;
 use std::sync::Arc;
 
 use latch::Latch;
-pub use monitor::{Guarded, Monitor, Queue};
+pub use monitor::{Guarded, Locked, Monitor, Queue};
 
 use crate::explore::Sabotage::{Relax, Skip};
 use crate::explore::{HANG, explore};

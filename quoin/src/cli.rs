@@ -11,7 +11,7 @@ use shared_runtime::reference::Reference;
 use shared_runtime::source::Source;
 use shared_runtime::symbol;
 
-use crate::concurrency::workers;
+use crate::concurrency::job;
 use crate::interactive::Entries;
 use crate::language::DIALECT;
 use crate::library::{id, reference, units};
@@ -26,7 +26,7 @@ pub fn main() -> ! {
 /// Never returns if this process was started as a worker.
 pub fn serve_parent_if_asked() {
     match ParentLink::find() {
-        Some(Ok(link)) => workers::serve_parent(link),
+        Some(Ok(link)) => job::serve_parent(link),
         Some(Err(error)) => {
             driver::fail(&format!("error: cannot reach the parent process: {error}"))
         }

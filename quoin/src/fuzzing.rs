@@ -3,7 +3,8 @@
 use shared_runtime::code::Lambda;
 use shared_runtime::source::{Diagnostic, Source};
 
-pub use crate::concurrency::crossing::Data;
+pub use crate::concurrency::crossing::{Purpose, try_pack};
+pub use crate::concurrency::links::LINKS;
 pub use crate::language::DIALECT;
 use crate::{lower, syntax};
 

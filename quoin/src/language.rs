@@ -23,7 +23,7 @@ pub static DIALECT: Dialect = Dialect {
     },
     keeps_globals: false,
     reset: |vm| {
-        concurrency::workers::reset(vm);
+        concurrency::job::reset(vm);
         units::reset(vm);
     },
 };
@@ -96,10 +96,13 @@ impl Language for Quoin {
 
     fn missing_global(&self, vm: &mut Vm, global: Global) -> Outcome {
         globals::lookup(vm, global).ok_or_else(|| {
-            let message = format!(
-                "undefined name `{}` — nothing with that name is in scope",
-                global.name()
-            );
+            let cause = match concurrency::job::is_worker(vm) {
+                true => {
+                    "it is not defined in the worker, which has only the library and its own unit"
+                }
+                false => "nothing with that name is in scope",
+            };
+            let message = format!("undefined name `{}` — {cause}", global.name());
             let raised = raise(vm, id::NAME_ERROR, message);
             vm.advise(
                 raised,

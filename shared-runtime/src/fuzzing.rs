@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use crate::code::{self, Lambda};
-use crate::isolate::Frame;
-use crate::lane::{Message, wire};
+
+use crate::lane::Message;
+use crate::link::{self, LinkPolicy};
 use crate::source::parse::on_compiler_stack;
 use crate::source::{Diagnostic, Source};
 use crate::vm::{Language, Vm};
@@ -31,18 +32,11 @@ pub fn collect(vm: &mut Vm) {
 }
 
 /// The bytes that a message crosses to another process as.
-pub fn encode(message: Message) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    wire::write(&mut bytes, &Frame::Message(message)).expect("it was packed for a process");
-    bytes
+pub fn encode(policy: &'static dyn LinkPolicy, message: &Message) -> Vec<u8> {
+    link::frame_of(policy, message).expect("it was packed for a process")
 }
 
 /// The message in a frame, if a process's reader would accept one.
-pub fn decode(mut bytes: &[u8]) -> Option<Message> {
-    match wire::read(&mut bytes).ok()?? {
-        Frame::Message(message) | Frame::Report(Ok(message)) => {
-            Some(message).filter(Message::is_well_formed)
-        }
-        _ => None,
-    }
+pub fn decode(policy: &'static dyn LinkPolicy, bytes: &[u8]) -> Option<Message> {
+    link::message_in(policy, bytes)
 }

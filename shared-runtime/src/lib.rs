@@ -18,6 +18,7 @@ mod jit;
 pub mod lane;
 pub mod library;
 pub mod limits;
+pub mod link;
 pub mod pool;
 pub mod reference;
 pub mod source;

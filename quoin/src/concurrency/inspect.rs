@@ -1,104 +1,158 @@
-//! `VM.ps`: this isolate's tasks and workers, as plain data.
+//! This isolate's tasks, workers and claims, as plain data for `VM`'s reports.
 
-use shared_runtime::heap::{Gc, Value};
+use shared_runtime::heap::Value;
+use shared_runtime::lane::Message;
+use shared_runtime::link::{ClaimedObject, Destination, Side, Status};
 use shared_runtime::task::{Doing, TaskView};
 use shared_runtime::vm::{Native, Outcome, Place, Vm};
-use shared_runtime::{documented, inspect, object};
+use shared_runtime::{documented, inspect};
 
-use super::workers::Peer;
-use crate::library::maps;
-
-/// Workers that have exited stay listed until there are this many rows.
-const ROWS_KEPT: usize = 64;
+use super::roster::{self, Row};
+use super::workers;
+use crate::library::{Arguments, maps};
 
 pub static CLASS_METHODS: &[Native] = &documented![
     /// Ends the process at once, with no cleanup.
     Native::new("abort", 1, |_, _| std::process::abort()),
 ];
 pub static PRIMITIVES: &[Native] = &[
-    Native::new("workersStarted", 0, |vm, _| {
-        Ok(Value::count(vm.state::<Roster>().started))
-    }),
+    Native::new("workerStats", 0, worker_stats),
     Native::new("taskRows", 0, task_rows),
-    Native::new("workerRows", 0, |vm, _| roster(vm, worker_row)),
-    Native::new("workers", 0, |vm, _| {
-        roster(vm, |_, _, worker| worker.value())
-    }),
+    Native::new("workerRows", 0, worker_rows),
+    Native::new("ask:for:", 2, ask),
+    Native::new("ownClaims", 0, own_claims),
 ];
 
-#[derive(Default)]
-struct Roster {
-    /// Each with its number.
-    workers: Vec<(Value, Gc<Peer>)>,
-    started: usize,
+fn worker_stats(vm: &mut Vm, _: &[Value]) -> Outcome {
+    let rows = roster::rows(vm);
+    let (started, messages) = roster::totals(vm);
+    let is_running = |row: &&Row| !roster::has_exited(&vm[row.peer].worker);
+    let running = rows.iter().filter(is_running).count();
+    let stats = [
+        ("spawned", Value::count(started)),
+        ("completed", Value::count(started - running)),
+        ("messages", Value::count(messages)),
+    ];
+    Ok(maps::from_entries(vm, stats))
 }
 
-object!(Roster: workers);
-
-fn has_exited(vm: &Vm, worker: Gc<Peer>) -> bool {
-    vm[worker]
-        .handle
-        .as_ref()
-        .is_some_and(|handle| handle.report().is_some())
-}
-
-pub fn note_worker(vm: &mut Vm, worker: Gc<Peer>) {
-    let mut roster = std::mem::take(vm.state::<Roster>());
-    if roster.workers.len() >= ROWS_KEPT.max(roster.workers.capacity()) {
-        roster
-            .workers
-            .retain(|&(_, worker)| !has_exited(vm, worker));
-        roster.workers.reserve(roster.workers.len());
+/// For each worker, a List of its row in `ps`, the Worker, and for a service's, its incarnation and whether the
+/// service was given up after it.
+fn worker_rows(vm: &mut Vm, _: &[Value]) -> Outcome {
+    let mut entries = Vec::new();
+    for row in roster::rows(vm) {
+        let mut entry = vec![worker_row(vm, row), row.peer.value()];
+        if let Some(hosting) = &vm[row.peer].hosting {
+            let service = hosting.service.upgrade();
+            let gave_up = service.is_some_and(|it| it.gave_up_after(hosting.incarnation));
+            entry.extend([Value::count(hosting.incarnation as usize), gave_up.into()]);
+        }
+        entries.push(vm.list(entry).value());
     }
-    roster.workers.push((Value::count(roster.started), worker));
-    roster.started += 1;
-    *vm.state() = roster;
+    Ok(vm.list(entries).value())
 }
 
-/// For an isolate that is ending. Its workers see their lanes close.
-pub fn abandon_workers(vm: &mut Vm) {
-    for (_, worker) in std::mem::take(vm.state::<Roster>()).workers {
-        vm[worker].wires.close();
-    }
-}
-
-fn roster(vm: &mut Vm, row: fn(&mut Vm, Value, Gc<Peer>) -> Value) -> Outcome {
-    let workers = vm.state::<Roster>().workers.clone();
-    let rows = workers
-        .into_iter()
-        .map(|(number, worker)| row(vm, number, worker))
-        .collect();
-    Ok(vm.list(rows).value())
-}
-
-fn worker_row(vm: &mut Vm, number: Value, worker: Gc<Peer>) -> Value {
-    let (wires, exited) = (vm[worker].wires.clone(), has_exited(vm, worker));
-    let pid = vm[worker]
-        .handle
-        .as_ref()
-        .and_then(|handle| Some(Value::count(handle.process_id()? as usize)));
-    let (label, [inbox, outbox]) = (wires.label(), wires.queued());
+fn worker_row(vm: &mut Vm, Row { number, peer }: Row) -> Value {
+    let worker = vm[peer].worker.clone();
+    let link = &worker.link;
+    let backing = match link.destination() {
+        Destination::ThisProcess => "thread",
+        Destination::AnotherProcess => "process",
+    };
+    let pid = worker.handle.process_id();
+    let state = if roster::has_exited(&worker) {
+        "exited"
+    } else {
+        "running"
+    };
     let row = [
-        ("id", number),
-        ("unit", vm.string(&wires.unit)),
-        ("label", vm.string(label.as_deref().unwrap_or(&wires.unit))),
+        ("id", Value::count(number)),
+        ("unit", vm.string(&link.title)),
         (
-            "backing",
-            vm.string(if wires.is_process {
-                "process"
-            } else {
-                "thread"
-            }),
+            "label",
+            vm.string(link.label().as_deref().unwrap_or(&link.title)),
         ),
-        ("pid", pid.unwrap_or_default()),
+        ("backing", vm.string(backing)),
         (
-            "state",
-            vm.string(if exited { "exited" } else { "running" }),
+            "pid",
+            pid.map_or(Value::NIL, |pid| Value::count(pid as usize)),
         ),
-        ("inbox", Value::count(inbox)),
-        ("outbox", Value::count(outbox)),
+        ("state", vm.string(state)),
+        ("inbox", Value::count(link.queued_for(Side::Child))),
+        ("outbox", Value::count(link.queued_for(Side::Parent))),
     ];
     maps::from_entries(vm, row)
+}
+
+/// Sends a selector to a worker's `VM`. Gives nil if the worker has ended.
+fn ask(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let peer = workers::peer(vm, args)?;
+    let selector = args.text(vm, 1)?;
+    let entry = vm[peer].worker.link.entry();
+    vm.call_reference(
+        &entry,
+        selector,
+        Message::NIL,
+        Value::NIL,
+        |vm, reply, _| match reply.status {
+            Status::Done => vm.unpack(reply.value),
+            _ => Ok(Value::NIL),
+        },
+    )
+}
+
+fn own_claims(vm: &mut Vm, _: &[Value]) -> Outcome {
+    let claims = vm.view_claims();
+    let lanes = [
+        ("total", claims.lanes.map_or(Value::NIL, Value::count)),
+        (
+            "free",
+            claims.lanes.map_or(Value::NIL, |total| {
+                Value::count(total - claims.lanes_in_use)
+            }),
+        ),
+        ("waiters", waiter_rows(vm, &claims.lane_waiters)),
+    ];
+    let stats = [
+        ("acquisitions", Value::count(claims.acquisitions)),
+        ("contended", Value::count(claims.contended)),
+        ("deadlocks", Value::count(claims.deadlocks)),
+    ];
+    let objects = claims
+        .objects
+        .iter()
+        .map(|it| claimed_object_row(vm, it))
+        .collect();
+    let row = [
+        ("peer", Value::NIL),
+        ("lent", Value::count(vm.export_count())),
+        ("objects", vm.list(objects).value()),
+        ("lanes", maps::from_entries(vm, lanes)),
+        ("stats", maps::from_entries(vm, stats)),
+    ];
+    Ok(maps::from_entries(vm, row))
+}
+
+fn claimed_object_row(vm: &mut Vm, object: &ClaimedObject) -> Value {
+    let row = [
+        ("object", vm.integer(object.id)),
+        (
+            "label",
+            vm.string(&format!("{}#{}", object.class_name, object.id)),
+        ),
+        ("owner", vm.string(&object.holder.to_string())),
+        ("waiters", waiter_rows(vm, &object.waiters)),
+    ];
+    maps::from_entries(vm, row)
+}
+
+fn waiter_rows(vm: &mut Vm, calls: &[u64]) -> Value {
+    let mut rows = Vec::new();
+    for call in calls {
+        let row = [("task", vm.string(&call.to_string()))];
+        rows.push(maps::from_entries(vm, row));
+    }
+    vm.list(rows).value()
 }
 
 fn place(vm: &mut Vm, place: Option<Place>) -> Value {

@@ -42,19 +42,6 @@ pub static PRIMITIVES: &[Native] = &[
     Native::new("race:", 1, |vm, args| supervise(vm, args, 0, RACE)),
     Native::new("within:run:", 2, within),
     Native::new("spawnHelper:", 1, |vm, args| spawn(vm, args, 0, id::HELPER)),
-    Native::new("restartGrace", 0, |vm, _| {
-        vm.restart_grace();
-        Ok(Value::NIL)
-    }),
-    Native::new("isReady:", 1, |vm, args| {
-        task(vm, args).map(|task| (!vm[task].is_waiting() && vm[task].ending().is_none()).into())
-    }),
-    Native::new("taskContext", 0, |vm, _| {
-        Ok(vm.current_task()).map(|task| vm[task].context)
-    }),
-    Native::new("taskContext:", 1, |vm, args| {
-        Ok(vm.current_task()).map(|task| std::mem::replace(&mut vm.edit(task).context, args[0]))
-    }),
 ];
 
 /// The first failure cancels the rest.

@@ -10,6 +10,7 @@ use shared_runtime::{documented, object, symbol};
 
 use super::errors::{fail, raise};
 use super::{Arguments, dispatch, globals, id, restrictions};
+use crate::concurrency::proxies::ProxyClass;
 use crate::lower::global;
 
 /// Takes the names of the class and its parent.
@@ -78,13 +79,15 @@ pub struct Traits {
     pub singleton: bool,
     /// The tag of the collections that belong to it.
     pub element: Option<Gc<Class>>,
+    /// Set for a class of proxies.
+    pub proxy_class: Option<Gc<ProxyClass>>,
     /// While a body runs, the mixins whose requirements will be checked at its end.
     unchecked: Option<Vec<Gc<Class>>>,
     /// Whether its first body has ended.
     complete: bool,
 }
 
-object!(Traits: element, unchecked);
+object!(Traits: element, proxy_class, unchecked);
 
 pub fn traits(vm: &Vm, class: Gc<Class>) -> Option<&Traits> {
     vm.get(vm[class].extra)
@@ -116,9 +119,7 @@ pub fn class_of(vm: &mut Vm, value: Value) -> Gc<Class> {
     } else {
         value.class()
     });
-    while vm[class].id() == id::REMOTE_CHANNEL
-        || traits(vm, class).is_some_and(|traits| traits.hidden)
-    {
+    while traits(vm, class).is_some_and(|traits| traits.hidden) {
         class = vm[class].parents[vm[class].parents.len() - 1];
     }
     class
@@ -182,6 +183,16 @@ pub fn hidden_subclass(vm: &mut Vm, parent: Gc<Class>, traits: Traits) -> Gc<Cla
     let mut edit = vm.edit(class);
     (edit.parents, edit.extra) = (vec![parent], traits);
     class
+}
+
+/// For a class that has just been made.
+pub fn mark_as_proxy_class(vm: &mut Vm, class: Gc<Class>, about: Gc<ProxyClass>) {
+    let traits = Traits {
+        proxy_class: Some(about),
+        ..Traits::default()
+    };
+    let traits = vm.alloc(ClassId::INTERNAL, traits);
+    vm.edit(class).extra = traits.value();
 }
 
 /// The class that holds one object's own methods. `None` for a value that every isolate shares.

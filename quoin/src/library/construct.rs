@@ -123,9 +123,7 @@ fn prepare(vm: &mut Vm, class: Gc<Class>) -> Result<&'static Layout, String> {
     let (mut fields, mut seen) = (Vec::new(), HashSet::new());
     let id = vm[class].id();
     for ancestor in super::dispatch::lookup_order(vm, id) {
-        if let Some(advice) =
-            restrictions::other_way_to_make(ancestor).filter(|_| id != id::REMOTE_CHANNEL)
-        {
+        if let Some(advice) = restrictions::other_way_to_make(ancestor) {
             return Err(format!(
                 "Cannot construct {} with new — {advice}",
                 globals::qualified(name)
@@ -153,6 +151,12 @@ fn prepare(vm: &mut Vm, class: Gc<Class>) -> Result<&'static Layout, String> {
         vm.edit(class).set_fields(layout, Vec::new());
     }
     Ok(layout)
+}
+
+/// An instance whose fields are all nil, and for which no `init` has run. `None` if the class cannot have one.
+pub fn blank_instance(vm: &mut Vm, class: Gc<Class>) -> Option<Value> {
+    prepare(vm, class).ok()?;
+    Some(vm.instance(class).value())
 }
 
 /// `names` are those that a block has bound, or `None` for a plain `new`, which does not run `init:`.

@@ -12,6 +12,7 @@ use shared_runtime::{object, symbol};
 use super::errors::{not_understood, raise};
 use super::methods::{self, Variant};
 use super::{Arguments, blocks, classes, construct, embedded, globals, id, tags};
+use crate::concurrency::proxies;
 use crate::lower::{Requirement, Specialised, spread_selector};
 
 /// Takes a selector, then a receiver and arguments.
@@ -89,25 +90,35 @@ fn tiers(vm: &mut Vm, class: ClassId, name: Symbol, wanted: usize) -> Vec<Vec<Va
 
 /// Everything that a value understands, for completion and hints.
 pub fn selectors(vm: &mut Vm, value: Value) -> Vec<&'static str> {
-    let mut names = Vec::new();
-    for side in lookup_order(vm, value.class()) {
-        names.extend(vm.own_method_names(side));
-        names.extend(
-            vm.class_def(side)
-                .into_iter()
-                .flat_map(|def| embedded::selectors(def.name, side.is_meta())),
-        );
+    let sides = lookup_order(vm, value.class());
+    sides
+        .into_iter()
+        .flat_map(|side| own_selectors(vm, side))
+        .collect()
+}
+
+/// What one side of this very class defines.
+pub fn own_selectors(vm: &mut Vm, side: ClassId) -> Vec<&'static str> {
+    let mut names = vm.own_method_names(side);
+    if let Some(definition) = vm.class_def(side) {
+        names.extend(embedded::selectors(definition.name, side.is_meta()));
     }
     names
 }
 
 pub fn responds_to(vm: &mut Vm, class: ClassId, name: Symbol) -> bool {
-    vm.member(class, name) != Member::Missing
+    vm.member(class, name) != Member::Missing || proxies::far_side_defines(vm, class, name)
 }
 
 pub fn find_member(vm: &mut Vm, class: ClassId, name: Symbol) -> Member {
     if name == Symbol::CALL {
         return Member::Method(blocks::CALL_OTHER.value());
+    }
+    if name == proxies::interface_selector() {
+        return proxies::interface_member(vm, class);
+    }
+    if proxies::far_side_defines(vm, class, name) {
+        return Member::Missing;
     }
     if [symbol!("value"), symbol!("value:"), spread_selector()].contains(&name)
         && vm.inherits(class, ClassId::FUNCTION)
@@ -131,13 +142,8 @@ pub fn missing_member(vm: &mut Vm, name: Symbol, args: &[Value]) -> Outcome {
         let list = vm.list(args[1..].to_vec()).value();
         return vm.tail_send(symbol!("valueWithArgs:"), &[args[0], list]);
     }
-    if vm.inherits(args[0].class(), id::PROXY) {
-        let message = [
-            args[0],
-            vm.string(name.name()),
-            vm.list(args[1..].to_vec()).value(),
-        ];
-        return vm.tail_send(symbol!("serviceCall:with:"), &message);
+    if let Some(outcome) = proxies::forward(vm, name, args) {
+        return outcome;
     }
     Err(not_understood(
         vm,

@@ -21,7 +21,7 @@ pub static FILES: &[(&str, &str)] = &files! {
     "library/source/collections.qn" "library/source/statistics.qn" "library/source/io.qn" "library/source/time.qn"
     "library/source/log.qn" "library/source/formats.qn" "library/source/cli.qn"
     "library/source/process.qn" "library/source/sockets.qn" "library/source/outline.qn" "library/source/array.qn"
-    "concurrency/source/async.qn" "concurrency/source/workers.qn" "concurrency/source/link.qn"
+    "concurrency/source/async.qn" "concurrency/source/workers.qn"
     "concurrency/source/services.qn" "concurrency/source/plan.qn" "concurrency/source/reports.qn"
 };
 

@@ -3,11 +3,13 @@
 use shared_runtime::code::ClassId;
 use shared_runtime::heap::{Big, Bytes, Dict, Gc, Value, hash_text};
 use shared_runtime::library::number::exact_integer;
+use shared_runtime::link::{Reference, shared_channel_of};
 use shared_runtime::symbol;
 use shared_runtime::vm::{Outcome, Root, Scope, Vm};
 
 use super::standard::datum::Datum;
 use super::{Arguments, blocks, numbers, objects};
+use crate::concurrency::proxies::reference_of;
 
 /// Where a key is in a table, or would go.
 #[derive(Clone, Copy)]
@@ -36,6 +38,10 @@ pub fn built_in_hash(vm: &Vm, key: Value) -> u32 {
             (Some(integer), _) => Value::float(integer as f64).identity_hash() ^ integer as u32,
             (_, Some(Bytes(bytes))) => hash_text(&String::from_utf8_lossy(bytes)),
             _ if let Some(Big(integer)) = vm.get(key) => hash_text(&integer.to_str_radix(16)),
+            _ if let Some(channel) = shared_channel_of(vm, key) => channel.hash,
+            _ if let Some(reference) = reference_of(vm, key) => {
+                Value::float(reference.address() as f64).identity_hash()
+            }
             _ => vm.get(key).map_or(key.identity_hash(), Datum::hash),
         })
 }
@@ -56,6 +62,15 @@ pub fn built_in_equal(vm: &Vm, left: Value, right: Value) -> bool {
             .get(left)
             .zip(vm.get(right))
             .is_some_and(|(left, right)| Datum::equals(left, right))
+        || shared_address(vm, left).is_some_and(|left| Some(left) == shared_address(vm, right))
+}
+
+/// For a shared Channel or a proxy, which several objects may stand for, the address of what they share.
+fn shared_address(vm: &Vm, value: Value) -> Option<usize> {
+    match shared_channel_of(vm, value) {
+        Some(channel) => Some(channel.address()),
+        None => reference_of(vm, value).map(Reference::address),
+    }
 }
 
 /// `None` if the key's own `hash` must be run.

@@ -92,10 +92,8 @@ fn atom(vm: &mut Vm, value: Value) -> Option<String> {
         _ if let Some(&Meta(class)) = vm.get(value) => format!("class {} meta", vm[class].name),
         _ if let Some(method) = vm.get::<Method>(value) => format!("Method({})", method.selector),
         class
-            if matches!(
-                class,
-                id::INSTANT | id::ARRAY | id::NODE | id::REMOTE_CHANNEL
-            ) || vm.inherits(class, id::PROXY) =>
+            if matches!(class, id::INSTANT | id::ARRAY | id::NODE)
+                || vm.inherits(class, id::PROXY) =>
         {
             format!("<{}>", classes::name_of(vm, value))
         }

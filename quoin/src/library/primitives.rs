@@ -4,7 +4,7 @@ use shared_runtime::vm::Native;
 
 use super::standard::{formats, process, random, terminal};
 use super::{equality, io, maps, returning, sorting, streams, strings, system, tags, units};
-use crate::concurrency::{crossing, fibers, inspect, leases, tasks, workers};
+use crate::concurrency::{crossing, fibers, inspect, job, proxies, services, tasks, workers};
 
 static PRIMITIVES: &[&[Native]] = &[
     returning::PRIMITIVES,
@@ -24,8 +24,10 @@ static PRIMITIVES: &[&[Native]] = &[
     fibers::PRIMITIVES,
     tasks::PRIMITIVES,
     workers::PRIMITIVES,
-    crossing::PRIMITIVES,
-    leases::PRIMITIVES,
+    job::PRIMITIVES,
+    services::PRIMITIVES,
+    proxies::PRIMITIVES,
+    crossing::errors::PRIMITIVES,
     inspect::PRIMITIVES,
 ];
 

@@ -85,6 +85,7 @@ pub fn other_way_to_make(class: ClassId) -> Option<&'static str> {
         id::FIBER => "use Fiber.new:{ … }",
         id::TASK => "use Task.spawn:",
         id::CHANNEL => "use Channel.new or Channel.buffered:",
+        id::PROXY => "use Worker.with: or Worker.host:with:",
         id::WORKER => "use Worker.spawn: or Worker.start:",
         _ => return None,
     })

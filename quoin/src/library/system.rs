@@ -43,7 +43,7 @@ fn caller_location(vm: &mut Vm, args: &[Value]) -> Outcome {
     }))
 }
 
-fn main_unit(vm: &mut Vm, _: &[Value]) -> Outcome {
+pub fn main_unit(vm: &mut Vm, _: &[Value]) -> Outcome {
     let path = Program::get()
         .unit
         .as_ref()

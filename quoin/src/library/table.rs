@@ -10,7 +10,7 @@ use super::{
     blocks, bytes, classes, construct, id, io, lists, maps, math, methods, numbers, objects,
     outline, regexes, streams, strings, system, tags,
 };
-use crate::concurrency::{channels, crossing, fibers, inspect, tasks, workers};
+use crate::concurrency::{channels, crossing, fibers, inspect, proxies, services, tasks, workers};
 
 const fn class(id: ClassId, name: &'static str) -> ClassDef {
     ClassDef::new(id, name).parents(&[id::OBJECT])
@@ -132,8 +132,8 @@ pub static CLASSES: &[ClassDef] = &documented![
     error!(PARSE_ERROR, "ParseError"),
     /// An Iterator has no more items.
     error!(STOP_ITERATION, "StopIteration"),
-    /// For native extensions, which are not supported.
-    error!(EXTENSION_ERROR, "ExtensionError"),
+    /// Another isolate threw something that is not an Error here.
+    error!(EXTENSION_ERROR, "ExtensionError", "remoteClass", "remoteFields"),
     /// An index is out of range.
     error!(INDEX_ERROR, "IndexError", "index", "length"),
     /// A file, socket or process operation failed.
@@ -280,17 +280,7 @@ pub static CLASSES: &[ClassDef] = &documented![
     /// When to restart a service.
     class(id::SUPERVISE, "Supervise").fields(&["restart", "backoff", "cap", "max", "window"]),
     /// Stands for an object in a service. Any other selector is sent to that object.
-    class(id::PROXY, "[Core]Proxy").fields(&["link", "target", "renders?"]),
-    class(id::REMOTE_CHANNEL, "[Core]RemoteChannel").parents(&[id::CHANNEL]).fields(&["link", "target"]),
-    class(id::LINK, "[Core]Link").fields(&[
-        "peer", "inbox", "exported", "ids", "waiting", "serving", "relaying", "vacant", "locks", "lanes", "ended",
-        "service", "lent", "lastLoan", "ledger",
-    ]),
-    class(id::LOCK, "[Core]Lock").fields(&["free", "capacity", "places", "acquisitions", "contended"]),
-    class(id::SERVICE, "[Core]Service").fields(&[
-        "start", "name", "backing", "worker", "root", "stopped", "policy", "hook", "incarnation", "deaths", "gate",
-    ]),
-    class(id::ENVELOPE, "[Core]Envelope"),
+    class(id::PROXY, "[Core]Proxy").methods(&[proxies::METHODS, services::PROXY_METHODS]),
 ];
 
 pub fn built_in_named(name: &str) -> Option<ClassId> {

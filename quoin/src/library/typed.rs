@@ -15,6 +15,7 @@ macro_rules! typed {
     (@parameters $receiver:tt $($name:tt)*) => { concat!("`", $(stringify!($name), " ",)* "`") };
     ($($(#[doc = $about:literal])? $selector:literal |$($name:tt: $type:ty),+| $body:expr;)*) => {
         &[$(shared_runtime::vm::Native::new($selector, [$(stringify!($name)),+].len() as u32, |vm, args| {
+            $crate::library::typed::spend_fuel(vm, args);
             let mut given = args.iter();
             $(let Some($name) = given.next().and_then(|&arg| <$type as $crate::library::typed::Read>::read(vm, arg)) else {
                 return Err($crate::library::errors::not_understood(vm, args[0], $selector));
@@ -26,6 +27,15 @@ macro_rules! typed {
 }
 
 pub(crate) use typed;
+
+/// Reading a String or Bytes copies it, and the native then works through it.
+#[inline]
+pub fn spend_fuel(vm: &mut Vm, args: &[Value]) {
+    for &arg in args {
+        let bytes = vm.get(arg).map(|Bytes(bytes)| bytes.len());
+        vm.spend_fuel_on(bytes.or(arg.as_str().map(str::len)).unwrap_or(0));
+    }
+}
 
 /// An error of this class, yet to be raised.
 pub struct Failure(pub ClassId, pub String);

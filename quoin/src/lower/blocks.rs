@@ -3,17 +3,19 @@
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
-use shared_runtime::code::{At, Expr, Label, Lambda, Operator, Symbol, Truth, Var, compile_within};
+use shared_runtime::code::{
+    At, Captured, Expr, Label, Lambda, Operator, Symbol, Truth, Var, compile_within,
+};
 use shared_runtime::heap::Routine;
-use shared_runtime::source::Diagnostic;
+use shared_runtime::source::{Diagnostic, Span};
 use shared_runtime::symbol;
 use shared_runtime::vm::link;
 
 use super::scope::{Findings, Local};
 use super::types::is_double;
-use super::{Lowered, Lowerer, Receiver, Requirement, Use};
+use super::{Lowered, Lowerer, Receiver, Requirement, Specialised, Use};
 use crate::library::{dispatch, id};
-use crate::syntax::tree::{self, Block, Text};
+use crate::syntax::tree::{self, Block, Kind, Text};
 
 /// What is known about a block or method at run time.
 pub struct BlockInfo {
@@ -78,9 +80,44 @@ impl BlockInfo {
     }
 }
 
+/// Lowers source that holds just one block, as a function that captures a cell for each of `names`. One that is part
+/// of the library captures its lexical `self` too, after those.
+pub fn lone_block(
+    statements: &[tree::Expr],
+    names: &[Text],
+    is_library: bool,
+) -> Lowered<(Lambda, Vec<Captured>)> {
+    let [
+        tree::Expr {
+            kind: Kind::Block(block),
+            ..
+        },
+    ] = statements
+    else {
+        return Err(Diagnostic::error(Span::default(), "expected one block"));
+    };
+    let mut lowerer = Lowerer::new(is_library.then_some(Specialised::Any));
+    let mut vars = Vec::new();
+    for name in names {
+        let var = Var::fresh();
+        lowerer.scopes.inherit(name, var, false);
+        vars.push(var);
+    }
+    if is_library {
+        vars.push(lowerer.receiver.var);
+    }
+    let captured = vars.into_iter().map(|var| Captured { var, in_cell: true });
+    Ok((lowerer.closure_lambda(block, false)?, captured.collect()))
+}
+
 impl Lowerer {
     /// A block as a value. One that `configures` binds what it assigns, as the argument of `new:` does.
     pub(super) fn closure(&mut self, block: &Arc<Block>, configures: bool) -> Lowered {
+        let lambda = self.closure_lambda(block, configures)?;
+        Ok(At(block.span).function(lambda))
+    }
+
+    fn closure_lambda(&mut self, block: &Arc<Block>, configures: bool) -> Lowered<Lambda> {
         let at = At(block.span);
         let (first, this) = (Var::fresh(), Var::fresh());
         let params: Vec<Var> = block.parameters.iter().map(|_| Var::fresh()).collect();
@@ -121,7 +158,7 @@ impl Lowerer {
             .as_deref()
             .map_or(symbol!("<block>"), Symbol::new);
         let info = self.info(block, None, findings);
-        Ok(at.function(self.lambda(name, first, params, body, info)))
+        Ok(self.lambda(name, first, params, body, info))
     }
 
     pub(super) fn method(&mut self, selector: &str, block: &Arc<Block>) -> Lowered<Lambda> {

@@ -34,7 +34,7 @@ use shared_runtime::source::{Diagnostic, Source, Span};
 use shared_runtime::symbol;
 use shared_runtime::vm::link;
 
-pub use blocks::BlockInfo;
+pub use blocks::{BlockInfo, lone_block};
 pub use entry::{Variable, entry};
 pub use overrides::note_overrides;
 pub use sends::{constructor_selector, selector_for, spread_selector};

@@ -28,6 +28,7 @@ use crate::inspect::{self, trace};
 use crate::io::stop::{self, Request};
 use crate::io::{output, signal};
 use crate::isolate::{self, Dialect, ParentLink, Report, Work, admission};
+use crate::link::{LinkPolicy, pass_up_stall};
 use crate::pool;
 use crate::source::parse::on_compiler_stack;
 use crate::source::{Diagnostic, Source};
@@ -97,15 +98,19 @@ pub fn run(
 }
 
 /// Runs a child process's work, reports to its parent, and exits.
-pub fn serve_parent(dialect: &'static Dialect, link: ParentLink, work: Box<dyn Work>) -> ! {
+pub fn serve_parent(
+    dialect: &'static Dialect,
+    policy: &'static dyn LinkPolicy,
+    parent: ParentLink,
+    work: Box<dyn Work>,
+) -> ! {
     Debugging::default().apply();
-    run_main(
-        dialect,
-        Box::new(Child {
-            link: Some(link),
-            work,
-        }),
-    )
+    let child = Child {
+        parent: Some(parent),
+        policy,
+        work,
+    };
+    run_main(dialect, Box::new(child))
 }
 
 fn run_main(dialect: &'static Dialect, work: Box<dyn Work>) -> ! {
@@ -113,8 +118,7 @@ fn run_main(dialect: &'static Dialect, work: Box<dyn Work>) -> ! {
     take_over_process(dialect);
     pool::run(isolate::main_job(dialect, work, Arc::default()), || {
         if !admission::relieve()
-            && let Some(listing) =
-                inspect::explain_stall(*WORDS.wait()).and_then(isolate::pass_up_stall)
+            && let Some(listing) = inspect::explain_stall(*WORDS.wait()).and_then(pass_up_stall)
         {
             complain(&format!("{DEADLOCK}{listing}"));
             match stop::requested() {
@@ -193,18 +197,26 @@ impl<F: FnOnce(&mut Vm) -> Outcome + Send> Work for Program<F> {
 }
 
 struct Child {
-    link: Option<ParentLink>,
+    parent: Option<ParentLink>,
+    policy: &'static dyn LinkPolicy,
     work: Box<dyn Work>,
 }
 
 impl Work for Child {
     fn start(&mut self, vm: &mut Vm) -> Outcome {
-        self.link.take().into_iter().for_each(ParentLink::start);
+        stop::on_signals_wait_for_parent();
+        if let Some(parent) = self.parent.take() {
+            parent.start(self.policy);
+        }
         self.work.start(vm)
     }
 
     fn finish(self: Box<Self>, vm: &mut Vm, ending: Ending) -> Report {
-        isolate::take_leave(Some(self.work.finish(vm, ending)));
+        let report = self.work.finish(vm, ending);
+        // This withdraws what its tasks were waiting for, and tells its callers.
+        vm.end_tasks();
+        vm.end_links();
+        isolate::take_leave(Some(report));
         output::exit(0)
     }
 }

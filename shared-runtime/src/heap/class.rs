@@ -1,5 +1,7 @@
 //! Classes, and the table that finds one from the id in an object's header.
 
+use std::sync::{Arc, Weak};
+
 use foldhash::HashMap;
 
 use super::members::MemberCache;
@@ -21,11 +23,18 @@ pub struct Class {
     pub guarded: bool,
     pub(super) id: ClassId,
     identity: Option<u64>,
+    lineage: Lineage,
     layout: &'static Layout,
     /// The layout's address, plus one if any default is not nil. Compiled code checks both at once.
     pub(super) mould: usize,
     pub(super) defaults: Vec<Value>,
     caches: [MemberCache; 2],
+}
+
+/// Lets the copies of a class in other isolates tell whether the original is still alive.
+enum Lineage {
+    Original(Arc<()>),
+    Copy(Weak<()>),
 }
 
 object!(Class: parents, methods, extra, defaults, caches);
@@ -39,6 +48,18 @@ impl Class {
     /// What makes it "the same class" in another isolate.
     pub fn identity(&self) -> Option<u64> {
         self.identity
+    }
+
+    /// A token of the class that this is a copy of, or of this one. `None` once the original has been freed.
+    pub(crate) fn original(&self) -> Option<Arc<()>> {
+        match &self.lineage {
+            Lineage::Original(token) => Some(token.clone()),
+            Lineage::Copy(token) => token.upgrade(),
+        }
+    }
+
+    pub(crate) fn mark_as_copy(&mut self, original: Option<&Arc<()>>) {
+        self.lineage = Lineage::Copy(original.map(Arc::downgrade).unwrap_or_default());
     }
 
     #[inline(always)]
@@ -140,10 +161,12 @@ impl Heap {
             .pop()
             .unwrap_or(table.entries.len().max(table.first_dynamic));
         let class = self.class_at(ClassId::nth(index as u32), name);
-        self.edit(class).identity = identity;
-        self.classes
-            .by_identity
-            .extend(identity.map(|identity| (identity, class)));
+        if let Some(identity) = identity {
+            self.classes.by_identity.insert(identity, class);
+            let mut edit = self.edit(class);
+            edit.identity = Some(identity);
+            edit.lineage = Lineage::Original(Arc::default());
+        }
         class
     }
 
@@ -156,6 +179,8 @@ impl Heap {
             guarded: false,
             id,
             identity: None,
+            // With no identity, it is never recognised as another's original.
+            lineage: Lineage::Copy(Weak::new()),
             layout: Layout::empty(),
             mould: Layout::empty().address(),
             defaults: Vec::new(),

@@ -26,6 +26,9 @@ const MAJOR_BYTES: usize = 4 * 1024 * 1024;
 /// One collection in this many is major in a small heap, where that costs little. Old garbage then cannot creep up.
 const SMALL_MAJOR_EVERY: u32 = 32;
 const MAX_EXTRA_HEADROOM_BYTES: usize = 64 * 1024 * 1024;
+/// The least memory outside the heap that must be charged to it before that brings on a major collection.
+const EXTERNAL_BYTES: usize = 16 * 1024 * 1024;
+
 /// Under stress, one more safepoint passes between collections for each this many live bytes.
 const STRESS_BYTES: usize = 2048;
 /// Under stress, a heap below this size is collected at every safepoint.
@@ -138,6 +141,10 @@ pub struct Collector {
     collections: u32,
     /// Bytes allocated since the last collection.
     young_bytes: usize,
+    /// Bytes allocated before the last collection.
+    earlier_bytes: usize,
+    /// What `charge_external` has counted since the last major collection.
+    external_bytes: usize,
     /// The most bytes in use since `collect_everything`, and how many that left.
     peak_bytes: usize,
     settled_bytes: usize,
@@ -161,6 +168,8 @@ impl Collector {
             quota: Quota::new(),
             collections: 0,
             young_bytes: 0,
+            earlier_bytes: 0,
+            external_bytes: 0,
             peak_bytes: 0,
             settled_bytes: 0,
         }
@@ -211,6 +220,21 @@ impl Heap {
             self.collector.quota.uncounted += bytes;
             self.charge(bytes);
         }
+    }
+
+    /// Counts memory elsewhere, such as in another isolate, that an object of this heap keeps alive. Enough of it
+    /// brings on a major collection, since that object may be small and old, and dead.
+    pub fn charge_external(&mut self, bytes: usize) {
+        let collector = &mut self.collector;
+        collector.external_bytes += bytes;
+        if collector.external_bytes > EXTERNAL_BYTES.max(collector.old_bytes) {
+            self.request_major_collection();
+        }
+    }
+
+    /// Roughly how many bytes have ever been allocated.
+    pub(crate) fn total_allocated(&self) -> usize {
+        self.collector.earlier_bytes + self.collector.young_bytes
     }
 
     #[inline(always)]
@@ -351,6 +375,7 @@ impl Heap {
     /// Only for a safepoint, as rule 2 says.
     pub(crate) fn collect(&mut self, roots: &dyn Trace) {
         let collector = &mut self.collector;
+        collector.earlier_bytes += collector.young_bytes;
         collector.peak_bytes = collector
             .peak_bytes
             .max(collector.old_bytes + std::mem::take(&mut collector.young_bytes));
@@ -365,6 +390,7 @@ impl Heap {
             collector.colour ^= Header::COLOURS;
             collector.remembered.clear();
             collector.old_bytes = 0;
+            collector.external_bytes = 0;
         }
 
         let pending = std::mem::take(&mut collector.pending);

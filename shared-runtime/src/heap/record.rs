@@ -188,6 +188,28 @@ impl Heap {
         self.closure(routine, |index| cells[index].value())
     }
 
+    /// A closure whose captured variables have no values yet: each is `ABSENT` in a cell of its own, or else nil.
+    pub fn blank_closure(&mut self, routine: &'static Routine) -> Gc<Closure> {
+        let mut captures = Vec::with_capacity(routine.captured.len());
+        for captured in &routine.captured {
+            captures.push(match captured.in_cell {
+                true => self.cell(Value::ABSENT).value(),
+                false => Value::NIL,
+            });
+        }
+        self.closure(routine, |index| captures[index])
+    }
+
+    /// Gives values to the first variables of a closure from `blank_closure`, which must not have run yet.
+    pub fn fill_closure(&mut self, closure: Gc<Closure>, values: &[Value]) {
+        for (index, &value) in values.iter().enumerate().take(self.captures(closure).len()) {
+            match self.captures(closure)[index].as_cell() {
+                Some(cell) => self.set_cell(cell, value),
+                None => self.captures_mut(closure)[index] = value,
+            }
+        }
+    }
+
     /// In the order of the routine's `captured`. Those that are assigned are cells.
     pub fn captures(&self, closure: Gc<Closure>) -> &[Value] {
         // SAFETY: alive by rules 1 and 2, and not being written by rule 3.

@@ -49,6 +49,10 @@ pub fn activity(doing: Doing, words: Vocabulary) -> String {
         Doing::Waiting(Awaited::Receive) => "waiting to receive from a channel".into(),
         Doing::Waiting(Awaited::Send) => "waiting to send on a channel".into(),
         Doing::Waiting(Awaited::Select) => "waiting to select from channels".into(),
+        Doing::Waiting(Awaited::Reply) => {
+            format!("waiting for another {} to answer a call", words.isolate)
+        }
+        Doing::Waiting(Awaited::Call) => "serving calls".into(),
         Doing::Waiting(Awaited::Timer) => "sleeping".into(),
         Doing::Waiting(Awaited::Task) => format!("waiting to join another {}", words.task),
         Doing::Waiting(Awaited::Children) => format!("waiting for child {}s", words.task),

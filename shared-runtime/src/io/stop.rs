@@ -10,11 +10,15 @@
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 
 use super::{output, signal};
 use crate::wake::Latch;
+
+/// How long a worker's process that has been signalled waits to hear that its parent was too.
+const PARENT_PATIENCE: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Request {
@@ -85,6 +89,19 @@ pub(crate) fn on_signals(status: impl Fn(i32) -> Option<i32> + Send + Sync + 'st
     for number in signal::stopping_signals() {
         signal::redirect(number, |number| {
             if !request(Request::Signal(number)) {
+                signal::decline(number);
+            }
+        });
+    }
+}
+
+/// For a worker's process. A terminal or a service manager signals it along with its parent, whose cleanups may still
+/// need it. So it lives on if its parent says in time that the program is stopping, and ends when that does.
+pub(crate) fn on_signals_wait_for_parent() {
+    for number in signal::stopping_signals() {
+        signal::redirect(number, |number| {
+            std::thread::sleep(PARENT_PATIENCE);
+            if ACKNOWLEDGED.get().and_then(Latch::get).is_none() {
                 signal::decline(number);
             }
         });

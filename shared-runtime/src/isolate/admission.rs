@@ -35,6 +35,7 @@ pub(super) struct Unstarted {
     /// The isolate keeps itself alive until it starts. The queue's reference is weak, so that an entry which is
     /// left there after a loan does not keep the result.
     handle: Arc<Handle>,
+    _charge: recursion::HeapCharge,
 }
 
 impl Unstarted {
@@ -96,6 +97,7 @@ pub fn submit(
         ..Handle::default()
     });
     let unstarted = Unstarted {
+        _charge: recursion::HeapCharge::for_queued(&*work, depth),
         dialect,
         work,
         handle: handle.clone(),

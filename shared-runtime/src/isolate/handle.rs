@@ -2,44 +2,15 @@
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 use super::admission::Unstarted;
-use super::link::Link;
+
 use super::places::Claim;
-use super::{Dialect, Work, job};
-use crate::io::Process;
-use crate::lane::{Message, first_ready};
+use super::process::ChildProcess;
+use super::{Dialect, Report, Work, job};
+
+use crate::lane::first_ready;
 use crate::task::{Doorbell, Notice};
 use crate::wake::{Latch, Spin};
-
-pub type Report = Result<Message, Failure>;
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Failure {
-    pub kind: FailureKind,
-    pub text: String,
-    /// Where it was spawned, and any hint. These are for a report, and no part of what a program can catch.
-    pub notes: String,
-}
-
-impl Failure {
-    pub fn new(kind: FailureKind, text: String) -> Failure {
-        Failure {
-            kind,
-            text,
-            notes: String::new(),
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum FailureKind {
-    Error,
-    Cancelled,
-    /// Its process ended without reporting.
-    Died,
-}
 
 #[derive(Default)]
 pub struct Handle {
@@ -50,7 +21,7 @@ pub struct Handle {
     pub(super) claim: Claim,
     /// How many spawns away from the main program it is, if it went through `admission`. It saturates.
     pub(super) depth: u8,
-    pub(super) process: Option<Box<(Process, Arc<Link>)>>,
+    pub(super) process: Option<Arc<ChildProcess>>,
     /// From just before it reports a failure until that is heeded.
     pub(super) notice: Spin<Option<Notice>>,
 }
@@ -106,14 +77,12 @@ impl Handle {
 
     /// That of the child process that it runs in, if it does.
     pub fn process_id(&self) -> Option<u32> {
-        self.process.as_deref().map(|(process, _)| process.id())
+        self.process.as_deref().map(ChildProcess::id)
     }
 
     /// `None` unless it runs in a child process.
     pub fn kill(&self) -> Option<std::io::Result<()>> {
-        let (process, link) = self.process.as_deref()?;
-        link.expect_end();
-        Some(process.kill())
+        self.process.as_deref().map(ChildProcess::kill)
     }
 }
 
@@ -122,23 +91,4 @@ pub async fn any_ended(handles: &[Arc<Handle>]) -> usize {
     first_ready(handles.iter().map(|handle| handle.ended()))
         .await
         .0
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::lane::wire;
-
-    #[test]
-    fn no_length_in_a_failure_is_believed() {
-        let mut frame = Vec::new();
-        wire::write(&mut frame, &Failure::new(FailureKind::Error, String::new())).unwrap();
-        assert!(wire::read::<Failure>(&mut &frame[..]).is_ok());
-        // After the frame's length and the kind, there are only the texts' lengths.
-        for at in 8..frame.len() {
-            let mut damaged = frame.clone();
-            damaged[at] = 0x7f;
-            assert!(wire::read::<Failure>(&mut &damaged[..]).is_err());
-        }
-    }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::roster::{Entry, Identity};
 use super::tenure::Tenure;
-use super::{Dialect, Failure, FailureKind, Handle, Work, admission, spares};
+use super::{Dialect, Handle, Work, admission, spares};
 use crate::lane::Arrivals;
 use crate::object;
 use crate::pool::{self, Job, Rest, Time, Turn, Wakeup};
@@ -143,6 +143,9 @@ impl Isolate {
         }
         // A deadline must stay firm, or the pool might think that nothing can ever run again.
         let deadline = vm.next_deadline();
+        if deadline.is_none() {
+            vm.finish_hosting_if_unreachable();
+        }
         let at = [deadline, self.trim_at, give_up_at]
             .into_iter()
             .flatten()
@@ -184,30 +187,21 @@ impl Isolate {
         }
         let work = vm.state::<Own>().work.take();
         let work = work.expect("`START` put the work back");
-        let origin = ending.is_ok().then(|| work.origin());
+        let has_notice = ending.is_err_and(|record| vm.is_failure(record));
+        let origin = (!has_notice).then(|| work.origin());
         let mut report = work.finish(&mut vm, ending);
         *vm.state() = Own::default();
         if let Err(failure) = &mut report {
             failure.notes += &notes;
         }
-        if let (
-            Some(origin),
-            Err(Failure {
-                kind: FailureKind::Error,
-                text,
-                ..
-            }),
-        ) = (origin, &report)
+        if let (Some(origin), Err(failure)) = (origin, &report)
+            && failure.needs_warning()
         {
-            self.give_notice(
-                &Identity {
-                    number: self.number,
-                    origin,
-                },
-                text,
-            );
+            let number = self.number;
+            self.give_notice(&Identity { number, origin }, &failure.text);
         }
         vm.end_tasks();
+        let has_imports = vm.end_links();
         if vm.growth() >= TRIM_BYTES || vm.is_over_quota() {
             drop(vm);
             pool::spawn(Box::new(Release(Time::now() + TRIM_DELAY)));
@@ -217,7 +211,7 @@ impl Isolate {
                 vm.clear_globals();
             }
             (self.dialect.reset)(&mut vm);
-            if vm.growth() >= SPARE_BYTES || vm.is_major_collection_requested() {
+            if has_imports || vm.growth() >= SPARE_BYTES || vm.is_major_collection_requested() {
                 vm.collect_everything();
             }
             spares::keep(vm);

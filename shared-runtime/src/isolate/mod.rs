@@ -1,25 +1,25 @@
 //! An isolate is a heap and a scheduler, run as one pool job or in a child process.
 
 pub mod admission;
-mod frames;
+
 mod handle;
 mod job;
-mod link;
+
 mod places;
 mod process;
 pub(crate) mod roster;
+pub mod service;
 mod spares;
 mod tenure;
 
-#[cfg(any(test, fuzzing))]
-pub(crate) use frames::Frame;
-pub use handle::{Failure, FailureKind, Handle, Report, any_ended};
+pub use handle::{Handle, any_ended};
 pub(crate) use job::{main_job, spawn_main};
-pub(crate) use link::pass_up_stall;
+
 pub(crate) use process::take_leave;
 pub use process::{ParentLink, spawn_process};
 pub use roster::Origin;
 
+pub use crate::link::{Failure, FailureKind, Report};
 use crate::task::{Ending, Manners};
 use crate::vm::{Language, Outcome, Vm};
 
@@ -40,6 +40,11 @@ pub trait Work: Send {
 
     /// Runs outside any task, so it may read and pack values, but not raise, call or wait.
     fn finish(self: Box<Self>, vm: &mut Vm, ending: Ending) -> Report;
+
+    /// Roughly how much memory it holds until it starts.
+    fn size(&self) -> usize {
+        0
+    }
 
     /// How reports speak of it.
     fn origin(&self) -> Origin {

@@ -1,5 +1,7 @@
 //! Messages between isolates: the deep copy, the queue that carries it, and its form on the wire.
 
+mod cycles;
+mod encoded;
 mod message;
 mod pack;
 mod path;
@@ -10,6 +12,7 @@ mod unpack;
 pub(crate) mod wire;
 mod word;
 
+pub(crate) use encoded::Encoded;
 pub use message::{Message, Traveller};
 pub use pack::{Crossing, Policy, Refused};
 pub use queue::{Lane, SendError, first_ready, select};

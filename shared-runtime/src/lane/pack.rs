@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::message::{self, BRIEF_WORDS, ClassParts, MAX_DEPTH, Node, Tape};
 use super::pen::Pen;
 use super::word::Word;
-use super::{Message, Traveller};
+use super::{Message, Traveller, cycles};
 use crate::code::{ClassId, Global};
 use crate::heap::{Big, Bound, Bytes, Class, Dict, Immortal, KeyTable, List, Value, Visits};
 use crate::vm::Vm;
@@ -16,11 +16,6 @@ const KEPT_OBJECTS: usize = 1 << 16;
 
 /// Says what may cross.
 pub trait Policy {
-    /// Whether the message is for another process, where only data can go.
-    fn to_process(&self) -> bool {
-        false
-    }
-
     /// Asked once about each object other than a string, a plain list or a cell, and about symbols and natives. Other
     /// objects in the message do not know their class meanwhile, so look only at this one's.
     fn crossing(&self, vm: &Vm, value: Value) -> Crossing;
@@ -111,7 +106,10 @@ impl Vm {
         (space.tape, space.visits) = (packer.tape, packer.visits);
         space.visits.clear();
         let message = packed.map(|()| space.take_message());
-        if message.is_ok() && space.visits.capacity() <= KEPT_OBJECTS {
+        if message.is_err() {
+            space.tape = Tape::default();
+        }
+        if space.visits.capacity() <= KEPT_OBJECTS {
             self.state::<Spare>().0 = Some(space);
         }
         message
@@ -139,15 +137,14 @@ impl Workspace {
                 tape: None,
             };
         }
-        for node in &*nodes {
-            if let Node::Traveller(traveller, _) = node {
-                traveller.depart();
-            }
-        }
         self.last_len = words.len();
         if words.capacity() > words.len() * 4 {
             words.shrink_to_fit();
         }
+        for traveller in self.tape.travellers() {
+            traveller.depart();
+        }
+        cycles::track(&self.tape);
         Message {
             tape: Some(Arc::new(std::mem::take(&mut self.tape))),
             ..Message::NIL
@@ -164,12 +161,10 @@ fn is_scalar(value: Value) -> bool {
 
 /// Writes a scalar or a short string. False for anything else.
 #[inline(always)]
-fn write_leaf(pen: &mut Pen, value: Value, policy: &impl Policy) -> bool {
+fn write_leaf(pen: &mut Pen, value: Value) -> bool {
     if is_scalar(value) {
         pen.write(value.bits());
-    } else if let Some(string) = value
-        .as_string()
-        .filter(|_| constant(value, policy).is_none())
+    } else if let Some(string) = value.as_string().filter(|_| Immortal::new(value).is_none())
         && let Some(words) = string.words()
     {
         pen.write(
@@ -184,12 +179,6 @@ fn write_leaf(pen: &mut Pen, value: Value, policy: &impl Policy) -> bool {
         return false;
     }
     true
-}
-
-/// It goes by its address.
-#[inline(always)]
-fn constant(value: Value, policy: &impl Policy) -> Option<Immortal> {
-    Immortal::new(value).filter(|_| !policy.to_process())
 }
 
 /// What stopped a run of plain items.
@@ -252,7 +241,8 @@ impl<'a, P: Policy> Packer<'a, P> {
     /// Writes leaves, and lists and records of leaves, with no call for each.
     #[inline(always)]
     fn plain_run(&mut self, items: &mut std::slice::Iter<Value>, depth: usize) -> Option<Snag<'a>> {
-        let (vm, policy, known) = (self.vm, self.policy, self.accepted_keys);
+        let vm = self.vm;
+        let known = self.accepted_keys;
         let pen = &mut Pen::new(&mut self.tape.words);
         for &value in items {
             let (word, inner) = if let Some(dict) = value.as_dict()
@@ -262,7 +252,7 @@ impl<'a, P: Policy> Packer<'a, P> {
                 (Word::Record(keys).bits(), values)
             } else if let Some(list) = value.as_list() {
                 (Word::List(vm[list].len()).bits(), &vm[list][..])
-            } else if write_leaf(pen, value, policy) {
+            } else if write_leaf(pen, value) {
                 continue;
             } else {
                 return Some(Snag::Unusual(value));
@@ -275,7 +265,7 @@ impl<'a, P: Policy> Packer<'a, P> {
             }
             pen.write(word);
             for (at, &item) in inner.iter().enumerate() {
-                if !write_leaf(pen, item, policy) {
+                if !write_leaf(pen, item) {
                     return Some(Snag::Within(&inner[at..]));
                 }
             }
@@ -305,17 +295,15 @@ impl<'a, P: Policy> Packer<'a, P> {
             self.write(Word::Earlier(number as usize));
             return Ok(());
         }
-        let (vm, local, constant) = (
-            self.vm,
-            !self.policy.to_process(),
-            constant(value, self.policy),
-        );
+        let vm = self.vm;
+        // A constant goes by its address.
+        let constant = Immortal::new(value);
         if let Some(list) = value.as_list() {
             return self.describe(value, Word::List(vm[list].len()), &vm[list], depth);
         }
         let crossing = match (value.as_string(), value.as_cell()) {
             (Some(string), _) if constant.is_none() => {
-                let shared = string.shared().filter(|_| local).map(Node::SharedText);
+                let shared = string.shared().map(Node::SharedText);
                 return self.node(
                     value,
                     shared.unwrap_or_else(|| Node::Text((*string).into())),
@@ -324,7 +312,7 @@ impl<'a, P: Policy> Packer<'a, P> {
                 );
             }
             (Some(_), _) => Crossing::Copy,
-            (_, Some(cell)) if local => {
+            (_, Some(cell)) => {
                 return self.describe(value, Word::Cell, &[cell.get()], depth);
             }
             _ => self.policy.crossing(vm, value),
@@ -335,18 +323,18 @@ impl<'a, P: Policy> Packer<'a, P> {
                 Ok(())
             }
             (Crossing::Copy, _) => self.data(value, depth),
-            (Crossing::Travel(traveller, parts), _) if local => self.node(
+            (Crossing::Travel(traveller, parts), _) => self.node(
                 value,
                 Node::Traveller(traveller, parts.len()),
                 &parts,
                 depth,
             ),
-            _ => Err(Refused(value)),
+            (Crossing::Refuse, _) => Err(Refused(value)),
         }
     }
 
     fn data(&mut self, value: Value, depth: usize) -> Packed<()> {
-        let (vm, local) = (self.vm, !self.policy.to_process());
+        let vm = self.vm;
         let class = |usual| {
             message::Class(
                 Some(value.class())
@@ -367,10 +355,7 @@ impl<'a, P: Policy> Packer<'a, P> {
             );
         }
         if let Some(dict) = vm.get::<Dict>(value) {
-            if let Some((keys, values)) = dict
-                .as_record()
-                .filter(|_| local && value.as_dict().is_some())
-            {
+            if let Some((keys, values)) = dict.as_record().filter(|_| value.as_dict().is_some()) {
                 self.accepted_keys = Some(keys);
                 return self.describe(value, Word::Record(keys), values, depth);
             }
@@ -391,14 +376,8 @@ impl<'a, P: Policy> Packer<'a, P> {
             Node::Big(Box::new(integer.clone()))
         } else if let Some(integer) = vm.as_integer(value) {
             Node::Integer(Box::new(integer))
-        } else if let Some(symbol) = value.as_symbol() {
-            Node::Symbol(symbol.name().into())
         } else {
-            return if local {
-                self.code(value, depth)
-            } else {
-                Err(Refused(value))
-            };
+            return self.code(value, depth);
         };
         self.node(value, node, &[], depth)
     }
@@ -462,6 +441,7 @@ impl<'a, P: Policy> Packer<'a, P> {
         let parts = ClassParts {
             name,
             identity,
+            original: class.original(),
             layout,
             guarded,
             parents,

@@ -13,7 +13,7 @@ use super::Message;
 use crate::heap::prefetch::prefetch_to_write;
 use crate::vm::probe::{self, Event};
 use crate::wake::sync::{AtomicBool, OnceLock, Ordering, Spin};
-use crate::wake::{Guarded, Monitor, Queue};
+use crate::wake::{Guarded, Locked, Monitor, Queue};
 
 /// The shortest backlog that is worth moving.
 const BACKLOG: usize = 8;
@@ -27,8 +27,10 @@ pub struct Lane {
     capacity: usize,
     /// Whether a receive would wait, readable without the lock.
     barren: AtomicBool,
+    /// Whether the cycle collector knows of it.
+    pub(super) tracked: AtomicBool,
     /// Keeps what is written for each message out of the cache line of what is only read.
-    gap: [u8; 48],
+    gap: [u8; 47],
     state: Monitor<State>,
 }
 
@@ -40,6 +42,8 @@ struct State {
     /// Whether a head start brought little, since the outbox was last out of use.
     sender_is_slow: bool,
     closed: bool,
+    /// Whether it was closed by `abandon`.
+    abandoned: bool,
 }
 
 /// It has cache lines to itself.
@@ -54,6 +58,15 @@ struct Moved {
     wanted: bool,
     /// Whether the last message came from here.
     in_use: bool,
+}
+
+/// A lane that is locked, so that its messages can be looked at.
+pub(super) struct Frozen<'a>(Locked<'a, State>);
+
+impl Frozen<'_> {
+    pub fn messages(&mut self) -> &mut VecDeque<Message> {
+        &mut self.0.messages
+    }
 }
 
 /// Either way, the message was not sent.
@@ -76,13 +89,24 @@ impl Drop for Unsent {
 impl Lane {
     /// Holds up to `capacity` messages, which is at least one, or else any number.
     pub fn new(capacity: Option<usize>) -> Arc<Lane> {
+        Lane::with_capacity(capacity.map_or(usize::MAX, |n| n.max(1)))
+    }
+
+    /// With a capacity of zero, a send waits until a receiver is waiting. If that receiver then gives up, the
+    /// message stays for the next one.
+    pub fn with_capacity(capacity: usize) -> Arc<Lane> {
         Arc::new(Lane {
-            capacity: capacity.map_or(usize::MAX, |n| n.max(1)),
+            capacity,
             state: Monitor::default(),
             barren: AtomicBool::new(true),
+            tracked: AtomicBool::new(false),
             outbox: OnceLock::new(),
             gap: [0; _],
         })
+    }
+
+    pub fn capacity(&self) -> usize {
+        self.capacity
     }
 
     #[inline(always)]
@@ -130,7 +154,25 @@ impl Lane {
         Ok(())
     }
 
-    fn is_full(&self, state: &mut State) -> bool {
+    /// Adds a message ahead of all others, even if the lane is full or closed. It is for a message that was sent
+    /// already, and that its receiver could not take after all.
+    pub fn put_back(&self, message: Message) {
+        let mut state = self.state.lock();
+        match self.outbox.get() {
+            Some(outbox) if state.moved > 0 => {
+                outbox.0.lock().messages.push_front(message);
+                state.moved += 1;
+            }
+            _ => state.messages.push_front(message),
+        }
+        self.barren.store(false, Ordering::Relaxed);
+        state.wake_one(Queue::Readers);
+    }
+
+    fn is_full(&self, state: &mut Guarded<State>) -> bool {
+        if self.capacity == 0 {
+            return !state.has_waiters(Queue::Readers);
+        }
         let Some(mut moved) = self.outbox.get().map(|outbox| outbox.0.lock()) else {
             return true;
         };
@@ -206,7 +248,7 @@ impl Lane {
     }
 
     #[inline(always)]
-    pub(super) fn poll_receive(
+    pub(crate) fn poll_receive(
         &self,
         ticket: &mut Option<u64>,
         waker: &Waker,
@@ -217,7 +259,7 @@ impl Lane {
         })
     }
 
-    pub(super) fn abandon_receive(&self, ticket: Option<u64>) {
+    pub(crate) fn abandon_receive(&self, ticket: Option<u64>) {
         self.state.abandon(Queue::Readers, ticket);
     }
 
@@ -237,6 +279,9 @@ impl Lane {
                 queue: self.address(),
             });
             state.wake_one(Queue::Writers);
+        } else if self.capacity == 0 {
+            // The caller is about to wait, which is what a sender needs.
+            state.wake_one(Queue::Writers);
         }
         place.is_some() || state.closed
     }
@@ -255,10 +300,39 @@ impl Lane {
 
     /// Ends every wait on it. What it holds can still be received.
     pub fn close(&self) {
+        self.close_as(false);
+    }
+
+    /// Closes it because its owner has ended, unless it is closed already.
+    pub fn abandon(&self) {
+        self.close_as(true);
+    }
+
+    fn close_as(&self, abandoned: bool) {
         let mut state = self.state.lock();
-        state.closed = true;
+        if !state.closed {
+            state.closed = true;
+            state.abandoned = abandoned;
+        }
         self.barren.store(false, Ordering::Relaxed);
         state.wake_everyone();
+    }
+
+    pub fn is_abandoned(&self) -> bool {
+        self.state.lock().abandoned
+    }
+
+    /// Stops every send and receive until the result is dropped.
+    pub(super) fn freeze(&self) -> Frozen<'_> {
+        let mut state = self.state.lock();
+        if let Some(outbox) = self.outbox.get() {
+            // A receiver can take from the outbox without the lock that we hold, so empty that first.
+            let mut messages = std::mem::take(&mut outbox.0.lock().messages);
+            messages.append(&mut state.messages);
+            state.messages = messages;
+            state.moved = 0;
+        }
+        Frozen(state)
     }
 
     fn address(&self) -> usize {

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::Message;
-use super::message::{self, ClassParts, MAX_DEPTH, Node};
+use super::message::{self, ClassParts, Literal, MAX_DEPTH, Node};
 use super::word::Word;
 use crate::code::{ClassId, Global, Symbol};
 use crate::heap::{Bound, Class, Dict, Gc, Heap, List, Value};
@@ -19,10 +19,12 @@ use crate::vm::{Outcome, Vm};
 #[derive(Default)]
 pub struct Arrivals {
     globals: Vec<Global>,
-    identities: Vec<u64>,
+    /// The first copy of a class to arrive is the one that this isolate uses, with its own static fields. It is kept
+    /// for as long as the original lives, since another instance may arrive until then.
+    classes: Vec<Gc<Class>>,
 }
 
-object!(Arrivals);
+object!(Arrivals: classes);
 
 impl Arrivals {
     pub fn forget(vm: &mut Vm) {
@@ -30,9 +32,25 @@ impl Arrivals {
         while let Some(global) = vm.state::<Arrivals>().globals.pop() {
             vm.set_global(global, Value::ABSENT);
         }
-        while let Some(identity) = vm.state::<Arrivals>().identities.pop() {
-            vm.forget_identity(identity);
+        while let Some(class) = vm.state::<Arrivals>().classes.pop() {
+            if let Some(identity) = vm[class].identity() {
+                vm.forget_identity(identity);
+            }
         }
+    }
+
+    /// An empty class, to become this isolate's copy of the one that `parts` describes.
+    fn new_class(vm: &mut Vm, parts: &ClassParts) -> Gc<Class> {
+        let class = vm.new_class(parts.name, parts.identity);
+        vm.edit(class).mark_as_copy(parts.original.as_ref());
+        let mut classes = std::mem::take(&mut vm.state::<Arrivals>().classes);
+        if classes.len() == classes.capacity() {
+            classes.retain(|&class| vm[class].original().is_some());
+            classes.reserve(classes.len());
+        }
+        classes.push(class);
+        vm.state::<Arrivals>().classes = classes;
+        class
     }
 }
 
@@ -105,10 +123,11 @@ impl Vm {
     /// The class with this identity, for a module that is about to define it. If a message brought it
     /// first, it now stays for as long as the isolate does.
     pub fn adopt_class(&mut self, identity: u64) -> Option<Gc<Class>> {
+        let class = self.class_by_identity(identity)?;
         self.state::<Arrivals>()
-            .identities
-            .retain(|&arrived| arrived != identity);
-        self.class_by_identity(identity)
+            .classes
+            .retain(|&arrived| arrived != class);
+        Some(class)
     }
 }
 
@@ -291,6 +310,9 @@ impl<'a> Unpacker<'a> {
                 .value(),
             _ => {
                 node = self.nodes.next();
+                if let Some(Node::Literal(literal)) = node {
+                    return Ok(literal.value(vm));
+                }
                 node.map_or(Ok(Value::NIL), |node| self.make(node))?
             }
         };
@@ -343,7 +365,8 @@ impl<'a> Unpacker<'a> {
         };
         Ok(match node {
             Node::Text(text) => vm.string(text),
-            Node::Symbol(name) => Value::symbol(Symbol::new(name)),
+            Node::Literal(literal) => literal.value(vm),
+            Node::Record(_) => vm.alloc(ClassId::DICT, Dict::default()).value(),
             Node::SharedText(text) => vm.adopt_string(text.clone()),
             Node::Bytes => vm.bytes(self.buffers.next().unwrap_or_default().into_vec()),
             Node::Integer(integer) => vm.integer(**integer),
@@ -364,10 +387,7 @@ impl<'a> Unpacker<'a> {
                 .and_then(|identity| vm.class_by_identity(identity))
             {
                 Some(known) => *self.known.push_mut(known.value()),
-                None => {
-                    vm.state::<Arrivals>().identities.extend(parts.identity);
-                    vm.new_class(parts.name, parts.identity).value()
-                }
+                None => Arrivals::new_class(vm, parts).value(),
             },
             Node::Traveller(traveller, _) => traveller.arrive(vm)?,
         })
@@ -401,6 +421,14 @@ impl<'a> Unpacker<'a> {
                     .copy_from_slice(&values[1..]);
             }
             (_, Some(Node::Dict { .. })) => self.fill_dict(object, values, true)?,
+            (_, Some(Node::Record(keys))) => {
+                let entries: SmallVec<[Value; 16]> = keys
+                    .iter()
+                    .zip(values)
+                    .flat_map(|(key, &value)| [key.value(vm), value])
+                    .collect();
+                self.fill_dict(object, &entries, true)?
+            }
             (_, Some(Node::Bound)) => {
                 *vm.edit(object.cast()?) = Bound {
                     function: values[0],
@@ -429,6 +457,18 @@ impl<'a> Unpacker<'a> {
             }
         }
         Some(())
+    }
+}
+
+impl Literal {
+    fn value(&self, vm: &mut Vm) -> Value {
+        match self {
+            Literal::Nil => Value::NIL,
+            Literal::Bool(boolean) => Value::bool(*boolean),
+            Literal::Integer(integer) => vm.integer(*integer),
+            Literal::Text(text) => vm.string(text),
+            Literal::Symbol(name) => Value::symbol(Symbol::new(name)),
+        }
     }
 }
 

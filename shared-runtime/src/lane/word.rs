@@ -85,7 +85,8 @@ impl Word {
     /// `None` unless it means the same in any process.
     pub fn portable(bits: u64) -> Option<Word> {
         let is_plain = match bits & NOT_OBJECT {
-            COUNTED => true,
+            // A cell belongs to a closure, and code never leaves its process.
+            COUNTED => bits >> 3 & 0b111 != 4,
             0..8 => [Value::NIL, Value::TRUE, Value::FALSE]
                 .iter()
                 .any(|value| value.bits() == bits),

@@ -111,6 +111,8 @@ impl Vm {
                 }
                 State::Awaiting(slot) | State::Polling(slot) => {
                     if self.scheduler().futures.must_finish(slot) {
+                        // It may be able to finish sooner, now that it is not wanted.
+                        self.queue_poll(slot);
                         continue;
                     }
                     self.scheduler().futures.release(slot);
@@ -126,6 +128,11 @@ impl Vm {
                 self.end_wait(task, aborted);
             }
         }
+    }
+
+    /// Whether `check_cancelled` would raise.
+    pub(crate) fn is_cancelled(&mut self) -> bool {
+        self.cancellation().is_some()
     }
 
     /// Raises if the running task has been cancelled, and is not in a cleanup. A native that changes the outside
@@ -152,16 +159,6 @@ impl Vm {
         } else {
             self.check_overdue()
         }
-    }
-
-    /// Gives the running task a new grace period, if it is cancelled. It is for library code whose cleanup finds
-    /// that the cancelled operation has succeeded after all, and returns its result.
-    pub fn restart_grace(&mut self) {
-        self.update_cancellation(|it| {
-            it.grace = Grace::NotStarted;
-            it.deferred = false;
-        });
-        self.watch_cleanups(false);
     }
 
     /// Like `check_cancelled`, but only once the grace period is over. It is for an operation that seldom waits, such

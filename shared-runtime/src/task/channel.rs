@@ -84,6 +84,13 @@ impl Channel {
         self.buffer.len() + self.returned.as_ref().map_or(0, |it| it.0.len())
     }
 
+    /// What it holds, oldest first.
+    pub fn values(&self) -> impl Iterator<Item = Value> {
+        let returned = self.returned.iter().flat_map(|returned| &returned.0);
+        let returned = returned.map(|handoff| handoff.value);
+        returned.chain(self.buffer.iter().copied())
+    }
+
     fn add_returned(&mut self, handoff: Handoff) {
         let returned = &mut self.returned.get_or_insert_default().0;
         let place = returned.partition_point(|other| other.is_before(&handoff));
@@ -223,6 +230,37 @@ impl Vm {
         drop(edit);
         for (waiter, _) in waiters.into_iter().flatten() {
             self.notify(waiter, channel.value());
+        }
+    }
+
+    /// Closes it because another kind of channel takes its place, and gives what it held. Each waiting sender runs
+    /// `resend`, on a list of the channel and its value.
+    pub(crate) fn channel_evacuate(&mut self, channel: Gc<Channel>, resend: Then) -> Vec<Value> {
+        if self[channel].handoffs > 0 {
+            self.complete_handoffs(channel);
+        }
+        let senders = std::mem::take(&mut self.edit(channel).senders);
+        for (sender, value) in senders {
+            if self.is_valid(sender) {
+                let pair = self.list(vec![channel.value(), value]);
+                self.end_wait(sender.task, State::Notified(resend, pair.value()));
+            }
+        }
+        let values = self[channel].values().collect();
+        self.channel_close(channel, true);
+        values
+    }
+
+    /// The receivers that have been handed a value keep it, even if they are cancelled before they run.
+    fn complete_handoffs(&mut self, channel: Gc<Channel>) {
+        for index in 0..self.scheduler().ready.len() {
+            let task = self.scheduler().ready[index];
+            if let State::Received(handoff) = self[task].state
+                && handoff.channel == channel
+            {
+                let value = self.accept(handoff);
+                self.edit(task).state = State::Woken(value);
+            }
         }
     }
 

@@ -44,6 +44,7 @@ pub enum OnCancel {
     TryFirst,
     /// It does not start in a task that is cancelled already, but once started it is waited for. This is for a short
     /// operation that cannot be taken back, such as a rename, which must not be reported as cancelled when it is done.
+    /// The future is polled when the task is cancelled.
     Finish,
 }
 
@@ -351,6 +352,13 @@ impl Vm {
         }
     }
 
+    /// How many tasks are waiting on a future.
+    #[inline]
+    pub(crate) fn awaited_futures(&mut self) -> usize {
+        let futures = &self.scheduler().futures;
+        futures.slots.len() - futures.vacant.len()
+    }
+
     /// Whether this isolate has been asked to stop.
     #[inline]
     pub fn is_interrupted(&mut self) -> bool {
@@ -402,7 +410,7 @@ impl Vm {
     }
 
     #[inline(always)]
-    fn queue_poll(&mut self, slot: u32) {
+    pub(super) fn queue_poll(&mut self, slot: u32) {
         let Some(Waiting { task, .. }) = self.scheduler().futures.slots[slot as usize].waiting
         else {
             return;

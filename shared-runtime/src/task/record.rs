@@ -95,6 +95,8 @@ impl Object for Berth {
 #[derive(Default)]
 pub(super) struct Joiners {
     pub tickets: SmallVec<[Ticket; 1]>,
+    /// Set by `spawn_watched`.
+    pub watcher: Option<fn(&mut Vm, Gc<Task>)>,
     /// From when the task fails until it is joined.
     pub notice: Option<Notice>,
 }
@@ -205,6 +207,17 @@ impl Vm {
         }
     }
 
+    /// Like `spawn`. When the task ends, however it does, `watcher` is called between tasks, and answers for any failure.
+    pub(crate) fn spawn_watched(&mut self, task: Gc<Task>, watcher: fn(&mut Vm, Gc<Task>)) {
+        let joiners = Joiners {
+            watcher: Some(watcher),
+            ..Joiners::default()
+        };
+        let joiners = self.alloc(ClassId::INTERNAL, joiners);
+        self.edit(task).joiners = Some(joiners);
+        self.spawn(task);
+    }
+
     /// Adds a task to the live ones. The caller must queue it, unless it was started before.
     #[inline]
     pub(super) fn enlist(&mut self, task: Gc<Task>) -> bool {
@@ -266,6 +279,8 @@ impl Vm {
         }
         if let Some(group) = group {
             self.leave_group(group, task);
+        } else if let Some(watcher) = joiners.and_then(|joiners| self[joiners].watcher) {
+            watcher(self, task);
         } else if let Err(record) = ending {
             self.note_unwound(task, record);
         }

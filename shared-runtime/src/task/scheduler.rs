@@ -22,6 +22,8 @@ const FUEL: i32 = 1024;
 pub(super) const LONG_FUEL: i32 = 16 * 1024;
 /// A preemptive turn, in safepoints, while other tasks are ready.
 pub(super) const SHARED_FUEL: i32 = 200;
+/// Roughly how many bytes a native gets through in the time between two safepoints.
+const BYTES_PER_FUEL: usize = 64;
 /// Tasks that only ever park still look at timers and the pool once in this many turns.
 const TURNS: usize = 64;
 /// With more tasks than this, their memory matters more than their first turns do.
@@ -228,6 +230,17 @@ impl Vm {
             scheduler.stretch
         };
         self.refuel(fuel);
+    }
+
+    /// Uses up fuel for a native that works through this many bytes. A loop of slow natives passes few safepoints, so
+    /// it would otherwise put off deadlines and signals for a long time.
+    #[inline]
+    pub fn spend_fuel_on(&mut self, bytes: usize) {
+        let cost = i32::try_from(bytes / BYTES_PER_FUEL).unwrap_or(i32::MAX);
+        if cost > 0 {
+            let left = self.fuel_left().saturating_sub(cost);
+            self.refuel(left.max(0));
+        }
     }
 
     /// Ends a long stretch early, because the running task has given another something to do.

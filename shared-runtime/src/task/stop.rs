@@ -65,6 +65,11 @@ impl Vm {
         self.scheduler().stop.stops_process
     }
 
+    /// Whether a task has made an exit call that will end this isolate.
+    pub(crate) fn is_exiting(&mut self) -> bool {
+        self.scheduler().stop.exit_status.is_some()
+    }
+
     /// Step 1, for a signal, a closed output or an exit call in another isolate.
     #[cold]
     pub(super) fn answer_stop_request(&mut self) {

@@ -86,7 +86,7 @@ impl Vm {
                 ClassId::INTERNAL,
                 Joiners {
                     notice,
-                    tickets: Default::default(),
+                    ..Joiners::default()
                 },
             );
             self.edit(task).joiners = Some(joiners);

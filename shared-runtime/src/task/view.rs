@@ -22,6 +22,10 @@ pub enum Awaited {
     Task,
     Children,
     Isolate,
+    /// The reply to a call that it has made to another isolate.
+    Reply,
+    /// Calls from other isolates.
+    Call,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -10,6 +10,6 @@ mod outside;
 pub(crate) mod sync;
 
 pub use latch::Latch;
-pub use monitor::{Guarded, Monitor, Queue, SlowMonitor};
+pub use monitor::{Guarded, Locked, Monitor, Queue, SlowMonitor};
 pub use outside::Outside;
 pub(crate) use sync::Spin;

@@ -13,6 +13,9 @@ pub struct Monitor<T, L = RawSpin>(Mutex<L, Guarded<T>>);
 /// A monitor whose lock may be held across a system call, as a thread that wants it sleeps.
 pub type SlowMonitor<T> = Monitor<T, parking_lot::RawMutex>;
 
+/// What `Monitor::lock` gives.
+pub type Locked<'a, T> = MutexGuard<'a, RawSpin, Guarded<T>>;
+
 #[derive(Clone, Copy)]
 pub enum Queue {
     Readers,

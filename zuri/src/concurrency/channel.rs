@@ -39,6 +39,10 @@ impl Object for Channel {
 arguments! { Gc<Channel>, "a Channel", Value::cast; }
 
 impl Traveller for Channel {
+    fn lane(&self) -> Option<&Arc<Lane>> {
+        Some(&self.lane)
+    }
+
     fn arrive(&self, vm: &mut Vm) -> Outcome {
         self.clone().answer(vm)
     }

@@ -144,6 +144,10 @@ struct Call {
 }
 
 impl Work for Call {
+    fn size(&self) -> usize {
+        self.message.size()
+    }
+
     fn start(&mut self, vm: &mut Vm) -> Outcome {
         let call = vm.unpack(std::mem::replace(&mut self.message, Message::NIL))?;
         let call =

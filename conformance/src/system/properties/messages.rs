@@ -1,35 +1,101 @@
 //! Actors send, receive, time out, are cancelled and close one channel. Each send that succeeds arrives once and
-//! in order, no other arrives, and each cleanup runs once.
+//! in order, no other arrives, and each cleanup runs once. A message is plain, or holds a channel or a reference.
+//!
+//! In Quoin, which has links, a plan also chooses the *route* that its messages take, and whether the far end of that
+//! is a thread or a process. The last plan is cut short by a signal, and afterwards no reference may be left alive.
 //!
 //! The program prints `ACTOR EVENT NUMBER` for what happens, and `end` once it has drained a plan's channel.
 
 use std::collections::HashMap;
+use std::fs::File;
+use std::os::unix::process::CommandExt;
 
 use fastrand::Rng;
+use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::{Value as Json, json};
 
-use super::{Checked, Program};
+use super::{Checked, Program, Running, plans_file};
 
 const PLANS: usize = 20;
 /// An actor's numbers rise from this times its own, so each tells who sent it.
 const NUMBERS_PER_ACTOR: u32 = 10_000;
 
+/// A shared channel, a worker's own lanes, a call to a service, and a call back from one.
+const ROUTES: [&str; 4] = ["channel", "lane", "call", "callback"];
+const BACKINGS: [&str; 2] = ["thread", "process"];
+const CONTENTS: [&str; 3] = ["plain", "channel", "reference"];
+
 pub fn check(program: &Program, random: &mut Rng) -> Checked {
-    let plans: Vec<Json> = (0..PLANS).map(|_| plan(random)).collect();
-    let text = program.carry_out(&plans)?;
+    let has_links = program.is_in("qn");
+    let mut plans = Vec::new();
+    for number in 0..PLANS {
+        let route = ROUTES[if has_links { number % ROUTES.len() } else { 0 }];
+        let backing = BACKINGS[number / ROUTES.len() % BACKINGS.len()];
+        plans.push(plan(random, route, backing));
+    }
+    random.shuffle(&mut plans);
+    let text = match has_links {
+        true => carry_out_until_signal(program, &mut plans, random)?,
+        false => program.carry_out(&plans)?,
+    };
     let logs: Vec<&str> = text.split_terminator("end\n").collect();
     if logs.len() != PLANS || !text.contains("received") {
         return Err(format!("the plans were not carried out:\n{text}").into());
     }
-    let judged = plans
-        .iter()
-        .zip(logs)
-        .map(|(plan, log)| judge(log).map_err(|why| format!("{why}\n{plan}\n{log}")));
-    Ok(judged.collect::<Result<(), _>>()?)
+    for (plan, log) in plans.iter().zip(logs) {
+        judge(log).map_err(|why| format!("{why}\n{plan}\n{log}"))?;
+    }
+    Ok(())
 }
 
-fn plan(random: &mut Rng) -> Json {
-    let (count, is_local) = (random.u32(2..6), random.bool());
+/// The last plan asks for a signal at a random step, and ends only by that. The signal goes to the main process alone,
+/// as from `kill`, or to its workers' processes too, as from a terminal.
+fn carry_out_until_signal(
+    program: &Program,
+    plans: &mut [Json],
+    random: &mut Rng,
+) -> Checked<String> {
+    let last_steps = plans
+        .last_mut()
+        .and_then(|plan| plan["main"].as_array_mut());
+    let last_steps = last_steps.ok_or("there is no plan")?;
+    last_steps.insert(
+        random.usize(..last_steps.len()),
+        json!(["signal", null, null]),
+    );
+    last_steps.push(json!(["sleep", 3_600_000, null]));
+
+    let input = plans_file(plans)?;
+    let mut command = program.command();
+    let mut running = Running::start(command.stdin(File::open(&input)?).process_group(0))?;
+    let mut text = String::new();
+    loop {
+        match running.line()?.as_str() {
+            "signal\n" | "" => break,
+            line => text += line,
+        }
+    }
+    let signal = if random.bool() {
+        Signal::INT
+    } else {
+        Signal::TERM
+    };
+    if random.bool() {
+        running.signal(signal)?;
+    } else {
+        kill_process_group(Pid::from_child(&running.child), signal)?;
+    }
+    let (rest, status) = running.finish()?;
+    match rest.strip_suffix("alive 0\n") {
+        Some(rest) if status.code() == Some(128 + signal.as_raw()) => Ok(text + rest),
+        _ => Err(format!("{status}, after\n{rest}").into()),
+    }
+}
+
+fn plan(random: &mut Rng, route: &str, backing: &str) -> Json {
+    let count = random.u32(2..6);
+    // Only a worker's parent can use its lanes.
+    let is_local = route == "lane" || random.u8(..3) == 0;
     let actors = Vec::from_iter((0..count).map(|actor| {
         let place = ["here", "here", "here", "thread", "thread", "process"]
             [if is_local { 0 } else { random.usize(..6) }];
@@ -38,12 +104,18 @@ fn plan(random: &mut Rng) -> Json {
     }));
     // The main program never waits without a deadline, and then closes the channel, so every plan ends.
     let mut number = count * NUMBERS_PER_ACTOR;
-    let main = (0..random.u8(2..10)).map(|_| match random.u8(..4) {
+    let main = Vec::from_iter((0..random.u8(2..10)).map(|_| match random.u8(..4) {
         0 => json!(["cancel", random.u32(..count), null]),
         1 => json!(["within", random.u8(..2), steps(random, 4, &mut number, 2)]),
         _ => json!(["sleep", random.u8(..3), null]),
-    });
-    json!({"main": Vec::from_iter(main), "actors": actors, "capacity": random.u8(..3)})
+    }));
+    json!({
+        "main": main,
+        "actors": actors,
+        "capacity": random.u8(..3),
+        "route": route,
+        "backing": backing,
+    })
 }
 
 /// `sends` in eight of its sends and receives are sends.
@@ -62,7 +134,7 @@ fn steps(random: &mut Rng, sends: u8, number: &mut u32, depth: u8) -> Json {
             40..55 if depth < 3 => {
                 json!(["guard", *number, steps(random, sends, number, depth + 1)])
             }
-            _ if random.u8(..8) < sends => json!(["send", *number, null]),
+            _ if random.u8(..8) < sends => json!(["send", *number, random.choice(CONTENTS)]),
             _ => json!(["receive", null, null]),
         }
     });
@@ -81,6 +153,20 @@ fn judge(log: &str) -> Result<(), String> {
             && latest.insert((actor, number / NUMBERS_PER_ACTOR), number) > Some(number)
         {
             return Err(format!("{number} came out of order"));
+        }
+    }
+    if let Some(damaged) = events.get("damaged") {
+        return Err(format!(
+            "{damaged:?} came with the wrong channel or reference"
+        ));
+    }
+    // A call that was cancelled may have been made, but only once.
+    for number in events.remove("offered").unwrap_or_default() {
+        if events
+            .get("received")
+            .is_some_and(|received| received.contains(&number))
+        {
+            events.entry("sent").or_default().push(number);
         }
     }
     for (cause, effect) in [("sent", "received"), ("entered", "left")] {
@@ -110,11 +196,14 @@ mod tests {
             judge("a received 1\nb sent 1\nb entered 2\nb left 2\n"),
             Ok(())
         );
+        assert_eq!(judge("b offered 1\nb offered 2\na received 2"), Ok(()));
         let reordered = "b sent 1\nb sent 2\na received 2\na received 1";
         for log in [
             "b sent 1",
             "a received 1",
             reordered,
+            "b offered 1\na received 1\nc received 1",
+            "b sent 1\na damaged 1\na received 1",
             "b entered 1",
             "b entered 1\nb left 1\nb left 1",
         ] {

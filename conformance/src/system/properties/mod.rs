@@ -9,6 +9,7 @@ use std::fs::{self, File};
 
 use fastrand::Rng;
 use serde_json::{Value as Json, json};
+use tempfile::NamedTempFile;
 
 use super::{Check, Checked, Program, Running};
 
@@ -43,10 +44,15 @@ fn each_seed(program: &Program, check: fn(&Program, &mut Rng) -> Checked) -> Che
         })
 }
 
+fn plans_file(plans: &[Json]) -> Checked<NamedTempFile> {
+    let file = NamedTempFile::new()?;
+    fs::write(&file, format!("{}\n", json!(plans)))?;
+    Ok(file)
+}
+
 impl Program {
     fn carry_out(&self, plans: &[Json]) -> Checked<String> {
-        let input = tempfile::NamedTempFile::new()?;
-        fs::write(&input, format!("{}\n", json!(plans)))?;
+        let input = plans_file(plans)?;
         let (text, status) = Running::start(self.command().stdin(File::open(&input)?))?.finish()?;
         let tail = &text[text.ceil_char_boundary(text.len().saturating_sub(2000))..];
         if status.success() {

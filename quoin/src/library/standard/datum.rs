@@ -7,6 +7,7 @@ use jiff::civil::{Date, Time};
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Span, Timestamp, ZonedDateTime};
 use rust_decimal::Decimal;
+
 use shared_runtime::heap::{Value, hash_text};
 use shared_runtime::vm::{Native, Outcome, Vm};
 use shared_runtime::{documented, object};
@@ -15,9 +16,9 @@ use uuid::Uuid;
 
 use super::time::SPAN_UNITS;
 use crate::library::errors::not_understood;
-use crate::library::id;
 use crate::library::pretty::quoted;
 use crate::library::typed::{Answer, Read};
+use crate::library::{built_in_named, id};
 
 /// `Object`'s `==:` and `hash` know these values already.
 pub static METHODS: &[Native] = &documented![
@@ -115,6 +116,28 @@ impl Datum {
             Datum::Ulid(id) => {
                 parts![timestampMillis: id.timestamp_ms(), random: format!("'{:020x}'", id.random())]
             }
+        }
+    }
+
+    /// The value of this class that has this text, or else the text itself.
+    pub fn from_text(vm: &mut Vm, class_name: &str, text: &str) -> Value {
+        let class = built_in_named(class_name).unwrap_or(id::OBJECT);
+        let datum = match class {
+            id::BIG_DECIMAL => text.parse().ok().map(Box::new).map(Datum::Decimal),
+            id::DURATION => text.parse().ok().map(Box::new).map(Datum::SignedDuration),
+            id::TIMESTAMP => text.parse().ok().map(Box::new).map(Datum::Timestamp),
+            id::DATE_TIME => text.parse().ok().map(Box::new).map(Datum::ZonedDateTime),
+            id::DATE => text.parse().ok().map(Box::new).map(Datum::Date),
+            id::TIME => text.parse().ok().map(Box::new).map(Datum::Time),
+            id::SPAN => text.parse().ok().map(Box::new).map(Datum::Span),
+            id::TIME_ZONE => TimeZone::get(text).ok().map(Box::new).map(Datum::TimeZone),
+            id::UUID => text.parse().ok().map(Box::new).map(Datum::Uuid),
+            id::ULID => text.parse().ok().map(Box::new).map(Datum::Ulid),
+            _ => None,
+        };
+        match datum {
+            Some(datum) => vm.alloc(class, datum).value(),
+            None => vm.string(text),
         }
     }
 

@@ -38,9 +38,10 @@ pub static ENV_CLASS_METHODS: &[Native] = typed! {
     "at:" |_: Value, name: String| env::var(name).ok();
     /// Whether a variable is set.
     "contains?:" |_: Value, name: String| env::var_os(name).is_some();
-    /// The variables' names, sorted.
+    /// The variables' names, sorted. One whose name or value is not UTF-8 is left out.
     "keys" |_: Value| {
-        let mut names: Vec<String> = env::vars_os().filter_map(|(name, _)| name.into_string().ok()).collect();
+        let readable = env::vars_os().filter(|(_, value)| value.to_str().is_some());
+        let mut names: Vec<String> = readable.filter_map(|(name, _)| name.into_string().ok()).collect();
         names.sort();
         names
     };

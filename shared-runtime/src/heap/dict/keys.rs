@@ -121,6 +121,10 @@ impl KeyTable {
         self.0.slots.len()
     }
 
+    pub(crate) fn keys(&self) -> impl Iterator<Item = Value> {
+        self.0.slots.iter().map(|slot| slot.key)
+    }
+
     pub(crate) fn address(&'static self) -> u64 {
         std::ptr::from_ref(self).expose_provenance() as u64
     }

@@ -35,6 +35,15 @@ pub struct SharedText {
     ascii: bool,
 }
 
+impl SharedText {
+    pub fn as_str(&self) -> &str {
+        // SAFETY: these bytes lie below `used`, so they never change, and they came from a string.
+        unsafe {
+            str::from_utf8_unchecked(std::slice::from_raw_parts(self.buffer.start(), self.len))
+        }
+    }
+}
+
 impl Buffer {
     fn start(&self) -> *mut u8 {
         self.bytes.as_ptr().cast::<u8>().cast_mut()

@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::{PLACES, Refusal};
+use crate::isolate::Work;
 use crate::vm::Vm;
 use crate::{limits, object};
 
@@ -20,13 +21,23 @@ const QUEUED_BYTES: usize = 512;
 /// The sum of every `HeapCharge`.
 static HEAP_BYTES: AtomicUsize = AtomicUsize::new(0);
 
-/// The size of an isolate's heap when it last spawned, beyond `STARTED_BYTES`.
+/// The size of an isolate's heap when it last spawned, beyond `STARTED_BYTES`, or of its arguments while it is queued.
 #[derive(Default)]
-struct HeapCharge(usize);
+pub(super) struct HeapCharge(usize);
 
 object!(HeapCharge);
 
 impl HeapCharge {
+    /// For work that an isolate at this depth has spawned.
+    #[inline]
+    pub(super) fn for_queued(work: &dyn Work, depth: u8) -> HeapCharge {
+        let mut charge = HeapCharge::default();
+        if depth >= HEAP_DEPTH {
+            charge.set(work.size());
+        }
+        charge
+    }
+
     #[inline]
     fn set(&mut self, bytes: usize) {
         if bytes != self.0 {

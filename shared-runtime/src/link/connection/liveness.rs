@@ -5,7 +5,7 @@
 //! received. If that is all that the parent has sent, the parent lets go too, until it next has something to send.
 
 use std::convert::Infallible;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -17,7 +17,9 @@ use crate::wake::{Outside, Queue, SlowMonitor};
 /// So that a busy conversation pays nothing for this.
 const SILENCE: Duration = Duration::from_millis(200);
 
-static LINKS: Mutex<Vec<Weak<Link>>> = Mutex::new(Vec::new());
+static CHILDREN: Mutex<Vec<Weak<Liveness>>> = Mutex::new(Vec::new());
+/// Set for good in a child process, so that one which is exiting never takes itself for the root.
+static PARENT: OnceLock<Arc<Liveness>> = OnceLock::new();
 
 #[derive(Serialize, Deserialize)]
 pub struct Stall {
@@ -26,7 +28,7 @@ pub struct Stall {
 }
 
 /// A pool job writes the frames. So a pool cannot stall between a send and its being counted.
-pub struct Link {
+pub struct Liveness {
     /// What the child is called. `None` in the child itself.
     child: Option<String>,
     /// In a child, its readers wait for a frame to be received, and its writers for a stall to send.
@@ -60,16 +62,21 @@ impl State {
     }
 }
 
-impl Link {
-    pub fn new(child: Option<String>) -> Arc<Link> {
+impl Liveness {
+    pub fn new(child: Option<String>) -> Arc<Liveness> {
         let state = SlowMonitor::new(State {
             outside: Some(Outside::awaited()),
             ..State::default()
         });
-        let (link, mut links) = (Arc::new(Link { child, state }), LINKS.lock());
-        links.retain(|link| link.strong_count() > 0);
-        links.push(Arc::downgrade(&link));
-        link
+        let liveness = Arc::new(Liveness { child, state });
+        if liveness.child.is_none() {
+            PARENT.get_or_init(|| liveness.clone());
+        } else {
+            let mut children = CHILDREN.lock();
+            children.retain(|child| child.strong_count() > 0);
+            children.push(Arc::downgrade(&liveness));
+        }
+        liveness
     }
 
     pub fn count_sent(&self) {
@@ -138,14 +145,14 @@ impl Link {
 /// For a pool that has stalled. Adds the children's listings to this process's. In a child process, passes that to the
 /// parent, which alone can tell whether it is a deadlock, and gives `None`.
 pub fn pass_up_stall(mut listing: String) -> Option<String> {
-    let links: Vec<_> = LINKS.lock().iter().filter_map(Weak::upgrade).collect();
-    for link in &links {
-        if let (Some(child), Some(stall)) = (&link.child, &link.state.lock().stall) {
+    let children: Vec<_> = CHILDREN.lock().iter().filter_map(Weak::upgrade).collect();
+    for liveness in &children {
+        if let (Some(child), Some(stall)) = (&liveness.child, &liveness.state.lock().stall) {
             listing += &format!("  in the process of {child}:\n");
             listing.extend(stall.listing.lines().map(|line| format!("  {line}\n")));
         }
     }
-    let Some(parent) = links.iter().find(|link| link.child.is_none()) else {
+    let Some(parent) = PARENT.get() else {
         return Some(listing);
     };
     let mut state = parent.state.lock();
