@@ -38,6 +38,7 @@ const IN_DEFAULT_MODE: &[&[Check]] = &[
     server::CHECKS,
     client::CHECKS,
     files::CHECKS,
+    process::SLOW_CHECKS,
     soak::CHECKS,
 ];
 const IN_EVERY_MODE: &[&[Check]] = &[

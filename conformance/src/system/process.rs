@@ -39,6 +39,13 @@ pub const CHECKS: &[Check] = &[
     ),
 ];
 
+/// These take seconds, so they run in one mode.
+pub const SLOW_CHECKS: &[Check] = &[(
+    "endless-cleanup",
+    "a closed pipe ends a cleanup that writes for ever",
+    closed_pipe,
+)];
+
 /// The program prints a line once it is ready.
 fn signalled(program: &Program) -> Checked {
     let mut transcript = String::new();

@@ -18,6 +18,8 @@ use super::signal;
 use super::stop::{self, Request};
 
 const CAPACITY: usize = 32 * 1024;
+/// A program that is still writing this long after its output was lost is ended, as its cleanups may never finish.
+const LOST_OUTPUT_LIMIT: Duration = Duration::from_secs(5);
 const LONGEST_DELAY: Duration = Duration::from_millis(10);
 const EDITOR_PATIENCE: Duration = Duration::from_secs(1);
 /// What a shell reports for a program that `SIGPIPE` ended.
@@ -87,17 +89,26 @@ fn write(descriptor: impl AsFd, bytes: &[u8], safe_bytes: &mut Option<usize>) {
         WRITES.fetch_add(1, Ordering::Relaxed);
         written
     });
-    let Err(error) = written else { return };
-    static FAILED: AtomicBool = AtomicBool::new(false);
-    if FAILED.swap(true, Ordering::Relaxed) {
-        return;
+    if let Err(error) = written {
+        stop_for_lost_output(&error);
     }
-    if error.kind() == io::ErrorKind::BrokenPipe {
-        CLOSED.store(true, Ordering::Relaxed);
-    } else {
-        report_loss("output", &error);
-    }
-    if !stop::request(Request::OutputLost) {
+}
+
+fn stop_for_lost_output(error: &io::Error) {
+    static FIRST_FAILURE: OnceLock<Instant> = OnceLock::new();
+    let ends_now = match FIRST_FAILURE.get() {
+        Some(first) => first.elapsed() > LOST_OUTPUT_LIMIT,
+        None => {
+            FIRST_FAILURE.get_or_init(Instant::now);
+            if error.kind() == io::ErrorKind::BrokenPipe {
+                CLOSED.store(true, Ordering::Relaxed);
+            } else {
+                report_loss("output", error);
+            }
+            !stop::request(Request::OutputLost)
+        }
+    };
+    if ends_now {
         last_writes();
         std::process::exit(status_after_loss());
     }

@@ -201,9 +201,6 @@ impl Vm {
         if self.enlist(task) {
             self.scheduler().ready.push(task);
             self.hurry();
-            if self.scheduler().stop.is_draining() {
-                self.spawned_while_draining(task);
-            }
         }
     }
 

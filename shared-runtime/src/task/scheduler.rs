@@ -67,7 +67,7 @@ pub enum Pause {
     Yield,
     /// Every task is waiting. Unless it `worked`, none has got any further.
     Idle { worked: bool },
-    /// The main task has ended, or some task has exited.
+    /// The isolate has stopped.
     Ended(Ending),
 }
 
@@ -299,7 +299,7 @@ impl Vm {
         let is_awaited = scheduler.stop.is_draining() && self[task].group.is_none();
         self.retire(task, ending);
         if is_leader {
-            self.leader_ended()
+            self.cancel_remaining()
         } else if is_awaited {
             self.ended_while_draining(task)
         } else {

@@ -15,6 +15,10 @@ use crate::vm::{Backtrace, Cause, Flow, Unwind, Vm};
 /// preempted. Otherwise the tasks that are being stopped would never get a turn.
 const MAX_REFUELS: u32 = 256;
 
+/// Tasks that are left after this many rounds of step 2 are abandoned. Otherwise one that spawns its own replacement
+/// would never let the isolate end.
+const MAX_ROUNDS: u8 = 16;
+
 #[derive(Default)]
 pub struct Stopping {
     /// The isolate ends when this task has, and then any that are `remaining`.
@@ -23,11 +27,15 @@ pub struct Stopping {
     stops_process: bool,
     /// Whether such a request has come.
     requested: bool,
+    /// Whether an exit call is running its handlers, so that a request cancels nothing.
+    runs_exit_handlers: bool,
     /// The status of an exit call that ends the isolate.
     exit_status: Option<i32>,
     /// After the leader has ended, how many cancelled tasks are still running their cleanups. Tasks in groups are not
     /// counted, as their parents wait for them.
     remaining: usize,
+    /// How many times the remaining tasks have been cancelled.
+    rounds: u8,
     /// The number of the task that last used up its fuel, and how many times in a row it has.
     refuels: (u32, u32),
 }
@@ -35,6 +43,12 @@ pub struct Stopping {
 impl Trace for Stopping {
     fn trace(&self, tracer: &mut Tracer) {
         self.leader.trace(tracer);
+    }
+}
+
+impl Task {
+    fn is_being_stopped(&self) -> bool {
+        self.cancelled.is_some_and(|it| it.reason == Reason::Stop)
     }
 }
 
@@ -70,6 +84,11 @@ impl Vm {
         self.scheduler().stop.exit_status.is_some()
     }
 
+    /// For a language whose exit call runs handlers in place, and does not unwind. No later request interrupts them.
+    pub fn begin_exit_handlers(&mut self) {
+        self.scheduler().stop.runs_exit_handlers = true;
+    }
+
     /// Step 1, for a signal, a closed output or an exit call in another isolate.
     #[cold]
     pub(super) fn answer_stop_request(&mut self) {
@@ -80,7 +99,10 @@ impl Vm {
             Some(Request::OutputLost) => Cancellation::UNCATCHABLE,
             Some(Request::Exit(_)) | None => Cancellation::IMMEDIATE,
         };
-        let leader = scheduler.stop.leader;
+        let leader = scheduler
+            .stop
+            .leader
+            .filter(|_| !scheduler.stop.runs_exit_handlers);
         self.cancel_all(leader.into_iter().collect(), cancellation);
         stop::acknowledge();
     }
@@ -151,12 +173,17 @@ impl Vm {
     }
 
     /// Step 2, once the leader has ended. Gives the isolate's ending, unless there are tasks to wait for.
+    ///
+    /// Tasks that their cleanups spawn run as usual. Any that are left afterwards are cancelled in another round.
     #[cold]
-    pub(super) fn leader_ended(&mut self) -> Option<Ending> {
+    pub(super) fn cancel_remaining(&mut self) -> Option<Ending> {
         let scheduler = self.scheduler();
-        let (manners, stop) = (scheduler.manners, &scheduler.stop);
+        let manners = scheduler.manners;
+        let stop = &scheduler.stop;
         let cleans_up = manners.drains || manners.unwinds_on_signal && stop.requested;
-        if cleans_up && stop.exit_status.is_none() && scheduler.live > 0 {
+        if cleans_up && stop.exit_status.is_none() && stop.rounds < MAX_ROUNDS && scheduler.live > 0
+        {
+            scheduler.stop.rounds += 1;
             let remaining = self.root_tasks();
             self.scheduler().stop.remaining = remaining.len();
             self.cancel_all(remaining, Cancellation::new(Reason::Stop));
@@ -164,22 +191,19 @@ impl Vm {
         self.isolate_ending()
     }
 
-    /// For a task that is spawned during step 2.
-    #[cold]
-    pub(super) fn spawned_while_draining(&mut self, task: Gc<Task>) {
-        if !self.is_helper(task) {
-            self.scheduler().stop.remaining += 1;
-            self.cancel_all(vec![task], Cancellation::new(Reason::Stop));
-        }
-    }
-
-    /// For a task outside any group that ends during step 2. Gives the isolate's ending if it was the last.
+    /// For a task outside any group that has ended during step 2. Gives the isolate's ending if it was the last.
     #[cold]
     pub(super) fn ended_while_draining(&mut self, task: Gc<Task>) -> Option<Ending> {
-        if !self.is_helper(task) {
-            self.scheduler().stop.remaining -= 1;
+        if !self[task].is_being_stopped() {
+            return None;
         }
-        self.isolate_ending()
+        let stop = &mut self.scheduler().stop;
+        stop.remaining -= 1;
+        if stop.is_draining() {
+            None
+        } else {
+            self.cancel_remaining()
+        }
     }
 
     fn isolate_ending(&mut self) -> Option<Ending> {
@@ -198,10 +222,7 @@ impl Vm {
     /// For a task that has used up its fuel while the program is stopping.
     #[cold]
     pub(super) fn preempt_if_in_the_way(&mut self, task: Gc<Task>) {
-        if self[task]
-            .cancelled
-            .is_some_and(|it| it.reason == Reason::Stop)
-        {
+        if self[task].is_being_stopped() {
             return;
         }
         let number = self[task].number;

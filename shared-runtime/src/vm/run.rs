@@ -49,6 +49,12 @@ impl Vm {
             return self.tail_call(callee, args);
         }
         stack.push_first_frame(callee, args);
+        if self.heap.verdict().is_some() {
+            // A chain of tasks that only spawn and join has no other safepoint at which `--max-heap` could raise.
+            std::hint::cold_path();
+            stack.step(1);
+            return Err(Flow(Signal::Refuel));
+        }
         Err(Flow::CONTINUE)
     }
 
@@ -120,8 +126,8 @@ impl Vm {
                 Signal::Raise => {
                     let record = self.take_unwinding();
                     match self.find_handler(record) {
-                        Ok(()) => {
-                            outcome = Err(self.enter_handler());
+                        Ok(kind) => {
+                            outcome = Err(self.enter_handler(kind));
                             continue;
                         }
                         Err(record) => Err(record),

@@ -133,11 +133,14 @@ impl Vm {
             .expect("a native returned a raise that it had intercepted")
     }
 
-    /// Pops the running stack to the nearest handler. If it has none, gives what is then unwinding.
+    /// Pops the running stack to the nearest handler, and gives its kind. If it has none, gives what is then unwinding.
     ///
     /// An error that leaves a cleanup does not replace the cancellation or exit that the cleanup was running for.
     /// It is printed, and that unwinding goes on.
-    pub(super) fn find_handler(&mut self, mut record: Gc<Unwind>) -> Result<(), Gc<Unwind>> {
+    pub(super) fn find_handler(
+        &mut self,
+        mut record: Gc<Unwind>,
+    ) -> Result<HandlerKind, Gc<Unwind>> {
         for frame in self.roots.running.stack.frames() {
             let handlers = frame.routine.handlers.iter();
             for handler in handlers.filter(|handler| handler.covers.contains(&frame.at)) {
@@ -147,7 +150,7 @@ impl Vm {
                     stack.land(frame, handler.target);
                     stack.set_register(handler.register, delivered);
                     stack.shrink();
-                    return Ok(());
+                    return Ok(handler.kind);
                 }
             }
             record = self.leave_cleanups(record, frame, None);
@@ -200,15 +203,17 @@ impl Vm {
 
     /// Entering a handler burns fuel, and is a safepoint once that is overdue. Otherwise a deep stack whose every
     /// handler raises again would unwind with no collection, and no look at signals or deadlines.
-    pub(super) fn enter_handler(&mut self) -> Flow {
+    pub(super) fn enter_handler(&mut self, kind: HandlerKind) -> Flow {
         self.heap.fuel -= 1;
         let is_overdue = self.heap.fuel < -HANDLERS_WITHOUT_FUEL;
-        if !is_overdue && !self.watches_cleanups {
+        // A `Finally` handler only passes the unwinding on, so the cleanups that are watched have not ended there.
+        let may_end_cleanups = self.watches_cleanups && !matches!(kind, HandlerKind::Finally);
+        if !is_overdue && !may_end_cleanups {
             return Flow::CONTINUE;
         }
         // As at any safepoint, the instruction that is about to run counts as the running one.
         self.roots.running.stack.step(1);
-        if self.interrupt_after_cleanup() || is_overdue {
+        if may_end_cleanups && self.interrupt_after_cleanup() || is_overdue {
             return Flow(Signal::Refuel);
         }
         self.roots.running.stack.step(-1);

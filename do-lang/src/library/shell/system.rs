@@ -38,7 +38,8 @@ pub static SHELL_FUNCTIONS: &[Native] = &documented![
     }),
     Native::new("_print", 1, |vm, args| write(vm, args[0], |bytes| output::print(bytes))),
     Native::new("_print_error", 1, |vm, args| write(vm, args[0], |bytes| output::print_error(bytes))),
-    Native::new("_flush", 0, |_, _| {
+    Native::new("_flush", 0, |vm, _| {
+        vm.check_overdue()?;
         output::flush();
         Ok(Value::NIL)
     }),

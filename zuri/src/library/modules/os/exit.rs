@@ -22,9 +22,10 @@ pub static RUN_HANDLERS: Native = function!(run_handlers);
 /// Follows that, if it did not.
 pub static FINISH: Native = function!(finish);
 
-pub static FUNCTIONS: [Native; 2] = documented![
+pub static FUNCTIONS: [Native; 3] = documented![
     /// `status` Sets the status that the program will end with.
     function!("set_exit_code", |_: &mut Vm, status: i64| STATUS.store(status as i32, Ordering::Relaxed)),
+    function!("_begin_exit", |vm: &mut Vm| vm.begin_exit_handlers()),
     function!("_finish", finish),
 ];
 
