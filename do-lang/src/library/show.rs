@@ -325,7 +325,7 @@ fn opaque(vm: &mut Vm, value: Value, style: Style) -> String {
         return if style == Style::Debug {
             format!("<fs.unix.Path {path:?}>")
         } else {
-            path.display().to_string()
+            shared_runtime::io::files::path_to_text(path)
         };
     }
     let class = vm.class(value.class());

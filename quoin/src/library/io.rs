@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use shared_runtime::code::Symbol;
 use shared_runtime::heap::Value;
+use shared_runtime::io::files::{self, path_from_text, path_to_text};
 use shared_runtime::io::{Stream, blocking, output};
 use shared_runtime::library::text;
 use shared_runtime::task::{OnCancel, Wait};
@@ -27,7 +28,7 @@ pub static FILE_CLASS_METHODS: &[Native] = &documented![
         on_path(vm, args, |path| Ok(path.exists()), |_, exists| exists.into())
     }),
     /// `path` Removes a file.
-    Native::new("delete:", 2, |vm, args| change(vm, args, fs::remove_file)),
+    Native::new("delete:", 2, |vm, args| change(vm, args, files::remove_file)),
     /// `from to` Moves a file.
     Native::new("rename:to:", 3, rename),
     /// `path` Describes a file that exists. Ask the result for a stream to read it.
@@ -37,7 +38,7 @@ pub static FOLDER_CLASS_METHODS: &[Native] = &documented![
     /// `path` Makes a folder, and any that lead to it.
     Native::new("create:", 2, |vm, args| change(vm, args, fs::create_dir_all)),
     /// `path` Removes an empty folder.
-    Native::new("delete:", 2, |vm, args| change(vm, args, fs::remove_dir)),
+    Native::new("delete:", 2, |vm, args| change(vm, args, files::remove_folder)),
 ];
 pub static PRIMITIVES: &[Native] = &[
     Native::new("writeLine:", 1, |vm, args| {
@@ -113,7 +114,7 @@ fn on_path<T: Send + 'static>(
     wait(
         vm,
         path.clone(),
-        blocking(move || call(path.into())),
+        blocking(move || call(path_from_text(&path))),
         |vm, done| Ok(then(vm, done)),
     )
 }
@@ -125,7 +126,7 @@ fn change(
     call: impl FnOnce(PathBuf) -> io::Result<()> + Send + 'static,
 ) -> Outcome {
     let subject = args.text(vm, 1)?.to_owned();
-    let path = PathBuf::from(&subject);
+    let path = path_from_text(&subject);
     let how = Wait {
         on_cancel: OnCancel::Finish,
         ..Wait::default()
@@ -140,7 +141,7 @@ fn create_file(vm: &mut Vm, args: &[Value]) -> Outcome {
     let path = args.text(vm, 1)?.to_owned();
     let mut options = OpenOptions::new();
     options.write(true).create(true);
-    let opening = Stream::open(path.clone().into(), options);
+    let opening = Stream::open(path_from_text(&path), options);
     wait(vm, path.clone(), opening, move |vm, stream| {
         stream
             .truncate()
@@ -150,13 +151,13 @@ fn create_file(vm: &mut Vm, args: &[Value]) -> Outcome {
 }
 
 fn rename(vm: &mut Vm, args: &[Value]) -> Outcome {
-    let to = args.text(vm, 2)?.to_owned();
-    change(vm, args, |from| fs::rename(from, to))
+    let to = path_from_text(args.text(vm, 2)?);
+    change(vm, args, move |from| files::move_path(&from, &to))
 }
 
 fn list_folder(path: PathBuf) -> io::Result<Vec<String>> {
     let mut paths = fs::read_dir(path)?
-        .map(|entry| Ok(entry?.path().display().to_string()))
+        .map(|entry| Ok(path_to_text(entry?.path())))
         .collect::<io::Result<Vec<_>>>()?;
     paths.sort();
     Ok(paths)
@@ -188,7 +189,7 @@ fn open(
     wait(
         vm,
         path.clone(),
-        Stream::open(path.clone().into(), options.clone()),
+        Stream::open(path_from_text(&path), options.clone()),
         move |vm, stream| Ok(wrap(vm, stream, &path)),
     )
 }

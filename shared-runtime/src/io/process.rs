@@ -1,5 +1,6 @@
 use std::process::{Command, ExitStatus};
 use std::sync::Arc;
+use std::time::Duration;
 use std::{io, thread};
 
 use shared_child::SharedChild;
@@ -7,6 +8,9 @@ use shared_child::unix::SharedChildExt;
 
 use super::output;
 use crate::wake::{Latch, Outside};
+
+/// How often a program whose file is open for writing is tried again. The pauses double from a millisecond.
+const BUSY_RETRIES: u32 = 8;
 
 /// A child process. It is reaped when it ends, whether or not anyone waits. Clones share it.
 ///
@@ -35,7 +39,7 @@ impl Process {
             .stack_size(64 * 1024)
             .spawn(reap)?;
         let shared = Arc::new(Shared {
-            child: SharedChild::spawn(&mut command)?,
+            child: start(&mut command)?,
             status: Latch::default(),
         });
         _ = sender.send(shared.clone());
@@ -68,5 +72,34 @@ impl Process {
 
     pub fn kill(&self) -> io::Result<()> {
         self.0.child.kill()
+    }
+}
+
+fn start(command: &mut Command) -> io::Result<SharedChild> {
+    let mut retries = 0;
+    loop {
+        match SharedChild::spawn(command) {
+            // A child that another thread is starting briefly holds every descriptor that we had open, so a file
+            // that we have just closed may still count as being written.
+            Err(error)
+                if error.kind() == io::ErrorKind::ExecutableFileBusy && retries < BUSY_RETRIES =>
+            {
+                thread::sleep(Duration::from_millis(1 << retries));
+                retries += 1;
+            }
+            Err(error) => return Err(name_bad_folder(command, error)),
+            child => return child,
+        }
+    }
+}
+
+/// The system gives the same error for a missing working directory as for a missing program.
+fn name_bad_folder(command: &Command, error: io::Error) -> io::Error {
+    match command.get_current_dir() {
+        Some(folder) if !folder.join(".").is_dir() => {
+            let message = format!("the working directory {}: {error}", folder.display());
+            io::Error::new(error.kind(), message)
+        }
+        _ => error,
     }
 }

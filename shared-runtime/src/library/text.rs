@@ -160,3 +160,12 @@ pub fn title_case(text: &str) -> String {
 pub fn unmarked(text: &str) -> &str {
     text.strip_prefix('\u{feff}').unwrap_or(text)
 }
+
+/// How many more bytes would complete the last character of some UTF-8.
+pub fn missing_bytes(bytes: &[u8]) -> usize {
+    let mut tail = bytes.iter().rev().take(3).zip(1..);
+    let lead = tail.find(|(byte, _)| !matches!(byte, 0x80..0xC0));
+    lead.map_or(0, |(byte, present)| {
+        (byte.leading_ones().min(4) as usize).saturating_sub(present)
+    })
+}

@@ -9,8 +9,9 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
 
 use shared_runtime::heap::{Dict, Gc, Value};
-use shared_runtime::io::{Stream, output};
+use shared_runtime::io::{Stream, files, output};
 use shared_runtime::lane::Traveller;
+use shared_runtime::library::text;
 use shared_runtime::task::Wait;
 use shared_runtime::vm::{Native, Outcome, Vm};
 use shared_runtime::{documented, object};
@@ -75,13 +76,13 @@ pub static METHODS: [Native; 28] = documented![
     /// Writes out buffered standard output. Other files have no buffer.
     method!("flush", |_: &mut Vm, _: Handle| output::flush()),
     /// Removes it.
-    on_path!("delete", |path| fs::remove_file(path)),
+    on_path!("delete", |path| files::remove_file(path)),
     /// `to` Moves it.
-    on_path!("rename", |path, to: Text| fs::rename(path, &*to)),
+    on_path!("rename", |path, to: PathBuf| files::move_path(path, &to)),
     /// `to` Copies it.
-    on_path!("copy", |path, to: Text| fs::copy(path, &*to)),
+    on_path!("copy", |path, to: PathBuf| files::copy_file(path, &to)),
     /// `link` Makes a symbolic link to it.
-    on_path!("symlink", |path, link: Text| std::os::unix::fs::symlink(path, &*link)),
+    on_path!("symlink", |path, link: PathBuf| std::os::unix::fs::symlink(path, link)),
     /// `mode` Sets its permissions.
     on_path!("chmod", |path, mode: usize| fs::set_permissions(path, Permissions::from_mode(mode as u32))),
     /// `length?` Cuts it to a length, or to nothing.
@@ -119,7 +120,7 @@ pub static METHODS: [Native; 28] = documented![
 ];
 
 pub fn text_of(path: impl AsRef<Path>) -> String {
-    path.as_ref().to_string_lossy().into_owned()
+    files::path_to_text(path)
 }
 
 pub fn new(vm: &mut Vm, path: Text, mode: Option<Text>) -> Outcome<Handle> {
@@ -133,7 +134,7 @@ pub fn new(vm: &mut Vm, path: Text, mode: Option<Text>) -> Outcome<Handle> {
     Ok(vm.alloc(
         FILE,
         File {
-            path: PathBuf::from(&*path),
+            path: files::path_from_text(&path),
             mode,
             stream: None,
             standard: None,
@@ -291,16 +292,26 @@ fn require_open(vm: &mut Vm, file: Handle, method: &str) -> Outcome<()> {
     )
 }
 
-/// Reading a part leaves the file open, for the next part.
+/// Reading a part leaves the file open, for the next part. Text is read on to the end of its last character.
 fn read(vm: &mut Vm, file: Handle, length: Option<usize>) -> Outcome {
+    let is_text = !vm[file].mode.contains('b');
     let work = move |stream: Stream| async move {
-        stream.read_exactly(length.unwrap_or(usize::MAX)).await
+        let mut bytes = stream.read_exactly(length.unwrap_or(usize::MAX)).await?;
+        let missing = if is_text {
+            text::missing_bytes(&bytes)
+        } else {
+            0
+        };
+        if missing > 0 {
+            bytes.extend(stream.read_exactly(missing).await?);
+        }
+        Ok(bytes)
     };
     with_stream(vm, file, "read", work, move |vm, file, stream, bytes| {
         if length.is_some() && !vm[file].is_open() {
             vm.edit(file).stream = Some(stream);
         }
-        if vm[file].mode.contains('b') {
+        if !is_text {
             return bytes.answer(vm);
         }
         checked(

@@ -1,11 +1,11 @@
 //! A file's extended attributes, and Linux's flags.
 
-use std::fs::File;
 use std::path::Path;
 
-use rustix::fs::{self, IFlags, Mode, OFlags, XattrFlags};
-use rustix::io::{Errno, Result};
+use rustix::fs::{self, XattrFlags};
+use rustix::io::Result;
 use shared_runtime::heap::Value;
+use shared_runtime::io::platform;
 use shared_runtime::vm::{Native, Outcome, Vm};
 
 use super::fs::on;
@@ -69,19 +69,16 @@ pub static FUNCTIONS: &[Native] = &[
         )
     }),
     Native::new("_flags", 1, |vm, args| {
-        on(
-            vm,
-            args[0],
-            |path| Ok(flags(path)?),
-            |vm, bits| Ok(vm.integer(bits)),
-        )
+        on(vm, args[0], platform::file_flags, |vm, bits| {
+            Ok(vm.integer(bits))
+        })
     }),
     Native::new("_set_flags", 2, |vm, args| {
-        let flags = IFlags::from_bits_retain(integer(vm, args[1])? as u32);
+        let flags = integer(vm, args[1])? as u32;
         on(
             vm,
             args[0],
-            move |path| Ok(fs::ioctl_setflags(open(path)?, flags)?),
+            move |path| platform::set_file_flags(path, flags),
             nothing,
         )
     }),
@@ -99,22 +96,4 @@ fn read(
         Ok(buffer[..length].to_vec())
     };
     on(vm, args[0], work, |vm, bytes| Ok(vm.bytes(bytes)))
-}
-
-/// Without waiting, in case it is a named pipe.
-fn open(path: &Path) -> Result<File> {
-    fs::open(
-        path,
-        OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC,
-        Mode::empty(),
-    )
-    .map(File::from)
-}
-
-/// None are set where the file system has no flags.
-fn flags(path: &Path) -> Result<u32> {
-    match fs::ioctl_getflags(open(path)?) {
-        Err(Errno::NOTTY | Errno::NOTSUP) => Ok(0),
-        flags => Ok(flags?.bits()),
-    }
 }

@@ -2,34 +2,20 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
-use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
 
-use nix::errno::Errno;
-use nix::fcntl::{FcntlArg, fcntl};
-use nix::libc;
-use nix::sys::statvfs::{FsFlags, Statvfs, fstatvfs};
+use nix::sys::statvfs::{Statvfs, fstatvfs};
 use shared_runtime::code::{ClassId, Symbol};
 use shared_runtime::heap::Value;
+use shared_runtime::io::platform::{self, Lock};
 use shared_runtime::limits;
 use shared_runtime::vm::{Native, Outcome, Vm};
 
 use super::system::{finish, nothing};
-use super::{fs, stream};
+use super::{fs, path, stream};
 use crate::library::error::overflow;
 use crate::library::text::Text;
 use crate::library::value::{count, integer};
-
-const MOUNT_FLAGS: [(&str, FsFlags); 8] = [
-    ("read_only", FsFlags::ST_RDONLY),
-    ("no_suid", FsFlags::ST_NOSUID),
-    ("no_exec", FsFlags::ST_NOEXEC),
-    ("synchronous", FsFlags::ST_SYNCHRONOUS),
-    ("no_dev", FsFlags::ST_NODEV),
-    ("no_atime", FsFlags::ST_NOATIME),
-    ("no_dir_atime", FsFlags::ST_NODIRATIME),
-    ("relatime", FsFlags::ST_RELATIME),
-];
 
 pub static FUNCTIONS: &[Native] = &[
     Native::new("_file_stat", 1, |vm, args| {
@@ -39,12 +25,9 @@ pub static FUNCTIONS: &[Native] = &[
         with(vm, args[0], |file| Ok(fstatvfs(file)?), volume)
     }),
     Native::new("_file_path", 1, |vm, args| {
-        with(
-            vm,
-            args[0],
-            |file| Ok(format!("/proc/self/fd/{}", file.as_raw_fd())),
-            |vm, path| Ok(vm.string(&path)),
-        )
+        with(vm, args[0], platform::path_of_open_file, |vm, found| {
+            Ok(path::new(vm, found))
+        })
     }),
     Native::new("_set_size", 2, |vm, args| {
         vm.check_cancelled()?;
@@ -102,10 +85,11 @@ pub fn volume(vm: &mut Vm, volume: Statvfs) -> Outcome {
         ("fsid", volume.filesystem_id().into()),
     ];
     let mut facts = fs::numbers(vm, fields);
-    for (name, flag) in MOUNT_FLAGS {
+    let flags: i128 = volume.flags().bits().into();
+    for &(name, flag) in platform::MOUNT_FLAGS {
         facts.set(
             Value::symbol(Symbol::new(name)),
-            volume.flags().contains(flag).into(),
+            (flags & i128::from(flag) != 0).into(),
         );
     }
     Ok(vm.alloc(ClassId::DICT, facts).value())
@@ -151,21 +135,12 @@ fn read_at(vm: &mut Vm, args: &[Value]) -> Outcome {
 /// Gives whether it succeeded, without waiting.
 fn lock(vm: &mut Vm, args: &[Value]) -> Outcome {
     let kind = match args[1].as_symbol().map(|kind| kind.name()) {
-        Some("shared") => libc::F_RDLCK,
-        Some(_) => libc::F_WRLCK,
-        None => libc::F_UNLCK,
+        Some("shared") => Lock::Shared,
+        Some(_) => Lock::Exclusive,
+        None => Lock::Released,
     };
-    let (l_start, l_len) = (offset(vm, args[2])? as _, offset(vm, args[3])? as _);
-    let request = libc::flock {
-        l_type: kind as _,
-        l_whence: libc::SEEK_SET as _,
-        l_start,
-        l_len,
-        l_pid: 0,
-    };
-    let attempt = |file: &File| match fcntl(file, FcntlArg::F_OFD_SETLK(&request)) {
-        Err(Errno::EAGAIN | Errno::EACCES) => Ok(false),
-        result => Ok(result.map(|_| true)?),
-    };
+    let start = offset(vm, args[2])?;
+    let length = offset(vm, args[3])?;
+    let attempt = |file: &File| platform::try_lock(file, kind, start, length);
     with(vm, args[0], attempt, |_, held| Ok(held.into()))
 }

@@ -1,24 +1,23 @@
 //! Calls to the file system by path. Each runs off the pool, so it suspends only its strand.
 
 use std::fs::{self, FileType, Metadata, OpenOptions, Permissions};
-use std::io::{self, ErrorKind};
+use std::io;
 use std::os::unix::fs::{
     DirEntryExt, FileTypeExt, MetadataExt, PermissionsExt, chown, lchown, symlink,
 };
 use std::path::{Path, PathBuf};
 
-use nix::fcntl::{AT_FDCWD, RenameFlags, renameat2};
+use nix::fcntl::AT_FDCWD;
 use nix::sys::stat::{UtimensatFlags, utimensat};
 use nix::sys::time::TimeSpec;
 use nix::unistd::{Group, User};
 use shared_runtime::code::{ClassId, Symbol};
 use shared_runtime::documented;
 use shared_runtime::heap::{Dict, Value};
-use shared_runtime::io::{Stream, blocking};
+use shared_runtime::io::{Stream, blocking, files, platform};
 use shared_runtime::limits;
 use shared_runtime::task::{OnCancel, Wait};
 use shared_runtime::vm::{Native, Outcome, Vm};
-use walkdir::WalkDir;
 use wax::Program;
 
 use super::system::{finish, nothing};
@@ -44,20 +43,16 @@ pub static FUNCTIONS: &[Native] = &documented![
     }),
     /// `target link` Gives a file a second name.
     Native::new("hard_link", 2, |vm, args| {
-        between(vm, args, OnCancel::Finish, |from, to| fs::hard_link(from, to))
+        between(vm, args, |from, to| fs::hard_link(from, to))
     }),
-    Native::new("_copy_file", 2, copy),
-    Native::new("_rename", 2, |vm, args| {
-        between(vm, args, OnCancel::Finish, |from, to| fs::rename(from, to))
-    }),
-    Native::new("_rename_new", 2, |vm, args| {
-        between(vm, args, OnCancel::Finish, |from, to| {
-            Ok(renameat2(AT_FDCWD, from, AT_FDCWD, to, RenameFlags::RENAME_NOREPLACE)?)
-        })
-    }),
-    Native::new("_remove_file", 1, |vm, args| change(vm, args[0], |path| fs::remove_file(path))),
-    Native::new("_remove_dir", 1, |vm, args| change(vm, args[0], |path| fs::remove_dir(path))),
-    Native::new("_remove_tree", 1, |vm, args| change(vm, args[0], remove_tree)),
+    Native::new("_rename", 2, |vm, args| between(vm, args, files::rename)),
+    Native::new("_rename_new", 2, |vm, args| between(vm, args, platform::rename_without_replacing)),
+    Native::new("_move", 2, |vm, args| between(vm, args, files::move_path)),
+    Native::new("_begin_copy", 2, super::copying::begin),
+    Native::new("_advance_copy", 1, super::copying::advance),
+    Native::new("_remove_file", 1, |vm, args| change(vm, args[0], |path| files::remove_file(path))),
+    Native::new("_remove_dir", 1, |vm, args| change(vm, args[0], |path| files::remove_folder(path))),
+    Native::new("_remove_tree", 1, |vm, args| change(vm, args[0], files::remove_tree)),
     Native::new("_create_dir", 1, |vm, args| change(vm, args[0], |path| fs::create_dir(path))),
     Native::new("_create_dirs", 1, |vm, args| change(vm, args[0], |path| fs::create_dir_all(path))),
     Native::new("_create_temp_dir", 1, |vm, args| on(vm, args[0], create_temp_dir, as_path)),
@@ -108,33 +103,19 @@ fn change(
     })
 }
 
-/// Copying a regular file is waited for like any other `change`. A pipe or a device may never end, so that is not.
-fn copy(vm: &mut Vm, args: &[Value]) -> Outcome {
-    let from = path::resolve(vm, args[0])?;
-    let to = path::resolve(vm, args[1])?;
-    let is_special = |path: &Path| path.metadata().is_ok_and(|it| !it.is_file());
-    let on_cancel = if is_special(&from) || is_special(&to) {
-        OnCancel::Abort
-    } else {
-        OnCancel::Finish
-    };
-    between(vm, args, on_cancel, copy_file)
+/// Names the two paths in the first two arguments, for an error.
+pub fn describe_pair(vm: &mut Vm, args: &[Value]) -> Outcome<String> {
+    let from = path::read(vm, args[0])?;
+    let to = path::read(vm, args[1])?;
+    Ok(format!("{} to {}", from.display(), to.display()))
 }
 
-fn between(
-    vm: &mut Vm,
-    args: &[Value],
-    on_cancel: OnCancel,
-    work: fn(&Path, &Path) -> io::Result<()>,
-) -> Outcome {
-    let subject = format!(
-        "{} to {}",
-        path::read(vm, args[0])?.display(),
-        path::read(vm, args[1])?.display()
-    );
+/// Like `change`, with two paths.
+fn between(vm: &mut Vm, args: &[Value], work: fn(&Path, &Path) -> io::Result<()>) -> Outcome {
+    let subject = describe_pair(vm, args)?;
     let (from, to) = (path::resolve(vm, args[0])?, path::resolve(vm, args[1])?);
     let how = Wait {
-        on_cancel,
+        on_cancel: OnCancel::Finish,
         ..Wait::default()
     };
     vm.wait(
@@ -146,29 +127,6 @@ fn between(
 
 fn as_path(vm: &mut Vm, found: PathBuf) -> Outcome {
     Ok(path::new(vm, found))
-}
-
-fn copy_file(from: &Path, to: &Path) -> io::Result<()> {
-    let identity = |path: &Path| {
-        path.metadata()
-            .ok()
-            .map(|metadata| (metadata.dev(), metadata.ino()))
-    };
-    if identity(to).is_some() && identity(from) == identity(to) {
-        return Err(io::Error::new(
-            ErrorKind::InvalidInput,
-            "they are the same file",
-        ));
-    }
-    fs::copy(from, to).map(drop)
-}
-
-fn remove_tree(path: &Path) -> io::Result<()> {
-    if path.symlink_metadata()?.is_dir() {
-        fs::remove_dir_all(path)
-    } else {
-        fs::remove_file(path)
-    }
 }
 
 fn create_temp_dir(parent: &Path) -> io::Result<PathBuf> {
@@ -317,29 +275,13 @@ fn glob(vm: &mut Vm, args: &[Value]) -> Outcome {
         varying.split('/').count()
     };
     let (fixed, depth) = (
-        PathBuf::from(fixed),
+        files::path_from_text(fixed),
         needed.min(limit.saturating_sub(fixed.matches('/').count())),
     );
     let search = move |folder: &Path| {
         let root = folder.join(&fixed);
-        let entries = WalkDir::new(&root)
-            .follow_links(follow)
-            .max_depth(depth)
-            .sort_by_file_name()
-            .into_iter()
-            .flatten();
-        let relative = entries.filter_map(|entry| {
-            Some(
-                entry
-                    .path()
-                    .strip_prefix(&root)
-                    .ok()
-                    .filter(|_| entry.depth() > 0)?
-                    .to_owned(),
-            )
-        });
-        Ok(relative
-            .filter(|path| matcher.is_match(path.as_path()))
+        Ok(files::walk(&root, depth, follow)
+            .filter(|path| matcher.is_match(files::path_to_text(path).as_str()))
             .map(|path| fixed.join(path))
             .collect::<Vec<_>>())
     };

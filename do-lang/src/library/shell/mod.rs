@@ -2,6 +2,7 @@
 
 mod attributes;
 mod console;
+mod copying;
 mod files;
 mod fs;
 pub mod path;

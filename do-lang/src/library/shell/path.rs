@@ -5,6 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use shared_runtime::heap::Value;
+use shared_runtime::io::files::{path_from_text, path_to_text};
 use shared_runtime::library::path::normalize;
 use shared_runtime::vm::{Native, Outcome, Vm};
 use shared_runtime::{documented, object, symbol};
@@ -47,7 +48,7 @@ pub static METHODS: &[Native] = &documented![
     /// `name` A Path with another last part.
     Native::new("with_name", 2, |vm, args| {
         let (path, name) = (read(vm, args[0])?, string(vm, args[1])?);
-        Ok(new(vm, path.with_file_name(&*name)))
+        Ok(new(vm, path.with_file_name(path_from_text(&name))))
     }),
 ];
 
@@ -98,9 +99,8 @@ pub fn read(vm: &mut Vm, value: Value) -> Outcome<PathBuf> {
     let value = plain(vm, value);
     let path = value
         .as_str()
-        .map(Path::new)
-        .or_else(|| borrow(vm, value))
-        .map(Path::to_path_buf);
+        .map(path_from_text)
+        .or_else(|| borrow(vm, value).map(Path::to_path_buf));
     path.ok_or_else(|| expected(vm, "a Str or a Path", value))
 }
 
@@ -126,7 +126,7 @@ pub fn resolve(vm: &mut Vm, value: Value) -> Outcome<PathBuf> {
 }
 
 fn part(vm: &mut Vm, value: Value, pick: fn(&Path) -> Option<&OsStr>) -> Outcome {
-    Ok(pick(&read(vm, value)?).map_or(Value::NIL, |part| vm.string(&part.to_string_lossy())))
+    Ok(pick(&read(vm, value)?).map_or(Value::NIL, |part| vm.string(&path_to_text(part))))
 }
 
 fn is_absolute(vm: &mut Vm, args: &[Value]) -> Outcome {
@@ -136,7 +136,7 @@ fn is_absolute(vm: &mut Vm, args: &[Value]) -> Outcome {
 fn components(vm: &mut Vm, args: &[Value]) -> Outcome {
     let parts = read(vm, args[0])?
         .iter()
-        .map(|part| vm.string(&part.to_string_lossy()))
+        .map(|part| vm.string(&path_to_text(part)))
         .collect();
     Ok(vm.list(parts).value())
 }

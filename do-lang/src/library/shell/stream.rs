@@ -7,6 +7,7 @@ use std::os::fd::OwnedFd;
 use shared_runtime::code::ClassId;
 use shared_runtime::heap::{Object, Trace, Tracer, Value};
 use shared_runtime::io::Stream;
+use shared_runtime::library::text;
 use shared_runtime::task::{OnCancel, Wait};
 use shared_runtime::vm::{Native, Outcome, Vm};
 use smallvec::SmallVec;
@@ -182,9 +183,5 @@ fn poll(vm: &mut Vm, args: &[Value]) -> Outcome {
 /// How many more bytes would complete the last character.
 fn missing_bytes(vm: &mut Vm, args: &[Value]) -> Outcome {
     let text = Text::of(vm, args[0])?;
-    let mut tail = text.bytes(vm).iter().rev().take(3).zip(1..);
-    let lead = tail.find(|(byte, _)| !matches!(byte, 0x80..0xC0));
-    Ok(Value::count(lead.map_or(0, |(byte, present)| {
-        (byte.leading_ones().min(4) as usize).saturating_sub(present)
-    })))
+    Ok(Value::count(text::missing_bytes(text.bytes(vm))))
 }

@@ -10,6 +10,7 @@ use std::sync::OnceLock;
 
 use shared_runtime::documented;
 use shared_runtime::heap::{Dict, Value};
+use shared_runtime::io::platform;
 use shared_runtime::isolate::admission;
 use shared_runtime::lane::Traveller;
 use shared_runtime::library::text;
@@ -17,6 +18,7 @@ use shared_runtime::vm::{Outcome, Vm};
 
 use crate::concurrency::wait;
 use crate::library::dict;
+use crate::library::error::Raise;
 use crate::library::file::text_of;
 use crate::library::native::function;
 use crate::library::package::{Constant, Package};
@@ -32,6 +34,12 @@ pub static PACKAGE: Package = Package {
             function!(info),
             /// How many processors there are.
             function!("num_cpus", |_: &mut Vm| std::thread::available_parallelism().map_or(1, usize::from)),
+            /// This machine's memory, in bytes.
+            function!("total_memory", |vm: &mut Vm| vm.check(platform::total_memory(), "measure memory")),
+            /// The memory that is available, in bytes.
+            function!("free_memory", |vm: &mut Vm| vm.check(platform::available_memory(), "measure memory")),
+            /// Seconds since the machine started.
+            function!("uptime", |vm: &mut Vm| vm.check(platform::uptime(), "find the uptime")),
         ],
         &environment::FUNCTIONS,
         &exit::FUNCTIONS,

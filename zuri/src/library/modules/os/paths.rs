@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::Mode;
 use shared_runtime::documented;
 use shared_runtime::heap::Value;
-use shared_runtime::io::blocking;
+use shared_runtime::io::{blocking, files};
 use shared_runtime::library::path::normalize;
 use shared_runtime::library::text;
 use shared_runtime::task::Wait;
@@ -20,7 +20,7 @@ use crate::library::error::Raise;
 use crate::library::file::text_of;
 use crate::library::native::{Answer, Text, arguments, function};
 
-arguments! { PathBuf, "a string", |value| value.as_str().map(PathBuf::from); }
+arguments! { PathBuf, "a string", |value| value.as_str().map(files::path_from_text); }
 
 impl Answer for PathBuf {
     fn answer(self, vm: &mut Vm) -> Outcome {
@@ -37,13 +37,13 @@ macro_rules! on_path {
     };
 }
 
-pub static FUNCTIONS: [Native; 22] = documented![
+pub static FUNCTIONS: [Native; 23] = documented![
     /// `path, mode?, deep?` Makes a folder and those that lead to it. It gives false if it was there.
     on_path!("create_dir", "create", |path, mode: Option<usize>, deep: Option<bool>| create(
         &path, mode, deep
     )),
     /// `path, to` Moves a file or folder.
-    on_path!("rename", "rename", |path, to: PathBuf| fs::rename(&path, to).map(|()| true)),
+    on_path!("rename", "rename", |path, to: PathBuf| files::move_path(&path, &to).map(|()| true)),
     /// `path, mode` Sets permissions.
     on_path!("chmod", "change the mode of", |path, mode: usize| {
         fs::set_permissions(&path, Permissions::from_mode(mode as u32)).map(|()| true)
@@ -63,6 +63,7 @@ pub static FUNCTIONS: [Native; 22] = documented![
     on_path!("relative_path", "resolve", |base, path: PathBuf| relative(&base, &path)),
     /// `path, deep?` The names in a folder, after '.' and '..'. If `deep`, those below it too.
     function!(read_dir),
+    function!("_walk", walk),
     /// `path, deep?` Removes an empty folder, or if `deep`, one with all that it holds.
     function!(remove_dir),
     /// `path` Whether it is a folder.
@@ -153,13 +154,25 @@ fn read_dir(vm: &mut Vm, path: PathBuf, deep: Option<bool>) -> Outcome {
     )
 }
 
+/// The paths below `root`, to a depth or to any. A missing root has none.
+fn walk(vm: &mut Vm, root: PathBuf, depth: Option<usize>) -> Outcome {
+    let work = blocking(move || {
+        let paths = files::walk(&root, depth.unwrap_or(usize::MAX), false);
+        Ok(paths.map(text_of).collect::<Vec<_>>())
+    });
+    vm.wait(Wait::default(), work, |vm, paths, _| {
+        let paths = vm.check(paths, "list a folder")?;
+        Ok(text::list(vm, paths.iter().map(String::as_str)))
+    })
+}
+
 fn remove_dir(vm: &mut Vm, path: PathBuf, deep: Option<bool>) -> Outcome {
     let action = format!("remove '{}'", path.display());
     let work = blocking(move || {
         if deep == Some(true) {
-            fs::remove_dir_all(path)
+            files::remove_folder_tree(&path)
         } else {
-            fs::remove_dir(path)
+            files::remove_folder(path)
         }
     });
     vm.wait(Wait::default(), work, move |vm, done, _| {

@@ -1,0 +1,110 @@
+use std::fs::{self, File};
+use std::io;
+use std::os::fd::AsRawFd;
+use std::path::{Path, PathBuf};
+
+use nix::fcntl::{FcntlArg, fcntl};
+use rustix::fs::{CWD, IFlags, Mode, OFlags, RenameFlags};
+use rustix::io::Errno;
+
+use super::Lock;
+
+/// The bits of `statvfs`'s flags, by name.
+pub const MOUNT_FLAGS: &[(&str, u64)] = &[
+    ("read_only", 0x1),
+    ("no_suid", 0x2),
+    ("no_exec", 0x8),
+    ("synchronous", 0x10),
+    ("no_dev", 0x4),
+    ("no_atime", 0x400),
+    ("no_dir_atime", 0x800),
+    ("relatime", 0x1000),
+];
+
+/// Renames, unless something is at the destination already.
+pub fn rename_without_replacing(from: &Path, to: &Path) -> io::Result<()> {
+    Ok(rustix::fs::renameat_with(
+        CWD,
+        from,
+        CWD,
+        to,
+        RenameFlags::NOREPLACE,
+    )?)
+}
+
+/// A path that leads to an open file, even if that has been renamed or removed.
+pub fn path_of_open_file(file: &File) -> io::Result<PathBuf> {
+    Ok(format!("/proc/self/fd/{}", file.as_raw_fd()).into())
+}
+
+/// Gives whether the range was free, without waiting. A length of 0 is all the rest. The lock belongs to this open
+/// file, so it excludes the same process's other handles too.
+pub fn try_lock(file: &File, lock: Lock, start: u64, length: u64) -> io::Result<bool> {
+    let kind = match lock {
+        Lock::Shared => libc::F_RDLCK,
+        Lock::Exclusive => libc::F_WRLCK,
+        Lock::Released => libc::F_UNLCK,
+    };
+    let request = libc::flock {
+        l_type: kind as _,
+        l_whence: libc::SEEK_SET as _,
+        l_start: start as _,
+        l_len: length as _,
+        l_pid: 0,
+    };
+    match fcntl(file, FcntlArg::F_OFD_SETLK(&request)) {
+        Ok(_) => Ok(true),
+        Err(nix::Error::EAGAIN | nix::Error::EACCES) => Ok(false),
+        Err(error) => Err(error.into()),
+    }
+}
+
+/// The flags that `chattr` sets. There are none on a file system that lacks them.
+pub fn file_flags(path: &Path) -> io::Result<u32> {
+    match rustix::fs::ioctl_getflags(open_without_waiting(path)?) {
+        Err(Errno::NOTTY | Errno::NOTSUP) => Ok(0),
+        flags => Ok(flags?.bits()),
+    }
+}
+
+pub fn set_file_flags(path: &Path, flags: u32) -> io::Result<()> {
+    let file = open_without_waiting(path)?;
+    Ok(rustix::fs::ioctl_setflags(
+        file,
+        IFlags::from_bits_retain(flags),
+    )?)
+}
+
+/// Opening a named pipe would otherwise wait for a writer.
+fn open_without_waiting(path: &Path) -> io::Result<File> {
+    let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    Ok(rustix::fs::open(path, flags, Mode::empty())?.into())
+}
+
+/// In bytes.
+pub fn total_memory() -> io::Result<f64> {
+    Ok(number_after("MemTotal:", "/proc/meminfo")? * 1024.0)
+}
+
+/// In bytes.
+pub fn available_memory() -> io::Result<f64> {
+    Ok(number_after("MemAvailable:", "/proc/meminfo")? * 1024.0)
+}
+
+/// In seconds.
+pub fn uptime() -> io::Result<f64> {
+    number_after("", "/proc/uptime")
+}
+
+fn number_after(label: &str, path: &str) -> io::Result<f64> {
+    fs::read_to_string(path)?
+        .lines()
+        .find_map(|line| {
+            line.strip_prefix(label)?
+                .split_whitespace()
+                .next()?
+                .parse()
+                .ok()
+        })
+        .ok_or_else(|| io::Error::other(format!("{path} is not in the expected form")))
+}

@@ -1,0 +1,14 @@
+//! The calls that only Linux has. On another system each one fails as unsupported, until it is ported.
+
+#[cfg_attr(target_os = "linux", path = "linux.rs")]
+#[cfg_attr(not(target_os = "linux"), path = "unsupported.rs")]
+mod calls;
+
+pub use calls::*;
+
+#[derive(Clone, Copy)]
+pub enum Lock {
+    Shared,
+    Exclusive,
+    Released,
+}

@@ -1,0 +1,47 @@
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::Lock;
+
+/// The two flags that POSIX defines.
+pub const MOUNT_FLAGS: &[(&str, u64)] = &[("read_only", 0x1), ("no_suid", 0x2)];
+
+fn unsupported<T>() -> io::Result<T> {
+    Err(io::Error::new(
+        io::ErrorKind::Unsupported,
+        "this needs Linux",
+    ))
+}
+
+pub fn rename_without_replacing(_: &Path, _: &Path) -> io::Result<()> {
+    unsupported()
+}
+
+pub fn path_of_open_file(_: &File) -> io::Result<PathBuf> {
+    unsupported()
+}
+
+pub fn try_lock(_: &File, _: Lock, _: u64, _: u64) -> io::Result<bool> {
+    unsupported()
+}
+
+pub fn file_flags(_: &Path) -> io::Result<u32> {
+    unsupported()
+}
+
+pub fn set_file_flags(_: &Path, _: u32) -> io::Result<()> {
+    unsupported()
+}
+
+pub fn total_memory() -> io::Result<f64> {
+    unsupported()
+}
+
+pub fn available_memory() -> io::Result<f64> {
+    unsupported()
+}
+
+pub fn uptime() -> io::Result<f64> {
+    unsupported()
+}
