@@ -20,6 +20,7 @@ const BACKLOG: u8 = 8;
 
 pub struct Message {
     number: u8,
+    rank: u32,
     turned_back: Arc<AtomicBool>,
 }
 
@@ -27,6 +28,7 @@ impl Message {
     fn new(number: u8) -> Message {
         Message {
             number,
+            rank: 0,
             turned_back: Arc::default(),
         }
     }

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use crate::code::{self, Lambda};
-
 use crate::lane::Message;
 use crate::link::{self, LinkPolicy};
 use crate::source::parse::on_compiler_stack;

@@ -7,7 +7,7 @@ use shared_runtime::link::{self, ChannelEnd, shared_channel_of};
 use shared_runtime::task::{Awaited, Channel, Wait};
 use shared_runtime::vm::{Fault, Flow, Native, Outcome, Vm};
 
-use super::crossing;
+use super::crossing::{self, Copying};
 use super::links::peer_error;
 use crate::library::errors::raise;
 use crate::library::{Arguments, id};
@@ -77,7 +77,11 @@ fn send_if_shared(vm: &mut Vm, args: &[Value]) -> Outcome {
         local(vm, args)?;
         return Err(vm.fault(Fault::Closed));
     };
-    let message = crossing::pack_for_channel(vm, args[1])?;
+    let Copying {
+        purpose,
+        destination,
+    } = Copying::FOR_CHANNEL;
+    let message = crossing::pack(vm, args[1], purpose, destination)?;
     vm.send_on(&channel, message, |vm, sent| {
         sent.map_err(|end| match end {
             ChannelEnd::Closed => vm.fault(Fault::Closed),

@@ -36,18 +36,19 @@ fn worker_stats(vm: &mut Vm, _: &[Value]) -> Outcome {
     Ok(maps::from_entries(vm, stats))
 }
 
-/// For each worker, a List of its row in `ps`, the Worker, and for a service's, its incarnation and whether the
-/// service was given up after it.
+/// A Map for each worker, with its `row` in `ps` and the `worker` itself. For a service's worker it also has the
+/// `incarnation`, and whether the policy `gaveUp` after that.
 fn worker_rows(vm: &mut Vm, _: &[Value]) -> Outcome {
     let mut entries = Vec::new();
     for row in roster::rows(vm) {
-        let mut entry = vec![worker_row(vm, row), row.peer.value()];
+        let mut entry = vec![("row", worker_row(vm, row)), ("worker", row.peer.value())];
         if let Some(hosting) = &vm[row.peer].hosting {
             let service = hosting.service.upgrade();
             let gave_up = service.is_some_and(|it| it.gave_up_after(hosting.incarnation));
-            entry.extend([Value::count(hosting.incarnation as usize), gave_up.into()]);
+            entry.push(("incarnation", Value::count(hosting.incarnation as usize)));
+            entry.push(("gaveUp", gave_up.into()));
         }
-        entries.push(vm.list(entry).value());
+        entries.push(maps::from_entries(vm, entry));
     }
     Ok(vm.list(entries).value())
 }
@@ -104,14 +105,14 @@ fn ask(vm: &mut Vm, args: &[Value]) -> Outcome {
 fn own_claims(vm: &mut Vm, _: &[Value]) -> Outcome {
     let claims = vm.view_claims();
     let lanes = [
-        ("total", claims.lanes.map_or(Value::NIL, Value::count)),
+        ("total", claims.slots.map_or(Value::NIL, Value::count)),
         (
             "free",
-            claims.lanes.map_or(Value::NIL, |total| {
-                Value::count(total - claims.lanes_in_use)
+            claims.slots.map_or(Value::NIL, |total| {
+                Value::count(total - claims.slots_in_use)
             }),
         ),
-        ("waiters", waiter_rows(vm, &claims.lane_waiters)),
+        ("waiters", waiter_rows(vm, &claims.slot_waiters)),
     ];
     let stats = [
         ("acquisitions", Value::count(claims.acquisitions)),

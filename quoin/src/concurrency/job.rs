@@ -6,12 +6,12 @@ use shared_runtime::code::ClassId;
 use shared_runtime::heap::{Gc, Value};
 use shared_runtime::isolate::{Failure, FailureKind, Origin, ParentLink, Report, Work};
 use shared_runtime::lane::Message;
-use shared_runtime::link::{Access, Destination, Link, Side};
+use shared_runtime::link::{Access, Destination, HostingRules, Link, Side};
 use shared_runtime::task::{Ending, Wait};
 use shared_runtime::vm::{Cause, Native, Outcome, Place, Vm};
 use shared_runtime::{driver, object, symbol};
 
-use super::crossing::{self, Passenger, Purpose, Refusal};
+use super::crossing::{self, Purpose, Refusal, Transfer};
 use super::links::LINKS;
 use super::{proxies, roster};
 use crate::language::DIALECT;
@@ -50,13 +50,13 @@ pub fn is_worker(vm: &mut Vm) -> bool {
 
 pub struct Job {
     pub link: Arc<Link>,
-    pub orders: Orders,
+    pub startup: Startup,
     pub spawned: Option<Place>,
 }
 
 /// What a worker is to run.
 #[derive(Default)]
-pub enum Orders {
+pub enum Startup {
     /// A block with no parameters.
     Block(Message),
     /// The settings and the job that `Launch` made.
@@ -71,13 +71,13 @@ impl Work for Job {
         let end = vm.alloc(ClassId::INTERNAL, ParentEnd(self.link.clone()));
         vm.state::<Parent>().end = Some(end);
         vm.join_link(self.link.clone(), &LINKS, Value::NIL);
-        match std::mem::take(&mut self.orders) {
-            Orders::Block(block) => {
+        match std::mem::take(&mut self.startup) {
+            Startup::Block(block) => {
                 let block = vm.unpack(block)?;
                 vm.tail_call(block, &[Value::ABSENT])
             }
-            Orders::Launch(messages) => boot(vm, *messages),
-            Orders::InLane => {
+            Startup::Launch(messages) => boot(vm, *messages),
+            Startup::InLane => {
                 let lane = self.link.lane_to(Side::Child).clone();
                 let first_two = async move { Some([lane.receive().await?, lane.receive().await?]) };
                 vm.wait(Wait::default(), first_two, |vm, messages, _| {
@@ -109,7 +109,12 @@ impl Work for Job {
             Err((record, Cause::Error(error))) => {
                 format!("{}\n{}", errors::describe(vm, error), vm[record].trace)
             }
-            Err(_) => "it was cancelled".to_owned(),
+            Err(_) => {
+                return Err(Failure::new(
+                    FailureKind::Cancelled,
+                    "it was cancelled".into(),
+                ));
+            }
         };
         Err(Failure::new(FailureKind::Error, text.trim_end().to_owned()))
     }
@@ -125,7 +130,7 @@ impl Work for Job {
 pub fn serve_parent(parent: ParentLink) -> ! {
     let job = Job {
         link: parent.link.clone(),
-        orders: Orders::InLane,
+        startup: Startup::InLane,
         spawned: None,
     };
     driver::serve_parent(&DIALECT, &LINKS, parent, Box::new(job))
@@ -158,7 +163,7 @@ fn open_job(vm: &mut Vm, args: &[Value]) -> Outcome {
 }
 
 /// Sends the parent a reference to the root, and serves calls until the service is stopped or nothing can reach it.
-/// With nil for the lanes, every call runs at once, and a stop cancels those under way.
+/// With nil for the lanes, every call runs at once, and a stop cancels the calls to blocks that it has lent.
 fn host(vm: &mut Vm, args: &[Value]) -> Outcome {
     let root = args[0];
     let parent = vm.state::<Parent>();
@@ -170,15 +175,25 @@ fn host(vm: &mut Vm, args: &[Value]) -> Outcome {
         let message = format!("a service's block must give an object to host; it gave {class}");
         return Err(raise(vm, id::TYPE_ERROR, message));
     }
-    let (access, lanes) = match args[1].is_nil() {
-        true => (Access::Concurrent, None),
-        false => (Access::Exclusive, Some(args.size(vm, 1)?)),
+    let is_server = args[1].is_nil();
+    let rules = HostingRules {
+        slots: if is_server {
+            None
+        } else {
+            Some(args.size(vm, 1)?)
+        },
+        stop_cancels_functions: is_server,
+    };
+    let access = if is_server {
+        Access::Concurrent
+    } else {
+        Access::Exclusive
     };
     let link = vm[end].0.clone();
     let interface = proxies::interface_of(vm, root);
     let reference = vm.export(&LINKS, root, access, interface);
-    let announcement = Message::list_of(Box::new(Passenger::Reference(reference)));
+    let announcement = Message::list_of(Box::new(Transfer::Reference(reference)));
     // The lane is closed only if nobody wants the service any more, and then the hosting ends at once.
     _ = link.lane_to(Side::Parent).try_send(announcement);
-    vm.host_until_released(&link, lanes)
+    vm.host_until_released(&link, rules)
 }

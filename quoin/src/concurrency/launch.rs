@@ -15,11 +15,12 @@ use shared_runtime::link::{Destination, Link, Side};
 use shared_runtime::vm::{Flow, Outcome, Place, Vm};
 
 use super::crossing::{self, Purpose, Refusal};
-use super::job::{Job, Orders};
+use super::job::{Job, Startup};
 use super::links::LINKS;
 use super::roster::{Hosting, Inbox};
 use crate::language::DIALECT;
-use crate::library::{Arguments, system};
+use crate::library::system;
+use crate::library::typed::Read;
 use crate::program::Program;
 
 /// The title of a worker that runs no unit.
@@ -48,14 +49,14 @@ impl Launch {
     }
 
     fn new(vm: &mut Vm, args: &[Value], is_service: bool, lanes: Value) -> Outcome<Launch> {
-        let unit = args[0];
-        let destination = match args[3] == Value::TRUE {
+        let [unit, block, arguments, in_process] = [args[0], args[1], args[2], args[3]];
+        let destination = match in_process == Value::TRUE {
             true => Destination::AnotherProcess,
             false => Destination::ThisProcess,
         };
-        let job = vm.list(vec![args[1], args[2]]).value();
+        let job = vm.list(vec![block, arguments]).value();
         let job = crossing::try_pack(vm, job, Purpose::Job, destination)
-            .map_err(|refusal| refuse_job(vm, args, &refusal, destination))?;
+            .map_err(|refusal| refuse_job(vm, block, arguments, &refusal, destination))?;
         let settings = vec![
             system::main_unit(vm, &[])?,
             text::list(vm, Program::get().arguments.iter().map(String::as_str)),
@@ -82,7 +83,7 @@ impl Launch {
             Destination::ThisProcess => {
                 let job = Job {
                     link: link.clone(),
-                    orders: Orders::Launch(Box::new(messages)),
+                    startup: Startup::Launch(Box::new(messages)),
                     spawned: self.spawned,
                 };
                 Handle::spawn(&DIALECT, Box::new(job))
@@ -105,17 +106,20 @@ impl Launch {
 
 /// Blames the first argument that cannot cross, or else the block.
 #[cold]
-fn refuse_job(vm: &mut Vm, args: &[Value], refusal: &Refusal, destination: Destination) -> Flow {
-    let arguments = match args.list(vm, 2) {
-        Ok(arguments) => vm[arguments].to_vec(),
-        Err(raised) => return raised,
-    };
+fn refuse_job(
+    vm: &mut Vm,
+    block: Value,
+    arguments: Value,
+    refusal: &Refusal,
+    destination: Destination,
+) -> Flow {
+    let arguments = Vec::<Value>::read(vm, arguments).unwrap_or_default();
     for (index, &argument) in arguments.iter().enumerate() {
         if let Some(refusal) = crossing::refusal_of(vm, argument, Purpose::Job, destination) {
             return refusal.raise_after(vm, &format!("element {} of args: ", index + 1), argument);
         }
     }
-    refusal.raise(vm, args[1])
+    refusal.raise(vm, block)
 }
 
 pub struct ServiceRecipe {

@@ -9,7 +9,7 @@ use shared_runtime::task::Ending;
 use shared_runtime::vm::{Cause, Flow, Outcome, Vm};
 
 use super::crossing::errors::Thrown;
-use super::crossing::{self, Passenger, Purpose};
+use super::crossing::{self, Purpose, Transfer};
 use crate::library::errors::{raise_with, record};
 use crate::library::{classes, id};
 
@@ -21,10 +21,6 @@ pub static LINKS: Links = Links;
 pub struct Links;
 
 impl LinkPolicy for Links {
-    fn helper_class(&self) -> ClassId {
-        id::HELPER
-    }
-
     fn perform(&self, vm: &mut Vm, target: Value, selector: &str, arguments: Value) -> Outcome {
         let (receiver, selector) = match selector.strip_prefix(CLASS_SIDE) {
             Some(selector) => (classes::class_of(vm, target).value(), selector),
@@ -46,7 +42,7 @@ impl LinkPolicy for Links {
 
     fn reply(&self, vm: &mut Vm, ending: Ending, caller: Destination) -> Reply {
         let result = match ending.map_err(|record| (record, vm[record].cause)) {
-            // As in any task, `^^` ends only the block that was called.
+            // If no task here waits for it, `^^` ends only the block that was called, as in any other task.
             Ok(value) | Err((_, Cause::Jump { value, .. })) => value,
             Err((record, Cause::Error(error))) => {
                 return failed(Thrown::new(vm, error, Some(record), caller));
@@ -65,11 +61,11 @@ impl LinkPolicy for Links {
     }
 
     fn encode(&self, traveller: &dyn Traveller) -> Option<Portable> {
-        Passenger::encode(traveller)
+        Transfer::encode(traveller)
     }
 
     fn decode(&self, portable: Portable) -> Option<Box<dyn Traveller>> {
-        Some(Box::new(Passenger::decode(portable)?))
+        Some(Box::new(Transfer::decode(portable)?))
     }
 }
 

@@ -8,11 +8,11 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use shared_runtime::code::{ClassId, Symbol};
-use shared_runtime::heap::{Class, Gc, Member, Value};
+use shared_runtime::heap::{Class, Gc, Prune, Value};
 use shared_runtime::isolate::service::{Service, Unavailability};
 use shared_runtime::link::{Access, Interface, Reference, Reply, Status};
 use shared_runtime::vm::{Flow, Native, Outcome, Vm};
-use shared_runtime::{documented, object, symbol};
+use shared_runtime::{documented, object};
 
 use super::crossing::errors::Thrown;
 use super::crossing::{self, Purpose, blocks};
@@ -55,11 +55,6 @@ struct ProxyClasses(HashMap<ClassKey, ClassId>);
 
 object!(ProxyClasses);
 
-/// The interface of a class of this isolate, as the value that `interface_member` gives.
-struct OwnInterface(Arc<Interface>);
-
-object!(OwnInterface);
-
 pub fn reference_of(vm: &Vm, value: Value) -> Option<&Reference> {
     vm.get::<Proxy>(value).map(|proxy| &proxy.reference)
 }
@@ -70,30 +65,29 @@ pub fn lend(vm: &mut Vm, object: Value) -> Reference {
     vm.export(&LINKS, object, Access::Exclusive, interface)
 }
 
-/// A name that no program can send. Looking it up gives a class's interface, so the cache of members keeps that until
-/// any class changes.
-pub fn interface_selector() -> Symbol {
-    symbol!("own interface")
-}
-
+/// It is kept in the class's `Traits`, until any class changes.
 pub fn interface_of(vm: &mut Vm, object: Value) -> Arc<Interface> {
-    let Member::Function(found) = vm.member(object.class(), interface_selector()) else {
-        unreachable!("`interface_member` answers for every class");
-    };
-    let OwnInterface(interface) = vm.get(found).expect("`interface_member` made it");
-    interface.clone()
-}
-
-pub fn interface_member(vm: &mut Vm, side: ClassId) -> Member {
+    let side = object.class();
     let class = vm.class(side);
+    let edits = vm.class_edits();
+    let known = classes::traits(vm, class).and_then(|traits| traits.interface.clone());
+    if let Some((_, interface)) = known.filter(|&(made_at, _)| made_at == edits && !side.is_meta())
+    {
+        return interface;
+    }
     let interface = Interface {
         name: vm[class].name.to_string(),
         selectors: selectors_below(vm, side, id::OBJECT),
         class_selectors: selectors_below(vm, side.meta(), id::OBJECT),
         ..Interface::default()
     };
-    let interface = vm.alloc(ClassId::INTERNAL, OwnInterface(interface.seal()));
-    Member::Function(interface.value())
+    let interface = interface.seal();
+    if !side.is_meta() {
+        classes::note_in_traits(vm, class, |traits| {
+            traits.interface = Some((edits, interface.clone()))
+        });
+    }
+    interface
 }
 
 /// In alphabetical order, the selectors that are found before lookup reaches `limit`.
@@ -156,17 +150,14 @@ fn new_proxy(vm: &mut Vm, proxy: Proxy) -> Value {
         representative: if has_class_side { proxy } else { Value::NIL },
     };
     let about = vm.alloc(ClassId::INTERNAL, about);
-    classes::mark_as_proxy_class(vm, class, about);
+    classes::note_in_traits(vm, class, |traits| traits.proxy_class = Some(about));
     remember_class(vm, key, class_id);
     proxy
 }
 
 fn remember_class(vm: &mut Vm, key: ClassKey, class: ClassId) {
     let mut known = std::mem::take(&mut vm.state::<ProxyClasses>().0);
-    if known.len() == known.capacity() {
-        known.retain(|&key, &mut class| has_key(vm, class, key));
-        known.reserve(known.len());
-    }
+    known.prune_if_full(|&class| proxy_class(vm, class).is_some());
     known.insert(key, class);
     vm.state::<ProxyClasses>().0 = known;
 }
@@ -270,12 +261,16 @@ fn conclude(vm: &mut Vm, proxy: Value, selector: Symbol, reply: Reply) -> Outcom
 #[cold]
 fn unanswered(vm: &mut Vm, proxy: Gc<Proxy>, selector: Symbol, never_ran: bool) -> Flow {
     let Proxy { reference, service } = &vm[proxy];
+    let is_block = reference.interface().arity.is_some();
     let Some(service) = service else {
         let peer = reference.interface().name.clone();
-        let message = "the other isolate exited before it answered";
-        return peer_error(vm, id::PEER_DIED_ERROR, &peer, "exited", message);
+        let message = format!("the isolate that lent this {peer} exited before it answered");
+        return peer_error(vm, id::PEER_DIED_ERROR, &peer, "exited", &message);
     };
-    let call = format!("service call '{selector}'");
+    let call = match is_block {
+        true => "a call to a service's block".to_owned(),
+        false => format!("service call '{selector}'"),
+    };
     let (reason, cause) = match never_ran.then(|| service.explain(reference)) {
         None => ("exited", "the service exited mid-call".to_owned()),
         Some(Unavailability::Stopped) => {

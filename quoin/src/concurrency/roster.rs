@@ -59,7 +59,9 @@ impl Inbox {
         let before = launched.workers.len();
         if before >= ROWS_KEPT.max(launched.workers.capacity()) {
             launched.workers.retain(|(worker, _)| !has_exited(worker));
-            launched.forgotten += before - launched.workers.len();
+            let kept = launched.workers.len();
+            launched.workers.reserve(kept);
+            launched.forgotten += before - kept;
         }
         launched.workers.push((worker, hosting));
     }

@@ -5,14 +5,13 @@ use std::sync::Arc;
 use shared_runtime::heap::{Gc, Value};
 use shared_runtime::isolate::service::Worker;
 use shared_runtime::isolate::{Failure, FailureKind, Handle, Report};
-
 use shared_runtime::link::{Destination, Link, Side};
 use shared_runtime::task::{Awaited, Wait};
 use shared_runtime::vm::{Flow, Native, Outcome, Vm};
 use shared_runtime::{documented, object, pool};
 
 use super::crossing::{self, Copying, Purpose};
-use super::job::{self, Job, Orders, Parent, ParentEnd};
+use super::job::{self, Job, Parent, ParentEnd, Startup};
 use super::launch::{BLOCK_TITLE, Launch};
 use super::links::peer_error;
 use super::roster::{self, Hosting};
@@ -35,7 +34,7 @@ pub static METHODS: &[Native] = &documented![
     Native::new("send:", 2, send_to_worker),
     /// The worker's next message, or nil once it has ended.
     Native::new("receive", 1, receive_from_worker),
-    /// Waits for the worker, and gives its result or throws its error. It can be joined once.
+    /// Waits for the worker, and gives its result, or throws a String that says how it failed. It can be joined once.
     Native::new("join", 1, join),
     /// `name` Names the worker in listings.
     Native::new("label:", 2, label),
@@ -44,6 +43,7 @@ pub static METHODS: &[Native] = &documented![
 ];
 pub static PRIMITIVES: &[Native] = &[
     Native::new("startWorker:block:args:inProcess:", 4, start),
+    Native::new("cancelWorker:", 1, cancel),
     Native::new("peerNameOf:", 1, peer_name),
     Native::new("eventsOf:", 1, events),
     Native::new("eventsOf:put:", 2, set_events),
@@ -116,7 +116,7 @@ fn start_block(vm: &mut Vm, args: &[Value]) -> Outcome {
     let link = Link::new(BLOCK_TITLE.into(), Destination::ThisProcess);
     let job = Job {
         link: link.clone(),
-        orders: Orders::Block(block),
+        startup: Startup::Block(block),
         spawned: vm.place(),
     };
     let handle = Handle::spawn(&DIALECT, Box::new(job));
@@ -179,7 +179,7 @@ fn has_exited(vm: &mut Vm, link: &Link, side: Side) -> Flow {
 }
 
 fn receive_from_parent(vm: &mut Vm, _: &[Value]) -> Outcome {
-    let parent = parent(vm, "receive:")?;
+    let parent = parent(vm, "receive")?;
     vm.receive(
         |vm| vm[parent].0.lane_to(Side::Child),
         Value::NIL,
@@ -267,6 +267,12 @@ fn end_of(vm: &mut Vm, args: &[Value]) -> Outcome {
         };
         Ok(vm.list(ending).value())
     })
+}
+
+fn cancel(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let peer = peer(vm, args)?;
+    vm[peer].worker.handle.cancel_main_task();
+    Ok(Value::NIL)
 }
 
 fn peer_name(vm: &mut Vm, args: &[Value]) -> Outcome {

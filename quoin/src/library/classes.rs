@@ -3,8 +3,11 @@
 //! A class's `parents` are its mixins in the order added, and then its parent. An object with methods of its
 //! own, or a collection with an element tag, belongs to a *hidden* subclass that `class` looks past.
 
+use std::sync::Arc;
+
 use shared_runtime::code::{ClassId, Symbol};
 use shared_runtime::heap::{Class, Gc, Immortal, Value};
+use shared_runtime::link::Interface;
 use shared_runtime::vm::{Native, Outcome, Root, Scope, Vm};
 use shared_runtime::{documented, object, symbol};
 
@@ -81,6 +84,8 @@ pub struct Traits {
     pub element: Option<Gc<Class>>,
     /// Set for a class of proxies.
     pub proxy_class: Option<Gc<ProxyClass>>,
+    /// What proxies for its instances know of it, and the value of `class_edits` when that was worked out.
+    pub interface: Option<(u64, Arc<Interface>)>,
     /// While a body runs, the mixins whose requirements will be checked at its end.
     unchecked: Option<Vec<Gc<Class>>>,
     /// Whether its first body has ended.
@@ -185,14 +190,12 @@ pub fn hidden_subclass(vm: &mut Vm, parent: Gc<Class>, traits: Traits) -> Gc<Cla
     class
 }
 
-/// For a class that has just been made.
-pub fn mark_as_proxy_class(vm: &mut Vm, class: Gc<Class>, about: Gc<ProxyClass>) {
-    let traits = Traits {
-        proxy_class: Some(about),
-        ..Traits::default()
-    };
-    let traits = vm.alloc(ClassId::INTERNAL, traits);
+/// Like `edit_traits`, for a change that has no effect on lookup.
+pub fn note_in_traits(vm: &mut Vm, class: Gc<Class>, change: impl FnOnce(&mut Traits)) {
+    let traits = vm[class].extra.cast();
+    let traits = traits.unwrap_or_else(|| vm.alloc(ClassId::INTERNAL, Traits::default()));
     vm.edit(class).extra = traits.value();
+    change(&mut vm.edit(traits));
 }
 
 /// The class that holds one object's own methods. `None` for a value that every isolate shares.

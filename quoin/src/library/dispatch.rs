@@ -114,9 +114,6 @@ pub fn find_member(vm: &mut Vm, class: ClassId, name: Symbol) -> Member {
     if name == Symbol::CALL {
         return Member::Method(blocks::CALL_OTHER.value());
     }
-    if name == proxies::interface_selector() {
-        return proxies::interface_member(vm, class);
-    }
     if proxies::far_side_defines(vm, class, name) {
         return Member::Missing;
     }

@@ -26,7 +26,7 @@ pub static PRIMITIVES: &[Native] = &[
 
 fn exit(vm: &mut Vm, args: &[Value]) -> Outcome {
     match i32::try_from(args.integer(vm, 1)?) {
-        Ok(status) => Err(vm.exit_isolate(status)),
+        Ok(status) => Err(vm.exit_through_callers(status)),
         Err(_) => Err(raise(
             vm,
             id::VALUE_ERROR,

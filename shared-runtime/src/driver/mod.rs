@@ -153,10 +153,10 @@ fn take_over_process(dialect: &'static Dialect) {
         .unwrap_or_else(|error| fail(&format!("error: cannot catch signals: {error}")));
 }
 
-/// Step 3 of [stopping](stop): gives up what the process holds, just before its output is flushed. Every way of ending
-/// comes through here, on any thread, so this is the one place to end and reap child processes.
+/// Step 3 of [stopping](stop): gives up what the process holds, just before its output is flushed. It may run on any
+/// thread. Workers' processes need no ending, as each exits when its parent has.
 fn release_process() {
-    isolate::take_leave(None);
+    isolate::shut_down_parent_link(None);
     repl::restore_terminal();
     Notice::print_all();
     trace::finish();
@@ -216,7 +216,7 @@ impl Work for Child {
         // This withdraws what its tasks were waiting for, and tells its callers.
         vm.end_tasks();
         vm.end_links();
-        isolate::take_leave(Some(report));
+        isolate::shut_down_parent_link(Some(report));
         output::exit(0)
     }
 }

@@ -97,6 +97,7 @@ pub struct ClassTable {
     cached: Vec<ClassId>,
     pub(super) sends: SendTable,
     pub(crate) built_in_changed: bool,
+    edits: u64,
 }
 
 impl ClassTable {
@@ -109,6 +110,7 @@ impl ClassTable {
             cached: Vec::new(),
             sends: SendTable::default(),
             built_in_changed: false,
+            edits: 0,
         }
     }
 
@@ -212,9 +214,15 @@ impl Heap {
         self.classes.by_identity.remove(&identity);
     }
 
+    /// How often `edit_class` has been called. What is known about a class's members holds while this stays the same.
+    pub fn class_edits(&self) -> u64 {
+        self.classes.edits
+    }
+
     /// Write access for a change that affects lookup. Every cached member is forgotten.
     pub fn edit_class(&mut self, class: Gc<Class>) -> Edit<'_, Class> {
         self.classes.built_in_changed |= self.is_built_in(self[class].id);
+        self.classes.edits += 1;
         self.classes.sends.clear();
         while let Some(id) = self.classes.cached.pop() {
             if let Some(cached) = self.classes.get(id) {

@@ -94,6 +94,13 @@ fn write(descriptor: impl AsFd, bytes: &[u8], safe_bytes: &mut Option<usize>) {
     }
 }
 
+/// A worker's process shares this one's output. If its exit status says that the reader has gone, this one stops too.
+pub(crate) fn heed_status_of_worker(status: std::process::ExitStatus) {
+    if status.code() == Some(CLOSED_PIPE_STATUS) {
+        stop_for_lost_output(&io::ErrorKind::BrokenPipe.into());
+    }
+}
+
 fn stop_for_lost_output(error: &io::Error) {
     static FIRST_FAILURE: OnceLock<Instant> = OnceLock::new();
     let ends_now = match FIRST_FAILURE.get() {

@@ -50,6 +50,10 @@ impl Process {
         self.0.child.id()
     }
 
+    pub fn has_ended(&self) -> bool {
+        self.0.status.get().is_some()
+    }
+
     pub async fn wait(&self) -> io::Result<ExitStatus> {
         let _outside = Outside::awaited();
         self.0

@@ -18,7 +18,7 @@ use super::{output, signal};
 use crate::wake::Latch;
 
 /// How long a worker's process that has been signalled waits to hear that its parent was too.
-const PARENT_PATIENCE: Duration = Duration::from_millis(500);
+const PARENT_TIMEOUT: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Request {
@@ -100,7 +100,7 @@ pub(crate) fn on_signals(status: impl Fn(i32) -> Option<i32> + Send + Sync + 'st
 pub(crate) fn on_signals_wait_for_parent() {
     for number in signal::stopping_signals() {
         signal::redirect(number, |number| {
-            std::thread::sleep(PARENT_PATIENCE);
+            std::thread::sleep(PARENT_TIMEOUT);
             if ACKNOWLEDGED.get().and_then(Latch::get).is_none() {
                 signal::decline(number);
             }

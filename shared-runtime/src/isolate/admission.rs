@@ -15,7 +15,7 @@ pub use self::recursion::release_heap_charge;
 use super::job::{self, Own};
 pub use super::places::Counts;
 use super::places::{Arrival, Claim, Entrant, Places};
-pub use super::tenure::{keep_place, note_empty_poll, note_sleep};
+pub use super::tenure::{keep_place_for_child, note_empty_poll, note_sleep};
 use super::{Dialect, Handle, Report, Work, any_ended};
 use crate::pool;
 use crate::vm::Vm;
@@ -91,7 +91,10 @@ pub fn submit(
 ) -> Result<Arc<Handle>, Refusal> {
     let parent = vm.state::<Own>().admitted.as_ref();
     let depth = parent.map_or(0, |parent| parent.depth);
-    recursion::check(vm, depth)?;
+    if let Err(refusal) = recursion::check(vm, depth) {
+        work.turn_back();
+        return Err(refusal);
+    }
     let handle = Arc::new(Handle {
         depth: depth.saturating_add(1),
         ..Handle::default()
@@ -103,7 +106,10 @@ pub fn submit(
         handle: handle.clone(),
     };
     match PLACES.arrive(size()) {
-        Arrival::Refused => return Err(Refusal::ShutDown),
+        Arrival::Refused => {
+            unstarted.work.turn_back();
+            return Err(Refusal::ShutDown);
+        }
         Arrival::Placed => unstarted.start(),
         Arrival::Waiting => {
             *handle.unstarted.lock() = Some(unstarted);

@@ -3,11 +3,9 @@
 use std::sync::Arc;
 
 use super::admission::Unstarted;
-
 use super::places::Claim;
 use super::process::ChildProcess;
 use super::{Dialect, Report, Work, job};
-
 use crate::lane::first_ready;
 use crate::task::{Doorbell, Notice};
 use crate::wake::{Latch, Spin};
@@ -64,6 +62,11 @@ impl Handle {
     /// Asks it to stop: `Vm::is_interrupted` turns true in it, and its interruptible waits fail.
     pub fn cancel(&self) {
         self.doorbell.interrupt();
+    }
+
+    /// Cancels its main task, which ends it once that has run its cleanups. This does nothing to a process.
+    pub fn cancel_main_task(&self) {
+        self.doorbell.ring(Doorbell::CANCEL_MAIN);
     }
 
     /// Has it run `ON_BREAK`, however busy it is.

@@ -1,10 +1,8 @@
 //! An isolate is a heap and a scheduler, run as one pool job or in a child process.
 
 pub mod admission;
-
 mod handle;
 mod job;
-
 mod places;
 mod process;
 pub(crate) mod roster;
@@ -14,8 +12,7 @@ mod tenure;
 
 pub use handle::{Handle, any_ended};
 pub(crate) use job::{main_job, spawn_main};
-
-pub(crate) use process::take_leave;
+pub(crate) use process::shut_down_parent_link;
 pub use process::{ParentLink, spawn_process};
 pub use roster::Origin;
 
@@ -45,6 +42,9 @@ pub trait Work: Send {
     fn size(&self) -> usize {
         0
     }
+
+    /// It will never start, so whatever was moved into it goes back.
+    fn turn_back(self: Box<Self>) {}
 
     /// How reports speak of it.
     fn origin(&self) -> Origin {

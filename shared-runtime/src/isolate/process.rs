@@ -62,6 +62,9 @@ impl ChildProcess {
             _ = self.process.kill();
         }
         let status = self.process.wait().await;
+        if let (Ok(None) | Err(_), Ok(status)) = (&conversed, &status) {
+            output::heed_status_of_worker(*status);
+        }
         let cause = match (conversed, status) {
             (Ok(Some(report)), _) => return report,
             _ if self.killed.load(Ordering::SeqCst) => {
@@ -178,7 +181,7 @@ impl ParentLink {
         })
     }
 
-    /// Has the pool run the conversation, until `take_leave`.
+    /// Has the pool run the conversation, until `shut_down_parent_link`.
     pub(crate) fn start(self, policy: &'static dyn LinkPolicy) {
         let liveness = Liveness::new(None);
         let transport = Box::new(self.socket);
@@ -187,7 +190,7 @@ impl ParentLink {
         *WITH_PARENT.lock() = Some(conversation);
         let converse = poll_fn(|context| {
             let mut with_parent = WITH_PARENT.lock();
-            // Only `take_leave` lets it end well, so the parent has gone.
+            // Only `shut_down_parent_link` lets it end well, so the parent has gone.
             if with_parent
                 .take_if(|conversation| conversation.poll(context).is_ready())
                 .is_some()
@@ -202,12 +205,12 @@ impl ParentLink {
 }
 
 /// In a child that is exiting, sends what is still queued, and then any report. Otherwise does nothing.
-pub(crate) fn take_leave(report: Option<Report>) {
+pub(crate) fn shut_down_parent_link(report: Option<Report>) {
     let Some(mut conversation) = WITH_PARENT.lock().take() else {
         return;
     };
     // A parent that has gone needs no telling.
-    if conversation.take_leave(report).is_ok() {
+    if conversation.begin_shutdown(report).is_ok() {
         _ = block_on(conversation);
     }
 }

@@ -12,6 +12,7 @@ use std::time::Duration;
 use super::admission::{PLACES, size};
 use super::job::Own;
 use super::places::Claim;
+use crate::io::Process;
 use crate::pool::Time;
 use crate::vm::Vm;
 
@@ -39,8 +40,10 @@ pub(super) struct Tenure {
     waiting_since: Option<Time>,
     /// When it first ran out of fuel since its last wait.
     computing_since: Option<Time>,
-    /// How much of its waiting counts as work.
+    /// How much of its waiting counts as work, because of a short sleep.
     allowance: Option<Duration>,
+    /// The last program that it started, until that has ended, and how much waiting for it counts as work.
+    child: Option<(Process, Duration)>,
     /// Whether it has slept or polled in vain, so that a sleep is probably part of a polling loop.
     is_poller: bool,
     /// How many polls have found nothing. It wraps.
@@ -60,7 +63,9 @@ impl Tenure {
         }
         let now = Time::now();
         let since = *self.waiting_since.get_or_insert(now);
-        let limit = match self.allowance {
+        self.child.take_if(|(child, _)| child.has_ended());
+        let child_allowance = self.child.as_ref().map(|&(_, allowance)| allowance);
+        let limit = match self.allowance.max(child_allowance) {
             Some(allowance) => allowance + WAITING_TIME,
             None if is_starved(now) => Duration::ZERO,
             None => WAITING_TIME,
@@ -69,7 +74,11 @@ impl Tenure {
         if deadline.is_none() && PLACES.give_up(size(), claim) {
             STARVED_UNTIL.store((now + STARVED_TIME).nanos(), Ordering::Relaxed);
         }
-        deadline
+        match self.child {
+            // Nothing wakes it when the program ends, unless that is what it waits for.
+            Some(_) => deadline.map(|deadline| deadline.min(now + WAITING_TIME)),
+            None => deadline,
+        }
     }
 
     /// The isolate has run out of fuel. True if it is only spinning, and should let others run.
@@ -90,11 +99,9 @@ impl Tenure {
     }
 }
 
-/// The running isolate is about to wait for work that is done on its behalf, such as by a child process.
-/// That counts as its own work, for at most `duration` in all.
-pub fn keep_place(vm: &mut Vm, duration: Duration) {
-    let tenure = &mut vm.state::<Own>().tenure;
-    tenure.allowance = tenure.allowance.max(Some(duration));
+/// The running isolate has started a program. While that runs, at most `duration` of waiting counts as work.
+pub fn keep_place_for_child(vm: &mut Vm, child: &Process, duration: Duration) {
+    vm.state::<Own>().tenure.child = Some((child.clone(), duration));
 }
 
 /// The running isolate is about to sleep. A single short sleep counts as work, as it needs no other isolate to end.
@@ -102,7 +109,7 @@ pub fn note_sleep(vm: &mut Vm, duration: Duration) {
     let tenure = &mut vm.state::<Own>().tenure;
     let was_poller = std::mem::replace(&mut tenure.is_poller, true);
     if !was_poller && duration <= SHORT_SLEEP && !is_starved(Time::now()) {
-        keep_place(vm, duration);
+        tenure.allowance = Some(duration);
     }
 }
 

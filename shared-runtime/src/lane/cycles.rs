@@ -13,7 +13,7 @@ use std::sync::{Arc, Weak};
 use foldhash::HashMap;
 use parking_lot::Mutex;
 
-use super::message::Tape;
+use super::message::{Node, Tape};
 use super::queue::Frozen;
 use super::{Lane, Message};
 
@@ -82,10 +82,14 @@ impl Tracked {
 
         // Only a lane that holds another can be part of a cycle. Most hold none, and need not stay frozen.
         let mut queued = 0;
+        let mut nodes = 0;
         let mut suspects = Vec::new();
         for lane in self.lanes.iter().filter_map(Weak::upgrade) {
             let mut frozen = lane.freeze();
             queued += frozen.messages().len();
+            nodes += tapes(&mut frozen)
+                .map(|tape| tape.nodes.len())
+                .sum::<usize>();
             let holds_lanes = named_lanes(&mut frozen).next().is_some();
             drop(frozen);
             if holds_lanes {
@@ -106,7 +110,7 @@ impl Tracked {
         }
 
         let kept = (self.lanes.len() + queued).saturating_sub(dead_lanes + garbage.len());
-        self.kept_bytes = kept * LANE_BYTES;
+        self.kept_bytes = kept * LANE_BYTES + nodes * size_of::<Node>();
         self.packed_bytes = 0;
         garbage
     }
@@ -161,7 +165,6 @@ fn find_live(lanes: &[Arc<Lane>], frozen: &mut [Frozen]) -> Vec<bool> {
 #[cfg(test)]
 mod tests {
     use super::super::Traveller;
-    use super::super::message::Node;
     use super::*;
     use crate::vm::{Outcome, Vm};
 

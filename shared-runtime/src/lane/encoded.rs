@@ -26,6 +26,8 @@ pub struct Encoded<'a, T> {
     nodes: Vec<EncodedNode<'a, T>>,
     /// The keys of its records. Records with the same keys share an entry.
     key_tables: Vec<Arc<[Literal]>>,
+    /// Each constant that it names, once.
+    literals: Vec<Literal>,
     buffers: Cow<'a, [ByteBuf]>,
     repeats: bool,
 }
@@ -46,7 +48,8 @@ enum EncodedNode<'a, T> {
         plain: bool,
     },
     Traveller(T, usize),
-    Literal(Literal),
+    /// An index into `literals`.
+    Literal(usize),
     /// An index into `key_tables`.
     Record(usize),
 }
@@ -75,12 +78,15 @@ impl<'a, T> Encoded<'a, T> {
             words: SmallVec::with_capacity(words.len()),
             nodes: Vec::with_capacity(nodes.len()),
             key_tables: Vec::new(),
+            literals: Vec::new(),
             buffers: Cow::Borrowed(tape.map_or(&[], |tape| &tape.buffers)),
             repeats: tape.is_some_and(|tape| tape.repeats),
         };
         // From the address of a record's keys to their place in `key_tables`.
         let mut known_keys = foldhash::HashMap::<usize, usize>::default();
 
+        // Likewise from a constant's bits, or the address of a literal's text, to its place in `literals`.
+        let mut known_literals = foldhash::HashMap::<u64, usize>::default();
         while let Some(&bits) = words.split_off_first() {
             // SAFETY: a message's words are made by `pack`, or have been checked by `decode`.
             let node = match unsafe { Word::from_bits(bits) } {
@@ -99,7 +105,9 @@ impl<'a, T> Encoded<'a, T> {
                     encoded.words.push(Value::float(f64::NAN).bits());
                     continue;
                 }
-                Word::Constant(constant) => EncodedNode::Literal(literal(constant.get())?),
+                Word::Constant(constant) => {
+                    encoded.literal(&mut known_literals, bits, || literal(constant.get()))?
+                }
                 Word::Record(keys) => {
                     let address = keys.address() as usize;
                     encoded.record(&mut known_keys, address, || literals(keys))?
@@ -108,6 +116,15 @@ impl<'a, T> Encoded<'a, T> {
                     Node::Record(keys) => {
                         let address = keys.as_ptr().addr();
                         encoded.record(&mut known_keys, address, || Some(keys.clone()))?
+                    }
+                    Node::Literal(literal) => {
+                        let identity = match literal {
+                            Literal::Text(text) => text.as_ptr().addr(),
+                            _ => std::ptr::from_ref(literal).addr(),
+                        };
+                        encoded.literal(&mut known_literals, identity as u64, || {
+                            Some(literal.clone())
+                        })?
                     }
                     Node::Traveller(traveller, len) => {
                         EncodedNode::Traveller(encode_traveller(&**traveller)?, *len)
@@ -135,6 +152,21 @@ impl<'a, T> Encoded<'a, T> {
         Some(EncodedNode::Record(index))
     }
 
+    fn literal(
+        &mut self,
+        known_literals: &mut foldhash::HashMap<u64, usize>,
+        identity: u64,
+        literal: impl FnOnce() -> Option<Literal>,
+    ) -> Option<EncodedNode<'a, T>> {
+        let index = *known_literals
+            .entry(identity)
+            .or_insert(self.literals.len());
+        if index == self.literals.len() {
+            self.literals.push(literal()?);
+        }
+        Some(EncodedNode::Literal(index))
+    }
+
     /// `None` unless the message is well formed, and `decode_traveller` accepts each traveller.
     pub fn decode(
         self,
@@ -152,7 +184,7 @@ impl<'a, T> Encoded<'a, T> {
                 EncodedNode::Traveller(traveller, len) => {
                     Node::Traveller(decode_traveller(traveller)?, len)
                 }
-                EncodedNode::Literal(literal) => Node::Literal(literal),
+                EncodedNode::Literal(index) => Node::Literal(self.literals.get(index)?.clone()),
                 EncodedNode::Record(index) => Node::Record(self.key_tables.get(index)?.clone()),
             });
         }
@@ -161,7 +193,7 @@ impl<'a, T> Encoded<'a, T> {
         let mut message = Message::NIL;
         if self.words.len() <= BRIEF_WORDS && nodes.is_empty() && !self.repeats {
             message.brief[..self.words.len()].copy_from_slice(&self.words);
-            message.brief_len = self.words.len();
+            message.brief_len = self.words.len() as u32;
         } else {
             message.tape = Some(Arc::new(Tape {
                 words: self.words.into_vec(),
@@ -185,7 +217,7 @@ impl<'a, T> EncodedNode<'a, T> {
             Node::Big(ref integer) => EncodedNode::Big(Cow::Borrowed(integer)),
             Node::List { class, len } => EncodedNode::List { class, len },
             Node::Dict { class, len, plain } => EncodedNode::Dict { class, len, plain },
-            Node::Literal(ref literal) => EncodedNode::Literal(literal.clone()),
+
             _ => return None,
         })
     }

@@ -6,6 +6,7 @@
 
 use std::any::Any;
 use std::cell::RefCell;
+use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
 use num_bigint::BigInt;
@@ -26,7 +27,10 @@ pub(super) const BRIEF_WORDS: usize = 6;
 pub struct Message {
     /// The words, unless there is a tape.
     pub(super) brief: [u64; BRIEF_WORDS],
-    pub(super) brief_len: usize,
+    pub(super) brief_len: u32,
+    /// For a message that was received from another process, its place among those, from one. It keeps the messages
+    /// that are put back in their old order. Otherwise zero.
+    pub(crate) rank: u32,
     pub(super) tape: Option<Arc<Tape>>,
 }
 
@@ -62,8 +66,10 @@ impl Tape {
 }
 
 thread_local! {
-    /// While this thread is dropping a tape's travellers, the nodes of other tapes that wait their turn.
-    static TO_DROP: RefCell<Option<Vec<Vec<Node>>>> = const { RefCell::new(None) };
+    /// While this thread is dropping a tape's travellers, the nodes of other tapes that wait their turn. It has no
+    /// destructor, so it is still there when those of other thread-locals drop whole heaps.
+    static TO_DROP: ManuallyDrop<RefCell<Option<Vec<Vec<Node>>>>> =
+        const { ManuallyDrop::new(RefCell::new(None)) };
 }
 
 /// A traveller may hold the last reference to a lane, whose messages hold more lanes, to any depth. So only the
@@ -73,8 +79,7 @@ impl Drop for Tape {
         if self.travellers().next().is_none() {
             return;
         }
-        // A thread that is ending has no queue any more, and drops the nodes in the usual way.
-        _ = TO_DROP.try_with(|to_drop| {
+        TO_DROP.with(|to_drop| {
             let nodes = std::mem::take(&mut self.nodes);
             if let Some(waiting) = &mut *to_drop.borrow_mut() {
                 waiting.push(nodes);
@@ -99,6 +104,7 @@ impl Message {
         Message {
             brief: [word; BRIEF_WORDS],
             brief_len: 1,
+            rank: 0,
             tape: None,
         }
     }
@@ -118,7 +124,7 @@ impl Message {
     pub(super) fn parts(&self) -> (&[u64], &[Node]) {
         match &self.tape {
             Some(tape) => (&tape.words, &tape.nodes),
-            None => (&self.brief[..BRIEF_WORDS.min(self.brief_len)], &[]),
+            None => (&self.brief[..BRIEF_WORDS.min(self.brief_len as usize)], &[]),
         }
     }
 
@@ -134,7 +140,7 @@ impl Message {
 
     /// It was not sent after all, so what it moved goes back, unless a copy of it may yet be received.
     #[inline(always)]
-    pub(super) fn turn_back(self) {
+    pub fn turn_back(self) {
         Message::turn_back_tape(self.tape);
     }
 
@@ -181,7 +187,7 @@ pub(super) enum Literal {
     Nil,
     Bool(bool),
     Integer(i64),
-    Text(Box<str>),
+    Text(Arc<str>),
     Symbol(Box<str>),
 }
 

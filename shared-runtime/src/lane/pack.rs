@@ -80,7 +80,8 @@ impl Vm {
         let is_flat = items.len() < BRIEF_WORDS && items.iter().copied().all(is_scalar);
         is_flat.then_some(Message {
             brief,
-            brief_len: items.len() + 1,
+            brief_len: items.len() as u32 + 1,
+            rank: 0,
             tape: None,
         })
     }
@@ -128,12 +129,13 @@ impl Workspace {
         if words.len() <= BRIEF_WORDS && nodes.is_empty() && !*repeats {
             let (brief, brief_len) = (
                 std::array::from_fn(|at| words.get(at).copied().unwrap_or(0)),
-                words.len(),
+                words.len() as u32,
             );
             words.clear();
             return Message {
                 brief,
                 brief_len,
+                rank: 0,
                 tape: None,
             };
         }

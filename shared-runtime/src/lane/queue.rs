@@ -154,17 +154,13 @@ impl Lane {
         Ok(())
     }
 
-    /// Adds a message ahead of all others, even if the lane is full or closed. It is for a message that was sent
-    /// already, and that its receiver could not take after all.
+    /// Adds a message ahead of those that have never been taken, even if the lane is full or closed. It is for a
+    /// message that was sent already, and that its receiver could not take after all.
     pub fn put_back(&self, message: Message) {
-        let mut state = self.state.lock();
-        match self.outbox.get() {
-            Some(outbox) if state.moved > 0 => {
-                outbox.0.lock().messages.push_front(message);
-                state.moved += 1;
-            }
-            _ => state.messages.push_front(message),
-        }
+        let Frozen(mut state) = self.freeze();
+        let is_older = |other: &&Message| (1..message.rank).contains(&other.rank);
+        let place = state.messages.iter().take_while(is_older).count();
+        state.messages.insert(place, message);
         self.barren.store(false, Ordering::Relaxed);
         state.wake_one(Queue::Readers);
     }

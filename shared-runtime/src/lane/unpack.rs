@@ -11,6 +11,7 @@ use super::Message;
 use super::message::{self, ClassParts, Literal, MAX_DEPTH, Node};
 use super::word::Word;
 use crate::code::{ClassId, Global, Symbol};
+use crate::heap::Prune;
 use crate::heap::{Bound, Class, Dict, Gc, Heap, List, Value};
 use crate::object;
 use crate::vm::{Outcome, Vm};
@@ -44,10 +45,7 @@ impl Arrivals {
         let class = vm.new_class(parts.name, parts.identity);
         vm.edit(class).mark_as_copy(parts.original.as_ref());
         let mut classes = std::mem::take(&mut vm.state::<Arrivals>().classes);
-        if classes.len() == classes.capacity() {
-            classes.retain(|&class| vm[class].original().is_some());
-            classes.reserve(classes.len());
-        }
+        classes.prune_if_full(|&class| vm[class].original().is_some());
         classes.push(class);
         vm.state::<Arrivals>().classes = classes;
         class
@@ -116,6 +114,7 @@ impl Vm {
             put_off: VecDeque::new(),
             odd_dicts: Vec::new(),
             known: Vec::new(),
+            literals: None,
         };
         unpacker.run()
     }
@@ -182,6 +181,8 @@ struct Unpacker<'a> {
     odd_dicts: Vec<(Value, Vec<Value>)>,
     /// The classes that were here already.
     known: Vec<Value>,
+    /// The strings that have been made for literals, by the address of their text.
+    literals: Option<foldhash::HashMap<usize, Value>>,
 }
 
 impl<'a> Unpacker<'a> {
@@ -310,8 +311,9 @@ impl<'a> Unpacker<'a> {
                 .value(),
             _ => {
                 node = self.nodes.next();
-                if let Some(Node::Literal(literal)) = node {
-                    return Ok(literal.value(vm));
+                if let Some(literal @ Node::Literal(_)) = node {
+                    // It has no number, and no items.
+                    return self.make(literal);
                 }
                 node.map_or(Ok(Value::NIL), |node| self.make(node))?
             }
@@ -365,6 +367,13 @@ impl<'a> Unpacker<'a> {
         };
         Ok(match node {
             Node::Text(text) => vm.string(text),
+            Node::Literal(Literal::Text(text)) => {
+                let made = self
+                    .literals
+                    .get_or_insert_default()
+                    .entry(text.as_ptr().addr());
+                *made.or_insert_with(|| vm.string(text))
+            }
             Node::Literal(literal) => literal.value(vm),
             Node::Record(_) => vm.alloc(ClassId::DICT, Dict::default()).value(),
             Node::SharedText(text) => vm.adopt_string(text.clone()),

@@ -2,7 +2,7 @@
 
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use futures_channel::oneshot;
@@ -18,7 +18,7 @@ use crate::vm::{Outcome, Vm};
 
 /// How long a cancelled task waits to hear whether another process has done its send or receive. Only a process that
 /// has been stopped or is stuck takes that long.
-const VERDICT_PATIENCE: Duration = Duration::from_secs(5);
+const WITHDRAWAL_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
 pub struct Channel {
@@ -157,7 +157,8 @@ impl Vm {
         })
     }
 
-    /// Receives a value, waiting for one. If the task is cancelled, it takes none.
+    /// Receives a value, waiting for one. A task that is cancelled meanwhile takes none, unless another process has
+    /// sent it already. Then it gets the value and a grace period, as if the cancellation had come a moment later.
     pub fn receive_on(&mut self, channel: &Channel, then: Then) -> Outcome {
         self.check_may_receive()?;
         if let Some(Some(message)) = channel.lane().and_then(|lane| lane.try_receive()) {
@@ -177,6 +178,7 @@ impl Vm {
         let operation = Operation {
             reply: Box::pin(operation(channel.clone(), withdrawn)),
             withdraw: Some(withdraw),
+            source: (on == Awaited::Receive).then(|| channel.clone()),
             then,
         };
         // A wait on a lane can simply be dropped. Another process must first be asked how far it got.
@@ -198,6 +200,8 @@ struct Operation {
     reply: Pin<Box<dyn Future<Output = Reply> + Send>>,
     /// Dropping this withdraws the operation.
     withdraw: Option<oneshot::Sender<()>>,
+    /// For a receive, the channel.
+    source: Option<Channel>,
     then: Then,
 }
 
@@ -206,15 +210,24 @@ impl Pending for Operation {
         let this = self.get_mut();
         let mut polled = this.reply.poll(context);
         if polled.is_pending() && vm.is_cancelled() && this.withdraw.take().is_some() {
-            let verdict = std::mem::replace(&mut this.reply, Box::pin(std::future::pending()));
+            let final_reply = std::mem::replace(&mut this.reply, Box::pin(std::future::pending()));
             let give_up = async {
-                pool::sleep(VERDICT_PATIENCE).await;
+                pool::sleep(WITHDRAWAL_TIMEOUT).await;
                 Status::Withdrawn.into()
             };
-            this.reply = Box::pin(verdict.or(give_up));
+            this.reply = Box::pin(final_reply.or(give_up));
             polled = this.reply.poll(context);
         }
-        polled.map(|reply| conclude(vm, reply, this.then))
+        let mut reply = ready!(polled);
+        // The result of a task that has lost a race would be dropped, so the value goes back instead.
+        if let Some(source) = &this.source
+            && reply.status == Status::Done
+            && vm.is_result_unwanted()
+        {
+            source.put_back(reply.value);
+            reply = Status::Withdrawn.into();
+        }
+        Poll::Ready(conclude(vm, reply, this.then))
     }
 }
 

@@ -2,9 +2,10 @@
 //!
 //! 1. An object serves one call at a time, in order of arrival.
 //! 2. A call may enter an object that is held by a call that it is nested in, since that one is waiting for it.
-//! 3. An isolate serves at most `lanes` calls at once. A nested call uses the lane of the call that it is within.
-//! 4. A call holds neither an object nor a lane until it can have both.
-//! 5. A call that would close a cycle of waits is refused.
+//! 3. An isolate serves at most `slots` calls at once. A nested call uses the slot of the call that it is within.
+//! 4. A call holds neither an object nor a slot until it can have both.
+//! 5. A call that would close a cycle of waits among this isolate's objects is refused. A cycle through the objects of
+//!    several isolates is reported like any other deadlock, once nothing else can run.
 
 use std::collections::VecDeque;
 
@@ -16,12 +17,12 @@ use super::reference::CallId;
 
 /// `T` is whatever the caller needs in order to start a call later.
 pub struct Claims<T> {
-    lanes: usize,
-    lanes_in_use: usize,
+    slots: usize,
+    slots_in_use: usize,
     /// The objects that are held or waited for.
     locks: HashMap<ExportId, Lock<T>>,
-    /// Objects whose next call has been waiting only for a lane, oldest first.
-    wanting_lane: VecDeque<ExportId>,
+    /// Objects whose next call has been waiting only for a slot, oldest first.
+    wanting_slot: VecDeque<ExportId>,
     holders: HashMap<CallId, Holder>,
     acquisitions: usize,
     contended: usize,
@@ -31,23 +32,23 @@ pub struct Claims<T> {
 struct Lock<T> {
     /// Each is nested in the one before.
     holders: Vec<CallId>,
-    /// Calls that are nested in some holder, and so need no lane. They go first, as that holder is waiting for them.
+    /// Calls that are nested in some holder, and so need no slot. They go first, as that holder is waiting for them.
     nested: VecDeque<(Chain, T)>,
-    /// Calls that need a lane.
+    /// Calls that need a slot.
     outer: VecDeque<(Chain, T)>,
-    wants_lane: bool,
+    wants_slot: bool,
 }
 
 /// A call that is running.
 struct Holder {
     chain: Chain,
     object: ExportId,
-    has_lane: bool,
+    has_slot: bool,
     /// How many of the calls within it are waiting for each object.
     waits_for: HashMap<ExportId, usize>,
 }
 
-pub enum Claim<T> {
+pub enum Acquisition<T> {
     Granted(T),
     Queued,
     Deadlock(T),
@@ -56,10 +57,10 @@ pub enum Claim<T> {
 /// The state of an isolate's claims, for a report.
 pub struct ClaimsView {
     /// `None` if there is no limit.
-    pub lanes: Option<usize>,
-    pub lanes_in_use: usize,
-    /// The calls that wait only for a lane.
-    pub lane_waiters: Vec<u64>,
+    pub slots: Option<usize>,
+    pub slots_in_use: usize,
+    /// The calls that wait only for a slot.
+    pub slot_waiters: Vec<u64>,
     pub objects: Vec<ClaimedObject>,
     pub acquisitions: usize,
     pub contended: usize,
@@ -76,10 +77,10 @@ pub struct ClaimedObject {
 impl<T> Default for Claims<T> {
     fn default() -> Claims<T> {
         Claims {
-            lanes: usize::MAX,
-            lanes_in_use: 0,
+            slots: usize::MAX,
+            slots_in_use: 0,
             locks: HashMap::default(),
-            wanting_lane: VecDeque::new(),
+            wanting_slot: VecDeque::new(),
             holders: HashMap::default(),
             acquisitions: 0,
             contended: 0,
@@ -94,7 +95,7 @@ impl<T> Default for Lock<T> {
             holders: Vec::new(),
             nested: VecDeque::new(),
             outer: VecDeque::new(),
-            wants_lane: false,
+            wants_slot: false,
         }
     }
 }
@@ -116,8 +117,8 @@ impl<T> Lock<T> {
 }
 
 impl<T> Claims<T> {
-    pub fn set_lanes(&mut self, lanes: usize) {
-        self.lanes = lanes;
+    pub fn set_slots(&mut self, slots: usize) {
+        self.slots = slots;
     }
 
     pub fn is_holder(&self, call: CallId) -> bool {
@@ -133,29 +134,29 @@ impl<T> Claims<T> {
     }
 
     /// Each call that is granted, now or later, must be given to `release` when it ends.
-    pub fn claim(&mut self, object: ExportId, chain: Chain, call: T) -> Claim<T> {
+    pub fn claim(&mut self, object: ExportId, chain: Chain, call: T) -> Acquisition<T> {
         if self.is_nested(&chain) {
             return self.claim_nested(object, chain, call);
         }
         let lock = self.locks.entry(object).or_default();
-        if lock.holders.is_empty() && lock.outer.is_empty() && self.lanes_in_use < self.lanes {
+        if lock.holders.is_empty() && lock.outer.is_empty() && self.slots_in_use < self.slots {
             self.grant(object, chain, true);
-            return Claim::Granted(call);
+            return Acquisition::Granted(call);
         }
         lock.outer.push_back((chain, call));
         self.contended += 1;
-        self.queue_for_lane(object);
-        Claim::Queued
+        self.queue_for_slot(object);
+        Acquisition::Queued
     }
 
-    fn claim_nested(&mut self, object: ExportId, chain: Chain, call: T) -> Claim<T> {
+    fn claim_nested(&mut self, object: ExportId, chain: Chain, call: T) -> Acquisition<T> {
         if self.locks.entry(object).or_default().admits_nested(&chain) {
             self.grant(object, chain, false);
-            return Claim::Granted(call);
+            return Acquisition::Granted(call);
         }
         if self.would_deadlock(object, &chain) {
             self.deadlocks += 1;
-            return Claim::Deadlock(call);
+            return Acquisition::Deadlock(call);
         }
         for ancestor in &chain.ancestors {
             if let Some(holder) = self.holders.get_mut(ancestor) {
@@ -164,7 +165,7 @@ impl<T> Claims<T> {
         }
         self.contended += 1;
         self.lock(object).nested.push_back((chain, call));
-        Claim::Queued
+        Acquisition::Queued
     }
 
     /// Ends a call, and gives those that may now run.
@@ -174,7 +175,7 @@ impl<T> Claims<T> {
             return granted;
         };
         let object = holder.object;
-        self.lanes_in_use -= usize::from(holder.has_lane);
+        self.slots_in_use -= usize::from(holder.has_slot);
         let lock = self.lock(object);
         lock.holders.retain(|&other| other != call);
 
@@ -189,14 +190,14 @@ impl<T> Claims<T> {
         } else if lock.holders.is_empty() && lock.outer.is_empty() {
             self.locks.remove(&object);
         } else {
-            self.queue_for_lane(object);
+            self.queue_for_slot(object);
         }
 
-        while self.lanes_in_use < self.lanes
-            && let Some(object) = self.wanting_lane.pop_front()
+        while self.slots_in_use < self.slots
+            && let Some(object) = self.wanting_slot.pop_front()
         {
             let lock = self.lock(object);
-            lock.wants_lane = false;
+            lock.wants_slot = false;
             // A nested call may have taken the object meanwhile. Its release will queue the object again.
             if lock.holders.is_empty()
                 && let Some((chain, call)) = lock.outer.pop_front()
@@ -212,23 +213,23 @@ impl<T> Claims<T> {
         self.locks.entry(object).or_default()
     }
 
-    fn queue_for_lane(&mut self, object: ExportId) {
+    fn queue_for_slot(&mut self, object: ExportId) {
         let lock = self.lock(object);
-        if lock.holders.is_empty() && !lock.wants_lane {
-            lock.wants_lane = true;
-            self.wanting_lane.push_back(object);
+        if lock.holders.is_empty() && !lock.wants_slot {
+            lock.wants_slot = true;
+            self.wanting_slot.push_back(object);
         }
     }
 
-    fn grant(&mut self, object: ExportId, chain: Chain, has_lane: bool) {
+    fn grant(&mut self, object: ExportId, chain: Chain, has_slot: bool) {
         self.acquisitions += 1;
-        self.lanes_in_use += usize::from(has_lane);
+        self.slots_in_use += usize::from(has_slot);
         self.lock(object).holders.push(chain.id);
         let id = chain.id;
         let holder = Holder {
             chain,
             object,
-            has_lane,
+            has_slot,
             waits_for: HashMap::default(),
         };
         self.holders.insert(id, holder);
@@ -274,7 +275,7 @@ impl<T> Claims<T> {
 
     pub fn view(&self, class_name: impl Fn(ExportId) -> String) -> ClaimsView {
         let mut objects = Vec::new();
-        let mut lane_waiters = Vec::new();
+        let mut slot_waiters = Vec::new();
         for (&id, lock) in &self.locks {
             match lock.holders.first() {
                 Some(&holder) => objects.push(ClaimedObject {
@@ -283,15 +284,15 @@ impl<T> Claims<T> {
                     holder,
                     waiters: lock.waiters().collect(),
                 }),
-                None => lane_waiters.extend(lock.waiters()),
+                None => slot_waiters.extend(lock.waiters()),
             }
         }
         objects.sort_by_key(|object| object.id);
-        lane_waiters.sort_unstable();
+        slot_waiters.sort_unstable();
         ClaimsView {
-            lanes: Some(self.lanes).filter(|&lanes| lanes < usize::MAX),
-            lanes_in_use: self.lanes_in_use,
-            lane_waiters,
+            slots: Some(self.slots).filter(|&slots| slots < usize::MAX),
+            slots_in_use: self.slots_in_use,
+            slot_waiters,
             objects,
             acquisitions: self.acquisitions,
             contended: self.contended,
@@ -310,9 +311,9 @@ mod tests {
         let mut deadlocks = 0;
         for seed in 0..300 {
             let mut random = fastrand::Rng::with_seed(seed);
-            let lanes = random.usize(1..4);
+            let slots = random.usize(1..4);
             let mut claims = Claims::default();
-            claims.set_lanes(lanes);
+            claims.set_slots(slots);
             let mut running: Vec<(Chain, ExportId)> = Vec::new();
             let mut unfinished: Vec<Chain> = Vec::new();
             let mut calls_left = 40;
@@ -332,9 +333,9 @@ mod tests {
                     let object = random.u64(..4);
                     unfinished.push(chain.clone());
                     match claims.claim(object, chain.clone(), (chain, object)) {
-                        Claim::Granted(call) => granted.push(call),
-                        Claim::Queued => {}
-                        Claim::Deadlock(_) => {
+                        Acquisition::Granted(call) => granted.push(call),
+                        Acquisition::Queued => {}
+                        Acquisition::Deadlock(_) => {
                             deadlocks += 1;
                             unfinished.pop();
                         }
@@ -352,7 +353,7 @@ mod tests {
                 let outer = running
                     .iter()
                     .filter(|(chain, _)| chain.ancestors.is_empty());
-                assert!(outer.count() <= lanes);
+                assert!(outer.count() <= slots);
             }
             assert!(claims.locks.is_empty() && claims.holders.is_empty());
         }

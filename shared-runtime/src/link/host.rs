@@ -4,16 +4,16 @@ use std::sync::{Arc, Weak};
 
 use futures_lite::FutureExt;
 
+use super::escape::Callers;
 use super::exchange::Request;
 use super::exports::Exports;
 use super::mailbox::{Event, LocalTarget, Mailbox};
-use super::reference::CallId;
 use super::serving::{self, Server};
 use super::{
-    Access, ClaimsView, Destination, Interface, Link, LinkPolicy, MAX_CALL_DEPTH, Reference, Reply,
-    Side,
+    Access, Chain, ClaimsView, Destination, Interface, Link, LinkPolicy, MAX_CALL_DEPTH, Reference,
+    Reply, Side,
 };
-use crate::heap::Value;
+use crate::heap::{Prune, Value};
 use crate::lane::{Lane, Message};
 use crate::object;
 use crate::task::{Awaited, Wait};
@@ -36,6 +36,7 @@ pub(super) struct Host {
     pub entry: Value,
     pub exports: Exports,
     pub server: Server,
+    pub callers: Callers,
     /// The channels that began here and have been shared.
     channels: Vec<Weak<Lane>>,
     /// `Heap::total_allocated` at the last export.
@@ -46,15 +47,13 @@ pub(super) struct Host {
     has_imports: bool,
 }
 
-object!(Host: entry, exports, server);
+object!(Host: entry, exports, server, callers);
 
 impl Host {
     /// Notes a channel that began here, so that it is abandoned when this isolate ends.
     pub fn add_channel(&mut self, lane: &Arc<Lane>) {
-        if self.channels.len() == self.channels.capacity() {
-            self.channels.retain(|channel| channel.strong_count() > 0);
-            self.channels.reserve(self.channels.len());
-        }
+        self.channels
+            .prune_if_full(|channel| channel.strong_count() > 0);
         self.channels.push(Arc::downgrade(lane));
     }
 
@@ -65,6 +64,16 @@ impl Host {
             None => Arc::default(),
         })
     }
+}
+
+/// How an isolate serves calls while it is hosting.
+#[derive(Clone, Copy)]
+pub struct HostingRules {
+    /// How many calls to exclusive exports may run at once, if there is a limit.
+    pub slots: Option<usize>,
+    /// Whether a stop cancels the calls to lent functions, instead of waiting for them. A server's are streams that
+    /// may never end.
+    pub stop_cancels_functions: bool,
 }
 
 impl Vm {
@@ -78,7 +87,7 @@ impl Vm {
 
     fn ensure_listener(&mut self, policy: &'static dyn LinkPolicy) {
         if self.state::<Host>().policy.replace(policy).is_none() {
-            serving::spawn_listener(self, policy);
+            serving::spawn_listener(self);
         }
     }
 
@@ -130,39 +139,44 @@ impl Vm {
         then: impl FnOnce(&mut Vm, Reply, Value) -> Outcome + Send + 'static,
     ) -> Outcome {
         self.check_cancelled()?;
-        let chain = serving::chain_for_new_call(self);
+        let chain = serving::current_chain(self).map_or_else(Chain::new, Chain::nested);
         if chain.ancestors.len() >= MAX_CALL_DEPTH {
             return Err(self.fault(Fault::StackOverflow));
         }
+        let id = chain.id;
+        let task = self.current_task();
         let host = self.state::<Host>();
         let mailbox = (!host.exports.is_empty()).then(|| host.mailbox().clone());
+        if mailbox.is_some() {
+            host.callers.add(id, task);
+        }
         let call = OutgoingCall {
-            id: chain.id,
+            callbacks: mailbox.map(|mailbox| (mailbox, chain.clone())),
             request: Some(reference.call(chain, selector, arguments, Destination::ThisProcess)),
-            mailbox,
         };
         let how = Wait {
             keep,
             on: Awaited::Reply,
             ..Wait::default()
         };
-        self.wait(how, call.reply(), then)
+        self.wait(how, call.reply(), move |vm, reply, kept| {
+            vm.state::<Host>().callers.remove(id);
+            then(vm, reply, kept)
+        })
     }
 
     /// Parks the main task of a child isolate while its exports are served. That ends when the parent closes its lane
     /// and the calls under way have ended, or when nothing holds a reference to an export and no task can ever run.
-    /// `lanes` is how many calls to exclusive exports may run at once. With no limit, the host is taken to be a server
-    /// whose lent functions are streams that may never end, so a stop cancels the calls to those.
-    pub fn host_until_released(&mut self, link: &Link, lanes: Option<usize>) -> Outcome {
+    pub fn host_until_released(&mut self, link: &Link, rules: HostingRules) -> Outcome {
         let host = self.state::<Host>();
-        host.server.set_lanes(lanes);
+        host.server.set_rules(rules);
         host.is_hosting = true;
         let mailbox = host.mailbox().clone();
         let from_parent = link.lane_to(Side::Child).clone();
         let hosting = async move {
             let stop_when_asked = async {
                 while from_parent.receive().await.is_some() {}
-                mailbox.post(Event::Stop);
+                mailbox.events.post(Event::Stop);
                 std::future::pending().await
             };
             *mailbox.finished.wait().or(stop_when_asked).await
@@ -184,7 +198,13 @@ impl Vm {
             return;
         }
         let host = self.state::<Host>();
-        if host.is_hosting && host.exports.is_empty() {
+        // A channel outlives its isolate, but not its process.
+        let connection = host
+            .parent
+            .as_ref()
+            .and_then(|link| link.connection.as_ref());
+        let lends_channels = connection.is_some_and(|connection| connection.lends_channels());
+        if host.is_hosting && host.exports.is_empty() && !lends_channels {
             // When this happens depends on a collector, so the holders of its channels must not be able to tell.
             host.channels.clear();
             host.mailbox().finished.set(());
@@ -212,7 +232,7 @@ impl Vm {
         }
         let host = std::mem::take(host);
         if let Some(mailbox) = &host.mailbox {
-            mailbox.close();
+            mailbox.events.close();
         }
         for channel in host.channels.iter().filter_map(Weak::upgrade) {
             channel.abandon();
@@ -226,11 +246,10 @@ impl Vm {
 
 /// A call that a task of this isolate waits for.
 struct OutgoingCall {
-    id: CallId,
     /// `None` once it has been answered.
     request: Option<Request>,
-    /// The isolate's own, if the call could lead to calls back into it.
-    mailbox: Option<Arc<Mailbox>>,
+    /// If the call could lead to calls back into the isolate, its mailbox and the call's chain.
+    callbacks: Option<(Arc<Mailbox>, Chain)>,
 }
 
 impl OutgoingCall {
@@ -246,12 +265,12 @@ impl OutgoingCall {
 impl Drop for OutgoingCall {
     fn drop(&mut self) {
         if let Some(request) = self.request.take()
-            && let Some(mailbox) = &self.mailbox
+            && let Some((mailbox, chain)) = self.callbacks.take()
         {
             // Only whether it has been answered matters now. Its reply must keep nothing alive.
             request.close();
             request.withdraw();
-            mailbox.post(Event::Abandoned(self.id, request));
+            mailbox.events.post(Event::Abandoned(chain, request));
         }
     }
 }

@@ -15,9 +15,11 @@
 mod channel;
 mod claims;
 mod connection;
+mod escape;
 mod exchange;
 mod exports;
 mod host;
+mod inbox;
 mod mailbox;
 mod pair;
 mod reference;
@@ -35,6 +37,7 @@ pub(crate) use connection::fuzzing::{frame_of, message_in};
 pub(crate) use exchange::Responder;
 pub use exchange::{Reply, Status};
 pub use exports::Access;
+pub use host::HostingRules;
 pub use pair::{Link, Side};
 pub(crate) use reference::{Call, CallId, Chain, Owner, Route};
 pub use reference::{Interface, MAX_CALL_DEPTH, Reference};
@@ -42,7 +45,6 @@ pub use report::{Failure, FailureKind, Report};
 pub use sharing::{SharedChannel, Unfilled, shared_channel_of};
 pub use transport::Transport;
 
-use crate::code::ClassId;
 use crate::heap::Value;
 use crate::lane::Traveller;
 use crate::task::Ending;
@@ -50,9 +52,6 @@ use crate::vm::{Outcome, Vm};
 
 /// Everything that links ask of a language.
 pub trait LinkPolicy: Sync {
-    /// The class of the runtime's own tasks, as in `Vocabulary::helper`.
-    fn helper_class(&self) -> ClassId;
-
     /// Starts a call that has come from another isolate. It runs as a native, at the bottom of the call's task.
     /// An empty selector calls the target itself.
     fn perform(&self, vm: &mut Vm, target: Value, selector: &str, arguments: Value) -> Outcome;

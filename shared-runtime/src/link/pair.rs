@@ -111,7 +111,7 @@ impl Link {
     pub(super) fn child_mailbox(&self) -> &Arc<Mailbox> {
         let mailbox = self.mailbox.get_or_init(Arc::default);
         if is_set(&self.mailbox_closed) {
-            mailbox.close();
+            mailbox.events.close();
         }
         mailbox
     }
@@ -120,7 +120,7 @@ impl Link {
     pub(super) fn close_mailbox(&self) {
         self.mailbox_closed.swap(true, Ordering::AcqRel);
         if let Some(mailbox) = self.mailbox.get() {
-            mailbox.close();
+            mailbox.events.close();
         }
     }
 

@@ -3,20 +3,22 @@
 //! The bookkeeping before and after a call is all in Rust, and runs between tasks. So however a call's task ends, its
 //! caller gets one reply and its object is released.
 
+use std::collections::BTreeSet;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use foldhash::HashMap;
 
-use super::claims::{Claim, Claims};
+use super::claims::{Acquisition, Claims};
+use super::escape;
 use super::exchange::Request;
 use super::host::Host;
 use super::mailbox::{Event, LocalTarget, Mailbox};
 use super::reference::CallId;
-use super::{Access, Call, Chain, Destination, Interface, LinkPolicy, Responder, Status};
+use super::{Access, Call, Chain, Destination, HostingRules, LinkPolicy, Responder, Status};
 use crate::code::ClassId;
-use crate::heap::{Gc, Value};
+use crate::heap::{Gc, Prune, Value};
 use crate::lane::Message;
 use crate::object;
 use crate::task::{Pending, Task, Wait};
@@ -26,6 +28,8 @@ use crate::vm::{Native, Outcome, Vm};
 pub(super) struct Server {
     pub claims: Claims<(Arc<LocalTarget>, Call)>,
     running: HashMap<CallId, Running>,
+    /// The running calls that are nested in others, by the outermost of those.
+    nested: HashMap<CallId, BTreeSet<CallId>>,
     /// Calls that this isolate made and gave up, and that may still be running elsewhere.
     abandoned: HashMap<CallId, Request>,
     /// Whether a stop cancels the running calls to functions, instead of waiting for them.
@@ -58,9 +62,21 @@ struct CallContext {
 object!(CallContext: target);
 
 impl Server {
-    pub fn set_lanes(&mut self, lanes: Option<usize>) {
-        self.claims.set_lanes(lanes.unwrap_or(usize::MAX));
-        self.stop_cancels = lanes.is_none();
+    pub fn set_rules(&mut self, rules: HostingRules) {
+        self.claims.set_slots(rules.slots.unwrap_or(usize::MAX));
+        self.stop_cancels = rules.stop_cancels_functions;
+    }
+
+    fn remove_running(&mut self, id: CallId, outermost: Option<CallId>) -> Option<Running> {
+        if let Some(outermost) = outermost
+            && let Some(calls) = self.nested.get_mut(&outermost)
+        {
+            calls.remove(&id);
+            if calls.is_empty() {
+                self.nested.remove(&outermost);
+            }
+        }
+        self.running.remove(&id)
     }
 
     fn is_within_abandoned(&self, chain: &Chain) -> bool {
@@ -79,16 +95,21 @@ impl Server {
     }
 }
 
-/// The chain for a call that the running task makes.
-pub(super) fn chain_for_new_call(vm: &mut Vm) -> Chain {
+/// That of the call which the running task is serving, if it is.
+pub(super) fn current_chain(vm: &mut Vm) -> Option<&Chain> {
     let task = vm.current_task();
-    match vm.get::<CallContext>(vm[task].context) {
-        Some(context) => context.chain.nested(),
-        None => Chain::new(),
-    }
+    let context = vm.get::<CallContext>(vm[task].context)?;
+    Some(&context.chain)
 }
 
-pub(super) fn spawn_listener(vm: &mut Vm, policy: &dyn LinkPolicy) {
+fn helper_class(vm: &Vm) -> ClassId {
+    vm.language()
+        .vocabulary()
+        .helper
+        .unwrap_or(ClassId::INTERNAL)
+}
+
+pub(super) fn spawn_listener(vm: &mut Vm) {
     static LISTEN: Native = Native::new("listen", 0, |vm, _| {
         let listener = Listener {
             mailbox: vm.state::<Host>().mailbox().clone(),
@@ -97,7 +118,7 @@ pub(super) fn spawn_listener(vm: &mut Vm, policy: &dyn LinkPolicy) {
         };
         vm.wait_for(Wait::default(), Box::pin(listener))
     });
-    let listener = vm.new_task(policy.helper_class(), LISTEN.value(), &[]);
+    let listener = vm.new_task(helper_class(vm), LISTEN.value(), &[]);
     vm.spawn(listener);
 }
 
@@ -116,13 +137,15 @@ impl Pending for Listener {
             ticket,
             events,
         } = self.get_mut();
-        mailbox.take(events, ticket, context.waker());
+        mailbox.events.take(events, ticket, context.waker());
         for event in events.drain(..) {
             match event {
                 Event::Call(target, call) => accept(vm, target, call),
                 Event::Released(id) => vm.state::<Host>().exports.remove(id),
                 Event::Withdrawn(id) => cancel(vm, id),
-                Event::Abandoned(id, request) => abandon(vm, id, request),
+                Event::Abandoned(chain, request) => abandon(vm, &chain, request),
+                // Waking the isolate is enough, as it looks at its hosting whenever it goes idle.
+                Event::ChannelsReleased => {}
                 Event::Stop => stop(vm),
             }
         }
@@ -150,26 +173,27 @@ fn resolve(vm: &mut Vm, target: &LocalTarget) -> (Value, Access) {
 
 fn accept(vm: &mut Vm, target: Arc<LocalTarget>, call: Call) {
     let (_, access) = resolve(vm, &target);
-    let is_exiting = vm.is_exiting();
+    // The cleanups of an exit may still make calls, and be called back.
+    let is_too_late = vm.is_exiting() && call.chain.ancestors.is_empty();
     let server = server(vm);
-    if (server.is_stopping || is_exiting) && !server.is_within_running(&call.chain) {
+    if is_too_late || server.is_stopping && !server.is_within_running(&call.chain) {
         call.responder.send(Status::Unavailable);
     } else if access == Access::Exclusive {
         match server
             .claims
             .claim(target.id, call.chain.clone(), (target, call))
         {
-            Claim::Granted(granted) => start_granted(vm, vec![granted]),
-            Claim::Queued => {}
-            Claim::Deadlock((_, call)) => _ = call.responder.send(Status::Deadlock),
+            Acquisition::Granted(granted) => start_granted(vm, vec![granted]),
+            Acquisition::Queued => {}
+            Acquisition::Deadlock((_, call)) => _ = call.responder.send(Status::Deadlock),
         }
-    } else if server.is_within_abandoned(&call.chain) {
+    } else if call.responder.is_withdrawn() || server.is_within_abandoned(&call.chain) {
         call.responder.send(Status::Withdrawn);
     } else {
         let mailbox = target.mailbox.clone();
         let id = call.chain.id;
         call.responder
-            .on_withdraw(move || mailbox.post(Event::Withdrawn(id)));
+            .on_withdraw(move || mailbox.events.post(Event::Withdrawn(id)));
         start(vm, target, call);
     }
 }
@@ -192,6 +216,9 @@ fn start(vm: &mut Vm, target: Arc<LocalTarget>, call: Call) {
     static PERFORM: Native = Native::new("call", 1, perform);
 
     let id = call.chain.id;
+    if let Some(&outermost) = call.chain.ancestors.first() {
+        server(vm).nested.entry(outermost).or_default().insert(id);
+    }
     let context = CallContext {
         chain: call.chain,
         target: resolve(vm, &target).0,
@@ -200,7 +227,7 @@ fn start(vm: &mut Vm, target: Arc<LocalTarget>, call: Call) {
     let context = vm.alloc(ClassId::INTERNAL, context);
     // The entry's calls are the library's own business, and stay out of listings.
     let class = match target.id {
-        LocalTarget::ENTRY => policy(vm).helper_class(),
+        LocalTarget::ENTRY => helper_class(vm),
         _ => ClassId::INTERNAL,
     };
     let task = vm.new_task(class, PERFORM.value(), &[context.value()]);
@@ -227,17 +254,26 @@ fn perform(vm: &mut Vm, args: &[Value]) -> Outcome {
 
 /// Replies to the call whose task has ended, and starts those that were waiting for it.
 fn finish(vm: &mut Vm, task: Gc<Task>) {
-    // The caller is told when the isolate has ended, so that it cannot act on the news too early.
-    if vm.is_exiting() && vm[task].ending().is_some_and(|ending| ending.is_err()) {
+    let context = vm.get::<CallContext>(vm[task].context);
+    let chain = &context.expect("`start` set the context").chain;
+    let (id, outermost) = (chain.id, chain.ancestors.first().copied());
+    let ending = vm[task].ending().expect("a watcher is told of an end");
+    // A caller from outside hears of an exit when the isolate has ended, so that it cannot act on the news too early.
+    let was_cut_short = ending.is_err_and(|record| vm[record].error().is_none());
+    if was_cut_short && outermost.is_none() && vm.is_exiting() {
         return;
     }
-    let context = vm.get::<CallContext>(vm[task].context);
-    let id = context.expect("`start` set the context").chain.id;
-    let ending = vm[task].ending().expect("a watcher is told of an end");
-    let Some(running) = server(vm).running.remove(&id) else {
+    let Some(running) = server(vm).remove_running(id, outermost) else {
         return;
     };
-    let mut reply = policy(vm).reply(vm, ending, running.caller);
+    let has_escaped = ending.is_err_and(|record| {
+        let chain = vm[running.context].chain.clone();
+        escape::pass_on(vm, &chain, record)
+    });
+    let mut reply = match has_escaped {
+        true => Status::Withdrawn.into(),
+        false => policy(vm).reply(vm, ending, running.caller),
+    };
     if reply.status == Status::Withdrawn && server(vm).is_stopping {
         reply.status = Status::Lost;
     }
@@ -253,37 +289,33 @@ fn cancel(vm: &mut Vm, id: CallId) {
     }
 }
 
-/// Cancels the running calls to concurrent exports for which `is_unwanted` holds, oldest first.
-fn cancel_concurrent(vm: &mut Vm, is_unwanted: impl Fn(&Chain, &Interface) -> bool) {
-    let server = server(vm);
-    let mut calls: Vec<_> = server
-        .running
-        .iter()
-        .filter(|&(&id, _)| !server.claims.is_holder(id))
-        .map(|(&id, running)| (id, running.context, running.target.interface.clone()))
-        .collect();
-    calls.retain(|(_, context, interface)| is_unwanted(&vm[*context].chain, interface));
-    calls.sort_unstable_by_key(|&(id, ..)| id);
-    for (id, ..) in calls {
-        cancel(vm, id);
-    }
-}
-
-/// A task here has given up a call. What that call asks of this isolate, now or later, is cancelled too.
-fn abandon(vm: &mut Vm, id: CallId, request: Request) {
+/// A task here has given up a call. What that call asks of this isolate's concurrent exports, now or later, is
+/// cancelled too.
+fn abandon(vm: &mut Vm, chain: &Chain, request: Request) {
+    vm.state::<Host>().callers.remove(chain.id);
     let abandoned = &mut server(vm).abandoned;
-    if abandoned.len() == abandoned.capacity() {
-        abandoned.retain(|_, request| !request.is_answered());
-        abandoned.reserve(abandoned.len());
+    abandoned.prune_if_full(|request| !request.is_answered());
+    abandoned.insert(chain.id, request);
+    let outermost = chain.ancestors.first().unwrap_or(&chain.id);
+    let related = server(vm).nested.get(outermost).cloned();
+    for id in related.unwrap_or_default() {
+        let context = server(vm).running[&id].context;
+        if vm[context].chain.is_within(chain.id) && !server(vm).claims.is_holder(id) {
+            cancel(vm, id);
+        }
     }
-    abandoned.insert(id, request);
-    cancel_concurrent(vm, |chain, _| chain.is_within(id));
 }
 
 fn stop(vm: &mut Vm) {
-    server(vm).is_stopping = true;
-    if server(vm).stop_cancels {
-        cancel_concurrent(vm, |_, interface| interface.arity.is_some());
+    let server = server(vm);
+    server.is_stopping = true;
+    if server.stop_cancels {
+        let calls = server.running.iter();
+        let to_functions = calls.filter(|(_, call)| call.target.interface.arity.is_some());
+        let oldest_first: BTreeSet<CallId> = to_functions.map(|(&id, _)| id).collect();
+        for id in oldest_first {
+            cancel(vm, id);
+        }
     }
     finish_if_stopped(vm);
 }

@@ -226,6 +226,19 @@ impl Vm {
         }
     }
 
+    /// The first row that fits decides. A task is *interruptible* if it is preemptive, or the program is stopping.
+    ///
+    /// | The task                                                 | At this safepoint it                          |
+    /// | -------------------------------------------------------- | --------------------------------------------- |
+    /// | cannot be interrupted, and has had its grace period      | runs on, as its next wait will raise          |
+    /// | is preemptive, and has only just been cancelled          | starts its grace period                       |
+    /// | is in a cleanup                                          | runs on, until that cleanup ends              |
+    /// | was interrupted at a REPL                                | raises, and no handler can catch that         |
+    /// | has had its grace period                                 | raises                                        |
+    /// | is preemptive, and has just left a cleanup               | may return a value, but raises at the next    |
+    /// | cannot be interrupted, and has just left a cleanup       | counts that, so that a loop of cleanups ends  |
+    /// | is interruptible, and has used up its grace period now   | raises                                        |
+    /// | is anything else                                         | starts or ends its grace period               |
     #[cold]
     fn checkpoint_cancelled(&mut self, cancellation: Cancellation) -> Outcome<()> {
         let scheduler = self.scheduler();

@@ -54,6 +54,8 @@ impl Doorbell {
     pub(crate) const BREAK: u32 = u32::MAX - 2;
     /// Says that the process has been asked to stop.
     pub(super) const STOP: u32 = u32::MAX - 3;
+    /// Cancels the isolate's main task.
+    pub(crate) const CANCEL_MAIN: u32 = u32::MAX - 4;
     /// A signal rings this plus its number.
     pub(super) const FIRST_SIGNAL: u32 = u32::MAX - 256;
 

@@ -11,7 +11,7 @@ use pin_project_lite::pin_project;
 
 use super::record::State;
 use super::scheduler::Scheduler;
-use super::{Awaited, Doorbell, ON_BREAK, ON_ROLL_CALL, Task};
+use super::{Awaited, Doorbell, ON_BREAK, ON_ROLL_CALL, Task, Then};
 use crate::heap::{Gc, Trace, Tracer, Value};
 use crate::io::Shortages;
 use crate::pool::Time;
@@ -352,6 +352,20 @@ impl Vm {
         }
     }
 
+    /// Drops the future that a task waits on, and has that task run `then` instead. False if it waits on none.
+    pub(crate) fn abort_wait(&mut self, task: Gc<Task>, then: Then, value: Value) -> bool {
+        let (State::Awaiting(slot) | State::Polling(slot)) = self[task].state else {
+            return false;
+        };
+        self.scheduler().futures.release(slot);
+        match self[task].state {
+            // It is in the ready queue already.
+            State::Polling(_) => self.expire_ticket(task, State::Notified(then, value)),
+            _ => self.end_wait(task, State::Notified(then, value)),
+        }
+        true
+    }
+
     /// How many tasks are waiting on a future.
     #[inline]
     pub(crate) fn awaited_futures(&mut self) -> usize {
@@ -400,6 +414,11 @@ impl Vm {
                 Doorbell::EVERY_SLOT => (0..count).for_each(|slot| self.queue_poll(slot)),
                 Doorbell::ROLL_CALL => ON_ROLL_CALL.wait()(self),
                 Doorbell::BREAK => ON_BREAK.wait()(self),
+                Doorbell::CANCEL_MAIN => {
+                    if let Some(main) = self.main_task() {
+                        self.cancel(main);
+                    }
+                }
                 Doorbell::STOP => self.answer_stop_request(),
                 Doorbell::FIRST_SIGNAL.. => {
                     self.answer_signal((slot - Doorbell::FIRST_SIGNAL) as i32)

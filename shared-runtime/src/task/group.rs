@@ -107,6 +107,17 @@ impl Vm {
         Err(Flow::PARK)
     }
 
+    /// Whether the running task has been cancelled because another has decided the outcome of a group that it is in.
+    pub(crate) fn is_result_unwanted(&mut self) -> bool {
+        if !self.is_cancelled() {
+            return false;
+        }
+        let task = self.current_task();
+        let mut groups =
+            std::iter::successors(self[task].group, |&group| self[self[group].parent].group);
+        groups.any(|group| self[group].decider.is_some())
+    }
+
     pub(super) fn leave_group(&mut self, group: Gc<Group>, task: Gc<Task>) {
         let Group {
             rule,

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use super::Task;
 use super::record::State;
-use crate::heap::{Gc, Heap, Trace, Tracer, Value};
+use crate::heap::{Gc, Heap, Prune, Trace, Tracer, Value};
 use crate::vm::{Flow, Outcome, Vm};
 
 /// Computes the outcome of a wait. It runs in the task that waited, so it may raise or call as a native may.
@@ -34,10 +34,7 @@ impl Heap {
     /// to the live ones however many waits are aborted.
     #[inline]
     pub fn enqueue<T>(&self, queue: &mut VecDeque<(Ticket, T)>, ticket: Ticket, payload: T) {
-        if queue.len() == queue.capacity() {
-            queue.retain(|(ticket, _)| self.is_valid(*ticket));
-            queue.reserve(queue.len());
-        }
+        queue.prune_if_full(|(ticket, _)| self.is_valid(*ticket));
         queue.push_back((ticket, payload));
     }
 }

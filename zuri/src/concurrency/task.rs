@@ -144,6 +144,10 @@ struct Call {
 }
 
 impl Work for Call {
+    fn turn_back(self: Box<Self>) {
+        self.message.turn_back();
+    }
+
     fn size(&self) -> usize {
         self.message.size()
     }

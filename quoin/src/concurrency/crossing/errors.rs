@@ -14,12 +14,12 @@ use shared_runtime::link::Destination;
 use shared_runtime::vm::{Flow, Native, Outcome, Unwind, Vm};
 use shared_runtime::{object, symbol};
 
-use super::passenger::Description;
+use super::transfer::Description;
 use super::{Purpose, try_pack};
 use crate::library::standard::datum::Datum;
 use crate::library::{classes, construct, errors, globals, id, maps, printing};
 
-pub static PRIMITIVES: &[Native] = &[Native::new("parcelOfError:", 1, parcel_of_error)];
+pub static PRIMITIVES: &[Native] = &[Native::new("deferError:", 1, defer_error)];
 
 /// What is known of an instance, apart from the values of its fields.
 #[derive(Clone, Serialize, Deserialize)]
@@ -38,9 +38,9 @@ pub struct Thrown {
 }
 
 /// A value that holds a `Thrown`. Receiving a message with one in it throws.
-pub struct Parcel(pub Arc<Thrown>);
+pub struct DeferredError(pub Arc<Thrown>);
 
-object!(Parcel);
+object!(DeferredError);
 
 impl Thrown {
     /// It never fails: a value that cannot be packed goes as its text.
@@ -105,11 +105,11 @@ impl Thrown {
 }
 
 /// For a `catch:` block.
-fn parcel_of_error(vm: &mut Vm, args: &[Value]) -> Outcome {
+fn defer_error(vm: &mut Vm, args: &[Value]) -> Outcome {
     let record = vm.error_in_hand();
     let thrown = Thrown::new(vm, args[0], record, Destination::ThisProcess);
     Ok(vm
-        .alloc(ClassId::INTERNAL, Parcel(Arc::new(thrown)))
+        .alloc(ClassId::INTERNAL, DeferredError(Arc::new(thrown)))
         .value())
 }
 

@@ -6,9 +6,9 @@
 
 pub mod blocks;
 pub mod errors;
-mod passenger;
 mod refusal;
 mod survey;
+mod transfer;
 
 use rust_decimal::Decimal;
 use shared_runtime::code::ClassId;
@@ -18,12 +18,12 @@ use shared_runtime::lane::{Crossing, Message, Policy};
 use shared_runtime::link::Destination;
 use shared_runtime::vm::{Native, Outcome, Vm};
 
-pub use passenger::Passenger;
 pub use refusal::Refusal;
+pub use transfer::Transfer;
 
 use crate::library::typed::Read;
 use crate::library::{blocks as library_blocks, id};
-use passenger::Description;
+use transfer::Description;
 
 pub static BLOCK_METHODS: &[Native] = &documented![
     /// The block itself, or an error that says why it cannot go to a worker.
@@ -58,6 +58,12 @@ impl Copying {
         destination: Destination::ThisProcess,
     };
 
+    /// Any holder of a shared Channel may pass it to another process, so whatever is sent on one must be able to follow.
+    pub const FOR_CHANNEL: Copying = Copying {
+        purpose: Purpose::Job,
+        destination: Destination::AnotherProcess,
+    };
+
     fn block(&self, vm: &Vm, block: Value) -> Crossing {
         let portable = block.as_closure().filter(|&closure| {
             library_blocks::info_of_closure(closure).is_some_and(|info| info.obstacle.is_none())
@@ -65,7 +71,7 @@ impl Copying {
         match (portable, self.destination, self.purpose) {
             (Some(_), Destination::ThisProcess, _) => Crossing::Copy,
             (Some(closure), Destination::AnotherProcess, Purpose::Job) => {
-                Passenger::Block(closure.routine()).with(blocks::captured_values(vm, closure))
+                Transfer::Block(closure.routine()).with(blocks::captured_values(vm, closure))
             }
             _ => Crossing::Refuse,
         }
@@ -88,7 +94,7 @@ impl Policy for Copying {
                     class: "BigDecimal".into(),
                     text: decimal.to_string(),
                 };
-                Passenger::Described(description).alone()
+                Transfer::Described(description).alone()
             }
             // A checked List or Map arrives as a plain one.
             _ if value.cast::<List>().is_some() => Crossing::Copy,
@@ -151,12 +157,6 @@ pub fn refusal_of(
         destination,
     };
     survey::check(vm, value, copying).err()
-}
-
-/// Any holder of a shared Channel may pass it to another process, so whatever is sent on one must be able to follow.
-#[inline]
-pub fn pack_for_channel(vm: &mut Vm, value: Value) -> Outcome<Message> {
-    pack(vm, value, Purpose::Job, Destination::AnotherProcess)
 }
 
 fn require_portable(vm: &mut Vm, args: &[Value]) -> Outcome {

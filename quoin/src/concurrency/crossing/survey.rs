@@ -10,22 +10,16 @@ use foldhash::{HashMap, HashSet};
 use shared_runtime::code::ClassId;
 use shared_runtime::heap::{Gc, Value};
 use shared_runtime::lane::{Crossing, Message, Policy};
-use shared_runtime::link::{Destination, shared_channel_of};
+use shared_runtime::link::shared_channel_of;
 use shared_runtime::task::Channel;
 use shared_runtime::vm::Vm;
 
-use super::passenger::{Description, Passenger};
+use super::transfer::{Description, Transfer};
 use super::{Copying, Purpose, Refusal, blocks, errors};
 use crate::concurrency::{channels, proxies};
 
-/// How the values that a Channel holds are copied when it is shared. See `pack_for_channel`.
-const FOR_CHANNEL: Copying = Copying {
-    purpose: Purpose::Job,
-    destination: Destination::AnotherProcess,
-};
-
 /// By the bits of a value, what goes in its place, and the parts that go with that.
-type Substitutes = HashMap<u64, (Passenger, Vec<Value>)>;
+type Substitutes = HashMap<u64, (Transfer, Vec<Value>)>;
 
 pub fn pack(vm: &mut Vm, value: Value, copying: Copying) -> Result<Message, Refusal> {
     let (message, findings) = survey(vm, value, copying)?;
@@ -34,7 +28,7 @@ pub fn pack(vm: &mut Vm, value: Value, copying: Copying) -> Result<Message, Refu
     }
     let channels = with_nested_channels(vm, findings.channels)?;
     let mut substitutes = Substitutes::default();
-    for part in findings.others {
+    for part in without_copyable_blocks(vm, findings.others, copying) {
         if let Some(substitute) = substitute_for(vm, part, copying)? {
             substitutes.insert(part.bits(), substitute);
         }
@@ -71,10 +65,10 @@ struct Survey {
 
 impl Policy for Survey {
     fn crossing(&self, vm: &Vm, value: Value) -> Crossing {
-        if let Some(passenger) = as_passenger(vm, value) {
-            return passenger.alone();
+        if let Some(transfer) = as_transfer(vm, value) {
+            return transfer.alone();
         }
-        let placeholder = Passenger::Described(Description::Text(String::new()));
+        let placeholder = Transfer::Described(Description::Text(String::new()));
         if let Some(channel) = value.cast() {
             self.findings.borrow_mut().channels.push(channel);
             return placeholder.alone();
@@ -100,26 +94,41 @@ struct Prepared {
 
 impl Policy for Prepared {
     fn crossing(&self, vm: &Vm, value: Value) -> Crossing {
-        if let Some((passenger, parts)) = self.substitutes.get(&value.bits()) {
-            return passenger.clone().with(parts.clone());
+        if let Some((transfer, parts)) = self.substitutes.get(&value.bits()) {
+            return transfer.clone().with(parts.clone());
         }
-        match as_passenger(vm, value) {
-            Some(passenger) => passenger.alone(),
+        match as_transfer(vm, value) {
+            Some(transfer) => transfer.alone(),
             None => self.copying.crossing(vm, value),
         }
     }
 }
 
 /// For a value that stands for something outside this heap already.
-fn as_passenger(vm: &Vm, value: Value) -> Option<Passenger> {
+fn as_transfer(vm: &Vm, value: Value) -> Option<Transfer> {
     if let Some(channel) = shared_channel_of(vm, value) {
-        return Some(Passenger::Channel(channel.clone()));
+        return Some(Transfer::Channel(channel.clone()));
     }
-    if let Some(errors::Parcel(thrown)) = vm.get(value) {
-        return Some(Passenger::Thrown(thrown.clone()));
+    if let Some(errors::DeferredError(thrown)) = vm.get(value) {
+        return Some(Transfer::Thrown(thrown.clone()));
     }
     let proxy = blocks::proxy_in_callback(vm, value).unwrap_or(value);
-    proxies::reference_of(vm, proxy).map(|reference| Passenger::Reference(reference.clone()))
+    proxies::reference_of(vm, proxy).map(|reference| Transfer::Reference(reference.clone()))
+}
+
+/// Blocks often share what they capture, so they are tried all together before each is tried alone.
+fn without_copyable_blocks(vm: &mut Vm, parts: Vec<Value>, copying: Copying) -> Vec<Value> {
+    let is_block = |part: &Value| part.class() == ClassId::FUNCTION;
+    let (blocks, others): (Vec<_>, Vec<_>) = parts.iter().copied().partition(is_block);
+    if blocks.len() < 2 || copying.purpose == Purpose::Error {
+        return parts;
+    }
+    let blocks = vm.list(blocks).value();
+    if vm.pack(blocks, &copying).is_ok() {
+        others
+    } else {
+        parts
+    }
 }
 
 /// `None` for a block that can be copied after all.
@@ -127,11 +136,11 @@ fn substitute_for(
     vm: &mut Vm,
     part: Value,
     copying: Copying,
-) -> Result<Option<(Passenger, Vec<Value>)>, Refusal> {
+) -> Result<Option<(Transfer, Vec<Value>)>, Refusal> {
     let is_block = part.class() == ClassId::FUNCTION;
     if copying.purpose == Purpose::Error {
         let (description, parts) = errors::describe(vm, part);
-        return Ok(Some((Passenger::Described(description), parts)));
+        return Ok(Some((Transfer::Described(description), parts)));
     }
     let reference = if is_block {
         match (vm.pack(part, &copying), copying.purpose) {
@@ -142,7 +151,7 @@ fn substitute_for(
     } else {
         proxies::lend(vm, part)
     };
-    Ok(Some((Passenger::Reference(reference), Vec::new())))
+    Ok(Some((Transfer::Reference(reference), Vec::new())))
 }
 
 /// Adds the unshared Channels that these hold, at any depth, and checks that all else that they hold can be copied.
@@ -159,7 +168,7 @@ fn with_nested_channels(
         }
         let held = vm[channel].values().collect();
         let held = vm.list(held).value();
-        let nested = check(vm, held, FOR_CHANNEL).map_err(|refusal| match refusal {
+        let nested = check(vm, held, Copying::FOR_CHANNEL).map_err(|refusal| match refusal {
             Refusal::Part(part) => Refusal::InChannel(part),
             other => other,
         })?;
@@ -174,10 +183,10 @@ fn with_nested_channels(
 
 /// For a purpose that lends nothing. Gives the unshared Channels in a value, if all the rest of it can be copied.
 pub fn check(vm: &mut Vm, value: Value, copying: Copying) -> Result<Vec<Gc<Channel>>, Refusal> {
-    let (_, findings) = survey(vm, value, copying)?;
-    for block in findings.others {
-        vm.pack(block, &copying)?;
-    }
+    let (message, findings) = survey(vm, value, copying)?;
+    message.check_length().map_err(Refusal::TooLong)?;
+    let blocks = vm.list(findings.others).value();
+    vm.pack(blocks, &copying)?;
     Ok(findings.channels)
 }
 
@@ -188,7 +197,7 @@ fn share(vm: &mut Vm, channels: Vec<Gc<Channel>>) -> Result<(), Refusal> {
         .map(|channel| vm.share_channel(channel, channels::resend))
         .collect();
     let prepared = Prepared {
-        copying: FOR_CHANNEL,
+        copying: Copying::FOR_CHANNEL,
         substitutes: Substitutes::default(),
     };
     for channel in shared {

@@ -134,6 +134,25 @@ enum Phase {
     GaveUp(String),
 }
 
+impl State {
+    /// Whether the service can never be called again.
+    fn is_retired(&self) -> bool {
+        self.phase == Phase::Stopped || self.route.strong_count() == 0
+    }
+
+    /// Now and then this also gives the waiting calls that have been withdrawn, so that they do not pile up.
+    fn add_waiting(&mut self, call: Call) -> VecDeque<Call> {
+        let mut withdrawn = VecDeque::new();
+        if self.waiting.len() == self.waiting.capacity() {
+            let waiting = std::mem::take(&mut self.waiting).into_iter();
+            (withdrawn, self.waiting) = waiting.partition(|call| call.responder.is_withdrawn());
+            self.waiting.reserve(self.waiting.len());
+        }
+        self.waiting.push_back(call);
+        withdrawn
+    }
+}
+
 impl Service {
     /// Starts the worker, and gives a reference to its root. Dropping this future ends the worker.
     pub async fn start(
@@ -263,9 +282,10 @@ impl Service {
         let mut state = self.state.lock();
         let is_lost = state.root.as_ref().is_none_or(|root| root.0.is_lost());
         match state.phase {
-            Phase::Stopped => return Err(RestartRefusal::Stopped),
+            _ if state.is_retired() => return Err(RestartRefusal::Stopped),
             _ if state.policy.is_some() => return Err(RestartRefusal::Supervised),
             Phase::GaveUp(_) => return Err(RestartRefusal::Supervised),
+            Phase::Stopped => return Err(RestartRefusal::Stopped),
             Phase::Starting => return Err(RestartRefusal::Running),
             Phase::Running if !is_lost => return Err(RestartRefusal::Running),
             Phase::Running | Phase::Down => {}
@@ -360,7 +380,13 @@ impl Route for RootRoute {
                 drop(state);
                 root.0.submit(call);
             }
-            _ if can_wait => state.waiting.push_back(call),
+            _ if can_wait => {
+                let withdrawn = state.add_waiting(call);
+                drop(state);
+                for call in withdrawn {
+                    call.responder.send(Status::Withdrawn);
+                }
+            }
             _ => {
                 drop(state);
                 refuse([call]);

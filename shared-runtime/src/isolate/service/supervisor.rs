@@ -36,18 +36,14 @@ impl Drop for Booting {
     fn drop(&mut self) {
         if let Some(worker) = &self.0 {
             worker.ask_to_stop();
-            // A thread cannot be killed. It ends as soon as it has made its root.
-            _ = worker.handle.kill();
+            if worker.handle.kill().is_none() {
+                worker.handle.cancel_main_task();
+            }
         }
     }
 }
 
 impl State {
-    /// Whether the service can never be called again.
-    fn is_retired(&self) -> bool {
-        self.phase == Phase::Stopped || self.route.strong_count() == 0
-    }
-
     /// `None` while there is nothing to do.
     fn decide(&mut self) -> Option<Decision> {
         if self.is_retired() {
@@ -115,6 +111,8 @@ impl Service {
                 Decision::Refuse(calls) => refuse(calls),
                 Decision::Retire => {
                     self.set_phase(Phase::Down);
+                    // Dropping a request that came just too late tells its maker.
+                    self.state.lock().restart_request = None;
                     return false;
                 }
             }
@@ -247,7 +245,8 @@ impl fmt::Display for BootFailure {
             ),
             BootFailure::Hook(reply) => match &reply.status {
                 Status::Failed { report } => write!(f, "the restart hook failed: {report}"),
-                _ => f.write_str("the restart hook was cancelled"),
+                Status::Withdrawn => f.write_str("the restart hook was cancelled"),
+                _ => f.write_str("the isolate that set the restart hook has ended"),
             },
             BootFailure::Stopped => f.write_str("the service is stopped"),
         }

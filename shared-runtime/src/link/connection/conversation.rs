@@ -1,6 +1,6 @@
 //! One end of a connection: the future that reads and writes its frames.
 //!
-//! A child that exits *takes leave*, in this order, so that no message is lost:
+//! A child that exits shuts its end down in this order, so that no message is lost:
 //!
 //! 1. It withdraws its receives, waits for their replies, and puts back any message that it was given.
 //! 2. It sends the rest of its own messages, and then its report.
@@ -15,19 +15,19 @@ use futures_lite::FutureExt;
 
 use super::frame::Frame;
 use super::framed::Framed;
-use super::requests::{Asked, Serving};
+use super::requests::{SentRequests, ServedRequests};
 use super::tables::Tables;
 use super::{Command, Connection, Liveness, OutgoingRequest};
 use crate::io::stop;
 use crate::lane::Message;
 use crate::link::exports::ExportId;
-use crate::link::mailbox::LocalTarget;
-use crate::link::{Link, LinkPolicy, Reply, Report, Side, Transport};
+use crate::link::mailbox::{Event, LocalTarget};
+use crate::link::{Link, LinkPolicy, Reply, Report, Side, Status, Transport};
 
 /// After this many reads and writes in one turn, the conversation lets other jobs run.
 const MAX_ROUNDS: usize = 8;
 
-/// In a parent, it ends with the child's report, if that sent one. In a child, it ends after `take_leave`.
+/// In a parent, it ends with the child's report, if that sent one. In a child, it ends after `begin_shutdown`.
 /// It fails if the other end goes away first. Dropping it fails every request that has not been answered.
 pub struct Conversation {
     link: Arc<Link>,
@@ -36,8 +36,8 @@ pub struct Conversation {
     liveness: Arc<Liveness>,
     framed: Framed,
     tables: Tables,
-    asked: Asked,
-    serving: Serving,
+    sent_requests: SentRequests,
+    served_requests: ServedRequests,
     /// Its places among those who wait for a command, and for a message on the link's lane.
     command_ticket: Option<u64>,
     lane_ticket: Option<u64>,
@@ -52,7 +52,7 @@ pub struct Conversation {
 #[derive(PartialEq)]
 enum Stage {
     Talking,
-    Leaving,
+    ShuttingDown,
     /// The child's last frame has been queued or read.
     Over,
 }
@@ -85,8 +85,8 @@ impl Conversation {
             liveness,
             framed: Framed::new(transport),
             tables,
-            asked: Asked::default(),
-            serving: Serving::default(),
+            sent_requests: SentRequests::default(),
+            served_requests: ServedRequests::default(),
             command_ticket: None,
             lane_ticket: None,
             announcements,
@@ -97,11 +97,11 @@ impl Conversation {
     }
 
     /// For a child that is exiting. It must then be polled until it ends.
-    pub fn take_leave(&mut self, report: Option<Report>) -> io::Result<()> {
+    pub fn begin_shutdown(&mut self, report: Option<Report>) -> io::Result<()> {
         self.link.close_lanes();
         self.report = report;
-        self.stage = Stage::Leaving;
-        for id in self.asked.abandon_receives() {
+        self.stage = Stage::ShuttingDown;
+        for id in self.sent_requests.abandon_receives() {
             self.queue(&Frame::Withdraw(id))?;
         }
         Ok(())
@@ -109,7 +109,7 @@ impl Conversation {
 
     /// For a conversation that has ended. From now on, a new request fails at once.
     pub fn refuse_requests(&self) {
-        self.connection.close();
+        self.connection.commands.close();
     }
 
     fn converse(&mut self, context: &mut Context) -> Poll<io::Result<()>> {
@@ -145,7 +145,7 @@ impl Conversation {
         // The messages are taken first and written last. So whatever was done before a send, such as closing a
         // channel, has taken effect when that message arrives.
         let (messages, lane) = self.take_messages(context);
-        while let Some((id, reply)) = self.serving.next_reply(context) {
+        while let Some((id, reply)) = self.served_requests.next_reply(context) {
             let payload = self.tables.encode(&reply.value)?;
             let status = reply.status;
             self.queue(&Frame::Reply {
@@ -154,11 +154,12 @@ impl Conversation {
                 payload,
             })?;
         }
-        let commands = self
-            .connection
-            .take_commands(&mut self.command_ticket, context.waker());
+        let mut commands = Vec::new();
+        self.connection
+            .commands
+            .take(&mut commands, &mut self.command_ticket, context.waker());
         for command in commands {
-            self.obey(command)?;
+            self.execute(command)?;
         }
         for message in messages {
             let payload = self.tables.encode(&message)?;
@@ -173,8 +174,11 @@ impl Conversation {
             // A parent announces a stop only once, and never has a stall to send.
             self.announcements = next_stall(self.liveness.clone()).boxed();
         }
-        if self.stage == Stage::Leaving && self.has_sent_end && !self.asked.has_receives() {
-            self.say_goodbye()?;
+        if self.stage == Stage::ShuttingDown
+            && self.has_sent_end
+            && !self.sent_requests.has_receives()
+        {
+            self.finish_shutdown()?;
         }
         Ok(lane == LaneState::HasMore)
     }
@@ -199,17 +203,28 @@ impl Conversation {
         (messages, LaneState::HasMore)
     }
 
-    fn obey(&mut self, command: Command) -> io::Result<()> {
+    fn execute(&mut self, command: Command) -> io::Result<()> {
         match command {
             // Dropping the request answers it. No new one may delay the exit.
-            Command::Request(_) if self.stage == Stage::Leaving => Ok(()),
+            Command::Request(_) if self.stage == Stage::ShuttingDown => Ok(()),
+            Command::Request(request) if request.responder.is_withdrawn() => {
+                request.responder.send(Status::Withdrawn);
+                Ok(())
+            }
             Command::Request(request) => self.ask(request),
-            Command::Withdraw(id) if self.asked.contains(id) => self.queue(&Frame::Withdraw(id)),
+            Command::Withdraw(id) if self.sent_requests.contains(id) => {
+                self.queue(&Frame::Withdraw(id))
+            }
             Command::Withdraw(_) => Ok(()),
             Command::CloseChannel(target) => self.queue(&Frame::CloseChannel(target)),
             Command::PutBack(target, message) => {
                 let payload = self.tables.encode(&message)?;
-                self.queue(&Frame::PutBack(target, payload))
+                let rank = message.rank;
+                self.queue(&Frame::PutBack {
+                    target,
+                    rank,
+                    payload,
+                })
             }
             Command::Release(target) => match self.tables.give_up(target) {
                 Some(count) => self.queue(&Frame::Release { target, count }),
@@ -219,24 +234,25 @@ impl Conversation {
     }
 
     fn ask(&mut self, request: OutgoingRequest) -> io::Result<()> {
-        let id = self.asked.next_id();
+        let id = self.sent_requests.next_id();
         let frame = Frame::Request {
             id,
             target: request.target,
-            operation: request.operation,
+            kind: request.kind,
             payload: self.tables.encode(&request.message)?,
         };
         self.queue(&frame)?;
         let connection = self.connection.clone();
         request
             .responder
-            .on_withdraw(move || connection.post(Command::Withdraw(id)));
-        self.asked.add(id, request.responder, request.source);
+            .on_withdraw(move || connection.commands.post(Command::Withdraw(id)));
+        self.sent_requests
+            .add(id, request.responder, request.source);
         Ok(())
     }
 
-    fn say_goodbye(&mut self) -> io::Result<()> {
-        self.serving = Serving::default();
+    fn finish_shutdown(&mut self) -> io::Result<()> {
+        self.served_requests = ServedRequests::default();
         match self.report.take() {
             Some(Ok(result)) => {
                 let payload = self.tables.encode(&result)?;
@@ -259,7 +275,7 @@ impl Conversation {
             }
         }
         self.stage = Stage::Over;
-        self.queue(&Frame::Goodbye)
+        self.queue(&Frame::Shutdown)
     }
 
     fn hand_over(
@@ -272,7 +288,7 @@ impl Conversation {
             .iter()
             .map(|message| self.tables.encode(message))
             .collect::<io::Result<_>>()?;
-        self.queue(&Frame::Remains {
+        self.queue(&Frame::Unread {
             channel,
             messages,
             is_abandoned,
@@ -288,7 +304,7 @@ impl Conversation {
             if !matches!(frame, Frame::Stall(_)) {
                 self.liveness.count_received();
             }
-            // A child that has said goodbye reads only so that its parent is never stuck writing.
+            // A child that has sent its last frame reads only so that its parent is never stuck writing.
             if self.stage != Stage::Over {
                 self.act_on(frame)?;
             }
@@ -309,33 +325,47 @@ impl Conversation {
             Frame::Request {
                 id,
                 target,
-                operation,
+                kind,
                 payload,
             } => {
                 let message = self.tables.decode(payload)?;
-                self.serving
-                    .start(&self.tables, id, target, operation, message)?;
+                self.served_requests
+                    .start(&self.tables, id, target, kind, message)?;
             }
-            Frame::Withdraw(id) => self.serving.withdraw(id),
+            Frame::Withdraw(id) => self.served_requests.withdraw(id),
             Frame::Reply {
                 id,
                 status,
                 payload,
             } => {
                 let value = self.tables.decode(payload)?;
-                self.asked.answer(id, Reply { status, value });
+                self.sent_requests.answer(id, Reply { status, value });
             }
-            Frame::Release { target, count } => self.tables.release(target, count),
+            Frame::Release { target, count } => {
+                let lent_channels = self.connection.lends_channels();
+                self.tables.release(target, count);
+                if self.side == Side::Child && lent_channels && !self.connection.lends_channels() {
+                    self.link
+                        .child_mailbox()
+                        .events
+                        .post(Event::ChannelsReleased);
+                }
+            }
             Frame::CloseChannel(target) => self.tables.lent_channel(target)?.close(),
-            Frame::PutBack(target, payload) => {
-                let message = self.tables.decode(payload)?;
+            Frame::PutBack {
+                target,
+                rank,
+                payload,
+            } => {
+                let mut message = self.tables.decode(payload)?;
+                message.rank = rank;
                 self.tables.lent_channel(target)?.put_back(message);
             }
             Frame::Stopping => stop::acknowledge(),
             Frame::Stall(stall) => self.liveness.note_stall(stall),
             Frame::Report(Ok(payload)) => self.report = Some(Ok(self.tables.decode(payload)?)),
             Frame::Report(Err(failure)) => self.report = Some(Err(failure)),
-            Frame::Remains {
+            Frame::Unread {
                 channel,
                 messages,
                 is_abandoned,
@@ -348,7 +378,7 @@ impl Conversation {
                     channel.inherit(messages, is_abandoned);
                 }
             }
-            Frame::Goodbye => self.stage = Stage::Over,
+            Frame::Shutdown => self.stage = Stage::Over,
         }
         Ok(())
     }
@@ -377,7 +407,7 @@ impl Future for Conversation {
         let this = self.get_mut();
         let result = std::task::ready!(this.converse(context));
         // No more messages may be taken from a channel on behalf of a process that has gone.
-        this.serving = Serving::default();
+        this.served_requests = ServedRequests::default();
         Poll::Ready(result.map(|()| this.report.take()))
     }
 }
@@ -386,6 +416,6 @@ impl Drop for Conversation {
     fn drop(&mut self) {
         let lane = self.link.lane_to(self.side.other());
         lane.abandon_receive(self.lane_ticket);
-        self.connection.close();
+        self.connection.commands.close();
     }
 }

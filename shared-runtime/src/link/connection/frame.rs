@@ -25,7 +25,7 @@ pub enum Frame<'a> {
     Request {
         id: RequestId,
         target: ExportId,
-        operation: Operation,
+        kind: RequestKind,
         payload: Payload<'a>,
     },
     Withdraw(RequestId),
@@ -41,7 +41,12 @@ pub enum Frame<'a> {
     },
     CloseChannel(ExportId),
     /// A message that was received for a task that no longer wants it.
-    PutBack(ExportId, Payload<'a>),
+    PutBack {
+        target: ExportId,
+        /// As in `Message::rank`.
+        rank: u32,
+        payload: Payload<'a>,
+    },
     /// The program is stopping, and its cleanups may still need the child.
     Stopping,
     /// The child can do nothing more unless its parent does.
@@ -49,17 +54,17 @@ pub enum Frame<'a> {
     /// How the child's work ended.
     Report(Result<Payload<'a>, Failure>),
     /// What is left in one of the writer's own channels, as its process exits.
-    Remains {
+    Unread {
         channel: ExportId,
         messages: Vec<Payload<'a>>,
         is_abandoned: bool,
     },
     /// The child's last frame.
-    Goodbye,
+    Shutdown,
 }
 
 #[derive(Serialize, Deserialize)]
-pub enum Operation {
+pub enum RequestKind {
     Call { selector: Box<str>, chain: Chain },
     Send,
     Receive,

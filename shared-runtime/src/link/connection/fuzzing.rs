@@ -21,7 +21,7 @@ pub fn message_in(policy: &'static dyn LinkPolicy, mut bytes: &[u8]) -> Option<M
         Frame::Message(payload)
         | Frame::Request { payload, .. }
         | Frame::Reply { payload, .. }
-        | Frame::PutBack(_, payload)
+        | Frame::PutBack { payload, .. }
         | Frame::Report(Ok(payload)) => payload,
         _ => return None,
     };

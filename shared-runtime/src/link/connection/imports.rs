@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use futures_lite::FutureExt;
 
-use super::frame::Operation;
+use super::frame::RequestKind;
 use super::{Command, Connection, OutgoingRequest};
 use crate::lane::{Lane, Message};
 use crate::link::channel::end_of;
@@ -31,7 +31,7 @@ impl Import {
 
 impl Drop for Import {
     fn drop(&mut self) {
-        self.connection.post(Command::Release(self.id));
+        self.connection.commands.post(Command::Release(self.id));
     }
 }
 
@@ -45,7 +45,7 @@ impl Route for RemoteTarget {
     fn submit(self: Arc<Self>, call: Call) {
         let request = OutgoingRequest {
             target: self.import.id,
-            operation: Operation::Call {
+            kind: RequestKind::Call {
                 selector: call.selector,
                 chain: call.chain,
             },
@@ -53,7 +53,10 @@ impl Route for RemoteTarget {
             responder: call.responder,
             source: None,
         };
-        self.import.connection.post(Command::Request(request));
+        self.import
+            .connection
+            .commands
+            .post(Command::Request(request));
     }
 
     fn interface(&self) -> &Arc<Interface> {
@@ -69,7 +72,7 @@ impl Route for RemoteTarget {
     }
 
     fn is_lost(&self) -> bool {
-        self.import.connection.is_closed()
+        self.import.connection.commands.is_closed()
     }
 
     fn weight(&self) -> usize {
@@ -81,7 +84,7 @@ pub struct RemoteChannel {
     pub(super) import: Import,
     pub capacity: usize,
     /// What the channel held when its process exited. This lane is closed from then on.
-    remains: Arc<Lane>,
+    unread: Arc<Lane>,
 }
 
 impl RemoteChannel {
@@ -89,89 +92,94 @@ impl RemoteChannel {
         RemoteChannel {
             import,
             capacity,
-            remains: Lane::new(None),
+            unread: Lane::new(None),
         }
     }
 
     /// Takes over what the channel held as its process exited.
     pub(super) fn inherit(&self, messages: Vec<Message>, is_abandoned: bool) {
         for message in messages {
-            _ = self.remains.try_send(message);
+            _ = self.unread.try_send(message);
         }
         if is_abandoned {
-            self.remains.abandon();
+            self.unread.abandon();
         } else {
-            self.remains.close();
+            self.unread.close();
         }
     }
 
     pub fn close(&self) {
         self.import
             .connection
+            .commands
             .post(Command::CloseChannel(self.import.id));
     }
 
     pub fn put_back(&self, message: Message) {
-        if self.remains.is_closed() {
-            self.remains.put_back(message);
+        if self.unread.is_closed() {
+            self.unread.put_back(message);
         } else {
             self.import
                 .connection
+                .commands
                 .post(Command::PutBack(self.import.id, message));
         }
     }
 
     /// How many messages it holds, and whether it is closed.
     pub async fn measure(self: &Arc<Self>) -> (usize, bool) {
-        let request = self.request(Operation::Measure, Message::NIL);
+        let request = self.request(RequestKind::Measure, Message::NIL);
         match request.reply().await.status {
             Status::Measured { queued, closed } => (queued, closed),
-            _ => (self.remains.queued(), true),
+            _ => (self.unread.queued(), true),
         }
     }
 
     pub async fn send(self: Arc<Self>, message: Message, withdrawn: impl Future) -> Reply {
-        let request = self.request(Operation::Send, message);
-        let reply = verdict(&request, withdrawn).await;
-        if reply.status == Status::Lost && self.remains.is_closed() {
-            return end_of(&self.remains).into();
+        let request = self.request(RequestKind::Send, message);
+        let reply = final_reply(&request, withdrawn).await;
+        if reply.status == Status::Lost && self.unread.is_closed() {
+            return end_of(&self.unread).into();
         }
         reply
     }
 
     pub async fn receive(self: Arc<Self>, withdrawn: impl Future) -> Reply {
         let receiving = Receiving {
-            request: self.request(Operation::Receive, Message::NIL),
+            request: self.request(RequestKind::Receive, Message::NIL),
             channel: &self,
         };
-        let reply = verdict(&receiving.request, withdrawn).await;
+        let reply = final_reply(&receiving.request, withdrawn).await;
         if reply.status != Status::Lost {
             return reply;
         }
-        match self.remains.try_receive() {
+        match self.unread.try_receive() {
             Some(Some(message)) => Reply::done(message),
-            Some(None) => end_of(&self.remains).into(),
+            Some(None) => end_of(&self.unread).into(),
             None => reply,
         }
     }
 
-    fn request(self: &Arc<Self>, operation: Operation, message: Message) -> Request {
+    fn request(self: &Arc<Self>, kind: RequestKind, message: Message) -> Request {
         let (request, responder) = exchange();
         let outgoing = OutgoingRequest {
             target: self.import.id,
-            source: matches!(operation, Operation::Receive).then(|| self.clone()),
-            operation,
+            source: matches!(kind, RequestKind::Receive).then(|| self.clone()),
+            kind,
             message,
             responder,
         };
-        self.import.connection.post(Command::Request(outgoing));
+        self.import
+            .connection
+            .commands
+            .post(Command::Request(outgoing));
         request
     }
 }
 
 /// Waits for the reply. If `withdrawn` comes first, withdraws the request and goes on waiting, as only the reply can
 /// say whether the work was done.
-pub(super) async fn verdict(request: &Request, withdrawn: impl Future) -> Reply {
+pub(super) async fn final_reply(request: &Request, withdrawn: impl Future) -> Reply {
     let withdraw = async {
         withdrawn.await;
         request.withdraw();

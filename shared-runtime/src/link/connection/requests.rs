@@ -9,8 +9,8 @@ use futures_channel::oneshot;
 use futures_lite::{FutureExt, StreamExt};
 use futures_util::stream::FuturesUnordered;
 
-use super::frame::{Operation, RequestId};
-use super::imports::{RemoteChannel, verdict};
+use super::frame::{RequestId, RequestKind};
+use super::imports::{RemoteChannel, final_reply};
 use super::tables::Tables;
 use crate::lane::Message;
 use crate::link::exports::ExportId;
@@ -18,9 +18,11 @@ use crate::link::{Destination, Reply, Responder, Status};
 
 /// The requests that this end has made.
 #[derive(Default)]
-pub struct Asked {
+pub struct SentRequests {
     by_id: HashMap<RequestId, Waiter>,
     last_id: RequestId,
+    /// That of the last message to be received from a channel.
+    last_rank: u32,
 }
 
 struct Waiter {
@@ -30,7 +32,7 @@ struct Waiter {
     source: Option<Arc<RemoteChannel>>,
 }
 
-impl Asked {
+impl SentRequests {
     pub fn next_id(&mut self) -> RequestId {
         self.last_id += 1;
         self.last_id
@@ -45,10 +47,14 @@ impl Asked {
         self.by_id.contains_key(&id)
     }
 
-    pub fn answer(&mut self, id: RequestId, reply: Reply) {
+    pub fn answer(&mut self, id: RequestId, mut reply: Reply) {
         let Some(Waiter { responder, source }) = self.by_id.remove(&id) else {
             return;
         };
+        if source.is_some() {
+            self.last_rank = self.last_rank.checked_add(1).unwrap_or(1);
+            reply.value.rank = self.last_rank;
+        }
         let unwanted = match responder {
             Some(responder) => responder.send(reply),
             None => Some(reply),
@@ -81,38 +87,38 @@ type Work = Pin<Box<dyn Future<Output = (RequestId, Reply)> + Send>>;
 
 /// The requests that the other end has made. Dropping this withdraws them all.
 #[derive(Default)]
-pub struct Serving {
+pub struct ServedRequests {
     work: FuturesUnordered<Work>,
     /// Dropping one of these withdraws its request.
     withdrawals: HashMap<RequestId, oneshot::Sender<()>>,
 }
 
-impl Serving {
+impl ServedRequests {
     pub fn start(
         &mut self,
         tables: &Tables,
         id: RequestId,
         target: ExportId,
-        operation: Operation,
+        kind: RequestKind,
         message: Message,
     ) -> std::io::Result<()> {
         let (withdrawal, withdrawn) = oneshot::channel();
-        let reply = match operation {
-            Operation::Call { selector, chain } => {
+        let reply = match kind {
+            RequestKind::Call { selector, chain } => {
                 let reference = tables.lent_reference(target)?;
                 let request =
                     reference.call(chain, &selector, message, Destination::AnotherProcess);
-                async move { verdict(&request, withdrawn).await }.boxed()
+                async move { final_reply(&request, withdrawn).await }.boxed()
             }
-            Operation::Send => {
+            RequestKind::Send => {
                 let channel = tables.lent_channel(target)?.clone();
                 channel.send(message, withdrawn).boxed()
             }
-            Operation::Receive => {
+            RequestKind::Receive => {
                 let channel = tables.lent_channel(target)?.clone();
                 channel.receive(withdrawn).boxed()
             }
-            Operation::Measure => {
+            RequestKind::Measure => {
                 let channel = tables.lent_channel(target)?.clone();
                 let measure = async move {
                     let (queued, closed) = channel.measure().await;

@@ -4,6 +4,7 @@
 //! gives that count back. So a release that crosses with a new mention of the export leaves it alive.
 
 use std::io;
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Weak};
 
 use foldhash::{HashMap, HashSet};
@@ -24,6 +25,8 @@ pub struct Tables {
     /// From the address of each thing that is lent, to its id.
     lent_ids: HashMap<usize, ExportId>,
     last_id: ExportId,
+    /// How many of the loans are of channels.
+    channels_lent: usize,
     borrowed: HashMap<ExportId, Borrowed>,
     /// The fingerprints of the interfaces that the other end knows.
     sent_interfaces: HashSet<u64>,
@@ -70,6 +73,7 @@ impl Tables {
             lent: HashMap::default(),
             lent_ids: HashMap::default(),
             last_id: LocalTarget::ENTRY,
+            channels_lent: 0,
             borrowed: HashMap::default(),
             sent_interfaces: HashSet::default(),
             received_interfaces: HashMap::default(),
@@ -153,21 +157,41 @@ impl Tables {
         loan.times_sent = loan.times_sent.saturating_sub(count);
         if loan.times_sent == 0 {
             self.lent_ids.remove(&loan.shared.address());
-            self.lent.remove(&id);
+            if let Some(Loan {
+                shared: Shared::Channel(_),
+                ..
+            }) = self.lent.remove(&id)
+            {
+                self.set_channels_lent(self.channels_lent - 1);
+            }
         }
     }
 
+    fn set_channels_lent(&mut self, count: usize) {
+        self.channels_lent = count;
+        self.connection
+            .lends_channels
+            .store(count > 0, Ordering::SeqCst);
+    }
+
     fn lend(&mut self, shared: Shared) -> ExportId {
-        let id = *self.lent_ids.entry(shared.address()).or_insert_with(|| {
-            self.last_id += 1;
-            self.last_id
-        });
-        let new_loan = Loan {
+        if let Some(&id) = self.lent_ids.get(&shared.address())
+            && let Some(loan) = self.lent.get_mut(&id)
+        {
+            loan.times_sent += 1;
+            return id;
+        }
+        if matches!(shared, Shared::Channel(_)) {
+            self.set_channels_lent(self.channels_lent + 1);
+        }
+        self.last_id += 1;
+        self.lent_ids.insert(shared.address(), self.last_id);
+        let loan = Loan {
             shared,
-            times_sent: 0,
+            times_sent: 1,
         };
-        self.lent.entry(id).or_insert(new_loan).times_sent += 1;
-        id
+        self.lent.insert(self.last_id, loan);
+        self.last_id
     }
 
     fn encode_traveller(&mut self, traveller: &dyn Traveller) -> Option<Item> {

@@ -1,4 +1,4 @@
-//! Two conversations over a transport in memory, which delivers bytes a few at a time and only when asked.
+//! Two conversations over a transport in memory, which delivers bytes a few at a time and only when sent_requests.
 
 use std::any::Any;
 use std::collections::VecDeque;
@@ -11,7 +11,6 @@ use std::task::{Context, Poll, Waker};
 use parking_lot::Mutex;
 
 use super::{Conversation, Liveness};
-use crate::code::ClassId;
 use crate::heap::Value;
 use crate::lane::{Lane, Message, Traveller};
 use crate::link::channel::Place;
@@ -62,10 +61,6 @@ impl Traveller for Item {
 }
 
 impl LinkPolicy for Plain {
-    fn helper_class(&self) -> ClassId {
-        unreachable!("no test has a heap")
-    }
-
     fn perform(&self, _: &mut Vm, _: Value, _: &str, _: Value) -> Outcome {
         unreachable!("no test has a heap")
     }
@@ -242,7 +237,7 @@ fn a_child_that_leaves_puts_back_what_it_was_receiving() {
     parent.turn();
     assert_eq!(lane.queued(), 1);
 
-    child.conversation.take_leave(None).unwrap();
+    child.conversation.begin_shutdown(None).unwrap();
     child.turn();
     parent.turn();
     assert!(child.has_ended && parent.has_ended);
@@ -254,7 +249,7 @@ fn a_child_that_leaves_hands_over_what_its_channels_hold() {
     let (mut parent, mut child) = End::pair();
     child.lend(&lane_of(&[1]));
     let channel = parent.borrow();
-    child.conversation.take_leave(None).unwrap();
+    child.conversation.begin_shutdown(None).unwrap();
     child.turn();
     parent.turn();
     drop(parent);

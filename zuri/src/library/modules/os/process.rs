@@ -131,7 +131,7 @@ fn spawn(
         parts.push(ours);
     }
     let process = vm.check(Process::spawn(command), format_args!("run '{}'", &*program))?;
-    admission::keep_place(vm, WORKING_TIME);
+    admission::keep_place_for_child(vm, &process, WORKING_TIME);
     parts.insert(0, Child::alloc(vm, process).value());
     Ok(parts)
 }

@@ -18,7 +18,7 @@ use crate::library::id;
 use crate::library::standard::datum::Datum;
 
 #[derive(Clone)]
-pub enum Passenger {
+pub enum Transfer {
     Channel(Channel),
     Reference(Reference),
     /// A portable block that may have to leave the process. Its parts are what it captures.
@@ -44,7 +44,7 @@ pub enum Description {
     Text(String),
 }
 
-impl Passenger {
+impl Transfer {
     pub fn alone(self) -> Crossing {
         self.with(Vec::new())
     }
@@ -56,60 +56,60 @@ impl Passenger {
     pub fn encode(traveller: &dyn Traveller) -> Option<Portable> {
         let traveller: &dyn Any = traveller;
         let bytes = match traveller.downcast_ref()? {
-            Passenger::Channel(channel) => return Some(Portable::Channel(channel.clone())),
-            Passenger::Reference(reference) => return Some(Portable::Reference(reference.clone())),
-            Passenger::Thrown(_) => return None,
-            Passenger::Block(routine) => {
+            Transfer::Channel(channel) => return Some(Portable::Channel(channel.clone())),
+            Transfer::Reference(reference) => return Some(Portable::Reference(reference.clone())),
+            Transfer::Thrown(_) => return None,
+            Transfer::Block(routine) => {
                 serde_json::to_vec(&Description::Block(BlockSource::of(routine)?))
             }
-            Passenger::Described(description) => serde_json::to_vec(description),
+            Transfer::Described(description) => serde_json::to_vec(description),
         };
         bytes.ok().map(Portable::Bytes)
     }
 
-    pub fn decode(portable: Portable) -> Option<Passenger> {
+    pub fn decode(portable: Portable) -> Option<Transfer> {
         Some(match portable {
-            Portable::Channel(channel) => Passenger::Channel(channel),
-            Portable::Reference(reference) => Passenger::Reference(reference),
-            Portable::Bytes(bytes) => Passenger::Described(serde_json::from_slice(&bytes).ok()?),
+            Portable::Channel(channel) => Transfer::Channel(channel),
+            Portable::Reference(reference) => Transfer::Reference(reference),
+            Portable::Bytes(bytes) => Transfer::Described(serde_json::from_slice(&bytes).ok()?),
         })
     }
 }
 
-impl Traveller for Passenger {
+impl Traveller for Transfer {
     fn lane(&self) -> Option<&Arc<Lane>> {
         match self {
-            Passenger::Channel(channel) => channel.lane(),
+            Transfer::Channel(channel) => channel.lane(),
             _ => None,
         }
     }
 
     fn arrive(&self, vm: &mut Vm) -> Outcome {
         match self {
-            Passenger::Channel(channel) => Ok(vm.channel_handle(id::CHANNEL, channel.clone())),
-            Passenger::Reference(reference) => proxies::arrive(vm, reference),
-            Passenger::Block(routine) => Ok(vm.blank_closure(routine).value()),
-            Passenger::Thrown(thrown) => Err(thrown.raise(vm)),
-            Passenger::Described(Description::Datum { class, text }) => {
+            Transfer::Channel(channel) => Ok(vm.channel_handle(id::CHANNEL, channel.clone())),
+            Transfer::Reference(reference) => proxies::arrive(vm, reference),
+            Transfer::Block(routine) => Ok(vm.blank_closure(routine).value()),
+            Transfer::Thrown(thrown) => Err(thrown.raise(vm)),
+            Transfer::Described(Description::Datum { class, text }) => {
                 Ok(Datum::from_text(vm, class, text))
             }
-            Passenger::Described(Description::Block(source)) => {
+            Transfer::Described(Description::Block(source)) => {
                 let routine = source.compile(vm)?;
                 Ok(vm.blank_closure(routine).value())
             }
-            Passenger::Described(Description::Instance(shape)) => Ok(errors::make(vm, shape)),
-            Passenger::Described(Description::Text(text)) => Ok(vm.string(text)),
+            Transfer::Described(Description::Instance(shape)) => Ok(errors::make(vm, shape)),
+            Transfer::Described(Description::Text(text)) => Ok(vm.string(text)),
         }
     }
 
     fn fill(&self, vm: &mut Vm, object: Value, parts: &[Value]) {
         match self {
-            Passenger::Block(_) | Passenger::Described(Description::Block(_)) => {
+            Transfer::Block(_) | Transfer::Described(Description::Block(_)) => {
                 if let Some(closure) = object.as_closure() {
                     vm.fill_closure(closure, parts);
                 }
             }
-            Passenger::Described(Description::Instance(shape)) => {
+            Transfer::Described(Description::Instance(shape)) => {
                 errors::fill(vm, shape, object, parts);
             }
             _ => {}
