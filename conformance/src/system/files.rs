@@ -70,6 +70,7 @@ fn data(program: &Program) -> Checked {
         json!({"city": "Malmö", "note": "two\nlines"}),
         json!(["Malmö", "second line"]),
     );
+    let towns = json!([{"city": "Malmö", "area": "76,8"}]);
     let samples = [
         (
             "json",
@@ -102,6 +103,9 @@ fn data(program: &Program) -> Checked {
             "\"city\",note,,\n\nMalmö,\"a, \"\"b\"\"\",,\n",
             &json!([{"city": "Malmö", "note": "a, \"b\"", "": ""}]),
         ),
+        ("csv", "city;area\nMalmö;76,8\n;\n", &towns),
+        ("csv", "sep=|\ncity|area\nMalmö|76,8\n", &towns),
+        ("csv", "Towns,\n,\ncity,area\nMalmö,\"76,8\"\n", &towns),
         ("lines", LINES, &lines),
         ("input", LINES, &lines),
     ];
@@ -162,7 +166,13 @@ fn refusals(program: &Program) -> Checked {
         ("toml", b"a = 1\na = 2\n", "line 2"),
         ("yaml", b"a: 1\n\tb: 2\n", "line 2"),
         ("csv", b"a,b\n1,\"2\n3,4\n", "never closed"),
-        ("csv", b"a;b\n1;2,5\n", "2 fields, but the header has 1"),
+        ("csv", b"a,b\n1,2,5\n", "3 fields, but the header has 2"),
+        ("csv", b"a;b, c\n1;2,5\n", "the delimiter could be"),
+        (
+            "csv",
+            b"Towns\ncity,land\nLund,Sweden\n",
+            "a title above a header",
+        ),
         ("csv", b"a,a\n1,2\n", "two values for the column 'a'"),
     ]);
     // Zuri's `yaml.parse` is documented to give the first.

@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 
 use shared_runtime::code::{ClassId, Operator};
 use shared_runtime::heap::Value;
+use shared_runtime::library::number::compare_exactly;
 use shared_runtime::vm::{Native, Outcome, Vm};
 use shared_runtime::{documented, object};
 
@@ -58,12 +59,7 @@ impl Number {
         match (self, other) {
             (Number::Int(left), Number::Int(right)) => Some(left.cmp(&right)),
             (Number::Float(left), Number::Float(right)) => left.partial_cmp(&right),
-            (Number::Int(_), Number::Float(INT_LIMIT..)) => Some(Ordering::Less),
-            (Number::Int(left), Number::Float(right)) => Some(
-                (left as f64)
-                    .partial_cmp(&right)?
-                    .then(left.cmp(&(right as i128))),
-            ),
+            (Number::Int(left), Number::Float(right)) => compare_exactly(left, right),
             (Number::Float(_), Number::Int(_)) => other.compare(self).map(Ordering::reverse),
         }
     }

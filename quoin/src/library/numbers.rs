@@ -1,9 +1,11 @@
 //! Integers, which have 64 bits and raise on overflow, and Doubles.
 
+use std::cmp::Ordering;
+
 use shared_runtime::code::{Intrinsic, Operator};
 use shared_runtime::documented;
 use shared_runtime::heap::Value;
-use shared_runtime::library::number::exact_integer;
+use shared_runtime::library::number::{compare_exactly, exact_integer};
 use shared_runtime::vm::{Flow, Native, Outcome, Vm};
 
 use super::errors::{not_understood, raise};
@@ -89,6 +91,14 @@ fn compare<T: PartialOrd>(operator: Operator, left: T, right: T) -> Option<Outco
     })))
 }
 
+/// The order of an Integer and a Double, either way round. Converting a large Integer would round it.
+fn mixed_order(vm: &Vm, left: Value, right: Value) -> Option<Ordering> {
+    match left.as_float() {
+        Some(double) => compare_exactly(vm.as_integer(right)?, double).map(Ordering::reverse),
+        None => compare_exactly(vm.as_integer(left)?, right.as_float()?),
+    }
+}
+
 /// An operator on two numbers, or a comparison of two strings. `None` for any other operands.
 pub fn operate(vm: &mut Vm, operator: Operator, left: Value, right: Value) -> Option<Outcome> {
     if let (Some(left), Some(right)) = (left.as_str(), right.as_str()) {
@@ -111,6 +121,11 @@ pub fn operate(vm: &mut Vm, operator: Operator, left: Value, right: Value) -> Op
                 .map(|result| vm.integer(result))
                 .ok_or_else(|| overflow(vm)),
         );
+    }
+    if let Some(order) = mixed_order(vm, left, right)
+        && let Some(answer) = compare(operator, order, Ordering::Equal)
+    {
+        return Some(answer);
     }
     let (left, right) = (as_double(vm, left)?, as_double(vm, right)?);
     Some(Ok(Value::float(match operator {

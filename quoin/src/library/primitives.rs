@@ -2,7 +2,7 @@
 
 use shared_runtime::vm::Native;
 
-use super::standard::{formats, process, random, terminal};
+use super::standard::{csv, formats, process, random, terminal};
 use super::{equality, io, maps, returning, sorting, streams, strings, system, tags, units};
 use crate::concurrency::{crossing, fibers, inspect, job, proxies, services, tasks, workers};
 
@@ -17,6 +17,7 @@ static PRIMITIVES: &[&[Native]] = &[
     system::PRIMITIVES,
     io::PRIMITIVES,
     streams::PRIMITIVES,
+    csv::PRIMITIVES,
     formats::PRIMITIVES,
     random::PRIMITIVES,
     terminal::PRIMITIVES,

@@ -33,8 +33,7 @@ pub fn literal(pattern: &str, at: At) -> Expr {
 fn compiled(vm: &mut Vm, value: Value) -> Outcome<Arc<Regex>> {
     let pattern = [vm.field(value, symbol!("pattern")).unwrap_or_default()];
     let pattern = pattern.text(vm, 0)?;
-    regex::compile(vm, pattern, || pattern.to_owned())
-        .map_err(|fault| raise(vm, id::PARSE_ERROR, fault))
+    regex::compile(vm, pattern).map_err(|fault| raise(vm, id::PARSE_ERROR, fault))
 }
 
 fn first(vm: &mut Vm, regex: &Regex, text: &str) -> Outcome<Option<Found>> {

@@ -222,7 +222,7 @@ pub static CLASSES: &[ClassDef] = &documented![
     /// Reads and writes MessagePack.
     class(id::MESSAGE_PACK, "MessagePack").class_methods(&[formats::MESSAGE_PACK_CLASS_METHODS]),
     /// Reads and writes comma-separated values.
-    class(id::CSV, "CSV").class_methods(&[formats::CSV_CLASS_METHODS]),
+    class(id::CSV, "CSV"),
     /// Bytes as Base64 text.
     class(id::BASE64, "Base64").class_methods(&[crypto::BASE64_CLASS_METHODS]),
     /// Bytes as hexadecimal text.

@@ -58,6 +58,9 @@ pub fn defining(class: &str) -> Option<&'static str> {
         .map(|(unit, _)| spelled(unit))
 }
 
+/// The name of the source that is made from a computed `%` string.
+const INTERPOLATION: &str = "<interpolation>";
+
 /// A name, the text, and the variables that it was compiled for.
 type Key = (String, String, Vec<Text>);
 
@@ -76,7 +79,13 @@ pub fn reset(vm: &mut Vm) {
 
 /// Compiles a function of `self` and then `names`. An error is ready to show.
 pub fn compile(source: &Arc<Source>, names: &[Text]) -> Result<&'static Routine, String> {
-    driver::compile(source, || lower::unit(&parse(source)?, names))
+    driver::compile(source, || {
+        let statements = parse(source)?;
+        if source.name() == INTERPOLATION {
+            lower::templates::refuse_outer_assignment(&statements, names)?;
+        }
+        lower::unit(&statements, names)
+    })
 }
 
 /// Also notes the methods that it, and the units that it uses, override. Run it on the compiler's stack.
@@ -250,5 +259,5 @@ fn interpolate(vm: &mut Vm, args: &[Value]) -> Outcome {
         args.list(vm, 3)?,
     );
     let args = [&args[1..2], &vm[values][..]].concat();
-    run(vm, &Source::new("<interpolation>", &literal), names, &args)
+    run(vm, &Source::new(INTERPOLATION, &literal), names, &args)
 }

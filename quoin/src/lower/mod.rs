@@ -21,6 +21,7 @@ mod entry;
 mod overrides;
 mod scope;
 mod sends;
+pub mod templates;
 mod types;
 
 use std::collections::{HashMap, HashSet};

@@ -4,10 +4,13 @@
 //! cell. Instead each unit is searched for such definitions, with the units that it uses, before it is lowered.
 //! The same search finds methods that are given to one object, which a String shared by a literal cannot hold.
 
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+
+use shared_runtime::code::Operator;
 
 use super::Lowerer;
-use crate::syntax::tree::{Expr, Kind, Name, Use};
+use super::sends::operator_for;
+use crate::syntax::tree::{Block, Expr, Kind, Name, Use};
 
 /// Stands for any method that may belong to one object.
 const OWN_METHOD: &str = "<--";
@@ -17,6 +20,30 @@ const WATCHED: [&str; 9] = [
 
 /// A bit for each of `WATCHED` that any unit in this process defines.
 static DEFINED: AtomicU32 = AtomicU32::new(0);
+
+/// A bit for each `Operator` that any unit in this process defines on String or Symbol.
+static TEXT_OPERATORS: AtomicU64 = AtomicU64::new(0);
+
+fn operator_bit(operator: Operator) -> u64 {
+    1 << operator as u32
+}
+
+/// Records the operators that the body of `String <-- { … }` defines. The other classes with fast paths are sealed.
+fn note_text_operators(target: &Expr, body: &Block) {
+    let Kind::Name(Name::Plain(class) | Name::Global(class)) = &target.kind else {
+        return;
+    };
+    if !matches!(&**class, "String" | "Symbol") {
+        return;
+    }
+    for statement in &body.body {
+        if let Kind::DefineMethod { selector, .. } = &statement.kind
+            && let Some(operator) = operator_for(selector)
+        {
+            TEXT_OPERATORS.fetch_or(operator_bit(operator), Ordering::Relaxed);
+        }
+    }
+}
 
 fn bit(selector: &str) -> u32 {
     WATCHED
@@ -50,7 +77,10 @@ fn search(expr: &Expr, in_class: bool, uses: &mut Vec<Use>) {
             false
         }
         Kind::DefineClass { .. } => true,
-        Kind::Extend { target, .. } => names_class(target),
+        Kind::Extend { target, body } => {
+            note_text_operators(target, body);
+            names_class(target)
+        }
         Kind::Block(_) => false,
         Kind::Use(unit) => return uses.push(Use::clone(unit)),
         _ => in_class,
@@ -63,6 +93,12 @@ impl Lowerer {
     /// Whether `selector` can only mean the built-in method.
     pub(super) fn is_standard(&self, selector: &str) -> bool {
         self.library.is_some() || DEFINED.load(Ordering::Relaxed) & bit(selector) == 0
+    }
+
+    /// Whether an operator's instruction may be used. Its fast path would pass over a method of String or Symbol.
+    pub(super) fn has_fast_path(&self, operator: Operator) -> bool {
+        self.library.is_some()
+            || TEXT_OPERATORS.load(Ordering::Relaxed) & operator_bit(operator) == 0
     }
 
     /// Whether a string literal may give the same object each time.

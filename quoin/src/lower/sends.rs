@@ -13,7 +13,7 @@ const MAX_JOINED: usize = 16;
 
 macro_rules! operators {
     ($($selector:literal $operator:ident)*) => {
-        fn operator_for(selector: &str) -> Option<Operator> {
+        pub(super) fn operator_for(selector: &str) -> Option<Operator> {
             match selector {
                 $($selector => Some(Operator::$operator),)*
                 _ => None,
@@ -104,6 +104,7 @@ impl Lowerer {
         // `SetIndex` gives the value where the method gives the receiver.
         Ok(
             match operator_for(selector)
+                .filter(|&operator| self.has_fast_path(operator))
                 .filter(|&operator| operator != Operator::SetIndex || usage == Use::Effect)
             {
                 Some(operator) => at.operate(operator, std::iter::once(receiver).chain(arguments)),
@@ -127,13 +128,18 @@ impl Lowerer {
             ("-", Kind::Integer(value), _) => at.int(-value),
             ("-", Kind::Double(value), _) => at.float(0.0 - value),
             ("%", ..) => self.interpolate(receiver, at)?,
-            ("+:", ..) if let Some(parts) = joined_parts(send) => at.operate(
-                Operator::Concat,
-                parts
-                    .into_iter()
-                    .map(|part| self.value(part))
-                    .collect::<Lowered<Vec<_>>>()?,
-            ),
+            ("+:", ..)
+                if self.has_fast_path(Operator::Add)
+                    && let Some(parts) = joined_parts(send) =>
+            {
+                at.operate(
+                    Operator::Concat,
+                    parts
+                        .into_iter()
+                        .map(|part| self.value(part))
+                        .collect::<Lowered<Vec<_>>>()?,
+                )
+            }
             ("defined?", ..) if self.is_standard(selector) => {
                 at.negate(Truth::Strict, is_same(self.value(receiver)?, at.nil()))
             }

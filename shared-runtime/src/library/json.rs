@@ -4,30 +4,131 @@
 
 use std::{fmt, io};
 
-use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
+use indexmap::IndexMap;
+use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde::ser::{self, Serialize, Serializer};
 pub use serde_json::Value as Plain;
 use serde_json::ser::PrettyFormatter;
+use serde_json::value::RawValue;
 
 use super::nested::{check_expansion, is_long};
+use super::number::Integers;
 use super::text::unmarked;
 use crate::code::ClassId;
-use crate::heap::{Dict, Heap, List, Value};
+use crate::heap::{Big, Dict, Heap, List, Value};
 
 /// How deeply lists and dicts may nest. It is serde_json's own limit for reading.
 pub const MAX_DEPTH: usize = 127;
 
-/// Reads null, booleans, numbers, strings, lists and dicts. `integer` makes the language's whole numbers.
-pub fn decode(
-    heap: &mut Heap,
-    text: &str,
-    integer: fn(&mut Heap, i128) -> Value,
-) -> Result<Value, String> {
-    let mut input = serde_json::Deserializer::from_str(unmarked(text));
-    let value = Reader { heap, integer }.deserialize(&mut input);
+/// The fewest characters, with any sign, in an integer that does not fit 64 bits.
+const WIDE_INTEGER_LENGTH: usize = 20;
+
+/// Reads null, booleans, numbers, strings, lists and dicts. No integer is rounded.
+pub fn decode(heap: &mut Heap, text: &str, integers: Integers) -> Result<Value, String> {
+    if has_wide_integer(text) {
+        return decode_exactly(heap, text, integers, |_, _| None);
+    }
+    read(heap, unmarked(text), integers)
+}
+
+/// The quick way, which gives a float for an integer that does not fit 64 bits.
+fn read(heap: &mut Heap, text: &str, integers: Integers) -> Result<Value, String> {
+    let mut input = serde_json::Deserializer::from_str(text);
+    let value = Reader {
+        heap,
+        integer: integers.make,
+    }
+    .deserialize(&mut input);
     value
         .and_then(|value| input.end().map(|()| value))
         .map_err(|error| error.to_string())
+}
+
+/// Whether the text may hold an integer that does not fit 64 bits.
+fn has_wide_integer(text: &str) -> bool {
+    let bytes = text.as_bytes();
+    let is_numeric = |byte: &&u8| byte.is_ascii_digit() || **byte == b'-';
+    // Such an integer is so long that it must cover one of the bytes that are sampled.
+    let mut at = 0;
+    while at < bytes.len() {
+        let end = at + bytes[at..].iter().take_while(is_numeric).count();
+        if end > at {
+            let start = at - bytes[..at].iter().rev().take_while(is_numeric).count();
+            let is_fraction_or_string = text[..start].ends_with(['.', '"']);
+            if end - start >= WIDE_INTEGER_LENGTH && !is_fraction_or_string {
+                return true;
+            }
+        }
+        at = end + WIDE_INTEGER_LENGTH;
+    }
+    false
+}
+
+/// A language's own value for the text of a number that is not an integer, or `None` for a float.
+pub type Fraction = fn(&mut Heap, &str) -> Option<Value>;
+
+/// Like [`decode`], but slower, as it makes each number from its text.
+pub fn decode_exactly(
+    heap: &mut Heap,
+    text: &str,
+    integers: Integers,
+    fraction: Fraction,
+) -> Result<Value, String> {
+    let whole = parse(unmarked(text))?;
+    ExactReader {
+        heap,
+        integers,
+        fraction,
+    }
+    .value(whole, MAX_DEPTH)
+}
+
+fn parse<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T, String> {
+    serde_json::from_str(text).map_err(|error| error.to_string())
+}
+
+struct ExactReader<'a> {
+    heap: &'a mut Heap,
+    integers: Integers,
+    fraction: Fraction,
+}
+
+impl ExactReader<'_> {
+    /// `depth` is how many more levels of lists and dicts may follow.
+    fn value(&mut self, raw: &RawValue, depth: usize) -> Result<Value, String> {
+        let text = raw.get();
+        if !text.starts_with(['[', '{']) {
+            return self.scalar(text);
+        }
+        let depth = depth.checked_sub(1).ok_or("recursion limit exceeded")?;
+        if text.starts_with('[') {
+            let items: Vec<&RawValue> = parse(text)?;
+            let items = items
+                .iter()
+                .map(|item| self.value(item, depth))
+                .collect::<Result<_, _>>()?;
+            return Ok(self.heap.list(items).value());
+        }
+        let mut dict = Dict::default();
+        for (key, item) in parse::<IndexMap<String, &RawValue>>(text)? {
+            dict.set(self.heap.string(&key), self.value(item, depth)?);
+        }
+        Ok(self.heap.alloc(ClassId::DICT, dict).value())
+    }
+
+    fn scalar(&mut self, text: &str) -> Result<Value, String> {
+        let digits = text.trim_start_matches('-');
+        if text != "-0" && digits.bytes().all(|byte| byte.is_ascii_digit()) {
+            return self
+                .integers
+                .parse(self.heap, text.starts_with('-'), digits, 10);
+        }
+        let value = read(self.heap, text, self.integers)?;
+        let own = value
+            .as_float()
+            .and_then(|_| (self.fraction)(self.heap, text));
+        Ok(own.unwrap_or(value))
+    }
 }
 
 /// With an `indent`, each item gets a line of its own.
@@ -199,6 +300,10 @@ impl Serialize for Writer<'_> {
             }
         } else if let Some(float) = value.as_float() {
             out.serialize_f64(float)
+        } else if let Some(Big(integer)) = heap.get(value) {
+            // Only JSON has these. For another format, `special` must answer first.
+            let digits = RawValue::from_string(integer.to_string());
+            digits.map_err(ser::Error::custom)?.serialize(out)
         } else if let Some(text) = value
             .as_str()
             .or(value.as_symbol().map(|symbol| symbol.name()))

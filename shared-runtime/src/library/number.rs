@@ -1,10 +1,64 @@
 //! Arithmetic that needs care. Rust's own `Display` already prints a float in its shortest digits.
 
+use std::cmp::Ordering;
+
 use num_bigint::BigInt;
 use num_traits::{Signed, Zero};
 
+use crate::heap::{Heap, Value};
+
 /// The largest big integer that one operation may make.
 pub const MAX_BIG_BITS: u64 = 1 << 26;
+
+/// The longest integer in a data format. Reading one takes time by the square of its length.
+const MAX_DIGITS: usize = 100_000;
+
+/// How a language holds the integers that it reads from a data format.
+#[derive(Clone, Copy)]
+pub struct Integers {
+    pub make: fn(&mut Heap, i128) -> Value,
+    /// Whether it has integers of any size.
+    pub has_big: bool,
+}
+
+impl Integers {
+    /// The integer that some valid digits spell, or an error if it cannot be held exactly.
+    pub fn parse(
+        self,
+        heap: &mut Heap,
+        is_negative: bool,
+        digits: &str,
+        radix: u32,
+    ) -> Result<Value, String> {
+        if let Ok(magnitude) = i128::from_str_radix(digits, radix) {
+            return Ok((self.make)(
+                heap,
+                if is_negative { -magnitude } else { magnitude },
+            ));
+        }
+        let too_large = || format!("an integer of {} digits is too large", digits.len());
+        if digits.len() > MAX_DIGITS {
+            return Err(too_large());
+        }
+        let magnitude = BigInt::parse_bytes(digits.as_bytes(), radix).ok_or_else(too_large)?;
+        let integer = if is_negative { -magnitude } else { magnitude };
+        match i128::try_from(&integer) {
+            Ok(integer) => Ok((self.make)(heap, integer)),
+            Err(_) if self.has_big => Ok(heap.big(integer)),
+            Err(_) => Err(too_large()),
+        }
+    }
+}
+
+/// Compares without rounding the integer. `None` for NaN.
+pub fn compare_exactly(integer: i128, float: f64) -> Option<Ordering> {
+    // This bound rounds up to 2^127, which is above every integer.
+    if float >= i128::MAX as f64 {
+        return Some(Ordering::Less);
+    }
+    let rounded = (integer as f64).partial_cmp(&float)?;
+    Some(rounded.then(integer.cmp(&(float as i128))))
+}
 
 /// The integer that a float holds exactly, if it fits 64 bits.
 #[inline]

@@ -16,6 +16,7 @@ pub struct Native {
     /// How many more than `least` it takes.
     spare: u32,
     keyed: bool,
+    ignores_extra: bool,
     has_receiver: bool,
     pub(crate) intrinsic: Option<Intrinsic>,
     body: Body,
@@ -71,6 +72,7 @@ impl Native {
             least: args,
             spare: 0,
             keyed: false,
+            ignores_extra: false,
             has_receiver: false,
             intrinsic: None,
             body,
@@ -88,6 +90,14 @@ impl Native {
 
     pub const fn variadic(self) -> Native {
         self.optional(UNLIMITED)
+    }
+
+    /// Whether more arguments than it takes are allowed. Its body is given them, and must pass over them.
+    pub const fn ignoring_extra(self, ignores_extra: bool) -> Native {
+        Native {
+            ignores_extra,
+            ..self
+        }
     }
 
     /// Takes keyed arguments too, each as a `Value::key` and then its value. Only positional ones are
@@ -175,7 +185,8 @@ impl Native {
         );
         let most = (self.spare < UNLIMITED).then_some(least + self.spare as usize);
         let written = |count: usize| count.saturating_sub(self.has_receiver.into());
-        (given < least || most.is_some_and(|most| given > most)).then(|| Mismatch::Count {
+        let has_too_many = !self.ignores_extra && most.is_some_and(|most| given > most);
+        (given < least || has_too_many).then(|| Mismatch::Count {
             least: written(least),
             most: most.map(written),
             given: written(given),

@@ -12,7 +12,7 @@ use shared_runtime::{documented, pool};
 use super::annotation::{is_class, is_instance, is_int};
 use super::error::{RANGE_ERROR, Raise};
 use super::iteration::is_iterable;
-use super::native::{Rest, Text, arguments, function, wrong_type};
+use super::native::{Rest, Text, arguments, builtin, wrong_type};
 use super::{FILE, bytes, callable, dict, file, module, show};
 
 /// A few lists that share their parts can stand for any number of items.
@@ -28,41 +28,41 @@ macro_rules! class_test {
 
 pub static FUNCTIONS: [Native; 32] = documented![
     /// Seconds since 1970 began, with a fraction.
-    function!(time),
+    builtin!(time),
     /// `...values` Adds numbers, and those in lists at any depth.
-    function!(sum),
+    builtin!(sum),
     /// `first?, second?` A fraction below 1, or a number between the bounds. Whole bounds give a whole number.
-    function!(rand),
+    builtin!(rand),
     /// `value` A number that stands for this very object.
-    function!(id),
+    builtin!(id),
     /// `source` That many zero bytes, or the numbers of a list.
-    function!("bytes", bytes::new),
+    builtin!("bytes", bytes::new),
     /// `path, mode?` A file, not yet opened. The mode is 'r', 'w' or 'a', perhaps with '+' and 'b'.
-    function!("file", file::new),
+    builtin!("file", file::new),
     /// `value` The name of its type or class.
-    function!("typeof", show::type_name),
+    builtin!("typeof", show::type_name),
     /// `value, class` Whether it is an instance of the class, or of a subclass.
-    function!(instance_of),
+    builtin!(instance_of),
     /// `object, name` An instance's field, or nil.
-    function!(getprop),
+    builtin!(getprop),
     /// `object, name` Whether an instance has the field.
-    function!(hasprop),
+    builtin!(hasprop),
     /// `object, name, value` Sets a field that exists, and gives whether it did.
-    function!(setprop),
+    builtin!(setprop),
     /// `object, name` Sets a field to nil, and gives whether it exists.
-    function!(delprop),
+    builtin!(delprop),
     /// `value` Whether it is a whole number.
-    function!(is_int),
+    builtin!(is_int),
     /// `value` Whether it is a class.
-    function!(is_class),
+    builtin!(is_class),
     /// `value` Whether it is an instance of some class.
-    function!(is_instance),
+    builtin!(is_instance),
     /// `value` Whether `for` can walk it.
-    function!(is_iterable),
+    builtin!(is_iterable),
     /// `value` Whether it is a function or a class.
-    function!(is_callable),
+    builtin!(is_callable),
     /// `value` Whether it is anything but nil, a bool or a number.
-    function!(is_object),
+    builtin!(is_object),
     /// `value` Whether it is a bigint.
     class_test!("is_bigint", ClassId::BIGINT),
     /// `value` Whether it is true or false.
@@ -81,11 +81,11 @@ pub static FUNCTIONS: [Native; 32] = documented![
     class_test!("is_number", ClassId::INT | ClassId::FLOAT),
     /// `value` Whether it is a string.
     class_test!("is_string", ClassId::STRING),
-    function!("_apply", callable::apply),
-    function!("_has_method", has_method),
-    function!("_check_expansion", check_expansion),
-    function!("_fields", fields),
-    function!("_root", |_: &mut Vm| file::text_of(module::root())),
+    builtin!("_apply", callable::apply),
+    builtin!("_has_method", has_method),
+    builtin!("_check_expansion", check_expansion),
+    builtin!("_fields", fields),
+    builtin!("_root", |_: &mut Vm| file::text_of(module::root())),
 ];
 
 fn time(_: &mut Vm) -> f64 {
@@ -154,7 +154,9 @@ fn id(_: &mut Vm, value: Value) -> f64 {
     if value.is_object() {
         value.bits() as f64
     } else {
-        value.identity_hash().into()
+        // A whole number may be held as an int or as a float.
+        let canonical = value.as_number().map_or(value, super::number::from_float);
+        canonical.identity_hash().into()
     }
 }
 

@@ -12,13 +12,14 @@ use super::annotation::is_instance;
 use super::error::{ERROR, Raise, TYPE_ERROR};
 use super::{number, show, subclass};
 
-/// A native for a function, under the function's own name unless another is given.
+/// A native for a module's function, under the function's own name unless another is given. Like a function written in
+/// Zuri, it ignores extra arguments, such as the index that `map` passes.
 macro_rules! function {
     ($function:ident) => {
         $crate::library::native::function!(stringify!($function), $function)
     };
     ($name:expr, $function:expr) => {
-        $crate::library::native::function!(1, $name, $function)
+        $crate::library::native::function!(1, $name, $function).ignoring_extra(true)
     };
     ($first:literal, $name:expr, $function:expr) => {{
         fn native_body(
@@ -38,7 +39,14 @@ macro_rules! function {
     }};
 }
 
-/// Likewise for a method, whose first parameter is its receiver.
+/// A native for a global function, which refuses extra arguments.
+macro_rules! builtin {
+    ($($definition:tt)*) => {
+        $crate::library::native::function!($($definition)*).ignoring_extra(false)
+    };
+}
+
+/// A native for a method, whose first parameter is its receiver.
 macro_rules! method {
     ($function:ident) => {
         $crate::library::native::method!(stringify!($function), $function)
@@ -48,7 +56,7 @@ macro_rules! method {
     };
 }
 
-pub(crate) use {function, method};
+pub(crate) use {builtin, function, method};
 
 pub type Body = fn(&mut Vm, &[Value]) -> Outcome;
 

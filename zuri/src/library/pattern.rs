@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use shared_runtime::documented;
 use shared_runtime::heap::{Dict, Value};
-use shared_runtime::library::regex::{self, Found, Regex};
+use shared_runtime::library::pcre::Regex;
+use shared_runtime::library::regex::{self, Found};
 use shared_runtime::library::text;
 use shared_runtime::limits;
 use shared_runtime::vm::{Native, Outcome, Vm};
@@ -26,11 +27,7 @@ pub static METHODS: [Native; 5] = documented![
 
 enum Pattern {
     Literal(Text),
-    /// An anchored one matches only where the search starts.
-    Regex {
-        regex: Arc<Regex>,
-        anchored: bool,
-    },
+    Regex(Arc<Regex>),
 }
 
 /// The body and the flags of a pattern that is a regex.
@@ -44,76 +41,13 @@ fn delimited(pattern: &str) -> Option<(&str, &str)> {
         .then_some((body, flags))
 }
 
-/// Rewrites what PCRE2 reads differently from the engine.
-fn translate(body: &str, flags: &str) -> String {
-    let mut out: String = "imsxU"
-        .chars()
-        .filter(|&flag| flags.contains(flag))
-        .map(|flag| format!("(?{flag})"))
-        .collect();
-    let (mut rest, mut in_class) = (body, false);
-    while let Some(c) = rest.chars().next() {
-        let length = if c == '\\' {
-            rest.ceil_char_boundary(2)
-        } else {
-            c.len_utf8()
-        };
-        let (piece, after) = rest.split_at(length);
-        let named_class = after.starts_with(':')
-            && after
-                .split_once(']')
-                .is_some_and(|(name, _)| name.ends_with(':'));
-        let (text, taken) = match piece {
-            "[" if in_class && named_class => rest
-                .split_inclusive(']')
-                .next()
-                .map_or((piece, length), |it| (it, it.len())),
-            "[" if in_class => ("\\[", length),
-            "&" | "~" if in_class => (if c == '&' { "\\&" } else { "\\~" }, length),
-            "[" => {
-                // A `]` that comes first is an ordinary character.
-                let opening = ["[^]", "[]", "["]
-                    .into_iter()
-                    .find(|it| rest.starts_with(it))
-                    .unwrap_or(piece);
-                in_class = true;
-                (opening, opening.len())
-            }
-            "]" => {
-                in_class = false;
-                (piece, length)
-            }
-            _ if flags.contains('u') => (piece, length),
-            _ => (ascii_class(piece).unwrap_or(piece), length),
-        };
-        out.push_str(text);
-        rest = &rest[taken..];
-    }
-    out
-}
-
-fn ascii_class(escape: &str) -> Option<&'static str> {
-    Some(match escape {
-        "\\d" => "[0-9]",
-        "\\D" => "[^0-9]",
-        "\\w" => "[0-9A-Za-z_]",
-        "\\W" => "[^0-9A-Za-z_]",
-        "\\s" => "[\\t-\\r\\x20]",
-        "\\S" => "[^\\t-\\r\\x20]",
-        _ => return None,
-    })
-}
-
 impl Pattern {
     fn new(vm: &mut Vm, pattern: Text) -> Outcome<Pattern> {
         let Some((body, flags)) = delimited(&pattern) else {
             return Ok(Pattern::Literal(pattern));
         };
-        match regex::compile(vm, &pattern, || translate(body, flags)) {
-            Ok(regex) => Ok(Pattern::Regex {
-                regex,
-                anchored: flags.contains('A'),
-            }),
+        match regex::compile_pcre(vm, &pattern, body, flags) {
+            Ok(regex) => Ok(Pattern::Regex(regex)),
             Err(why) => vm.fail(
                 VALUE_ERROR,
                 format!("invalid regular expression '{body}': {why}"),
@@ -123,8 +57,11 @@ impl Pattern {
 
     /// Every match from a byte offset on, or only the first.
     fn find(&self, vm: &mut Vm, text: &str, start: usize, all: bool) -> Outcome<Vec<Found>> {
-        let (regex, anchored) = match self {
-            Pattern::Regex { regex, anchored } => (regex, *anchored),
+        let most = if all { usize::MAX } else { 1 };
+        match self {
+            Pattern::Regex(regex) => regex
+                .find(text, start, most)
+                .map_err(|why| vm.raise(ERROR, why)),
             Pattern::Literal(part) => {
                 let starts = text[start..]
                     .match_indices(&**part)
@@ -134,29 +71,16 @@ impl Pattern {
                     whole: at..at + part.len(),
                     groups: Vec::new(),
                 });
-                return Ok(found.take(if all { usize::MAX } else { 1 }).collect());
+                Ok(found.take(most).collect())
             }
-        };
-        let found = match all {
-            true => regex::find_all(regex, text, start),
-            false => regex::find_from(regex, text, start).map(Vec::from_iter),
-        };
-        let (found, mut end) = (
-            found.map_err(|why| vm.raise(ERROR, why))?.into_iter(),
-            start,
-        );
-        Ok(found
-            .take_while(|it| {
-                !anchored || std::mem::replace(&mut end, it.whole.end) == it.whole.start
-            })
-            .collect())
+        }
     }
 
     /// How many groups it has, counting the whole match.
     fn groups(&self) -> usize {
         match self {
             Pattern::Literal(_) => 1,
-            Pattern::Regex { regex, .. } => regex.captures_len(),
+            Pattern::Regex(regex) => regex.groups(),
         }
     }
 }
@@ -173,18 +97,17 @@ fn first_match(vm: &mut Vm, text: Text, pattern: Text, offset: Option<usize>) ->
         text::byte_offset(vm, text, offset.unwrap_or(0)),
     );
     let found = pattern.find(vm, &text, start, false)?.pop();
-    let (Pattern::Regex { regex, .. }, Some(found)) = (&pattern, &found) else {
+    let (Pattern::Regex(regex), Some(found)) = (&pattern, &found) else {
         return Ok(Value::bool(found.is_some()));
     };
     let mut groups = Dict::default();
     (0..pattern.groups())
         .for_each(|number| groups.set(Value::count(number), group(vm, found, &text, number)));
-    for (number, name) in regex
-        .capture_names()
-        .enumerate()
-        .filter_map(|(number, name)| Some((number, name?)))
-    {
-        groups.set(vm.string(name), group(vm, found, &text, number));
+    for (name, number) in regex.names() {
+        // Of several groups with one name, the first that took part gives its text.
+        if groups.get_str(name).is_none_or(Value::is_nil) {
+            groups.set(vm.string(name), group(vm, found, &text, *number));
+        }
     }
     groups.answer(vm)
 }
@@ -238,7 +161,7 @@ fn replace(
         replaced.push_str(&text[std::mem::replace(&mut end, found.whole.end)..found.whole.start]);
         match pattern {
             Pattern::Literal(_) => replaced.push_str(&replacement),
-            Pattern::Regex { .. } => expand(&mut replaced, &replacement, &found, &text),
+            Pattern::Regex(_) => expand(&mut replaced, &replacement, &found, &text),
         }
         vm.check_text(replaced.len())?;
     }

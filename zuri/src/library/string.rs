@@ -189,8 +189,22 @@ fn first_integer(text: &str, radix: u32) -> Option<(&str, &str)> {
     Some((&text[start..end], &text[start..]))
 }
 
+/// The text from the sign or the point on, if its first number starts like `.5`. After a letter or another point, as in
+/// `No.5`, a point is punctuation.
+fn leading_fraction(text: &str) -> Option<&str> {
+    let first_digit = text.find(|c: char| c.is_ascii_digit())?;
+    let before = text[..first_digit].strip_suffix('.')?;
+    if before.ends_with(|c: char| c.is_alphabetic() || c == '.') {
+        return None;
+    }
+    Some(&text[before.strip_suffix('-').unwrap_or(before).len()..])
+}
+
 fn to_bigint(vm: &mut Vm, text: Text, base: Option<i64>) -> Outcome<BigInt> {
     let radix = bigint::radix(vm, base)?;
+    if radix == 10 && leading_fraction(&text).is_some() {
+        return Ok(BigInt::ZERO);
+    }
     let found = first_integer(&text, radix)
         .and_then(|(digits, _)| BigInt::parse_bytes(digits.as_bytes(), radix));
     Ok(found.unwrap_or_default())
@@ -200,7 +214,9 @@ fn to_number(vm: &mut Vm, text: Text, base: Option<i64>) -> Outcome<f64> {
     if base.is_some_and(|base| base != 10) {
         return Ok(to_bigint(vm, text, base)?.to_f64().unwrap_or(0.0));
     }
-    let Some((whole, rest)) = first_integer(&text, 10) else {
+    let fraction =
+        leading_fraction(&text).map(|rest| (if rest.starts_with('-') { "-" } else { "" }, rest));
+    let Some((whole, rest)) = fraction.or_else(|| first_integer(&text, 10)) else {
         return Ok(0.0);
     };
     let end = whole.len() + fraction_and_exponent(&rest[whole.len()..], |c| c.is_ascii_digit());

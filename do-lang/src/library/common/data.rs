@@ -5,6 +5,7 @@ use shared_runtime::documented;
 use shared_runtime::heap::{Dict, Heap, List, Value};
 use shared_runtime::library::json::{self, MAX_DEPTH, Writer};
 use shared_runtime::library::nested::check_expansion;
+use shared_runtime::library::number::Integers;
 use shared_runtime::library::toml::{self, Reading, edit};
 use shared_runtime::library::{codec, yaml};
 use shared_runtime::vm::{Native, Outcome, Vm};
@@ -13,6 +14,19 @@ use crate::library::class_ids::{OVERFLOW_ERROR, RECORD, TUPLE};
 use crate::library::error::{raise, type_error, value_error};
 use crate::library::text;
 use crate::library::value::{plain, string, type_name};
+
+const INTEGERS: Integers = Integers {
+    make: integer,
+    has_big: false,
+};
+
+const YAML_STYLE: yaml::Style = yaml::Style {
+    null: "~",
+    indents_sequences: true,
+    uses_blocks: false,
+    quoting: yaml::Quoting::Cautious,
+    text_of: |_, _| None,
+};
 
 pub static JSON: &[Native] = &documented![
     /// `value` The value as JSON.
@@ -24,7 +38,7 @@ pub static JSON: &[Native] = &documented![
     /// `text` The value that the text spells.
     Native::new("decode", 1, |vm, args| {
         let text = string(vm, args[0])?;
-        json::decode(vm, &text, integer).map_err(|error| value_error(vm, error))
+        json::decode(vm, &text, INTEGERS).map_err(|error| value_error(vm, error))
     }),
 ];
 
@@ -39,7 +53,7 @@ pub static YAML: &[Native] = &documented![
     /// `value` The value as YAML.
     Native::new("encode", 1, |vm, args| {
         let value = whole(vm, args[0], "YAML")?;
-        let text = super::yaml::encode(vm, value);
+        let text = yaml::encode(vm, value, YAML_STYLE);
         Ok(vm.string(&text))
     }),
     /// `text` The value of the one document in the text.
@@ -123,6 +137,14 @@ fn portable(vm: &mut Vm, value: Value, format: &str, depth: usize) -> Outcome {
                 format!("an integer outside i64 range is not {format}-representable"),
             ))
         }
+        ClassId::FLOAT
+            if format == "JSON" && value.as_float().is_some_and(|it| !it.is_finite()) =>
+        {
+            Err(value_error(
+                vm,
+                "NaN and infinity are not JSON-representable",
+            ))
+        }
         ClassId::NIL | ClassId::BOOL | ClassId::INT | ClassId::FLOAT | ClassId::STRING => Ok(value),
         ClassId::SYMBOL => Ok(vm.string(value.as_symbol().map_or("", |name| name.name()))),
         ClassId::LIST | TUPLE => {
@@ -181,9 +203,14 @@ fn decode_toml(vm: &mut Vm, args: &[Value]) -> Outcome {
             datetime: |heap, moment| heap.string(&moment.to_string()),
         },
     );
-    let decoded = match text.trim().parse::<edit::Value>() {
-        Ok(lone) => toml::read(vm, edit::Item::Value(lone), reading),
-        Err(_) => toml::decode(vm, &text, reading).map_err(|error| value_error(vm, error))?,
+    // `["a"]` is both an array and a table's header. It is the header if it ends its line, as in a file.
+    let is_document = || text.ends_with('\n') && toml::parse(&text).is_ok();
+    let decoded = match text
+        .trim_matches([' ', '\t', '\r', '\n'])
+        .parse::<edit::Value>()
+    {
+        Ok(lone) if !is_document() => toml::read(vm, edit::Item::Value(lone), reading),
+        _ => toml::decode(vm, &text, reading).map_err(|error| value_error(vm, error))?,
     };
     sort_tables(vm, decoded);
     Ok(decoded)
@@ -213,9 +240,10 @@ fn sort_tables(vm: &mut Vm, decoded: Value) {
 
 fn decode_yaml(vm: &mut Vm, args: &[Value]) -> Outcome {
     let text = string(vm, args[0])?;
-    match yaml::decode_all(vm, &text, integer).as_deref() {
-        Ok(&[only]) if !text.trim().is_empty() => Ok(only),
-        Ok([] | [_]) => Err(value_error(vm, "no YAML document")),
+    match yaml::decode_all(vm, &text, INTEGERS).as_deref() {
+        Ok(&[only]) => Ok(only),
+        Ok([]) if text.trim().is_empty() => Err(value_error(vm, "no YAML document")),
+        Ok([]) => Ok(Value::NIL),
         Ok(_) => Err(value_error(vm, "expected a single document")),
         Err(error) => Err(value_error(vm, error)),
     }

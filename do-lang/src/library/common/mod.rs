@@ -5,7 +5,6 @@ mod digest;
 mod names;
 pub mod patterns;
 mod random;
-mod yaml;
 
 use super::Module;
 

@@ -93,8 +93,7 @@ pub fn glob(vm: &mut Vm, pattern: &str) -> Outcome<wax::Glob<'static>> {
 /// Gives the expression, and a dict of the numbers of its named groups.
 fn compile(vm: &mut Vm, args: &[Value]) -> Outcome {
     let pattern = string(vm, args[0])?;
-    let regex = regex::compile(vm, &pattern, || pattern.to_string())
-        .map_err(|error| value_error(vm, error))?;
+    let regex = regex::compile(vm, &pattern).map_err(|error| value_error(vm, error))?;
     let mut names = Dict::default();
     for (number, name) in regex.capture_names().enumerate() {
         name.into_iter()

@@ -155,8 +155,12 @@ impl Lexer<'_, '_> {
         let chain = self.chain;
         let mut longest = chain;
         loop {
-            let special =
-                |byte| matches!(byte, b'\n' | b'\\' | b'$') || byte == b'"' && style != Style::Here;
+            let special = |byte| match byte {
+                b'\n' | b'\\' | b'$' => true,
+                b'#' => style == Style::Here,
+                b'"' => style != Style::Here,
+                _ => false,
+            };
             let length = self
                 .rest()
                 .bytes()
@@ -167,6 +171,10 @@ impl Lexer<'_, '_> {
             }
             match self.peek() {
                 b'\\' => self.escape(style)?,
+                b'#' if self.starts_here_comment() => {
+                    self.take_text(self.end_of_line(self.at) - self.at)
+                }
+                b'#' => self.take_text(1),
                 b'$' => {
                     self.interpolation()?;
                     longest = longest.max(std::mem::replace(&mut self.chain, chain));
@@ -176,6 +184,11 @@ impl Lexer<'_, '_> {
         }
         self.chain = longest;
         Ok(())
+    }
+
+    /// In a here string, a `#` that starts a word makes the rest of its line literal, so that it can be a script's comment.
+    fn starts_here_comment(&self) -> bool {
+        self.text[..self.at].ends_with([' ', '\t']) && !self.rest().starts_with("#[")
     }
 
     fn interpolation(&mut self) -> Lexed {

@@ -1,7 +1,5 @@
-//! JSON, YAML, TOML, MessagePack and CSV. `source/formats.qn` reduces a value to plain data before it is written.
+//! JSON, YAML, TOML and MessagePack. `source/formats.qn` reduces a value to plain data before it is written.
 
-use indexmap::IndexMap;
-use num_bigint::BigInt;
 use rust_decimal::Decimal;
 use serde::de::DeserializeSeed;
 use serde::ser::{Error, Serialize, Serializer};
@@ -10,14 +8,14 @@ use shared_runtime::documented;
 use shared_runtime::heap::{Big, Bytes, Dict, Heap, List, Value};
 use shared_runtime::library::json::{self, MAX_DEPTH, Plain, Reader, Writer};
 use shared_runtime::library::nested::check_expansion;
-use shared_runtime::library::text::unmarked;
-use shared_runtime::library::{csv, toml, yaml};
+use shared_runtime::library::number::Integers;
+use shared_runtime::library::{toml, yaml};
 use shared_runtime::vm::{Native, Outcome, Vm};
 
 use super::datum::Datum;
 use crate::library::bytes::bytes_in;
-use crate::library::typed::{Answer, Octets, bad_syntax, bad_value, typed};
-use crate::library::{Arguments, maps};
+use crate::library::typed::{Answer, Octets, bad_syntax, bad_value};
+use crate::library::{Arguments, id};
 
 /// A Double holds any number with this many digits.
 const SAFE_DIGITS: usize = 15;
@@ -33,7 +31,7 @@ pub static YAML_CLASS_METHODS: &[Native] = &documented![
 pub static TOML_CLASS_METHODS: &[Native] = &documented![
     /// `text` The document, as a Map.
     Native::new("parse:", 2, |vm, args| {
-        parse(vm, args, "TOML", |heap, text, integer| {
+        parse(vm, args, "TOML", |heap, text, _| {
             toml::decode(
                 heap,
                 text,
@@ -46,12 +44,6 @@ pub static MESSAGE_PACK_CLASS_METHODS: &[Native] = &documented![
     /// `bytes` The value that the Bytes hold.
     Native::new("unpack:", 2, unpack),
 ];
-pub static CSV_CLASS_METHODS: &[Native] = typed! {
-    /// A List of rows, each a List of Strings.
-    "parse:" |_: Value, text: String| csv::decode(&text, csv::Dialect::default()).map_err(bad_syntax);
-    /// Internal.
-    "generateFromText:" |_: Value, rows: Vec<Vec<String>>| csv::encode(&rows, csv::Dialect::default()).map_err(bad_value);
-};
 pub static PRIMITIVES: &[Native] = &[
     Native::new("json:", 1, |vm, args| {
         serde_json::to_string(&Exact(vm, args[0]))
@@ -70,7 +62,8 @@ pub static PRIMITIVES: &[Native] = &[
             .answer(vm)
     }),
     Native::new("yaml:", 1, |vm, args| {
-        yaml::encode(writer(vm, args[0]))
+        check_expansion(vm, args[0], 8)
+            .map(|()| yaml::encode(vm, args[0], YAML_STYLE) + "\n")
             .map_err(bad_value)
             .answer(vm)
     }),
@@ -85,7 +78,18 @@ pub static PRIMITIVES: &[Native] = &[
     Native::new("deepestData", 0, |_, _| Ok(Value::count(MAX_DEPTH))),
 ];
 
-type MakeInteger = fn(&mut Heap, i128) -> Value;
+const INTEGERS: Integers = Integers {
+    make: integer,
+    has_big: true,
+};
+
+const YAML_STYLE: yaml::Style = yaml::Style {
+    null: "null",
+    indents_sequences: false,
+    uses_blocks: true,
+    quoting: yaml::Quoting::Minimal,
+    text_of: digits,
+};
 
 pub fn integer(heap: &mut Heap, integer: i128) -> Value {
     if i64::try_from(integer).is_ok() {
@@ -99,68 +103,37 @@ fn parse(
     vm: &mut Vm,
     args: &[Value],
     format: &str,
-    decode: fn(&mut Heap, &str, MakeInteger) -> Result<Value, String>,
+    decode: fn(&mut Heap, &str, Integers) -> Result<Value, String>,
 ) -> Outcome {
     let text = args.text(vm, 1)?;
-    decode(vm, text, integer)
+    decode(vm, text, INTEGERS)
         .map_err(|fault| bad_syntax(format!("{format}.parse:: {fault}")))
         .answer(vm)
 }
 
-/// A document with a long number in it is read a second time, keeping each number's text.
+/// Only a document with a long number in it needs the slower reader.
 fn parse_json(vm: &mut Vm, args: &[Value]) -> Outcome {
-    let (text, value) = (args.text(vm, 1)?, parse(vm, args, "JSON", json::decode)?);
-    if text
-        .as_bytes()
-        .split(|byte| !byte.is_ascii_digit() && *byte != b'.')
-        .all(|run| run.len() <= SAFE_DIGITS)
-    {
-        return Ok(value);
-    }
-    read_exactly(vm, unmarked(text).trim())
-        .map_err(bad_syntax)
-        .answer(vm)
+    parse(vm, args, "JSON", |heap, text, integers| {
+        let mut runs = text
+            .as_bytes()
+            .split(|byte| !byte.is_ascii_digit() && *byte != b'.');
+        if runs.all(|run| run.len() <= SAFE_DIGITS) {
+            json::decode(heap, text, integers)
+        } else {
+            json::decode_exactly(heap, text, integers, big_decimal)
+        }
+    })
 }
 
-/// The text is known to be valid, and not too deep.
-fn read_exactly(vm: &mut Vm, text: &str) -> serde_json::Result<Value> {
-    if text.starts_with('[') {
-        let items: Vec<&RawValue> = serde_json::from_str(text)?;
-        let items = items
-            .iter()
-            .map(|item| read_exactly(vm, item.get()))
-            .collect::<Result<_, _>>()?;
-        return Ok(vm.list(items).value());
-    }
-    if text.starts_with('{') {
-        let entries: IndexMap<String, &RawValue> = serde_json::from_str(text)?;
-        let values = entries
-            .values()
-            .map(|value| read_exactly(vm, value.get()))
-            .collect::<Result<Vec<_>, _>>()?;
-        return Ok(maps::from_entries(
-            vm,
-            entries.keys().map(String::as_str).zip(values),
-        ));
-    }
-    let value =
-        Reader { heap: vm, integer }.deserialize(&mut serde_json::Deserializer::from_str(text))?;
-    let Some(double) = value.as_float() else {
-        return Ok(value);
-    };
-    if let Ok(whole) = text.parse::<BigInt>() {
-        return Ok(if double == 0.0 {
-            Value::int(0)
-        } else {
-            vm.big(whole)
-        });
-    }
-    let finer = Decimal::from_str_exact(text)
-        .ok()
-        .filter(|&exact| double.to_string().parse() != Ok(exact));
-    Ok(finer
-        .and_then(|exact| exact.answer(vm).ok())
-        .unwrap_or(value))
+/// A BigDecimal, if a Double would lose some of the digits.
+fn big_decimal(heap: &mut Heap, text: &str) -> Option<Value> {
+    let exact = Decimal::from_str_exact(text).ok()?;
+    let double: f64 = text.parse().ok()?;
+    let is_finer = double.to_string().parse() != Ok(exact);
+    is_finer.then(|| {
+        heap.alloc(id::BIG_DECIMAL, Datum::Decimal(Box::new(exact)))
+            .value()
+    })
 }
 
 fn unpack(vm: &mut Vm, args: &[Value]) -> Outcome {
@@ -180,6 +153,12 @@ fn digits(heap: &Heap, value: Value) -> Option<String> {
         .or_else(|| heap.get(value).map(Datum::to_string))
 }
 
+/// The value of a `BigInteger` that fits 64 signed bits.
+fn narrow(heap: &Heap, value: Value) -> Option<i64> {
+    heap.get(value)
+        .and_then(|Big(integer)| integer.try_into().ok())
+}
+
 /// Big numbers become text, in a format that cannot hold them.
 fn writer(heap: &Heap, value: Value) -> Writer<'_> {
     Writer {
@@ -192,7 +171,8 @@ fn writer(heap: &Heap, value: Value) -> Writer<'_> {
 
 fn write_toml(vm: &mut Vm, args: &[Value]) -> Outcome {
     let document = toml::document(vm, args[0], |heap, value| {
-        digits(heap, value).map(Into::into)
+        let integer = narrow(heap, value).map(Into::into);
+        integer.or_else(|| digits(heap, value).map(Into::into))
     });
     document
         .map(|document| document.to_string())
@@ -217,6 +197,8 @@ impl Serialize for Exact<'_> {
             )
         } else if let Some(Bytes(bytes)) = heap.get(value) {
             out.serialize_bytes(bytes)
+        } else if let Some(integer) = narrow(heap, value) {
+            out.serialize_i64(integer)
         } else if let Some(Ok(wide)) = heap.get(value).map(|Big(integer)| u64::try_from(integer)) {
             out.serialize_u64(wide)
         } else if is_json && let Some(digits) = digits(heap, value) {

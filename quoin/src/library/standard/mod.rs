@@ -3,6 +3,7 @@
 pub mod big;
 pub mod compression;
 pub mod crypto;
+pub mod csv;
 pub mod datum;
 pub mod formats;
 pub mod ids;

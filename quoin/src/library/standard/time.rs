@@ -7,6 +7,7 @@ use jiff::civil::{Date, Time};
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration as Duration, Span, Timestamp, Unit, ZonedDateTime};
 use shared_runtime::heap::Value;
+use shared_runtime::library::zone;
 use shared_runtime::pool;
 use shared_runtime::vm::Native;
 
@@ -53,7 +54,7 @@ pub static ZONE_CLASS_METHODS: &[Native] = typed! {
     /// Universal time.
     "utc" |_: Value| TimeZone::UTC;
     /// The zone that this machine is set to.
-    "system" |_: Value| TimeZone::try_system().unwrap_or(TimeZone::UTC);
+    "system" |_: Value| zone::system().map_err(bad_value);
 };
 
 pub static TIMESTAMP_CLASS_METHODS: &[Native] = typed! {

@@ -5,6 +5,7 @@ use jiff::tz::{self, AmbiguousOffset, TimeZone};
 use jiff::{SignedDuration, Timestamp};
 use shared_runtime::documented;
 use shared_runtime::heap::{Dict, Gc, List, Value};
+use shared_runtime::library::zone;
 use shared_runtime::vm::{Outcome, Vm};
 
 use crate::library::dict;
@@ -80,7 +81,7 @@ fn named_zone(name: &str) -> Option<TimeZone> {
 /// Without a name, the system's.
 fn zone(vm: &mut Vm, name: Option<Text>) -> Outcome<TimeZone> {
     let Some(name) = name else {
-        return Ok(TimeZone::try_system().unwrap_or(TimeZone::UTC));
+        return zone::system().map_err(|why| vm.raise(VALUE_ERROR, why));
     };
     named_zone(&name)
         .ok_or_else(|| vm.raise(VALUE_ERROR, format!("unknown time zone '{}'", &*name)))

@@ -4,9 +4,9 @@ use std::io::Read;
 
 use json_comments::CommentSettings;
 use shared_runtime::documented;
-use shared_runtime::heap::{Big, Bytes, Heap, Value};
+use shared_runtime::heap::{Bytes, Heap, Value};
 use shared_runtime::library::json::{self, MAX_DEPTH, Plain, Writer};
-use shared_runtime::library::number::exact_integer;
+use shared_runtime::library::number::{Integers, exact_integer};
 use shared_runtime::library::yaml;
 use shared_runtime::vm::{Outcome, Vm};
 
@@ -29,7 +29,7 @@ pub static JSON: Package = Package {
 pub static YAML: Package = Package {
     natives: &[&[
         function!("_read", read_yaml),
-        function!("_write", write_yaml),
+        function!("_scalar", yaml_scalar),
     ]],
     source: include_str!("yaml.zu"),
     ..Package::new("yaml", "Reads and writes YAML.")
@@ -38,29 +38,39 @@ pub static YAML: Package = Package {
 /// Why a writer stopped, when guest code may yet find a way.
 const MET_INSTANCE: &str = "an instance is not plain data";
 
+/// Up to here, a number holds every integer. A larger integer is read as a bigint.
+const MAX_SAFE_INTEGER: u64 = 1 << 53;
+
+const INTEGERS: Integers = Integers {
+    make: |heap, integer| match i64::try_from(integer) {
+        Ok(safe) if safe.unsigned_abs() <= MAX_SAFE_INTEGER => number::from_integer(safe),
+        _ => heap.big(integer.into()),
+    },
+    has_big: true,
+};
+
+const YAML_STYLE: yaml::Style = yaml::Style {
+    null: "null",
+    indents_sequences: true,
+    uses_blocks: false,
+    quoting: yaml::Quoting::Minimal,
+    text_of: |_, _| None,
+};
+
+/// The integer to write for a float. A larger one is written as a float, so that it does not read back as a bigint.
+fn safe_integer(value: Value) -> Option<i64> {
+    exact_integer(value.as_float()?).filter(|integer| integer.unsigned_abs() <= MAX_SAFE_INTEGER)
+}
+
 fn special(heap: &Heap, value: Value) -> Result<Option<Plain>, String> {
     if value.as_instance().is_some() || value.class() == RANGE {
         return Err(MET_INSTANCE.to_owned());
     }
-    let whole = value.as_float().and_then(exact_integer).map(Plain::from);
-    let big = || {
-        heap.get(value)
-            .map(|Big(integer)| integer.to_string().into())
-    };
-    Ok(whole
-        .or_else(big)
-        .or_else(|| heap.get(value).map(|Bytes(bytes)| bytes[..].into())))
-}
-
-fn special_in_json(heap: &Heap, value: Value) -> Result<Option<Plain>, String> {
-    match value.as_float() {
-        Some(float) if !float.is_finite() => Err(format!("it has no way to write {float}")),
-        _ => special(heap, value),
+    if let Some(float) = value.as_float().filter(|float| !float.is_finite()) {
+        return Err(format!("it has no way to write {float}"));
     }
-}
-
-fn integer(_: &mut Heap, integer: i128) -> Value {
-    number::from_float(integer as f64)
+    let bytes = || heap.get(value).map(|Bytes(bytes)| bytes[..].into());
+    Ok(safe_integer(value).map(Plain::from).or_else(bytes))
 }
 
 fn encode(vm: &mut Vm, value: Value, compact: Option<bool>, depth: Option<usize>) -> Outcome {
@@ -69,7 +79,7 @@ fn encode(vm: &mut Vm, value: Value, compact: Option<bool>, depth: Option<usize>
         Writer {
             heap: vm,
             value,
-            special: special_in_json,
+            special,
             depth,
         },
         (!compact).then_some("  "),
@@ -94,19 +104,17 @@ fn decode(vm: &mut Vm, text: Text, comments: Option<bool>) -> Outcome {
         // What it cannot read, the parser describes better.
         text = if read.is_ok() { &blanked } else { text };
     }
-    json::decode(vm, text, integer).map_err(|why| vm.raise(ERROR, format!("invalid JSON: {why}")))
+    json::decode(vm, text, INTEGERS).map_err(|why| vm.raise(ERROR, format!("invalid JSON: {why}")))
 }
 
 fn read_yaml(vm: &mut Vm, text: Text) -> Outcome<Vec<Value>> {
-    yaml::decode_all(vm, &text, integer).map_err(|why| vm.raise(ERROR, why))
+    yaml::decode_all(vm, &text, INTEGERS).map_err(|why| vm.raise(ERROR, why))
 }
 
-fn write_yaml(vm: &mut Vm, value: Value) -> Outcome<String> {
-    yaml::encode(Writer {
-        heap: vm,
-        value,
-        special,
-        depth: MAX_DEPTH,
-    })
-    .map_err(|why| vm.raise(ERROR, why))
+/// A value that is not a collection, on one line.
+fn yaml_scalar(vm: &mut Vm, value: Value) -> String {
+    match safe_integer(value) {
+        Some(integer) => integer.to_string(),
+        None => yaml::encode(vm, value, YAML_STYLE),
+    }
 }

@@ -1,5 +1,7 @@
 //! Regular expressions, with look-around and back-references, and a cache of compiled ones.
 
+mod ascii;
+
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -7,6 +9,7 @@ pub use fancy_regex::{Captures, Regex, escape};
 use fancy_regex::{Error, RegexBuilder, RuntimeError};
 use foldhash::HashMap;
 
+use super::pcre;
 use crate::object;
 use crate::vm::Vm;
 
@@ -16,28 +19,50 @@ const MAX_CACHED: usize = 256;
 const MAX_BACKTRACKS: usize = 1_000_000;
 const MAX_BACKTRACKS_PER_BYTE: usize = 32;
 
+/// The patterns that an isolate has compiled lately, by their text.
 #[derive(Default)]
-struct Cache(HashMap<Box<str>, Arc<Regex>>);
+struct Caches {
+    fancy: Cache<Regex>,
+    pcre: Cache<pcre::Regex>,
+}
 
-object!(Cache);
+type Cache<T> = HashMap<Box<str>, Arc<T>>;
 
-/// The regex that a language spells as `spelling`. `translate` gives it in `fancy_regex`'s syntax, flags
-/// included, and runs only if the isolate has not compiled it lately.
-pub fn compile(
-    vm: &mut Vm,
-    spelling: &str,
-    translate: impl FnOnce() -> String,
-) -> Result<Arc<Regex>, String> {
-    let Cache(cache) = vm.state();
-    if let Some(regex) = cache.get(spelling) {
+object!(Caches);
+
+fn cached<T>(
+    cache: &mut Cache<T>,
+    key: &str,
+    compile: impl FnOnce() -> Result<T, String>,
+) -> Result<Arc<T>, String> {
+    if let Some(regex) = cache.get(key) {
         return Ok(regex.clone());
     }
-    let regex = Arc::new(Regex::new(&translate()).map_err(|error| error.to_string())?);
+    let regex = Arc::new(compile()?);
     if cache.len() == MAX_CACHED {
         cache.clear();
     }
-    cache.insert(spelling.into(), regex.clone());
+    cache.insert(key.into(), regex.clone());
     Ok(regex)
+}
+
+/// A pattern in the syntax of Rust's `regex` crate, with look-around and back-references.
+pub fn compile(vm: &mut Vm, pattern: &str) -> Result<Arc<Regex>, String> {
+    cached(&mut vm.state::<Caches>().fancy, pattern, || {
+        Regex::new(&ascii::expand(pattern)).map_err(|error| error.to_string())
+    })
+}
+
+/// A pattern in PCRE2's syntax. `spelling` is the text that holds both its `body` and its `modifiers`.
+pub fn compile_pcre(
+    vm: &mut Vm,
+    spelling: &str,
+    body: &str,
+    modifiers: &str,
+) -> Result<Arc<pcre::Regex>, String> {
+    cached(&mut vm.state::<Caches>().pcre, spelling, || {
+        pcre::Regex::new(body, modifiers)
+    })
 }
 
 /// The bytes that one match covers, and then those of each group, if it took part.
