@@ -264,7 +264,7 @@ fn numbers_and_strings_have_many_forms() {
     );
     check(
         "let a = |\n  # $b\n\n    c\n\nd",
-        "let |a| (Str '# ' b '\n\n  c\n'); d",
+        "let |a| '# $b\n\n  c\n'; d",
     );
     check("f r|-\n  $a\\\n", "f('$a\\')");
 }
