@@ -88,6 +88,7 @@ pub fn run(
     dialect: &'static Dialect,
     start: impl FnOnce(&mut Vm) -> Outcome + Send + 'static,
 ) -> ! {
+    take_over_process(dialect);
     run_main(
         dialect,
         Box::new(Program {
@@ -110,12 +111,14 @@ pub fn serve_parent(
         policy,
         work,
     };
+    take_over_process(dialect);
+    stop::on_signals_wait_for_parent();
+    isolate::unblock_stopping_signals();
     run_main(dialect, Box::new(child))
 }
 
 fn run_main(dialect: &'static Dialect, work: Box<dyn Work>) -> ! {
     enable_compiler().unwrap_or_else(|complaint| fail(&format!("error: {complaint}")));
-    take_over_process(dialect);
     pool::run(isolate::main_job(dialect, work, Arc::default()), || {
         if !admission::relieve()
             && let Some(listing) = inspect::explain_stall(*WORDS.wait()).and_then(pass_up_stall)
@@ -204,7 +207,6 @@ struct Child {
 
 impl Work for Child {
     fn start(&mut self, vm: &mut Vm) -> Outcome {
-        stop::on_signals_wait_for_parent();
         if let Some(parent) = self.parent.take() {
             parent.start(self.policy);
         }

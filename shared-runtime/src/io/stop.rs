@@ -18,7 +18,7 @@ use super::{output, signal};
 use crate::wake::Latch;
 
 /// How long a worker's process that has been signalled waits to hear that its parent was too.
-const PARENT_TIMEOUT: Duration = Duration::from_millis(500);
+const PARENT_TIMEOUT: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Request {

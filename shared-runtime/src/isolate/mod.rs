@@ -12,8 +12,8 @@ mod tenure;
 
 pub use handle::{Handle, any_ended};
 pub(crate) use job::{main_job, spawn_main};
-pub(crate) use process::shut_down_parent_link;
 pub use process::{ParentLink, spawn_process};
+pub(crate) use process::{shut_down_parent_link, unblock_stopping_signals};
 pub use roster::Origin;
 
 pub use crate::link::{Failure, FailureKind, Report};

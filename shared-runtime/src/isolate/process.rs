@@ -7,6 +7,7 @@
 
 use std::future::poll_fn;
 use std::io;
+use std::mem::MaybeUninit;
 use std::os::fd::{AsRawFd, FromRawFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
@@ -145,9 +146,31 @@ fn start_child() -> io::Result<(Process, Stream)> {
     let socket = Stream::polled(ours)?;
     let mut command = Command::new(std::env::current_exe()?);
     command.args([CHILD_FLAG, &theirs.as_raw_fd().to_string()]);
-    // SAFETY: between fork and exec this only calls `fcntl`, which is safe there.
-    unsafe { command.pre_exec(move || SockRef::from(&theirs).set_cloexec(false)) };
+    let prepare = move || {
+        mask_stopping_signals(libc::SIG_BLOCK);
+        SockRef::from(&theirs).set_cloexec(false)
+    };
+    // SAFETY: between fork and exec this only sets the signal mask and calls `fcntl`, which are safe there.
+    unsafe { command.pre_exec(prepare) };
     Ok((Process::spawn(command)?, socket))
+}
+
+/// A child starts with these signals blocked, so that a Ctrl-C cannot end it before it is ready for one. It calls this
+/// when it is, before it starts any thread that runs scripts.
+pub(crate) fn unblock_stopping_signals() {
+    mask_stopping_signals(libc::SIG_UNBLOCK);
+}
+
+fn mask_stopping_signals(how: libc::c_int) {
+    let mut set = MaybeUninit::uninit();
+    // SAFETY: `sigemptyset` initialises the set before the other calls read it.
+    unsafe {
+        libc::sigemptyset(set.as_mut_ptr());
+        for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP] {
+            libc::sigaddset(set.as_mut_ptr(), signal);
+        }
+        libc::pthread_sigmask(how, set.as_ptr(), std::ptr::null_mut());
+    }
 }
 
 /// A child's side of the socket.

@@ -16,7 +16,7 @@ use serde_json::{Value as Json, json};
 
 use super::{Checked, Program, Running, plans_file};
 
-const PLANS: usize = 20;
+const PLANS: usize = 24;
 /// An actor's numbers rise from this times its own, so each tells who sent it.
 const NUMBERS_PER_ACTOR: u32 = 10_000;
 
@@ -95,7 +95,7 @@ fn carry_out_until_signal(
 fn plan(random: &mut Rng, route: &str, backing: &str) -> Json {
     let count = random.u32(2..6);
     // Only a worker's parent can use its lanes.
-    let is_local = route == "lane" || random.u8(..3) == 0;
+    let is_local = route == "lane" || random.bool();
     let actors = Vec::from_iter((0..count).map(|actor| {
         let place = ["here", "here", "here", "thread", "thread", "process"]
             [if is_local { 0 } else { random.usize(..6) }];
@@ -104,8 +104,17 @@ fn plan(random: &mut Rng, route: &str, backing: &str) -> Json {
     }));
     // The main program never waits without a deadline, and then closes the channel, so every plan ends.
     let mut number = count * NUMBERS_PER_ACTOR;
-    let main = Vec::from_iter((0..random.u8(2..10)).map(|_| match random.u8(..4) {
+    let main = Vec::from_iter((0..random.u8(2..10)).map(|_| match random.u8(..5) {
         0 => json!(["cancel", random.u32(..count), null]),
+        // The second actor mostly receives. It is cancelled just after it may have been handed a value.
+        4 => {
+            number += 1;
+            json!([
+                "within",
+                1,
+                [["send", number, "plain"], ["cancel", 1, null]]
+            ])
+        }
         1 => json!(["within", random.u8(..2), steps(random, 4, &mut number, 2)]),
         _ => json!(["sleep", random.u8(..3), null]),
     }));
