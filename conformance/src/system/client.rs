@@ -92,6 +92,12 @@ fn serve(mut socket: TcpStream) -> io::Result<()> {
                 format!("Location: {query}\r\nSet-Cookie: seen=yes\r\n"),
                 String::new(),
             ),
+            "/moved" => (301, "Location: /echo\r\n".to_owned(), String::new()),
+            "/latin1" => (
+                200,
+                "Content-Type: text/plain; charset=latin1\r\nX-Folded: a\r\n b\r\n".to_owned(),
+                "é".to_owned(),
+            ),
             "/loop" => (302, "Location: /loop\r\n".to_owned(), String::new()),
             "/missing" => (
                 404,

@@ -6,7 +6,8 @@ use std::time::{Duration, UNIX_EPOCH};
 use shared_runtime::code::ClassId;
 use shared_runtime::heap::{List, Object, Trace, Tracer, Value};
 use shared_runtime::library::http::{
-    self, Body, Bytes, Client, Outgoing, Proxy, Request, Response, Route, Writer, form,
+    self, Body, Bytes, Client, Outgoing, Proxy, ProxyVariables, Request, Response, Route, Writer,
+    content, form,
 };
 use shared_runtime::object;
 use shared_runtime::pool::Background;
@@ -15,6 +16,7 @@ use shared_runtime::vm::{Native, Outcome, Vm};
 
 use super::Module;
 use super::error::value_error;
+use super::shell::process;
 use super::text::Text;
 use super::value::{cast, count, integer, string};
 
@@ -86,6 +88,11 @@ static FUNCTIONS: &[Native] = &[
             .map(|it| vm[it].0.close())
             .and(Ok(Value::NIL))
     }),
+    Native::new("_latin_1_text", 2, |vm, args| {
+        let content_type = string(vm, args[0])?;
+        let text = content::latin_1_text(&content_type, Text::of(vm, args[1])?.bytes(vm));
+        Ok(text.map_or(Value::NIL, |text| vm.string(&text)))
+    }),
     Native::new("_format_date", 1, format_date),
     Native::new("_parse_date", 1, |vm, args| {
         let date = http::parse_date(&string(vm, args[0])?)
@@ -156,6 +163,17 @@ fn client(vm: &mut Vm, value: Value) -> Outcome<Client> {
     cast::<Connections>(vm, value, "a client").map(|it| vm[it].0.clone())
 }
 
+/// As the strand's `env` has them.
+fn proxy_variables(vm: &mut Vm) -> ProxyVariables {
+    let overrides = process::overrides(vm);
+    ProxyVariables::read(
+        |wanted| match overrides.iter().find(|(name, _)| name == wanted) {
+            Some((_, value)) => value.clone(),
+            None => std::env::var(wanted).ok(),
+        },
+    )
+}
+
 /// Takes a client, a method, a URL and an array of header names and values.
 fn prepare(
     vm: &mut Vm,
@@ -169,6 +187,7 @@ fn prepare(
     );
     let mut request = Request {
         body,
+        proxy_variables: proxy_variables(vm),
         ..Request::new(
             refuse(vm, http::method(&method))?,
             refuse(vm, http::url(&url))?,
@@ -191,6 +210,7 @@ fn wait<T: Send + 'static>(
     vm.wait(Wait::default(), work, move |vm, result, _| match result {
         Ok(output) => Ok(then(vm, output)),
         Err(error) => {
+            let url = http::without_credentials(&url);
             let details = [vm.string(&format!("{url}: {error}")), vm.string(&url)];
             HTTP.call(vm, "_fail", &details)
         }

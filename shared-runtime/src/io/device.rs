@@ -15,6 +15,8 @@ pub struct Device {
     /// A socket has system calls of its own, which skip the file layer.
     pub is_socket: bool,
     pub tls: Option<Box<Connection>>,
+    /// Whether a TLS peer has hung up with no `close_notify`.
+    pub is_truncated: bool,
     _counted: Counted<()>,
 }
 
@@ -24,6 +26,7 @@ impl Device {
             file: Arc::new(file),
             is_socket: false,
             tls: None,
+            is_truncated: false,
             _counted: Counted::new(()),
         }
     }
@@ -40,8 +43,11 @@ impl Device {
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
                     _ = self.read_records()?
                 }
-                // Many peers hang up without announcing it. A protocol's own framing shows a truncation.
-                Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => return Ok(0),
+                // Many peers hang up without announcing it. Only the protocol above can tell whether that matters.
+                Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
+                    self.is_truncated = true;
+                    return Ok(0);
+                }
                 result => return result,
             }
         }

@@ -22,6 +22,7 @@ mod stream;
 mod tests;
 pub mod tls;
 mod unread;
+mod verifiers;
 
 pub use blocking::blocking;
 pub use datagram::Datagrams;

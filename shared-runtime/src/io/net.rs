@@ -6,12 +6,17 @@ use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 
+use futures_lite::{FutureExt, StreamExt};
+use futures_util::stream::FuturesUnordered;
 use rustix::event::PollFlags;
 use socket2::{SockAddr, SockRef};
 
 use super::pause::pause;
 use super::{Stream, blocking, reactor};
 use crate::wake::Queue;
+
+/// How many pauses one address has before the next is tried beside it. They come to about 250 ms, as in RFC 8305.
+const HEAD_START_PAUSES: usize = 12;
 
 /// The addresses of `host:port`. Only a name, as opposed to a number, needs the blocking pool.
 pub async fn resolve(address: String) -> io::Result<Vec<SocketAddr>> {
@@ -25,16 +30,39 @@ pub(super) fn no_address() -> io::Error {
     io::Error::new(io::ErrorKind::NotFound, "the host has no address")
 }
 
-/// Connects to `host:port`, trying each of the host's addresses.
+/// Connects to `host:port`, at whichever of the host's addresses answers first.
 pub async fn connect(address: String) -> io::Result<Stream> {
-    let mut result = Err(no_address());
-    for address in resolve(address).await? {
-        result = connect_to(address).await;
-        if result.is_ok() {
-            break;
+    match resolve(address).await?[..] {
+        [only] => connect_to(only).await,
+        ref several => connect_to_any(several).await,
+    }
+}
+
+/// Starts on the next address when one fails or stays silent.
+async fn connect_to_any(addresses: &[SocketAddr]) -> io::Result<Stream> {
+    let mut attempts = FuturesUnordered::new();
+    let mut failure = no_address();
+    for &address in addresses {
+        attempts.push(connect_to(address));
+        let head_start = async {
+            for _ in 0..HEAD_START_PAUSES {
+                pause().await.ok()?;
+            }
+            None
+        };
+        match attempts.next().or(head_start).await {
+            Some(Ok(stream)) => return Ok(stream),
+            Some(Err(error)) => failure = error,
+            None => {}
         }
     }
-    result
+    while let Some(attempt) = attempts.next().await {
+        match attempt {
+            Ok(stream) => return Ok(stream),
+            Err(error) => failure = error,
+        }
+    }
+    Err(failure)
 }
 
 async fn connect_to(address: SocketAddr) -> io::Result<Stream> {

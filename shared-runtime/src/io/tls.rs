@@ -3,17 +3,19 @@
 use std::io;
 use std::sync::{Arc, LazyLock};
 
-use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::crypto::{CryptoProvider, verify_tls12_signature, verify_tls13_signature};
+use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
 use rustls::server::WebPkiClientVerifier;
+use rustls::server::danger::ClientCertVerifier;
+use rustls::version::{TLS12, TLS13};
 use rustls::{
-    ClientConfig, ClientConnection, Connection, DigitallySignedStruct, RootCertStore, ServerConfig,
-    ServerConnection, SignatureScheme,
+    ClientConfig, ClientConnection, Connection, RootCertStore, ServerConfig, ServerConnection,
+    SupportedProtocolVersion,
 };
 
 use super::device::Device;
+use super::verifiers::{ClientVerifier, ServerVerifier, Trusted};
 use super::{Stream, blocking};
 use crate::wake::Queue;
 
@@ -23,17 +25,20 @@ use crate::wake::Queue;
 )]
 pub(crate) static PROVIDER: LazyLock<Arc<CryptoProvider>> =
     LazyLock::new(|| rustls::crypto::ring::default_provider().into());
-static SYSTEM_ROOTS: LazyLock<RootCertStore> = LazyLock::new(|| {
-    let mut roots = RootCertStore::empty();
-    roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-    roots
-});
+static SYSTEM_AUTHORITIES: LazyLock<Vec<CertificateDer<'static>>> =
+    LazyLock::new(|| rustls_native_certs::load_native_certs().certs);
+/// Oldest first.
+static VERSIONS: [(&str, &SupportedProtocolVersion); 2] = [("1.2", &TLS12), ("1.3", &TLS13)];
 
 /// Whom to trust and who we are. By default, a client verifies servers against the system's authorities.
 #[derive(Clone, Default)]
 pub struct Settings {
     authorities: Vec<CertificateDer<'static>>,
     identity: Option<Arc<(Vec<CertificateDer<'static>>, PrivateKeyDer<'static>)>>,
+    /// `None` allows every version.
+    versions: Option<Vec<&'static SupportedProtocolVersion>>,
+    /// The application protocols to offer (ALPN), most wanted first.
+    pub protocols: Vec<Vec<u8>>,
     /// Whether a client accepts any certificate.
     pub insecure: bool,
     /// Whether a server asks for a certificate from one of the added authorities.
@@ -63,7 +68,14 @@ fn certificates(pem: &[u8]) -> io::Result<Vec<CertificateDer<'static>>> {
 impl Settings {
     /// Trusts these authorities too.
     pub fn add_authorities(&mut self, pem: &[u8]) -> io::Result<()> {
-        certificates(pem).map(|found| self.authorities.extend(found))
+        let found = certificates(pem)?;
+        for authority in &found {
+            RootCertStore::empty()
+                .add(authority.clone())
+                .map_err(|error| invalid("certificate", error))?;
+        }
+        self.authorities.extend(found);
+        Ok(())
     }
 
     pub fn set_identity(&mut self, chain_pem: &[u8], key_pem: &[u8]) -> io::Result<()> {
@@ -73,35 +85,46 @@ impl Settings {
         Ok(())
     }
 
-    fn roots(&self, mut roots: RootCertStore) -> io::Result<Arc<RootCertStore>> {
-        for authority in &self.authorities {
-            roots
-                .add(authority.clone())
-                .map_err(|error| invalid("certificate", error))?;
+    /// Each is "1.2" or "1.3", or `None` for no bound.
+    pub fn set_versions(&mut self, oldest: Option<&str>, newest: Option<&str>) -> io::Result<()> {
+        let position = |name: &str| {
+            let found = VERSIONS.iter().position(|&(known, _)| known == name);
+            found.ok_or_else(|| invalid("TLS version", format!("'{name}' is not '1.2' or '1.3'")))
+        };
+        let first = oldest.map_or(Ok(0), position)?;
+        let last = newest.map_or(Ok(VERSIONS.len() - 1), position)?;
+        if first > last {
+            return Err(invalid("TLS version", "the minimum is above the maximum"));
         }
-        Ok(roots.into())
+        self.versions = Some(VERSIONS[first..=last].iter().map(|it| it.1).collect());
+        Ok(())
+    }
+
+    fn versions(&self) -> &[&'static SupportedProtocolVersion] {
+        self.versions.as_deref().unwrap_or(rustls::DEFAULT_VERSIONS)
     }
 
     /// The first one reads the system's authorities from disk.
     pub async fn connector(&self) -> io::Result<Connector> {
-        let builder = ClientConfig::builder_with_provider(PROVIDER.clone());
-        let builder = builder
-            .with_safe_default_protocol_versions()
-            .map_err(io::Error::other)?;
-        let builder = match self.insecure {
-            true => builder
-                .dangerous()
-                .with_custom_certificate_verifier(Arc::new(AnyCertificate)),
-            false => builder
-                .with_root_certificates(self.roots(blocking(|| Ok(SYSTEM_ROOTS.clone())).await?)?),
+        let trusted = if self.insecure {
+            None
+        } else {
+            let mut authorities = blocking(|| Ok(SYSTEM_AUTHORITIES.clone())).await?;
+            authorities.extend_from_slice(&self.authorities);
+            Some(Trusted::new(authorities))
         };
+        let builder = ClientConfig::builder_with_provider(PROVIDER.clone())
+            .with_protocol_versions(self.versions())
+            .map_err(io::Error::other)?
+            .dangerous()
+            .with_custom_certificate_verifier(Arc::new(ServerVerifier(trusted)));
         let config = match self.identity.as_deref() {
             Some((chain, key)) => builder.with_client_auth_cert(chain.clone(), key.clone_key()),
             None => Ok(builder.with_no_client_auth()),
         };
-        config
-            .map(|config| Connector(config.into()))
-            .map_err(|error| invalid("identity", error))
+        let mut config = config.map_err(|error| invalid("identity", error))?;
+        config.alpn_protocols = self.protocols.clone();
+        Ok(Connector(config.into()))
     }
 
     pub fn acceptor(&self) -> io::Result<Acceptor> {
@@ -109,24 +132,20 @@ impl Settings {
             .identity
             .as_deref()
             .ok_or_else(|| invalid("identity", "a server needs a certificate"))?;
-        let clients = match self.requires_client_certificate {
-            true => WebPkiClientVerifier::builder_with_provider(
-                self.roots(RootCertStore::empty())?,
-                PROVIDER.clone(),
-            )
-            .build()
-            .map_err(|error| invalid("authorities", error))?,
-            false => WebPkiClientVerifier::no_client_auth(),
+        let clients: Arc<dyn ClientCertVerifier> = if self.requires_client_certificate {
+            let verifier = ClientVerifier::new(Trusted::new(self.authorities.clone()));
+            Arc::new(verifier.map_err(|error| invalid("authorities for clients", error))?)
+        } else {
+            WebPkiClientVerifier::no_client_auth()
         };
-        ServerConfig::builder_with_provider(PROVIDER.clone())
-            .with_safe_default_protocol_versions()
-            .and_then(|builder| {
-                builder
-                    .with_client_cert_verifier(clients)
-                    .with_single_cert(chain.clone(), key.clone_key())
-            })
-            .map(|config| Acceptor(config.into()))
-            .map_err(|error| invalid("identity", error))
+        let mut config = ServerConfig::builder_with_provider(PROVIDER.clone())
+            .with_protocol_versions(self.versions())
+            .map_err(io::Error::other)?
+            .with_client_cert_verifier(clients)
+            .with_single_cert(chain.clone(), key.clone_key())
+            .map_err(|error| invalid("identity", error))?;
+        config.alpn_protocols = self.protocols.clone();
+        Ok(Acceptor(config.into()))
     }
 }
 
@@ -186,6 +205,11 @@ async fn shake_hands(stream: &Stream, mut tls: Connection) -> io::Result<()> {
 }
 
 impl Stream {
+    /// Whether a TLS peer's data has ended with no `close_notify`, so that some of it may be missing.
+    pub(crate) fn is_truncated(&self) -> bool {
+        self.with_state(|state| state.device().is_ok_and(|device| device.is_truncated))
+    }
+
     /// In DER form.
     pub fn peer_certificate(&self) -> Option<Vec<u8>> {
         self.with_state(|state| {
@@ -200,56 +224,5 @@ impl Stream {
                     .to_vec(),
             )
         })
-    }
-}
-
-/// Still checks that the server holds the key of the certificate that it shows.
-#[derive(Debug)]
-struct AnyCertificate;
-
-impl ServerCertVerifier for AnyCertificate {
-    fn verify_server_cert(
-        &self,
-        _: &CertificateDer,
-        _: &[CertificateDer],
-        _: &ServerName,
-        _: &[u8],
-        _: UnixTime,
-    ) -> Result<ServerCertVerified, rustls::Error> {
-        Ok(ServerCertVerified::assertion())
-    }
-
-    fn verify_tls12_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer,
-        signature: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        verify_tls12_signature(
-            message,
-            certificate,
-            signature,
-            &PROVIDER.signature_verification_algorithms,
-        )
-    }
-
-    fn verify_tls13_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer,
-        signature: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        verify_tls13_signature(
-            message,
-            certificate,
-            signature,
-            &PROVIDER.signature_verification_algorithms,
-        )
-    }
-
-    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        PROVIDER
-            .signature_verification_algorithms
-            .supported_schemes()
     }
 }

@@ -26,7 +26,7 @@ pub const HANDLES: [ClassId; 11] = [
 ];
 
 /// A class's name is what `typeof` gives for its values.
-pub static CLASSES: [ClassDef; 48] = documented![
+pub static CLASSES: [ClassDef; 49] = documented![
     /// The type of nil.
     ClassDef::new(ClassId::NIL, "nil"),
     /// True and false.
@@ -88,6 +88,8 @@ pub static CLASSES: [ClassDef; 48] = documented![
     error_class(TOO_MANY_REDIRECTS_ERROR, "TooManyRedirectsError", &[HTTP_ERROR]),
     /// A URL is neither HTTP nor HTTPS.
     error_class(UNSUPPORTED_PROTOCOL_ERROR, "UnsupportedProtocolError", &[HTTP_ERROR]),
+    /// A body is longer than `max_body_size`.
+    error_class(TOO_LARGE_ERROR, "TooLargeError", &[HTTP_ERROR]),
     // A child process or a watch, inside the instance that stands for it.
     ClassDef::new(RESOURCE, "system resource"),
     /// The parent of every error. `Error(message)` has a `message`, a `type` and a `stacktrace`.

@@ -6,7 +6,7 @@ mod copying;
 mod files;
 mod fs;
 pub mod path;
-mod process;
+pub mod process;
 pub mod stream;
 mod system;
 mod time;

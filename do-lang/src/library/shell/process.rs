@@ -50,7 +50,7 @@ pub static FUNCTIONS: &[Native] = &[
 ];
 
 /// The variables that the strand has changed. Nil unsets one.
-fn overrides(vm: &mut Vm) -> Vec<(String, Option<String>)> {
+pub fn overrides(vm: &mut Vm) -> Vec<(String, Option<String>)> {
     let changes =
         context::get(vm, symbol!("environment")).and_then(|changes| vm.get::<Dict>(changes));
     let text = |value: Value| value.as_str().map(str::to_owned);

@@ -2,7 +2,9 @@
 
 use shared_runtime::heap::{Bytes, Value};
 use shared_runtime::io::tls::Settings;
-use shared_runtime::library::http::{self, Body, Client, Request, Response, Route};
+use shared_runtime::library::http::{
+    self, Body, Client, IdlePolicy, ProxyVariables, Request, Response, Route, content,
+};
 use shared_runtime::object;
 use shared_runtime::task::Wait;
 use shared_runtime::vm::{Native, Outcome, Vm};
@@ -13,18 +15,17 @@ use crate::library::{Arguments, blocks, id};
 
 const CHUNK_BYTES: usize = 64 << 10;
 
-pub static CLASS_METHODS: &[Native] = &[Native::new(
-    "send:to:headers:body:redirects:insecure:",
-    7,
-    send,
-)];
+pub static CLASS_METHODS: &[Native] = &[
+    Native::new("send:to:headers:body:redirects:insecure:", 7, send),
+    Native::new("latin1Text:type:", 3, latin_1_text),
+];
 pub static BODY_METHODS: &[Native] = &[
     Native::new("read", 1, |vm, args| {
         let body = body(vm, args)?;
         wait(
             vm,
             "HTTP",
-            async move { body.read(CHUNK_BYTES).await },
+            async move { body.read_chunk(CHUNK_BYTES).await },
             |vm, bytes| Ok(vm.bytes(bytes.into())),
         )
     }),
@@ -70,6 +71,15 @@ fn client(vm: &mut Vm, insecure: bool) -> Client {
         .clone()
 }
 
+/// Nil unless the content type declares Latin-1.
+fn latin_1_text(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let content_type = args.text(vm, 2)?.to_owned();
+    let text = vm
+        .get(args[1])
+        .and_then(|Bytes(body)| content::latin_1_text(&content_type, body));
+    Ok(text.map_or(Value::NIL, |text| vm.string(&text)))
+}
+
 fn send(vm: &mut Vm, args: &[Value]) -> Outcome {
     let (method, url) = (
         http::method(args.text(vm, 1)?),
@@ -86,6 +96,9 @@ fn send(vm: &mut Vm, args: &[Value]) -> Outcome {
         } else {
             Some(args.size(vm, 5)?)
         },
+        proxy_variables: ProxyVariables::read(|name| std::env::var(name).ok()),
+        idle_policy: IdlePolicy::Reconnect,
+        keeps_chunks: true,
         ..Request::new(checked(vm, method)?, checked(vm, url)?)
     };
     let client = client(vm, blocks::is_truthy(args[6]));

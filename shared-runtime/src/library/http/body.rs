@@ -9,8 +9,10 @@ use std::time::Duration;
 use bytes::{Bytes, BytesMut};
 use hyper::body::{Body as _, Incoming};
 
+use super::chunks::ChunkSizes;
 use super::dial::Lease;
 use super::from_hyper;
+use crate::limits;
 use crate::pool::within;
 use crate::wake::{Monitor, Outside, Queue};
 
@@ -24,6 +26,7 @@ struct Shared {
     readers: Arc<Readers>,
     /// How long a read may wait for the peer's next bytes.
     patience: Option<Duration>,
+    chunk_sizes: Option<ChunkSizes>,
 }
 
 /// Hyper remembers one waker, and any number of tasks may be reading. This counts its wake-ups for them.
@@ -93,6 +96,7 @@ impl State {
                 .allowance
                 .checked_sub(data.len() as u64)
                 .ok_or_else(too_large)?;
+            limits::check_read(self.unread.len() + data.len())?;
             Ok(data)
         });
         match data {
@@ -119,6 +123,7 @@ impl From<Bytes> for Body {
                 allowance: 0,
             },
             None,
+            None,
         )
     }
 }
@@ -134,6 +139,7 @@ impl Body {
             lease.into_iter().for_each(Lease::give_back);
             return Body(None);
         }
+        let chunk_sizes = lease.as_ref().and_then(Lease::chunk_sizes);
         Body::with(
             State {
                 unread: BytesMut::new(),
@@ -141,14 +147,16 @@ impl Body {
                 allowance: limit,
             },
             patience,
+            chunk_sizes,
         )
     }
 
-    fn with(state: State, patience: Option<Duration>) -> Body {
+    fn with(state: State, patience: Option<Duration>, chunk_sizes: Option<ChunkSizes>) -> Body {
         Body(Some(Arc::new(Shared {
             state: state.into(),
             readers: Arc::default(),
             patience,
+            chunk_sizes,
         })))
     }
 
@@ -156,6 +164,18 @@ impl Body {
     pub async fn read(&self, limit: usize) -> io::Result<Bytes> {
         self.read_until(|unread| (limit == 0 || !unread.is_empty()).then_some(limit))
             .await
+    }
+
+    /// The sender's next chunk, if the request kept chunks and the response has them. Otherwise this is `read`.
+    pub async fn read_chunk(&self, limit: usize) -> io::Result<Bytes> {
+        match self
+            .0
+            .as_ref()
+            .and_then(|shared| shared.chunk_sizes.as_ref())
+        {
+            Some(sizes) => self.read_until(|unread| sizes.take(unread.len())).await,
+            None => self.read(limit).await,
+        }
     }
 
     /// `count` bytes, or fewer at the end.
@@ -176,6 +196,13 @@ impl Body {
 
     pub async fn read_to_end(&self) -> io::Result<Bytes> {
         self.read_until(|_| None).await
+    }
+
+    /// How many bytes have arrived and not been read.
+    pub(super) fn buffered_len(&self) -> usize {
+        self.0
+            .as_ref()
+            .map_or(0, |shared| shared.state.lock().unread.len())
     }
 
     /// Takes what has arrived. That is all of it, if the server does not stream bodies.

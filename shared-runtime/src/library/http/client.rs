@@ -16,8 +16,8 @@ use super::header::{
 };
 use super::header::{SET_COOKIE, TRANSFER_ENCODING};
 use super::{
-    Body, HeaderMap, HeaderName, Method, Outgoing, Route, StatusCode, Url, Version, add_header,
-    invalid, text,
+    Body, HeaderMap, HeaderName, Method, Outgoing, ProxyVariables, Route, StatusCode, Url, Version,
+    add_header, invalid, text,
 };
 use crate::pool::within;
 use crate::wake::Outside;
@@ -40,6 +40,24 @@ pub struct Request {
     pub connect_timeout: Option<Duration>,
     /// For the response's head, and then for each part of its body.
     pub read_timeout: Option<Duration>,
+    /// The longest body that the response may have.
+    pub max_body_bytes: u64,
+    pub proxy_variables: ProxyVariables,
+    pub idle_policy: IdlePolicy,
+    /// Whether `Body::read_chunk` follows the sender's chunks.
+    pub keeps_chunks: bool,
+}
+
+/// A server may be closing an idle connection just as a request is sent on it. An idempotent request is then sent
+/// again. This says what any other request does.
+#[derive(Clone, Copy, PartialEq)]
+pub enum IdlePolicy {
+    /// It uses the idle connection, and fails if that closes.
+    Reuse,
+    /// It is sent again if the connection is reset, which is how TCP reports data that the server did not read.
+    RetryAfterReset,
+    /// It always opens a new connection.
+    Reconnect,
 }
 
 pub struct Response {
@@ -47,14 +65,14 @@ pub struct Response {
     pub reason: String,
     pub version: Version,
     pub headers: HeaderMap,
-    /// The URL that answered.
+    /// The URL that answered, without any user or password.
     pub url: Url,
     pub redirects: usize,
     pub body: Body,
 }
 
 impl Request {
-    /// With no body and no timeouts, and up to ten redirects.
+    /// With no body, limits or proxy variables, and up to ten redirects.
     pub fn new(method: Method, url: Url) -> Request {
         let (headers, body) = Default::default();
         Request {
@@ -65,12 +83,31 @@ impl Request {
             max_redirects: Some(10),
             connect_timeout: None,
             read_timeout: None,
+            max_body_bytes: u64::MAX,
+            proxy_variables: ProxyVariables::default(),
+            idle_policy: IdlePolicy::Reuse,
+            keeps_chunks: false,
         }
+    }
+
+    async fn send_on(
+        &mut self,
+        lease: &mut Lease,
+        message: hyper::Request<Outgoing>,
+    ) -> io::Result<hyper::Response<Incoming>> {
+        if self.keeps_chunks {
+            lease.record_chunks();
+        }
+        lease.send(message, self.read_timeout).await
     }
 
     /// Turns this into the request that a redirect asks for. False if it cannot be sent again.
     fn redirect(&mut self, status: StatusCode, to: Url, body: Option<Outgoing>) -> bool {
-        let keeps_method = matches!(status.as_u16(), 307 | 308) || self.method == Method::HEAD;
+        let keeps_method = match status.as_u16() {
+            301 | 302 => self.method != Method::POST,
+            303 => self.method == Method::HEAD,
+            _ => true,
+        };
         self.body = match body {
             Some(body) if keeps_method => body,
             None if keeps_method => return false,
@@ -171,13 +208,18 @@ impl Client {
     }
 
     async fn exchange(&self, request: &mut Request) -> io::Result<Response> {
-        let url = request.url.clone();
+        let mut url = request.url.clone();
+        super::remove_credentials(&mut url);
         if !matches!(url.scheme(), "http" | "https") {
             let why = format!("the scheme {:?} is not http or https", url.scheme());
             return Err(io::Error::new(io::ErrorKind::Unsupported, why));
         }
-        let (response, lease) = self.deliver(request).await?;
+        let (response, mut lease) = self.deliver(request).await?;
         let (head, incoming) = response.into_parts();
+        let coding = head.headers.get(TRANSFER_ENCODING);
+        if !coding.is_some_and(|coding| coding.as_bytes().eq_ignore_ascii_case(b"chunked")) {
+            lease.ignore_chunks();
+        }
         if let Some(jar) = &self.jar {
             head.headers
                 .get_all(SET_COOKIE)
@@ -197,7 +239,12 @@ impl Client {
             headers: head.headers,
             url,
             redirects: 0,
-            body: Body::new(incoming, Some(lease), u64::MAX, request.read_timeout),
+            body: Body::new(
+                incoming,
+                Some(lease),
+                request.max_body_bytes,
+                request.read_timeout,
+            ),
         })
     }
 
@@ -205,21 +252,29 @@ impl Client {
         &self,
         request: &mut Request,
     ) -> io::Result<(hyper::Response<Incoming>, Lease)> {
-        let proxy = self.dialler.route.proxy_for(&request.url)?;
-        if let Some(mut lease) = self.dialler.reuse(&request.url) {
-            // The server may be closing an idle connection just as we use it.
-            let spare = request
-                .body
-                .duplicate()
-                .filter(|_| request.method.is_idempotent());
-            let message = self.message(request, proxy.as_ref())?;
-            match (
-                within(request.read_timeout, lease.send(message)).await,
-                spare,
-            ) {
-                (Err(error), Some(body)) if error.kind() != io::ErrorKind::TimedOut => {
-                    request.body = body
+        let proxy = self
+            .dialler
+            .route
+            .proxy_for(&request.url, &request.proxy_variables)?;
+        let is_idempotent = request.method.is_idempotent();
+        let policy = request.idle_policy;
+        // An idle connection that is not used is closed, because some servers take only one at a time.
+        let idle = self
+            .dialler
+            .reuse(&request.url, proxy.as_ref())
+            .filter(|_| is_idempotent || policy != IdlePolicy::Reconnect);
+        if let Some(mut lease) = idle {
+            let may_retry = |error: &io::Error| match error.kind() {
+                io::ErrorKind::TimedOut => false,
+                io::ErrorKind::ConnectionReset | io::ErrorKind::BrokenPipe => {
+                    is_idempotent || policy == IdlePolicy::RetryAfterReset
                 }
+                _ => is_idempotent,
+            };
+            let spare = request.body.duplicate();
+            let message = self.message(request, proxy.as_ref())?;
+            match (request.send_on(&mut lease, message).await, spare) {
+                (Err(error), Some(body)) if may_retry(&error) => request.body = body,
                 (result, _) => return Ok((result?, lease)),
             }
         }
@@ -229,10 +284,7 @@ impl Client {
             self.dialler.dial(&request.url, proxy.as_ref()),
         )
         .await?;
-        Ok((
-            within(request.read_timeout, lease.send(message)).await?,
-            lease,
-        ))
+        Ok((request.send_on(&mut lease, message).await?, lease))
     }
 
     /// Takes the request's body.

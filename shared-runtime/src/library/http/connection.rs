@@ -36,6 +36,8 @@ const LINGER: Duration = Duration::from_secs(2);
 /// How long a streamed body may be idle once the client has stopped sending. Such a client may still be reading, and
 /// only a write can tell. With nothing to write for this long, we take it to have gone.
 const HALF_CLOSED_IDLE_TIME: Duration = Duration::from_millis(500);
+/// A request's body that averages fewer bytes a second than this gets 408, so none can hold a connection for ever.
+const MIN_BODY_RATE: f64 = 500.0;
 /// The least that hyper accepts.
 const MIN_BUFFER_BYTES: usize = 8 << 10;
 const HYPER_HEADER_COUNT: usize = 100;
@@ -114,6 +116,7 @@ impl Drop for Responder {
 
 #[derive(Clone, Copy, PartialEq)]
 enum Phase {
+    Handshake,
     Idle,
     Head,
     Handling,
@@ -252,15 +255,23 @@ impl Peer {
     }
 
     pub fn is_between_requests(&self) -> bool {
-        matches!(self.state.lock().phase, Phase::Idle | Phase::Head)
+        matches!(
+            self.state.lock().phase,
+            Phase::Handshake | Phase::Idle | Phase::Head | Phase::Lingering
+        )
     }
 
-    /// Whether it is overdue. A peer that has sent half a head is told so.
-    pub fn expire(&self, now: Time, options: &Options) -> bool {
+    /// Whether it is overdue. A peer that has sent half a head is told so. `busy` is how long handlers have kept the
+    /// server from its connections since the last call, which does not count against a handshake.
+    pub fn expire(&self, now: Time, busy: Duration, options: &Options) -> bool {
         let mut state = self.state.lock();
+        if state.phase == Phase::Handshake {
+            state.seen = state.seen.map(|seen| seen + busy);
+        }
         let (phase, stalled, since) = (state.phase, state.stalled, *state.seen.get_or_insert(now));
         drop(state);
         match phase {
+            Phase::Handshake => now.since(since) > options.head_timeout,
             Phase::Idle => now.since(since) > options.idle_timeout,
             Phase::Head if now.since(since) > options.head_timeout => {
                 _ = self.stream.try_write(&refusal(StatusCode::REQUEST_TIMEOUT));
@@ -303,10 +314,12 @@ fn refusal(status: StatusCode) -> Vec<u8> {
 }
 
 pub(super) async fn serve(server: &Shared, peer: &Arc<Peer>, refused: bool) {
-    if let Some(tls) = &server.options.tls
-        && Box::pin(tls.secure(&peer.stream)).await.is_err()
-    {
-        return;
+    if let Some(tls) = &server.options.tls {
+        peer.state.lock().enter(Phase::Handshake);
+        if Box::pin(tls.secure(&peer.stream)).await.is_err() {
+            return;
+        }
+        peer.state.lock().enter(Phase::Idle);
     }
     let lingers = match refused {
         true => peer
@@ -424,7 +437,12 @@ fn answer<'a>(
         match arrived || options.streams_bodies {
             true => Handover::Done(hand_over(server, peer, head, body)),
             false => Handover::Waiting(Box::pin(async move {
-                Ok(hand_over(server, peer, head, whole_body(peer, body).await?))
+                Ok(hand_over(
+                    server,
+                    peer,
+                    head,
+                    whole_body(peer, body, options).await?,
+                ))
             })),
         }
     });
@@ -517,12 +535,23 @@ fn admit(options: &Options, head: &Head, incoming: &Incoming) -> Result<(), Stat
     Ok(())
 }
 
-async fn whole_body(peer: &Peer, body: Body) -> Result<Body, StatusCode> {
+async fn whole_body(peer: &Peer, body: Body, options: &Options) -> Result<Body, StatusCode> {
+    let too_slow = async {
+        let mut expected = 0.0;
+        while body.buffered_len() as f64 >= expected {
+            sleep(options.stall_timeout).await;
+            expected += options.stall_timeout.as_secs_f64() * MIN_BODY_RATE;
+        }
+        Err(io::ErrorKind::TimedOut.into())
+    };
     let bytes = body
         .read_to_end()
+        .or(too_slow)
         .await
         .map_err(|error| match error.kind() {
-            io::ErrorKind::FileTooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+            io::ErrorKind::FileTooLarge | io::ErrorKind::OutOfMemory => {
+                StatusCode::PAYLOAD_TOO_LARGE
+            }
             io::ErrorKind::TimedOut => StatusCode::REQUEST_TIMEOUT,
             _ => StatusCode::BAD_REQUEST,
         })?;

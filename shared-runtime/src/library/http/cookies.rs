@@ -1,112 +1,112 @@
 //! A client's cookies, by the rules of RFC 6265. There is no list of public suffixes.
 
-use std::time::{Duration, SystemTime};
+use cookie::Cookie;
+use cookie::time::{Date, Month, OffsetDateTime};
+use cookie_store::CookieStore;
+use url::Url;
 
-use url::{Host, Url};
-
-/// The oldest gives way to a new one.
+/// Beyond this many, an old cookie gives way to a new one.
 const MAX_COOKIES: usize = 3000;
+const MONTHS: [&str; 12] = [
+    "jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec",
+];
 
 #[derive(Clone, Default)]
-pub struct Jar(Vec<Cookie>);
-
-#[derive(Clone)]
-struct Cookie {
-    name: String,
-    value: String,
-    domain: String,
-    subdomains: bool,
-    path: String,
-    secure: bool,
-    expires: Option<SystemTime>,
-}
-
-impl Cookie {
-    fn parse(header: &str, url: &Url) -> Option<Cookie> {
-        let mut parts = header.split(';');
-        let (name, value) = parts.next()?.split_once('=')?;
-        let folder = url
-            .path()
-            .rsplit_once('/')
-            .map(|(folder, _)| folder)
-            .filter(|folder| !folder.is_empty());
-        let mut cookie = Cookie {
-            name: name.trim().to_owned(),
-            value: value.trim().to_owned(),
-            domain: url.host_str()?.to_owned(),
-            subdomains: false,
-            path: folder.unwrap_or("/").to_owned(),
-            secure: false,
-            expires: None,
-        };
-        let mut max_age = None;
-        for (key, value) in parts.map(|part| part.split_once('=').unwrap_or((part, ""))) {
-            match (key.trim().to_ascii_lowercase().as_str(), value.trim()) {
-                ("domain", domain) if domain.trim_matches('.').contains('.') => {
-                    (cookie.domain, cookie.subdomains) =
-                        (domain.trim_matches('.').to_ascii_lowercase(), true);
-                }
-                ("path", path) if path.starts_with('/') => cookie.path = path.to_owned(),
-                ("secure", _) => cookie.secure = true,
-                ("expires", date) => {
-                    cookie.expires = super::parse_date(&date.replace('-', " ")).ok()
-                }
-                ("max-age", seconds) => max_age = seconds.parse::<i64>().ok(),
-                _ => {}
-            }
-        }
-        if let Some(seconds) = max_age {
-            cookie.expires =
-                SystemTime::now().checked_add(Duration::from_secs(seconds.max(0) as u64));
-        }
-        cookie.is_for_host(url).then_some(cookie)
-    }
-
-    fn is_for_host(&self, url: &Url) -> bool {
-        let is_name = matches!(url.host(), Some(Host::Domain(_)));
-        let rest = url
-            .host_str()
-            .and_then(|host| host.strip_suffix(&self.domain));
-        rest.is_some_and(|rest| {
-            rest.is_empty() || self.subdomains && is_name && rest.ends_with('.')
-        })
-    }
-
-    fn is_for(&self, url: &Url) -> bool {
-        let rest = url.path().strip_prefix(&self.path);
-        self.is_for_host(url)
-            && rest.is_some_and(|rest| {
-                rest.is_empty() || rest.starts_with('/') || self.path.ends_with('/')
-            })
-            && (!self.secure || url.scheme() == "https")
-            && self.expires.is_none_or(|at| SystemTime::now() < at)
-    }
-}
+pub struct Jar(CookieStore);
 
 impl Jar {
+    /// Takes the value of a `Set-Cookie` header. One that is malformed, or is for another site, is ignored.
     pub fn store(&mut self, header: &str, url: &Url) {
-        let Some(new) = Cookie::parse(header, url) else {
+        let Ok(mut cookie) = Cookie::parse(header) else {
             return;
         };
-        self.0.retain(|old| {
-            (&old.name, &old.domain, &old.path) != (&new.name, &new.domain, &new.path)
-        });
-        if self.0.len() == MAX_COOKIES {
-            self.0.remove(0);
+        // A name such as `com` would send the cookie to every site under it.
+        if let Some(domain) = cookie.domain()
+            && !domain.trim_matches('.').contains('.')
+        {
+            if !domain.eq_ignore_ascii_case(url.host_str().unwrap_or_default()) {
+                return;
+            }
+            cookie.unset_domain();
         }
-        self.0.push(new);
+        if let Some(date) = expiry(header) {
+            cookie.set_expires(date);
+        }
+        _ = self.0.insert_raw(&cookie, url);
+        if self.0.iter_any().count() > MAX_COOKIES {
+            self.remove_one();
+        }
+    }
+
+    /// Prefers a cookie that has expired.
+    fn remove_one(&mut self) {
+        let expired = self.0.iter_any().find(|cookie| cookie.is_expired());
+        let unwanted = expired.or(self.0.iter_any().next()).cloned();
+        if let Some(cookie) = unwanted {
+            self.0
+                .remove(&String::from(&cookie.domain), &cookie.path, cookie.name());
+        }
     }
 
     /// The value of a `Cookie` header.
     pub fn header(&self, url: &Url) -> Option<String> {
-        let mut cookies: Vec<_> = self.0.iter().filter(|cookie| cookie.is_for(url)).collect();
+        let mut cookies = self.0.matches(url);
+        // The store would send a secure cookie to loopback without TLS.
+        cookies.retain(|cookie| url.scheme() == "https" || cookie.secure() != Some(true));
         cookies.sort_by_key(|cookie| std::cmp::Reverse(cookie.path.len()));
         let pairs: Vec<_> = cookies
             .iter()
-            .map(|cookie| format!("{}={}", cookie.name, cookie.value))
+            .map(|cookie| format!("{}={}", cookie.name(), cookie.value()))
             .collect();
         (!pairs.is_empty()).then(|| pairs.join("; "))
     }
+}
+
+fn expiry(header: &str) -> Option<OffsetDateTime> {
+    header
+        .split(';')
+        .skip(1)
+        .filter_map(|attribute| attribute.split_once('='))
+        .filter(|(name, _)| name.trim().eq_ignore_ascii_case("expires"))
+        .filter_map(|(_, date)| parse_date(date))
+        .last()
+}
+
+/// The lenient algorithm of RFC 6265, section 5.1.1. The `cookie` crate knows only four exact formats.
+fn parse_date(text: &str) -> Option<OffsetDateTime> {
+    let mut time = None;
+    let mut day = None;
+    let mut month = None;
+    let mut year = None;
+    for token in text.split(|it: char| !it.is_ascii_alphanumeric() && it != ':') {
+        let digits = token.bytes().take_while(u8::is_ascii_digit).count();
+        if time.is_none() && token.contains(':') {
+            time = parse_time(token);
+        } else if day.is_none() && (1..=2).contains(&digits) {
+            day = token[..digits].parse::<u8>().ok();
+        } else if month.is_none() && digits == 0 {
+            let name = token.to_ascii_lowercase();
+            month = MONTHS.iter().position(|known| name.starts_with(known));
+        } else if year.is_none() && (2..=4).contains(&digits) {
+            year = token[..digits].parse::<i32>().ok();
+        }
+    }
+    let year = match year? {
+        short @ 0..70 => short + 2000,
+        short @ 70..100 => short + 1900,
+        full => full,
+    };
+    let date = Date::from_calendar_date(year, Month::January.nth_next(month? as u8), day?).ok()?;
+    let [hour, minute, second] = time?;
+    Some(date.with_hms(hour, minute, second).ok()?.assume_utc())
+}
+
+fn parse_time(token: &str) -> Option<[u8; 3]> {
+    let mut parts = token
+        .trim_end_matches(char::is_alphabetic)
+        .split(':')
+        .map(|part| part.parse().ok());
+    Some([parts.next()??, parts.next()??, parts.next()??])
 }
 
 #[cfg(test)]
@@ -121,6 +121,8 @@ mod tests {
             "wide=2; Domain=site.test; Path=/",
             "safe=3; Secure",
             "foreign=4; Domain=other.test",
+            "everywhere=6; Domain=test",
+            "old=7; Expires=Thu, 01-Jan-70 00:00:01 -0000",
         ];
         for header in set.into_iter().chain(["gone=5", "gone=; Max-Age=0"]) {
             jar.store(header, &"https://www.site.test/app/login".parse().unwrap());

@@ -13,14 +13,16 @@ use hyper::client::conn::http1;
 use parking_lot::Mutex;
 use url::{Origin, Url};
 
-use super::wire::Wire;
-use super::{Outgoing, basic_credentials, from_hyper, invalid};
+use super::chunks::ChunkSizes;
+use super::wire::{Observer, Wire};
+use super::{Outgoing, Proxy, basic_credentials, from_hyper};
 use crate::io::{Stream, connect, connect_unix, tls};
 use crate::library::codec::percent_decode;
-use crate::pool::Time;
+use crate::pool::{Time, within};
 
 const MAX_IDLE: usize = 64;
 const LONGEST_IDLE: Duration = Duration::from_secs(60);
+const MAX_RESPONSE_HEADERS: usize = 1000;
 const MAX_TUNNEL_HEAD_BYTES: usize = 16 << 10;
 
 /// How a client reaches servers.
@@ -32,43 +34,7 @@ pub struct Route {
     pub proxy: Proxy,
 }
 
-#[derive(Clone, Default)]
-pub enum Proxy {
-    /// As `HTTP_PROXY`, `HTTPS_PROXY`, `ALL_PROXY` and `NO_PROXY` say, and never for loopback.
-    #[default]
-    FromEnvironment,
-    Never,
-    At(Url),
-}
-
-fn variable(name: &str) -> Option<String> {
-    [name.to_lowercase(), name.to_uppercase()]
-        .iter()
-        .find_map(|name| std::env::var(name).ok().filter(|it| !it.is_empty()))
-}
-
-/// `exceptions` lists domains, each with an optional port, or `*`.
-fn is_direct(url: &Url, exceptions: &str) -> bool {
-    let host = url.host_str().unwrap_or_default();
-    let is_loopback = host
-        .trim_matches(['[', ']'])
-        .parse()
-        .is_ok_and(|ip: std::net::IpAddr| ip.is_loopback());
-    let covers = |domain: &str| {
-        let within = |name: &str| {
-            name.strip_suffix(domain)
-                .is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
-        };
-        domain == "*" || !domain.is_empty() && (within(host) || within(&authority(url)))
-    };
-    is_loopback
-        || exceptions
-            .split(',')
-            .chain(["localhost"])
-            .any(|it| covers(it.trim().trim_start_matches('.')))
-}
-
-fn authority(url: &Url) -> String {
+pub(super) fn authority(url: &Url) -> String {
     format!(
         "{}:{}",
         url.host_str().unwrap_or_default(),
@@ -86,38 +52,6 @@ pub fn credentials(url: &Url) -> Option<String> {
     })
 }
 
-impl Route {
-    pub(super) fn proxy_for(&self, url: &Url) -> io::Result<Option<Url>> {
-        let proxy = match &self.proxy {
-            _ if self.unix_socket.is_some() => None,
-            Proxy::Never => None,
-            Proxy::At(proxy) => Some(proxy.clone()),
-            Proxy::FromEnvironment => variable(&format!("{}_proxy", url.scheme()))
-                .or_else(|| variable("all_proxy"))
-                .filter(|_| {
-                    !is_direct(
-                        url,
-                        &variable("no_proxy").unwrap_or_default().to_lowercase(),
-                    )
-                })
-                .map(|text| {
-                    super::url(&if text.contains("://") {
-                        text
-                    } else {
-                        format!("http://{text}")
-                    })
-                })
-                .transpose()?,
-        };
-        match proxy {
-            Some(proxy) if proxy.scheme() != "http" => {
-                Err(invalid("a proxy's URL must start with http://".to_owned()))
-            }
-            proxy => Ok(proxy),
-        }
-    }
-}
-
 #[derive(Default)]
 pub struct Dialler {
     pub route: Route,
@@ -128,9 +62,35 @@ pub struct Dialler {
 
 struct Link {
     origin: Origin,
+    proxy: Option<Url>,
+    traffic: SharedTraffic,
     sender: http1::SendRequest<Outgoing>,
     /// `None` once it has ended.
-    connection: Option<Box<http1::Connection<Wire<()>, Outgoing>>>,
+    connection: Option<Box<http1::Connection<Wire<SharedTraffic>, Outgoing>>>,
+}
+
+/// What is noted of a connection's bytes.
+struct Traffic {
+    last_write: Time,
+    /// For the present response, if its request asked for them.
+    chunk_sizes: Option<ChunkSizes>,
+}
+
+type SharedTraffic = Arc<Mutex<Traffic>>;
+
+impl Observer for SharedTraffic {
+    // A response's body may end with the connection, and then only TLS can show that it is whole.
+    const REQUIRES_CLOSE_NOTIFY: bool = true;
+
+    fn inspect(&self, received: &[u8]) {
+        if let Some(sizes) = &self.lock().chunk_sizes {
+            sizes.scan(received);
+        }
+    }
+
+    fn sent(&self) {
+        self.lock().last_write = Time::now();
+    }
 }
 
 impl Link {
@@ -157,19 +117,50 @@ impl Lease {
         self.link.drive(context);
     }
 
+    /// Notes the sizes of the next response's chunks.
+    pub fn record_chunks(&mut self) {
+        self.link.traffic.lock().chunk_sizes = Some(ChunkSizes::default());
+    }
+
+    /// For a response that turns out not to be chunked.
+    pub fn ignore_chunks(&mut self) {
+        self.link.traffic.lock().chunk_sizes = None;
+    }
+
+    pub fn chunk_sizes(&self) -> Option<ChunkSizes> {
+        self.link.traffic.lock().chunk_sizes.clone()
+    }
+
+    /// The timeout runs from the last write, so an upload that makes progress is never late.
     pub async fn send(
         &mut self,
         request: hyper::Request<Outgoing>,
+        timeout: Option<Duration>,
     ) -> io::Result<hyper::Response<Incoming>> {
+        let traffic = self.link.traffic.clone();
         let mut response = pin!(self.link.sender.send_request(request));
-        let response = poll_fn(|context| {
+        let mut response = poll_fn(|context| {
             self.drive(context);
-            response.as_mut().poll(context)
+            response.as_mut().poll(context).map_err(from_hyper)
         });
-        response.await.map_err(from_hyper)
+        let Some(timeout) = timeout else {
+            return response.await;
+        };
+        let mut remaining = timeout;
+        loop {
+            if let Ok(result) = within(Some(remaining), async { Ok((&mut response).await) }).await {
+                return result;
+            }
+            remaining = timeout.saturating_sub(Time::now().since(traffic.lock().last_write));
+            if remaining.is_zero() {
+                let why = format!("timed out after {} ms", timeout.as_millis());
+                return Err(io::Error::new(io::ErrorKind::TimedOut, why));
+            }
+        }
     }
 
     pub fn give_back(mut self) {
+        self.ignore_chunks();
         if self.link.is_ready() {
             let mut idle = self.home.idle.lock();
             if idle.len() == MAX_IDLE {
@@ -192,11 +183,13 @@ impl Dialler {
         self.idle.lock().clear();
     }
 
-    pub fn reuse(self: &Arc<Dialler>, url: &Url) -> Option<Lease> {
+    pub fn reuse(self: &Arc<Dialler>, url: &Url, proxy: Option<&Url>) -> Option<Lease> {
         let (origin, now, mut idle) = (url.origin(), Time::now(), self.idle.lock());
         idle.retain(|&(since, _)| now.since(since) < LONGEST_IDLE);
         loop {
-            let newest = idle.iter().rposition(|(_, link)| link.origin == origin)?;
+            let newest = idle
+                .iter()
+                .rposition(|(_, link)| link.origin == origin && link.proxy.as_ref() == proxy)?;
             let (_, mut link) = idle.remove(newest);
             if link.is_ready() {
                 return Some(Lease {
@@ -229,12 +222,21 @@ impl Dialler {
                 .secure(&stream, url.host_str().unwrap_or_default())
                 .await?;
         }
+        let traffic = Arc::new(Mutex::new(Traffic {
+            last_write: Time::now(),
+            chunk_sizes: None,
+        }));
         let handshake = http1::Builder::new()
             .title_case_headers(true)
-            .handshake(Wire::new(stream, ()));
+            .allow_obsolete_multiline_headers_in_responses(true)
+            .allow_spaces_after_header_name_in_responses(true)
+            .max_headers(MAX_RESPONSE_HEADERS)
+            .handshake(Wire::new(stream, traffic.clone()));
         let (sender, connection) = handshake.await.map_err(from_hyper)?;
         let link = Link {
             origin: url.origin(),
+            proxy: proxy.cloned(),
+            traffic,
             sender,
             connection: Some(Box::new(connection)),
         };
@@ -262,26 +264,5 @@ async fn tunnel(stream: &Stream, proxy: &Url, to: &str) -> io::Result<()> {
             "the proxy refused: {:?}",
             head.lines().next().unwrap_or_default()
         ))),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn loopback_and_listed_domains_bypass_a_proxy() {
-        let direct = |url: &str, exceptions| is_direct(&url.parse().unwrap(), exceptions);
-        assert!(
-            direct("http://127.0.0.1:9/", "")
-                && direct("http://[::1]/", "")
-                && direct("http://localhost/", "")
-        );
-        assert!(
-            direct("http://a.b.test/", "x.test, .b.test")
-                && direct("https://b.test/", "b.test:443")
-        );
-        assert!(!direct("http://ab.test/", "b.test") && !direct("http://b.test/", "b.test:443,"));
-        assert!(direct("http://b.test/", "*"));
     }
 }

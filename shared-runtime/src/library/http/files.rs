@@ -6,7 +6,9 @@ use std::ops::Range;
 use std::path::{Component, Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
 
-use super::header::{IF_MODIFIED_SINCE, IF_NONE_MATCH, IF_RANGE, RANGE};
+use super::header::{
+    IF_MATCH, IF_MODIFIED_SINCE, IF_NONE_MATCH, IF_RANGE, IF_UNMODIFIED_SINCE, RANGE,
+};
 use super::{HeaderMap, Outgoing, Reply, StatusCode, add_header, format_date, parse_date};
 use crate::io::{Stream, blocking};
 
@@ -48,25 +50,60 @@ fn media_type(path: &Path) -> &'static str {
     row.map_or("application/octet-stream", |(_, media_type)| media_type)
 }
 
-/// The file that a decoded path names under `root`, or a folder's `index.html`. There is none if the path,
-/// or a link on it, leads outside the root or to a name that starts with a dot.
-pub async fn find(root: PathBuf, path: String) -> Option<PathBuf> {
-    blocking(move || Ok(locate(&root, &path))).await.ok()?
+/// A folder whose files are served.
+pub struct Site {
+    pub root: PathBuf,
+    /// The names to try, in order, when a path names a folder.
+    pub index_files: Vec<String>,
+    pub allows_dotfiles: bool,
 }
 
-fn locate(root: &Path, path: &str) -> Option<PathBuf> {
-    let is_plain = |path: &Path| {
-        path.components()
-            .all(|part| matches!(part, Component::Normal(name) if !name.as_encoded_bytes().starts_with(b".")))
-    };
-    let root = root.canonicalize().ok()?;
-    let mut file =
-        root.join(Some(Path::new(path.trim_start_matches('/'))).filter(|path| is_plain(path))?);
-    if file.is_dir() {
-        file.push("index.html");
+impl Site {
+    /// The file that a decoded path names. There is none if the path, or a link on it, leads outside the root or to a
+    /// dotfile that is not allowed.
+    pub async fn find(self, path: String) -> Option<PathBuf> {
+        blocking(move || Ok(self.locate(&path))).await.ok()?
     }
-    let file = file.canonicalize().ok()?;
-    (is_plain(file.strip_prefix(&root).ok()?) && file.is_file()).then_some(file)
+
+    fn locate(&self, path: &str) -> Option<PathBuf> {
+        let root = self.root.canonicalize().ok()?;
+        let relative = Path::new(path.trim_start_matches('/'));
+        if !self.allows(relative) {
+            return None;
+        }
+        let mut file = root.join(relative);
+        if file.is_dir() {
+            file = self
+                .index_files
+                .iter()
+                .map(|name| file.join(name))
+                .find(|it| it.is_file())?;
+        }
+        let file = file.canonicalize().ok()?;
+        (self.allows(file.strip_prefix(&root).ok()?) && file.is_file()).then_some(file)
+    }
+
+    fn allows(&self, relative: &Path) -> bool {
+        relative.components().all(|part| match part {
+            Component::Normal(name) => {
+                self.allows_dotfiles || !name.as_encoded_bytes().starts_with(b".")
+            }
+            _ => false,
+        })
+    }
+}
+
+/// Answers with the part of a file that the program chose. The range is cut to the file.
+pub async fn reply_with_part(path: PathBuf, range: Range<u64>) -> io::Result<Reply> {
+    let mut headers = HeaderMap::new();
+    add_header(&mut headers, "content-type", media_type(&path))?;
+    let (file, metadata) = blocking(move || open(&path)).await?;
+    let end = range.end.min(metadata.len());
+    Ok(Reply {
+        status: StatusCode::OK,
+        headers,
+        body: Outgoing::file(file, range.start.min(end)..end),
+    })
 }
 
 /// Answers a request, given its headers, with a file: all of it, a range of it, or that it has not changed.
@@ -92,6 +129,14 @@ pub async fn reply(path: PathBuf, request: &HeaderMap) -> io::Result<Reply> {
         add_header(&mut headers, name, value)?;
     }
     let asked = |name| request.get(name).and_then(|value| value.to_str().ok());
+    let precondition_fails = match asked(IF_MATCH) {
+        Some(tags) => !tags
+            .split(',')
+            .any(|given| [&tag, "*"].contains(&given.trim())),
+        None => asked(IF_UNMODIFIED_SINCE)
+            .and_then(|since| parse_date(since).ok())
+            .is_some_and(|since| modified > since),
+    };
     let unchanged = match asked(IF_NONE_MATCH) {
         Some(tags) => tags
             .split(',')
@@ -103,6 +148,7 @@ pub async fn reply(path: PathBuf, request: &HeaderMap) -> io::Result<Reply> {
     let range =
         asked(RANGE).filter(|_| asked(IF_RANGE).is_none_or(|given| given == tag || given == date));
     let (status, range) = match range.and_then(|range| parse_range(range, size)) {
+        _ if precondition_fails => (StatusCode::PRECONDITION_FAILED, 0..0),
         _ if unchanged => (StatusCode::NOT_MODIFIED, 0..0),
         None => (StatusCode::OK, 0..size),
         Some(range) if range.is_empty() => {
@@ -176,8 +222,13 @@ mod tests {
         ] {
             std::os::unix::fs::symlink(target, root.join(link)).unwrap();
         }
-        assert_eq!(locate(&root, "/same"), Some(root.join("a.txt")));
-        assert_eq!(locate(&root, "sub/"), Some(root.join("sub/index.html")));
+        let site = Site {
+            root: root.clone(),
+            index_files: vec!["index.html".to_owned()],
+            allows_dotfiles: false,
+        };
+        assert_eq!(site.locate("/same"), Some(root.join("a.txt")));
+        assert_eq!(site.locate("sub/"), Some(root.join("sub/index.html")));
         let absolute = scratch.path().join("secret").display().to_string();
         for path in [
             "../secret",
@@ -191,7 +242,7 @@ mod tests {
             "",
             &absolute,
         ] {
-            assert_eq!(locate(&root, path), None, "{path}");
+            assert_eq!(site.locate(path), None, "{path}");
         }
     }
 

@@ -1,6 +1,7 @@
 //! Query strings, forms and request paths.
 
 use std::borrow::Cow;
+use std::io;
 
 use percent_encoding::percent_decode_str;
 use url::form_urlencoded;
@@ -49,10 +50,10 @@ pub struct Multipart {
 
 impl Multipart {
     /// The boundary is random, so that no content can forge it.
-    pub fn random() -> std::io::Result<Multipart> {
+    pub fn random() -> io::Result<Multipart> {
         let mut bytes = [0; 16];
         let filled = crate::io::tls::PROVIDER.secure_random.fill(&mut bytes);
-        filled.map_err(|_| std::io::Error::other("the system gave no random bytes"))?;
+        filled.map_err(|_| io::Error::other("the system gave no random bytes"))?;
         Ok(Multipart {
             boundary: hex::encode(bytes),
         })
@@ -67,7 +68,7 @@ impl Multipart {
         name: &str,
         filename: Option<&str>,
         content_type: Option<&str>,
-    ) -> std::io::Result<String> {
+    ) -> io::Result<String> {
         let quoted = |text: &str| {
             text.replace('"', "%22")
                 .replace('\r', "%0D")
@@ -90,29 +91,47 @@ impl Multipart {
         format!("--{}--\r\n", self.boundary)
     }
 
-    /// The framing that a `Content-Type` announces, if it does.
-    pub fn of(content_type: &str) -> Option<Multipart> {
-        let is_form = content_type
+    /// The framing that a `Content-Type` announces, or `None` for another type of body.
+    pub fn of(content_type: &str) -> io::Result<Option<Multipart>> {
+        if !content_type
             .to_ascii_lowercase()
-            .starts_with("multipart/form-data");
-        parameter(content_type, "boundary")
-            .filter(|_| is_form)
-            .map(|boundary| Multipart { boundary })
+            .starts_with("multipart/form-data")
+        {
+            return Ok(None);
+        }
+        let boundary =
+            parameter(content_type, "boundary").ok_or_else(|| malformed("has no boundary"))?;
+        Ok(Some(Multipart { boundary }))
     }
 
-    /// Leaves out any part that is malformed or unfinished.
-    pub fn parts<'a>(&self, body: &'a [u8]) -> Vec<Part<'a>> {
+    /// Fails if any part is malformed or unfinished.
+    pub fn parts<'a>(&self, body: &'a [u8]) -> io::Result<Vec<Part<'a>>> {
         let delimiter = format!("\r\n--{}", self.boundary);
-        let later = memchr::memmem::find_iter(body, &delimiter).map(|at| at..at + delimiter.len());
-        let first = body
-            .starts_with(&delimiter.as_bytes()[2..])
-            .then(|| 0..delimiter.len() - 2);
-        let delimiters: Vec<_> = first.into_iter().chain(later).collect();
-        delimiters
-            .windows(2)
-            .filter_map(|pair| Part::parse(body.get(pair[0].end..pair[1].start)?))
-            .collect()
+        let split = |text: &'a [u8]| {
+            let at = memchr::memmem::find(text, delimiter.as_bytes())
+                .ok_or_else(|| malformed("is unfinished"))?;
+            io::Result::Ok((&text[..at], &text[at + delimiter.len()..]))
+        };
+        // At the very start, a delimiter needs no line break before it.
+        let mut rest = match body.strip_prefix(&delimiter.as_bytes()[2..]) {
+            Some(rest) => rest,
+            None => split(body)?.1,
+        };
+        let mut parts = Vec::new();
+        while !rest.starts_with(b"--") {
+            let (part, after) = split(rest)?;
+            parts.push(Part::parse(part).ok_or_else(|| malformed("has a malformed part"))?);
+            rest = after;
+        }
+        Ok(parts)
     }
+}
+
+fn malformed(fault: &str) -> io::Error {
+    io::Error::new(
+        io::ErrorKind::InvalidData,
+        format!("the multipart body {fault}"),
+    )
 }
 
 pub struct Part<'a> {
@@ -124,7 +143,7 @@ pub struct Part<'a> {
 
 impl Part<'_> {
     fn parse(text: &[u8]) -> Option<Part<'_>> {
-        let (text, mut fields) = (text.strip_prefix(b"\r\n")?, [httparse::EMPTY_HEADER; 16]);
+        let (text, mut fields) = (text.trim_ascii_start(), [httparse::EMPTY_HEADER; 16]);
         let httparse::Status::Complete((length, fields)) =
             httparse::parse_headers(text, &mut fields).ok()?
         else {
@@ -140,7 +159,8 @@ impl Part<'_> {
         let disposition = super::text(headers.get("content-disposition")?);
         let (name, filename) = (
             parameter(&disposition, "name")?,
-            parameter(&disposition, "filename"),
+            extended_parameter(&disposition, "filename*")
+                .or_else(|| parameter(&disposition, "filename")),
         );
         Some(Part {
             name,
@@ -151,8 +171,20 @@ impl Part<'_> {
     }
 }
 
+/// The value of a parameter such as `; name*=UTF-8''caf%C3%A9` (RFC 8187).
+fn extended_parameter(header: &str, wanted: &str) -> Option<String> {
+    let value = parameter(header, wanted)?;
+    let (charset, rest) = value.split_once('\'')?;
+    let (_language, encoded) = rest.split_once('\'')?;
+    let bytes = percent_decode_str(encoded);
+    if charset.eq_ignore_ascii_case("iso-8859-1") {
+        return Some(bytes.map(char::from).collect());
+    }
+    Some(bytes.decode_utf8().ok()?.into_owned())
+}
+
 /// The value of `; name=value` or `; name="value"` in a header.
-fn parameter(header: &str, wanted: &str) -> Option<String> {
+pub(super) fn parameter(header: &str, wanted: &str) -> Option<String> {
     let mut quoted = false;
     let pairs = header.split(move |character| {
         quoted ^= character == '"';

@@ -8,13 +8,16 @@
 //! | `Unsupported`   | the URL's scheme is not `http` or `https`           |
 //! | `InvalidData`   | the peer sent a malformed message                   |
 //! | `FileTooLarge`  | a body is over its limit                            |
+//! | `OutOfMemory`   | a body is over `--max-heap`                         |
 //! | `QuotaExceeded` | there were too many redirects                       |
 //! | `TimedOut`      | the peer was silent for too long                    |
 //! | any other       | the connection failed                               |
 
 mod body;
+mod chunks;
 mod client;
 mod connection;
+pub mod content;
 mod cookies;
 mod departure;
 mod dial;
@@ -23,6 +26,7 @@ mod fields;
 pub mod files;
 pub mod form;
 mod outgoing;
+mod proxy;
 mod server;
 mod wire;
 
@@ -30,16 +34,17 @@ use std::io;
 
 pub use body::Body;
 pub use bytes::Bytes;
-pub use client::{Client, Request, Response};
+pub use client::{Client, IdlePolicy, Request, Response};
 pub use connection::{Exchange, Responder};
 pub use departure::Departure;
-pub use dial::{Proxy, Route};
+pub use dial::Route;
 pub use entrance::Entrance;
 pub use fields::Fields;
 pub use httpdate::{fmt_http_date as format_date, parse_http_date as parse_date};
 pub use hyper::header::{self, HeaderMap, HeaderName, HeaderValue};
 pub use hyper::{Method, StatusCode, Version};
 pub use outgoing::{Outgoing, Writer};
+pub use proxy::{Proxy, ProxyVariables};
 pub use server::{Options, Server};
 pub use url::Url;
 
@@ -140,7 +145,36 @@ pub fn status(code: i64) -> io::Result<StatusCode> {
 }
 
 pub fn url(text: &str) -> io::Result<Url> {
-    Url::parse(text).map_err(|error| invalid(format!("{text:?} is not a valid URL: {error}")))
+    Url::parse(text).map_err(|error| {
+        invalid(format!(
+            "{:?} is not a valid URL: {error}",
+            without_credentials(text)
+        ))
+    })
+}
+
+/// A URL as an error or a log may show it. It need not be valid.
+pub fn without_credentials(text: &str) -> String {
+    let Some((before, after)) = text.rsplit_once('@') else {
+        return text.to_owned();
+    };
+    match Url::parse(text) {
+        Ok(mut url) if url.has_host() => {
+            remove_credentials(&mut url);
+            url.into()
+        }
+        // A password with a `/` or a `#` in it is a common reason for a URL to be invalid.
+        _ => match before.split_once("://") {
+            Some((scheme, _)) => format!("{scheme}://{after}"),
+            None => after.to_owned(),
+        },
+    }
+}
+
+fn remove_credentials(url: &mut Url) {
+    // These fail only for a URL that cannot have credentials.
+    _ = url.set_password(None);
+    _ = url.set_username("");
 }
 
 /// The value of an `Authorization` header.

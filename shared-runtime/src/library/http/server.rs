@@ -29,7 +29,7 @@ pub struct Options {
     pub max_header_count: usize,
     /// Beyond this the answer is 413.
     pub max_body_bytes: u64,
-    /// For a whole head, from its first byte. The answer is then 408.
+    /// For a TLS handshake, and for a whole head from its first byte. The answer to a late head is 408.
     pub head_timeout: Duration,
     /// How long a connection may wait for a request to begin.
     pub idle_timeout: Duration,
@@ -154,8 +154,13 @@ impl Server {
     pub async fn alongside<T>(&self, wait: impl Future<Output = T>) -> T {
         let output = wait.or(self.0.0.run_until(|_| None)).await;
         // What the wait wrote leaves now, rather than at the next one.
-        self.0.0.round(&mut |_| Some(()));
+        self.flush();
         output
+    }
+
+    /// Sends as much of the replies as can go without waiting.
+    pub fn flush(&self) {
+        self.0.0.round(&mut |_| Some(()));
     }
 
     /// Stops at once, and cuts every connection.
@@ -309,16 +314,18 @@ impl Shared {
             ..
         } = self.options;
         let period = head_timeout.min(idle_timeout).min(stall_timeout) / 8;
+        let period = period.clamp(Duration::from_millis(2), Duration::from_secs(1));
         loop {
             self.census
                 .until(Queue::Readers, |open| (**open > 0).then_some(()))
                 .await;
-            sleep(period.clamp(Duration::from_millis(2), Duration::from_secs(1))).await;
+            let due = Time::now() + period;
+            sleep(period).await;
             // After a slow handler, what arrived meanwhile is read before it can count as late.
             reactor::help();
             yield_now().await;
             let now = Time::now();
-            self.end_where(|peer| peer.expire(now, &self.options));
+            self.end_where(|peer| peer.expire(now, now.since(due), &self.options));
         }
     }
 

@@ -15,7 +15,12 @@ const LARGE_READ: usize = 32 << 10;
 
 /// Told of a connection's traffic.
 pub trait Observer: Unpin {
+    /// Whether it is an error for a TLS peer to hang up without announcing it.
+    const REQUIRES_CLOSE_NOTIFY: bool = false;
+
     fn received(&self, _count: usize) {}
+    fn inspect(&self, _received: &[u8]) {}
+    fn sent(&self) {}
     /// Whether the next write starts a reply to HTTP/1.0. It is true once for each.
     fn answers_old_peer(&self) -> bool {
         false
@@ -24,8 +29,6 @@ pub trait Observer: Unpin {
     fn stalled(&self, _stalled: bool) {}
     fn flushed(&self) {}
 }
-
-impl Observer for () {}
 
 pub struct Wire<O> {
     stream: Stream,
@@ -56,11 +59,17 @@ impl<O: Observer> Wire<O> {
     ) -> Poll<io::Result<()>> {
         let count = ready!(
             self.stream
-                .poll_read::<N>(context, into.remaining(), |read| into.put_slice(read))
+                .poll_read::<N>(context, into.remaining(), |read| {
+                    self.observer.inspect(read);
+                    into.put_slice(read);
+                })
         )?;
         self.bulky = count >= SMALL_READ;
         if count > 0 {
             self.observer.received(count);
+        } else if O::REQUIRES_CLOSE_NOTIFY && self.stream.is_truncated() {
+            let why = "the TLS connection was cut before the message ended";
+            return Poll::Ready(Err(io::Error::new(io::ErrorKind::UnexpectedEof, why)));
         }
         Poll::Ready(Ok(()))
     }
@@ -113,6 +122,7 @@ impl<O: Observer> Write for Wire<O> {
         };
         let count;
         (count, self.unflushed) = ready!(self.observe(written))?;
+        self.observer.sent();
         Poll::Ready(Ok(count))
     }
 

@@ -3,14 +3,17 @@ use std::io;
 use shared_runtime::code::ClassId;
 use shared_runtime::heap::{Dict, Gc, List, Value};
 use shared_runtime::lane::Traveller;
-use shared_runtime::library::http::{self, Body, Client, Proxy, Request, Response, Route, Version};
+use shared_runtime::library::http::{
+    self, Body, Client, IdlePolicy, Proxy, ProxyVariables, Request, Response, Route, Version,
+};
 use shared_runtime::object;
 use shared_runtime::vm::{Native, Outcome, Vm};
 
 use super::headers::{self, Headers};
-use super::{checked, perform};
+use super::{checked, perform, size_limit};
 use crate::concurrency::moving::{Owned, Resource};
-use crate::library::modules::net::limit;
+use crate::library::modules::net::{limit, tls};
+use crate::library::modules::os::environment;
 use crate::library::native::{
     Answer, Argument, Data, Text, arguments, each_of, function, wrong_type,
 };
@@ -68,6 +71,7 @@ fn connections(
     proxy: Option<Text>,
     trusts_environment: bool,
     authorities: Gc<List>,
+    config: Option<Gc<tls::Config>>,
 ) -> Outcome {
     let authorities = each_of::<Data>(vm, "add_ca", authorities)?;
     let client = old
@@ -75,7 +79,10 @@ fn connections(
         .unwrap_or_default()
         .rerouted(|route| {
             *route = Route::default();
-            route.tls.insecure = !verify;
+            route.tls = config
+                .map(|config| vm[config].0.clone())
+                .unwrap_or_default();
+            route.tls.insecure |= !verify;
             route.proxy = match proxy {
                 Some(proxy) => Proxy::At(http::url(&proxy)?),
                 None if trusts_environment => Proxy::FromEnvironment,
@@ -110,6 +117,7 @@ fn send(
         limit(count("connect_timeout")?),
         limit(count("read_timeout")?),
     );
+    let max_body_bytes = size_limit(count("max_body_size")?);
     let request = (|| {
         let (method, url, headers) = (
             http::method(&method)?,
@@ -125,9 +133,17 @@ fn send(
             max_redirects,
             connect_timeout,
             read_timeout,
+            max_body_bytes,
+            proxy_variables: ProxyVariables::read(|name| {
+                environment::get(name)?.into_string().ok()
+            }),
+            idle_policy: IdlePolicy::RetryAfterReset,
+            keeps_chunks: false,
         })
     })();
-    let (request, client, url) = (checked(vm, request)?, vm[client].0.clone(), url.to_string());
+    let request = checked(vm, request)?;
+    let client = vm[client].0.clone();
+    let url = http::without_credentials(&url);
     let place = move |error: io::Error| match error.kind() {
         io::ErrorKind::NotFound | io::ErrorKind::PermissionDenied => {
             io::Error::other(format!("{url}: {error}"))

@@ -8,10 +8,11 @@ use shared_runtime::lane::Traveller;
 use shared_runtime::library::http::{self, Fields, HeaderMap};
 use shared_runtime::vm::{ClassDef, Native, Outcome, Vm};
 
-use super::{checked, pairs};
+use super::client::setting;
+use super::pairs;
 use crate::library::error::{Raise, VALUE_ERROR};
-use crate::library::native::{Answer, Rest, Text, arguments, function, method};
-use crate::library::{HEADERS, show, subclass};
+use crate::library::native::{Answer, Argument, Rest, Text, arguments, function, method};
+use crate::library::{HEADERS, PROTOCOL_ERROR, show, subclass};
 
 const MAX_BYTES: usize = 256 << 10;
 
@@ -44,18 +45,21 @@ static METHODS: [Native; 13] = documented![
     method!(set),
     /// `name, value` Adds a value, keeping any others.
     method!(add),
-    /// `fields` Replaces each header that the dict names.
+    /// `fields` Replaces each header that a dict, or other Headers, names.
     method!(extend),
-    /// Each header's first value, by its name in small letters.
+    /// Each header's value, or a list if it has several, by its name in small letters.
     method!(to_dict),
     /// A list of the names, in small letters.
     method!(names),
     /// `name` Whether it has the header.
     method!("contains", |vm: &mut Vm, it: Handle, name: Text| vm[it].0.values(&name).next().is_some()),
-    /// `name` Removes a header.
-    method!("remove", |vm: &mut Vm, it: Handle, name: Text| vm.edit(it).0.remove(&name)),
-    /// How many fields there are.
-    method!("length", |vm: &mut Vm, it: Handle| vm[it].0.iter().count()),
+    /// `name` Removes a header, and gives the Headers.
+    method!("remove", |vm: &mut Vm, it: Handle, name: Text| {
+        vm.edit(it).0.remove(&name);
+        it
+    }),
+    /// How many different names there are.
+    method!("length", |vm: &mut Vm, it: Handle| names(vm, it).len()),
     /// A copy.
     method!("clone", |vm: &mut Vm, it: Handle| vm[it].clone()),
     /// The fields, as they are sent.
@@ -99,7 +103,7 @@ impl Headers {
 fn make(vm: &mut Vm, fields: Option<Gc<Dict>>) -> Outcome {
     let headers = vm.alloc(HEADERS, Headers::default());
     fields
-        .map_or(Ok(headers), |fields| extend(vm, headers, fields))
+        .map_or(Ok(headers), |fields| extend(vm, headers, fields.value()))
         .answer(vm)
 }
 
@@ -118,7 +122,7 @@ fn get_all(vm: &mut Vm, headers: Handle, name: Text) -> Vec<Value> {
 }
 
 fn put(vm: &mut Vm, headers: Handle, name: &str, value: &str, replaces: bool) -> Outcome<Handle> {
-    checked(vm, http::check_field(name, value))?;
+    http::check_field(name, value).map_err(|error| vm.raise(PROTOCOL_ERROR, error.to_string()))?;
     if vm[headers].0.size() + name.len() + value.len() > MAX_BYTES {
         return vm.fail(VALUE_ERROR, "headers may take at most 256 KiB");
     }
@@ -141,28 +145,37 @@ fn add(vm: &mut Vm, headers: Handle, name: Text, value: Value) -> Outcome<Handle
     show::text(vm, value).and_then(|text| put(vm, headers, &name, &text, false))
 }
 
-/// Each of the dict's names replaces the fields that have it.
-fn extend(vm: &mut Vm, headers: Handle, fields: Gc<Dict>) -> Outcome<Handle> {
-    let pairs = pairs(vm, fields)?;
-    for (at, (name, value)) in pairs.iter().enumerate() {
-        put(
-            vm,
-            headers,
-            name,
-            value,
-            at == 0 || pairs[at - 1].0 != *name,
-        )?;
+/// Each name in `fields` replaces the headers that have it.
+fn extend(vm: &mut Vm, headers: Handle, fields: Value) -> Outcome<Handle> {
+    let pairs = match Handle::read(fields) {
+        Some(other) => vm[other]
+            .0
+            .iter()
+            .map(|(name, value)| (name.to_owned(), value.to_owned()))
+            .collect(),
+        None => setting(vm, "extend", fields).and_then(|dict| pairs(vm, dict))?,
+    };
+    for (name, _) in &pairs {
+        vm.edit(headers).0.remove(name);
+    }
+    for (name, value) in &pairs {
+        put(vm, headers, name, value, false)?;
     }
     Ok(headers)
 }
 
-/// By lower-case name, with each one's first value.
 fn to_dict(vm: &mut Vm, headers: Handle) -> Dict {
+    let fields = vm[headers].0.clone();
     let mut dict = Dict::default();
-    for (name, value) in vm[headers].clone().0.iter() {
+    for (name, _) in fields.iter() {
         let name = name.to_ascii_lowercase();
         if dict.get_str(&name).is_none() {
-            dict.set(vm.string(&name), vm.string(value));
+            let values: Vec<_> = fields.values(&name).map(|value| vm.string(value)).collect();
+            let value = match values[..] {
+                [only] => only,
+                _ => vm.list(values).value(),
+            };
+            dict.set(vm.string(&name), value);
         }
     }
     dict

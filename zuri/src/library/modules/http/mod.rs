@@ -5,12 +5,13 @@ mod headers;
 mod server;
 
 use std::io;
+use std::time::{Duration, UNIX_EPOCH};
 
 use shared_runtime::documented;
 use shared_runtime::heap::{Dict, Gc, Value};
 use shared_runtime::lane::Traveller;
 use shared_runtime::library::codec;
-use shared_runtime::library::http::{self, form};
+use shared_runtime::library::http::{self, content, form};
 use shared_runtime::vm::{Flow, Native, Outcome, Vm};
 
 pub use headers::{CLASS as HEADERS_CLASS, Headers};
@@ -19,8 +20,8 @@ use crate::library::error::{ERROR, Raise, VALUE_ERROR};
 use crate::library::native::{Answer, Data, Text, function};
 use crate::library::package::{Constant, Package};
 use crate::library::{
-    CONNECTION_ERROR, HEADERS, HTTP_ERROR, PROTOCOL_ERROR, TIMEOUT_ERROR, TOO_MANY_REDIRECTS_ERROR,
-    UNSUPPORTED_PROTOCOL_ERROR, dict, show,
+    CONNECTION_ERROR, HEADERS, HTTP_ERROR, PROTOCOL_ERROR, TIMEOUT_ERROR, TOO_LARGE_ERROR,
+    TOO_MANY_REDIRECTS_ERROR, UNSUPPORTED_PROTOCOL_ERROR, dict, show,
 };
 
 pub static PACKAGE: Package = Package {
@@ -31,6 +32,7 @@ pub static PACKAGE: Package = Package {
         PROTOCOL_ERROR,
         CONNECTION_ERROR,
         TIMEOUT_ERROR,
+        TOO_LARGE_ERROR,
         TOO_MANY_REDIRECTS_ERROR,
         UNSUPPORTED_PROTOCOL_ERROR,
     ],
@@ -41,6 +43,7 @@ pub static PACKAGE: Package = Package {
     source: concat!(
         include_str!("client.zu"),
         include_str!("multipart.zu"),
+        include_str!("options.zu"),
         include_str!("request.zu"),
         include_str!("response.zu"),
         include_str!("router.zu"),
@@ -54,10 +57,20 @@ pub static STATUS: Package = Package {
     ..Package::new("http.status", "Status codes.")
 };
 
-static FUNCTIONS: [Native; 10] = [
+/// The last second of the year 9999.
+const LATEST_DATE: f64 = 253_402_300_799.0;
+
+static FUNCTIONS: [Native; 14] = [
     function!("_unescape", |_: &mut Vm, text: Text| codec::percent_decode(
-        &text.replace('+', " ")
+        &text
     )),
+    function!("_normal_path", |_: &mut Vm, path: Text| form::normal_path(
+        &path
+    )
+    .into_owned()),
+    function!("_format_date", format_date),
+    function!("_body_text", body_text),
+    function!("_decompress", decompress),
     function!("_reason", |_: &mut Vm, code: i64| {
         u16::try_from(code)
             .ok()
@@ -93,7 +106,10 @@ fn failure(vm: &mut Vm, error: io::Error) -> Flow {
         io::ErrorKind::InvalidData => PROTOCOL_ERROR,
         io::ErrorKind::QuotaExceeded => TOO_MANY_REDIRECTS_ERROR,
         io::ErrorKind::TimedOut => TIMEOUT_ERROR,
-        io::ErrorKind::NotFound | io::ErrorKind::PermissionDenied => ERROR,
+        io::ErrorKind::NotFound | io::ErrorKind::PermissionDenied | io::ErrorKind::OutOfMemory => {
+            ERROR
+        }
+        io::ErrorKind::FileTooLarge => TOO_LARGE_ERROR,
         _ => CONNECTION_ERROR,
     };
     vm.raise(class, error.to_string())
@@ -110,6 +126,28 @@ fn perform<T: Answer>(
     vm.wait(Default::default(), work, |vm, result, _| {
         checked(vm, result).answer(vm)
     })
+}
+
+fn format_date(_: &mut Vm, seconds: f64) -> String {
+    http::format_date(UNIX_EPOCH + Duration::from_secs(seconds.clamp(0.0, LATEST_DATE) as u64))
+}
+
+fn body_text(vm: &mut Vm, content_type: Text, body: Data) -> String {
+    let body = body.bytes(vm);
+    content::latin_1_text(&content_type, body)
+        .unwrap_or_else(|| String::from_utf8_lossy(body).into_owned())
+}
+
+fn decompress(vm: &mut Vm, codings: Text, body: Data, limit: Option<usize>) -> Outcome<Vec<u8>> {
+    let decoded = content::decompress(&codings, body.bytes(vm).to_vec(), size_limit(limit));
+    checked(vm, decoded)
+}
+
+/// Nil and zero are no limit.
+fn size_limit(bytes: Option<usize>) -> u64 {
+    bytes
+        .filter(|&bytes| bytes > 0)
+        .map_or(u64::MAX, |bytes| bytes as u64)
 }
 
 /// Gives each name a list of its values.
@@ -167,9 +205,10 @@ fn part_head(
 /// The parts of a `multipart/form-data` body. There are none if it is of another type.
 fn parts(vm: &mut Vm, content_type: Text, body: Data) -> Outcome<Vec<Value>> {
     let body = body.bytes(vm).to_vec();
-    let parts = form::Multipart::of(&content_type)
-        .map(|multipart| multipart.parts(&body))
-        .unwrap_or_default();
+    let Some(multipart) = checked(vm, form::Multipart::of(&content_type))? else {
+        return Ok(Vec::new());
+    };
+    let parts = checked(vm, multipart.parts(&body))?;
     let record = |part: form::Part| {
         let headers = Headers::from_map(&part.headers).answer(vm)?;
         let (name, filename) = (vm.string(&part.name), part.filename.answer(vm)?);

@@ -1,8 +1,8 @@
-use std::path::PathBuf;
 use std::time::Duration;
 
 use shared_runtime::code::Symbol;
-use shared_runtime::heap::{Gc, Value};
+use shared_runtime::heap::{Gc, List, Value};
+use shared_runtime::io::files::{path_from_text, path_to_text};
 use shared_runtime::lane::Traveller;
 use shared_runtime::library::http::{
     self, Entrance, Exchange, Options, Outgoing, Reply, Responder, Server, Writer, files, form,
@@ -18,7 +18,7 @@ use crate::concurrency::{task, wait};
 use crate::library::HTTP_PART;
 use crate::library::error::Raise;
 use crate::library::modules::net::{self, limit, tls};
-use crate::library::native::{Answer, Callback, Data, Text, arguments, function};
+use crate::library::native::{Answer, Callback, Data, Text, arguments, each_of, function};
 
 /// The entrance that a server's isolates share.
 #[derive(Clone)]
@@ -76,7 +76,7 @@ fn peer(vm: &mut Vm, serving: Value) -> Outcome {
     }
 }
 
-pub static FUNCTIONS: [Native; 15] = [
+pub static FUNCTIONS: [Native; 16] = [
     function!("_door", door),
     function!("_stop", |vm: &mut Vm, door: Gc<Door>| vm[door].0.stop()),
     function!("_admit", admit),
@@ -84,6 +84,7 @@ pub static FUNCTIONS: [Native; 15] = [
     function!("_spawn_worker", task::spawn_unplaced),
     function!("_open", open),
     function!("_cut", |vm: &mut Vm, it: Handle| vm[it].server.close()),
+    function!("_flush", |vm: &mut Vm, it: Handle| vm[it].server.flush()),
     function!("_next", next),
     function!("_peer", peer),
     function!("_respond", respond),
@@ -129,6 +130,12 @@ fn open(
 ) -> Outcome<Handle> {
     let tls = tls.map(|config| vm[config].0.acceptor()).transpose();
     let tls = checked(vm, tls)?;
+    let seconds = vm
+        .field(settings, symbol!("header_timeout"))
+        .unwrap_or_default();
+    let seconds = setting::<Option<f64>>(vm, "header_timeout", seconds)?;
+    let head_timeout =
+        limit(seconds.map(|it| (it * 1000.0).ceil() as usize)).unwrap_or(Duration::MAX);
     let mut count = |name| {
         let value = vm.field(settings, Symbol::new(name)).unwrap_or_default();
         setting::<Option<usize>>(vm, name, value)
@@ -139,7 +146,7 @@ fn open(
         max_head_bytes: count("max_header_size")?,
         max_header_count: count("max_header_count")?,
         max_body_bytes: count("max_body_size")? as u64,
-        head_timeout: time(count("header_timeout")?),
+        head_timeout,
         idle_timeout: time(count("keep_alive_timeout")?),
         stall_timeout: time(count("read_timeout")?.max(count("write_timeout")?)),
         max_requests: count("max_keep_alive_requests")?,
@@ -260,24 +267,42 @@ fn respond(
     send(vm, serving, status, headers, body.into())
 }
 
-fn find_file(vm: &mut Vm, root: Text, path: Text) -> Outcome {
-    let found = files::find(PathBuf::from(&*root), path.to_string());
-    perform(vm, async {
-        Ok(found
-            .await
-            .and_then(|path| path.into_os_string().into_string().ok()))
-    })
+fn find_file(
+    vm: &mut Vm,
+    root: Text,
+    path: Text,
+    index_files: Gc<List>,
+    allows_dotfiles: bool,
+) -> Outcome {
+    let index_files = each_of::<Text>(vm, "serve_files", index_files)?;
+    let site = files::Site {
+        root: path_from_text(&root),
+        index_files: index_files.iter().map(|name| name.to_string()).collect(),
+        allows_dotfiles,
+    };
+    let found = site.find(path.to_string());
+    perform(vm, async { Ok(found.await.map(path_to_text)) })
 }
 
-/// Gives the status that was sent. Only a plain success may turn into a range, or into "not modified".
+/// `source` is a `_FileBody`. Gives the status that was sent. Only a plain success with a whole file may turn into a
+/// range, or into "not modified".
 fn respond_with_file(
     vm: &mut Vm,
     serving: Handle,
     status: i64,
     headers: headers::Handle,
-    path: Text,
+    source: Value,
     asked: headers::Handle,
 ) -> Outcome {
+    let field = |vm: &Vm, name| vm.field(source, Symbol::new(name)).unwrap_or_default();
+    let path: Text = setting(vm, "file", field(vm, "path"))?;
+    let offset: Option<usize> = setting(vm, "file", field(vm, "offset"))?;
+    let length: Option<usize> = setting(vm, "file", field(vm, "length"))?;
+    let sends_etag = field(vm, "etag") == Value::TRUE;
+    let part = offset.or(length).map(|_| {
+        let start = offset.unwrap_or(0) as u64;
+        start..length.map_or(u64::MAX, |length| start.saturating_add(length as u64))
+    });
     let maps = (|| {
         Ok((
             http::status(status)?,
@@ -285,16 +310,24 @@ fn respond_with_file(
             vm[asked].to_map()?,
         ))
     })();
-    let ((status, headers, asked), path) = (checked(vm, maps)?, PathBuf::from(&*path));
+    let ((status, headers, asked), path) = (checked(vm, maps)?, path_from_text(&path));
     let is_plain = status == http::StatusCode::OK;
-    let opening =
-        async move { files::reply(path, &if is_plain { asked } else { Default::default() }).await };
+    let opening = async move {
+        match part {
+            Some(part) => files::reply_with_part(path, part).await,
+            None if is_plain => files::reply(path, &asked).await,
+            None => files::reply(path, &Default::default()).await,
+        }
+    };
     let how = shared_runtime::task::Wait {
         keep: serving.value(),
         ..Default::default()
     };
     vm.wait(how, opening, move |vm, reply, serving| {
         let mut reply = vm.check(reply, "send the file")?;
+        if !sends_etag {
+            reply.headers.remove(http::header::ETAG);
+        }
         reply.headers.extend(headers);
         reply.status = if is_plain { reply.status } else { status };
         let sent = Value::int(reply.status.as_u16().into());

@@ -3,7 +3,7 @@
 use std::io;
 
 use futures_lite::future::poll_once;
-use shared_runtime::heap::{Gc, Value};
+use shared_runtime::heap::{Gc, List, Value};
 use shared_runtime::io::Stream;
 use shared_runtime::io::tls::Settings;
 use shared_runtime::lane::Traveller;
@@ -12,7 +12,7 @@ use shared_runtime::{documented, object};
 
 use super::{Direction, Endpoint, Handle, Made, perform, state, stream, transfer};
 use crate::library::error::Raise;
-use crate::library::native::{Data, Rest, Text, arguments, function, method};
+use crate::library::native::{Data, Rest, Text, arguments, each_of, function, method};
 use crate::library::package::Package;
 use crate::library::{TLS_CONFIG, TLS_STREAM, subclass};
 
@@ -55,7 +55,7 @@ static METHODS: [Native; 2] = documented![
     /// Sends what it can, and gives whether nothing is left.
     method!(try_flush),
 ];
-static CONFIG_METHODS: [Native; 5] = documented![
+static CONFIG_METHODS: [Native; 7] = documented![
     method!("@new", |vm: &mut Vm, this: Value, _: Rest| {
         let config = vm.alloc(TLS_CONFIG, Config::default());
         subclass::initialise(vm, this, config)
@@ -64,6 +64,10 @@ static CONFIG_METHODS: [Native; 5] = documented![
     method!(set_cert_chain),
     /// `pem` Trusts a further authority.
     method!(add_ca_pem),
+    /// `min?, max?` Limits the versions of TLS. Each is '1.2' or '1.3'.
+    method!(set_versions),
+    /// `names` Sets the application protocols to offer, most wanted first.
+    method!(set_alpn),
     /// `on` Whether to trust any certificate.
     method!("set_insecure", |vm: &mut Vm, it: Gc<Config>, on: bool| vm.edit(it).0.insecure = on),
     /// `on` Whether a server demands a certificate of its clients.
@@ -95,6 +99,25 @@ fn add_ca_pem(vm: &mut Vm, config: Gc<Config>, pem: Data) -> Outcome<()> {
     let pem = pem.bytes(vm).to_vec();
     let added = vm.edit(config).0.add_authorities(&pem);
     vm.check(added, "trust the authority")
+}
+
+fn set_versions(
+    vm: &mut Vm,
+    config: Gc<Config>,
+    min: Option<Text>,
+    max: Option<Text>,
+) -> Outcome<()> {
+    let set = vm
+        .edit(config)
+        .0
+        .set_versions(min.as_deref(), max.as_deref());
+    vm.check(set, "set the versions")
+}
+
+fn set_alpn(vm: &mut Vm, config: Gc<Config>, names: Gc<List>) -> Outcome<()> {
+    let names = each_of::<Text>(vm, "set_alpn", names)?;
+    vm.edit(config).0.protocols = names.iter().map(|name| name.as_bytes().to_vec()).collect();
+    Ok(())
 }
 
 fn connect(vm: &mut Vm, socket: Handle, config: Gc<Config>, host: Text) -> Outcome {

@@ -1,4 +1,4 @@
-mod environment;
+pub mod environment;
 pub mod exit;
 mod paths;
 mod process;
