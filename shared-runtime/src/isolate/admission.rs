@@ -220,6 +220,11 @@ pub async fn join_any(handles: &[Arc<Handle>], lender: Option<&Lender>) -> usize
 
 /// Rule 4. False if nothing is queued.
 pub(crate) fn relieve() -> bool {
-    SIZE.get()
-        .is_some_and(|&size| PLACES.force(size, wake_drainers))
+    let admitted = SIZE
+        .get()
+        .is_some_and(|&size| PLACES.force(size, wake_drainers));
+    if admitted {
+        super::tenure::note_starved(pool::Time::now());
+    }
+    admitted
 }

@@ -3,8 +3,9 @@
 //! Each isolate decides for itself, whenever it goes idle or runs out of fuel. It gives up its place once it has been
 //! waiting or polling, on and off, for `WAITING_TIME`. It takes one again once it has computed for `BUSY_TIME`.
 //!
-//! If giving up a place lets a queued isolate in, the pool was *starved*. Then for a while every isolate gives up
-//! its place as soon as it waits, so that a long queue of isolates that will only wait starts quickly.
+//! If a queued isolate gets in because a place is given up, or because nothing else can run, the pool was *starved*.
+//! Then for a while every isolate gives up its place as soon as it waits, so that a long queue of isolates that will
+//! only wait starts quickly.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
@@ -29,6 +30,10 @@ const SPIN_TIME: Duration = Duration::from_millis(5);
 /// In nanoseconds on the pool's clock.
 static STARVED_UNTIL: AtomicU64 = AtomicU64::new(0);
 
+pub(super) fn note_starved(now: Time) {
+    STARVED_UNTIL.store((now + STARVED_TIME).nanos(), Ordering::Relaxed);
+}
+
 fn is_starved(now: Time) -> bool {
     now.nanos() < STARVED_UNTIL.load(Ordering::Relaxed)
 }
@@ -38,7 +43,9 @@ fn is_starved(now: Time) -> bool {
 pub(super) struct Tenure {
     /// Its first wait since it was last busy.
     waiting_since: Option<Time>,
-    /// When it first ran out of fuel since its last wait.
+    /// Whether it has run out of fuel since its last wait. Every send ends a turn early, so once proves nothing.
+    has_refuelled: bool,
+    /// When it ran out of fuel for the second time since its last wait.
     computing_since: Option<Time>,
     /// How much of its waiting counts as work, because of a short sleep.
     allowance: Option<Duration>,
@@ -57,6 +64,7 @@ impl Tenure {
     /// The isolate is about to wait. If it keeps its place for now, gives the time at which to call this again.
     #[inline]
     pub fn on_wait(&mut self, claim: &Claim) -> Option<Time> {
+        self.has_refuelled = false;
         self.computing_since = None;
         if !claim.is_held() {
             return None;
@@ -72,7 +80,7 @@ impl Tenure {
         };
         let deadline = Some(since + limit).filter(|&deadline| deadline > now);
         if deadline.is_none() && PLACES.give_up(size(), claim) {
-            STARVED_UNTIL.store((now + STARVED_TIME).nanos(), Ordering::Relaxed);
+            note_starved(now);
         }
         match self.child {
             // Nothing wakes it when the program ends, unless that is what it waits for.
@@ -88,7 +96,8 @@ impl Tenure {
             self.on_wait(claim);
             return true;
         }
-        if self.waiting_since.is_some() || !claim.is_held() {
+        let is_computing = std::mem::replace(&mut self.has_refuelled, true);
+        if is_computing && (self.waiting_since.is_some() || !claim.is_held()) {
             let now = Time::now();
             if now >= *self.computing_since.get_or_insert(now) + BUSY_TIME {
                 self.waiting_since = None;

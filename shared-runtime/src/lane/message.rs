@@ -75,10 +75,17 @@ thread_local! {
 /// A traveller may hold the last reference to a lane, whose messages hold more lanes, to any depth. So only the
 /// outermost drop does the work, in a loop, and the native stack stays shallow.
 impl Drop for Tape {
+    #[inline]
     fn drop(&mut self) {
-        if self.travellers().next().is_none() {
-            return;
+        if self.travellers().next().is_some() {
+            self.drop_nodes_in_turn();
         }
+    }
+}
+
+impl Tape {
+    #[inline(never)]
+    fn drop_nodes_in_turn(&mut self) {
         TO_DROP.with(|to_drop| {
             let nodes = std::mem::take(&mut self.nodes);
             if let Some(waiting) = &mut *to_drop.borrow_mut() {

@@ -7,7 +7,6 @@ use shared_runtime::heap::{Gc, List, Object, Trace, Tracer, Value};
 use shared_runtime::lane::{self, Lane, Message, SendError, Traveller};
 use shared_runtime::task::{Awaited, Wait};
 use shared_runtime::vm::{Native, Outcome, Vm};
-use smallvec::SmallVec;
 
 use super::crossing::{Faithful, place_in_message, refuse};
 use super::subscription::{self, Subscription};
@@ -188,16 +187,22 @@ fn select(vm: &mut Vm, channels: Gc<List>, timeout: Option<f64>) -> Outcome {
     if vm[channels].is_empty() {
         return vm.fail(VALUE_ERROR, "select() expects at least one channel");
     }
-    let natives = (0..vm[channels].len())
-        .map(|index| item_of(vm, "select", channels, index))
-        .collect::<Outcome<SmallVec<[Gc<Channel>; 8]>>>()?;
-    for (index, &channel) in natives.iter().enumerate() {
+    let count = vm[channels].len();
+    for index in 0..count {
+        item_of::<Gc<Channel>>(vm, "select", channels, index)?;
+    }
+    for index in 0..count {
+        let channel: Gc<Channel> = item_of(vm, "select", channels, index)?;
         let given = vm[channels][index];
         if let Some(outcome) = vm.try_receive(|vm| &vm[channel].lane, given, selected) {
             return outcome;
         }
     }
-    let lanes = natives.iter().map(|&it| vm[it].lane.clone()).collect();
+    let mut lanes = Vec::with_capacity(count);
+    for index in 0..count {
+        let channel: Gc<Channel> = item_of(vm, "select", channels, index)?;
+        lanes.push(vm[channel].lane.clone());
+    }
     let how = Wait {
         keep: channels.value(),
         on: Awaited::Select,

@@ -371,7 +371,7 @@ pub fn position(found: Option<usize>) -> i64 {
 }
 
 /// An item of a list that is a function's first argument, checked as an argument would be.
-#[inline]
+#[inline(always)]
 pub fn item_of<T: Argument>(
     vm: &mut Vm,
     function: &str,
@@ -379,7 +379,16 @@ pub fn item_of<T: Argument>(
     index: usize,
 ) -> Outcome<T> {
     let item = vm[list][index];
-    match T::read(item).or_else(|| T::read(subclass::native(vm, item))) {
+    match T::read(item) {
+        Some(item) => Ok(item),
+        None => unusual_item(vm, function, item),
+    }
+}
+
+/// It is an instance of a subclass, or else of the wrong type.
+#[cold]
+fn unusual_item<T: Argument>(vm: &mut Vm, function: &str, item: Value) -> Outcome<T> {
+    match T::read(subclass::native(vm, item)) {
         Some(item) => Ok(item),
         None => {
             let expected = format!("a list in which each item is {}", T::EXPECTED);
