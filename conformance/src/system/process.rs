@@ -22,6 +22,11 @@ pub const CHECKS: &[Check] = &[
         closed_pipe,
     ),
     (
+        "flood-worker",
+        "a closed pipe that a worker's process meets ends the program quietly",
+        closed_pipe,
+    ),
+    (
         "flood-cleanup",
         "a closed pipe lets cleanups run",
         closed_pipe_cleans_up,

@@ -94,11 +94,14 @@ fn write(descriptor: impl AsFd, bytes: &[u8], safe_bytes: &mut Option<usize>) {
     }
 }
 
-/// A worker's process shares this one's output. If its exit status says that the reader has gone, this one stops too.
-pub(crate) fn heed_status_of_worker(status: std::process::ExitStatus) {
-    if status.code() == Some(CLOSED_PIPE_STATUS) {
+/// Whether a worker's process ended because the reader of its output had gone. That output is this process's too, so
+/// this one then stops as well.
+pub(crate) fn stop_if_closed_for_worker(status: std::process::ExitStatus) -> bool {
+    let was_closed = status.code() == Some(CLOSED_PIPE_STATUS);
+    if was_closed {
         stop_for_lost_output(&io::ErrorKind::BrokenPipe.into());
     }
+    was_closed
 }
 
 fn stop_for_lost_output(error: &io::Error) {

@@ -1,6 +1,7 @@
 //! What the rest of the program holds of an isolate.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::admission::Unstarted;
 use super::places::Claim;
@@ -22,6 +23,8 @@ pub struct Handle {
     pub(super) process: Option<Arc<ChildProcess>>,
     /// From just before it reports a failure until that is heeded.
     pub(super) notice: Spin<Option<Notice>>,
+    /// Whether a service answers for it, so that no failure of its own needs a warning.
+    pub(super) is_supervised: AtomicBool,
 }
 
 impl Handle {
@@ -43,6 +46,12 @@ impl Handle {
 
     pub async fn ended(&self) -> &Report {
         self.report.wait().await
+    }
+
+    pub(super) fn give_notice(&self, notice: impl FnOnce() -> Notice) {
+        if !self.is_supervised.load(Ordering::SeqCst) {
+            *self.notice.lock() = Some(notice());
+        }
     }
 
     /// The program has been told how it ended, so a failure needs no warning.

@@ -158,8 +158,8 @@ impl Isolate {
 
     #[cold]
     fn give_notice(&self, identity: &Identity, report: &str) {
-        let notice = identity.notice(self.dialect.language.vocabulary().isolate, report);
-        *self.handle.notice.lock() = Some(notice);
+        let noun = self.dialect.language.vocabulary().isolate;
+        self.handle.give_notice(|| identity.notice(noun, report));
     }
 
     #[inline(always)]

@@ -63,13 +63,16 @@ impl ChildProcess {
             _ = self.process.kill();
         }
         let status = self.process.wait().await;
-        if let (Ok(None) | Err(_), Ok(status)) = (&conversed, &status) {
-            output::heed_status_of_worker(*status);
-        }
         let cause = match (conversed, status) {
             (Ok(Some(report)), _) => return report,
             _ if self.killed.load(Ordering::SeqCst) => {
                 return Err(Failure::new(FailureKind::Killed, "terminated".into()));
+            }
+            (_, Ok(status)) if output::stop_if_closed_for_worker(status) => {
+                return Err(Failure::new(
+                    FailureKind::Cancelled,
+                    "its output was closed".into(),
+                ));
             }
             (Err(error), _) if !is_hang_up(&error) => error.to_string(),
             (_, Ok(status)) => status.to_string(),
@@ -124,7 +127,7 @@ pub fn spawn_process(
         if let Err(failure) = &report
             && failure.needs_warning()
         {
-            *shared_handle.notice.lock() = Some(identity.notice(noun, &failure.text));
+            shared_handle.give_notice(|| identity.notice(noun, &failure.text));
         }
         conversation.refuse_requests();
         link.close_lanes();

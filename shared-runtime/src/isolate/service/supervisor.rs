@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use futures_channel::oneshot;
@@ -137,6 +138,7 @@ impl Service {
         let incarnation = self.state.lock().incarnation + 1;
         let launched = self.recipe.launch(self, incarnation);
         let worker = launched.map_err(BootFailure::Spawn)?;
+        worker.handle.is_supervised.store(true, Ordering::SeqCst);
         let booting = Booting(Some(worker.clone()));
         let mut state = self.state.lock();
         state.incarnation = incarnation;
@@ -212,7 +214,7 @@ impl Service {
     }
 }
 
-/// Waits for a worker to end. The service answers for it, so a failure needs no warning.
+/// Waits for a worker to end. One that failed before it was marked as supervised has left a warning, which this withdraws.
 async fn describe_end(worker: &Worker) -> String {
     let report = worker.handle.ended().await;
     worker.handle.heed();
