@@ -238,8 +238,13 @@ impl Vm {
     pub fn spend_fuel_on(&mut self, bytes: usize) {
         let cost = i32::try_from(bytes / BYTES_PER_FUEL).unwrap_or(i32::MAX);
         if cost > 0 {
-            let left = self.fuel_left().saturating_sub(cost);
-            self.refuel(left.max(0));
+            let left = self.fuel_left().max(0);
+            let spent = cost.min(left);
+            self.refuel(left - spent);
+            // A clock that counts fuel is charged for the rest too.
+            if let Some(clock) = crate::pool::work_clock() {
+                clock.charge(cost.saturating_sub(spent));
+            }
         }
     }
 
