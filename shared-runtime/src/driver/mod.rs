@@ -21,6 +21,7 @@ use debugging::Debugging;
 pub use engine::{Engine, is_embedded};
 pub use error::Error;
 pub use interactive::Interactive;
+pub use repl::is_repl;
 
 use crate::code::{self, Captured, Lambda};
 use crate::heap::Routine;

@@ -5,6 +5,7 @@ mod terminal;
 
 use std::cell::RefCell;
 use std::io::{self, IsTerminal};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use rustyline::error::ReadlineError;
 
@@ -20,8 +21,16 @@ use terminal::Terminal;
 /// What people type to leave one REPL or another.
 const FAREWELLS: [&str; 5] = ["exit", "quit", ".exit", "$exit", "$quit"];
 
+static IS_RUNNING: AtomicBool = AtomicBool::new(false);
+
+/// Whether this process is a REPL.
+pub fn is_repl() -> bool {
+    IS_RUNNING.load(Ordering::Relaxed)
+}
+
 /// `name` is the command's. Without a terminal it reads entries all the same, but shows no prompts.
 pub fn run(language: &'static dyn Interactive, name: &str) -> ! {
+    IS_RUNNING.store(true, Ordering::Relaxed);
     super::take_over_process(language.dialect());
     let session = Session::start(language, |status| output::exit(status));
     let session = RefCell::new(session.unwrap_or_else(|error| fail(&error.to_string())));

@@ -206,8 +206,16 @@ async fn shake_hands(stream: &Stream, mut tls: Connection) -> io::Result<()> {
 
 impl Stream {
     /// Whether a TLS peer's data has ended with no `close_notify`, so that some of it may be missing.
-    pub(crate) fn is_truncated(&self) -> bool {
+    pub fn is_truncated(&self) -> bool {
         self.with_state(|state| state.device().is_ok_and(|device| device.is_truncated))
+    }
+
+    /// The application protocol that the handshake agreed on (ALPN).
+    pub fn application_protocol(&self) -> Option<Vec<u8>> {
+        self.with_state(|state| {
+            let tls = state.device().ok()?.tls.as_ref()?;
+            tls.alpn_protocol().map(<[u8]>::to_vec)
+        })
     }
 
     /// In DER form.

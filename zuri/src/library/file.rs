@@ -63,10 +63,13 @@ macro_rules! on_path {
 pub static METHODS: [Native; 28] = documented![
     /// Whether anything is at its path.
     method!("exists", |vm: &mut Vm, file: Handle| vm[file].standard.is_some() || vm[file].path.exists()),
-    /// The path that it was made with.
+    /// The path that it was made with, or renamed to.
     method!("path", |vm: &mut Vm, file: Handle| text_of(&vm[file].path)),
     /// The last part of its path.
-    method!("name", |vm: &mut Vm, file: Handle| vm[file].path.file_name().map(text_of)),
+    method!("name", |vm: &mut Vm, file: Handle| {
+        let path = &vm[file].path;
+        text_of(path.file_name().unwrap_or(path.as_os_str()))
+    }),
     /// The mode that it was made with.
     method!("mode", |vm: &mut Vm, file: Handle| vm[file].mode.clone()),
     /// Whether it is open.
@@ -75,10 +78,10 @@ pub static METHODS: [Native; 28] = documented![
     method!("is_closed", |vm: &mut Vm, file: Handle| !vm[file].is_open()),
     /// Writes out buffered standard output. Other files have no buffer.
     method!("flush", |_: &mut Vm, _: Handle| output::flush()),
-    /// Removes it.
-    on_path!("delete", |path| files::remove_file(path)),
-    /// `to` Moves it.
-    on_path!("rename", |path, to: PathBuf| files::move_path(path, &to)),
+    /// Closes it, and removes it.
+    method!(delete),
+    /// `to` Moves it. It then stands for the new path.
+    method!(rename),
     /// `to` Copies it.
     on_path!("copy", |path, to: PathBuf| files::copy_file(path, &to)),
     /// `link` Makes a symbolic link to it.
@@ -89,7 +92,7 @@ pub static METHODS: [Native; 28] = documented![
     on_path!("truncate", |path, length: Option<usize>| truncate(path, length.unwrap_or(0))),
     /// `accessed, modified` Sets its times, in seconds. A negative one is left as it is.
     on_path!("set_times", |path, accessed: f64, modified: f64| set_times(path, accessed, modified)),
-    /// Its path from the root.
+    /// Its path from the root, with every link followed if it exists.
     method!(abs_path),
     /// A dict of its size, times, permissions and the like.
     method!(stats),
@@ -294,6 +297,11 @@ fn require_open(vm: &mut Vm, file: Handle, method: &str) -> Outcome<()> {
 
 /// Reading a part leaves the file open, for the next part. Text is read on to the end of its last character.
 fn read(vm: &mut Vm, file: Handle, length: Option<usize>) -> Outcome {
+    // Opening a file in mode 'w' would empty it before the read could fail.
+    if !vm[file].mode.contains(['r', '+']) {
+        let why = format!("its mode is '{}'", vm[file].mode);
+        return checked(vm, file, "read", Err(io::Error::other(why)));
+    }
     let is_text = !vm[file].mode.contains('b');
     let work = move |stream: Stream| async move {
         let mut bytes = stream.read_exactly(length.unwrap_or(usize::MAX)).await?;
@@ -440,7 +448,21 @@ fn is_tty(vm: &mut Vm, file: Handle) -> bool {
 }
 
 fn abs_path(vm: &mut Vm, file: Handle) -> Outcome<String> {
-    checked(vm, file, "resolve", std::path::absolute(&vm[file].path)).map(text_of)
+    let path = &vm[file].path;
+    let absolute = fs::canonicalize(path).or_else(|_| std::path::absolute(path));
+    checked(vm, file, "resolve", absolute).map(text_of)
+}
+
+fn delete(vm: &mut Vm, file: Handle) -> Outcome<bool> {
+    close(vm, file)?;
+    checked(vm, file, "delete", files::remove_file(&vm[file].path))?;
+    Ok(true)
+}
+
+fn rename(vm: &mut Vm, file: Handle, to: PathBuf) -> Outcome<bool> {
+    checked(vm, file, "rename", files::move_path(&vm[file].path, &to))?;
+    vm.edit(file).path = to;
+    Ok(true)
 }
 
 fn truncate(path: &Path, length: usize) -> io::Result<()> {

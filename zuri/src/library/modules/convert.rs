@@ -6,7 +6,6 @@ use shared_runtime::documented;
 use shared_runtime::library::codec;
 use shared_runtime::vm::{Outcome, Vm};
 
-use crate::library::bigint;
 use crate::library::error::{Raise, VALUE_ERROR};
 use crate::library::native::{Data, Text, Whole, function};
 use crate::library::package::Package;
@@ -39,11 +38,18 @@ fn decoded(vm: &mut Vm, format: &str, bytes: Result<Vec<u8>, String>) -> Outcome
 }
 
 fn from_base(vm: &mut Vm, digits: Text, base: i64) -> Outcome<Whole> {
-    let integer = BigInt::from_str_radix(&digits, bigint::radix(vm, Some(base))?).map(Whole);
-    integer.map_err(|_| {
-        vm.raise(
+    let Ok(radix @ 2..=36) = u32::try_from(base) else {
+        return vm.fail(
+            VALUE_ERROR,
+            format!("a base must be from 2 to 36, got {base}"),
+        );
+    };
+    // The parser would skip underscores.
+    match BigInt::from_str_radix(&digits, radix) {
+        Ok(integer) if !digits.contains('_') => Ok(Whole(integer)),
+        _ => vm.fail(
             VALUE_ERROR,
             format!("'{}' is not a number in base {base}", &*digits),
-        )
-    })
+        ),
+    }
 }

@@ -8,6 +8,7 @@ use shared_runtime::heap::{Dict, Gc, List, Value};
 use shared_runtime::library::zone;
 use shared_runtime::vm::{Outcome, Vm};
 
+use super::os::environment;
 use crate::library::dict;
 use crate::library::error::{Raise, VALUE_ERROR};
 use crate::library::native::{Text, each_of, function};
@@ -81,7 +82,8 @@ fn named_zone(name: &str) -> Option<TimeZone> {
 /// Without a name, the system's.
 fn zone(vm: &mut Vm, name: Option<Text>) -> Outcome<TimeZone> {
     let Some(name) = name else {
-        return zone::system().map_err(|why| vm.raise(VALUE_ERROR, why));
+        let variable = environment::get("TZ");
+        return zone::with_variable(variable.as_deref()).map_err(|why| vm.raise(VALUE_ERROR, why));
     };
     named_zone(&name)
         .ok_or_else(|| vm.raise(VALUE_ERROR, format!("unknown time zone '{}'", &*name)))

@@ -182,6 +182,9 @@ fn pbkdf2(
         );
     };
     let length = length.unwrap_or_else(|| (algorithm.start)().output_size());
+    if length == 0 {
+        return vm.fail(VALUE_ERROR, "pbkdf2() cannot make an empty key");
+    }
     vm.check_bytes(length)?;
     let mut key = vec![0; length];
     (algorithm.pbkdf2)(password.bytes(vm), salt.bytes(vm), rounds, &mut key);

@@ -1,5 +1,5 @@
-use shared_runtime::documented;
 use shared_runtime::heap::Value;
+use shared_runtime::{documented, driver};
 
 use super::terminal;
 use crate::library::console::{capture_begin, capture_depth, capture_end};
@@ -27,7 +27,7 @@ pub static PACKAGE: Package = Package {
         /// Standard error, as a file.
         Constant::new("stderr", |vm| standard(vm, Standard::Error)),
         /// Whether this is an interactive session.
-        Constant::new("is_repl", |_| Value::FALSE),
+        Constant::new("is_repl", |_| Value::bool(driver::is_repl())),
         /// For `seek`: from the start.
         Constant::new("SEEK_SET", |_| Value::int(0)),
         /// For `seek`: from the present offset.

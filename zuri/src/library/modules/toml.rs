@@ -20,6 +20,7 @@ pub static PACKAGE: Package = Package {
         function!("_store", store),
         function!("_add_table", add_table),
         function!("_spelling", spelling),
+        function!("_split_at", split_at),
         function!("_inside", inside),
         function!("_set_prefix", set_prefix),
     ]],
@@ -255,6 +256,27 @@ fn spelling(vm: &mut Vm, text: Text, path: Gc<List>) -> Outcome<Option<Value>> {
         Ok(pair.and_then(|(key, item)| Some(pair_parts(&[key], item.as_value()?))))
     })?;
     Ok(parts.map(|parts| text::list(vm, parts.iter().map(String::as_str))))
+}
+
+/// The text before the pair at a path, its whole dotted key, and the text after it. The space and comments around the
+/// pair belong to it, but its line break does not.
+fn split_at(vm: &mut Vm, text: Text, path: Gc<List>) -> Outcome {
+    /// No document can hold this character.
+    const MARK: &str = "\0";
+
+    let (document, ()) = at_path(vm, text, path, |_, holder, key| {
+        let table = holder.as_table_like_mut().ok_or(NO_TABLE)?;
+        let (mut key, item) = table.get_key_value_mut(key).ok_or(NO_TABLE)?;
+        *key.leaf_decor_mut() = Decor::new(MARK, MARK);
+        let value = item.as_value_mut().ok_or(NO_TABLE)?;
+        value.decor_mut().set_suffix(MARK);
+        Ok(())
+    })?;
+    let marked = document.to_string();
+    match marked.split(MARK).collect::<Vec<_>>()[..] {
+        [before, key, _value, after] => Ok(text::list(vm, [before, key, after].into_iter())),
+        _ => vm.fail(ERROR, NO_TABLE),
+    }
 }
 
 /// The parts of each item of an array or an inline table, what follows the last, and whether a comma does.

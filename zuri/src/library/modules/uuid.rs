@@ -84,6 +84,15 @@ fn named(
     Ok(build(digest.unwrap_or_default()).into_uuid())
 }
 
+/// Twelve hexadecimal digits, perhaps with the separators of a MAC address.
+fn parse_node(text: &str) -> Option<u64> {
+    let digits = text.replace([':', '-'], "");
+    if digits.len() != 12 || !digits.bytes().all(|digit| digit.is_ascii_hexdigit()) {
+        return None;
+    }
+    u64::from_str_radix(&digits, 16).ok()
+}
+
 /// No two calls get the same tick.
 fn timed(
     vm: &mut Vm,
@@ -95,9 +104,7 @@ fn timed(
     static RANDOM: LazyLock<u64> = LazyLock::new(|| fastrand::u64(..) | MULTICAST);
     static NEXT_TICK: AtomicU64 = AtomicU64::new(0);
 
-    let Ok(node) = node.map_or(Ok(*RANDOM), |node| {
-        u64::from_str_radix(&node.replace([':', '-'], ""), 16)
-    }) else {
+    let Some(node) = node.map_or(Some(*RANDOM), |text| parse_node(&text)) else {
         return vm.fail(VALUE_ERROR, "a node must be 12 hexadecimal digits");
     };
     let elapsed = shared_runtime::pool::wall_clock()

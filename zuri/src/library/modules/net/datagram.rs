@@ -1,19 +1,19 @@
 //! UDP.
 
 use std::io;
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use shared_runtime::documented;
 use shared_runtime::io::Datagrams;
 use shared_runtime::vm::{Native, Outcome, Vm};
 
 use super::address::Address;
+use super::options::{get, narrow, set};
 use super::{Direction, Endpoint, Handle, establish, perform, state, transfer};
 use crate::library::dict;
-use crate::library::error::Raise;
 use crate::library::native::{Answer, Data, Text, method};
 
-pub static METHODS: [Native; 11] = documented![
+pub static METHODS: [Native; 20] = documented![
     /// `address` Takes an address to receive at.
     method!(bind),
     /// `address` Sets where `send` goes, and receives only from there.
@@ -26,16 +26,50 @@ pub static METHODS: [Native; 11] = documented![
     method!(receive),
     /// `length` The same as `receive`.
     method!("receive_from", receive),
-    /// `length` Like `receive`, but the datagram will be received again.
+    /// `length?` Like `receive`, but the datagram will be received again. The default length is 1.
     method!(peek),
-    /// `length` Like `peek`, but gives the sender too.
+    /// `length?` Like `peek`, but gives the sender too.
     method!(peek_from),
     /// `on` Whether it may send to a broadcast address.
     method!("set_broadcast", |vm: &mut Vm, it: Handle, on: bool| set(vm, it, |it| it.set_broadcast(on))),
+    /// Whether it may send to a broadcast address.
+    method!("get_broadcast", |vm: &mut Vm, it: Handle| get(vm, it, |it| it.broadcast())),
+    /// `on` Whether what it sends to an IPv4 group comes to this machine too.
+    method!("set_multicast_loop_v4", |vm: &mut Vm, it: Handle, on: bool| {
+        set(vm, it, |it| it.set_multicast_loop_v4(on))
+    }),
+    /// Whether what it sends to an IPv4 group comes to this machine too.
+    method!("get_multicast_loop_v4", |vm: &mut Vm, it: Handle| get(vm, it, |it| it.multicast_loop_v4())),
+    /// `on` Whether what it sends to an IPv6 group comes to this machine too.
+    method!("set_multicast_loop_v6", |vm: &mut Vm, it: Handle, on: bool| {
+        set(vm, it, |it| it.set_multicast_loop_v6(on))
+    }),
+    /// Whether what it sends to an IPv6 group comes to this machine too.
+    method!("get_multicast_loop_v6", |vm: &mut Vm, it: Handle| get(vm, it, |it| it.multicast_loop_v6())),
+    /// `hops` Sets how many hops a datagram for an IPv4 group may make.
+    method!("set_multicast_ttl_v4", |vm: &mut Vm, it: Handle, hops: usize| {
+        set(vm, it, |it| it.set_multicast_ttl_v4(narrow(hops)?))
+    }),
+    /// How many hops a datagram for an IPv4 group may make.
+    method!("get_multicast_ttl_v4", |vm: &mut Vm, it: Handle| {
+        get(vm, it, |it| it.multicast_ttl_v4().map(i64::from))
+    }),
     /// `group, interface?` Receives what is sent to an IPv4 group.
-    method!(join_multicast_v4),
+    method!("join_multicast_v4", |vm: &mut Vm, it: Handle, group: Text, interface: Option<Text>| {
+        set(vm, it, |it| it.join_multicast_v4(&ipv4(Some(group))?, &ipv4(interface)?))
+    }),
+    /// `group, interface?` Stops receiving what is sent to an IPv4 group.
+    method!("leave_multicast_v4", |vm: &mut Vm, it: Handle, group: Text, interface: Option<Text>| {
+        set(vm, it, |it| it.leave_multicast_v4(&ipv4(Some(group))?, &ipv4(interface)?))
+    }),
     /// `group, interface?` Receives what is sent to an IPv6 group.
-    method!(join_multicast_v6),
+    method!("join_multicast_v6", |vm: &mut Vm, it: Handle, group: Text, interface: Option<usize>| {
+        set(vm, it, |it| it.join_multicast_v6(&ipv6(group)?, narrow(interface.unwrap_or(0))?))
+    }),
+    /// `group, interface?` Stops receiving what is sent to an IPv6 group.
+    method!("leave_multicast_v6", |vm: &mut Vm, it: Handle, group: Text, interface: Option<usize>| {
+        set(vm, it, |it| it.leave_multicast_v6(&ipv6(group)?, narrow(interface.unwrap_or(0))?))
+    }),
 ];
 
 struct Datagram(Vec<u8>, SocketAddr);
@@ -77,62 +111,29 @@ fn receive(vm: &mut Vm, socket: Handle, length: usize) -> Outcome {
     })
 }
 
-fn peek(vm: &mut Vm, socket: Handle, length: usize) -> Outcome {
+fn peek(vm: &mut Vm, socket: Handle, length: Option<usize>) -> Outcome {
     transfer(vm, socket, Direction::Read, async move |it| {
-        Ok(it.datagrams()?.peek(length).await?.0)
+        Ok(it.datagrams()?.peek(length.unwrap_or(1)).await?.0)
     })
 }
 
-fn peek_from(vm: &mut Vm, socket: Handle, length: usize) -> Outcome {
+fn peek_from(vm: &mut Vm, socket: Handle, length: Option<usize>) -> Outcome {
     transfer(vm, socket, Direction::Read, async move |it| {
         it.datagrams()?
-            .peek(length)
+            .peek(length.unwrap_or(1))
             .await
             .map(|(data, sender)| Datagram(data, sender))
     })
 }
 
-fn set(
-    vm: &mut Vm,
-    socket: Handle,
-    option: impl FnOnce(&UdpSocket) -> io::Result<()>,
-) -> Outcome<()> {
-    let set = state(vm, socket)
-        .endpoint
-        .datagrams()
-        .and_then(|socket| socket.with_socket(option));
-    vm.check(set, "set the socket's option")
+/// With no text it is 0.0.0.0, which lets the system choose.
+fn ipv4(text: Option<Text>) -> io::Result<Ipv4Addr> {
+    match text {
+        Some(text) => text.parse().map_err(io::Error::other),
+        None => Ok(Ipv4Addr::UNSPECIFIED),
+    }
 }
 
-fn join_multicast_v4(
-    vm: &mut Vm,
-    socket: Handle,
-    group: Text,
-    interface: Option<Text>,
-) -> Outcome<()> {
-    let parse = |text: Text| text.parse::<Ipv4Addr>().map_err(io::Error::other);
-    set(vm, socket, |it| {
-        it.join_multicast_v4(
-            &parse(group)?,
-            &interface.map_or(Ok(Ipv4Addr::UNSPECIFIED), parse)?,
-        )
-    })
-}
-
-fn join_multicast_v6(
-    vm: &mut Vm,
-    socket: Handle,
-    group: Text,
-    interface: Option<usize>,
-) -> Outcome<()> {
-    set(vm, socket, |it| {
-        let group = group.parse::<Ipv6Addr>().map_err(io::Error::other)?;
-        it.join_multicast_v6(
-            &group,
-            interface
-                .unwrap_or(0)
-                .try_into()
-                .map_err(io::Error::other)?,
-        )
-    })
+fn ipv6(text: Text) -> io::Result<Ipv6Addr> {
+    text.parse().map_err(io::Error::other)
 }

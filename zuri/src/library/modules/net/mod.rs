@@ -1,7 +1,9 @@
 //! The `net` module. A socket of any class starts unused, and `bind()` or `connect()` gives it an endpoint.
 
 mod address;
+mod certificate;
 mod datagram;
+mod options;
 mod poll;
 mod stream;
 pub mod tls;
@@ -17,13 +19,16 @@ use shared_runtime::heap::{Gc, Object, Trace, Tracer, Value};
 use shared_runtime::io::{Datagrams, Listener, Stream};
 use shared_runtime::lane::Traveller;
 use shared_runtime::vm::{ClassDef, Native, Outcome, Vm};
+use socket2::{SockAddr, SockRef};
 
 use crate::concurrency::wait;
 use crate::library::error::{ISOLATE_ERROR, Raise};
+use crate::library::file::text_of;
 use crate::library::native::{Answer, Rest, arguments, function, method};
 use crate::library::package::Package;
 use crate::library::{
-    SOCKET_ADDRESS, TCP_STREAM, TLS_CONFIG, TLS_STREAM, UDP_SOCKET, UNIX_STREAM, subclass,
+    SOCKET_ADDRESS, TCP_STREAM, TLS_CONFIG, TLS_STREAM, UDP_SOCKET, UNIX_STREAM, class_name,
+    subclass,
 };
 
 pub static PACKAGE: Package = Package {
@@ -36,7 +41,11 @@ pub static PACKAGE: Package = Package {
         TLS_STREAM,
         TLS_CONFIG,
     ],
-    source: concat!(include_str!("net.zu"), include_str!("addresses.zu")),
+    source: concat!(
+        include_str!("net.zu"),
+        include_str!("addresses.zu"),
+        include_str!("certificate.zu")
+    ),
     ..Package::new("net", "Sockets and addresses.")
 };
 
@@ -45,6 +54,7 @@ pub const TCP_CLASS: ClassDef = ClassDef::new(TCP_STREAM, "TcpStream")
     .class_methods(TCP_CLASS_TABLES);
 static TCP_TABLES: &[&[Native]] = &[
     &METHODS,
+    &options::METHODS,
     &stream::METHODS,
     &stream::OPENERS,
     &stream::TCP_OPTIONS,
@@ -57,7 +67,12 @@ static TCP_CLASS_TABLES: &[&[Native]] = &[&documented![
 pub const UNIX_CLASS: ClassDef = ClassDef::new(UNIX_STREAM, "UnixStream")
     .methods(UNIX_TABLES)
     .class_methods(UNIX_CLASS_TABLES);
-static UNIX_TABLES: &[&[Native]] = &[&METHODS, &stream::METHODS, &stream::OPENERS];
+static UNIX_TABLES: &[&[Native]] = &[
+    &METHODS,
+    &options::METHODS,
+    &stream::METHODS,
+    &stream::OPENERS,
+];
 static UNIX_CLASS_TABLES: &[&[Native]] = &[&documented![
     /// A socket to `connect` or `bind`.
     function!("<make>", |vm: &mut Vm| Socket::default().of(vm, UNIX_STREAM)),
@@ -66,7 +81,7 @@ static UNIX_CLASS_TABLES: &[&[Native]] = &[&documented![
 pub const UDP_CLASS: ClassDef = ClassDef::new(UDP_SOCKET, "UdpSocket")
     .methods(UDP_TABLES)
     .class_methods(UDP_CLASS_TABLES);
-static UDP_TABLES: &[&[Native]] = &[&METHODS, &datagram::METHODS];
+static UDP_TABLES: &[&[Native]] = &[&METHODS, &options::METHODS, &datagram::METHODS];
 static UDP_CLASS_TABLES: &[&[Native]] = &[&documented![
     /// A socket to `bind`.
     function!("<make>", |vm: &mut Vm| Socket::default().of(vm, UDP_SOCKET)),
@@ -79,26 +94,20 @@ static ADDRESS_TABLES: &[&[Native]] = &[&address::METHODS];
 static ADDRESS_CLASS_TABLES: &[&[Native]] = &[&address::CLASS_METHODS];
 
 /// What every class of socket has.
-static METHODS: [Native; 8] = documented![
+static METHODS: [Native; 7] = documented![
     method!("@new", initialise),
     /// Closes it.
     method!(close),
-    /// The SocketAddr of this end.
+    /// The SocketAddr of this end. For a UnixStream it is a path, or nil.
     method!(local_address),
-    /// The SocketAddr of the other end.
+    /// The SocketAddr of the other end. For a UnixStream it is a path, or nil.
     method!(peer_address),
-    /// `hops` Sets how many hops its packets may make.
-    method!(set_ttl),
-    /// `on` Whether calls give up at once, instead of waiting.
-    method!("set_non_blocking", |vm: &mut Vm, it: Handle, on: bool| vm[it].0.lock().non_blocking = on),
-    /// `ms?` Limits each read, in milliseconds. Nil or zero is no limit.
-    method!("set_read_timeout", |vm: &mut Vm, it: Handle, ms: Option<usize>| vm[it].0.lock().read_timeout =
-        limit(ms)),
-    /// `ms?` Limits each write, in milliseconds. Nil or zero is no limit.
-    method!("set_write_timeout", |vm: &mut Vm, it: Handle, ms: Option<usize>| vm[it]
-        .0
-        .lock()
-        .write_timeout = limit(ms)),
+    /// Whether it is open, and has a peer.
+    method!(is_connected),
+    /// Whether it is open, and `bind` gave it its address.
+    method!(is_bound),
+    /// Its class and addresses, as text.
+    method!(to_string),
 ];
 
 #[derive(Clone, Default)]
@@ -241,6 +250,15 @@ impl Endpoint {
         }
     }
 
+    /// Lends the system's socket, for its addresses and options.
+    fn with_socket<T>(self, call: impl FnOnce(&socket2::Socket) -> io::Result<T>) -> io::Result<T> {
+        match self {
+            Endpoint::Listening(listener) => listener.with_socket(call),
+            Endpoint::Datagrams(socket) => socket.with_socket(|it| call(&SockRef::from(it))),
+            other => other.stream()?.with_socket(call),
+        }
+    }
+
     fn datagrams(self) -> io::Result<Datagrams> {
         match self {
             Endpoint::Datagrams(socket) => Ok(socket),
@@ -339,31 +357,59 @@ fn close(vm: &mut Vm, socket: Handle) {
     }
 }
 
-fn local_address(vm: &mut Vm, socket: Handle) -> Outcome<std::net::SocketAddr> {
-    let address = match state(vm, socket).endpoint {
-        Endpoint::Listening(listener) => listener.local_address(),
-        Endpoint::Datagrams(socket) => socket.with_socket(|it| it.local_addr()),
-        other => other.stream().and_then(|stream| stream.local_address()),
-    };
-    vm.check(address, "find the local address")
+/// A SocketAddr, or for a Unix socket its path or nil.
+impl Answer for SockAddr {
+    fn answer(self, vm: &mut Vm) -> Outcome {
+        match self.as_socket() {
+            Some(address) => address.answer(vm),
+            None => self.as_pathname().map(text_of).answer(vm),
+        }
+    }
 }
 
-fn peer_address(vm: &mut Vm, socket: Handle) -> Outcome<std::net::SocketAddr> {
-    let address = match state(vm, socket).endpoint {
-        Endpoint::Datagrams(socket) => socket.with_socket(|it| it.peer_addr()),
-        other => other.stream().and_then(|stream| stream.peer_address()),
-    };
-    vm.check(address, "find the peer's address")
+fn find_local_address(vm: &Vm, socket: Handle) -> io::Result<SockAddr> {
+    state(vm, socket).endpoint.with_socket(|it| it.local_addr())
 }
 
-fn set_ttl(vm: &mut Vm, socket: Handle, hops: usize) -> Outcome<()> {
-    let hops = hops.try_into().unwrap_or(0);
-    let set = match state(vm, socket).endpoint {
-        Endpoint::Listening(listener) => listener.with_socket(|it| it.set_ttl_v4(hops)),
-        Endpoint::Datagrams(socket) => socket.with_socket(|it| it.set_ttl(hops)),
-        other => other
-            .stream()
-            .and_then(|stream| stream.with_socket(|it| it.set_ttl_v4(hops))),
+fn find_peer_address(vm: &Vm, socket: Handle) -> io::Result<SockAddr> {
+    state(vm, socket).endpoint.with_socket(|it| it.peer_addr())
+}
+
+fn local_address(vm: &mut Vm, socket: Handle) -> Outcome<SockAddr> {
+    vm.check(find_local_address(vm, socket), "find the local address")
+}
+
+fn peer_address(vm: &mut Vm, socket: Handle) -> Outcome<SockAddr> {
+    vm.check(find_peer_address(vm, socket), "find the peer's address")
+}
+
+fn is_connected(vm: &mut Vm, socket: Handle) -> bool {
+    match state(vm, socket).endpoint {
+        Endpoint::Connected(stream) => !stream.is_closed(),
+        _ => find_peer_address(vm, socket).is_ok(),
+    }
+}
+
+fn is_bound(vm: &mut Vm, socket: Handle) -> bool {
+    match state(vm, socket).endpoint {
+        Endpoint::Connected(_) => false,
+        _ => find_local_address(vm, socket).is_ok(),
+    }
+}
+
+fn to_string(vm: &mut Vm, socket: Handle) -> String {
+    let spell = |address: io::Result<SockAddr>| {
+        let address = address.ok()?;
+        let internet = address.as_socket().map(|it| it.to_string());
+        internet.or_else(|| address.as_pathname().map(text_of))
     };
-    vm.check(set, "set the time to live")
+    let local = spell(find_local_address(vm, socket));
+    let peer = spell(find_peer_address(vm, socket));
+    let condition = match (local, peer, is_connected(vm, socket)) {
+        (Some(local), Some(peer), _) => format!("{local} -> {peer}"),
+        (_, _, true) => "connected".to_owned(),
+        (Some(local), _, false) => format!("listening on {local}"),
+        (None, _, false) => "unconnected".to_owned(),
+    };
+    format!("<{} {condition}>", class_name(socket.value().class()))
 }

@@ -10,10 +10,10 @@ use shared_runtime::io::{Listener, Stream, connect, connect_unix, socket_pair};
 use shared_runtime::vm::{Native, Outcome, Vm};
 
 use super::address::Address;
-use super::{Direction, Endpoint, Handle, Made, establish, limit, perform, state, transfer};
-use crate::library::UNIX_STREAM;
+use super::{Direction, Endpoint, Handle, Made, establish, options, perform, state, transfer};
 use crate::library::error::{Raise, VALUE_ERROR};
 use crate::library::native::{Answer, Data, function, method};
+use crate::library::{TLS_STREAM, UNIX_STREAM};
 
 pub static FUNCTIONS: [Native; 2] = documented![
     /// Two UnixStreams that are connected to each other.
@@ -29,9 +29,13 @@ pub static OPENERS: [Native; 3] = documented![
     /// Waits for a connection, and gives its socket.
     method!(accept),
 ];
-pub static TCP_OPTIONS: [Native; 1] = documented![
+pub static TCP_OPTIONS: [Native; 2] = documented![
     /// `on` Whether small writes are sent at once.
-    method!(set_nodelay),
+    method!("set_nodelay", |vm: &mut Vm, it: Handle, on: bool| {
+        options::set(vm, it, |socket| socket.set_tcp_nodelay(on))
+    }),
+    /// Whether small writes are sent at once.
+    method!("get_nodelay", |vm: &mut Vm, it: Handle| options::get(vm, it, |socket| socket.tcp_nodelay())),
 ];
 pub static METHODS: [Native; 11] = documented![
     /// `length` Up to that many bytes, waiting for some. They are empty at the end.
@@ -42,7 +46,7 @@ pub static METHODS: [Native; 11] = documented![
     method!(read_all),
     /// All the text to the end.
     method!(read_as_string),
-    /// `length` Like `read`, but the bytes will be read again.
+    /// `length?` Like `read`, but the bytes will be read again. The default length is 1.
     method!(peek),
     /// `length` The bytes that have arrived, or nil.
     method!(try_read),
@@ -54,7 +58,7 @@ pub static METHODS: [Native; 11] = documented![
     method!(try_write),
     /// Waits until everything has been handed to the system.
     method!("flush", |vm: &mut Vm, it: Handle| send(vm, it, Vec::new())),
-    /// `how?` Ends reading, writing, or by default both. See `Shutdown`.
+    /// `how?` Ends reading, writing or both: see `Shutdown`. The default is both, but writing for a TlsStream.
     method!(shutdown),
 ];
 
@@ -78,21 +82,22 @@ fn bind(vm: &mut Vm, socket: Handle, address: Address) -> Outcome {
     })
 }
 
-fn connect_to(
-    vm: &mut Vm,
-    socket: Handle,
-    address: Address,
-    milliseconds: Option<usize>,
-) -> Outcome {
+fn connect_to(vm: &mut Vm, socket: Handle, address: Address, milliseconds: Option<f64>) -> Outcome {
     let (address, is_unix) = (address.text(vm), socket.value().class() == UNIX_STREAM);
-    establish(vm, socket, "connect", limit(milliseconds), async move {
-        let stream = if is_unix {
-            connect_unix(address.into()).await
-        } else {
-            connect(address).await
-        };
-        stream.map(Endpoint::Connected)
-    })
+    establish(
+        vm,
+        socket,
+        "connect",
+        options::timeout(milliseconds),
+        async move {
+            let stream = if is_unix {
+                connect_unix(address.into()).await
+            } else {
+                connect(address).await
+            };
+            stream.map(Endpoint::Connected)
+        },
+    )
 }
 
 fn accept(vm: &mut Vm, socket: Handle) -> Outcome {
@@ -120,9 +125,9 @@ fn read(vm: &mut Vm, socket: Handle, length: usize) -> Outcome {
     })
 }
 
-fn peek(vm: &mut Vm, socket: Handle, length: usize) -> Outcome {
+fn peek(vm: &mut Vm, socket: Handle, length: Option<usize>) -> Outcome {
     transfer(vm, socket, Direction::Read, async move |it| {
-        it.stream()?.peek(length).await
+        it.stream()?.peek(length.unwrap_or(1)).await
     })
 }
 
@@ -143,15 +148,25 @@ fn read_exact(vm: &mut Vm, socket: Handle, length: usize) -> Outcome {
     })
 }
 
+/// Anyone on the way can cut a TLS connection, so only the peer's `close_notify` shows that nothing is missing.
+async fn read_to_end(stream: Stream) -> io::Result<Vec<u8>> {
+    let bytes = stream.read_to_end().await?;
+    if stream.is_truncated() {
+        let why = "the connection ended without a TLS close_notify, so data may be missing";
+        return Err(io::Error::new(io::ErrorKind::UnexpectedEof, why));
+    }
+    Ok(bytes)
+}
+
 fn read_all(vm: &mut Vm, socket: Handle) -> Outcome {
     transfer(vm, socket, Direction::Read, async |it| {
-        it.stream()?.read_to_end().await
+        read_to_end(it.stream()?).await
     })
 }
 
 fn read_as_string(vm: &mut Vm, socket: Handle) -> Outcome {
     transfer(vm, socket, Direction::Read, async |it| {
-        String::from_utf8(it.stream()?.read_to_end().await?).map_err(io::Error::other)
+        String::from_utf8(read_to_end(it.stream()?).await?).map_err(io::Error::other)
     })
 }
 
@@ -189,11 +204,15 @@ fn try_write(vm: &mut Vm, socket: Handle, data: Data) -> Outcome<usize> {
 }
 
 fn shutdown(vm: &mut Vm, socket: Handle, how: Option<usize>) -> Outcome<()> {
-    let Some(&how) = [Shutdown::Read, Shutdown::Write, Shutdown::Both].get(how.unwrap_or(2)) else {
-        return vm.fail(
-            VALUE_ERROR,
-            "shutdown() expects Shutdown.READ, Shutdown.WRITE or Shutdown.BOTH",
-        );
+    let how = match how {
+        None if socket.value().class() == TLS_STREAM => Shutdown::Write,
+        None | Some(0) => Shutdown::Both,
+        Some(1) => Shutdown::Read,
+        Some(2) => Shutdown::Write,
+        Some(_) => {
+            let message = "shutdown() expects Shutdown.READ, Shutdown.WRITE or Shutdown.BOTH";
+            return vm.fail(VALUE_ERROR, message);
+        }
     };
     vm.check(
         state(vm, socket)
@@ -202,14 +221,4 @@ fn shutdown(vm: &mut Vm, socket: Handle, how: Option<usize>) -> Outcome<()> {
             .and_then(|stream| stream.shutdown(how)),
         "shut down",
     )
-}
-
-fn set_nodelay(vm: &mut Vm, socket: Handle, on: bool) -> Outcome<()> {
-    let set = match state(vm, socket).endpoint {
-        Endpoint::Listening(listener) => listener.with_socket(|it| it.set_tcp_nodelay(on)),
-        other => other
-            .stream()
-            .and_then(|stream| stream.with_socket(|it| it.set_tcp_nodelay(on))),
-    };
-    vm.check(set, "set the socket's option")
 }

@@ -10,14 +10,15 @@ use shared_runtime::lane::Traveller;
 use shared_runtime::vm::{ClassDef, Native, Outcome, Vm};
 use shared_runtime::{documented, object};
 
-use super::{Direction, Endpoint, Handle, Made, perform, state, stream, transfer};
-use crate::library::error::Raise;
+use super::{Direction, Endpoint, Handle, Made, certificate, perform, state, stream, transfer};
+use crate::library::error::{NOT_IMPLEMENTED_ERROR, Raise, VALUE_ERROR};
 use crate::library::native::{Data, Rest, Text, arguments, each_of, function, method};
 use crate::library::package::Package;
 use crate::library::{TLS_CONFIG, TLS_STREAM, subclass};
 
 pub static PACKAGE: Package = Package {
     classes: &[TLS_STREAM, TLS_CONFIG],
+    source: "# See `net.PeerCertificate`.\nconst PeerCertificate = net.PeerCertificate\n",
     ..Package::new(
         "net.tls",
         "Another way to import `TlsStream` and `TlsConfig`.",
@@ -29,6 +30,7 @@ pub const STREAM_CLASS: ClassDef = ClassDef::new(TLS_STREAM, "TlsStream")
     .class_methods(STREAM_CLASS_TABLES);
 static STREAM_TABLES: &[&[Native]] = &[
     &super::METHODS,
+    &super::options::METHODS,
     &stream::METHODS,
     &stream::TCP_OPTIONS,
     &METHODS,
@@ -49,19 +51,23 @@ static CONFIG_CLASS_TABLES: &[&[Native]] = &[&documented![
     function!("<make>", |vm: &mut Vm| Config::default().arrive(vm)),
 ]];
 
-static METHODS: [Native; 2] = documented![
-    /// The other end's certificate in DER form, or nil.
+static METHODS: [Native; 3] = documented![
+    /// The other end's PeerCertificate, or nil.
     method!(peer_certificate),
+    /// The application protocol that both ends agreed on, or nil.
+    method!(alpn_protocol),
     /// Sends what it can, and gives whether nothing is left.
     method!(try_flush),
 ];
-static CONFIG_METHODS: [Native; 7] = documented![
+static CONFIG_METHODS: [Native; 8] = documented![
     method!("@new", |vm: &mut Vm, this: Value, _: Rest| {
         let config = vm.alloc(TLS_CONFIG, Config::default());
         subclass::initialise(vm, this, config)
     }),
     /// `chain, key` Sets this end's certificates and private key, in PEM.
     method!(set_cert_chain),
+    /// `name` Accepts 'native', for the system's authorities, which are always used. 'bundled' is not supported.
+    method!(set_root_store),
     /// `pem` Trusts a further authority.
     method!(add_ca_pem),
     /// `min?, max?` Limits the versions of TLS. Each is '1.2' or '1.3'.
@@ -93,6 +99,17 @@ fn set_cert_chain(vm: &mut Vm, config: Gc<Config>, chain: Data, key: Data) -> Ou
     let (chain, key) = (chain.bytes(vm).to_vec(), key.bytes(vm).to_vec());
     let set = vm.edit(config).0.set_identity(&chain, &key);
     vm.check(set, "use the certificate")
+}
+
+fn set_root_store(vm: &mut Vm, _: Gc<Config>, name: Text) -> Outcome<()> {
+    match &*name {
+        "native" => Ok(()),
+        "bundled" => vm.fail(
+            NOT_IMPLEMENTED_ERROR,
+            "the 'bundled' root store is not supported: use 'native'",
+        ),
+        other => vm.fail(VALUE_ERROR, format!("'{other}' is not a root store")),
+    }
 }
 
 fn add_ca_pem(vm: &mut Vm, config: Gc<Config>, pem: Data) -> Outcome<()> {
@@ -147,10 +164,18 @@ fn secure<F: Future<Output = io::Result<()>> + Send>(
     })
 }
 
-/// In DER form.
-fn peer_certificate(vm: &mut Vm, socket: Handle) -> Outcome<Option<Vec<u8>>> {
-    vm.check(state(vm, socket).endpoint.stream(), "find the certificate")
-        .map(|it| it.peer_certificate())
+fn peer_certificate(vm: &mut Vm, socket: Handle) -> Outcome {
+    let stream = vm.check(state(vm, socket).endpoint.stream(), "find the certificate")?;
+    match stream.peer_certificate() {
+        Some(der) => certificate::describe(vm, der),
+        None => Ok(Value::NIL),
+    }
+}
+
+fn alpn_protocol(vm: &mut Vm, socket: Handle) -> Outcome<Option<String>> {
+    let stream = vm.check(state(vm, socket).endpoint.stream(), "find the protocol")?;
+    let name = stream.application_protocol();
+    Ok(name.map(|name| String::from_utf8_lossy(&name).into_owned()))
 }
 
 /// Whether nothing is left to send.

@@ -20,7 +20,7 @@ pub static VARIABLES: LazyLock<Mutex<BTreeMap<OsString, OsString>>> =
 pub static FUNCTIONS: [Native; 4] = documented![
     /// `name, fallback?` A variable's value, or else the fallback.
     function!(get_env),
-    /// `name, value, overwrite?` Sets a variable, for this program and those that it starts.
+    /// `name, value, overwrite?` Sets a variable, for child programs too. Changing one needs `overwrite`.
     function!(set_env),
     /// `name` Removes a variable, and gives whether it was set.
     function!("unset_env", |_: &mut Vm, name: Text| VARIABLES.lock().remove(&key(&name)).is_some()),
@@ -50,7 +50,7 @@ fn set_env(vm: &mut Vm, name: Text, value: Text, overwrite: Option<bool>) -> Out
         );
     }
     let mut variables = VARIABLES.lock();
-    let sets = overwrite != Some(false) || !variables.contains_key(&key(&name));
+    let sets = overwrite == Some(true) || !variables.contains_key(&key(&name));
     variables.extend(sets.then(|| (key(&name), key(&value))));
     Ok(sets)
 }
