@@ -15,6 +15,7 @@ use crate::concurrency::job;
 use crate::interactive::Entries;
 use crate::language::DIALECT;
 use crate::library::{id, reference, units};
+use crate::lower::overrides::Timing;
 use crate::program::Program;
 
 /// Runs the command, and exits.
@@ -57,7 +58,7 @@ impl FrontEnd for Cli {
     const INTERACTIVE: &dyn Interactive = &Entries;
 
     fn check(&self, source: &Arc<Source>) -> Result<(), String> {
-        units::compile(source, &[]).map(drop)
+        units::compile(source, &[], Timing::First).map(drop)
     }
 
     /// A topic that ends in `.qn`, is `.` or has a slash is a path, and then the reference is that project's.
@@ -83,8 +84,8 @@ impl FrontEnd for Cli {
         }: Script,
     ) -> ! {
         Program::begin(path, arguments);
-        let routine =
-            units::compile(&source, &[]).unwrap_or_else(|complaint| driver::fail(&complaint));
+        let routine = units::compile(&source, &[], Timing::First)
+            .unwrap_or_else(|complaint| driver::fail(&complaint));
         driver::run(&DIALECT, move |vm| {
             if !prints_value {
                 return vm.tail_call(routine.value(), &[Value::NIL]);
@@ -111,6 +112,7 @@ impl FrontEnd for Cli {
                 path.display()
             ));
         }
+        units::search_ahead(&files);
         driver::run(&DIALECT, move |vm| {
             let paths = files
                 .iter()

@@ -12,12 +12,13 @@ use shared_runtime::driver::{self, Interactive};
 use shared_runtime::heap::{Cell, Gc, Heap, Object, Trace, Tracer, Value};
 use shared_runtime::isolate::Dialect;
 use shared_runtime::source::Source;
-use shared_runtime::symbol;
 use shared_runtime::vm::{Flow, Outcome, Vm};
+use shared_runtime::{object, symbol};
 
 use crate::language::DIALECT;
 use crate::library::standard::formats;
 use crate::library::{CLASSES, buffered, dispatch, errors, id, units};
+use crate::lower::overrides::{Overrides, Timing};
 use crate::lower::{self, Variable};
 use crate::syntax;
 use crate::syntax::tree::Text;
@@ -49,12 +50,29 @@ fn cell_for(vm: &mut Vm, variable: Variable) -> Gc<Cell> {
     cell
 }
 
+#[derive(Default)]
+struct HasStarted(bool);
+
+object!(HasStarted);
+
+/// Before the first entry, this also allows for what later ones may define.
+fn timing_of_next_entry(vm: &mut Vm) -> Timing {
+    if std::mem::replace(&mut vm.state::<HasStarted>().0, true) {
+        return Timing::Later;
+    }
+    let mut expected = Overrides::NONE;
+    expected.allow_for_unseen_code();
+    expected.publish(Timing::First);
+    Timing::First
+}
+
 impl Interactive for Entries {
     fn dialect(&self) -> &'static Dialect {
         &DIALECT
     }
 
     fn compile(&self, vm: &mut Vm, source: &Arc<Source>, _: fn(&str)) -> Result<Value, String> {
+        let timing = timing_of_next_entry(vm);
         let mut variables: Vec<_> = vm
             .state::<Variables>()
             .0
@@ -62,7 +80,7 @@ impl Interactive for Entries {
             .map(|(it, _)| it.clone())
             .collect();
         let routine = driver::compile_within(source, || {
-            let lambda = lower::entry(&units::parse(source)?, &mut variables)?;
+            let lambda = lower::entry(&units::parse(source, timing)?, &mut variables)?;
             Ok((lambda, variables.iter().map(Variable::captured).collect()))
         })?;
         let cells: Vec<_> = variables

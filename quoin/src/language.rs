@@ -8,9 +8,10 @@ use shared_runtime::task::Manners;
 use shared_runtime::vm::{ClassDef, Fault, Flow, Language, Outcome, Vm, Vocabulary};
 
 use crate::concurrency::{self, channels};
-use crate::library::errors::{self, fail, not_understood, raise};
+use crate::library::errors::{self, fail, raise};
 use crate::library::{
-    CLASSES, classes, dispatch, globals, hints, id, keys, lists, numbers, strings, units,
+    CLASSES, classes, dispatch, globals, hints, id, keys, lists, numbers, overriding, strings,
+    units,
 };
 use crate::lower::selector_for;
 
@@ -61,7 +62,7 @@ impl Language for Quoin {
             (Operator::GetIndex | Operator::SetIndex | Operator::Append, _) => {
                 lists::operate(vm, operator, operands)
             }
-            (Operator::Truth, &[value]) => return Err(not_understood(vm, value, "if:")),
+            (Operator::Truth, &[value]) => return Err(overriding::unfit_condition(vm, value)),
             (Operator::New, &[class]) => {
                 return Ok(class
                     .cast()

@@ -19,6 +19,8 @@ pub trait Arguments {
         Ok(usize::try_from(self.integer(vm, index)?).unwrap_or(0))
     }
 
+    fn boolean(&self, vm: &mut Vm, index: usize) -> Outcome<bool>;
+
     fn number(&self, vm: &mut Vm, index: usize) -> Outcome<f64>;
 
     fn object<T: Object>(&self, vm: &mut Vm, index: usize, wanted: &str) -> Outcome<Gc<T>>;
@@ -49,6 +51,12 @@ impl Arguments for [Value] {
     #[inline]
     fn integer(&self, vm: &mut Vm, index: usize) -> Outcome<i64> {
         numbers::as_integer(vm, self[index]).ok_or_else(|| self.expected(vm, index, "Integer"))
+    }
+
+    fn boolean(&self, vm: &mut Vm, index: usize) -> Outcome<bool> {
+        self[index]
+            .as_bool()
+            .ok_or_else(|| self.expected(vm, index, "Boolean"))
     }
 
     #[inline]

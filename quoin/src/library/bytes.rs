@@ -7,7 +7,7 @@ use shared_runtime::heap::{Bytes, Gc, Value};
 use shared_runtime::vm::{Native, Outcome, Vm};
 
 use super::errors::{not_understood, out_of_range, raise};
-use super::{Arguments, id, strings};
+use super::{Arguments, id, numbers, strings};
 
 /// How many bytes `s` shows.
 const PREVIEW: usize = 16;
@@ -60,6 +60,10 @@ pub fn decode(vm: &mut Vm, bytes: &[u8]) -> Outcome {
 
 fn from_list(vm: &mut Vm, args: &[Value]) -> Outcome {
     let list = args.list(vm, 1)?;
+    let is_integer = |&item: &Value| numbers::as_integer(vm, item).is_some();
+    if let Some(stray) = vm[list].iter().copied().find(|item| !is_integer(item)) {
+        return Err([stray].expected(vm, 0, "Integer"));
+    }
     match vm[list]
         .iter()
         .map(|item| u8::try_from(item.as_small()?).ok())

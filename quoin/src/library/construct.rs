@@ -17,7 +17,7 @@ use shared_runtime::vm::{Native, Outcome, Vm, link};
 use shared_runtime::{documented, symbol};
 
 use super::errors::raise;
-use super::{Arguments, blocks, classes, globals, id, methods, restrictions};
+use super::{Arguments, blocks, classes, globals, id, methods, overriding, restrictions};
 
 /// An array, as only a static's own contents have one address, which `specialise` looks for.
 pub static METHODS: [Native; 2] = documented![
@@ -162,6 +162,12 @@ pub fn blank_instance(vm: &mut Vm, class: Gc<Class>) -> Option<Value> {
 /// `names` are those that a block has bound, or `None` for a plain `new`, which does not run `init:`.
 fn try_constructor(vm: &mut Vm, class: Gc<Class>, names: Option<&[&str]>) -> Result<Value, String> {
     let layout = prepare(vm, class)?;
+    if names.is_none()
+        && let Some(advice) = restrictions::factory_for(vm[class].id())
+    {
+        let name = globals::qualified(vm[class].name);
+        return Err(format!("Cannot construct {name} with new — use {advice}"));
+    }
     let bound = names.unwrap_or_default();
     let fields = bound
         .iter()
@@ -202,20 +208,25 @@ fn try_constructor(vm: &mut Vm, class: Gc<Class>, names: Option<&[&str]>) -> Res
 
 fn constructor(vm: &mut Vm, class: ClassId, names: Option<&[&str]>) -> Value {
     let class = vm.class(class);
-    try_constructor(vm, class, names).unwrap_or_else(|refusal| {
-        let refusal = vm.string(&refusal);
-        vm.bind(REFUSE.value(), refusal)
-    })
+    try_constructor(vm, class, names).unwrap_or_else(|reason| refusal(vm, &reason))
+}
+
+/// A method that raises a ClassError.
+fn refusal(vm: &mut Vm, reason: &str) -> Value {
+    let reason = vm.string(reason);
+    vm.bind(REFUSE.value(), reason)
 }
 
 /// The method for one of the made-up selectors.
 pub fn member(vm: &mut Vm, side: ClassId, selector: Symbol) -> Option<Value> {
     match selector.name().split_once(' ')? {
-        ("new:", names) if side.is_meta() => Some(constructor(
-            vm,
-            side,
-            Some(&names.split_whitespace().collect::<Vec<_>>()),
-        )),
+        ("new:", names) if side.is_meta() => {
+            if let Some(reason) = overriding::late_constructor(vm, side) {
+                return Some(refusal(vm, &reason));
+            }
+            let names: Vec<&str> = names.split_whitespace().collect();
+            Some(constructor(vm, side, Some(&names)))
+        }
         ("init", place) => {
             let class = vm.class(side);
             *initialisers(vm, class).get(place.parse::<usize>().ok()?)?

@@ -56,6 +56,9 @@ pub fn built_in_method(
 ) -> Option<Value> {
     let definition = vm.class_def(side)?;
     let specialised = match side {
+        id::ITERATE if methods::replaces_built_in(vm, receiver, symbol!("each:")) => {
+            Specialised::Any
+        }
         id::ITERATE | ClassId::LIST if vm.inherits(receiver, ClassId::LIST) => Specialised::List,
         id::ITERATE | id::RANGE if receiver == id::RANGE => Specialised::Range,
         _ => Specialised::Any,

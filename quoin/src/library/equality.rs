@@ -6,7 +6,7 @@ use shared_runtime::library::nested::Pairs;
 use shared_runtime::symbol;
 use shared_runtime::vm::{Native, Outcome, Root, Scope, Vm};
 
-use super::{blocks, id, keys, numbers, objects};
+use super::{blocks, id, keys, methods, numbers, objects};
 
 static BY_SENDING: Native = Native::scoped("==:", 1, by_sending);
 
@@ -112,6 +112,9 @@ fn as_map(vm: &mut Vm, value: Value) -> Option<Gc<Dict>> {
 
 fn advance(vm: &mut Vm, pairs: &mut Pairs) -> Progress {
     while let Some((left, right)) = pairs.next_pair() {
+        if methods::replaces_built_in(vm, left.class(), symbol!("==:")) {
+            return Progress::Ask(symbol!("==:"), left, right);
+        }
         let equal = if let Some(items) = vm.get::<List>(left) {
             let others = vm
                 .get::<List>(right)

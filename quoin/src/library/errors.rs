@@ -5,11 +5,11 @@ use shared_runtime::heap::Value;
 use shared_runtime::symbol;
 use shared_runtime::vm::{Fault, Flow, Native, Vm};
 
-use super::{classes, hints, id, printing};
+use super::{classes, hints, id, overriding, printing, unsupported};
 
 /// Takes a receiver, and a selector as a String.
 pub static NOT_UNDERSTOOD: Native = Native::new("if:", 2, |vm, args| {
-    Err(not_understood(
+    Err(overriding::unfit_receiver(
         vm,
         args[0],
         args[1].as_str().unwrap_or_default(),
@@ -48,11 +48,15 @@ pub fn fail(vm: &mut Vm, message: impl AsRef<str>) -> Flow {
 #[cold]
 pub fn not_understood(vm: &mut Vm, receiver: Value, selector: &str) -> Flow {
     let class = classes::name_of(vm, receiver);
-    let raised = raise(
-        vm,
-        id::MESSAGE_NOT_UNDERSTOOD,
-        format!("no method '{selector}' for {class}"),
-    );
+    let message = format!("no method '{selector}' for {class}");
+    if let Some(advice) = unsupported::advice(vm, receiver, selector) {
+        return raise(
+            vm,
+            id::MESSAGE_NOT_UNDERSTOOD,
+            format!("{message}: {advice}"),
+        );
+    }
+    let raised = raise(vm, id::MESSAGE_NOT_UNDERSTOOD, message);
     let selector = vm.string(selector);
     vm.advise(raised, hints::selector, receiver, selector)
 }

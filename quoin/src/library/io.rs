@@ -4,6 +4,7 @@ use std::fs::{self, OpenOptions};
 use std::io::{self, ErrorKind};
 use std::path::PathBuf;
 
+use jiff::Timestamp;
 use shared_runtime::code::Symbol;
 use shared_runtime::heap::Value;
 use shared_runtime::io::files::{self, path_from_text, path_to_text};
@@ -14,6 +15,7 @@ use shared_runtime::vm::{Flow, Native, Outcome, Vm};
 use shared_runtime::{documented, symbol};
 
 use super::errors::{raise_with, record};
+use super::typed::Answer;
 use super::{Arguments, id, printing, streams};
 
 pub static FILE_CLASS_METHODS: &[Native] = &documented![
@@ -56,6 +58,7 @@ pub static PRIMITIVES: &[Native] = &[
             streams::wrap(vm, id::BYTE_STREAM, stream)
         })
     }),
+    Native::new("for:entry:", 2, describe_entry),
     Native::new("for:list:", 2, |vm, args| {
         on_path(vm, args, list_folder, |vm, names| texts(vm, &names))
     }),
@@ -164,18 +167,33 @@ fn list_folder(path: PathBuf) -> io::Result<Vec<String>> {
 }
 
 fn describe_file(vm: &mut Vm, args: &[Value]) -> Outcome {
+    describe(vm, args, fs::metadata)
+}
+
+/// A folder may hold a link to nothing, which is then described itself.
+fn describe_entry(vm: &mut Vm, args: &[Value]) -> Outcome {
+    describe(vm, args, |path| {
+        fs::metadata(&path).or_else(|_| fs::symlink_metadata(&path))
+    })
+}
+
+/// An `[IO]File`, with the facts that `inspect` finds.
+fn describe(
+    vm: &mut Vm,
+    args: &[Value],
+    inspect: fn(PathBuf) -> io::Result<fs::Metadata>,
+) -> Outcome {
     let path = args.text(vm, 1)?.to_owned();
-    on_path(vm, args, fs::metadata, move |vm, facts| {
-        let (path, size) = (vm.string(&path), vm.integer(facts.len()));
-        record(
-            vm,
-            id::FILE,
-            &[
-                (symbol!("path"), path),
-                (symbol!("size"), size),
-                (symbol!("file?"), facts.is_file().into()),
-            ],
-        )
+    on_path(vm, args, inspect, move |vm, facts| {
+        let modified = facts.modified().ok();
+        let modified = modified.and_then(|time| Timestamp::try_from(time).ok());
+        let fields = [
+            (symbol!("path"), vm.string(&path)),
+            (symbol!("size"), vm.integer(facts.len())),
+            (symbol!("file?"), facts.is_file().into()),
+            (symbol!("modified"), modified.answer(vm).unwrap_or_default()),
+        ];
+        record(vm, id::FILE, &fields)
     })
 }
 

@@ -77,5 +77,5 @@ fn negative(number: f64) -> Option<&'static str> {
 }
 
 fn not_positive(number: f64) -> Option<&'static str> {
-    (number <= 0.0).then_some("requires a positive argument")
+    (number <= 0.0 || number.is_nan()).then_some("requires a positive argument")
 }

@@ -6,7 +6,7 @@ use shared_runtime::vm::{Native, Outcome, Vm};
 use shared_runtime::{documented, object};
 
 use super::errors::fail;
-use super::{Arguments, blocks, classes, dispatch, id};
+use super::{Arguments, blocks, classes, dispatch, id, overriding};
 use crate::lower::Requirement;
 
 /// Takes `self`, the body, its guard or nil, and whether the selector must exist already.
@@ -81,6 +81,14 @@ pub fn defined(vm: &mut Vm, side: ClassId, selector: Symbol) -> Vec<Variant> {
         .map_or(Vec::new(), |variants| variants.0.clone())
 }
 
+/// Whether a program's class, or one object's hidden class, has a method that takes every send of this selector.
+pub fn replaces_built_in(vm: &mut Vm, class: ClassId, selector: Symbol) -> bool {
+    let takes_all = |variant: &Variant| {
+        variant.guard.is_nil() && variant.requirements().iter().all(Option::is_none)
+    };
+    !vm.is_built_in(class) && defined(vm, class, selector).iter().any(takes_all)
+}
+
 fn define(vm: &mut Vm, args: &[Value]) -> Outcome {
     let (variant, overrides) = (
         Variant {
@@ -96,6 +104,7 @@ fn define(vm: &mut Vm, args: &[Value]) -> Outcome {
         .routine()
         .name;
     let side = classes::extensible_side(vm, args[0])?;
+    overriding::check_definition(vm, side, selector)?;
     if overrides && !dispatch::responds_to(vm, side, selector) {
         let class = vm.class(side);
         let class = vm[class].name;

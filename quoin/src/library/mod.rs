@@ -23,6 +23,7 @@ mod net;
 pub mod numbers;
 pub mod objects;
 mod outline;
+pub mod overriding;
 mod pretty;
 mod primitives;
 pub mod printing;
@@ -39,6 +40,7 @@ mod table;
 pub mod tags;
 pub mod typed;
 pub mod units;
+mod unsupported;
 
 pub use arguments::Arguments;
 pub use primitives::primitive;

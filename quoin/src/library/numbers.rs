@@ -9,13 +9,13 @@ use shared_runtime::library::number::{compare_exactly, exact_integer};
 use shared_runtime::vm::{Flow, Native, Outcome, Vm};
 
 use super::errors::{not_understood, raise};
-use super::{Arguments, classes, id, printing};
+use super::{Arguments, classes, id, overriding, printing};
 
 /// Refuses a range that does not start at a number.
 pub static CHECK_RANGE: Native = Native::new("..:", 1, |vm, args| {
     as_double(vm, args[0])
         .map(|_| Value::NIL)
-        .ok_or_else(|| not_understood(vm, args[0], "..:"))
+        .ok_or_else(|| overriding::unfit_receiver(vm, args[0], "..:"))
 });
 
 /// For both classes.

@@ -31,7 +31,7 @@ pub static METHODS: &[Native] = &documented![
     /// Its structure as text, broken into lines where it is long.
     Native::new("pp", 1, |vm, args| pretty::value(vm, args[0], pretty::WIDTH)),
     /// `width` Like `pp`, to fit this many columns.
-    Native::new("pp:", 2, |vm, args| args.size(vm, 1).and_then(|width| pretty::value(vm, args[0], width))),
+    Native::new("pp:", 2, print_to_width),
 ];
 
 /// Whether a class leaves `s`, `==:` or `hash` as `Object` has it.
@@ -44,6 +44,15 @@ pub fn is_default(vm: &mut Vm, value: Value, selector: Symbol) -> bool {
             .as_ptr_range()
             .contains(&std::ptr::from_ref(native))
     })
+}
+
+/// A width that is not positive means the usual one.
+fn print_to_width(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let width = match args.size(vm, 1)? {
+        0 => pretty::WIDTH,
+        width => width,
+    };
+    pretty::value(vm, args[0], width)
 }
 
 fn class(vm: &mut Vm, args: &[Value]) -> Outcome {

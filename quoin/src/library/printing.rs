@@ -8,7 +8,7 @@ use shared_runtime::library::nested::{Piece, Printer, bracketed};
 use shared_runtime::symbol;
 use shared_runtime::vm::{Outcome, Root, Scope, Vm};
 
-use super::{id, numbers, pretty, strings};
+use super::{id, methods, numbers, pretty, strings};
 
 /// Writes a value whose text no program can change. False for any other.
 #[inline]
@@ -54,6 +54,9 @@ fn advance(vm: &mut Vm, printer: &mut Printer) -> Outcome<Option<Value>> {
         printer.check_size(vm)?;
         if write_plain(vm, value, &mut printer.text) {
             continue;
+        }
+        if methods::replaces_built_in(vm, value.class(), symbol!("s")) {
+            return Ok(Some(value));
         }
         let is_set = value.cast::<Dict>().is_some() && vm.inherits(value.class(), id::SET);
         let (marks, items): (_, Vec<Value>) = match (vm.get::<List>(value), vm.get::<Dict>(value)) {

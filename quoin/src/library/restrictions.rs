@@ -90,3 +90,18 @@ pub fn other_way_to_make(class: ClassId) -> Option<&'static str> {
         _ => return None,
     })
 }
+
+/// For a class whose fields the library fills in, what to use in place of a plain `new`.
+pub fn factory_for(class: ClassId) -> Option<&'static str> {
+    Some(match class {
+        id::FILE => "[IO]File.open:",
+        id::FOLDER => "[IO]Folder.open:",
+        id::HANDLE => "[IO]Handle.stdin, stdout or stderr",
+        id::INSTANT => "Instant.now",
+        id::ARRAY => "Array.ofInts: or Array.ofFloats:",
+        id::PAIR => "KeyValuePair.new:",
+        id::PROCESS => "[OS]Process.start: or [OS]Process.run:",
+        id::NODE => "[Lang]Parser.parse:",
+        _ => return None,
+    })
+}

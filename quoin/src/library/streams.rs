@@ -145,8 +145,9 @@ fn written(vm: &mut Vm, result: io::Result<()>) -> Outcome {
         .map_err(|error| failure(vm, "write", &error))
 }
 
+/// A closed stream has nothing left to write.
 fn flush(vm: &mut Vm, args: &[Value]) -> Outcome {
-    let (view, _) = (view(vm, args)?, stream(vm, args)?);
+    let view = view(vm, args)?;
     let flushed = vm[view].buffer.as_ref().map_or(Ok(()), Buffer::flush);
     written(vm, flushed)
 }

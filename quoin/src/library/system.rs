@@ -18,6 +18,8 @@ pub static RUNTIME_CLASS_METHODS: &[Native] = &documented![
     }),
     /// `depth` The file, line and column of a call that is this many frames up, or nil.
     Native::new("callerLocation:", 2, caller_location),
+    /// `fragment` The place of the nearest call in a file whose name lacks the fragment, or nil.
+    Native::new("callerLocationSkipping:", 2, caller_location_skipping),
 ];
 pub static PRIMITIVES: &[Native] = &[
     Native::new("mainUnit", 0, main_unit),
@@ -37,8 +39,22 @@ fn exit(vm: &mut Vm, args: &[Value]) -> Outcome {
 
 /// Frames of the library are not counted, nor are blocks that run in line.
 fn caller_location(vm: &mut Vm, args: &[Value]) -> Outcome {
-    let (depth, trace) = (args.size(vm, 1)?, vm.backtrace());
+    let Ok(depth) = usize::try_from(args.integer(vm, 1)?) else {
+        let message = "callerLocation: takes no negative depth";
+        return Err(raise(vm, id::VALUE_ERROR, message));
+    };
+    let trace = vm.backtrace();
     Ok(trace.frames().get(depth).map_or(Value::NIL, |frame| {
+        vm.string(&frame.routine.source.place(frame.span))
+    }))
+}
+
+fn caller_location_skipping(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let fragment = args.text(vm, 1)?;
+    let trace = vm.backtrace();
+    let mut frames = trace.frames().iter();
+    let caller = frames.find(|frame| !frame.routine.source.name().contains(fragment));
+    Ok(caller.map_or(Value::NIL, |frame| {
         vm.string(&frame.routine.source.place(frame.span))
     }))
 }

@@ -160,7 +160,7 @@ pub static CLASSES: &[ClassDef] = &documented![
     /// Standard input.
     class(id::STDIN, "[IO]Stdin"),
     /// Files.
-    class(id::FILE, "[IO]File").fields(&["path", "size", "file?"]).class_methods(&[io::FILE_CLASS_METHODS]),
+    class(id::FILE, "[IO]File").fields(&["path", "size", "file?", "modified"]).class_methods(&[io::FILE_CLASS_METHODS]),
     /// Folders, and their entries.
     iterable(id::FOLDER, "[IO]Folder").fields(&["path", "paths", "read"]).class_methods(&[io::FOLDER_CLASS_METHODS]),
     /// Buffered bytes, to or from a file, socket or process.
@@ -183,7 +183,8 @@ pub static CLASSES: &[ClassDef] = &documented![
     /// A file that is read at any offset.
     class(id::RANDOM_ACCESS_FILE, "RandomAccessFile").methods(&[streams::METHODS, streams::RANDOM_ACCESS_METHODS]),
     class(id::URL, "[Core]Url").class_methods(&[urls::CLASS_METHODS]),
-    class(id::HTTP_DOWNLOAD, "[Core]HttpDownload").methods(&[client::BODY_METHODS]).class_methods(&[client::CLASS_METHODS]),
+    class(id::HTTP_DOWNLOAD, "[Core]HttpDownload").methods(&[client::BODY_METHODS])
+        .class_methods(&[client::CLASS_METHODS, compression::BOUNDED_METHODS]),
     class(id::HTTP_SERVER, "[Core]HttpServer").methods(&[server::METHODS])
         .class_methods(&[server::CLASS_METHODS, server::STATUS_METHODS]),
     class(id::HTTP_EXCHANGE, "[Core]HttpExchange").methods(&[server::EXCHANGE_METHODS]),

@@ -7,12 +7,14 @@ use std::sync::{Arc, LazyLock};
 
 use parking_lot::Mutex;
 use shared_runtime::heap::{Dict, Routine, Value};
+use shared_runtime::source::parse::on_compiler_stack;
 use shared_runtime::source::{Diagnostic, Source};
 use shared_runtime::vm::{Native, Outcome, Root, Scope, Vm};
 use shared_runtime::{driver, object, symbol};
 
 use super::errors::{fail, raise};
 use super::{Arguments, hints, id};
+use crate::lower::overrides::{Overrides, Timing};
 use crate::program::Program;
 use crate::syntax::tree::{Expr, Text, Use};
 use crate::{lower, syntax};
@@ -61,8 +63,15 @@ pub fn defining(class: &str) -> Option<&'static str> {
 /// The name of the source that is made from a computed `%` string.
 const INTERPOLATION: &str = "<interpolation>";
 
-/// A name, the text, and the variables that it was compiled for.
-type Key = (String, String, Vec<Text>);
+/// Some source, and all else that compiling it depends on.
+#[derive(PartialEq, Eq, Hash)]
+struct Key {
+    name: String,
+    text: String,
+    variables: Vec<Text>,
+    overrides: Overrides,
+    timing: Timing,
+}
 
 /// Code is never freed, so the same text is compiled only once.
 static COMPILED: LazyLock<Mutex<HashMap<Key, &'static Routine>>> = LazyLock::new(Mutex::default);
@@ -78,9 +87,13 @@ pub fn reset(vm: &mut Vm) {
 }
 
 /// Compiles a function of `self` and then `names`. An error is ready to show.
-pub fn compile(source: &Arc<Source>, names: &[Text]) -> Result<&'static Routine, String> {
+pub fn compile(
+    source: &Arc<Source>,
+    names: &[Text],
+    timing: Timing,
+) -> Result<&'static Routine, String> {
     driver::compile(source, || {
-        let statements = parse(source)?;
+        let statements = parse(source, timing)?;
         if source.name() == INTERPOLATION {
             lower::templates::refuse_outer_assignment(&statements, names)?;
         }
@@ -89,34 +102,59 @@ pub fn compile(source: &Arc<Source>, names: &[Text]) -> Result<&'static Routine,
 }
 
 /// Also notes the methods that it, and the units that it uses, override. Run it on the compiler's stack.
-pub fn parse(source: &Source) -> Result<Vec<Expr>, Diagnostic> {
+pub fn parse(source: &Source, timing: Timing) -> Result<Vec<Expr>, Diagnostic> {
     let statements = syntax::parse(source)?;
-    let (mut uses, mut seen) = (Vec::new(), HashSet::new());
-    statements
-        .iter()
-        .for_each(|statement| lower::note_overrides(statement, &mut uses));
-    // A unit that cannot be read or parsed is reported if its `use` is ever reached.
+    let mut overrides = Overrides::NONE;
+    let mut uses = Vec::new();
+    for statement in &statements {
+        overrides.add_from(statement, &mut uses);
+    }
+    let mut seen = HashSet::new();
     while let Some(unit) = uses.pop() {
-        for path in files(&unit)
-            .into_iter()
-            .flatten()
-            .filter(|path| seen.insert(path.clone()))
-        {
-            let used = Source::read(&path)
-                .ok()
-                .and_then(|source| syntax::parse(&source).ok());
-            used.iter()
-                .flatten()
-                .for_each(|statement| lower::note_overrides(statement, &mut uses));
+        for path in files(&unit).unwrap_or_default() {
+            if seen.insert(path.clone()) {
+                for statement in &statements_in(&path) {
+                    overrides.add_from(statement, &mut uses);
+                }
+            }
         }
     }
+    overrides.publish(timing);
     Ok(statements)
 }
 
-fn run(vm: &mut Vm, source: &Arc<Source>, names: Vec<Text>, args: &[Value]) -> Outcome {
-    let key = (source.name().to_owned(), source.text().to_owned(), names);
+/// Empty for a unit that cannot be read or parsed. That is reported if its `use` is ever reached.
+fn statements_in(path: &Path) -> Vec<Expr> {
+    let source = Source::read(path).ok();
+    let statements = source.and_then(|source| syntax::parse(&source).ok());
+    statements.unwrap_or_default()
+}
+
+/// Notes what some files override, before any of them is compiled. A faulty one is reported when it is run.
+pub fn search_ahead(paths: &[PathBuf]) {
+    _ = on_compiler_stack(|| {
+        for source in paths.iter().filter_map(|path| Source::read(path).ok()) {
+            _ = parse(&source, Timing::First);
+        }
+    });
+}
+
+fn run(
+    vm: &mut Vm,
+    source: &Arc<Source>,
+    names: Vec<Text>,
+    timing: Timing,
+    args: &[Value],
+) -> Outcome {
+    let key = Key {
+        name: source.name().to_owned(),
+        text: source.text().to_owned(),
+        variables: names,
+        overrides: Overrides::known(),
+        timing,
+    };
     let known = COMPILED.lock().get(&key).copied();
-    let routine = known.map_or_else(|| compile(source, &key.2), Ok);
+    let routine = known.map_or_else(|| compile(source, &key.variables, timing), Ok);
     let routine = routine.map_err(|complaint| {
         raise(
             vm,
@@ -183,23 +221,24 @@ fn files(unit: &Use) -> Result<Vec<PathBuf>, String> {
     }
 }
 
-fn run_file(vm: &mut Vm, path: &Path) -> Outcome {
+fn run_file(vm: &mut Vm, path: &Path, timing: Timing) -> Outcome {
     if let Some((name, text)) = STANDARD.iter().find(|(name, _)| path == Path::new(name)) {
         return run(
             vm,
             &Source::new(format!("<{name}>"), text),
             Vec::new(),
+            timing,
             &[Value::NIL],
         );
     }
     let source = driver::read(path)
         .map_err(|complaint| fail(vm, complaint.trim_start_matches("error: ")))?;
-    run(vm, &source, Vec::new(), &[Value::NIL])
+    run(vm, &source, Vec::new(), timing, &[Value::NIL])
 }
 
 fn run_unit(vm: &mut Vm, args: &[Value]) -> Outcome {
     let path = args.text(vm, 0)?;
-    run_file(vm, Path::new(path))
+    run_file(vm, Path::new(path), Timing::First)
 }
 
 fn use_units(scope: &mut Scope) -> Outcome<Root> {
@@ -217,7 +256,7 @@ fn use_units(scope: &mut Scope) -> Outcome<Root> {
         if scope.with(|vm| vm.state::<Loaded>().0.insert(path.clone())) {
             // One that fails may be tried again.
             scope
-                .step(|vm| run_file(vm, &path))
+                .step(|vm| run_file(vm, &path, Timing::Later))
                 .inspect_err(|_| scope.with(|vm| _ = vm.state::<Loaded>().0.remove(&path)))?;
         }
     }
@@ -234,6 +273,7 @@ fn evaluate(vm: &mut Vm, args: &[Value]) -> Outcome {
         vm,
         &Source::new("<eval>", code),
         names,
+        Timing::Later,
         &[&args[1..2], &values].concat(),
     )
 }
@@ -259,5 +299,11 @@ fn interpolate(vm: &mut Vm, args: &[Value]) -> Outcome {
         args.list(vm, 3)?,
     );
     let args = [&args[1..2], &vm[values][..]].concat();
-    run(vm, &Source::new(INTERPOLATION, &literal), names, &args)
+    run(
+        vm,
+        &Source::new(INTERPOLATION, &literal),
+        names,
+        Timing::Later,
+        &args,
+    )
 }

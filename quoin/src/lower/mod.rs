@@ -18,7 +18,7 @@ mod configuring;
 mod control;
 mod definitions;
 mod entry;
-mod overrides;
+pub mod overrides;
 mod scope;
 mod sends;
 pub mod templates;
@@ -37,10 +37,10 @@ use shared_runtime::vm::link;
 
 pub use blocks::{BlockInfo, lone_block};
 pub use entry::{Variable, entry};
-pub use overrides::note_overrides;
 pub use sends::{constructor_selector, selector_for, spread_selector};
 pub use types::Requirement;
 
+use self::overrides::Overrides;
 use crate::library::{classes, maps, regexes, units};
 use crate::syntax::tree::{self, Block, Kind, Name, Text};
 
@@ -122,6 +122,8 @@ struct Lowerer {
     giving_doubles: Vec<Label>,
     /// Set while lowering the built-in library.
     library: Option<Specialised>,
+    /// The library always means the built-in methods, so for it there are none.
+    overrides: Overrides,
     /// How many more blocks may be lowered twice, once in line and once as a closure, around one place.
     copies_left: u8,
     /// Every name that the unit assigns, if that is known.
@@ -140,6 +142,10 @@ impl Lowerer {
             block: home,
             giving_doubles: Vec::new(),
             library,
+            overrides: match library {
+                Some(_) => Overrides::NONE,
+                None => Overrides::known(),
+            },
             copies_left: if library.is_some() { 0 } else { 2 },
             assigned: None,
             type_variables: Vec::new(),

@@ -11,7 +11,7 @@ use shared_runtime::vm::{Native, Outcome, Vm};
 
 use super::{checked, header_pairs, headers_in};
 use crate::library::io::wait;
-use crate::library::{Arguments, blocks, id};
+use crate::library::{Arguments, id};
 
 const CHUNK_BYTES: usize = 64 << 10;
 
@@ -20,15 +20,7 @@ pub static CLASS_METHODS: &[Native] = &[
     Native::new("latin1Text:type:", 3, latin_1_text),
 ];
 pub static BODY_METHODS: &[Native] = &[
-    Native::new("read", 1, |vm, args| {
-        let body = body(vm, args)?;
-        wait(
-            vm,
-            "HTTP",
-            async move { body.read_chunk(CHUNK_BYTES).await },
-            |vm, bytes| Ok(vm.bytes(bytes.into())),
-        )
-    }),
+    Native::new("readChunk", 1, read_chunk),
     Native::new("readAll", 1, |vm, args| {
         let body = body(vm, args)?;
         wait(
@@ -55,6 +47,16 @@ object!(Download);
 fn body(vm: &mut Vm, args: &[Value]) -> Outcome<Body> {
     args.object::<Download>(vm, 0, "a body")
         .map(|download| vm[download].0.clone())
+}
+
+/// Gives a List of the next chunk's Bytes and the text of its extensions.
+fn read_chunk(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let body = body(vm, args)?;
+    let reading = async move { body.read_chunk(CHUNK_BYTES).await };
+    wait(vm, "HTTP", reading, |vm, (bytes, extensions)| {
+        let parts = vec![vm.bytes(bytes.into()), vm.string(&extensions)];
+        Ok(vm.list(parts).value())
+    })
 }
 
 fn client(vm: &mut Vm, insecure: bool) -> Client {
@@ -101,7 +103,8 @@ fn send(vm: &mut Vm, args: &[Value]) -> Outcome {
         keeps_chunks: true,
         ..Request::new(checked(vm, method)?, checked(vm, url)?)
     };
-    let client = client(vm, blocks::is_truthy(args[6]));
+    let insecure = args.boolean(vm, 6)?;
+    let client = client(vm, insecure);
     vm.wait(
         Wait::default(),
         async move { client.send(request).await },

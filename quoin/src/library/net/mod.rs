@@ -47,8 +47,11 @@ fn headers_in(
                 "a header is a List of a name and a value",
             ));
         };
-        let value = printing::text_of(vm, value);
-        let added = http::add_header(&mut headers, [name].text(vm, 0)?, &value);
+        let mut text = String::new();
+        if !printing::write_plain(vm, value, &mut text) {
+            return Err([value].expected(vm, 0, "String as a header's value"));
+        }
+        let added = http::add_header(&mut headers, [name].text(vm, 0)?, &text);
         checked(vm, added)?;
     }
     Ok(headers)

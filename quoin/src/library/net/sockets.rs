@@ -1,5 +1,6 @@
 //! TCP, TLS and name lookup.
 
+use std::io::{self, ErrorKind};
 use std::net::IpAddr;
 
 use shared_runtime::heap::Value;
@@ -11,7 +12,7 @@ use shared_runtime::{documented, object};
 
 use crate::library::errors::raise;
 use crate::library::io::{failure, wait};
-use crate::library::{Arguments, blocks, id, streams};
+use crate::library::{Arguments, id, streams};
 
 pub static TCP_CLASS_METHODS: &[Native] = &documented![
     /// `address` Connects to 'host:port'.
@@ -49,7 +50,10 @@ pub static DNS_CLASS_METHODS: &[Native] = &documented![
     Native::new("reverse:", 2, reverse),
 ];
 
-struct Listening(Listener);
+struct Listening {
+    listener: Listener,
+    port: u16,
+}
 
 object!(Listening);
 
@@ -76,13 +80,21 @@ fn listen(vm: &mut Vm, args: &[Value]) -> Outcome {
         vm,
         address.clone(),
         Listener::bind(address),
-        |vm, listener| Ok(vm.alloc(id::TCP_LISTENER, Listening(listener)).value()),
+        |vm, listener| {
+            let address = listener.local_address();
+            let port = address
+                .map_err(|error| failure(vm, "listen:", &error))?
+                .port();
+            Ok(vm
+                .alloc(id::TCP_LISTENER, Listening { listener, port })
+                .value())
+        },
     )
 }
 
 pub fn listener(vm: &mut Vm, args: &[Value]) -> Outcome<Listener> {
     args.object::<Listening>(vm, 0, "TcpListener")
-        .map(|listening| vm[listening].0.clone())
+        .map(|listening| vm[listening].listener.clone())
 }
 
 fn accept(vm: &mut Vm, args: &[Value]) -> Outcome {
@@ -96,10 +108,8 @@ fn accept(vm: &mut Vm, args: &[Value]) -> Outcome {
 }
 
 fn port(vm: &mut Vm, args: &[Value]) -> Outcome {
-    let address = listener(vm, args)?
-        .local_address()
-        .map_err(|error| failure(vm, "port", &error))?;
-    Ok(Value::int(address.port().into()))
+    let listening = args.object::<Listening>(vm, 0, "TcpListener")?;
+    Ok(Value::int(vm[listening].port.into()))
 }
 
 fn secure(vm: &mut Vm, args: &[Value]) -> Outcome {
@@ -107,7 +117,7 @@ fn secure(vm: &mut Vm, args: &[Value]) -> Outcome {
         args.text(vm, 2)?.trim_matches(['[', ']']).to_owned(),
         Settings::default(),
     );
-    settings.insecure = blocks::is_truthy(args[3]);
+    settings.insecure = args.boolean(vm, 3)?;
     let (subject, stream) = (host.clone(), streams::take(vm, &args[1..])?);
     let handshake = async move {
         settings
@@ -142,13 +152,9 @@ fn look_up(vm: &mut Vm, args: &[Value], is_wanted: fn(&IpAddr) -> bool) -> Outco
 
 fn reverse(vm: &mut Vm, args: &[Value]) -> Outcome {
     let text = args.text(vm, 1)?;
-    let ip: IpAddr = text.parse().map_err(|_| {
-        raise(
-            vm,
-            id::VALUE_ERROR,
-            format!("'{text}' is not an IP address"),
-        )
-    })?;
+    let ip: IpAddr = text
+        .parse()
+        .map_err(|fault| failure(vm, text, &io::Error::new(ErrorKind::InvalidInput, fault)))?;
     wait(
         vm,
         "reverse:",

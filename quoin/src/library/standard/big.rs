@@ -47,10 +47,10 @@ pub static INTEGER_METHODS: &[Native] = typed! {
 };
 
 pub static DECIMAL_CLASS_METHODS: &[Native] = typed! {
-    /// From an Integer, or a String such as '1.50'.
+    /// From an Integer, or a String such as '1.50'. Digits that it cannot hold are a ValueError.
     "of:" |_: Value, source: Either<i64, String>| match source {
         Either::Left(integer) => Ok(Decimal::from(integer)),
-        Either::Right(text) => text.parse().map_err(not_a("BigDecimal.of:", "a decimal number", &text)),
+        Either::Right(text) => parse_decimal(&text),
     };
     /// The digits, with this many of them after the point.
     "of:scale:" |_: Value, digits: i64, places: i64| scale(places).map(|places| Decimal::new(digits, places));
@@ -80,6 +80,25 @@ pub static DECIMAL_METHODS: &[Native] = typed! {
     /// The nearest Double.
     "asDouble" |decimal: Decimal| decimal.to_f64();
 };
+
+fn parse_decimal(text: &str) -> Checked<Decimal> {
+    let decimal: Decimal =
+        text.parse()
+            .map_err(not_a("BigDecimal.of:", "a decimal number", text))?;
+    // Parsing rounds away the digits that do not fit.
+    let mantissa = text.split(['e', 'E']).next().unwrap_or_default();
+    if significant_digits(mantissa) != significant_digits(&decimal.to_string()) {
+        return Err(bad_value(format!(
+            "BigDecimal.of:: '{text}' has more digits than a BigDecimal holds"
+        )));
+    }
+    Ok(decimal)
+}
+
+fn significant_digits(number: &str) -> String {
+    let digits: String = number.chars().filter(char::is_ascii_digit).collect();
+    digits.trim_matches('0').to_owned()
+}
 
 fn divisor<T: Zero>(number: T) -> Checked<T> {
     if number.is_zero() {

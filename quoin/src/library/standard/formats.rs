@@ -127,7 +127,7 @@ fn parse_json(vm: &mut Vm, args: &[Value]) -> Outcome {
 
 /// A BigDecimal, if a Double would lose some of the digits.
 fn big_decimal(heap: &mut Heap, text: &str) -> Option<Value> {
-    let exact = Decimal::from_str_exact(text).ok()?;
+    let exact: Decimal = text.parse().ok()?;
     let double: f64 = text.parse().ok()?;
     let is_finer = double.to_string().parse() != Ok(exact);
     is_finer.then(|| {
@@ -138,12 +138,17 @@ fn big_decimal(heap: &mut Heap, text: &str) -> Option<Value> {
 
 fn unpack(vm: &mut Vm, args: &[Value]) -> Outcome {
     let bytes = bytes_in(vm, args, 1).map(|bytes| vm[bytes].0.to_vec())?;
-    let mut input = rmp_serde::Deserializer::from_read_ref(&bytes);
+    let mut input = rmp_serde::Deserializer::new(bytes.as_slice());
     input.set_max_depth(MAX_DEPTH + 1);
-    Reader { heap: vm, integer }
-        .deserialize(&mut input)
-        .map_err(bad_syntax)
-        .answer(vm)
+    let value = Reader { heap: vm, integer }.deserialize(&mut input);
+    let has_more = !input.get_ref().is_empty();
+    match value {
+        Ok(_) if has_more => Err(bad_syntax(
+            "MessagePack.unpack:: more bytes follow the value",
+        )),
+        other => other.map_err(bad_syntax),
+    }
+    .answer(vm)
 }
 
 /// The digits of a `BigInteger` or `BigDecimal`.

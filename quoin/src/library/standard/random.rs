@@ -14,7 +14,7 @@ pub static CLASS_METHODS: &[Native] = typed! {
     /// A generator that gives the same numbers in every run.
     "seed:" |_: Value, seed: i64| Random::new(seed);
     /// A generator with a random seed.
-    "new" |_: Value| Random::new(fastrand::i64(..));
+    "new" |_: Value| Random::new(fastrand::i64(0..));
 };
 pub static METHODS: &[Native] = &documented![
     /// The seed that it started from.

@@ -146,7 +146,7 @@ pub static DATE_METHODS: &[Native] = typed! {
     /// The Span to another, in years, months and days.
     "until:" |date: Date, later: Date| date.until((Unit::Year, later)).map_err(bad_arithmetic);
     /// The DateTime at a Time on this day.
-    "atTime:zone:" |date: Date, time: Time, zone: TimeZone| date.to_datetime(time).to_zoned_datetime(zone).map_err(bad_arithmetic);
+    "atTime:zone:" |date: Date, time: Time, zone: TimeZone| date.to_datetime(time).to_zoned_datetime(zone).map_err(bad_value);
 };
 
 pub static TIME_CLASS_METHODS: &[Native] = typed! {

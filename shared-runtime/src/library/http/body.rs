@@ -166,16 +166,20 @@ impl Body {
             .await
     }
 
-    /// The sender's next chunk, if the request kept chunks and the response has them. Otherwise this is `read`.
-    pub async fn read_chunk(&self, limit: usize) -> io::Result<Bytes> {
-        match self
-            .0
-            .as_ref()
-            .and_then(|shared| shared.chunk_sizes.as_ref())
-        {
-            Some(sizes) => self.read_until(|unread| sizes.take(unread.len())).await,
-            None => self.read(limit).await,
-        }
+    /// The sender's next chunk and its extensions, if the request kept chunks and the response has them. Otherwise
+    /// this is `read`.
+    pub async fn read_chunk(&self, limit: usize) -> io::Result<(Bytes, String)> {
+        let mut extensions = String::new();
+        let Some(sizes) = self.0.as_ref().and_then(|it| it.chunk_sizes.as_ref()) else {
+            return Ok((self.read(limit).await?, extensions));
+        };
+        let whole_chunk = |unread: &[u8]| {
+            let (size, text) = sizes.take(unread.len())?;
+            extensions = text;
+            Some(size)
+        };
+        let bytes = self.read_until(whole_chunk).await?;
+        Ok((bytes, extensions))
     }
 
     /// `count` bytes, or fewer at the end.

@@ -1,4 +1,4 @@
-//! The sizes of a response's chunks, which hyper does not report.
+//! The sizes and extensions of a response's chunks, which hyper does not report.
 //!
 //! This watches the bytes on their way to hyper. It decides only where a body is split, never what the body holds.
 
@@ -9,8 +9,8 @@ use parking_lot::Mutex;
 
 /// A longer chunk is given out in pieces of this size.
 const MAX_PIECE_BYTES: u64 = 16 << 20;
-/// Enough of a line for a status code or a chunk's size.
-const KEPT_LINE_BYTES: usize = 32;
+/// Hyper refuses a body whose extensions are longer than this.
+const KEPT_LINE_BYTES: usize = 17 << 10;
 
 /// Clones share the sizes.
 #[derive(Clone, Default)]
@@ -21,7 +21,13 @@ struct Scanner {
     place: Place,
     line: Vec<u8>,
     /// The chunks that have begun to arrive, and have not been read.
-    sizes: VecDeque<u64>,
+    chunks: VecDeque<Chunk>,
+}
+
+struct Chunk {
+    unread: u64,
+    /// What follows the first semicolon after its size.
+    extensions: String,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -60,17 +66,18 @@ impl ChunkSizes {
         }
     }
 
-    /// The size of the next chunk, once that many bytes are available.
-    pub fn take(&self, available: usize) -> Option<usize> {
+    /// The size and extensions of the next chunk, once that many bytes are available.
+    pub fn take(&self, available: usize) -> Option<(usize, String)> {
         let mut scanner = self.0.lock();
-        let size = scanner.sizes.front_mut()?;
-        let piece = MAX_PIECE_BYTES.min(*size);
+        let chunk = scanner.chunks.front_mut()?;
+        let piece = MAX_PIECE_BYTES.min(chunk.unread);
         if piece > available as u64 {
             return None;
         }
-        *size -= piece;
-        scanner.sizes.pop_front_if(|size| *size == 0);
-        Some(piece as usize)
+        chunk.unread -= piece;
+        let extensions = chunk.extensions.clone();
+        scanner.chunks.pop_front_if(|chunk| chunk.unread == 0);
+        Some((piece as usize, extensions))
     }
 }
 
@@ -89,11 +96,14 @@ impl Scanner {
             Place::Headers { is_final: true } if line.is_empty() => Place::SizeLine,
             Place::Headers { is_final: false } if line.is_empty() => Place::StatusLine,
             Place::SizeLine => {
-                let digits = line.split(';').next().unwrap_or_default().trim();
-                match u64::from_str_radix(digits, 16) {
+                let (digits, extensions) = line.split_once(';').unwrap_or((line, ""));
+                match u64::from_str_radix(digits.trim(), 16) {
                     Ok(0) | Err(_) => Place::End,
                     Ok(size) => {
-                        self.sizes.push_back(size);
+                        self.chunks.push_back(Chunk {
+                            unread: size,
+                            extensions: extensions.to_owned(),
+                        });
                         Place::Data(size.saturating_add(2))
                     }
                 }
