@@ -78,6 +78,8 @@ fn serve(mut socket: TcpStream) -> io::Result<()> {
         let body = body(&mut reader, &head)?;
         let target = first.split(' ').nth(1).unwrap_or_default();
         let (path, query) = target.split_once('?').unwrap_or((target, ""));
+        let accept = head.iter().find_map(|field| field.strip_prefix("Accept: "));
+        let accept = accept.unwrap_or_default().to_owned();
         head.retain(|field| {
             ECHOED
                 .iter()
@@ -86,6 +88,7 @@ fn serve(mut socket: TcpStream) -> io::Result<()> {
         head.sort();
         let (status, extra, body) = match path {
             "/count" => (200, String::new(), count.to_string()),
+            "/accept" => (200, String::new(), accept),
             "/mirror" => (200, String::new(), body),
             "/go" => (
                 307,
@@ -109,6 +112,7 @@ fn serve(mut socket: TcpStream) -> io::Result<()> {
                 String::new(),
                 ": hi\r\nevent: tick\r\nretry: 5\r\ndata: a\r\ndata:b\r\n\r\ndata: c".to_owned(),
             ),
+            "/binary" => return socket.write_all(b"HTTP/1.1 200 OK\r\n\r\ndata: \xff\n"),
             "/cut" | "/stall" => {
                 socket.write_all(b"HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\npart\n")?;
                 return if path == "/cut" {

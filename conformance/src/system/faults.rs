@@ -19,6 +19,11 @@ pub const CHECKS: &[Check] = &[
         limited(program, "ulimit -f 8")
     }),
     (
+        "unclosed",
+        "a failed write to a file that is never closed is reported",
+        |program| limited(program, "ulimit -f 8"),
+    ),
+    (
         "descriptors",
         "running out of descriptors raises",
         |program| limited(program, "ulimit -n 32"),

@@ -7,11 +7,13 @@ mod client;
 mod debugging;
 mod faults;
 mod files;
+mod peers;
 mod process;
 mod properties;
 mod refusal;
 mod server;
 pub mod soak;
+mod tls;
 
 use std::io::{BufRead, BufReader, Read};
 use std::path::PathBuf;
@@ -37,6 +39,8 @@ const IN_DEFAULT_MODE: &[&[Check]] = &[
     debugging::CHECKS,
     server::CHECKS,
     client::CHECKS,
+    peers::CHECKS,
+    tls::CHECKS,
     files::CHECKS,
     process::SLOW_CHECKS,
     soak::CHECKS,

@@ -22,6 +22,11 @@ pub const CHECKS: &[Check] = &[
     ),
     (
         "server",
+        "a server answers 408 to an upload that stalls",
+        stalled_upload,
+    ),
+    (
+        "server",
         "a crowded server keeps its connections in step",
         crowd,
     ),
@@ -126,6 +131,14 @@ fn timeouts(program: &Program) -> Checked {
     for (socket, expected) in sockets.into_iter().zip([&[][..], &["408"], &["200"]]) {
         assert_eq!(statuses(&io::read_to_string(socket?)?), expected);
     }
+    Ok(())
+}
+
+/// This takes a minute in Quoin, which has no setting for the limit.
+fn stalled_upload(program: &Program) -> Checked {
+    let server = Server::start(program.command())?;
+    let unfinished = "POST /echo HTTP/1.1\r\nHost: here\r\nContent-Length: 20\r\n\r\nx";
+    assert_eq!(statuses(&server.ask(unfinished)?), ["408"]);
     Ok(())
 }
 

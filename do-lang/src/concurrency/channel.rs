@@ -8,7 +8,7 @@ use shared_runtime::vm::{Flow, Native, Outcome, Unwind, Vm};
 use shared_runtime::{documented, object};
 
 use crate::library::class_ids::{ITER_STOP, RECEIVER, SENDER, SINK_STOP, STATE_ERROR};
-use crate::library::error::raise;
+use crate::library::error::{raise, value_error};
 use crate::library::value::{cast, count, options};
 use crate::library::{STD, array, trace};
 
@@ -183,6 +183,9 @@ fn close(vm: &mut Vm, value: Value, discard: bool) -> Outcome {
 
 fn close_sender(vm: &mut Vm, args: &[Value]) -> Outcome {
     let (args, [backtrace]) = options(vm, args, [symbol!("backtrace")])?;
+    if backtrace.is_some() && args.len() == 1 {
+        return Err(value_error(vm, "backtrace: needs an error to go with"));
+    }
     let channel = end(vm, args[0]).map(|end| vm[end].channel)?;
     if let Some(&error) = args.get(1).filter(|_| !vm[channel].is_closed()) {
         let record = trace::record(vm, error, backtrace)?;

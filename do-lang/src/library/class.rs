@@ -349,6 +349,13 @@ pub fn is_module(vm: &mut Vm, value: Value) -> bool {
     vm[class].extra.cast::<Exports>().is_some()
 }
 
+/// Whether its class is written in the library's source.
+pub fn is_library_instance(vm: &mut Vm, value: Value) -> bool {
+    let class = vm.class(value.class());
+    let module = vm[class].name.name().rsplit_once('.');
+    value.as_instance().is_some() && module.is_some_and(|(name, _)| super::module(name).is_some())
+}
+
 pub fn find_member(vm: &mut Vm, id: ClassId, name: Symbol) -> Member {
     let class = vm.class(id);
     match (vm.get::<Exports>(vm[class].extra), id.is_meta()) {
@@ -505,6 +512,10 @@ fn constructor(vm: &mut Vm, class: Gc<Class>) -> Member {
     if let Some(def) = vm.class_def(id).filter(|_| !error::can_construct(id)) {
         let own = class_native(vm, id, "<new>").or_else(|| Some(method_in_source(def, "<new>")?.0));
         return Member::Method(own.unwrap_or(REFUSE.value()));
+    }
+    // One of the library's classes may have a constructor that gives something other than an instance.
+    if let Some(new) = vm[class].methods[0].get(Value::symbol(symbol!("<new>"))) {
+        return Member::Method(new);
     }
     let init = method(vm, class, symbol!("(init)")).unwrap_or(KEEP.value());
     let is_own = vm[class].methods[0]

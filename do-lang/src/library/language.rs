@@ -109,6 +109,12 @@ impl Language for Do {
             {
                 vm.tail_call(property.set, &[object, value])
             }
+            Member::Method(member)
+                if vm.get::<Property>(member).is_some()
+                    && class::is_library_instance(vm, object) =>
+            {
+                Err(raise(vm, IMMUTABLE_ERROR, ""))
+            }
             Member::Global(global) if super::module(global.home().name()).is_none() => {
                 vm.set_global(global, value);
                 Ok(value)

@@ -9,6 +9,7 @@ use rustls::Connection;
 
 use super::reactor::attempt;
 use super::scarcity::Counted;
+use super::write_buffer;
 
 pub struct Device {
     pub file: Arc<File>,
@@ -67,6 +68,8 @@ impl Device {
 
     /// Under TLS, what this accepts may not all be sent until `flush` succeeds.
     pub fn write(&mut self, parts: &[IoSlice]) -> io::Result<usize> {
+        // The peer may answer by reading a file that we have written.
+        write_buffer::flush_all();
         self.flush()?;
         let Some(tls) = &mut self.tls else {
             return match parts {

@@ -23,8 +23,9 @@ mod tests;
 pub mod tls;
 mod unread;
 mod verifiers;
+pub mod write_buffer;
 
-pub use blocking::blocking;
+pub use blocking::{blocking, quick_call};
 pub use datagram::Datagrams;
 pub use listener::Listener;
 pub use net::{connect, connect_unix, resolve, socket_pair};

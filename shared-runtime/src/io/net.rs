@@ -139,3 +139,32 @@ impl Stream {
         self.with_socket(|socket| socket.shutdown(how))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::net::{Ipv4Addr, TcpListener, TcpStream};
+    use std::time::{Duration, Instant};
+
+    use futures_lite::future::block_on;
+
+    use super::*;
+
+    #[test]
+    fn a_silent_address_gives_way_to_the_next() {
+        // A listener whose backlog is full neither accepts nor refuses.
+        let silent = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
+        SockRef::from(&silent).listen(0).unwrap();
+        let silent_address = silent.local_addr().unwrap();
+        let fill = || TcpStream::connect_timeout(&silent_address, Duration::from_millis(200)).ok();
+        let _backlog: Vec<TcpStream> = std::iter::from_fn(fill).collect();
+        let answering = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
+        let answering_address = answering.local_addr().unwrap();
+
+        let start = Instant::now();
+        let stream = block_on(connect_to_any(&[silent_address, answering_address])).unwrap();
+
+        assert_eq!(stream.peer_address().unwrap(), answering_address);
+        // The system itself gives up on a silent address after two minutes.
+        assert!(start.elapsed() < Duration::from_secs(30));
+    }
+}

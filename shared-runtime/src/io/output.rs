@@ -14,8 +14,8 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::descriptor::Patient;
-use super::signal;
 use super::stop::{self, Request};
+use super::{signal, write_buffer};
 
 const CAPACITY: usize = 32 * 1024;
 /// A program that is still writing this long after its output was lost is ended, as its cleanups may never finish.
@@ -76,6 +76,7 @@ impl Buffer {
 
 /// A program whose output cannot be written is stopped. What its cleanups write to the same stream is dropped.
 fn write(descriptor: impl AsFd, bytes: &[u8], safe_bytes: &mut Option<usize>) {
+    write_buffer::flush_all();
     if let Some(room) = *safe_bytes {
         *safe_bytes = room.checked_sub(bytes.len());
         if safe_bytes.is_none() {
@@ -171,7 +172,9 @@ pub(crate) fn divert(editor: Option<flume::Sender<Vec<u8>>>) {
     BUFFER.lock().editor = editor;
 }
 
+/// Writes out standard output, and the buffers of files.
 pub fn flush() {
+    write_buffer::flush_all();
     if PENDING.load(Ordering::Relaxed) {
         BUFFER.lock().flush();
     }
@@ -179,6 +182,7 @@ pub fn flush() {
 
 #[inline]
 pub(crate) fn flush_if_late() {
+    write_buffer::flush_if_late();
     if PENDING.load(Ordering::Relaxed) {
         let mut buffer = BUFFER.lock();
         if buffer
@@ -196,6 +200,7 @@ pub fn before_exit(drain: fn()) {
 }
 
 pub(super) fn last_writes() {
+    write_buffer::flush_and_report();
     LAST_WRITES.get().into_iter().for_each(|drain| drain());
 }
 
@@ -238,6 +243,7 @@ pub fn exit(status: i32) -> ! {
 
 /// For a panic, which may have happened with the buffer locked.
 pub(crate) fn try_flush() {
+    write_buffer::try_flush();
     BUFFER
         .try_lock()
         .iter_mut()

@@ -164,7 +164,8 @@ fn portable(vm: &mut Vm, value: Value, format: &str, depth: usize) -> Outcome {
                 }
                 let item = inner(vm, item)?;
                 match key.simple_hash() {
-                    Some(hash) if format != "TOML" && copy.position(key).is_some() => {
+                    // TOML and YAML forbid a repeated key, so they get the value that indexing would give.
+                    Some(hash) if format == "JSON" && copy.position(key).is_some() => {
                         copy.push_duplicate(hash, key, item)
                     }
                     _ => copy.set(key, item),

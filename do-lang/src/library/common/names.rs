@@ -90,9 +90,18 @@ fn change(vm: &mut Vm, args: &[Value], set: fn(&mut Url, Option<&str>)) -> Outco
 fn append(vm: &mut Vm, args: &[Value]) -> Outcome {
     let (mut url, more) = (parse(vm, args[0])?, string(vm, args[1])?);
     if more.starts_with('/') {
-        url = url
+        let joined = url
             .join(&more)
             .map_err(|error| value_error(vm, error.to_string()))?;
+        if joined.authority() != url.authority() {
+            return Err(value_error(
+                vm,
+                "a path that is added to a URL cannot name another host",
+            ));
+        }
+        url = joined;
+    } else if matches!(&*more, "." | "..") {
+        return Err(value_error(vm, "`.` and `..` cannot be segments of a URL"));
     } else {
         url.path_segments_mut()
             .map_err(|()| value_error(vm, "this URL has no path to add to"))?

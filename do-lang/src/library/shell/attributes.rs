@@ -1,99 +1,82 @@
-//! A file's extended attributes, and Linux's flags.
+//! A file's extended attributes, and its flags.
 
-use std::path::Path;
+use std::ffi::OsString;
 
-use rustix::fs::{self, XattrFlags};
-use rustix::io::Result;
 use shared_runtime::heap::Value;
+use shared_runtime::io::files::{path_from_text, path_to_text};
 use shared_runtime::io::platform;
 use shared_runtime::vm::{Native, Outcome, Vm};
 
-use super::fs::on;
-use super::system::nothing;
+use super::calls::{Cost, change, query};
 use crate::library::text::Text;
 use crate::library::value::{integer, string};
 
-/// Linux's limit on a value, and on a list of names.
-const MAX_BYTES: usize = 64 * 1024;
-
 /// Those for extended attributes start with a path and whether to follow links.
 pub static FUNCTIONS: &[Native] = &[
-    Native::new("_list_xattrs", 2, |vm, args| {
-        read(vm, args, |path, follow, into| {
-            if follow {
-                fs::listxattr(path, into)
-            } else {
-                fs::llistxattr(path, into)
-            }
-        })
-    }),
-    Native::new("_get_xattr", 3, |vm, args| {
-        let name = string(vm, args[2])?.to_string();
-        read(vm, args, move |path, follow, into| {
-            if follow {
-                fs::getxattr(path, name, into)
-            } else {
-                fs::lgetxattr(path, name, into)
-            }
-        })
-    }),
-    Native::new("_set_xattr", 4, |vm, args| {
-        let (name, value) = (
-            string(vm, args[2])?.to_string(),
-            Text::of(vm, args[3])?.bytes(vm).to_vec(),
-        );
-        let set = if args[1] == Value::TRUE {
-            fs::setxattr
-        } else {
-            fs::lsetxattr
-        };
-        on(
-            vm,
-            args[0],
-            move |path| Ok(set(path.to_owned(), name, &value, XattrFlags::empty())?),
-            nothing,
-        )
-    }),
-    Native::new("_remove_xattr", 3, |vm, args| {
-        let name = string(vm, args[2])?.to_string();
-        let remove = if args[1] == Value::TRUE {
-            fs::removexattr
-        } else {
-            fs::lremovexattr
-        };
-        on(
-            vm,
-            args[0],
-            move |path| Ok(remove(path.to_owned(), name)?),
-            nothing,
-        )
-    }),
-    Native::new("_flags", 1, |vm, args| {
-        on(vm, args[0], platform::file_flags, |vm, bits| {
-            Ok(vm.integer(bits))
-        })
-    }),
-    Native::new("_set_flags", 2, |vm, args| {
-        let flags = integer(vm, args[1])? as u32;
-        on(
-            vm,
-            args[0],
-            move |path| platform::set_file_flags(path, flags),
-            nothing,
-        )
-    }),
+    Native::new("_list_xattrs", 2, list),
+    Native::new("_get_xattr", 3, get),
+    Native::new("_set_xattr", 4, set),
+    Native::new("_remove_xattr", 3, remove),
+    Native::new("_set_flag", 3, set_flag),
 ];
 
-fn read(
-    vm: &mut Vm,
-    args: &[Value],
-    call: impl FnOnce(&Path, bool, &mut [u8]) -> Result<usize> + Send + 'static,
-) -> Outcome {
+fn name(vm: &mut Vm, value: Value) -> Outcome<OsString> {
+    Ok(path_from_text(&string(vm, value)?).into())
+}
+
+fn list(vm: &mut Vm, args: &[Value]) -> Outcome {
     let follow = args[1] == Value::TRUE;
-    let work = move |path: &Path| {
-        let mut buffer = vec![0; MAX_BYTES];
-        let length = call(path, follow, &mut buffer)?;
-        Ok(buffer[..length].to_vec())
+    let as_array = |vm: &mut Vm, names: Vec<OsString>| {
+        let names = names
+            .iter()
+            .map(|name| vm.string(&path_to_text(name)))
+            .collect();
+        Ok(vm.list(names).value())
     };
-    on(vm, args[0], work, |vm, bytes| Ok(vm.bytes(bytes)))
+    query(
+        vm,
+        args[0],
+        Cost::Small,
+        move |path| platform::attribute_names(path, follow),
+        as_array,
+    )
+}
+
+fn get(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let follow = args[1] == Value::TRUE;
+    let name = name(vm, args[2])?;
+    query(
+        vm,
+        args[0],
+        Cost::Small,
+        move |path| platform::attribute(path, follow, &name),
+        |vm, bytes| Ok(vm.bytes(bytes)),
+    )
+}
+
+fn set(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let follow = args[1] == Value::TRUE;
+    let name = name(vm, args[2])?;
+    let value = Text::of(vm, args[3])?.bytes(vm).to_vec();
+    change(vm, args[0], Cost::Small, move |path| {
+        platform::set_attribute(path, follow, &name, &value)
+    })
+}
+
+fn remove(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let follow = args[1] == Value::TRUE;
+    let name = name(vm, args[2])?;
+    change(vm, args[0], Cost::Small, move |path| {
+        platform::remove_attribute(path, follow, &name)
+    })
+}
+
+/// Takes a path, a flag's bit, and whether it is to be set.
+fn set_flag(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let bit = integer(vm, args[1])? as u32;
+    let wanted = if args[2] == Value::TRUE { bit } else { 0 };
+    change(vm, args[0], Cost::Small, move |path| {
+        let others = platform::file_flags(path)? & !bit;
+        platform::set_file_flags(path, others | wanted)
+    })
 }

@@ -11,7 +11,7 @@ use shared_runtime::task::{OnCancel, Wait};
 use shared_runtime::vm::{Outcome, Vm};
 
 use super::system::finish;
-use super::{fs, path};
+use super::{calls, path};
 use crate::library::value::cast;
 
 struct Copying {
@@ -27,7 +27,7 @@ object!(Progress);
 
 /// Takes two paths, and gives what `advance` takes.
 pub fn begin(vm: &mut Vm, args: &[Value]) -> Outcome {
-    let subject = fs::describe_pair(vm, args)?;
+    let subject = calls::describe_pair(vm, args)?;
     let from = path::resolve(vm, args[0])?;
     let to = path::resolve(vm, args[1])?;
     // A cancellation waits for a regular file to be whole. A pipe or a device may never end.

@@ -8,6 +8,7 @@ use nix::sys::statvfs::{Statvfs, fstatvfs};
 use shared_runtime::code::{ClassId, Symbol};
 use shared_runtime::heap::Value;
 use shared_runtime::io::platform::{self, Lock};
+use shared_runtime::io::write_buffer;
 use shared_runtime::limits;
 use shared_runtime::vm::{Native, Outcome, Vm};
 
@@ -19,7 +20,7 @@ use crate::library::value::{count, integer};
 
 pub static FUNCTIONS: &[Native] = &[
     Native::new("_file_stat", 1, |vm, args| {
-        with(vm, args[0], File::metadata, fs::facts)
+        with(vm, args[0], status, fs::facts)
     }),
     Native::new("_file_statvfs", 1, |vm, args| {
         with(vm, args[0], |file| Ok(fstatvfs(file)?), volume)
@@ -58,8 +59,15 @@ fn with<T>(
     then: fn(&mut Vm, T) -> Outcome,
 ) -> Outcome {
     vm.check_overdue()?;
+    write_buffer::flush_all();
     let result = stream::open(vm, handle)?.with_file(call);
     finish(vm, "a file", result, then)
+}
+
+fn status(file: &File) -> io::Result<fs::Status> {
+    // With no path to the open file, only its flags are unknown.
+    let path = platform::path_of_open_file(file).unwrap_or_default();
+    Ok(fs::Status::new(file.metadata()?, &path))
 }
 
 fn offset(vm: &mut Vm, value: Value) -> Outcome<u64> {

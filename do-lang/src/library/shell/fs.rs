@@ -1,4 +1,4 @@
-//! Calls to the file system by path. Each runs off the pool, so it suspends only its strand.
+//! Calls to the file system by path.
 
 use std::fs::{self, FileType, Metadata, OpenOptions, Permissions};
 use std::io;
@@ -14,13 +14,14 @@ use nix::unistd::{Group, User};
 use shared_runtime::code::{ClassId, Symbol};
 use shared_runtime::documented;
 use shared_runtime::heap::{Dict, Value};
-use shared_runtime::io::{Stream, blocking, files, platform};
+use shared_runtime::io::{Stream, files, platform};
 use shared_runtime::limits;
-use shared_runtime::task::{OnCancel, Wait};
 use shared_runtime::vm::{Native, Outcome, Vm};
 use wax::Program;
 
-use super::system::{finish, nothing};
+use super::calls::Cost::{Large, OfOpening, OfReading, Small};
+use super::calls::{change, change_pair, query};
+use super::system::finish;
 use super::{path, stream};
 use crate::library::common::patterns;
 use crate::library::error::value_error;
@@ -29,100 +30,55 @@ use crate::library::value::{count, integer, plain, string};
 const NANOS_PER_SECOND: i128 = 1_000_000_000;
 
 pub static FUNCTIONS: &[Native] = &documented![
-    /// `path` Whether anything is at the path.
-    Native::new("exists", 1, |vm, args| {
-        on(vm, args[0], |path| Ok(path.exists()), |_, found| Ok(found.into()))
-    }),
+    /// `path` Whether anything is at the path. It throws if that cannot be found out.
+    Native::new("exists", 1, |vm, args| query(vm, args[0], Small, exists, |_, found| Ok(found.into()))),
     /// `path` The Path from the root, with every link followed.
-    Native::new("canonical", 1, |vm, args| on(vm, args[0], |path| path.canonicalize(), as_path)),
+    Native::new("canonical", 1, |vm, args| query(vm, args[0], Small, Path::canonicalize, as_path)),
     /// `path` What a symbolic link points to.
-    Native::new("read_link", 1, |vm, args| on(vm, args[0], |path| path.read_link(), as_path)),
+    Native::new("read_link", 1, |vm, args| query(vm, args[0], Small, Path::read_link, as_path)),
     /// `target link` Makes a symbolic link.
     Native::new("symlink", 2, |vm, args| {
-        path::read(vm, args[0]).and_then(|target| change(vm, args[1], |link| symlink(target, link)))
+        let target = path::read(vm, args[0])?;
+        change(vm, args[1], Small, |link| symlink(target, link))
     }),
     /// `target link` Gives a file a second name.
     Native::new("hard_link", 2, |vm, args| {
-        between(vm, args, |from, to| fs::hard_link(from, to))
+        change_pair(vm, args, Small, |from, to| fs::hard_link(from, to))
     }),
-    Native::new("_rename", 2, |vm, args| between(vm, args, files::rename)),
-    Native::new("_rename_new", 2, |vm, args| between(vm, args, platform::rename_without_replacing)),
-    Native::new("_move", 2, |vm, args| between(vm, args, files::move_path)),
+    Native::new("_rename", 2, |vm, args| change_pair(vm, args, Small, files::rename)),
+    Native::new("_rename_new", 2, |vm, args| {
+        change_pair(vm, args, Small, platform::rename_without_replacing)
+    }),
+    Native::new("_move", 2, |vm, args| change_pair(vm, args, Large, files::move_path)),
     Native::new("_begin_copy", 2, super::copying::begin),
     Native::new("_advance_copy", 1, super::copying::advance),
-    Native::new("_remove_file", 1, |vm, args| change(vm, args[0], |path| files::remove_file(path))),
-    Native::new("_remove_dir", 1, |vm, args| change(vm, args[0], |path| files::remove_folder(path))),
-    Native::new("_remove_tree", 1, |vm, args| change(vm, args[0], files::remove_tree)),
-    Native::new("_create_dir", 1, |vm, args| change(vm, args[0], |path| fs::create_dir(path))),
-    Native::new("_create_dirs", 1, |vm, args| change(vm, args[0], |path| fs::create_dir_all(path))),
-    Native::new("_create_temp_dir", 1, |vm, args| on(vm, args[0], create_temp_dir, as_path)),
+    Native::new("_remove_file", 1, |vm, args| change(vm, args[0], Small, |path| files::remove_file(path))),
+    Native::new("_remove_dir", 1, |vm, args| change(vm, args[0], Small, |path| files::remove_folder(path))),
+    Native::new("_remove_tree", 1, |vm, args| change(vm, args[0], Large, files::remove_tree)),
+    Native::new("_create_dir", 1, |vm, args| change(vm, args[0], Small, |path| fs::create_dir(path))),
+    Native::new("_create_dirs", 1, |vm, args| change(vm, args[0], Small, |path| fs::create_dir_all(path))),
+    Native::new("_create_temp_dir", 1, |vm, args| query(vm, args[0], Small, create_temp_dir, as_path)),
     Native::new("_read_file", 1, |vm, args| {
-        on(vm, args[0], |path| read_file(fs::File::open(path)?), |vm, bytes| Ok(vm.bytes(bytes)))
+        query(vm, args[0], OfReading, read_file, |vm, bytes| Ok(vm.bytes(bytes)))
     }),
+    Native::new("_type_at", 2, type_at),
     Native::new("_stat", 2, stat),
     Native::new("_open", 2, open),
-    Native::new("_list", 1, |vm, args| on(vm, args[0], list, listing)),
+    Native::new("_list", 1, |vm, args| query(vm, args[0], Large, list, listing)),
     Native::new("_glob", 4, glob),
     Native::new("_set_mode", 2, set_mode),
     Native::new("_set_owner", 4, set_owner),
     Native::new("_set_times", 4, set_times),
     Native::new("_statvfs", 1, |vm, args| {
-        on(vm, args[0], |path| Ok(nix::sys::statvfs::statvfs(path)?), super::files::volume)
+        query(vm, args[0], Small, |path| Ok(nix::sys::statvfs::statvfs(path)?), super::files::volume)
     }),
 ];
 
-/// Does `work` with a path that the strand gave, and carries on with its result.
-pub fn on<T: Send + 'static>(
-    vm: &mut Vm,
-    path: Value,
-    work: impl FnOnce(&Path) -> io::Result<T> + Send + 'static,
-    then: fn(&mut Vm, T) -> Outcome,
-) -> Outcome {
-    let (subject, path) = (path::read(vm, path)?, path::resolve(vm, path)?);
-    vm.wait(
-        Wait::default(),
-        blocking(move || work(&path)),
-        move |vm, result, _| finish(vm, subject.display(), result, then),
-    )
-}
-
-/// Like `on`, for a change that cannot be taken back. Once it has begun, a cancellation waits for it.
-fn change(
-    vm: &mut Vm,
-    path: Value,
-    work: impl FnOnce(&Path) -> io::Result<()> + Send + 'static,
-) -> Outcome {
-    let subject = path::read(vm, path)?;
-    let path = path::resolve(vm, path)?;
-    let how = Wait {
-        on_cancel: OnCancel::Finish,
-        ..Wait::default()
-    };
-    vm.wait(how, blocking(move || work(&path)), move |vm, result, _| {
-        finish(vm, subject.display(), result, nothing)
-    })
-}
-
-/// Names the two paths in the first two arguments, for an error.
-pub fn describe_pair(vm: &mut Vm, args: &[Value]) -> Outcome<String> {
-    let from = path::read(vm, args[0])?;
-    let to = path::read(vm, args[1])?;
-    Ok(format!("{} to {}", from.display(), to.display()))
-}
-
-/// Like `change`, with two paths.
-fn between(vm: &mut Vm, args: &[Value], work: fn(&Path, &Path) -> io::Result<()>) -> Outcome {
-    let subject = describe_pair(vm, args)?;
-    let (from, to) = (path::resolve(vm, args[0])?, path::resolve(vm, args[1])?);
-    let how = Wait {
-        on_cancel: OnCancel::Finish,
-        ..Wait::default()
-    };
-    vm.wait(
-        how,
-        blocking(move || work(&from, &to)),
-        move |vm, result, _| finish(vm, subject, result, nothing),
-    )
+fn exists(path: &Path) -> io::Result<bool> {
+    match path.try_exists() {
+        Err(error) if error.kind() == io::ErrorKind::NotADirectory => Ok(false),
+        found => found,
+    }
 }
 
 fn as_path(vm: &mut Vm, found: PathBuf) -> Outcome {
@@ -156,12 +112,12 @@ fn open(vm: &mut Vm, args: &[Value]) -> Outcome {
     };
     let opening = move |path: &Path| Stream::from_file(options.open(path)?);
     if mode.starts_with('w') {
-        on(vm, args[0], opening, |vm, stream| {
+        query(vm, args[0], OfOpening, opening, |vm, stream| {
             let emptied = stream.truncate().map(|()| stream);
             finish(vm, "a file", emptied, stream::handle)
         })
     } else {
-        on(vm, args[0], opening, stream::handle)
+        query(vm, args[0], OfOpening, opening, stream::handle)
     }
 }
 
@@ -183,24 +139,51 @@ fn kind(kind: FileType) -> Value {
     ))
 }
 
-fn read_file(file: fs::File) -> io::Result<Vec<u8>> {
+fn read_file(path: &Path) -> io::Result<Vec<u8>> {
+    let file = fs::File::open(path)?;
     limits::read_all(&file, file.metadata()?.len())
 }
 
-fn stat(vm: &mut Vm, args: &[Value]) -> Outcome {
+fn metadata(path: &Path, follow: bool) -> io::Result<Metadata> {
+    if follow {
+        path.metadata()
+    } else {
+        path.symlink_metadata()
+    }
+}
+
+/// Takes a path, and whether to follow links.
+fn type_at(vm: &mut Vm, args: &[Value]) -> Outcome {
     let follow = args[1] == Value::TRUE;
-    on(
+    query(
         vm,
         args[0],
-        move |path| {
-            if follow {
-                path.metadata()
-            } else {
-                path.symlink_metadata()
-            }
-        },
-        facts,
+        Small,
+        move |path| metadata(path, follow),
+        |_, file| Ok(kind(file.file_type())),
     )
+}
+
+/// Takes a path, and whether to follow links.
+fn stat(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let follow = args[1] == Value::TRUE;
+    let read = move |path: &Path| Ok(Status::new(metadata(path, follow)?, path));
+    query(vm, args[0], Small, read, facts)
+}
+
+/// What `fs.Metadata` holds.
+pub struct Status {
+    metadata: Metadata,
+    /// `None` for a kind of file that has no flags, or if they cannot be read.
+    flags: Option<u32>,
+}
+
+impl Status {
+    pub fn new(metadata: Metadata, path: &Path) -> Status {
+        let has_flags = metadata.is_file() || metadata.is_dir();
+        let flags = has_flags.then(|| platform::file_flags(path).ok()).flatten();
+        Status { metadata, flags }
+    }
 }
 
 /// A dict of integers, with symbols for keys.
@@ -213,7 +196,8 @@ pub fn numbers<const N: usize>(vm: &mut Vm, fields: [(&str, i128); N]) -> Dict {
 }
 
 /// Times are in nanoseconds.
-pub fn facts(vm: &mut Vm, file: Metadata) -> Outcome {
+pub fn facts(vm: &mut Vm, status: Status) -> Outcome {
+    let file = status.metadata;
     let time =
         |seconds: i64, nanos: i64| i128::from(seconds) * NANOS_PER_SECOND + i128::from(nanos);
     let fields = [
@@ -233,6 +217,8 @@ pub fn facts(vm: &mut Vm, file: Metadata) -> Outcome {
     ];
     let mut facts = numbers(vm, fields);
     facts.set(Value::symbol(Symbol::new("type")), kind(file.file_type()));
+    let flags = status.flags.map_or(Value::NIL, |flags| vm.integer(flags));
+    facts.set(Value::symbol(Symbol::new("linux_attrs")), flags);
     Ok(vm.alloc(ClassId::DICT, facts).value())
 }
 
@@ -285,7 +271,7 @@ fn glob(vm: &mut Vm, args: &[Value]) -> Outcome {
             .map(|path| fixed.join(path))
             .collect::<Vec<_>>())
     };
-    on(vm, args[0], search, |vm, found| {
+    query(vm, args[0], Large, search, |vm, found| {
         let found = found
             .into_iter()
             .map(|found| path::new(vm, found))
@@ -297,12 +283,9 @@ fn glob(vm: &mut Vm, args: &[Value]) -> Outcome {
 fn set_mode(vm: &mut Vm, args: &[Value]) -> Outcome {
     let mode = u32::try_from(integer(vm, args[1])?)
         .map_err(|_| value_error(vm, "the mode is out of range"))?;
-    on(
-        vm,
-        args[0],
-        move |path| fs::set_permissions(path, Permissions::from_mode(mode)),
-        nothing,
-    )
+    change(vm, args[0], Small, move |path| {
+        fs::set_permissions(path, Permissions::from_mode(mode))
+    })
 }
 
 /// Takes a path, whether to follow links, a user and a group. Each of those is a number, a name or nil.
@@ -325,18 +308,13 @@ fn set_owner(vm: &mut Vm, args: &[Value]) -> Outcome {
         Ok(Group::from_name(name)?.map(|group| group.gid.as_raw()))
     })?;
     let follow = args[1] == Value::TRUE;
-    on(
-        vm,
-        args[0],
-        move |path| {
-            if follow {
-                chown(path, user, group)
-            } else {
-                lchown(path, user, group)
-            }
-        },
-        nothing,
-    )
+    change(vm, args[0], Small, move |path| {
+        if follow {
+            chown(path, user, group)
+        } else {
+            lchown(path, user, group)
+        }
+    })
 }
 
 /// Takes a path, whether to follow links, and the times of access and modification in nanoseconds, or nil.
@@ -353,10 +331,7 @@ fn set_times(vm: &mut Vm, args: &[Value]) -> Outcome {
     } else {
         UtimensatFlags::NoFollowSymlink
     };
-    on(
-        vm,
-        args[0],
-        move |path| Ok(utimensat(AT_FDCWD, path, &accessed, &modified, links)?),
-        nothing,
-    )
+    change(vm, args[0], Small, move |path| {
+        Ok(utimensat(AT_FDCWD, path, &accessed, &modified, links)?)
+    })
 }

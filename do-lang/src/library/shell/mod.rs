@@ -1,6 +1,8 @@
 //! The modules that reach the operating system.
 
 mod attributes;
+mod buffered;
+mod calls;
 mod console;
 mod copying;
 mod files;
@@ -49,6 +51,7 @@ pub static FS: Module = Module::new(
     &[
         fs::FUNCTIONS,
         files::FUNCTIONS,
+        buffered::FUNCTIONS,
         attributes::FUNCTIONS,
         path::FUNCTIONS,
     ],

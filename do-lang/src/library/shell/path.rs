@@ -146,6 +146,12 @@ fn with_extension(vm: &mut Vm, args: &[Value], change: fn(&Path, &str) -> PathBu
     if extension.contains('/') {
         return Err(value_error(vm, "an extension cannot contain `/`"));
     }
+    if path.file_name().is_none() {
+        return Err(value_error(
+            vm,
+            "a path with no name cannot have an extension",
+        ));
+    }
     Ok(new(vm, change(&path, &extension)))
 }
 

@@ -11,6 +11,7 @@ use shared_runtime::io::output;
 use shared_runtime::vm::{Cause, Native, Outcome, Vm};
 
 use super::{SYS, path, stream};
+use crate::library::error::overflow;
 use crate::library::text::Text;
 use crate::library::value::{integer, string};
 use crate::options::Invocation;
@@ -117,7 +118,8 @@ pub fn nothing<T>(_: &mut Vm, _: T) -> Outcome {
 
 fn exit(vm: &mut Vm, args: &[Value]) -> Outcome {
     let status = args.first().map_or(Ok(0), |&status| integer(vm, status))?;
-    Err(vm.unwind(Cause::Exit(status as i32)))
+    let status = i32::try_from(status).map_err(|_| overflow(vm))?;
+    Err(vm.unwind(Cause::Exit(status)))
 }
 
 fn environment(vm: &mut Vm, _: &[Value]) -> Outcome {

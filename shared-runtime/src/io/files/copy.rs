@@ -8,9 +8,11 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, utimensat};
 
+use super::attributes::copy_attributes;
 use super::{FileId, file_id, is_same_file, refusal, same_file_error};
 
 const SET_ID_BITS: u32 = 0o6000;
+const OWNER_WRITE: u32 = 0o200;
 
 /// Copies a file's content and mode, following links at both ends.
 pub fn copy_file(from: &Path, to: &Path) -> io::Result<()> {
@@ -26,7 +28,7 @@ pub struct TreeCopy {
     source: FileId,
     /// The next step is last.
     steps: Vec<Step>,
-    /// Whether to keep owners, times and hard links too, and to flush each file to disk.
+    /// Whether to keep owners, times, attributes and hard links too, and to flush each file to disk.
     is_move: bool,
     /// The first copy of each file that has several names.
     hard_links: HashMap<FileId, PathBuf>,
@@ -39,6 +41,7 @@ enum Step {
     },
     /// A new folder gets its mode last, because that may forbid writing to it.
     FinishFolder {
+        from: PathBuf,
         original: Metadata,
         copy: PathBuf,
     },
@@ -68,7 +71,11 @@ impl TreeCopy {
     pub fn advance(&mut self) -> io::Result<bool> {
         match self.steps.pop() {
             Some(Step::Copy { from, to }) => self.copy_entry(&from, to)?,
-            Some(Step::FinishFolder { original, copy }) => self.copy_metadata(&original, &copy)?,
+            Some(Step::FinishFolder {
+                from,
+                original,
+                copy,
+            }) => self.copy_metadata(&from, &original, &copy)?,
             None => {}
         }
         Ok(!self.steps.is_empty())
@@ -94,7 +101,7 @@ impl TreeCopy {
             copy_file(from, &to)?;
         }
         if self.is_move {
-            self.copy_metadata(&original, &to)?;
+            self.copy_metadata(from, &original, &to)?;
         }
         Ok(())
     }
@@ -112,6 +119,7 @@ impl TreeCopy {
             }
             DirBuilder::new().mode(0o700).create(&to)?;
             self.steps.push(Step::FinishFolder {
+                from: from.to_owned(),
                 original,
                 copy: to.clone(),
             });
@@ -161,13 +169,18 @@ impl TreeCopy {
         File::open(to)?.sync_all()
     }
 
-    fn copy_metadata(&self, original: &Metadata, copy: &Path) -> io::Result<()> {
+    fn copy_metadata(&self, from: &Path, original: &Metadata, copy: &Path) -> io::Result<()> {
         let mut mode = original.mode();
         if self.is_move {
             // Only root may give a file away. A program that has changed owner must not run as the new one.
             if lchown(copy, Some(original.uid()), Some(original.gid())).is_err() {
                 mode &= !SET_ID_BITS;
             }
+            // Attributes follow the change of owner, which clears capabilities. Setting them needs the right to write.
+            if original.is_file() && original.permissions().mode() & OWNER_WRITE == 0 {
+                fs::set_permissions(copy, Permissions::from_mode(OWNER_WRITE))?;
+            }
+            copy_attributes(from, copy)?;
             let times = Timestamps {
                 last_access: Timespec {
                     tv_sec: original.atime(),

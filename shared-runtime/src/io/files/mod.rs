@@ -2,6 +2,7 @@
 //!
 //! Each call blocks until the file system answers.
 
+mod attributes;
 mod copy;
 mod names;
 mod remove;
@@ -20,9 +21,9 @@ pub use remove::{remove_file, remove_folder, remove_folder_tree, remove_tree};
 pub use rename::{move_path, rename};
 
 /// The device and inode, which every name of a file shares.
-type FileId = (u64, u64);
+pub(super) type FileId = (u64, u64);
 
-fn file_id(metadata: &Metadata) -> FileId {
+pub(super) fn file_id(metadata: &Metadata) -> FileId {
     (metadata.dev(), metadata.ino())
 }
 

@@ -1,13 +1,18 @@
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io;
 use std::os::fd::AsRawFd;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use nix::fcntl::{FcntlArg, fcntl};
-use rustix::fs::{CWD, IFlags, Mode, OFlags, RenameFlags};
+use rustix::fs::{CWD, IFlags, Mode, OFlags, RenameFlags, XattrFlags};
 use rustix::io::Errno;
 
 use super::Lock;
+
+/// Linux's limit on the value of an extended attribute, and on a list of their names.
+const MAX_ATTRIBUTE_BYTES: usize = 64 * 1024;
 
 /// The bits of `statvfs`'s flags, by name.
 pub const MOUNT_FLAGS: &[(&str, u64)] = &[
@@ -79,6 +84,62 @@ pub fn set_file_flags(path: &Path, flags: u32) -> io::Result<()> {
 fn open_without_waiting(path: &Path) -> io::Result<File> {
     let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
     Ok(rustix::fs::open(path, flags, Mode::empty())?.into())
+}
+
+/// The names of a file's extended attributes, each with its namespace.
+pub fn attribute_names(path: &Path, follows_links: bool) -> io::Result<Vec<OsString>> {
+    let mut list = vec![0; MAX_ATTRIBUTE_BYTES];
+    let length = if follows_links {
+        rustix::fs::listxattr(path, &mut list[..])?
+    } else {
+        rustix::fs::llistxattr(path, &mut list[..])?
+    };
+    Ok(list[..length]
+        .split(|&byte| byte == 0)
+        .filter(|name| !name.is_empty())
+        .map(|name| OsStr::from_bytes(name).to_owned())
+        .collect())
+}
+
+pub fn attribute(path: &Path, follows_links: bool, name: &OsStr) -> io::Result<Vec<u8>> {
+    let mut value = vec![0; MAX_ATTRIBUTE_BYTES];
+    let length = if follows_links {
+        rustix::fs::getxattr(path, name, &mut value[..])?
+    } else {
+        rustix::fs::lgetxattr(path, name, &mut value[..])?
+    };
+    Ok(value[..length].to_vec())
+}
+
+pub fn set_attribute(
+    path: &Path,
+    follows_links: bool,
+    name: &OsStr,
+    value: &[u8],
+) -> io::Result<()> {
+    if follows_links {
+        Ok(rustix::fs::setxattr(
+            path,
+            name,
+            value,
+            XattrFlags::empty(),
+        )?)
+    } else {
+        Ok(rustix::fs::lsetxattr(
+            path,
+            name,
+            value,
+            XattrFlags::empty(),
+        )?)
+    }
+}
+
+pub fn remove_attribute(path: &Path, follows_links: bool, name: &OsStr) -> io::Result<()> {
+    if follows_links {
+        Ok(rustix::fs::removexattr(path, name)?)
+    } else {
+        Ok(rustix::fs::lremovexattr(path, name)?)
+    }
 }
 
 /// In bytes.

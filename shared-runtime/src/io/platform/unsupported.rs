@@ -1,3 +1,4 @@
+use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -31,6 +32,22 @@ pub fn file_flags(_: &Path) -> io::Result<u32> {
 }
 
 pub fn set_file_flags(_: &Path, _: u32) -> io::Result<()> {
+    unsupported()
+}
+
+pub fn attribute_names(_: &Path, _: bool) -> io::Result<Vec<OsString>> {
+    unsupported()
+}
+
+pub fn attribute(_: &Path, _: bool, _: &OsStr) -> io::Result<Vec<u8>> {
+    unsupported()
+}
+
+pub fn set_attribute(_: &Path, _: bool, _: &OsStr, _: &[u8]) -> io::Result<()> {
+    unsupported()
+}
+
+pub fn remove_attribute(_: &Path, _: bool, _: &OsStr) -> io::Result<()> {
     unsupported()
 }
 
