@@ -16,6 +16,7 @@ mod system;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use libtest_mimic::{Arguments, Trial};
 
@@ -48,6 +49,7 @@ pub fn root() -> PathBuf {
 /// A test harness with one test for each case that has this extension, in each mode and under some seeds, and a few
 /// random programs.
 pub fn main(binary: &'static str, extension: &str) -> ExitCode {
+    give_children_default_signals();
     let schedules = std::env::var("CONFORMANCE_SEEDS").map_or(SCHEDULES, |count| {
         count.parse().expect("CONFORMANCE_SEEDS is a count")
     });
@@ -93,6 +95,15 @@ pub fn main(binary: &'static str, extension: &str) -> ExitCode {
     trials.extend(command::trials(binary, language));
     trials.extend(manual::trials(binary, language));
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
+}
+
+/// A script's `&` and `nohup` start us with signals ignored, and the programs under test would keep ignoring them. A
+/// signal that we catch has its default action in a child.
+fn give_children_default_signals() {
+    for signal in [libc::SIGINT, libc::SIGQUIT, libc::SIGHUP] {
+        signal_hook::flag::register_conditional_default(signal, Arc::new(true.into()))
+            .expect("these signals can be caught");
+    }
 }
 
 #[cfg(doctest)]

@@ -2,6 +2,7 @@
 
 use shared_runtime::code::{ClassId, Global, Intrinsic, Operator, Symbol};
 use shared_runtime::heap::{Member, Value};
+use shared_runtime::io::signal;
 use shared_runtime::isolate::Dialect;
 use shared_runtime::symbol;
 use shared_runtime::task::Manners;
@@ -11,7 +12,6 @@ use crate::concurrency::{self, channels};
 use crate::library::errors::{self, fail, raise};
 use crate::library::{
     CLASSES, classes, dispatch, globals, hints, id, keys, lists, numbers, overriding, strings,
-    units,
 };
 use crate::lower::selector_for;
 
@@ -25,7 +25,7 @@ pub static DIALECT: Dialect = Dialect {
     keeps_globals: false,
     reset: |vm| {
         concurrency::job::reset(vm);
-        units::reset(vm);
+        crate::library::loading::reset(vm);
     },
 };
 
@@ -118,8 +118,10 @@ impl Language for Quoin {
         errors::from_fault(vm, fault)
     }
 
-    fn status_after_signal(&self, signal: i32) -> Option<i32> {
-        Some(128 + signal)
+    /// A shell leaves its loop after a Ctrl-C only if we die of the signal. It reports that as status 130 too.
+    fn status_after_signal(&self, number: i32) -> Option<i32> {
+        let is_ctrl_c = number == signal::SIGINT && !signal::was_interrupted_by_parent();
+        (!is_ctrl_c).then_some(128 + number)
     }
 
     fn describe_error(&self, vm: &mut Vm, error: Value) -> String {

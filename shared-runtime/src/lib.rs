@@ -22,6 +22,7 @@ pub mod link;
 pub mod pool;
 pub mod reference;
 pub mod source;
+pub mod subprocess;
 pub mod task;
 pub mod vm;
 pub mod wake;

@@ -2,6 +2,7 @@
 
 mod line;
 mod repl;
+mod scripts;
 mod terminal;
 
 use std::fs;
@@ -17,9 +18,15 @@ use crate::Language;
 type Check = (&'static str, fn(&Desk));
 
 pub fn trials(binary: &'static str, language: Language) -> impl Iterator<Item = Trial> {
+    let own_checks = match language {
+        Language::Zuri => scripts::ZURI_CHECKS,
+        _ => &[],
+    };
     line::CHECKS
         .iter()
         .chain(repl::CHECKS)
+        .chain(scripts::CHECKS)
+        .chain(own_checks)
         .map(move |&(claim, check)| {
             Trial::test(format!("command: {claim}"), move || {
                 check(&Desk {

@@ -26,6 +26,12 @@ pub struct Terminal {
 impl Terminal {
     /// Waits for the first prompt.
     pub fn start(desk: &Desk, words: &[&str], variables: &[(&str, &str)]) -> Terminal {
+        let mut terminal = Terminal::launch(desk, words, variables);
+        terminal.expect(EDITING);
+        terminal
+    }
+
+    pub fn launch(desk: &Desk, words: &[&str], variables: &[(&str, &str)]) -> Terminal {
         let (pty, device) = open().unwrap();
         pty.resize(pty_process::Size::new(50, 200)).unwrap();
         let child = Command::from(desk.command(words))
@@ -39,14 +45,12 @@ impl Terminal {
                 _ = sender.send(bytes[..count].to_vec());
             }
         });
-        let mut terminal = Terminal {
+        Terminal {
             child,
             pty,
             output,
             unread: String::new(),
-        };
-        terminal.expect(EDITING);
-        terminal
+        }
     }
 
     pub fn press(&mut self, keys: &str) {

@@ -3,6 +3,7 @@
 //! A check runs for each language that has its program, `cases/system/LANGUAGE/NAME.EXT`. Where the
 //! languages differ, `NAME.txt` beside it is what must be seen. Every socket is on loopback.
 
+mod children;
 mod client;
 mod debugging;
 mod faults;
@@ -43,10 +44,12 @@ const IN_DEFAULT_MODE: &[&[Check]] = &[
     tls::CHECKS,
     files::CHECKS,
     process::SLOW_CHECKS,
+    children::SLOW_CHECKS,
     soak::CHECKS,
 ];
 const IN_EVERY_MODE: &[&[Check]] = &[
     process::CHECKS,
+    children::CHECKS,
     faults::CHECKS,
     properties::CHECKS,
     server::LEAK_CHECKS,

@@ -1,7 +1,7 @@
 //! Signals and the standard streams.
 
 use std::io::Write;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::os::unix::process::CommandExt;
 
 use rustix::fs::{OFlags, fcntl_getfl};
 use rustix::process::Signal;
@@ -31,7 +31,7 @@ pub const CHECKS: &[Check] = &[
         "a closed pipe lets cleanups run",
         closed_pipe_cleans_up,
     ),
-    ("parked", "an ignored SIGHUP stays ignored", hang_up_ignored),
+    ("parked", "an ignored signal stays ignored", signals_ignored),
     (
         "chorus",
         "what workers print survives a failure",
@@ -78,14 +78,19 @@ fn interrupted_twice(program: &Program) -> Checked {
     program.expect(&transcript)
 }
 
-fn hang_up_ignored(program: &Program) -> Checked {
-    let mut running = Running::start(&mut program.after("trap '' HUP"))?;
-    running.line()?;
-    running.signal(Signal::HUP)?;
-    running.signal(Signal::TERM)?;
-    let (_, status) = running.finish()?;
-    let hang_up = Signal::HUP.as_raw();
-    assert!(status.signal() != Some(hang_up) && status.code() != Some(128 + hang_up));
+/// It ends just as it does when only `SIGTERM` is sent.
+fn signals_ignored(program: &Program) -> Checked {
+    let mut endings = Vec::new();
+    for ignored in [&[][..], &[Signal::HUP, Signal::INT]] {
+        let mut running = Running::start(&mut program.after("trap '' HUP INT"))?;
+        running.line()?;
+        for &signal in ignored {
+            running.signal(signal)?;
+        }
+        running.signal(Signal::TERM)?;
+        endings.push(running.finish()?);
+    }
+    assert_eq!(endings[0], endings[1]);
     Ok(())
 }
 

@@ -46,6 +46,10 @@ pub static SENDER_METHODS: &[Native] = &documented![
     Native::new("<is_drained>", 1, |vm, args| {
         end(vm, args[0]).map(|end| (vm[vm[end].channel].buffered() == 0).into())
     }),
+    Native::new("<is_awaited>", 1, |vm, args| {
+        let end = end(vm, args[0])?;
+        Ok(vm.channel_has_receiver(vm[end].channel).into())
+    }),
     NOTE,
     SET_NOTE,
     THREW,
@@ -59,6 +63,7 @@ pub static RECEIVER_METHODS: &[Native] = &documented![
         let channel = open(vm, args[0], "channel closed")?;
         Ok(vm.channel_try_receive(channel).unwrap_or(Value::ABSENT))
     }),
+    Native::new("<put_back>", 2, put_back),
     /// Discards what is buffered, and stops the sender.
     Native::new("close", 1, |vm, args| close(vm, args[0], true)),
     NOTE,
@@ -135,6 +140,14 @@ fn next(vm: &mut Vm, args: &[Value]) -> Outcome {
 pub fn next_or_absent(vm: &mut Vm, args: &[Value]) -> Outcome {
     let channel = open(vm, args[0], "channel closed")?;
     vm.channel_receive(channel, drained)
+}
+
+/// Makes an Array's values the next to be received.
+fn put_back(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let end = end(vm, args[0])?;
+    let values = array::array(vm, args[1]).map(|values| vm[values].to_vec())?;
+    vm.channel_put_back(vm[end].channel, &values);
+    Ok(Value::NIL)
 }
 
 fn drained(vm: &mut Vm, channel: Value) -> Outcome {

@@ -16,6 +16,7 @@ pub mod id;
 pub mod io;
 pub mod keys;
 pub mod lists;
+pub mod loading;
 pub mod maps;
 mod math;
 pub mod methods;

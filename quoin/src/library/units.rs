@@ -10,10 +10,10 @@ use shared_runtime::heap::{Dict, Routine, Value};
 use shared_runtime::source::parse::on_compiler_stack;
 use shared_runtime::source::{Diagnostic, Source};
 use shared_runtime::vm::{Native, Outcome, Root, Scope, Vm};
-use shared_runtime::{driver, object, symbol};
+use shared_runtime::{driver, symbol};
 
 use super::errors::{fail, raise};
-use super::{Arguments, hints, id};
+use super::{Arguments, hints, id, loading};
 use crate::lower::overrides::{Overrides, Timing};
 use crate::program::Program;
 use crate::syntax::tree::{Expr, Text, Use};
@@ -75,16 +75,6 @@ struct Key {
 
 /// Code is never freed, so the same text is compiled only once.
 static COMPILED: LazyLock<Mutex<HashMap<Key, &'static Routine>>> = LazyLock::new(Mutex::default);
-
-/// The files that this isolate has used.
-#[derive(Default)]
-struct Loaded(HashSet<PathBuf>);
-
-object!(Loaded);
-
-pub fn reset(vm: &mut Vm) {
-    vm.state::<Loaded>().0.clear();
-}
 
 /// Compiles a function of `self` and then `names`. An error is ready to show.
 pub fn compile(
@@ -253,12 +243,7 @@ fn use_units(scope: &mut Scope) -> Outcome<Root> {
         })
     })?;
     for path in paths {
-        if scope.with(|vm| vm.state::<Loaded>().0.insert(path.clone())) {
-            // One that fails may be tried again.
-            scope
-                .step(|vm| run_file(vm, &path, Timing::Later))
-                .inspect_err(|_| scope.with(|vm| _ = vm.state::<Loaded>().0.remove(&path)))?;
-        }
+        loading::load_once(scope, &path, |vm, path| run_file(vm, path, Timing::Later))?;
     }
     scope.step(|_| Ok(Value::NIL))
 }

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::io::{self, IsTerminal};
-use std::process::{Command, Output, Stdio};
+use std::process::{Output, Stdio};
 
 use super::fail;
 use crate::io::output;
@@ -66,7 +66,7 @@ fn remove(words: &mut Vec<OsString>, flag: &str) -> usize {
 }
 
 fn attempt(words: &[OsString]) -> io::Result<Output> {
-    Command::new(std::env::current_exe()?)
+    crate::io::platform::own_command()?
         .args(&words[1..])
         .stdin(Stdio::null())
         .output()

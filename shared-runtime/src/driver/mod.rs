@@ -149,6 +149,7 @@ fn take_over_process(dialect: &'static Dialect) {
     std::panic::set_hook(Box::new(move |panic| {
         output::try_flush();
         report(panic);
+        stop::release_system(stop::Exit::WithStatus);
         std::process::exit(PANIC_STATUS);
     }));
     let words = *WORDS.get_or_init(|| dialect.language.vocabulary());
@@ -157,11 +158,11 @@ fn take_over_process(dialect: &'static Dialect) {
         .unwrap_or_else(|error| fail(&format!("error: cannot catch signals: {error}")));
 }
 
-/// Step 3 of [stopping](stop): gives up what the process holds, just before its output is flushed. It may run on any
+/// The part of step 3 of [stopping](stop) that may print, and so comes before output is flushed. It may run on any
 /// thread. Workers' processes need no ending, as each exits when its parent has.
 fn release_process() {
     isolate::shut_down_parent_link(None);
-    repl::restore_terminal();
+    repl::leave_editor();
     Notice::print_all();
     trace::finish();
 }

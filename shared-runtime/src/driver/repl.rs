@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use rustyline::error::ReadlineError;
 
-pub(super) use terminal::restore as restore_terminal;
+pub(super) use terminal::leave_editor;
 
 use super::interactive::is_unfinished;
 use super::session::Session;

@@ -8,7 +8,7 @@ use std::{io, thread};
 use super::write_buffer;
 use crate::wake::Outside;
 
-/// One call may wait on another, as the two ends of a FIFO do, so the pool grows rather than queues.
+/// Calls queue once this many threads are busy with them. Threads that wait indefinitely are not counted.
 const MAX_THREADS: usize = 512;
 /// A local file system answers in microseconds. Longer than this means a network, or a disk that has to be read.
 const SLOW_CALL: Duration = Duration::from_micros(500);
@@ -18,6 +18,8 @@ type Call = Box<dyn FnOnce() + Send>;
 static QUEUE: LazyLock<(flume::Sender<Call>, flume::Receiver<Call>)> =
     LazyLock::new(flume::unbounded);
 static THREADS: AtomicUsize = AtomicUsize::new(0);
+/// How many calls that may wait indefinitely have yet to end.
+static INDEFINITE_CALLS: AtomicUsize = AtomicUsize::new(0);
 /// Idle threads less queued calls.
 static SPARE: AtomicIsize = AtomicIsize::new(0);
 /// Whether the last `quick_call` was slow after all.
@@ -54,9 +56,50 @@ pub async fn quick_call<T: Send + 'static>(
     timed_call()
 }
 
+/// Like `blocking`, for a call that waits for another program. However many do, they hold up no other call.
+pub(super) async fn blocking_indefinitely<T: Send + 'static>(
+    call: impl FnOnce() -> io::Result<T> + Send + 'static,
+) -> io::Result<T> {
+    let counted = Indefinite::new();
+    blocking(move || {
+        let _counted = counted;
+        call()
+    })
+    .await
+}
+
+/// Likewise for `submit`.
+pub(super) fn submit_indefinite(call: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    let counted = Indefinite::new();
+    submit(move || {
+        let _counted = counted;
+        call();
+    })
+}
+
+/// Counts towards `INDEFINITE_CALLS` while it lives.
+struct Indefinite;
+
+impl Indefinite {
+    fn new() -> Indefinite {
+        INDEFINITE_CALLS.fetch_add(1, Ordering::Relaxed);
+        Indefinite
+    }
+}
+
+impl Drop for Indefinite {
+    fn drop(&mut self) {
+        INDEFINITE_CALLS.fetch_sub(1, Ordering::Relaxed);
+    }
+}
+
+fn may_add_thread() -> bool {
+    THREADS.load(Ordering::Relaxed) < MAX_THREADS + INDEFINITE_CALLS.load(Ordering::Relaxed)
+}
+
 pub(super) fn submit(call: impl FnOnce() + Send + 'static) -> io::Result<()> {
     write_buffer::flush_all();
-    if SPARE.fetch_sub(1, Ordering::Relaxed) <= 0 && THREADS.load(Ordering::Relaxed) < MAX_THREADS {
+    if SPARE.fetch_sub(1, Ordering::Relaxed) <= 0 && may_add_thread() {
         // Either a new thread takes the call, or the call is withdrawn.
         SPARE.fetch_add(1, Ordering::Relaxed);
         thread::Builder::new()

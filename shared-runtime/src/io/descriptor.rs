@@ -5,8 +5,9 @@
 use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, IntoRawFd};
+use std::time::Duration;
 
-use rustix::event::{PollFd, PollFlags, poll};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::reactor::attempt;
 
@@ -24,7 +25,22 @@ pub fn patiently<T>(
     }
 }
 
-pub fn until_ready(descriptor: BorrowedFd, interest: PollFlags) -> io::Result<()> {
+pub fn is_ready_within(
+    descriptor: BorrowedFd,
+    interest: PollFlags,
+    limit: Duration,
+) -> io::Result<bool> {
+    let limit = Timespec::try_from(limit).map_err(io::Error::other)?;
+    let ready = attempt(|| {
+        Ok(poll(
+            &mut [PollFd::new(&descriptor, interest)],
+            Some(&limit),
+        )?)
+    });
+    Ok(ready.transpose()?.is_some_and(|count| count > 0))
+}
+
+fn until_ready(descriptor: BorrowedFd, interest: PollFlags) -> io::Result<()> {
     attempt(|| Ok(poll(&mut [PollFd::new(&descriptor, interest)], None)?))
         .transpose()
         .map(drop)

@@ -2,13 +2,14 @@ use std::io;
 use std::net::SocketAddr;
 use std::os::fd::AsFd;
 use std::path::Path;
-use std::sync::{Arc, Once};
+use std::sync::Arc;
 
 use rustix::event::PollFlags;
 use socket2::{SockAddr, Socket, Type};
 
 use super::net::{internet, no_address, resolve};
 use super::pause::pause;
+use super::process::inheritance;
 use super::scarcity::Counted;
 use super::stream::closed;
 use super::{Stream, reactor};
@@ -38,9 +39,8 @@ impl Listener {
     }
 
     fn at(address: SockAddr) -> io::Result<Listener> {
-        // The usual soft limit is 1,024, which is too few for a server. Failing to raise it is no error.
-        static RAISE_LIMIT: Once = Once::new();
-        RAISE_LIMIT.call_once(|| _ = rlimit::increase_nofile_limit(WANTED_DESCRIPTORS));
+        // The usual soft limit is 1,024, which is too few for a server.
+        inheritance::raise_descriptor_limit(WANTED_DESCRIPTORS);
 
         let socket = Socket::new(address.domain(), Type::STREAM, None)?;
         if !address.is_unix() {

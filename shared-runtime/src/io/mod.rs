@@ -6,6 +6,7 @@ mod blocking;
 mod datagram;
 mod descriptor;
 mod device;
+mod feed;
 pub mod files;
 mod listener;
 mod net;
@@ -18,6 +19,7 @@ mod scarcity;
 pub mod signal;
 pub mod stop;
 mod stream;
+pub mod terminal;
 #[cfg(test)]
 mod tests;
 pub mod tls;
@@ -27,8 +29,9 @@ pub mod write_buffer;
 
 pub use blocking::{blocking, quick_call};
 pub use datagram::Datagrams;
+pub use feed::Feed;
 pub use listener::Listener;
 pub use net::{connect, connect_unix, resolve, socket_pair};
-pub use process::Process;
+pub use process::{AtExit, Group, Process, Termination};
 pub(crate) use scarcity::Shortages;
-pub use stream::Stream;
+pub use stream::{Relay, Stream};

@@ -3,6 +3,7 @@
 //! Output is buffered, and is flushed before the process sleeps, starts a child, writes to standard error
 //! or exits. A busy program flushes it within a few milliseconds.
 
+use std::convert::Infallible;
 use std::io::{self, IsTerminal, Write};
 use std::os::fd::AsFd;
 use std::os::unix::process::CommandExt;
@@ -13,8 +14,10 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
+use super::Stream;
 use super::descriptor::Patient;
-use super::stop::{self, Request};
+use super::process::inheritance;
+use super::stop::{self, Exit, Request};
 use super::{signal, write_buffer};
 
 const CAPACITY: usize = 32 * 1024;
@@ -120,7 +123,7 @@ fn stop_for_lost_output(error: &io::Error) {
         }
     };
     if ends_now {
-        last_writes();
+        stop::release(Exit::WithStatus);
         std::process::exit(status_after_loss());
     }
 }
@@ -223,14 +226,14 @@ pub fn exit(status: i32) -> ! {
     last_words();
     let mut buffer = BUFFER.lock();
     buffer.flush();
-    last_writes();
+    stop::release(Exit::WithStatus);
     let status = if status == 0 {
         status_after_loss()
     } else {
         status
     };
     if let Some(mut program) = SUCCESSOR.lock().take().filter(|_| status == 0) {
-        let error = program.exec();
+        let Err(error) = replace_process(&mut program);
         let _ = writeln!(
             io::stderr(),
             "error: cannot run {}: {error}",
@@ -239,6 +242,14 @@ pub fn exit(status: i32) -> ! {
         std::process::exit(1);
     }
     std::process::exit(status)
+}
+
+fn replace_process(program: &mut Command) -> io::Result<Infallible> {
+    inheritance::restore_for(program);
+    if let Some(input) = Stream::stdin_if_used().filter(|input| !input.is_closed()) {
+        program.stdin(input.lend_to_successor()?);
+    }
+    Err(program.exec())
 }
 
 /// For a panic, which may have happened with the buffer locked.

@@ -6,9 +6,10 @@ use std::{io, thread};
 
 use parking_lot::Mutex;
 
-use super::blocking::submit;
+use super::blocking::{blocking, submit};
 use crate::wake::{Latch, Outside};
 
+const SHORTEST: Duration = Duration::from_micros(200);
 const LONGEST: Duration = Duration::from_millis(20);
 
 /// All who pause at once share one sleeping thread.
@@ -30,4 +31,35 @@ fn join_or_start() -> io::Result<Arc<Latch<()>>> {
         })?;
     }
     Ok(under_way.get_or_insert_default().clone())
+}
+
+/// Pauses that start short and grow, for something that usually happens soon.
+pub(super) struct Backoff {
+    delay: Duration,
+}
+
+impl Default for Backoff {
+    fn default() -> Backoff {
+        Backoff { delay: SHORTEST }
+    }
+}
+
+impl Backoff {
+    pub fn next_delay(&mut self) -> Duration {
+        let delay = self.delay;
+        self.delay = LONGEST.min(delay * 3 / 2);
+        delay
+    }
+
+    pub async fn pause(&mut self) -> io::Result<()> {
+        let delay = self.next_delay();
+        if delay == LONGEST {
+            return pause().await;
+        }
+        blocking(move || {
+            thread::sleep(delay);
+            Ok(())
+        })
+        .await
+    }
 }

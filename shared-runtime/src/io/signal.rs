@@ -3,6 +3,8 @@
 //! A short program must not pay for that thread. So at first the handler only leaves a note. The thread
 //! starts when a busy pool thread sees the note, or when one is about to sleep and could not see it.
 
+mod sender;
+
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock};
@@ -15,13 +17,26 @@ pub use signal_hook::consts::{SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::iterator::{Handle, Signals};
 use signal_hook::{flag, low_level};
 
+pub use self::sender::was_interrupted_by_parent;
 use super::output;
-use super::stop::{self, Request};
+use super::process::inheritance;
+use super::stop::{self, Exit, Request};
 
 /// How long a write to a full pipe may hold up a program that has been told to stop.
 const PATIENCE: Duration = Duration::from_secs(1);
 /// How long a signal from a parent such as `timeout` may take to arrive twice. See `is_echo`.
 const ECHO_TIME: Duration = Duration::from_millis(100);
+
+/// The signals that by default do not end a process.
+const HARMLESS: [i32; 7] = [
+    libc::SIGCHLD,
+    libc::SIGCONT,
+    libc::SIGTSTP,
+    libc::SIGTTIN,
+    libc::SIGTTOU,
+    libc::SIGURG,
+    libc::SIGWINCH,
+];
 
 type Response = Arc<dyn Fn(i32) + Send + Sync>;
 
@@ -34,31 +49,32 @@ static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 static STOPPING: AtomicI32 = AtomicI32::new(0);
 static THREAD: Mutex<Option<Handle>> = Mutex::new(None);
 
-/// The signals that ask a program to stop. `SIGHUP` is left out if it may have been ignored at the start, as under `nohup`.
+/// The signals that ask a program to stop, apart from any that it was started with ignored.
 pub(crate) fn stopping_signals() -> impl Iterator<Item = i32> {
-    static CATCHES_HANG_UP: LazyLock<bool> = LazyLock::new(|| is_ignored(SIGHUP) == Some(false));
-    let hang_up = CATCHES_HANG_UP.then_some(SIGHUP);
-    [SIGINT, SIGTERM].into_iter().chain(hang_up)
-}
-
-/// `None` if the system does not say.
-fn is_ignored(signal: i32) -> Option<bool> {
-    let status = std::fs::read_to_string("/proc/self/status").ok()?;
-    let mask = status.lines().find_map(|it| it.strip_prefix("SigIgn:"))?;
-    let mask = u128::from_str_radix(mask.trim(), 16).ok()?;
-    Some(mask & (1 << (signal - 1)) != 0)
+    static SIGNALS: LazyLock<Vec<i32>> = LazyLock::new(|| {
+        let mut signals = vec![SIGINT, SIGTERM, SIGHUP];
+        signals.retain(|&signal| !inheritance::was_ignored(signal));
+        signals
+    });
+    SIGNALS.iter().copied()
 }
 
 /// Takes over the `stopping_signals`, and declines them until they are redirected. `SIGQUIT` calls `on_quit`.
 pub(crate) fn install(on_quit: impl Fn(i32) + Send + Sync + 'static) -> io::Result<()> {
+    inheritance::before_catching(SIGQUIT);
     redirect(SIGQUIT, on_quit);
     for signal in stopping_signals() {
         redirect(signal, decline);
     }
-    flag::register_conditional_default(SIGINT, INTERRUPTED.clone())?;
-    flag::register(SIGINT, INTERRUPTED.clone())?;
-    // A write past the limit on a file's size then fails. Were the signal ignored, children would inherit that.
-    flag::register(SIGXFSZ, Arc::default())?;
+    if !inheritance::was_ignored(SIGINT) {
+        flag::register_conditional_default(SIGINT, INTERRUPTED.clone())?;
+        flag::register(SIGINT, INTERRUPTED.clone())?;
+        sender::note_who_interrupts()?;
+    }
+    // A write past the limit on a file's size then fails. Were we to ignore the signal, children would inherit that.
+    if !inheritance::was_ignored(SIGXFSZ) {
+        flag::register(SIGXFSZ, Arc::default())?;
+    }
     for signal in stopping_signals().chain([SIGQUIT]) {
         flag::register_usize(signal, NOTE.clone(), signal as usize)?;
     }
@@ -78,6 +94,7 @@ pub(crate) fn trap(signal: i32, response: impl Fn(i32) + Send + Sync + 'static) 
             "this signal cannot be caught",
         ));
     }
+    inheritance::before_catching(signal);
     redirect(signal, response);
     listen()?.add_signal(signal)
 }
@@ -89,9 +106,12 @@ pub fn handled(signal: i32) {
 
 /// Flushes output, and then does what the signal would have done had we not caught it.
 pub fn decline(signal: i32) {
-    if [SIGHUP, SIGINT, SIGQUIT, SIGTERM].contains(&signal) {
+    if inheritance::was_ignored(signal) {
+        return;
+    }
+    if !HARMLESS.contains(&signal) {
         output::last_words();
-        output::last_writes();
+        stop::release(Exit::BySignal);
     }
     output::flush();
     _ = low_level::emulate_default_handler(signal);
@@ -149,7 +169,7 @@ fn end_if_output_stalls() {
     while let signal @ 1.. = STOPPING.load(Ordering::SeqCst) {
         let write = output::current_write();
         if write.is_some() && write == seen {
-            output::last_writes();
+            stop::release(Exit::BySignal);
             _ = low_level::emulate_default_handler(signal);
         }
         seen = write;

@@ -2,7 +2,7 @@
 //!
 //! 1. The main task is cancelled, alone, so that its cleanups can still use everything else.
 //! 2. The main isolate's other tasks are cancelled and run their cleanups, where the language asks for that.
-//! 3. What the process holds is released (`driver::release_process`), and output is flushed.
+//! 3. Output is flushed, children are ended and reaped, and the terminal's modes are restored.
 //! 4. The process ends, and the runtime's helpers with it.
 //!
 //! This module carries a request from any thread to the main isolate, whose scheduler takes steps 1 and 2.
@@ -14,7 +14,8 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use super::{output, signal};
+use super::process::supervisor;
+use super::{Stream, output, signal, terminal};
 use crate::wake::Latch;
 
 /// How long a worker's process that has been signalled waits to hear that its parent was too.
@@ -27,6 +28,13 @@ pub enum Request {
     OutputLost,
     /// An exit call, with its status.
     Exit(i32),
+}
+
+/// How the process is about to end.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Exit {
+    WithStatus,
+    BySignal,
 }
 
 /// Gives the exit status after a signal, or `None` if the process is to die of the signal itself.
@@ -105,6 +113,21 @@ pub(crate) fn on_signals_wait_for_parent() {
                 signal::decline(number);
             }
         });
+    }
+}
+
+/// The part of step 3 that prints nothing, so it can be taken even while a write to standard output is stuck.
+pub(crate) fn release(exit: Exit) {
+    output::last_writes();
+    release_system(exit);
+}
+
+/// Leaves children, the terminal and standard input as the next program should find them. A panic calls this too.
+pub(crate) fn release_system(exit: Exit) {
+    supervisor::end_children(exit == Exit::BySignal);
+    terminal::restore_all();
+    if let Some(input) = Stream::stdin_if_used() {
+        input.wind_back_at_exit();
     }
 }
 

@@ -11,7 +11,6 @@ use std::mem::MaybeUninit;
 use std::os::fd::{AsRawFd, FromRawFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
-use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::Poll;
@@ -23,7 +22,7 @@ use socket2::SockRef;
 
 use super::roster::Identity;
 use super::{Dialect, Failure, FailureKind, Handle, Origin, Report, job};
-use crate::io::{Process, Stream, output};
+use crate::io::{AtExit, Group, Process, Stream, output, platform};
 use crate::link::{Conversation, Destination, Link, LinkPolicy, Liveness, Side};
 use crate::pool;
 
@@ -147,7 +146,7 @@ fn start_child() -> io::Result<(Process, Stream)> {
     }
     let (ours, theirs) = UnixStream::pair()?;
     let socket = Stream::polled(ours)?;
-    let mut command = Command::new(std::env::current_exe()?);
+    let mut command = platform::own_command()?;
     command.args([CHILD_FLAG, &theirs.as_raw_fd().to_string()]);
     let prepare = move || {
         mask_stopping_signals(libc::SIG_BLOCK);
@@ -155,7 +154,7 @@ fn start_child() -> io::Result<(Process, Stream)> {
     };
     // SAFETY: between fork and exec this only sets the signal mask and calls `fcntl`, which are safe there.
     unsafe { command.pre_exec(prepare) };
-    Ok((Process::spawn(command)?, socket))
+    Ok((Process::spawn(command, Group::Ours, AtExit::Leave)?, socket))
 }
 
 /// A child starts with these signals blocked, so that a Ctrl-C cannot end it before it is ready for one. It calls this

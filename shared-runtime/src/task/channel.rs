@@ -215,6 +215,30 @@ impl Vm {
         self.edit(channel).buffer.pop_front()
     }
 
+    /// Returns values that were received and not used. They are the next to be received, even if it has been closed.
+    pub fn channel_put_back(&mut self, channel: Gc<Channel>, values: &[Value]) {
+        // They are numbered as handoffs from before any that has been given back already.
+        let oldest = self[channel]
+            .returned
+            .as_ref()
+            .and_then(|returned| returned.0.front());
+        let end = oldest.map_or(self[channel].handoffs, |handoff| handoff.number);
+        let start = end.wrapping_sub(values.len() as u32);
+        for (offset, &value) in (0..).zip(values) {
+            let number = start.wrapping_add(offset);
+            self.give_back(Handoff {
+                channel,
+                value,
+                number,
+            });
+        }
+    }
+
+    /// Whether a task is waiting to receive, so that all that was sent has been dealt with.
+    pub fn channel_has_receiver(&self, channel: Gc<Channel>) -> bool {
+        self.first_waiter(&self[channel].receivers).is_some()
+    }
+
     /// Ends every wait on it. Buffered values can still be received, unless they are `discard`ed.
     pub fn channel_close(&mut self, channel: Gc<Channel>, discard: bool) {
         let mut edit = self.edit(channel);

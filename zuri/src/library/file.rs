@@ -3,7 +3,7 @@
 use std::fmt;
 use std::fs::{self, FileTimes, OpenOptions, Permissions};
 use std::io::{self, IsTerminal, Seek, SeekFrom};
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
@@ -166,21 +166,16 @@ pub fn standard(vm: &mut Vm, which: Standard) -> Value {
 }
 
 /// Our end of a pipe.
-pub fn piped(vm: &mut Vm, name: &str, end: impl Into<OwnedFd>) -> Outcome {
+pub fn piped(vm: &mut Vm, name: &str, end: Stream) -> Value {
     vm.mind_descriptors();
-    let stream = Some(vm.check(Stream::polled(end), "open a pipe")?);
-    Ok(vm
-        .alloc(
-            FILE,
-            File {
-                path: name.into(),
-                mode: "r+b".into(),
-                stream,
-                standard: None,
-                is_pipe: true,
-            },
-        )
-        .value())
+    let file = File {
+        path: name.into(),
+        mode: "r+b".into(),
+        stream: Some(end),
+        standard: None,
+        is_pipe: true,
+    };
+    vm.alloc(FILE, file).value()
 }
 
 impl Traveller for File {

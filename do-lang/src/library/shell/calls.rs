@@ -1,6 +1,6 @@
 //! Makes a strand's calls to the file system. Each gives other strands a turn, and its error names the path.
 
-use std::io::{self, ErrorKind};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use shared_runtime::heap::Value;
@@ -11,9 +11,6 @@ use shared_runtime::vm::{Outcome, Vm};
 use super::path;
 use super::system::{finish, nothing};
 
-/// A file up to this size is read in less time than it takes to wake another thread and hear back.
-const SMALL_FILE_BYTES: u64 = 64 * 1024;
-
 /// How long a call can take, which decides whether it needs another thread.
 #[derive(Clone, Copy)]
 pub enum Cost {
@@ -21,26 +18,6 @@ pub enum Cost {
     Small,
     /// It grows with the data.
     Large,
-    /// Small for a regular file or a new one. Opening a pipe or a device may wait for another program.
-    OfOpening,
-    /// Small for a short regular file. One under /proc claims to be empty, and reading it may wait.
-    OfReading,
-}
-
-impl Cost {
-    fn is_small_for(self, path: &Path) -> bool {
-        match self {
-            Cost::Small => true,
-            Cost::Large => false,
-            Cost::OfOpening => match path.metadata() {
-                Ok(file) => file.is_file(),
-                Err(error) => error.kind() == ErrorKind::NotFound,
-            },
-            Cost::OfReading => path
-                .metadata()
-                .is_ok_and(|file| file.is_file() && (1..=SMALL_FILE_BYTES).contains(&file.len())),
-        }
-    }
 }
 
 async fn call<T: Send + 'static>(
@@ -48,16 +25,9 @@ async fn call<T: Send + 'static>(
     cost: Cost,
     work: impl FnOnce(&Path) -> io::Result<T> + Send + 'static,
 ) -> io::Result<T> {
-    if let Cost::Large = cost {
-        return blocking(move || work(&path)).await;
-    }
-    let attempt = quick_call(move || match cost.is_small_for(&path) {
-        true => work(&path).map(Ok),
-        false => Ok(Err(move || work(&path))),
-    });
-    match attempt.await? {
-        Ok(result) => Ok(result),
-        Err(postponed) => blocking(postponed).await,
+    match cost {
+        Cost::Small => quick_call(move || work(&path)).await,
+        Cost::Large => blocking(move || work(&path)).await,
     }
 }
 
@@ -69,13 +39,21 @@ pub fn query<T: Send + 'static>(
     work: impl FnOnce(&Path) -> io::Result<T> + Send + 'static,
     then: fn(&mut Vm, T) -> Outcome,
 ) -> Outcome {
+    wait_for_query(vm, path, |path| call(path, cost, work), then)
+}
+
+/// Like `query`, for work that is a future.
+pub fn wait_for_query<T: Send + 'static, F: Future<Output = io::Result<T>> + Send + 'static>(
+    vm: &mut Vm,
+    path: Value,
+    work: impl FnOnce(PathBuf) -> F,
+    then: fn(&mut Vm, T) -> Outcome,
+) -> Outcome {
     let subject = path::read(vm, path)?;
     let path = path::resolve(vm, path)?;
-    vm.wait(
-        Wait::default(),
-        call(path, cost, work),
-        move |vm, result, _| finish(vm, subject.display(), result, then),
-    )
+    vm.wait(Wait::default(), work(path), move |vm, result, _| {
+        finish(vm, subject.display(), result, then)
+    })
 }
 
 /// Like `query`, for a change that cannot be taken back. Once it has begun, a cancellation waits for it.

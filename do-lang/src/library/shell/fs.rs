@@ -14,15 +14,14 @@ use nix::unistd::{Group, User};
 use shared_runtime::code::{ClassId, Symbol};
 use shared_runtime::documented;
 use shared_runtime::heap::{Dict, Value};
-use shared_runtime::io::{Stream, files, platform};
-use shared_runtime::limits;
+use shared_runtime::io::{files, platform};
 use shared_runtime::vm::{Native, Outcome, Vm};
 use wax::Program;
 
-use super::calls::Cost::{Large, OfOpening, OfReading, Small};
-use super::calls::{change, change_pair, query};
+use super::calls::Cost::{Large, Small};
+use super::calls::{change, change_pair, query, wait_for_query};
 use super::system::finish;
-use super::{path, stream};
+use super::{opening, path, stream};
 use crate::library::common::patterns;
 use crate::library::error::value_error;
 use crate::library::value::{count, integer, plain, string};
@@ -59,7 +58,7 @@ pub static FUNCTIONS: &[Native] = &documented![
     Native::new("_create_dirs", 1, |vm, args| change(vm, args[0], Small, |path| fs::create_dir_all(path))),
     Native::new("_create_temp_dir", 1, |vm, args| query(vm, args[0], Small, create_temp_dir, as_path)),
     Native::new("_read_file", 1, |vm, args| {
-        query(vm, args[0], OfReading, read_file, |vm, bytes| Ok(vm.bytes(bytes)))
+        wait_for_query(vm, args[0], opening::read, |vm, bytes| Ok(vm.bytes(bytes)))
     }),
     Native::new("_type_at", 2, type_at),
     Native::new("_stat", 2, stat),
@@ -110,14 +109,14 @@ fn open(vm: &mut Vm, args: &[Value]) -> Outcome {
             ));
         }
     };
-    let opening = move |path: &Path| Stream::from_file(options.open(path)?);
+    let open_path = |path| opening::open(path, options);
     if mode.starts_with('w') {
-        query(vm, args[0], OfOpening, opening, |vm, stream| {
+        wait_for_query(vm, args[0], open_path, |vm, stream| {
             let emptied = stream.truncate().map(|()| stream);
             finish(vm, "a file", emptied, stream::handle)
         })
     } else {
-        query(vm, args[0], OfOpening, opening, stream::handle)
+        wait_for_query(vm, args[0], open_path, stream::handle)
     }
 }
 
@@ -137,11 +136,6 @@ fn kind(kind: FileType) -> Value {
             .find(|(is, _)| *is)
             .map_or("UNKNOWN", |(_, name)| name),
     ))
-}
-
-fn read_file(path: &Path) -> io::Result<Vec<u8>> {
-    let file = fs::File::open(path)?;
-    limits::read_all(&file, file.metadata()?.len())
 }
 
 fn metadata(path: &Path, follow: bool) -> io::Result<Metadata> {

@@ -7,7 +7,9 @@ mod console;
 mod copying;
 mod files;
 mod fs;
+mod opening;
 pub mod path;
+mod pipes;
 pub mod process;
 pub mod stream;
 mod system;
@@ -36,8 +38,11 @@ pub static TERM: Module = Module::new(
 pub static PROC: Module = Module::new(
     "proc",
     "Runs other programs.",
-    &[process::FUNCTIONS],
-    &[include_str!("../source/proc.dol")],
+    &[process::FUNCTIONS, pipes::FUNCTIONS],
+    &[
+        include_str!("../source/proc.dol"),
+        include_str!("../source/plumbing.dol"),
+    ],
 );
 pub static TIME: Module = Module::new(
     "time",

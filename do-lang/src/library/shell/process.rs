@@ -1,8 +1,8 @@
-//! Starting, waiting for and signalling programs. `proc.dol` connects their streams.
+//! Starting, waiting for and signalling programs. `plumbing.dol` connects their streams.
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::{self};
+use std::io;
 use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
@@ -10,17 +10,17 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use nix::errno::Errno;
-use nix::sys::signal::{self, Signal};
-use nix::unistd::{AccessFlags, Pid, access};
+use nix::sys::signal::Signal;
+use nix::unistd::{AccessFlags, access};
 use shared_runtime::code::ClassId;
 use shared_runtime::heap::{Dict, Value};
-use shared_runtime::io::{Process, output};
+use shared_runtime::io::{AtExit, Group, Process, Termination, files, output};
 use shared_runtime::task::Wait;
 use shared_runtime::vm::{Cause, Native, Outcome, Vm};
-use shared_runtime::{object, symbol};
+use shared_runtime::{object, subprocess, symbol};
 
 use super::system::{finish, nothing};
-use super::{path, stream};
+use super::{path, pipes, stream, time};
 use crate::concurrency::context;
 use crate::library::array::array;
 use crate::library::error::value_error;
@@ -29,16 +29,25 @@ use crate::library::value::{cast, integer};
 
 struct Child {
     process: Process,
-    /// Whether it leads a process group of its own, which is then signalled as a whole.
-    leads_group: bool,
+    termination: Termination,
 }
 
 object!(Child);
 
 pub static FUNCTIONS: &[Native] = &[
-    Native::new("_start", 6, start),
+    Native::new("_start", 9, start),
     Native::new("_wait", 1, wait),
-    Native::new("_signal", 2, send_signal),
+    Native::new("_end", 1, end),
+    Native::new("_detach", 1, |vm, args| {
+        let child = cast::<Child>(vm, args[0], "a program")?;
+        vm[child].process.detach();
+        Ok(Value::NIL)
+    }),
+    Native::new("_are_one_file", 2, |vm, args| {
+        let one = path::resolve(vm, args[0])?;
+        let other = path::resolve(vm, args[1])?;
+        Ok(files::are_one_file(&one, &other).into())
+    }),
     Native::new("_signal_number", 1, |vm, args| {
         signal_of(vm, args[0]).map(|signal| Value::int(signal as i32))
     }),
@@ -101,10 +110,23 @@ fn command(vm: &mut Vm, program: Value, args: Value) -> Outcome<(PathBuf, io::Re
     Ok((name, Ok(command)))
 }
 
-/// A descriptor, or `:null:`, or one of our own streams: `:stdin:`, `:stdout:` or `:stderr:`.
-fn stdio(vm: &mut Vm, given: Value) -> Outcome<io::Result<Stdio>> {
+/// Takes a feed, a file, or `:null:`.
+fn input(vm: &mut Vm, given: Value) -> Outcome<io::Result<Stdio>> {
+    if given.as_symbol().is_some() {
+        return Ok(Ok(Stdio::null()));
+    }
+    if let Some(feed) = pipes::as_feed(vm, given) {
+        return Ok(feed.reader().map(Stdio::from));
+    }
+    Ok(subprocess::input_from(&stream::open(vm, given)?))
+}
+
+/// Takes another program's feed, a file, `:stdout:`, `:stderr:` or `:null:`.
+fn output(vm: &mut Vm, given: Value) -> Outcome<io::Result<Stdio>> {
+    if let Some(feed) = pipes::as_feed(vm, given) {
+        return Ok(feed.writer().map(Stdio::from));
+    }
     Ok(match given.as_symbol().map(|name| name.name()) {
-        Some("stdin") => Ok(Stdio::inherit()),
         Some("stdout") => io::stdout().as_fd().try_clone_to_owned().map(Stdio::from),
         Some("stderr") => io::stderr().as_fd().try_clone_to_owned().map(Stdio::from),
         Some(_) => Ok(Stdio::null()),
@@ -114,33 +136,34 @@ fn stdio(vm: &mut Vm, given: Value) -> Outcome<io::Result<Stdio>> {
     })
 }
 
-/// Takes the program, its arguments, its three streams, and whether it gets a process group.
+/// Takes the program, its arguments, its three streams, whether it gets a process group, and then the signal, grace
+/// and force of its policy.
 fn start(vm: &mut Vm, args: &[Value]) -> Outcome {
     vm.check_cancelled()?;
     let (name, command) = command(vm, args[0], args[1])?;
-    let (stdin, stdout, stderr) = (
-        stdio(vm, args[2])?,
-        stdio(vm, args[3])?,
-        stdio(vm, args[4])?,
-    );
-    let leads_group = args[5] == Value::TRUE;
+    let stdin = input(vm, args[2])?;
+    let stdout = output(vm, args[3])?;
+    let stderr = output(vm, args[4])?;
+    let group = if args[5] == Value::TRUE {
+        Group::Own
+    } else {
+        Group::Ours
+    };
+    let termination = Termination {
+        signal: signal_of(vm, args[6])? as i32,
+        grace: time::duration(vm, args[7])?,
+        force: args[8] == Value::TRUE,
+    };
     let process = command.and_then(|mut command| {
         command.stdin(stdin?).stdout(stdout?).stderr(stderr?);
-        if leads_group {
-            command.process_group(0);
-        }
-        Process::spawn(command)
+        Process::spawn(command, group, AtExit::End(termination))
     });
-    finish(vm, name.display(), process, |vm, process| {
-        Ok(vm
-            .alloc(
-                ClassId::INTERNAL,
-                Child {
-                    process,
-                    leads_group,
-                },
-            )
-            .value())
+    finish(vm, name.display(), process, move |vm, process| {
+        let child = Child {
+            process,
+            termination,
+        };
+        Ok(vm.alloc(ClassId::INTERNAL, child).value())
     })
 }
 
@@ -170,21 +193,15 @@ fn signal_of(vm: &mut Vm, given: Value) -> Outcome<Signal> {
     signal.ok_or_else(|| value_error(vm, "this system has no such signal"))
 }
 
-fn send_signal(vm: &mut Vm, args: &[Value]) -> Outcome {
-    let (child, signal) = (
-        cast::<Child>(vm, args[0], "a program")?,
-        signal_of(vm, args[1])?,
-    );
-    let Child {
-        process,
-        leads_group,
-    } = &vm[child];
-    let sent = match leads_group {
-        // The whole group may have ended already.
-        true => signal::killpg(Pid::from_raw(process.id().cast_signed()), signal).or(Ok(())),
-        false => process.signal(signal as i32),
-    };
-    finish(vm, "a program", sent, nothing)
+/// Ends a program as its policy says, and waits for that.
+fn end(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let child = cast::<Child>(vm, args[0], "a program")?;
+    let process = vm[child].process.clone();
+    let termination = vm[child].termination;
+    let ending = async move { process.end(termination).await };
+    vm.wait(Wait::default(), ending, |vm, ended, _| {
+        finish(vm, "a program", ended, nothing)
+    })
 }
 
 /// Ends the program as `exit` does, so that every `finally` runs before the process is replaced.

@@ -1,8 +1,6 @@
 //! Descriptors as values. `File`, `Stdin` and the pipes to programs are built on these in Do.
 
-use std::fs::File;
 use std::io;
-use std::os::fd::OwnedFd;
 
 use shared_runtime::code::ClassId;
 use shared_runtime::heap::{Object, Trace, Tracer, Value};
@@ -65,8 +63,6 @@ pub static PRIMITIVES: &[Native] = &[
             cast::<Handle>(vm, args[0], "a file").map(|handle| vm[handle].0.try_close())?;
         finish(vm, "a file or pipe", closed, nothing)
     }),
-    Native::new("_pipe", 0, pipe),
-    Native::new("_poll", 1, poll),
     Native::new("_decode", 1, |vm, args| {
         let bytes = Text::of(vm, args[0])?.bytes(vm).to_vec();
         decode(vm, &bytes)
@@ -91,7 +87,7 @@ pub fn open(vm: &mut Vm, handle: Value) -> Outcome<Stream> {
     }
 }
 
-fn wait<T: Send + 'static>(
+pub fn wait<T: Send + 'static>(
     vm: &mut Vm,
     work: impl Future<Output = io::Result<T>> + Send + 'static,
     then: fn(&mut Vm, T) -> Outcome,
@@ -153,31 +149,6 @@ fn write(vm: &mut Vm, args: &[Value]) -> Outcome {
         async move { stream.write_all(bytes).await.and(Ok(count)) },
         |_, count| Ok(Value::count(count)),
     )
-}
-
-/// The reading end and then the writing end. Both block, as a program expects, until given to `_poll`.
-fn pipe(vm: &mut Vm, _: &[Value]) -> Outcome {
-    let stream = |end: OwnedFd| Stream::from_file(File::from(end));
-    let ends = io::pipe()
-        .and_then(|(reader, writer)| Ok([stream(reader.into())?, stream(writer.into())?]));
-    finish(vm, "a new pipe", ends, |vm, ends| {
-        let ends = ends
-            .into_iter()
-            .map(|end| handle(vm, end))
-            .collect::<Outcome<_>>()?;
-        Ok(vm.list(ends).value())
-    })
-}
-
-/// Hands an end that no other process shares to the reactor.
-fn poll(vm: &mut Vm, args: &[Value]) -> Outcome {
-    let handle = cast::<Handle>(vm, args[0], "a pipe")?;
-    let polled = vm[handle]
-        .0
-        .with_file(File::try_clone)
-        .and_then(Stream::polled);
-    let replaced = polled.map(|polled| std::mem::replace(&mut vm.edit(handle).0, polled).close());
-    finish(vm, "a pipe", replaced, nothing)
 }
 
 /// How many more bytes would complete the last character.

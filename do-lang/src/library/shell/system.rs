@@ -31,7 +31,7 @@ pub static SHELL_FUNCTIONS: &[Native] = &documented![
         Ok(if *is_bundled { vm.string(program) } else { path::new(vm, program) })
     }),
     Native::new("_executable", 0, |vm, _| {
-        finish(vm, "the running program", std::env::current_exe(), |vm, exe| Ok(path::new(vm, exe)))
+        finish(vm, "the running program", shared_runtime::io::platform::executable_path(), |vm, exe| Ok(path::new(vm, exe)))
     }),
     Native::new("_environment", 0, environment),
     Native::new("_stdin", 0, |vm, _| {

@@ -36,7 +36,7 @@ pub static FUNCTIONS: &[Native] = &documented![
 ];
 
 /// Seconds, or a `Duration`.
-fn duration(vm: &mut Vm, given: Value) -> Outcome<Duration> {
+pub fn duration(vm: &mut Vm, given: Value) -> Outcome<Duration> {
     let from_nanos = || Some(Number::of(vm, vm.field(given, symbol!("<nanos>"))?)?.float() / 1e9);
     let seconds = Number::of(vm, given).map(Number::float).or_else(from_nanos);
     let seconds = seconds.ok_or_else(|| expected(vm, "seconds or a Duration", given))?;

@@ -1,14 +1,15 @@
 //! `[OS]Process`. A command is a List of words, which no shell ever sees.
 
-use std::io::{self, pipe};
+use std::io;
 use std::os::unix::process::ExitStatusExt;
 use std::process::Command;
 
 use shared_runtime::code::ClassId;
 use shared_runtime::heap::{Dict, Gc, Value};
-use shared_runtime::io::{Process, Stream};
-use shared_runtime::object;
+use shared_runtime::io::files::path_from_text;
+use shared_runtime::io::{AtExit, Group, Process, Stream, Termination};
 use shared_runtime::vm::{Native, Outcome, Vm};
+use shared_runtime::{object, subprocess};
 
 use crate::library::errors::raise;
 use crate::library::io::{failure, wait};
@@ -23,13 +24,10 @@ pub static PRIMITIVES: &[Native] = &[
     Native::new("terminate:", 1, |vm, args| {
         signal(vm, args, Process::terminate)
     }),
-    Native::new("detach:", 1, |vm, args| {
-        child(vm, args)
-            .map(|child| vm.edit(child).is_detached = true)
-            .map(|()| Value::NIL)
-    }),
+    Native::new("detach:", 1, detach),
 ];
 
+/// Unless it is detached, it is killed when it is collected, or when the program ends.
 struct Child {
     process: Process,
     is_detached: bool,
@@ -58,9 +56,9 @@ fn command(vm: &mut Vm, args: &[Value]) -> Outcome<Command> {
             "a command needs at least a program's name",
         ));
     }
-    let mut command = Command::new(words.text(vm, 0)?);
+    let mut command = Command::new(path_from_text(words.text(vm, 0)?));
     for index in 1..words.len() {
-        command.arg(words.text(vm, index)?);
+        command.arg(path_from_text(words.text(vm, index)?));
     }
     let variables = args.object::<Dict>(vm, 1, "Map")?;
     for variable in vm[variables]
@@ -71,24 +69,21 @@ fn command(vm: &mut Vm, args: &[Value]) -> Outcome<Command> {
         command.env(variable.text(vm, 0)?, variable.text(vm, 1)?);
     }
     if !args[2].is_nil() {
-        command.current_dir(args.text(vm, 2)?);
+        command.current_dir(path_from_text(args.text(vm, 2)?));
     }
     Ok(command)
 }
 
 fn start(mut command: Command) -> io::Result<(Process, [Stream; 3])> {
-    let ((their_input, input), (output, their_output), (errors, their_errors)) =
-        (pipe()?, pipe()?, pipe()?);
+    let (their_input, input) = subprocess::input_pipe()?;
+    let (their_output, output) = subprocess::drained_output_pipe(&command)?;
+    let (their_errors, errors) = subprocess::drained_output_pipe(&command)?;
     command
         .stdin(their_input)
         .stdout(their_output)
         .stderr(their_errors);
-    let streams = [
-        Stream::polled(input)?,
-        Stream::polled(output)?,
-        Stream::polled(errors)?,
-    ];
-    Ok((Process::spawn(command)?, streams))
+    let process = Process::spawn(command, Group::Ours, AtExit::End(Termination::KILL))?;
+    Ok((process, [input, output, errors]))
 }
 
 /// Gives the child, its id, and its three streams.
@@ -130,4 +125,11 @@ fn signal(vm: &mut Vm, args: &[Value], send: fn(&Process) -> io::Result<()>) -> 
     send(&vm[child].process)
         .map(|()| Value::NIL)
         .map_err(|error| failure(vm, "signal", &error))
+}
+
+fn detach(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let child = child(vm, args)?;
+    vm[child].process.detach();
+    vm.edit(child).is_detached = true;
+    Ok(Value::NIL)
 }

@@ -2,26 +2,26 @@
 
 use std::cell::RefCell;
 use std::io::{self, IsTerminal, Write};
+use std::os::fd::AsFd;
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 
-use parking_lot::Mutex;
-use rustix::termios::{OptionalActions, Termios, tcgetattr, tcsetattr};
 use rustyline::history::FileHistory;
 use rustyline::{CompletionType, Config, Editor, ExternalPrinter};
 
 use super::completion::Completion;
 use crate::driver::colour;
 use crate::driver::session::Session;
-use crate::io::output;
+use crate::io::{output, terminal};
 
 const HISTORY_ENTRIES: usize = 1000;
 /// How many writes by background tasks may be waiting for the editor to show them.
 const BACKLOG: usize = 256;
 const END_BRACKETED_PASTE: &[u8] = b"\x1b[?2004l\n";
 
-/// While the editor has the terminal, its settings from before.
-static SETTINGS: Mutex<Option<Termios>> = Mutex::new(None);
+/// Whether the editor has the terminal.
+static IS_EDITING: AtomicBool = AtomicBool::new(false);
 
 pub struct Terminal<'s> {
     editor: Editor<Completion<'s>, FileHistory>,
@@ -70,9 +70,15 @@ impl<'s> Terminal<'s> {
             output::print(" ".repeat(columns.into()) + "\r");
         }
         output::divert(self.printer.clone());
-        *SETTINGS.lock() = tcgetattr(io::stdin()).ok();
-        let line = self.editor.readline(&(prompt, colour::prompt(prompt)));
-        *SETTINGS.lock() = None;
+        let mut read = || self.editor.readline(&(prompt, colour::prompt(prompt)));
+        let line = if io::stdin().is_terminal() {
+            IS_EDITING.store(true, Ordering::SeqCst);
+            let line = terminal::change(io::stdin().as_fd(), read);
+            IS_EDITING.store(false, Ordering::SeqCst);
+            line.unwrap_or_else(|error| Err(error.into()))
+        } else {
+            read()
+        };
         output::divert(None);
         line
     }
@@ -103,10 +109,9 @@ fn start_printer(
 }
 
 /// For a process that a background task or a signal ends while the editor has the terminal.
-pub fn restore() {
-    if let Some(settings) = SETTINGS.lock().take() {
+pub fn leave_editor() {
+    if IS_EDITING.swap(false, Ordering::SeqCst) {
         output::divert(None);
-        _ = tcsetattr(io::stdin(), OptionalActions::Now, &settings);
         _ = io::stdout().write_all(END_BRACKETED_PASTE);
     }
 }

@@ -32,6 +32,11 @@ fn is_same_file(one: io::Result<Metadata>, other: io::Result<Metadata>) -> bool 
     matches!((one, other), (Ok(one), Ok(other)) if file_id(&one) == file_id(&other))
 }
 
+/// Whether both paths lead to one regular file.
+pub fn are_one_file(one: &Path, other: &Path) -> bool {
+    one.is_file() && is_same_file(one.metadata(), other.metadata())
+}
+
 fn refusal(reason: &str) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidInput, reason)
 }

@@ -3,7 +3,9 @@ use std::fs::{self, File};
 use std::io;
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use nix::fcntl::{FcntlArg, fcntl};
 use rustix::fs::{CWD, IFlags, Mode, OFlags, RenameFlags, XattrFlags};
@@ -78,6 +80,47 @@ pub fn set_file_flags(path: &Path, flags: u32) -> io::Result<()> {
         file,
         IFlags::from_bits_retain(flags),
     )?)
+}
+
+/// Where this program was when it started. Another version of it may be there by now.
+pub fn executable_path() -> io::Result<PathBuf> {
+    let path = std::env::current_exe()?;
+    // The system adds this to the name of a file that has been removed or replaced.
+    let original = path.as_os_str().as_bytes().strip_suffix(b" (deleted)");
+    match original.filter(|_| !path.exists()) {
+        Some(original) => Ok(OsStr::from_bytes(original).into()),
+        None => Ok(path),
+    }
+}
+
+/// A command that runs this very program, even if its file has been replaced.
+pub fn own_command() -> io::Result<Command> {
+    let path = std::env::current_exe()?;
+    if path.exists() {
+        return Ok(Command::new(path));
+    }
+    let mut command = Command::new("/proc/self/exe");
+    command.arg0(executable_path()?);
+    Ok(command)
+}
+
+/// Whether a process group has a member that has not ended.
+pub fn has_running_member(group: u32) -> io::Result<bool> {
+    let group = group.to_string();
+    for entry in fs::read_dir("/proc")? {
+        // The entry is not a process, or the process has just gone.
+        let Ok(status) = fs::read(entry?.path().join("stat")) else {
+            continue;
+        };
+        // After its name in brackets come its state, its parent and its group.
+        let status = String::from_utf8_lossy(&status);
+        let after_name = status.rsplit(')').next().unwrap_or_default();
+        let fields: Vec<&str> = after_name.split_whitespace().take(3).collect();
+        if matches!(fields[..], [state, _, own] if own == group && state != "Z") {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// Opening a named pipe would otherwise wait for a writer.

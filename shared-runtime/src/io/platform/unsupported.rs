@@ -2,6 +2,7 @@ use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use super::Lock;
 
@@ -48,6 +49,18 @@ pub fn set_attribute(_: &Path, _: bool, _: &OsStr, _: &[u8]) -> io::Result<()> {
 }
 
 pub fn remove_attribute(_: &Path, _: bool, _: &OsStr) -> io::Result<()> {
+    unsupported()
+}
+
+pub fn executable_path() -> io::Result<PathBuf> {
+    std::env::current_exe()
+}
+
+pub fn own_command() -> io::Result<Command> {
+    executable_path().map(Command::new)
+}
+
+pub fn has_running_member(_: u32) -> io::Result<bool> {
     unsupported()
 }
 

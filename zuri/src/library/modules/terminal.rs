@@ -9,7 +9,7 @@ use rustix::termios::{
     SpecialCodeIndex, Termios,
 };
 use shared_runtime::heap::{Dict, Gc, List, Value};
-use shared_runtime::io::output;
+use shared_runtime::io::{output, terminal};
 use shared_runtime::vm::{Native, Outcome, Vm};
 
 use crate::library::dict;
@@ -121,13 +121,15 @@ fn configure(vm: &mut Vm, file: Handle, moment: usize, settings: Gc<List>) -> Ou
         .zip(characters)
         .for_each(|(index, &code)| it.special_codes[index] = code as u8);
     output::flush();
-    let applied = with_descriptor(vm, file, |terminal| -> io::Result<()> {
+    let applied = with_descriptor(vm, file, |descriptor| -> io::Result<()> {
         // Setting a speed also changes the control flags.
         if [speed_in as u32, speed_out as u32] != [it.input_speed(), it.output_speed()] {
             it.set_input_speed(speed_in as u32)?;
             it.set_output_speed(speed_out as u32)?;
         }
-        Ok(termios::tcsetattr(terminal, moment, &it)?)
+        Ok(terminal::change(descriptor, || {
+            termios::tcsetattr(descriptor, moment, &it)
+        })??)
     });
     vm.check(applied, "change the terminal's settings")
         .map(|()| true)

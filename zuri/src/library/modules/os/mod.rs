@@ -57,7 +57,7 @@ pub static PACKAGE: Package = Package {
         /// Braid's version.
         Constant::new("version", |vm| vm.string(env!("CARGO_PKG_VERSION"))),
         /// The path of the `zuri` command.
-        Constant::new("exe_path", |vm| vm.string(&text_of(std::env::current_exe().unwrap_or_default()))),
+        Constant::new("exe_path", |vm| vm.string(&text_of(shared_runtime::io::platform::executable_path().unwrap_or_default()))),
     ],
     source: concat!(include_str!("os.zu"), include_str!("watch.zu")),
     ..Package::new("os", "Folders, processes, the environment and the machine.")

@@ -1,17 +1,23 @@
 //! A descriptor with buffered reads. Writes are not buffered, so none is ever lost or late.
 
-use std::fs::{File, OpenOptions};
-use std::io::{self, IoSlice, IsTerminal, Read, Seek, Write};
+mod ahead;
+mod lend;
+mod open;
+
+use std::fs::File;
+use std::io::{self, IoSlice, Read, Seek, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::FileExt;
-use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use std::task::{Context, Poll, Waker};
+use std::time::Duration;
 
 use rustix::event::PollFlags;
 use socket2::SockRef;
 
-use super::blocking::{blocking, submit};
+pub use self::lend::Relay;
+use super::Feed;
+use super::blocking::{blocking, blocking_indefinitely, submit, submit_indefinite};
 use super::descriptor::{self, Patient, patiently};
 use super::device::Device;
 use super::reactor::{self, Watched};
@@ -24,7 +30,11 @@ const POLLED_CHUNK_BYTES: usize = 16 << 10;
 const CHUNK_BYTES: std::ops::Range<usize> = 32 << 10..1 << 20;
 /// Spare room in a chunk, for the unfinished line that came before it.
 const CARRY_BYTES: usize = 1 << 10;
+/// How soon the blocking pool notices that nobody is waiting for a read any more.
+const ABANDONED_READ_TIME: Duration = Duration::from_millis(100);
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+
+static STDIN: OnceLock<Stream> = OnceLock::new();
 
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
@@ -32,7 +42,7 @@ enum Kind {
     Polled,
     /// Reads go to the blocking pool. Writes reach only the page cache, so they are made directly.
     RegularFile,
-    /// Anything else that we may not make non-blocking, such as standard input.
+    /// Anything else that we may not make non-blocking, such as a terminal or an inherited pipe.
     Blocking,
 }
 
@@ -53,6 +63,8 @@ pub(super) struct State {
     /// Whether the file was lent out meanwhile, so that what the pool reads may be from the wrong place.
     disturbed: bool,
     chunk_bytes: usize,
+    /// The pipe through which children are reading this stream. It holds the next bytes, if there is one.
+    lent_to: Option<Feed>,
     /// An end of file, or an error, that the blocking pool met and no reader has seen yet.
     ending: Option<io::Result<()>>,
     /// The one future that uses the `poll_` methods.
@@ -113,10 +125,6 @@ impl Stream {
         }
     }
 
-    pub async fn open(path: PathBuf, options: OpenOptions) -> io::Result<Stream> {
-        blocking(move || Stream::from_file(options.open(path)?)).await
-    }
-
     /// Empties a regular file, and does nothing to any other.
     ///
     /// Use this after `open`, in place of `OpenOptions::truncate`. An `open` that is aborted still runs, and would
@@ -156,12 +164,16 @@ impl Stream {
 
     /// The one stream over standard input, whose mode is left as it was.
     pub fn stdin() -> io::Result<&'static Stream> {
-        static STDIN: OnceLock<Stream> = OnceLock::new();
         if let Some(stream) = STDIN.get() {
             return Ok(stream);
         }
-        let file = File::from(io::stdin().as_fd().try_clone_to_owned()?);
-        Ok(STDIN.get_or_init(|| Stream::new(Kind::Blocking, file)))
+        let stream = Stream::from_file(io::stdin().as_fd().try_clone_to_owned()?.into())?;
+        Ok(STDIN.get_or_init(|| stream))
+    }
+
+    /// The stream over standard input, unless nothing has asked for it yet.
+    pub(crate) fn stdin_if_used() -> Option<&'static Stream> {
+        STDIN.get()
     }
 
     fn file(&self) -> io::Result<Arc<File>> {
@@ -227,10 +239,24 @@ impl Stream {
         self.read_until(enough, Unread::take).await
     }
 
+    /// Every whole line that has come, once there is one. A line of more than `limit` bytes comes in parts.
+    pub async fn read_lines(&self, limit: usize) -> io::Result<Vec<u8>> {
+        let mut lines = self.read_through(b"\n", limit).await?;
+        let unread = &mut self.state.lock().unread;
+        if let Some(last) = memchr::memrchr(b'\n', unread) {
+            lines.extend(unread.take(last + 1));
+        }
+        Ok(lines)
+    }
+
     /// Lends a whole line, if one is buffered already. `call` must not use the stream.
     #[inline]
     pub fn with_buffered_line<T>(&self, call: impl FnOnce(&[u8]) -> T) -> Option<T> {
-        let unread = &mut self.state.lock().unread;
+        let mut state = self.state.lock();
+        if state.lent_to.is_some() {
+            return None;
+        }
+        let unread = &mut state.unread;
         let end = unread.end_of(b"\n", 0).filter(|_| !unread.is_at_start())?;
         let result = call(&unread[..end]);
         unread.skip(end);
@@ -254,6 +280,9 @@ impl Stream {
     ) -> io::Result<Vec<u8>> {
         let _outside = Outside::awaited();
         let read = self.state.until(Queue::Readers, |state| {
+            if let Err(error) = lend::reclaim(state) {
+                return Some(Err(error));
+            }
             loop {
                 if let Some(count) = enough(&state.unread) {
                     return Some(Ok(take(&mut state.unread, count)));
@@ -296,17 +325,9 @@ impl Stream {
             .then(|| (&*file).stream_position())
             .transpose()?;
         let length = state.chunk_bytes.clamp(CHUNK_BYTES.start, CHUNK_BYTES.end);
-        submit(move || {
-            // What is typed after a read has been cancelled is for whoever has the terminal next.
-            if position.is_none()
-                && file.is_terminal()
-                && descriptor::until_ready(file.as_fd(), PollFlags::IN).is_ok()
-            {
-                let mut state = shared.lock();
-                if !state.has_waiters(Queue::Readers) {
-                    state.fetching = false;
-                    return;
-                }
+        let fetch = move || {
+            if position.is_none() && !wait_while_wanted(&file, &shared) {
+                return;
             }
             let mut chunk = vec![0; length + CARRY_BYTES];
             let read = patiently(file.as_fd(), PollFlags::IN, || match position {
@@ -323,7 +344,11 @@ impl Stream {
             }
             state.fetching = false;
             state.wake_all(Queue::Readers);
-        })?;
+        };
+        match position {
+            Some(_) => submit(fetch)?,
+            None => submit_indefinite(fetch)?,
+        }
         (state.fetching, state.disturbed) = (true, false);
         Ok(())
     }
@@ -353,7 +378,7 @@ impl Stream {
             Kind::RegularFile => self.with_file(|mut file| file.write_all(&bytes)),
             Kind::Blocking => {
                 let file = self.file()?;
-                blocking(move || Patient(file).write_all(&bytes)).await
+                blocking_indefinitely(move || Patient(file).write_all(&bytes)).await
             }
             Kind::Polled => {
                 let mut rest = bytes.as_slice();
@@ -414,6 +439,9 @@ impl Stream {
             .filter(|_| self.kind != Kind::Polled)
             .map(|device| device.file.clone());
         (state.device, state.ending) = (None, None);
+        if let Some(feed) = state.lent_to.take() {
+            feed.release();
+        }
         state.unread.skip(usize::MAX);
         state.ready(true, true);
         state.wake_everyone();
@@ -426,6 +454,24 @@ impl Stream {
 
     pub fn is_closed(&self) -> bool {
         self.state.lock().device.is_none()
+    }
+}
+
+/// Blocks until the file can be read. False if every reader gives up first, so that a read that was cancelled neither
+/// keeps a thread, nor takes input that is meant for another program.
+fn wait_while_wanted(file: &File, state: &SlowMonitor<State>) -> bool {
+    loop {
+        let readiness =
+            descriptor::is_ready_within(file.as_fd(), PollFlags::IN, ABANDONED_READ_TIME);
+        let mut state = state.lock();
+        if !state.has_waiters(Queue::Readers) {
+            state.fetching = false;
+            return false;
+        }
+        // After an error, the read says what is wrong.
+        if readiness.unwrap_or(true) {
+            return true;
+        }
     }
 }
 
