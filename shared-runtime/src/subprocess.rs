@@ -7,6 +7,7 @@ use std::time::Duration;
 use futures_lite::future::yield_now;
 
 use crate::io::{Stream, output};
+use crate::vm::Vm;
 use crate::{limits, pool};
 
 /// A child is held up once this much of one output is unread, or as much as `--max-heap` if that is less.
@@ -17,6 +18,15 @@ const READ_AHEAD_BYTES: usize = 1 << 20;
 const READER_TIMEOUT: Duration = Duration::from_millis(100);
 /// How many of those a child may be held up for before we say so.
 const TIMEOUTS_BEFORE_WARNING: u32 = 20;
+/// Starting a child takes about as long as working through this many bytes.
+const START_COST_BYTES: usize = 1 << 20;
+
+/// Call this after starting a child that is not waited for at once. A loop that starts children would otherwise keep
+/// its thread for so long that their pipes, which are closed by the jobs that drain them, use up the descriptors.
+pub fn charge_for_start(vm: &mut Vm) {
+    vm.spend_fuel_on(START_COST_BYTES);
+    vm.mind_descriptors();
+}
 
 /// An input from which a child reads the next bytes of one of our streams. What it does not read stays in the stream.
 pub fn input_from(stream: &Stream) -> io::Result<Stdio> {

@@ -57,7 +57,7 @@ fn limits(program: &Program) -> Checked {
 
 fn ignored_signals(program: &Program) -> Checked {
     let mut command = program.after("trap '' HUP INT QUIT");
-    command.arg("for name in HUP INT QUIT; do kill -$name $$; done; echo alive");
+    command.arg("for name in HUP INT QUIT; do kill -$name $$; done; kill -HUP $PPID; kill -INT $PPID; echo alive");
     let (text, _) = Running::start(&mut command)?.finish()?;
     assert_eq!(text.trim(), "alive");
     Ok(())

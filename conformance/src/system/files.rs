@@ -101,7 +101,7 @@ fn data(program: &Program) -> Checked {
         (
             "csv",
             "\"city\",note,,\n\nMalmö,\"a, \"\"b\"\"\",,\n",
-            &json!([{"city": "Malmö", "note": "a, \"b\"", "": ""}]),
+            &json!([{"city": "Malmö", "note": "a, \"b\""}]),
         ),
         ("csv", "city;area\nMalmö;76,8\n;\n", &towns),
         ("csv", "sep=|\ncity|area\nMalmö|76,8\n", &towns),

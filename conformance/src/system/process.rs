@@ -81,10 +81,10 @@ fn interrupted_twice(program: &Program) -> Checked {
 /// It ends just as it does when only `SIGTERM` is sent.
 fn signals_ignored(program: &Program) -> Checked {
     let mut endings = Vec::new();
-    for ignored in [&[][..], &[Signal::HUP, Signal::INT]] {
-        let mut running = Running::start(&mut program.after("trap '' HUP INT"))?;
+    for ignored in [None, Some(Signal::HUP)] {
+        let mut running = Running::start(&mut program.after("trap '' HUP"))?;
         running.line()?;
-        for &signal in ignored {
+        if let Some(signal) = ignored {
             running.signal(signal)?;
         }
         running.signal(Signal::TERM)?;

@@ -10,6 +10,7 @@ use super::pause::Backoff;
 use super::reactor::{self, Watched};
 use super::scarcity::Counted;
 use super::unread::Unread;
+use super::write_buffer;
 use crate::wake::{Outside, Queue, SlowMonitor};
 
 /// Bytes are queued with `push`, and `flush` moves them to the pipe. Clones share it.
@@ -67,6 +68,7 @@ impl Feed {
 
     /// Like `flush`, for a wait that does not put off the report of a deadlock.
     pub(super) async fn flush_in_background(&self) -> io::Result<()> {
+        write_buffer::flush_all();
         self.start_polling()?;
         self.0
             .until(Queue::Writers, |state| state.write_queue())

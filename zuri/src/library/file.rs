@@ -329,7 +329,9 @@ fn read(vm: &mut Vm, file: Handle, length: Option<usize>) -> Outcome {
 
 /// Waits only for the first byte.
 fn read_some(vm: &mut Vm, file: Handle, limit: Option<usize>) -> Outcome {
-    let work = move |stream: Stream| async move { stream.read(limit.unwrap_or(usize::MAX)).await };
+    let work = move |stream: Stream| async move {
+        stream.read_available(limit.unwrap_or(usize::MAX)).await
+    };
     with_stream(vm, file, "read", work, |vm, _, _, bytes| bytes.answer(vm))
 }
 

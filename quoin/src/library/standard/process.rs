@@ -92,7 +92,7 @@ fn spawn(vm: &mut Vm, args: &[Value]) -> Outcome {
     let command = command(vm, args)?;
     let program = command.get_program().display().to_string();
     let (process, pipes) = start(command).map_err(|error| failure(vm, &program, &error))?;
-    vm.mind_descriptors();
+    subprocess::charge_for_start(vm);
     let pid = vm.integer(process.id());
     let mut parts = vec![
         vm.alloc(

@@ -1,9 +1,13 @@
 //! Reading a pipe ahead of its reader, so that the child that writes to it is not held up.
 
+use std::io;
 use std::sync::Arc;
 
-use super::Stream;
+use super::{Kind, Stream};
 use crate::wake::Queue;
+
+/// The most that an unprivileged program can make a pipe hold.
+const MAX_PIPE_BYTES: usize = 1 << 20;
 
 /// What a stream holds for its readers.
 #[derive(Clone, Copy, Default)]
@@ -15,6 +19,20 @@ pub(crate) struct Backlog {
 }
 
 impl Stream {
+    /// Like `read`, but also takes what is still in the pipe. So once a child has ended, one call gives all its output.
+    pub async fn read_available(&self, limit: usize) -> io::Result<Vec<u8>> {
+        if self.kind == Kind::Polled {
+            let mut state = self.state.lock();
+            let enough = limit.min(state.unread.len() + MAX_PIPE_BYTES);
+            while state.lent_to.is_none() && state.unread.len() < enough {
+                if !self.fetch(&mut state).unwrap_or(Ok(false))? {
+                    break;
+                }
+            }
+        }
+        self.read(limit).await
+    }
+
     /// Waits for more bytes, and adds them to the buffer. False at the end, or after an error, which a reader will meet
     /// for itself. If no other handle to the stream is left, the bytes are dropped.
     pub(crate) async fn read_ahead(&self) -> bool {

@@ -144,6 +144,7 @@ fn spawn(
     let at_exit = AtExit::EndAfterSignal(Termination::REQUEST);
     let process = Process::spawn(command, Group::Ours, at_exit);
     let process = vm.check(process, format_args!("run '{}'", program.display()))?;
+    subprocess::charge_for_start(vm);
     admission::keep_place_for_child(vm, &process, WORKING_TIME);
     Ok(vec![
         Child::alloc(vm, process).value(),
