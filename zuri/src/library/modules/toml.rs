@@ -274,7 +274,7 @@ fn split_at(vm: &mut Vm, text: Text, path: Gc<List>) -> Outcome {
     })?;
     let marked = document.to_string();
     match marked.split(MARK).collect::<Vec<_>>()[..] {
-        [before, key, _value, after] => Ok(text::list(vm, [before, key, after].into_iter())),
+        [before, key, _value, after] => Ok(text::list(vm, [before, key, after])),
         _ => vm.fail(ERROR, NO_TABLE),
     }
 }
