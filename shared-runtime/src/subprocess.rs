@@ -67,6 +67,7 @@ pub fn drained_output_pipe(command: &Command) -> io::Result<(Stdio, Stream)> {
 
 async fn drain(pipe: Stream, program: String) {
     let mut takes_seen = 0;
+    let mut has_warned = false;
     while pipe.read_ahead().await {
         // Stay out of the way of a script that is reading, so that a long output takes little memory.
         loop {
@@ -77,13 +78,15 @@ async fn drain(pipe: Stream, program: String) {
             takes_seen = backlog.takes;
             pool::sleep(READER_TIMEOUT).await;
         }
-        if !has_room_soon(&pipe).await {
-            let size = limits::size(max_unread_bytes());
-            output::print_error(format!(
-                "warning: '{}' cannot go on until its output is read: {size} of it is waiting\n",
-                program.escape_debug()
-            ));
-            return;
+        while !has_room_soon(&pipe).await {
+            if !has_warned {
+                let size = limits::size(max_unread_bytes());
+                output::print_error(format!(
+                    "warning: '{}' cannot go on until its output is read: {size} of it is waiting\n",
+                    program.escape_debug()
+                ));
+                has_warned = true;
+            }
         }
         yield_now().await;
     }

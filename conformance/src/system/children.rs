@@ -24,6 +24,21 @@ pub const CHECKS: &[Check] = &[
         signalled_parent,
     ),
     (
+        "grandparent",
+        "grandchildren end when a signal stops the program",
+        signalled_parent,
+    ),
+    (
+        "runner",
+        "a child is waited for although SIGCHLD was ignored",
+        ignored_child_signal,
+    ),
+    (
+        "outlived",
+        "a child that outlives the program gets all its input",
+        input_after_exit,
+    ),
+    (
         "leaver",
         "children end with their parent, unless they are detached",
         ending_parent,
@@ -60,6 +75,24 @@ fn ignored_signals(program: &Program) -> Checked {
     command.arg("for name in HUP INT QUIT; do kill -$name $$; done; kill -HUP $PPID; kill -INT $PPID; echo alive");
     let (text, _) = Running::start(&mut command)?.finish()?;
     assert_eq!(text.trim(), "alive");
+    Ok(())
+}
+
+/// A shell would catch the signal, so `env` is what ignores it.
+fn ignored_child_signal(program: &Program) -> Checked {
+    let mut command = program.after(r#"set -- env --ignore-signal=CHLD "$@""#);
+    let (text, status) = Running::start(command.arg("echo done"))?.finish()?;
+    assert_eq!((text.trim(), status.code()), ("done", Some(0)));
+    Ok(())
+}
+
+/// The program reads one line, and leaves a child to count the rest.
+fn input_after_exit(program: &Program) -> Checked {
+    let (reader, mut writer) = std::io::pipe()?;
+    let running = Running::start(program.command().stdin(reader))?;
+    writer.write_all("a line\n".repeat(200_000).as_bytes())?;
+    drop(writer);
+    assert_eq!(running.finish()?.0.trim(), "199999");
     Ok(())
 }
 

@@ -20,6 +20,7 @@ pub static FUNCTIONS: &[Native] = &documented![
     /// `...blocks` Runs the blocks at once, for an Array of their results. A failure cancels the rest.
     Native::new("fork", 0, fork).variadic(),
     Native::new("_in_background", 0, in_background),
+    Native::new("_current", 0, |vm, _| Ok(vm.current_task().value())),
 ];
 
 pub static METHODS: &[Native] = &documented![

@@ -1,4 +1,6 @@
 //! The write buffer of a regular file. It drains when it fills, when it is dropped, and when the process ends.
+//!
+//! Unlike the runtime's `WriteBuffer`, it is part of the language: reading the file does not show what it holds.
 
 use std::io::{self, BufWriter, Write};
 use std::sync::Arc;
@@ -80,6 +82,11 @@ pub fn flush_all() -> io::Result<()> {
         .iter()
         .map(|(_, shared)| shared.flush())
         .fold(Ok(()), Result::and)
+}
+
+/// For a step that must see every byte. A buffer that fails keeps its bytes, so its own stream reports that later.
+pub fn try_flush_all() {
+    _ = flush_all();
 }
 
 impl Shared {

@@ -155,6 +155,7 @@ fn create_file(vm: &mut Vm, args: &[Value]) -> Outcome {
 
 fn rename(vm: &mut Vm, args: &[Value]) -> Outcome {
     let to = path_from_text(args.text(vm, 2)?);
+    super::buffered::try_flush_all();
     change(vm, args, move |from| files::move_path(&from, &to))
 }
 

@@ -112,6 +112,15 @@ impl Feed {
         self.0.lock().reader = None;
     }
 
+    /// Gives up the writing end, which blocks again, and the bytes that have yet to be written to it.
+    pub(super) fn into_writer(self) -> io::Result<(File, Vec<u8>)> {
+        let mut state = self.0.lock();
+        let writer = copy_of(&state.writer)?;
+        state.writer = None;
+        rustix::io::ioctl_fionbio(&writer, false)?;
+        Ok((writer, state.queue.take(usize::MAX)))
+    }
+
     /// Closes both ends, and gives the bytes that nobody has read.
     pub fn take_back(&self) -> io::Result<Vec<u8>> {
         self.close();

@@ -223,6 +223,7 @@ pub fn exit_into(program: Command) {
 
 /// Flushes, and ends the process before any other isolate can print more.
 pub fn exit(status: i32) -> ! {
+    super::signal::look();
     last_words();
     let mut buffer = BUFFER.lock();
     buffer.flush();

@@ -109,12 +109,17 @@ pub fn decline(signal: i32) {
     if inheritance::was_ignored(signal) {
         return;
     }
-    if !HARMLESS.contains(&signal) {
+    let is_fatal = !HARMLESS.contains(&signal);
+    if is_fatal {
         output::last_words();
         stop::release(Exit::BySignal);
     }
     output::flush();
     _ = low_level::emulate_default_handler(signal);
+    // The emulation takes `SIGIO` for harmless, and does not know every signal.
+    if is_fatal {
+        low_level::exit(128 + signal);
+    }
 }
 
 /// The number of `INT` or `SIGINT`, say.
@@ -132,10 +137,17 @@ pub(crate) fn look() {
 }
 
 /// If there are no descriptors or threads to spare, the next call tries again.
+///
+/// A signal that came before the thread is answered here, so that an exit cannot overtake the answer.
 #[cold]
 pub(crate) fn before_sleep() {
-    if listen().is_err() {
-        respond(NOTE.swap(0, Ordering::SeqCst) as i32);
+    let early = match *THREAD.lock() {
+        Some(_) => 0,
+        None => NOTE.swap(0, Ordering::SeqCst),
+    };
+    _ = listen();
+    if early != 0 {
+        respond(early as i32);
     }
 }
 

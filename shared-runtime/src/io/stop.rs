@@ -128,6 +128,12 @@ pub(crate) fn release_system(exit: Exit) {
     terminal::restore_all();
     if let Some(input) = Stream::stdin_if_used() {
         input.wind_back_at_exit();
+        if !std::thread::panicking()
+            && supervisor::has_children()
+            && let Err(error) = input.hand_over_relay_at_exit()
+        {
+            output::report_loss("a child's input", &error);
+        }
     }
 }
 

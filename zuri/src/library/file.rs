@@ -104,7 +104,7 @@ pub static METHODS: [Native; 28] = documented![
     method!(read),
     /// `length?` Like `read`, for a file that is open already.
     method!(gets),
-    /// `data` Writes a string or bytes, opening it if need be.
+    /// `data` Writes a string or bytes. Without `open`, each call opens the file anew, and in mode `w` empties it.
     method!(write),
     /// `data` Like `write`, for a file that is open already.
     method!(puts),
@@ -206,11 +206,12 @@ impl File {
                     .read(has('r') || has('+'))
                     .write(!has('r') || has('+'))
                     .append(has('a'));
-                options
-                    .create(!has('r'))
-                    .create_new(has('x'))
-                    .truncate(has('w') && !has('+'));
-                Stream::open(self.path, options).await
+                options.create(!has('r')).create_new(has('x'));
+                let stream = Stream::open(self.path, options).await?;
+                if has('w') && !has('+') {
+                    stream.truncate()?;
+                }
+                Ok(stream)
             }
         }
     }

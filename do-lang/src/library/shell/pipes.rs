@@ -43,14 +43,7 @@ pub static FUNCTIONS: &[Native] = &[
         let feed = feed(vm, args[0])?;
         stream::wait(vm, async move { feed.flush().await }, nothing)
     }),
-    Native::new("_feed_await_first_read", 1, |vm, args| {
-        let feed = feed(vm, args[0])?;
-        stream::wait(
-            vm,
-            async move { feed.until_read(FIRST_READ_TIMEOUT).await },
-            nothing,
-        )
-    }),
+    Native::new("_feed_await_first_read", 2, await_first_read),
     Native::new("_feed_close", 1, |vm, args| {
         feed(vm, args[0])?.close();
         Ok(Value::NIL)
@@ -73,6 +66,17 @@ pub fn as_feed(vm: &Vm, value: Value) -> Option<Feed> {
 fn feed(vm: &mut Vm, value: Value) -> Outcome<Feed> {
     let handle = cast::<FeedHandle>(vm, value, "a pipe")?;
     Ok(vm[handle].0.clone())
+}
+
+/// Takes a feed, and whether to give up after a while.
+fn await_first_read(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let feed = feed(vm, args[0])?;
+    let limit = if args[1] == Value::TRUE {
+        FIRST_READ_TIMEOUT
+    } else {
+        Duration::MAX
+    };
+    stream::wait(vm, async move { feed.until_read(limit).await }, nothing)
 }
 
 /// Gives our end, and then the program's.

@@ -48,6 +48,11 @@ pub static FUNCTIONS: &[Native] = &[
         let other = path::resolve(vm, args[1])?;
         Ok(files::are_one_file(&one, &other).into())
     }),
+    Native::new("_is_file_at", 2, |vm, args| {
+        let opened = stream::open(vm, args[0])?.with_file(File::metadata);
+        let path = path::resolve(vm, args[1])?;
+        Ok((path.is_file() && files::is_same_file(opened, path.metadata())).into())
+    }),
     Native::new("_signal_number", 1, |vm, args| {
         signal_of(vm, args[0]).map(|signal| Value::int(signal as i32))
     }),

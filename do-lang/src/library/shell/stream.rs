@@ -20,7 +20,7 @@ use crate::library::value::{cast, count};
 /// Descriptors are scarcer than memory, so each counts for this much towards a collection.
 const HANDLE_WEIGHT: usize = 32 * 1024;
 
-/// Closes when it is collected. Nothing waits on that, since no write is buffered.
+/// Closes when it is collected. A `WriteBuffer` keeps its own hold on the file, until it has been flushed.
 struct Handle(Stream);
 
 impl Trace for Handle {

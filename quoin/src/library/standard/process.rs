@@ -14,7 +14,7 @@ use shared_runtime::{object, subprocess};
 use crate::library::errors::raise;
 use crate::library::io::{failure, wait};
 use crate::library::typed::Answer;
-use crate::library::{Arguments, id, streams};
+use crate::library::{Arguments, buffered, id, streams};
 
 /// Each but the first takes what the first gives at the head of its List.
 pub static PRIMITIVES: &[Native] = &[
@@ -91,6 +91,7 @@ fn spawn(vm: &mut Vm, args: &[Value]) -> Outcome {
     vm.check_cancelled()?;
     let command = command(vm, args)?;
     let program = command.get_program().display().to_string();
+    buffered::try_flush_all();
     let (process, pipes) = start(command).map_err(|error| failure(vm, &program, &error))?;
     subprocess::charge_for_start(vm);
     let pid = vm.integer(process.id());

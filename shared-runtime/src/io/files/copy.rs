@@ -1,12 +1,15 @@
 //! Copying files and folders. No copy writes to its own source, by any name or link.
 
 use std::collections::HashMap;
-use std::fs::{self, DirBuilder, File, Metadata, Permissions};
+use std::fs::{self, DirBuilder, File, Metadata, OpenOptions, Permissions};
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, lchown, symlink};
+use std::os::unix::fs::{
+    DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt, lchown, symlink,
+};
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, utimensat};
+use rustix::io::Errno;
 
 use super::attributes::copy_attributes;
 use super::{FileId, file_id, is_same_file, refusal, same_file_error};
@@ -19,7 +22,38 @@ pub fn copy_file(from: &Path, to: &Path) -> io::Result<()> {
     if is_same_file(from.metadata(), to.metadata()) {
         return Err(same_file_error());
     }
-    fs::copy(from, to).map(drop)
+    let original = from.metadata()?;
+    if original.is_dir() {
+        return Err(Errno::ISDIR.into());
+    }
+    refuse_special(from, &original)?;
+    let mut source = File::open(from)?;
+    let mut copy = OpenOptions::new()
+        .write(true)
+        .create(true)
+        .truncate(true)
+        .mode(original.mode() & !SET_ID_BITS)
+        .open(to)?;
+    let made = copy.metadata()?;
+    if made.is_file() {
+        copy.set_permissions(Permissions::from_mode(original.mode() & !SET_ID_BITS))?;
+    }
+    io::copy(&mut source, &mut copy)?;
+    // A program that has changed owner must not run as the new one.
+    let has_same_owner = (made.uid(), made.gid()) == (original.uid(), original.gid());
+    if made.is_file() && has_same_owner && original.mode() & SET_ID_BITS != 0 {
+        copy.set_permissions(original.permissions())?;
+    }
+    Ok(())
+}
+
+/// Opening a named pipe waits for its other end, and a device may have no end.
+fn refuse_special(path: &Path, metadata: &Metadata) -> io::Result<()> {
+    if metadata.is_file() || metadata.is_dir() {
+        return Ok(());
+    }
+    let reason = format!("{} is a pipe, socket or device", path.display());
+    Err(refusal(&reason))
 }
 
 /// A copy of a file, a link, or a folder with all that it holds. Links are copied as links, and a folder is merged
@@ -97,8 +131,10 @@ impl TreeCopy {
             self.copy_file_for_move(from, &to, &original)?;
         } else if to.is_symlink() && self.is_inside_source(&to) {
             return Err(refusal("the destination is a link to the source"));
-        } else {
+        } else if file_id(&original) == self.source {
             copy_file(from, &to)?;
+        } else {
+            copy_file_of_folder(from, &to)?;
         }
         if self.is_move {
             self.copy_metadata(from, &original, &to)?;
@@ -152,13 +188,6 @@ impl TreeCopy {
         to: &Path,
         original: &Metadata,
     ) -> io::Result<()> {
-        if !original.is_file() {
-            let reason = format!(
-                "{} is a pipe, socket or device, which cannot be copied",
-                from.display()
-            );
-            return Err(refusal(&reason));
-        }
         if let Some(first) = self.hard_links.get(&file_id(original)) {
             return fs::hard_link(first, to);
         }
@@ -196,8 +225,23 @@ impl TreeCopy {
         if original.is_symlink() {
             return Ok(());
         }
+        if self.is_move && original.is_dir() {
+            File::open(copy)?.sync_all()?;
+        }
         fs::set_permissions(copy, Permissions::from_mode(mode))
     }
+}
+
+/// A file that is in the way is replaced if it has other names, as one of them may be in the source folder.
+fn copy_file_of_folder(from: &Path, to: &Path) -> io::Result<()> {
+    if let Ok(existing) = to.metadata() {
+        refuse_special(to, &existing)?;
+        let is_shared = existing.is_file() && existing.nlink() > 1;
+        if is_shared && !is_same_file(from.metadata(), Ok(existing)) {
+            fs::remove_file(to)?;
+        }
+    }
+    copy_file(from, to)
 }
 
 /// It replaces another link, but never a file.

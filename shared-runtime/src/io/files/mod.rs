@@ -28,7 +28,7 @@ pub(super) fn file_id(metadata: &Metadata) -> FileId {
 }
 
 /// Whether both exist, and are one file.
-fn is_same_file(one: io::Result<Metadata>, other: io::Result<Metadata>) -> bool {
+pub fn is_same_file(one: io::Result<Metadata>, other: io::Result<Metadata>) -> bool {
     matches!((one, other), (Ok(one), Ok(other)) if file_id(&one) == file_id(&other))
 }
 

@@ -11,7 +11,7 @@ use nix::fcntl::{FcntlArg, fcntl};
 use rustix::fs::{CWD, IFlags, Mode, OFlags, RenameFlags, XattrFlags};
 use rustix::io::Errno;
 
-use super::Lock;
+use super::{Lock, ProcessStatus};
 
 /// Linux's limit on the value of an extended attribute, and on a list of their names.
 const MAX_ATTRIBUTE_BYTES: usize = 64 * 1024;
@@ -104,19 +104,42 @@ pub fn own_command() -> io::Result<Command> {
     Ok(command)
 }
 
+pub fn process_status(id: u32) -> io::Result<ProcessStatus> {
+    let line = fs::read(format!("/proc/{id}/stat"))?;
+    let line = String::from_utf8_lossy(&line);
+    // The name, in brackets, may hold anything. proc_pid_stat(5) numbers the fields after it from 3.
+    let after_name = line.rsplit(')').next().unwrap_or_default();
+    let field = |number: usize| {
+        let found = after_name.split_whitespace().nth(number - 3);
+        found.unwrap_or_default()
+    };
+    Ok(ProcessStatus {
+        id,
+        group: field(5).parse().map_err(io::Error::other)?,
+        start_time: field(22).parse().map_err(io::Error::other)?,
+        has_ended: field(3) == "Z",
+    })
+}
+
+pub fn children_of(id: u32) -> io::Result<Vec<u32>> {
+    let mut children = Vec::new();
+    for thread in fs::read_dir(format!("/proc/{id}/task"))? {
+        // The thread may have just ended.
+        let listed = fs::read_to_string(thread?.path().join("children")).unwrap_or_default();
+        children.extend(listed.split_whitespace().flat_map(str::parse::<u32>));
+    }
+    Ok(children)
+}
+
 /// Whether a process group has a member that has not ended.
 pub fn has_running_member(group: u32) -> io::Result<bool> {
-    let group = group.to_string();
     for entry in fs::read_dir("/proc")? {
-        // The entry is not a process, or the process has just gone.
-        let Ok(status) = fs::read(entry?.path().join("stat")) else {
-            continue;
-        };
-        // After its name in brackets come its state, its parent and its group.
-        let status = String::from_utf8_lossy(&status);
-        let after_name = status.rsplit(')').next().unwrap_or_default();
-        let fields: Vec<&str> = after_name.split_whitespace().take(3).collect();
-        if matches!(fields[..], [state, _, own] if own == group && state != "Z") {
+        // Not every entry is a process, and a process may have just gone.
+        if let Ok(id) = entry?.file_name().to_string_lossy().parse()
+            && let Ok(status) = process_status(id)
+            && status.group == group
+            && !status.has_ended
+        {
             return Ok(true);
         }
     }

@@ -12,3 +12,12 @@ pub enum Lock {
     Exclusive,
     Released,
 }
+
+pub struct ProcessStatus {
+    pub id: u32,
+    pub group: u32,
+    /// In clock ticks since the system started.
+    pub start_time: u64,
+    /// A process that has ended keeps its id until it is reaped.
+    pub has_ended: bool,
+}

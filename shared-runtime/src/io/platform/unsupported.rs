@@ -4,7 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::Lock;
+use super::{Lock, ProcessStatus};
 
 /// The two flags that POSIX defines.
 pub const MOUNT_FLAGS: &[(&str, u64)] = &[("read_only", 0x1), ("no_suid", 0x2)];
@@ -58,6 +58,14 @@ pub fn executable_path() -> io::Result<PathBuf> {
 
 pub fn own_command() -> io::Result<Command> {
     executable_path().map(Command::new)
+}
+
+pub fn process_status(_: u32) -> io::Result<ProcessStatus> {
+    unsupported()
+}
+
+pub fn children_of(_: u32) -> io::Result<Vec<u32>> {
+    unsupported()
 }
 
 pub fn has_running_member(_: u32) -> io::Result<bool> {

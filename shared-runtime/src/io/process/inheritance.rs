@@ -8,7 +8,7 @@ use std::fs::File;
 use std::mem::MaybeUninit;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
-use std::sync::{LazyLock, OnceLock};
+use std::sync::{LazyLock, Once, OnceLock};
 
 use parking_lot::Mutex;
 use rustix::process::{Resource, Rlimit};
@@ -39,6 +39,18 @@ pub(in crate::io) fn before_catching(signal: i32) {
     if signal != libc::SIGPIPE && is_ignored(signal) {
         IGNORED_BUT_CAUGHT.lock().push(signal);
     }
+}
+
+/// While `SIGCHLD` is ignored, the system discards each child's exit status.
+pub(super) fn keep_exit_statuses() {
+    static DONE: Once = Once::new();
+    DONE.call_once(|| {
+        if is_ignored(libc::SIGCHLD) {
+            before_catching(libc::SIGCHLD);
+            // SAFETY: the default action installs no handler.
+            unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
+        }
+    });
 }
 
 fn is_ignored(signal: i32) -> bool {

@@ -1,5 +1,6 @@
-//! Child processes. Every child of every language is started, signalled and reaped here.
+//! Child processes. Every program that a script runs, and every process worker, is started, signalled and reaped here.
 
+mod descendants;
 pub(super) mod inheritance;
 pub(super) mod supervisor;
 
@@ -13,6 +14,7 @@ use rustix::process::{Pid, Signal};
 use shared_child::SharedChild;
 use shared_child::unix::SharedChildExt;
 
+use self::descendants::Descendants;
 use super::blocking::blocking_indefinitely;
 use super::{output, platform};
 use crate::wake::{Latch, Outside};
@@ -78,6 +80,7 @@ impl Process {
     /// A child with its own group stays supervised after it has ended, until `end` or `detach` is called.
     pub fn spawn(mut command: Command, group: Group, at_exit: AtExit) -> io::Result<Process> {
         output::flush();
+        inheritance::keep_exit_statuses();
         inheritance::restore_for(&mut command);
         if group == Group::Own {
             inheritance::give_own_group(&mut command);
@@ -140,9 +143,20 @@ impl Process {
         self.signal(libc::SIGTERM)
     }
 
-    /// Sends it `SIGKILL`.
+    /// Sends `SIGKILL` to it and to the programs that it has started, which it is given no chance to end.
     pub fn kill(&self) -> io::Result<()> {
-        self.signal(libc::SIGKILL)
+        let descendants = self.descendants();
+        self.signal(libc::SIGKILL)?;
+        descendants.signal(libc::SIGKILL);
+        Ok(())
+    }
+
+    /// The programs that it has started, unless signalling its own group reaches them. Once it ends, they are lost.
+    fn descendants(&self) -> Descendants {
+        if self.0.group == Group::Own || !self.is_running() {
+            return Descendants::default();
+        }
+        Descendants::of(self.id())
     }
 
     /// Lets it, and whatever is left of its group, outlive this process.

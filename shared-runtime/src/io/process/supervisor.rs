@@ -7,7 +7,7 @@ use std::{io, thread};
 
 use parking_lot::{Mutex, RwLock};
 
-use super::{AtExit, Process, Termination};
+use super::{AtExit, Descendants, Process, Termination};
 use crate::io::pause::Backoff;
 
 /// The longest grace that a child gets from a process that is exiting. Cleanups, which give a child its whole grace,
@@ -72,36 +72,60 @@ pub(crate) fn end_children(is_dying_of_signal: bool) {
     });
 }
 
-/// Signals the children, and blocks until each has ended or been given up on. Their graces run side by side.
-pub(super) fn terminate(children: &[(Process, Termination)]) {
-    // A signal fails only for a child that has become another user, and then there is nothing more to try.
-    for (process, how) in children {
-        _ = process.signal(how.signal);
-        // One that is stopped could not act on the signal.
-        _ = process.signal(libc::SIGCONT);
+/// A child that is being ended, with the programs that it had started by then.
+struct Family<'a> {
+    child: &'a Process,
+    descendants: Descendants,
+}
+
+impl Family<'_> {
+    fn signal(&self, number: i32) {
+        // A signal fails only for a child that has become another user, and then there is nothing more to try.
+        _ = self.child.signal(number);
+        self.descendants.signal(number);
     }
-    let signalled_at = Instant::now();
-    let mut killed = Vec::new();
-    for (process, how) in children {
-        if !wait_for_end(process, signalled_at, how.grace) && how.force {
-            _ = process.kill();
-            killed.push(process);
+
+    /// Gives whether all ended within `limit` of `start`. No event tells of the end of a group, so this polls.
+    fn wait_for_end(&self, start: Instant, limit: Duration) -> bool {
+        let mut backoff = Backoff::default();
+        while self.child.is_running() || self.descendants.are_running() {
+            if start.elapsed() >= limit {
+                return false;
+            }
+            thread::sleep(backoff.next_delay());
         }
-    }
-    let killed_at = Instant::now();
-    for process in killed {
-        wait_for_end(process, killed_at, KILL_TIMEOUT);
+        true
     }
 }
 
-/// Gives whether it ended within `limit` of `start`. No event tells of the end of a group, so this polls.
-fn wait_for_end(process: &Process, start: Instant, limit: Duration) -> bool {
-    let mut backoff = Backoff::default();
-    while process.is_running() {
-        if start.elapsed() >= limit {
-            return false;
-        }
-        thread::sleep(backoff.next_delay());
+/// Signals the children, and blocks until each has ended or been given up on. Their graces run side by side.
+pub(super) fn terminate(children: &[(Process, Termination)]) {
+    let mut signalled = Vec::new();
+    for (child, how) in children {
+        let descendants = child.descendants();
+        let family = Family { child, descendants };
+        family.signal(how.signal);
+        // One that is stopped could not act on the signal.
+        family.signal(libc::SIGCONT);
+        signalled.push((family, how));
     }
-    true
+    let signalled_at = Instant::now();
+    let mut killed = Vec::new();
+    for (family, how) in signalled {
+        if !family.wait_for_end(signalled_at, how.grace) && how.force {
+            _ = family.child.kill();
+            family.descendants.signal(libc::SIGKILL);
+            killed.push(family);
+        }
+    }
+    let killed_at = Instant::now();
+    for family in killed {
+        family.wait_for_end(killed_at, KILL_TIMEOUT);
+    }
+}
+
+/// Whether any child is still running.
+pub(crate) fn has_children() -> bool {
+    let children = CHILDREN.lock();
+    children.values().any(|(child, _)| child.is_running())
 }

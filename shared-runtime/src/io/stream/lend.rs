@@ -6,11 +6,16 @@
 use std::fs::File;
 use std::io::{self, IsTerminal, Seek, Write};
 use std::os::fd::OwnedFd;
-use std::process::Command;
+use std::process::{Command, Stdio};
+use std::thread;
+use std::time::{Duration, Instant};
 
 use super::{Kind, State, Stream};
 use crate::io::Feed;
 use crate::wake::{Guarded, Queue};
+
+/// How long an exiting process waits for a read that is under way. Its bytes had come already.
+const READ_TIMEOUT: Duration = Duration::from_millis(100);
 
 /// Copies a stream to the children that it is lent to. It does nothing until it is run.
 pub struct Relay {
@@ -58,19 +63,45 @@ impl Stream {
         if rest.is_empty() || source.is_terminal() {
             return Ok(source);
         }
-        let mut saved = tempfile::tempfile()?;
-        saved.write_all(&rest)?;
-        saved.rewind()?;
         let (reader, writer) = io::pipe()?;
-        // A command can be given only three descriptors, so the source takes the place of standard error.
-        Command::new("/bin/sh")
-            .args(["-c", "cat && exec cat <&2 2>&-"])
-            .stdin(saved)
-            .stdout(writer)
-            .stderr(source)
-            .spawn()?;
+        start_lasting_relay(&rest, source, writer.into())?;
         Ok(OwnedFd::from(reader).into())
     }
+
+    /// Has `cat` take over a relay, for a child that outlives this process. The stream is then closed.
+    pub(in crate::io) fn hand_over_relay_at_exit(&self) -> io::Result<()> {
+        let start = Instant::now();
+        let mut state = self.state.lock();
+        while state.is_in_read && start.elapsed() < READ_TIMEOUT {
+            drop(state);
+            thread::yield_now();
+            state = self.state.lock();
+        }
+        let Some(feed) = state.lent_to.take().filter(|feed| !feed.is_closed()) else {
+            return Ok(());
+        };
+        let source = state.device()?.file.try_clone()?;
+        let (writer, mut rest) = feed.into_writer()?;
+        rest.extend(state.unread.take(usize::MAX));
+        state.device = None;
+        start_lasting_relay(&rest, source, writer.into())
+    }
+}
+
+/// Starts a program that writes some bytes to a pipe, and then the rest of a source. It is meant to outlive this
+/// process, so it is not supervised.
+fn start_lasting_relay(bytes: &[u8], source: File, pipe: Stdio) -> io::Result<()> {
+    let mut saved = tempfile::tempfile()?;
+    saved.write_all(bytes)?;
+    saved.rewind()?;
+    // A command can be given only three descriptors, so the source takes the place of standard error.
+    Command::new("/bin/sh")
+        .args(["-c", "cat 2>&- && exec cat <&2 2>&-"])
+        .stdin(saved)
+        .stdout(pipe)
+        .stderr(source)
+        .spawn()?;
+    Ok(())
 }
 
 /// Ends any relay, so that the stream's next bytes are again in its buffer.

@@ -60,6 +60,8 @@ pub(super) struct State {
     pub unread: Unread,
     /// Whether the blocking pool is reading for us.
     fetching: bool,
+    /// Whether the pool has gone on from waiting for a pipe's bytes to taking them.
+    is_in_read: bool,
     /// Whether the file was lent out meanwhile, so that what the pool reads may be from the wrong place.
     disturbed: bool,
     chunk_bytes: usize,
@@ -343,6 +345,7 @@ impl Stream {
                 state.ending = Some(Err(error));
             }
             state.fetching = false;
+            state.is_in_read = false;
             state.wake_all(Queue::Readers);
         };
         match position {
@@ -464,12 +467,13 @@ fn wait_while_wanted(file: &File, state: &SlowMonitor<State>) -> bool {
         let readiness =
             descriptor::is_ready_within(file.as_fd(), PollFlags::IN, ABANDONED_READ_TIME);
         let mut state = state.lock();
-        if !state.has_waiters(Queue::Readers) {
+        if state.device.is_none() || !state.has_waiters(Queue::Readers) {
             state.fetching = false;
             return false;
         }
         // After an error, the read says what is wrong.
         if readiness.unwrap_or(true) {
+            state.is_in_read = true;
             return true;
         }
     }
