@@ -101,6 +101,11 @@ fn serve(mut socket: TcpStream) -> io::Result<()> {
                 "Content-Type: text/plain; charset=latin1\r\nX-Folded: a\r\n b\r\n".to_owned(),
                 "é".to_owned(),
             ),
+            "/charset" => (
+                200,
+                format!("Content-Type: text/plain; charset={query}\r\n"),
+                body,
+            ),
             "/loop" => (302, "Location: /loop\r\n".to_owned(), String::new()),
             "/missing" => (
                 404,

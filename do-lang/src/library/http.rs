@@ -88,10 +88,10 @@ static FUNCTIONS: &[Native] = &[
             .map(|it| vm[it].0.close())
             .and(Ok(Value::NIL))
     }),
-    Native::new("_latin_1_text", 2, |vm, args| {
-        let content_type = string(vm, args[0])?;
-        let text = content::latin_1_text(&content_type, Text::of(vm, args[1])?.bytes(vm));
-        Ok(text.map_or(Value::NIL, |text| vm.string(&text)))
+    Native::new("_body_text", 2, body_text),
+    Native::new("_without_secrets", 1, |vm, args| {
+        let shown = http::without_secrets(&string(vm, args[0])?);
+        Ok(vm.string(&shown))
     }),
     Native::new("_format_date", 1, format_date),
     Native::new("_parse_date", 1, |vm, args| {
@@ -210,8 +210,10 @@ fn wait<T: Send + 'static>(
     vm.wait(Wait::default(), work, move |vm, result, _| match result {
         Ok(output) => Ok(then(vm, output)),
         Err(error) => {
-            let url = http::without_credentials(&url);
-            let details = [vm.string(&format!("{url}: {error}")), vm.string(&url)];
+            let mut url = refuse(vm, http::url(&url))?;
+            http::remove_credentials(&mut url);
+            let message = format!("{}: {error}", http::without_secrets(url.as_str()));
+            let details = [vm.string(&message), vm.string(url.as_str())];
             HTTP.call(vm, "_fail", &details)
         }
     })
@@ -293,6 +295,18 @@ fn read<F: Future<Output = io::Result<Bytes>> + Send + 'static>(
 ) -> Outcome {
     let Unread(body, url) = cast::<Unread>(vm, body, "a body").map(|it| vm[it].clone())?;
     wait(vm, url, how(body), |vm, bytes| vm.bytes(bytes.into()))
+}
+
+/// Takes a content type and a body.
+fn body_text(vm: &mut Vm, args: &[Value]) -> Outcome {
+    let content_type = string(vm, args[0])?;
+    let decoded = content::decode(&content_type, Text::of(vm, args[1])?.bytes(vm));
+    if decoded.is_valid {
+        Ok(vm.string(&decoded.text))
+    } else {
+        let charset = vm.string(decoded.charset);
+        HTTP.call(vm, "_refuse_text", &[charset])
+    }
 }
 
 fn format_date(vm: &mut Vm, args: &[Value]) -> Outcome {

@@ -184,7 +184,7 @@ pub static CLASSES: &[ClassDef] = &documented![
     class(id::RANDOM_ACCESS_FILE, "RandomAccessFile").methods(&[streams::METHODS, streams::RANDOM_ACCESS_METHODS]),
     class(id::URL, "[Core]Url").class_methods(&[urls::CLASS_METHODS]),
     class(id::HTTP_DOWNLOAD, "[Core]HttpDownload").methods(&[client::BODY_METHODS])
-        .class_methods(&[client::CLASS_METHODS, compression::BOUNDED_METHODS]),
+        .class_methods(&[client::CLASS_METHODS, compression::CONTENT_METHODS]),
     class(id::HTTP_SERVER, "[Core]HttpServer").methods(&[server::METHODS])
         .class_methods(&[server::CLASS_METHODS, server::STATUS_METHODS]),
     class(id::HTTP_EXCHANGE, "[Core]HttpExchange").methods(&[server::EXCHANGE_METHODS]),

@@ -29,6 +29,8 @@ static SYSTEM_AUTHORITIES: LazyLock<Vec<CertificateDer<'static>>> =
     LazyLock::new(|| rustls_native_certs::load_native_certs().certs);
 /// Oldest first.
 static VERSIONS: [(&str, &SupportedProtocolVersion); 2] = [("1.2", &TLS12), ("1.3", &TLS13)];
+/// The names share 64 KiB with the rest of a handshake's extensions.
+const MAX_PROTOCOLS: usize = 128;
 
 /// Whom to trust and who we are. By default, a client verifies servers against the system's authorities.
 #[derive(Clone, Default)]
@@ -37,8 +39,7 @@ pub struct Settings {
     identity: Option<Arc<(Vec<CertificateDer<'static>>, PrivateKeyDer<'static>)>>,
     /// `None` allows every version.
     versions: Option<Vec<&'static SupportedProtocolVersion>>,
-    /// The application protocols to offer (ALPN), most wanted first.
-    pub protocols: Vec<Vec<u8>>,
+    protocols: Vec<Vec<u8>>,
     /// Whether a client accepts any certificate.
     pub insecure: bool,
     /// Whether a server asks for a certificate from one of the added authorities.
@@ -98,6 +99,27 @@ impl Settings {
         }
         self.versions = Some(VERSIONS[first..=last].iter().map(|it| it.1).collect());
         Ok(())
+    }
+
+    /// Sets the application protocols to offer (ALPN), most wanted first.
+    pub fn set_protocols(&mut self, names: Vec<Vec<u8>>) -> io::Result<()> {
+        if names.iter().any(|name| !(1..=255).contains(&name.len())) {
+            return Err(invalid("protocol", "a name must have 1 to 255 bytes"));
+        }
+        if names.len() > MAX_PROTOCOLS {
+            return Err(invalid(
+                "protocols",
+                format!("there may be at most {MAX_PROTOCOLS}"),
+            ));
+        }
+        self.protocols = names;
+        Ok(())
+    }
+
+    pub fn offers(&self, protocol: &str) -> bool {
+        self.protocols
+            .iter()
+            .any(|name| name == protocol.as_bytes())
     }
 
     fn versions(&self) -> &[&'static SupportedProtocolVersion] {

@@ -1,6 +1,7 @@
 //! Logic that more than one language needs.
 
 pub mod codec;
+pub mod compression;
 pub mod csv;
 pub mod digest;
 pub mod http;

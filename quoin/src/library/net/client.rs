@@ -11,13 +11,13 @@ use shared_runtime::vm::{Native, Outcome, Vm};
 
 use super::{checked, header_pairs, headers_in};
 use crate::library::io::wait;
-use crate::library::{Arguments, id};
+use crate::library::{Arguments, id, strings};
 
 const CHUNK_BYTES: usize = 64 << 10;
 
 pub static CLASS_METHODS: &[Native] = &[
     Native::new("send:to:headers:body:redirects:insecure:", 7, send),
-    Native::new("latin1Text:type:", 3, latin_1_text),
+    Native::new("textOf:type:", 3, text_of),
 ];
 pub static BODY_METHODS: &[Native] = &[
     Native::new("readChunk", 1, read_chunk),
@@ -73,13 +73,12 @@ fn client(vm: &mut Vm, insecure: bool) -> Client {
         .clone()
 }
 
-/// Nil unless the content type declares Latin-1.
-fn latin_1_text(vm: &mut Vm, args: &[Value]) -> Outcome {
+fn text_of(vm: &mut Vm, args: &[Value]) -> Outcome {
     let content_type = args.text(vm, 2)?.to_owned();
-    let text = vm
-        .get(args[1])
-        .and_then(|Bytes(body)| content::latin_1_text(&content_type, body));
-    Ok(text.map_or(Value::NIL, |text| vm.string(&text)))
+    let body = args.object::<Bytes>(vm, 1, "Bytes")?;
+    vm.spend_fuel_on(vm[body].0.len());
+    let decoded = content::decode(&content_type, &vm[body].0);
+    strings::checked(vm, &decoded.text)
 }
 
 fn send(vm: &mut Vm, args: &[Value]) -> Outcome {

@@ -1,14 +1,12 @@
-//! Compressing Bytes, with `flate2` and `ruzstd`.
+//! Compressing Bytes with `flate2`, and decompressing them with the runtime's decoders.
 
-use std::io::Read;
+use std::io::{self, ErrorKind, Read};
 
-use flate2::read::{
-    DeflateDecoder, DeflateEncoder, GzEncoder, MultiGzDecoder, ZlibDecoder, ZlibEncoder,
-};
+use flate2::read::{DeflateEncoder, GzEncoder, ZlibEncoder};
 use flate2::{Compression, Crc};
-use ruzstd::decoding::StreamingDecoder;
-use ruzstd::decoding::errors::{FrameDecoderError, ReadFrameHeaderError};
 use shared_runtime::heap::Value;
+use shared_runtime::library::compression::{decode_deflate, decode_gzip, decode_zstd};
+use shared_runtime::library::http::content;
 use shared_runtime::limits;
 use shared_runtime::vm::Native;
 
@@ -38,78 +36,36 @@ pub static BYTES_METHODS: &[Native] = typed! {
     };
 };
 
-/// For the body of an HTTP request. It gives nil if the result would pass the limit.
-pub static BOUNDED_METHODS: &[Native] = typed! {
-    "decode:coding:limit:" |_: Value, bytes: Octets, coding: String, limit: i64| {
-        let decode = match coding.as_str() {
-            "zstd" => decode_zstd,
-            "deflate" => decode_deflate,
-            _ => decode_gzip,
-        };
-        decode(&bytes.0, most_bytes().min(limit.max(0) as usize))
+/// For the body of an HTTP message. Given a limit, it gives nil if the result would pass it.
+pub static CONTENT_METHODS: &[Native] = typed! {
+    "decompress:codings:" |_: Value, bytes: Octets, codings: String| {
+        whole(content::decompress(&codings, bytes.0, most_bytes() as u64))
+    };
+    "decompress:codings:limit:" |_: Value, bytes: Octets, codings: String, limit: i64| {
+        bounded(content::decompress(&codings, bytes.0, most_bytes().min(limit.max(0) as usize) as u64))
     };
 };
-
-/// What a codec gave, or `None` if that passed the limit.
-type Bounded = Checked<Option<Octets>>;
 
 fn most_bytes() -> usize {
     MAX_BYTES.min(limits::max_heap())
 }
 
-fn whole(output: Bounded) -> Checked<Octets> {
-    output?.ok_or_else(|| bad_value(limits::complaint("the result", MAX_BYTES)))
-}
-
-fn drain(codec: impl Read) -> Checked<Octets> {
-    whole(read_within(codec, most_bytes()))
-}
-
-fn read_within(codec: impl Read, limit: usize) -> Bounded {
-    let mut output = Vec::new();
-    codec
-        .take(limit as u64 + 1)
-        .read_to_end(&mut output)
-        .map_err(bad_syntax)?;
-    Ok((output.len() <= limit).then_some(Octets(output)))
-}
-
-fn decode_gzip(input: &[u8], limit: usize) -> Bounded {
-    read_within(MultiGzDecoder::new(input), limit)
-}
-
-fn decode_deflate(input: &[u8], limit: usize) -> Bounded {
-    read_within(ZlibDecoder::new(input), limit)
-        .or_else(|_| read_within(DeflateDecoder::new(input), limit))
-}
-
-/// A stream is one or more frames, some of which may hold only metadata. The decoder reads one, and checks no checksum.
-fn decode_zstd(mut input: &[u8], limit: usize) -> Bounded {
-    let mut output = Vec::new();
-    loop {
-        match StreamingDecoder::new(&mut input) {
-            Ok(mut frame) => {
-                let Some(Octets(part)) = read_within(&mut frame, limit - output.len())? else {
-                    return Ok(None);
-                };
-                output.extend(part);
-                let decoder = frame.into_frame_decoder();
-                let stored = decoder.get_checksum_from_data();
-                if stored.is_some() && stored != decoder.get_calculated_checksum() {
-                    return Err(bad_syntax("a Zstandard frame does not match its checksum"));
-                }
-            }
-            Err(FrameDecoderError::ReadFrameHeaderError(ReadFrameHeaderError::SkipFrame {
-                length,
-                ..
-            })) => {
-                let rest = input.get(length as usize..);
-                input = rest.ok_or_else(|| bad_syntax("a Zstandard frame is cut short"))?;
-            }
-            Err(error) => return Err(bad_syntax(error)),
-        }
-        if input.is_empty() {
-            return Ok(Some(Octets(output)));
-        }
+/// What a codec gave, or `None` if that passed the limit.
+fn bounded(output: io::Result<Vec<u8>>) -> Checked<Option<Octets>> {
+    match output {
+        Ok(bytes) => Ok(Some(Octets(bytes))),
+        Err(error) => match error.kind() {
+            ErrorKind::FileTooLarge | ErrorKind::OutOfMemory => Ok(None),
+            ErrorKind::Unsupported => Err(bad_value(error)),
+            _ => Err(bad_syntax(error)),
+        },
     }
+}
+
+fn whole(output: io::Result<Vec<u8>>) -> Checked<Octets> {
+    bounded(output)?.ok_or_else(|| bad_value(limits::complaint("the result", MAX_BYTES)))
+}
+
+fn drain(encoder: impl Read) -> Checked<Octets> {
+    whole(limits::read_all(encoder, 0))
 }

@@ -54,8 +54,6 @@ pub struct Request {
 pub enum IdlePolicy {
     /// It uses the idle connection, and fails if that closes.
     Reuse,
-    /// It is sent again if the connection is reset, which is how TCP reports data that the server did not read.
-    RetryAfterReset,
     /// It always opens a new connection.
     Reconnect,
 }
@@ -257,20 +255,14 @@ impl Client {
             .route
             .proxy_for(&request.url, &request.proxy_variables)?;
         let is_idempotent = request.method.is_idempotent();
-        let policy = request.idle_policy;
         // An idle connection that is not used is closed, because some servers take only one at a time.
         let idle = self
             .dialler
             .reuse(&request.url, proxy.as_ref())
-            .filter(|_| is_idempotent || policy != IdlePolicy::Reconnect);
+            .filter(|_| is_idempotent || request.idle_policy == IdlePolicy::Reuse);
         if let Some(mut lease) = idle {
-            let may_retry = |error: &io::Error| match error.kind() {
-                io::ErrorKind::TimedOut => false,
-                io::ErrorKind::ConnectionReset | io::ErrorKind::BrokenPipe => {
-                    is_idempotent || policy == IdlePolicy::RetryAfterReset
-                }
-                _ => is_idempotent,
-            };
+            let may_retry =
+                |error: &io::Error| is_idempotent && error.kind() != io::ErrorKind::TimedOut;
             let spare = request.body.duplicate();
             let message = self.message(request, proxy.as_ref())?;
             match (request.send_on(&mut lease, message).await, spare) {

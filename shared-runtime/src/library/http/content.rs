@@ -1,65 +1,54 @@
 //! A body's character set and compression.
 
-use std::io::{self, Read};
+use std::io::{self, ErrorKind};
 
-use flate2::read::{DeflateDecoder, MultiGzDecoder, ZlibDecoder};
+use encoding_rs::{Encoding, UTF_8};
 
 use super::body::too_large;
 use super::form::parameter;
-use crate::limits;
+use crate::library::compression;
 
-/// As in browsers, all of these mean Windows-1252.
-const LATIN_1_NAMES: [&str; 6] = [
-    "iso-8859-1",
-    "iso8859-1",
-    "iso_8859-1",
-    "latin1",
-    "windows-1252",
-    "cp1252",
-];
-/// Windows-1252's characters from 0x80 to 0x9F. Every other byte is its own code point.
-const WINDOWS_1252: &str = "€\u{81}‚ƒ„…†‡ˆ‰Š‹Œ\u{8d}Ž\u{8f}\u{90}‘’“”•–—˜™š›œ\u{9d}žŸ";
+pub struct Decoded {
+    /// With U+FFFD for whatever was not valid.
+    pub text: String,
+    pub charset: &'static str,
+    pub is_valid: bool,
+}
 
-/// The body's text, if its `Content-Type` declares Latin-1.
-pub fn latin_1_text(content_type: &str, body: &[u8]) -> Option<String> {
-    let charset = parameter(content_type, "charset")?.to_ascii_lowercase();
-    let decode = |&byte: &u8| match byte {
-        0x80..0xA0 => WINDOWS_1252.chars().nth(usize::from(byte - 0x80)),
-        _ => Some(char::from(byte)),
-    };
-    LATIN_1_NAMES
-        .contains(&charset.as_str())
-        .then(|| body.iter().filter_map(decode).collect())
+/// Reads a body in the character set that its `Content-Type` names, as a browser would, or else as UTF-8.
+pub fn decode(content_type: &str, body: &[u8]) -> Decoded {
+    let declared = parameter(content_type, "charset")
+        .and_then(|label| Encoding::for_label_no_replacement(label.as_bytes()));
+    let (text, encoding, has_errors) = declared.unwrap_or(UTF_8).decode(body);
+    Decoded {
+        text: text.into_owned(),
+        charset: encoding.name(),
+        is_valid: !has_errors,
+    }
 }
 
 /// Undoes each coding that a `Content-Encoding` lists. The result may take at most `limit` bytes.
 pub fn decompress(codings: &str, mut body: Vec<u8>, limit: u64) -> io::Result<Vec<u8>> {
-    let malformed = |why: String| io::Error::new(io::ErrorKind::InvalidData, why);
+    let limit = usize::try_from(limit).unwrap_or(usize::MAX);
     for coding in codings.to_ascii_lowercase().rsplit(',').map(str::trim) {
-        let decoder: Box<dyn Read> = match coding {
+        let decode = match coding {
             "" | "identity" => continue,
-            "gzip" | "x-gzip" => Box::new(MultiGzDecoder::new(&body[..])),
-            "deflate" if has_zlib_header(&body) => Box::new(ZlibDecoder::new(&body[..])),
-            "deflate" => Box::new(DeflateDecoder::new(&body[..])),
+            "gzip" | "x-gzip" => compression::decode_gzip,
+            "deflate" => compression::decode_deflate,
+            "zstd" => compression::decode_zstd,
             _ => {
-                return Err(malformed(format!(
-                    "the content coding '{coding}' is not supported"
-                )));
+                let why = format!("the content coding '{coding}' is not supported");
+                return Err(io::Error::new(ErrorKind::Unsupported, why));
             }
         };
-        let decoded = limits::read_all(decoder.take(limit.saturating_add(1)), 0);
-        body = decoded.map_err(|error| match error.kind() {
-            io::ErrorKind::OutOfMemory => error,
-            _ => malformed(format!("the body is not valid {coding}: {error}")),
+        body = decode(&body, limit).map_err(|error| match error.kind() {
+            ErrorKind::FileTooLarge => too_large(),
+            ErrorKind::InvalidData => io::Error::new(
+                ErrorKind::InvalidData,
+                format!("the body is not valid {coding}: {error}"),
+            ),
+            _ => error,
         })?;
-        if body.len() as u64 > limit {
-            return Err(too_large());
-        }
     }
     Ok(body)
-}
-
-/// `deflate` should have this header, but some servers leave it out.
-fn has_zlib_header(body: &[u8]) -> bool {
-    matches!(*body, [method, flags, ..] if method & 0x0F == 8 && u16::from_be_bytes([method, flags]).is_multiple_of(31))
 }

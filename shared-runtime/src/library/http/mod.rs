@@ -5,7 +5,7 @@
 //! | Kind            | Meaning                                             |
 //! | --------------- | --------------------------------------------------- |
 //! | `InvalidInput`  | the program gave a bad URL, method, status or header |
-//! | `Unsupported`   | the URL's scheme is not `http` or `https`           |
+//! | `Unsupported`   | a URL's scheme or a body's coding is not one we know |
 //! | `InvalidData`   | the peer sent a malformed message                   |
 //! | `FileTooLarge`  | a body is over its limit                            |
 //! | `OutOfMemory`   | a body is over `--max-heap`                         |
@@ -148,30 +148,32 @@ pub fn url(text: &str) -> io::Result<Url> {
     Url::parse(text).map_err(|error| {
         invalid(format!(
             "{:?} is not a valid URL: {error}",
-            without_credentials(text)
+            without_secrets(text)
         ))
     })
 }
 
-/// A URL as an error or a log may show it. It need not be valid.
-pub fn without_credentials(text: &str) -> String {
-    let Some((before, after)) = text.rsplit_once('@') else {
-        return text.to_owned();
-    };
-    match Url::parse(text) {
-        Ok(mut url) if url.has_host() => {
-            remove_credentials(&mut url);
-            url.into()
-        }
-        // A password with a `/` or a `#` in it is a common reason for a URL to be invalid.
-        _ => match before.split_once("://") {
-            Some((scheme, _)) => format!("{scheme}://{after}"),
-            None => after.to_owned(),
-        },
+/// A URL as a message may show it: with no user, password, query or fragment. It need not be valid.
+pub fn without_secrets(text: &str) -> String {
+    if let Ok(mut url) = Url::parse(text)
+        && url.has_host()
+    {
+        remove_credentials(&mut url);
+        return url[..url::Position::AfterPath].to_owned();
     }
+    let end = text.find(['?', '#']).unwrap_or(text.len());
+    // A password with a `/`, `?` or `#` in it is a common reason for a URL to be invalid.
+    let Some(at) = text.rfind('@') else {
+        return text[..end].to_owned();
+    };
+    let scheme = text[..at.min(end)]
+        .find("://")
+        .map_or("", |colon| &text[..colon + 3]);
+    // An `@` after the `?` may end a password or lie in the query, so neither side of it can be shown.
+    format!("{scheme}{}", text.get(at + 1..end).unwrap_or("..."))
 }
 
-fn remove_credentials(url: &mut Url) {
+pub fn remove_credentials(url: &mut Url) {
     // These fail only for a URL that cannot have credentials.
     _ = url.set_password(None);
     _ = url.set_username("");

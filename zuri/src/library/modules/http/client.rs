@@ -137,13 +137,13 @@ fn send(
             proxy_variables: ProxyVariables::read(|name| {
                 environment::get(name)?.into_string().ok()
             }),
-            idle_policy: IdlePolicy::RetryAfterReset,
+            idle_policy: IdlePolicy::Reconnect,
             keeps_chunks: false,
         })
     })();
     let request = checked(vm, request)?;
     let client = vm[client].0.clone();
-    let url = http::without_credentials(&url);
+    let url = http::without_secrets(&url);
     let place = move |error: io::Error| match error.kind() {
         io::ErrorKind::NotFound | io::ErrorKind::PermissionDenied => {
             io::Error::other(format!("{url}: {error}"))

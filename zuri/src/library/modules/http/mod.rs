@@ -5,6 +5,7 @@ mod headers;
 mod server;
 
 use std::io;
+use std::net::IpAddr;
 use std::time::{Duration, UNIX_EPOCH};
 
 use shared_runtime::documented;
@@ -17,6 +18,7 @@ use shared_runtime::vm::{Flow, Native, Outcome, Vm};
 pub use headers::{CLASS as HEADERS_CLASS, Headers};
 
 use crate::library::error::{ERROR, Raise, VALUE_ERROR};
+use crate::library::modules::net::tls;
 use crate::library::native::{Answer, Data, Text, function};
 use crate::library::package::{Constant, Package};
 use crate::library::{
@@ -60,7 +62,12 @@ pub static STATUS: Package = Package {
 /// The last second of the year 9999.
 const LATEST_DATE: f64 = 253_402_300_799.0;
 
-static FUNCTIONS: [Native; 14] = [
+static FUNCTIONS: [Native; 17] = [
+    function!("_canonical_ip", canonical_ip),
+    function!("_without_secrets", |_: &mut Vm, url: Text| {
+        http::without_secrets(&url)
+    }),
+    function!("_refuse_http2", refuse_http2),
     function!("_unescape", |_: &mut Vm, text: Text| codec::percent_decode(
         &text
     )),
@@ -132,15 +139,32 @@ fn format_date(_: &mut Vm, seconds: f64) -> String {
     http::format_date(UNIX_EPOCH + Duration::from_secs(seconds.clamp(0.0, LATEST_DATE) as u64))
 }
 
+/// The one spelling of an address, or nil if the text is none.
+fn canonical_ip(_: &mut Vm, text: Text) -> Option<String> {
+    Some(text.parse::<IpAddr>().ok()?.to_canonical().to_string())
+}
+
+fn refuse_http2(vm: &mut Vm, config: Option<Gc<tls::Config>>) -> Outcome<()> {
+    if config.is_some_and(|config| vm[config].0.offers("h2")) {
+        return vm.fail(
+            HTTP_ERROR,
+            "HTTP/2 is not supported, so 'alpn' cannot offer 'h2'",
+        );
+    }
+    Ok(())
+}
+
 fn body_text(vm: &mut Vm, content_type: Text, body: Data) -> String {
-    let body = body.bytes(vm);
-    content::latin_1_text(&content_type, body)
-        .unwrap_or_else(|| String::from_utf8_lossy(body).into_owned())
+    content::decode(&content_type, body.bytes(vm)).text
 }
 
 fn decompress(vm: &mut Vm, codings: Text, body: Data, limit: Option<usize>) -> Outcome<Vec<u8>> {
-    let decoded = content::decompress(&codings, body.bytes(vm).to_vec(), size_limit(limit));
-    checked(vm, decoded)
+    match content::decompress(&codings, body.bytes(vm).to_vec(), size_limit(limit)) {
+        Err(error) if error.kind() == io::ErrorKind::Unsupported => {
+            vm.fail(PROTOCOL_ERROR, error.to_string())
+        }
+        decoded => checked(vm, decoded),
+    }
 }
 
 /// Nil and zero are no limit.

@@ -133,8 +133,9 @@ fn set_versions(
 
 fn set_alpn(vm: &mut Vm, config: Gc<Config>, names: Gc<List>) -> Outcome<()> {
     let names = each_of::<Text>(vm, "set_alpn", names)?;
-    vm.edit(config).0.protocols = names.iter().map(|name| name.as_bytes().to_vec()).collect();
-    Ok(())
+    let names = names.iter().map(|name| name.as_bytes().to_vec()).collect();
+    let set = vm.edit(config).0.set_protocols(names);
+    vm.check(set, "set the protocols")
 }
 
 fn connect(vm: &mut Vm, socket: Handle, config: Gc<Config>, host: Text) -> Outcome {
