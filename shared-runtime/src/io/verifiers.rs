@@ -38,14 +38,19 @@ impl Trusted {
 
     /// Whether the error says only that a trusted certificate is an authority. webpki has checked its dates by then.
     fn allows(&self, certificate: &CertificateDer, error: &Error) -> bool {
-        let Error::InvalidCertificate(CertificateError::Other(cause)) = error else {
-            return false;
-        };
-        matches!(
-            cause.0.downcast_ref(),
-            Some(webpki::Error::CaUsedAsEndEntity)
-        ) && self.certificates.iter().any(|it| it[..] == certificate[..])
+        is_authority(error) && self.certificates.iter().any(|it| it[..] == certificate[..])
     }
+}
+
+/// Whether a certificate was refused for being an authority's, as most self-signed ones are.
+fn is_authority(error: &Error) -> bool {
+    let Error::InvalidCertificate(CertificateError::Other(cause)) = error else {
+        return false;
+    };
+    matches!(
+        cause.0.downcast_ref(),
+        Some(webpki::Error::CaUsedAsEndEntity)
+    )
 }
 
 /// With `None` it accepts any certificate, but still checks that the server holds that certificate's key.
@@ -74,6 +79,10 @@ impl ServerCertVerifier for ServerVerifier {
             if let Err(error) = chain
                 && !trusted.allows(certificate, &error)
             {
+                // What the user can mend is that it is not trusted.
+                if is_authority(&error) {
+                    return Err(CertificateError::UnknownIssuer.into());
+                }
                 return Err(error);
             }
             verify_server_name(&parsed, name)?;
