@@ -25,7 +25,7 @@ const YAML_STYLE: yaml::Style = yaml::Style {
     indents_sequences: true,
     uses_blocks: false,
     quoting: yaml::Quoting::Cautious,
-    text_of: |_, _| None,
+    numeral: |_, _| None,
 };
 
 pub static JSON: &[Native] = &documented![

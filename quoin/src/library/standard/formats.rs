@@ -88,7 +88,7 @@ const YAML_STYLE: yaml::Style = yaml::Style {
     indents_sequences: false,
     uses_blocks: true,
     quoting: yaml::Quoting::Minimal,
-    text_of: digits,
+    numeral: decimal_as_float,
 };
 
 pub fn integer(heap: &mut Heap, integer: i128) -> Value {
@@ -158,6 +158,15 @@ fn digits(heap: &Heap, value: Value) -> Option<String> {
         .or_else(|| heap.get(value).map(Datum::to_string))
 }
 
+/// Every digit of a `BigDecimal`, with the point that makes it a float in YAML and TOML.
+fn decimal_as_float(heap: &Heap, value: Value) -> Option<String> {
+    let Datum::Decimal(decimal) = heap.get(value)? else {
+        return None;
+    };
+    let point = if decimal.scale() == 0 { ".0" } else { "" };
+    Some(format!("{decimal}{point}"))
+}
+
 /// The value of a `BigInteger` that fits 64 signed bits.
 fn narrow(heap: &Heap, value: Value) -> Option<i64> {
     heap.get(value)
@@ -177,7 +186,9 @@ fn writer(heap: &Heap, value: Value) -> Writer<'_> {
 fn write_toml(vm: &mut Vm, args: &[Value]) -> Outcome {
     let document = toml::document(vm, args[0], |heap, value| {
         let integer = narrow(heap, value).map(Into::into);
-        integer.or_else(|| digits(heap, value).map(Into::into))
+        integer
+            .or_else(|| decimal_as_float(heap, value)?.parse().ok())
+            .or_else(|| digits(heap, value).map(Into::into))
     });
     document
         .map(|document| document.to_string())

@@ -15,8 +15,8 @@ pub struct Style {
     /// Whether a string of several lines may be a literal block.
     pub uses_blocks: bool,
     pub quoting: Quoting,
-    /// The text of a value that is not plain data, which is written as a string.
-    pub text_of: fn(&Heap, Value) -> Option<String>,
+    /// The text of a number whose type belongs to one language.
+    pub numeral: fn(&Heap, Value) -> Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -125,8 +125,8 @@ impl Emitter<'_> {
             "[]".to_owned()
         } else if value.as_dict().is_some() {
             "{}".to_owned()
-        } else if let Some(text) = (self.style.text_of)(self.heap, value) {
-            string(&text, self.style.quoting)
+        } else if let Some(numeral) = (self.style.numeral)(self.heap, value) {
+            numeral
         } else {
             self.style.null.to_owned()
         }

@@ -54,7 +54,7 @@ const YAML_STYLE: yaml::Style = yaml::Style {
     indents_sequences: true,
     uses_blocks: false,
     quoting: yaml::Quoting::Minimal,
-    text_of: |_, _| None,
+    numeral: |_, _| None,
 };
 
 /// The integer to write for a float. A larger one is written as a float, so that it does not read back as a bigint.
