@@ -85,9 +85,10 @@ pub fn compile(
     driver::compile(source, || {
         let statements = parse(source, timing)?;
         if source.name() == INTERPOLATION {
-            lower::templates::refuse_outer_assignment(&statements, names)?;
+            lower::computed_string(&statements, names)
+        } else {
+            lower::unit(&statements, names)
         }
-        lower::unit(&statements, names)
     })
 }
 

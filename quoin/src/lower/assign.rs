@@ -208,6 +208,10 @@ impl Lowerer {
             return Ok(at.bind(self.scopes.declare(name, true), value));
         }
         match self.scopes.resolve(name) {
+            Some(local) if local.is_copy => Err(Diagnostic::error(
+                span,
+                format!("a computed string cannot assign to `{name}`"),
+            )),
             Some(local) if local.mutable => {
                 self.scopes.note_write(name, local);
                 let stored = at.set(local.var, value);

@@ -21,7 +21,6 @@ mod entry;
 pub mod overrides;
 mod scope;
 mod sends;
-pub mod templates;
 mod types;
 
 use std::collections::{HashMap, HashSet};
@@ -61,6 +60,15 @@ pub enum Specialised {
 
 /// A file or evaluated text, as a function of `self` and then `names`.
 pub fn unit(statements: &[tree::Expr], names: &[Text]) -> Lowered<Lambda> {
+    top_level(statements, names, false)
+}
+
+/// A computed `%` string. It gets copies of the variables in scope, so an assignment to one is refused, not lost.
+pub fn computed_string(statements: &[tree::Expr], names: &[Text]) -> Lowered<Lambda> {
+    top_level(statements, names, true)
+}
+
+fn top_level(statements: &[tree::Expr], names: &[Text], are_copies: bool) -> Lowered<Lambda> {
     let mut lowerer = Lowerer::new(None);
     let assigned = lowerer.assigned.insert(HashSet::new());
     statements
@@ -70,6 +78,11 @@ pub fn unit(statements: &[tree::Expr], names: &[Text]) -> Lowered<Lambda> {
     let params: Vec<Var> = std::iter::once(lowerer.receiver.var)
         .chain(params)
         .collect();
+    for name in names {
+        lowerer
+            .scopes
+            .amend(name, |local| local.is_copy = are_copies);
+    }
     let at = At(Span::default());
     let body = at.block(
         lowerer.home,

@@ -10,6 +10,8 @@ use crate::syntax::tree::Text;
 pub struct Local {
     pub var: Var,
     pub mutable: bool,
+    /// Whether it is a computed string's copy of an outer variable.
+    pub is_copy: bool,
     /// The class of its List's elements, for a variable that `checked` looks after.
     pub element: Option<Global>,
     pub is_double: bool,
@@ -129,6 +131,7 @@ impl Scopes {
         let local = Local {
             var,
             mutable,
+            is_copy: false,
             element: None,
             is_double: false,
             field: None,
