@@ -52,7 +52,7 @@ pub static PRIMITIVES: &[Native] = &[
     Native::new("format:with:named:", 3, format),
     Native::new("join:with:", 2, join),
     Native::new("spaces:", 1, spaces),
-    Native::new("oneLine:", 1, |vm, args| map(vm, args, one_line)),
+    Native::new("oneLine:", 1, |vm, args| map(vm, args, text::one_line)),
     Native::new("symbolNamed:", 1, |vm, args| {
         args.text(vm, 0)
             .map(|name| Value::symbol(Symbol::new(name)))
@@ -115,20 +115,6 @@ fn join(vm: &mut Vm, args: &[Value]) -> Outcome {
         }
     }
     checked(vm, &joined)
-}
-
-/// Escapes what could make logged text pass for another entry, or steer a terminal.
-fn one_line(text: &str) -> String {
-    let mut line = String::with_capacity(text.len());
-    for character in text.chars() {
-        let is_separator = matches!(character, '\u{2028}' | '\u{2029}');
-        if is_separator || character.is_control() && character != '\t' {
-            line.extend(character.escape_default());
-        } else {
-            line.push(character);
-        }
-    }
-    line
 }
 
 fn spaces(vm: &mut Vm, args: &[Value]) -> Outcome {

@@ -169,3 +169,17 @@ pub fn missing_bytes(bytes: &[u8]) -> usize {
         (byte.leading_ones().min(4) as usize).saturating_sub(present)
     })
 }
+
+/// Escapes what could make logged text pass for another entry, or steer a terminal.
+pub fn one_line(text: &str) -> String {
+    let mut line = String::with_capacity(text.len());
+    for character in text.chars() {
+        let is_separator = matches!(character, '\u{2028}' | '\u{2029}');
+        if is_separator || character.is_control() && character != '\t' {
+            line.extend(character.escape_default());
+        } else {
+            line.push(character);
+        }
+    }
+    line
+}

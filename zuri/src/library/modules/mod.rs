@@ -8,6 +8,7 @@ mod hash;
 pub mod http;
 mod io;
 mod layout;
+mod log;
 mod math;
 pub mod net;
 pub mod os;
@@ -48,7 +49,7 @@ pub static ALL: &[&Package] = &[
     &http::STATUS,
     &io::PACKAGE,
     &formats::JSON,
-    &written_in_zuri!("log", "Logging."),
+    &log::PACKAGE,
     &math::PACKAGE,
     &net::PACKAGE,
     &net::tls::PACKAGE,
