@@ -4,7 +4,7 @@ pub use toml_edit as edit;
 use toml_edit::{Datetime, DocumentMut, InlineTable, Item, Value as Leaf};
 
 use crate::code::ClassId;
-use crate::heap::{Dict, Heap, List, Value};
+use crate::heap::{Big, Dict, Heap, List, Value};
 
 /// How deeply lists and dicts may nest. The parser's own limit is the same.
 const MAX_DEPTH: usize = 79;
@@ -85,6 +85,10 @@ fn write_leaf(heap: &Heap, value: Value, special: Special, depth: usize) -> Resu
     if let Some(leaf) = scalar.or_else(|| value.as_str().map(Leaf::from)) {
         Ok(leaf)
     } else if let Some(integer) = heap.as_integer(value) {
+        i64::try_from(integer)
+            .map(Leaf::from)
+            .map_err(|_| format!("{integer} is too large for TOML"))
+    } else if let Some(Big(integer)) = heap.get(value) {
         i64::try_from(integer)
             .map(Leaf::from)
             .map_err(|_| format!("{integer} is too large for TOML"))

@@ -185,10 +185,8 @@ fn writer(heap: &Heap, value: Value) -> Writer<'_> {
 
 fn write_toml(vm: &mut Vm, args: &[Value]) -> Outcome {
     let document = toml::document(vm, args[0], |heap, value| {
-        let integer = narrow(heap, value).map(Into::into);
-        integer
-            .or_else(|| decimal_as_float(heap, value)?.parse().ok())
-            .or_else(|| digits(heap, value).map(Into::into))
+        let float = decimal_as_float(heap, value).and_then(|text| text.parse().ok());
+        float.or_else(|| heap.get(value).map(Datum::to_string).map(Into::into))
     });
     document
         .map(|document| document.to_string())

@@ -1,6 +1,6 @@
 //! TOML. Between here and `toml.zu`, a date, a forced float or an escaped string travels as the bytes of its spelling.
 
-use shared_runtime::heap::{Big, Bytes, Gc, Heap, List, Value};
+use shared_runtime::heap::{Bytes, Gc, Heap, List, Value};
 use shared_runtime::library::number::exact_integer;
 use shared_runtime::library::text;
 use shared_runtime::library::toml::edit::{
@@ -37,17 +37,7 @@ fn special(heap: &Heap, value: Value) -> Option<Leaf> {
     let spelled = heap
         .get(value)
         .and_then(|Bytes(text)| str::from_utf8(text).ok()?.parse().ok());
-    let big = || {
-        heap.get(value)
-            .and_then(|Big(integer)| integer.try_into().ok())
-    };
-    spelled.or_else(|| {
-        value
-            .as_float()
-            .and_then(exact_integer)
-            .or_else(big)
-            .map(Leaf::from)
-    })
+    spelled.or_else(|| value.as_float().and_then(exact_integer).map(Leaf::from))
 }
 
 fn read(vm: &mut Vm, text: Text) -> Outcome {
