@@ -46,12 +46,9 @@ fn dialect(vm: &Vm, options: Value) -> Checked<Dialect> {
                 dialect.delimiter = delimiter
                     .filter(|&it: &char| !"\"\r\n".contains(it))
                     .ok_or_else(|| wanted("one character, other than a quote or a line break"))?;
-                dialect.detects_delimiter = false;
+                dialect.is_delimiter_given = true;
             }
-            "detect" => {
-                dialect.detects_title = value.as_bool().ok_or_else(|| wanted("a Boolean"))?;
-                dialect.detects_delimiter &= dialect.detects_title;
-            }
+            "detect" => dialect.detects = value.as_bool().ok_or_else(|| wanted("a Boolean"))?,
             "skipLines" => {
                 dialect.skip_lines = value.as_index().ok_or_else(|| wanted("a count"))?
             }

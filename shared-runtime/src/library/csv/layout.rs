@@ -2,15 +2,17 @@
 //!
 //! A spreadsheet may save a byte-order mark, a `sep=` line, a title above the header, and semicolons or tabs for commas.
 
+use super::Dialect;
 use super::read::{Row, ends_line, read};
-use super::{Dialect, Problem};
+use super::title::{MAX_TITLE_ROWS, header_below_title};
 
 pub(super) const OTHER_DELIMITERS: [char; 2] = [';', '\t'];
 
-/// Guesses look only at this much of the start.
+/// Guesses look at this much of the start, or at more if that holds too few rows.
 const SAMPLE_BYTES: usize = 16 * 1024;
+/// Enough for a title, a header and two records.
+const MIN_SAMPLE_ROWS: usize = 4;
 const SAMPLE_ROWS: usize = 50;
-const MAX_TITLE_ROWS: usize = 8;
 
 pub struct Layout {
     pub delimiter: char,
@@ -36,28 +38,31 @@ pub fn layout(data: &[u8], mut dialect: Dialect, is_last: bool) -> Option<Layout
         doubt: None,
     };
     if let Some(delimiter) = declared_delimiter(&data[layout.offset..]) {
-        dialect.delimiter = delimiter;
-        dialect.detects_delimiter = false;
+        if !dialect.is_delimiter_given {
+            dialect.delimiter = delimiter;
+            dialect.is_delimiter_given = true;
+        } else if delimiter != dialect.delimiter {
+            layout.doubt = Some(format!(
+                "the sep= line says that the delimiter is {delimiter:?}, but the delimiter option says {:?}",
+                dialect.delimiter
+            ));
+        }
         layout.skip_to(data, 2);
     }
     layout.skip_to(data, layout.line.saturating_add(dialect.skip_lines));
 
     let rest = &data[layout.offset..];
-    let sample = Sample {
-        bytes: &rest[..rest.len().min(SAMPLE_BYTES)],
-        line: layout.line,
-        is_whole: is_last && rest.len() <= SAMPLE_BYTES,
-    };
-    if !is_last && rest.len() <= SAMPLE_BYTES && !sample.is_clean(dialect) {
+    let sample = Sample::new(rest, layout.line, dialect, is_last);
+    if !is_last && sample.bytes.len() == rest.len() && !sample.is_clean(dialect) {
         return None;
     }
-    if dialect.detects_delimiter {
+    if dialect.detects_delimiter() {
         match detect_delimiter(&sample, dialect) {
             Ok(delimiter) => dialect.delimiter = delimiter,
             Err(doubt) => layout.doubt = Some(doubt),
         }
     }
-    if dialect.has_header && dialect.detects_title && dialect.skip_lines == 0 {
+    if dialect.has_header && dialect.detects && dialect.skip_lines == 0 {
         match header_below_title(&sample.rows(dialect)) {
             Ok(Some(line)) => layout.skip_to(data, line),
             Ok(None) => {}
@@ -91,12 +96,27 @@ struct Sample<'a> {
     is_whole: bool,
 }
 
-impl Sample<'_> {
+impl<'a> Sample<'a> {
+    fn new(data: &'a [u8], line: usize, dialect: Dialect, is_last: bool) -> Sample<'a> {
+        let mut size = SAMPLE_BYTES;
+        loop {
+            let sample = Sample {
+                bytes: &data[..data.len().min(size)],
+                line,
+                is_whole: is_last && data.len() <= size,
+            };
+            if data.len() <= size || sample.rows(dialect).len() >= MIN_SAMPLE_ROWS {
+                return sample;
+            }
+            size *= 2;
+        }
+    }
+
     /// The first rows that are not empty.
     fn rows(&self, dialect: Dialect) -> Vec<Row> {
         let rows = read(self.bytes, dialect, self.line, self.is_whole).rows;
         rows.into_iter()
-            .filter(|row| filled(row) > 0)
+            .filter(|row| row.filled() > 0)
             .take(SAMPLE_ROWS)
             .collect()
     }
@@ -109,12 +129,12 @@ impl Sample<'_> {
             .any(|&other| self.bytes.contains(&(other as u8)));
         let starts_with_header = match &rows[..] {
             [first, second, ..] => {
-                filled(first) >= second.fields.len().max(2) && second.line == first.last_line + 1
+                first.filled() >= second.fields.len().max(2) && second.line == first.last_line + 1
             }
             _ => false,
         };
-        let may_have_title = dialect.has_header && dialect.detects_title && !starts_with_header;
-        !(rows.is_empty() || may_have_title || dialect.detects_delimiter && has_other_delimiter)
+        let may_have_title = dialect.has_header && dialect.detects && !starts_with_header;
+        !(rows.is_empty() || may_have_title || dialect.detects_delimiter() && has_other_delimiter)
     }
 
     /// Whether every comma is between two digits.
@@ -123,19 +143,6 @@ impl Sample<'_> {
             window[1] != b',' || window[0].is_ascii_digit() && window[2].is_ascii_digit()
         })
     }
-}
-
-/// How many of a row's fields hold something.
-fn filled(row: &Row) -> usize {
-    row.fields
-        .iter()
-        .filter(|field| !field.trim().is_empty())
-        .count()
-}
-
-fn is_misquoted(row: &Row) -> bool {
-    row.flaw
-        .is_some_and(|flaw| flaw.problem != Problem::NotUtf8)
 }
 
 /// How many rows form a regular table: at least two columns, and the same number in every row below any title.
@@ -148,7 +155,7 @@ fn table_height(rows: &[Row]) -> usize {
     let table = &rows[title_rows..];
     let is_regular = table
         .iter()
-        .all(|row| row.fields.len() == width && !is_misquoted(row));
+        .all(|row| row.fields.len() == width && !row.is_misquoted());
     let is_mostly_table = title_rows == 0 || title_rows <= MAX_TITLE_ROWS && table.len() >= 2;
     if width >= 2 && is_regular && is_mostly_table {
         table.len()
@@ -190,53 +197,4 @@ fn detect_delimiter(sample: &Sample, dialect: Dialect) -> Result<char, String> {
         }
     }
     Ok(dialect.delimiter)
-}
-
-fn is_number(field: &str) -> bool {
-    field.contains(|c: char| c.is_ascii_digit()) && !field.contains(char::is_alphabetic)
-}
-
-/// The line of the header, if there is a title above it.
-///
-/// A title is a few rows that are narrower than the header. It is certain if an empty row follows it, or if the header
-/// is all names and has numbers below it.
-fn header_below_title(rows: &[Row]) -> Result<Option<usize>, String> {
-    let widest = rows.iter().map(filled).max().unwrap_or(0);
-    let index = rows
-        .iter()
-        .position(|row| filled(row) == widest)
-        .unwrap_or(0);
-    let (title, table) = rows.split_at(index);
-    let (Some(last_title), [header, body @ ..]) = (title.last(), table) else {
-        return Ok(None);
-    };
-    // A header whose first column has no name is common, and is not a title.
-    let starts_at_margin = !title[0].fields[0].is_empty();
-    if title.len() > MAX_TITLE_ROWS || !starts_at_margin || rows[..=index].iter().any(is_misquoted)
-    {
-        return Ok(None);
-    }
-    let has_gap = header.line > last_title.last_line + 1;
-    let is_one_cell = title.iter().all(|row| filled(row) == 1);
-    let is_all_names = !header.fields.iter().any(|field| is_number(field));
-    let has_numbers_below = body
-        .iter()
-        .flat_map(|row| &row.fields)
-        .any(|field| is_number(field));
-    let is_certain = if is_one_cell {
-        has_gap && !body.is_empty() || is_all_names && has_numbers_below
-    } else {
-        has_gap && is_all_names && has_numbers_below
-    };
-    if is_certain {
-        Ok(Some(header.line))
-    } else if is_one_cell && is_all_names {
-        Err(format!(
-            "line {} could be the header, or a title above a header on line {}: \
-             skip the title's lines, or turn detection off",
-            title[0].line, header.line
-        ))
-    } else {
-        Ok(None)
-    }
 }

@@ -4,6 +4,7 @@ mod formula;
 mod layout;
 mod marks;
 mod read;
+mod title;
 mod write;
 
 pub use csv::QuoteStyle;
@@ -15,13 +16,14 @@ pub use write::encode;
 pub struct Dialect {
     pub delimiter: char,
     pub quote: char,
-    /// Whether reading may find that the delimiter is a semicolon or a tab instead.
-    pub detects_delimiter: bool,
-    /// Whether reading may find a title above the header, and skip it.
-    pub detects_title: bool,
+    /// Whether the program chose the delimiter, so that nothing in a file may change it.
+    pub is_delimiter_given: bool,
+    /// Whether reading looks for a title above the header, and for semicolons or tabs unless the delimiter is given.
+    pub detects: bool,
     /// How many lines reading skips at the start.
     pub skip_lines: usize,
-    /// Whether the first row names the columns. Reading then skips rows that hold only delimiters and spaces.
+    /// Whether the first row names the columns. Reading then skips rows that hold only delimiters and spaces, and
+    /// writing quotes a header that has a blank name.
     pub has_header: bool,
     /// Whether reading drops the spaces around each field that is not quoted.
     pub trim: bool,
@@ -37,8 +39,8 @@ impl Default for Dialect {
         Dialect {
             delimiter: ',',
             quote: '"',
-            detects_delimiter: true,
-            detects_title: true,
+            is_delimiter_given: false,
+            detects: true,
             skip_lines: 0,
             has_header: false,
             trim: false,
@@ -46,6 +48,12 @@ impl Default for Dialect {
             crlf: false,
             quoting: QuoteStyle::Necessary,
         }
+    }
+}
+
+impl Dialect {
+    fn detects_delimiter(self) -> bool {
+        self.detects && !self.is_delimiter_given
     }
 }
 

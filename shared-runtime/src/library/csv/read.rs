@@ -13,6 +13,20 @@ pub struct Row {
     /// The line that it ends on.
     pub last_line: usize,
     pub flaw: Option<Flaw>,
+    /// Whether a blank field is in quotes, which shows that it is meant, and is not padding.
+    pub(super) has_quoted_blank: bool,
+}
+
+impl Row {
+    /// How many of its fields hold something.
+    pub(super) fn filled(&self) -> usize {
+        filled(&self.fields)
+    }
+
+    pub(super) fn is_misquoted(&self) -> bool {
+        self.flaw
+            .is_some_and(|flaw| flaw.problem != Problem::NotUtf8)
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -90,7 +104,9 @@ pub fn read(data: &[u8], dialect: Dialect, line: usize, is_last: bool) -> Chunk 
         let last_line = lines.advance_to((end - 1).max(lines.offset));
         let is_empty = quotes.quoted_fields.is_empty() && is_blank(&fields);
         if !(dialect.has_header && is_empty) {
+            let mut quoted = quotes.quoted_fields.iter().filter_map(|&at| fields.get(at));
             rows.push(Row {
+                has_quoted_blank: quoted.any(|field| field.trim().is_empty()),
                 fields,
                 line,
                 last_line,
@@ -127,6 +143,13 @@ fn fields(record: &ByteRecord, quoted_fields: &[usize], dialect: Dialect) -> (Ve
 
 pub(super) fn is_blank(fields: &[String]) -> bool {
     fields.iter().all(|field| field.trim().is_empty())
+}
+
+pub(super) fn filled(fields: &[String]) -> usize {
+    fields
+        .iter()
+        .filter(|field| !field.trim().is_empty())
+        .count()
 }
 
 fn is_line_break(byte: &u8) -> bool {

@@ -3,13 +3,15 @@
 use csv::{QuoteStyle, Terminator, WriterBuilder};
 
 use super::layout::OTHER_DELIMITERS;
-use super::read::is_blank;
+use super::read::{filled, is_blank};
 use super::{Dialect, formula};
 
 pub fn encode(rows: &[Vec<String>], dialect: Dialect) -> Result<String, String> {
+    let has_narrow_header = could_pass_for_title(rows, dialect);
     let needs_quotes = |row: &Vec<String>| {
         let is_first = std::ptr::eq(row, &rows[0]);
-        matches!(dialect.quoting, QuoteStyle::Necessary) && could_mislead(row, is_first, dialect)
+        matches!(dialect.quoting, QuoteStyle::Necessary)
+            && (is_first && has_narrow_header || could_mislead(row, is_first, dialect))
     };
     let terminator = if dialect.crlf {
         Terminator::CRLF
@@ -48,6 +50,15 @@ fn field_bytes(field: &str, dialect: Dialect) -> Vec<u8> {
         field.into()
     };
     dialect.narrow(text.as_bytes()).into_owned()
+}
+
+/// Whether the first row has blank fields that a reader could take for the padding of a title. A header may be written
+/// before its rows are known.
+fn could_pass_for_title(rows: &[Vec<String>], dialect: Dialect) -> bool {
+    rows.split_first().is_some_and(|(first, body)| {
+        let width = filled(first);
+        width < first.len() && (dialect.has_header || body.iter().any(|row| filled(row) > width))
+    })
 }
 
 /// Whether, without quotes, a reader could take the row for an empty one, for a `sep=` line, or for a sign of another

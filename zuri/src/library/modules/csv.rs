@@ -1,7 +1,7 @@
 //! Reading and writing rows, for `csv.zu`.
 
 use shared_runtime::code::Symbol;
-use shared_runtime::heap::{Gc, List, Value};
+use shared_runtime::heap::{Gc, Immortal, List, Value};
 use shared_runtime::library::csv::{self, Dialect, QuoteStyle, Row};
 use shared_runtime::vm::{Outcome, Vm};
 
@@ -11,6 +11,7 @@ use crate::library::package::Package;
 
 pub static PACKAGE: Package = Package {
     natives: &[&[
+        function!("_on_heap", on_heap),
         function!("_layout", layout),
         function!("_read", read),
         function!("_write", write),
@@ -39,8 +40,8 @@ fn dialect(vm: &mut Vm, instance: Value) -> Dialect {
     Dialect {
         delimiter,
         quote: character(setting("quote_char")).unwrap_or('"'),
-        detects_delimiter: is_on("detect") && delimiter == ',' && !is_on("_has_delimiter"),
-        detects_title: is_on("detect"),
+        is_delimiter_given: is_on("_has_delimiter") || !is_default_delimiter(setting("delimiter")),
+        detects: is_on("detect"),
         skip_lines: usize::read(setting("skip_lines")).unwrap_or(0),
         has_header: is_on("has_header"),
         trim: is_on("trim"),
@@ -48,6 +49,17 @@ fn dialect(vm: &mut Vm, instance: Value) -> Dialect {
         crlf: setting("line_terminator").as_str() == Some("\r\n"),
         quoting: QUOTE_STYLES[quoting % QUOTE_STYLES.len()],
     }
+}
+
+/// A copy that is not a constant.
+fn on_heap(vm: &mut Vm, text: Text) -> Option<Value> {
+    vm.concat(text, "")
+}
+
+/// Assigning a field runs no code, so the value itself must show that it is the default. That is a comma on the heap,
+/// also after it has crossed to another isolate, while a comma that a program spells or reads is a constant.
+fn is_default_delimiter(value: Value) -> bool {
+    value.as_str() == Some(",") && Immortal::new(value).is_none()
 }
 
 fn character(value: Value) -> Option<char> {
@@ -101,11 +113,15 @@ fn entry(vm: &mut Vm, row: &Row) -> Value {
     vm.list(entry).value()
 }
 
-fn write(vm: &mut Vm, rows: Gc<List>, settings: Value) -> Outcome<String> {
+fn write(vm: &mut Vm, rows: Gc<List>, settings: Value, has_header: bool) -> Outcome<String> {
     let mut texts = Vec::new();
     for row in each_of::<Gc<List>>(vm, "stringify", rows)? {
         let fields = each_of::<Text>(vm, "stringify", row)?;
         texts.push(fields.iter().map(|field| str::to_owned(field)).collect());
     }
-    csv::encode(&texts, dialect(vm, settings)).map_err(|why| vm.raise(ERROR, why))
+    let dialect = Dialect {
+        has_header,
+        ..dialect(vm, settings)
+    };
+    csv::encode(&texts, dialect).map_err(|why| vm.raise(ERROR, why))
 }
