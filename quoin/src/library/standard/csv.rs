@@ -32,6 +32,13 @@ pub static PRIMITIVES: &[Native] = &[
 fn encode(vm: &Vm, rows: Value, options: Value) -> Checked<String> {
     let rows = Vec::<Vec<String>>::read(vm, rows);
     let rows = rows.ok_or_else(|| bad_value("each field's `s` must give a String"))?;
+    for (key, _) in vm.get::<Dict>(options).into_iter().flat_map(Dict::iter) {
+        if let Some(name @ ("detect" | "skipLines" | "trim")) = key.as_str() {
+            return Err(bad_value(format!(
+                "the CSV option '{name}' is only for reading"
+            )));
+        }
+    }
     csv::encode(&rows, dialect(vm, options)?).map_err(bad_value)
 }
 
