@@ -155,6 +155,9 @@ fn flush(vm: &mut Vm, args: &[Value]) -> Outcome {
 fn close(vm: &mut Vm, args: &[Value]) -> Outcome {
     let view = view(vm, args)?;
     let View { stream, buffer } = std::mem::take(&mut *vm.edit(view));
+    if let Some(ending) = stream.as_ref().and_then(|stream| stream.end_tls(None)) {
+        return wait(vm, "close", ending, |_, ()| Ok(Value::NIL));
+    }
     let closed = buffer
         .map_or(Ok(()), Buffer::close)
         .and(stream.map_or(Ok(()), |it| it.try_close()));

@@ -1,12 +1,19 @@
-//! The system calls under a stream, through TLS if it has that. On a polled descriptor none of them blocks.
+//! The system calls under a stream, through TLS if it has that. On a polled descriptor only
+//! `close_within` blocks.
 
 use std::fs::File;
 use std::io::{self, IoSlice, Read, Write};
+use std::net::Shutdown;
+use std::os::fd::AsFd;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
+use rustix::event::PollFlags;
 use rustix::net::{RecvFlags, SendFlags, recv, send};
 use rustls::Connection;
+use socket2::SockRef;
 
+use super::descriptor::is_ready_within;
 use super::reactor::attempt;
 use super::scarcity::Counted;
 use super::write_buffer;
@@ -93,17 +100,40 @@ impl Device {
         Ok(())
     }
 
-    /// Tells a TLS peer that nothing more will come, if there is room to.
-    pub fn say_goodbye(&mut self) {
+    /// Tells a TLS peer that nothing more will come. It may be called again, and fails only with `WouldBlock`:
+    /// a peer that has gone needs no telling.
+    pub fn send_close_notify(&mut self) -> io::Result<()> {
         if let Some(tls) = &mut self.tls {
             tls.send_close_notify();
-            _ = self.flush();
         }
+        match self.flush() {
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn shutdown(&mut self, how: Shutdown) -> io::Result<()> {
+        if how != Shutdown::Read {
+            self.send_close_notify()?;
+        }
+        SockRef::from(&*self.file).shutdown(how)
+    }
+
+    /// Blocks until `close_notify` is sent or the time is up, and then closes the socket.
+    pub fn close_within(mut self, limit: Duration) -> io::Result<()> {
+        let deadline = Instant::now() + limit;
+        while self.send_close_notify().is_err() {
+            let time_left = deadline.saturating_duration_since(Instant::now());
+            if !is_ready_within(self.file.as_fd(), PollFlags::OUT, time_left)? {
+                break;
+            }
+        }
+        Ok(())
     }
 }
 
 impl Drop for Device {
     fn drop(&mut self) {
-        self.say_goodbye();
+        _ = self.send_close_notify();
     }
 }

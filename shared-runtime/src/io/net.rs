@@ -132,11 +132,10 @@ impl Stream {
         internet(self.with_socket(|socket| socket.peer_addr())?)
     }
 
-    pub fn shutdown(&self, how: Shutdown) -> io::Result<()> {
-        if how != Shutdown::Read {
-            self.with_state(|state| state.device().map(|device| device.say_goodbye()))?;
-        }
-        self.with_socket(|socket| socket.shutdown(how))
+    /// Under TLS, this waits for room to send `close_notify`, without which the peer sees its data as cut short.
+    pub async fn shutdown(&self, how: Shutdown) -> io::Result<()> {
+        self.when(Queue::Writers, |device| device.shutdown(how))
+            .await
     }
 }
 

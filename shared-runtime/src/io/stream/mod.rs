@@ -6,6 +6,7 @@ mod open;
 
 use std::fs::File;
 use std::io::{self, IoSlice, Read, Seek, Write};
+use std::net::Shutdown;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::FileExt;
 use std::sync::{Arc, OnceLock};
@@ -32,6 +33,8 @@ const CHUNK_BYTES: std::ops::Range<usize> = 32 << 10..1 << 20;
 const CARRY_BYTES: usize = 1 << 10;
 /// How soon the blocking pool notices that nobody is waiting for a read any more.
 const ABANDONED_READ_TIME: Duration = Duration::from_millis(100);
+/// How long closing waits for a TLS peer that is not reading.
+const MAX_TLS_CLOSE_TIME: Duration = Duration::from_secs(5);
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 static STDIN: OnceLock<Stream> = OnceLock::new();
@@ -433,6 +436,19 @@ impl Stream {
         _ = self.try_close();
     }
 
+    /// Call this before `close` on a socket that may use TLS. It sends `close_notify`. If there is no room for that
+    /// yet, it closes the stream, and gives a future that waits for room: for `timeout`, and 5 seconds at most.
+    pub fn end_tls(
+        &self,
+        timeout: Option<Duration>,
+    ) -> Option<impl Future<Output = io::Result<()>> + Send + use<>> {
+        let has_no_room = |device: &mut Device| device.send_close_notify().is_err();
+        let device = self.with_state(|state| state.device.take_if(has_no_room))?;
+        self.close();
+        let limit = timeout.unwrap_or(Duration::MAX).min(MAX_TLS_CLOSE_TIME);
+        Some(blocking_indefinitely(move || device.close_within(limit)))
+    }
+
     /// Like `close`, for a file that may have been written.
     pub fn try_close(&self) -> io::Result<()> {
         let mut state = self.state.lock();
@@ -545,6 +561,10 @@ impl Stream {
 
     pub(crate) fn poll_flush(&self, context: &Context) -> Poll<io::Result<()>> {
         self.poll_device(context, Device::flush)
+    }
+
+    pub(crate) fn poll_shutdown(&self, context: &Context) -> Poll<io::Result<()>> {
+        self.poll_device(context, |device| device.shutdown(Shutdown::Write))
     }
 
     fn poll_device<T>(

@@ -342,7 +342,7 @@ pub(super) async fn serve(server: &Shared, peer: &Arc<Peer>, refused: bool) {
     };
     if lingers {
         peer.state.lock().enter(Phase::Lingering);
-        _ = peer.stream.shutdown(std::net::Shutdown::Write);
+        _ = poll_fn(|context| peer.stream.poll_shutdown(context)).await;
         while Box::pin(peer.stream.read(usize::MAX))
             .await
             .is_ok_and(|bytes| !bytes.is_empty())

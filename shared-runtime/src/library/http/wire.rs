@@ -1,7 +1,6 @@
 //! A stream, as hyper reads and writes it.
 
 use std::io::{self, IoSlice};
-use std::net::Shutdown;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
@@ -136,7 +135,8 @@ impl<O: Observer> Write for Wire<O> {
         Poll::Ready(Ok(()))
     }
 
-    fn poll_shutdown(self: Pin<&mut Self>, _: &mut Context) -> Poll<io::Result<()>> {
-        Poll::Ready(self.stream.shutdown(Shutdown::Write))
+    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
+        let ended = self.stream.poll_shutdown(context);
+        self.observe(ended)
     }
 }

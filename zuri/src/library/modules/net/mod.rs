@@ -348,13 +348,18 @@ fn initialise(vm: &mut Vm, this: Value, _: Rest) -> Outcome {
     subclass::initialise(vm, this, Made(class, State::default()))
 }
 
-fn close(vm: &mut Vm, socket: Handle) {
-    match state(vm, socket).endpoint {
+fn close(vm: &mut Vm, socket: Handle) -> Outcome {
+    let state = state(vm, socket);
+    match state.endpoint {
         Endpoint::Listening(listener) => listener.close(),
-        Endpoint::Connected(stream) => stream.close(),
+        Endpoint::Connected(stream) => match stream.end_tls(state.write_timeout) {
+            Some(ending) => return perform(vm, "close", None, ending),
+            None => stream.close(),
+        },
         Endpoint::Datagrams(socket) => socket.close(),
         Endpoint::Unused | Endpoint::Moved | Endpoint::Secured => {}
     }
+    Ok(Value::NIL)
 }
 
 /// A SocketAddr, or for a Unix socket its path or nil.

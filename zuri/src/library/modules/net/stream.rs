@@ -203,7 +203,7 @@ fn try_write(vm: &mut Vm, socket: Handle, data: Data) -> Outcome<usize> {
     vm.check(written, "write")
 }
 
-fn shutdown(vm: &mut Vm, socket: Handle, how: Option<usize>) -> Outcome<()> {
+fn shutdown(vm: &mut Vm, socket: Handle, how: Option<usize>) -> Outcome {
     let how = match how {
         None if socket.value().class() == TLS_STREAM => Shutdown::Write,
         None | Some(0) => Shutdown::Both,
@@ -214,11 +214,8 @@ fn shutdown(vm: &mut Vm, socket: Handle, how: Option<usize>) -> Outcome<()> {
             return vm.fail(VALUE_ERROR, message);
         }
     };
-    vm.check(
-        state(vm, socket)
-            .endpoint
-            .stream()
-            .and_then(|stream| stream.shutdown(how)),
-        "shut down",
-    )
+    let state = state(vm, socket);
+    perform(vm, "shut down", state.write_timeout, async move {
+        state.endpoint.stream()?.shutdown(how).await
+    })
 }
