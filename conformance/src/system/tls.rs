@@ -1,4 +1,6 @@
-//! An HTTP client, against two TLS servers on the ports in `OPEN_PORT` and `MUTUAL_PORT`.
+//! Clients of TLS servers. An upload goes to the address in `PEER`.
+//!
+//! An HTTP client talks to two servers, on the ports in `OPEN_PORT` and `MUTUAL_PORT`.
 //!
 //! Their certificates are in the folder `CERTIFICATES`. The first shows `self-signed.pem`. The second shows
 //! `localhost.pem`, and admits only a client with a certificate from `authority.pem`.
@@ -8,6 +10,7 @@ use std::net::{Ipv4Addr, TcpListener, TcpStream};
 use std::path::Path;
 use std::sync::Arc;
 use std::thread;
+use std::time::Duration;
 
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
@@ -19,11 +22,18 @@ use rustls::{RootCertStore, ServerConfig, ServerConnection, StreamOwned};
 use super::peers::read_head;
 use super::{Check, Checked, Program, Running};
 
-pub const CHECKS: &[Check] = &[(
-    "tls-client",
-    "a client verifies TLS, and can show an identity",
-    converse,
-)];
+pub const CHECKS: &[Check] = &[
+    (
+        "tls-client",
+        "a client verifies TLS, and can show an identity",
+        converse,
+    ),
+    (
+        "tls-upload",
+        "a client that only writes and closes loses nothing",
+        upload,
+    ),
+];
 
 fn converse(program: &Program) -> Checked {
     let folder = crate::root().join("conformance/cases/zuri/network");
@@ -46,6 +56,28 @@ fn converse(program: &Program) -> Checked {
     program.expect(&format!("{text}{status}\n"))
 }
 
+/// The server sends session tickets, which the client never reads, and is slow to read the upload.
+fn upload(program: &Program) -> Checked {
+    let identity = crate::root().join("conformance/cases/zuri/network/self-signed.pem");
+    let config = configure(&identity, WebPkiClientVerifier::no_client_auth())?;
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+    let mut command = program.command();
+    command.env("PEER", listener.local_addr()?.to_string());
+    let server = thread::spawn(move || {
+        let connection = ServerConnection::new(config).map_err(io::Error::other)?;
+        let mut stream = StreamOwned::new(connection, listener.accept()?.0);
+        stream.conn.complete_io(&mut stream.sock)?;
+        thread::sleep(Duration::from_millis(300));
+        io::copy(&mut stream, &mut io::sink())
+    });
+    let (text, status) = Running::start(&mut command)?.finish()?;
+    if !status.success() {
+        return Err(format!("{text}{status}").into());
+    }
+    let received = server.join().map_err(|_| "the server panicked")??;
+    program.expect(&format!("{text}{received} bytes came\n"))
+}
+
 #[expect(
     deprecated,
     reason = "the runtime uses ring, so no other provider is built"
@@ -54,14 +86,18 @@ fn provider() -> Arc<CryptoProvider> {
     rustls::crypto::ring::default_provider().into()
 }
 
-/// Gives the server's port.
-fn start(identity: &Path, clients: Arc<dyn ClientCertVerifier>) -> Checked<u16> {
+fn configure(identity: &Path, clients: Arc<dyn ClientCertVerifier>) -> Checked<Arc<ServerConfig>> {
     let chain = vec![CertificateDer::from_pem_file(identity)?];
     let config = ServerConfig::builder_with_provider(provider())
         .with_safe_default_protocol_versions()?
         .with_client_cert_verifier(clients)
         .with_single_cert(chain, PrivateKeyDer::from_pem_file(identity)?)?;
-    let config = Arc::new(config);
+    Ok(Arc::new(config))
+}
+
+/// Gives the server's port.
+fn start(identity: &Path, clients: Arc<dyn ClientCertVerifier>) -> Checked<u16> {
+    let config = configure(identity, clients)?;
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
     let port = listener.local_addr()?.port();
     thread::spawn(move || {

@@ -4,19 +4,21 @@
 use std::fs::File;
 use std::io::{self, IoSlice, Read, Write};
 use std::net::Shutdown;
-use std::os::fd::AsFd;
 use std::sync::Arc;
+use std::thread;
 use std::time::{Duration, Instant};
 
-use rustix::event::PollFlags;
 use rustix::net::{RecvFlags, SendFlags, recv, send};
 use rustls::Connection;
 use socket2::SockRef;
 
-use super::descriptor::is_ready_within;
+use super::pause::Backoff;
 use super::reactor::attempt;
 use super::scarcity::Counted;
-use super::write_buffer;
+use super::{platform, write_buffer};
+
+/// More than the session tickets that a server sends after a handshake.
+const MAX_TICKET_BYTES: usize = 16 << 10;
 
 pub struct Device {
     pub file: Arc<File>,
@@ -119,21 +121,37 @@ impl Device {
         SockRef::from(&*self.file).shutdown(how)
     }
 
-    /// Blocks until `close_notify` is sent or the time is up, and then closes the socket.
-    pub fn close_within(mut self, limit: Duration) -> io::Result<()> {
-        let deadline = Instant::now() + limit;
-        while self.send_close_notify().is_err() {
-            let time_left = deadline.saturating_duration_since(Instant::now());
-            if !is_ready_within(self.file.as_fd(), PollFlags::OUT, time_left)? {
-                break;
-            }
+    /// Whether the system still holds bytes that were written to a TCP socket.
+    pub fn has_unsent_bytes(&self) -> bool {
+        platform::unsent_bytes(&self.file).is_ok_and(|count| count > 0)
+    }
+
+    /// Sends `close_notify`, and gives whether closing now would lose nothing.
+    ///
+    /// Input that reaches a closed socket resets it, which discards its unsent bytes. A TLS server sends session
+    /// tickets unasked, so a client also needs those bytes to have gone.
+    pub fn prepare_to_close(&mut self) -> bool {
+        let is_client = matches!(self.tls.as_deref(), Some(Connection::Client(_)));
+        self.send_close_notify().is_ok() && !(is_client && self.has_unsent_bytes())
+    }
+
+    /// Blocks until closing would lose nothing or the time is up, and then closes the socket.
+    pub fn close_within(mut self, limit: Duration) {
+        let start = Instant::now();
+        // No event says when the last byte has been sent.
+        let mut backoff = Backoff::default();
+        while !self.prepare_to_close() && start.elapsed() < limit {
+            thread::sleep(backoff.next_delay());
         }
-        Ok(())
     }
 }
 
 impl Drop for Device {
     fn drop(&mut self) {
-        _ = self.send_close_notify();
+        if self.tls.is_some() {
+            _ = self.send_close_notify();
+            // Closing with unread input also resets the connection, and a program never sees session tickets.
+            _ = recv(&self.file, &mut [0; MAX_TICKET_BYTES], RecvFlags::empty());
+        }
     }
 }

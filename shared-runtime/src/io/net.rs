@@ -5,6 +5,7 @@ use std::net::{Shutdown, SocketAddr, ToSocketAddrs};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
 use futures_lite::{FutureExt, StreamExt};
 use futures_util::stream::FuturesUnordered;
@@ -12,6 +13,7 @@ use rustix::event::PollFlags;
 use socket2::{SockAddr, SockRef};
 
 use super::pause::pause;
+use super::stream::MAX_TLS_CLOSE_TIME;
 use super::{Stream, blocking, reactor};
 use crate::wake::Queue;
 
@@ -133,16 +135,38 @@ impl Stream {
     }
 
     /// Under TLS, this waits for room to send `close_notify`, without which the peer sees its data as cut short.
+    /// Ending both directions is a way to be rid of a stalled peer, so it waits no longer than closing does.
     pub async fn shutdown(&self, how: Shutdown) -> io::Result<()> {
-        self.when(Queue::Writers, |device| device.shutdown(how))
-            .await
+        let orderly = self.when(Queue::Writers, |device| device.shutdown(how));
+        if how != Shutdown::Both {
+            return orderly.await;
+        }
+        let forced = async {
+            let start = Instant::now();
+            while start.elapsed() < MAX_TLS_CLOSE_TIME {
+                pause().await?;
+            }
+            self.with_socket(|socket| socket.shutdown(how))
+        };
+        orderly.or(forced).await
+    }
+
+    /// Whether the system still holds bytes that were written to a TCP socket.
+    pub(crate) fn has_unsent_bytes(&self) -> bool {
+        self.with_state(|state| state.device().is_ok_and(|device| device.has_unsent_bytes()))
+    }
+
+    /// Closes a TCP socket with a reset and no `close_notify`, so that the peer cannot take its data for whole.
+    pub(crate) fn reset(&self) {
+        _ = self.with_state(|state| state.device().map(|device| device.tls = None));
+        _ = self.with_socket(|socket| socket.set_linger(Some(Duration::ZERO)));
+        self.close();
     }
 }
 
 #[cfg(test)]
 mod tests {
     use std::net::{Ipv4Addr, TcpListener, TcpStream};
-    use std::time::{Duration, Instant};
 
     use futures_lite::future::block_on;
 

@@ -235,3 +235,13 @@ fn number_after(label: &str, path: &str) -> io::Result<f64> {
         })
         .ok_or_else(|| io::Error::other(format!("{path} is not in the expected form")))
 }
+
+/// How much of what was written to a TCP socket it has yet to send.
+#[allow(unsafe_code)]
+pub fn unsent_bytes(socket: &File) -> io::Result<usize> {
+    let mut count: libc::c_int = 0;
+    // SAFETY: this request writes one `int`, and `count` is one that outlives the call.
+    let result = unsafe { libc::ioctl(socket.as_raw_fd(), libc::SIOCOUTQNSD as _, &raw mut count) };
+    nix::errno::Errno::result(result)?;
+    Ok(count as usize)
+}

@@ -83,3 +83,7 @@ pub fn available_memory() -> io::Result<f64> {
 pub fn uptime() -> io::Result<f64> {
     unsupported()
 }
+
+pub fn unsent_bytes(_: &File) -> io::Result<usize> {
+    unsupported()
+}

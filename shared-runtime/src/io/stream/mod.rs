@@ -34,7 +34,7 @@ const CARRY_BYTES: usize = 1 << 10;
 /// How soon the blocking pool notices that nobody is waiting for a read any more.
 const ABANDONED_READ_TIME: Duration = Duration::from_millis(100);
 /// How long closing waits for a TLS peer that is not reading.
-const MAX_TLS_CLOSE_TIME: Duration = Duration::from_secs(5);
+pub(super) const MAX_TLS_CLOSE_TIME: Duration = Duration::from_secs(5);
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 static STDIN: OnceLock<Stream> = OnceLock::new();
@@ -436,17 +436,20 @@ impl Stream {
         _ = self.try_close();
     }
 
-    /// Call this before `close` on a socket that may use TLS. It sends `close_notify`. If there is no room for that
-    /// yet, it closes the stream, and gives a future that waits for room: for `timeout`, and 5 seconds at most.
+    /// Call this before `close` on a socket that may use TLS. It sends `close_notify`. If the peer has yet to make
+    /// room, it closes the stream, and gives a future that waits for that: for `timeout`, and 5 seconds at most.
     pub fn end_tls(
         &self,
         timeout: Option<Duration>,
     ) -> Option<impl Future<Output = io::Result<()>> + Send + use<>> {
-        let has_no_room = |device: &mut Device| device.send_close_notify().is_err();
-        let device = self.with_state(|state| state.device.take_if(has_no_room))?;
+        let must_wait = |device: &mut Device| !device.prepare_to_close();
+        let device = self.with_state(|state| state.device.take_if(must_wait))?;
         self.close();
         let limit = timeout.unwrap_or(Duration::MAX).min(MAX_TLS_CLOSE_TIME);
-        Some(blocking_indefinitely(move || device.close_within(limit)))
+        Some(blocking_indefinitely(move || {
+            device.close_within(limit);
+            Ok(())
+        }))
     }
 
     /// Like `close`, for a file that may have been written.

@@ -122,6 +122,8 @@ enum Phase {
     Handling,
     /// Hyper has all of the reply, and has yet to send the last of it.
     Finishing,
+    /// The last reply is written, and `close_notify` may be waiting for room.
+    Closing,
     Lingering,
 }
 
@@ -150,6 +152,8 @@ struct State {
     /// How much has come since the connection was last idle.
     received: usize,
     answers_old_peer: bool,
+    /// Whether the last request was HTTP/1.0, where only the connection's end may mark the end of a reply.
+    is_old_peer: bool,
     /// While a body of unknown length is being sent, how many chunks it has had.
     streamed_chunks: Option<u64>,
     /// Whether the conversation has ended with every reply sent.
@@ -176,6 +180,7 @@ impl Peer {
             unread_body: false,
             received: 0,
             answers_old_peer: false,
+            is_old_peer: false,
             streamed_chunks: None,
             ended_well: false,
         };
@@ -188,8 +193,15 @@ impl Peer {
     }
 
     pub fn close(&self) {
-        self.stream.close();
-        let ended_well = self.state.lock().ended_well;
+        let state = self.state.lock();
+        let (ended_well, is_old_peer) = (state.ended_well, state.is_old_peer);
+        let is_replying = matches!(state.phase, Phase::Handling | Phase::Finishing);
+        drop(state);
+        if is_old_peer && is_replying && !ended_well {
+            self.stream.reset();
+        } else {
+            self.stream.close();
+        }
         if !ended_well {
             self.cut.set(());
         }
@@ -243,6 +255,7 @@ impl Peer {
                 .is_some_and(|it| it.as_bytes().eq_ignore_ascii_case(b"keep-alive"))
         };
         let mut state = self.state.lock();
+        state.is_old_peer = is_old;
         let answers_old_peer = is_old && state.phase != Phase::Finishing;
         (state.phase, state.requests, state.unread_body) =
             (Phase::Handling, state.requests + 1, !has_arrived);
@@ -301,6 +314,10 @@ impl Observer for &Peer {
         self.state.lock().stalled = stalled.then(Time::now);
     }
 
+    fn closing(&self) {
+        self.state.lock().enter(Phase::Closing);
+    }
+
     fn flushed(&self) {
         let mut state = self.state.lock();
         if state.phase == Phase::Finishing {
@@ -332,9 +349,11 @@ pub(super) async fn serve(server: &Shared, peer: &Arc<Peer>, refused: bool) {
                 Ok(Pause::Resting) => {}
                 Ok(Pause::Abandoned) => break false,
                 Ok(Pause::Ended) => {
+                    // Whatever the client sent to a closed socket would reset it, and discard these.
+                    let has_unsent_bytes = peer.stream.has_unsent_bytes();
                     let mut state = peer.state.lock();
                     state.ended_well = true;
-                    break state.unread_body;
+                    break state.unread_body || has_unsent_bytes;
                 }
                 Err(error) => break error.is_parse(),
             }

@@ -27,6 +27,8 @@ pub trait Observer: Unpin {
     /// The peer has stopped taking what is written, or has started again.
     fn stalled(&self, _stalled: bool) {}
     fn flushed(&self) {}
+    /// Nothing more will be written.
+    fn closing(&self) {}
 }
 
 pub struct Wire<O> {
@@ -136,6 +138,7 @@ impl<O: Observer> Write for Wire<O> {
     }
 
     fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
+        self.observer.closing();
         let ended = self.stream.poll_shutdown(context);
         self.observe(ended)
     }

@@ -9,7 +9,7 @@ use shared_runtime::vm::{Native, Outcome, Vm};
 
 use super::address::Address;
 use super::options::{get, narrow, set};
-use super::{Direction, Endpoint, Handle, establish, perform, state, transfer};
+use super::{Endpoint, Handle, Operation, establish, perform, state, transfer};
 use crate::library::dict;
 use crate::library::native::{Answer, Data, Text, method};
 
@@ -100,25 +100,25 @@ fn connect(vm: &mut Vm, socket: Handle, address: Address) -> Outcome {
 
 fn send(vm: &mut Vm, socket: Handle, data: Data, to: Option<Address>) -> Outcome {
     let (bytes, to) = (data.bytes(vm).to_vec(), to.map(|to| to.text(vm)));
-    transfer(vm, socket, Direction::Write, async move |it| {
+    transfer(vm, socket, Operation::Write, async move |it| {
         it.datagrams()?.send(&bytes, to).await
     })
 }
 
 fn receive(vm: &mut Vm, socket: Handle, length: usize) -> Outcome {
-    transfer(vm, socket, Direction::Read, async move |it| {
+    transfer(vm, socket, Operation::Read, async move |it| {
         Ok(it.datagrams()?.receive(length).await?.0)
     })
 }
 
 fn peek(vm: &mut Vm, socket: Handle, length: Option<usize>) -> Outcome {
-    transfer(vm, socket, Direction::Read, async move |it| {
+    transfer(vm, socket, Operation::Read, async move |it| {
         Ok(it.datagrams()?.peek(length.unwrap_or(1)).await?.0)
     })
 }
 
 fn peek_from(vm: &mut Vm, socket: Handle, length: Option<usize>) -> Outcome {
-    transfer(vm, socket, Direction::Read, async move |it| {
+    transfer(vm, socket, Operation::Read, async move |it| {
         it.datagrams()?
             .peek(length.unwrap_or(1))
             .await

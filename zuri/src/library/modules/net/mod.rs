@@ -292,16 +292,17 @@ fn perform<T: Answer>(
 }
 
 #[derive(Clone, Copy)]
-enum Direction {
+enum Operation {
     Read,
     Write,
+    Shutdown,
 }
 
-/// Reads or writes, as the socket's timeouts and mode say.
+/// Reads, writes or shuts down, as the socket's timeouts and mode say.
 fn transfer<T: Answer, F: Future<Output = io::Result<T>> + Send>(
     vm: &mut Vm,
     socket: Handle,
-    direction: Direction,
+    operation: Operation,
     work: impl FnOnce(Endpoint) -> F + Send + 'static,
 ) -> Outcome {
     let State {
@@ -310,9 +311,10 @@ fn transfer<T: Answer, F: Future<Output = io::Result<T>> + Send>(
         write_timeout,
         non_blocking,
     } = state(vm, socket);
-    let (call, timeout) = match direction {
-        Direction::Read => ("read", read_timeout),
-        Direction::Write => ("write", write_timeout),
+    let (call, timeout) = match operation {
+        Operation::Read => ("read", read_timeout),
+        Operation::Write => ("write", write_timeout),
+        Operation::Shutdown => ("shutdown", write_timeout),
     };
     perform(vm, call, timeout, async move {
         match non_blocking {
@@ -350,9 +352,13 @@ fn initialise(vm: &mut Vm, this: Value, _: Rest) -> Outcome {
 
 fn close(vm: &mut Vm, socket: Handle) -> Outcome {
     let state = state(vm, socket);
+    let timeout = match state.non_blocking {
+        true => Some(Duration::ZERO),
+        false => state.write_timeout,
+    };
     match state.endpoint {
         Endpoint::Listening(listener) => listener.close(),
-        Endpoint::Connected(stream) => match stream.end_tls(state.write_timeout) {
+        Endpoint::Connected(stream) => match stream.end_tls(timeout) {
             Some(ending) => return perform(vm, "close", None, ending),
             None => stream.close(),
         },

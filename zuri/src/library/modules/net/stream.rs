@@ -10,7 +10,7 @@ use shared_runtime::io::{Listener, Stream, connect, connect_unix, socket_pair};
 use shared_runtime::vm::{Native, Outcome, Vm};
 
 use super::address::Address;
-use super::{Direction, Endpoint, Handle, Made, establish, options, perform, state, transfer};
+use super::{Endpoint, Handle, Made, Operation, establish, options, perform, state, transfer};
 use crate::library::error::{Raise, VALUE_ERROR};
 use crate::library::native::{Answer, Data, function, method};
 use crate::library::{TLS_STREAM, UNIX_STREAM};
@@ -120,25 +120,25 @@ fn accept(vm: &mut Vm, socket: Handle) -> Outcome {
 }
 
 fn read(vm: &mut Vm, socket: Handle, length: usize) -> Outcome {
-    transfer(vm, socket, Direction::Read, async move |it| {
+    transfer(vm, socket, Operation::Read, async move |it| {
         it.stream()?.read(length).await
     })
 }
 
 fn peek(vm: &mut Vm, socket: Handle, length: Option<usize>) -> Outcome {
-    transfer(vm, socket, Direction::Read, async move |it| {
+    transfer(vm, socket, Operation::Read, async move |it| {
         it.stream()?.peek(length.unwrap_or(1)).await
     })
 }
 
 fn try_read(vm: &mut Vm, socket: Handle, length: usize) -> Outcome {
-    transfer(vm, socket, Direction::Read, async move |it| {
+    transfer(vm, socket, Operation::Read, async move |it| {
         poll_once(it.stream()?.read(length)).await.transpose()
     })
 }
 
 fn read_exact(vm: &mut Vm, socket: Handle, length: usize) -> Outcome {
-    transfer(vm, socket, Direction::Read, async move |it| {
+    transfer(vm, socket, Operation::Read, async move |it| {
         let bytes = it.stream()?.read_exactly(length).await?;
         if bytes.len() == length {
             Ok(bytes)
@@ -159,13 +159,13 @@ async fn read_to_end(stream: Stream) -> io::Result<Vec<u8>> {
 }
 
 fn read_all(vm: &mut Vm, socket: Handle) -> Outcome {
-    transfer(vm, socket, Direction::Read, async |it| {
+    transfer(vm, socket, Operation::Read, async |it| {
         read_to_end(it.stream()?).await
     })
 }
 
 fn read_as_string(vm: &mut Vm, socket: Handle) -> Outcome {
-    transfer(vm, socket, Direction::Read, async |it| {
+    transfer(vm, socket, Operation::Read, async |it| {
         String::from_utf8(read_to_end(it.stream()?).await?).map_err(io::Error::other)
     })
 }
@@ -190,7 +190,7 @@ fn write_all(vm: &mut Vm, socket: Handle, data: Data) -> Outcome {
 
 fn send(vm: &mut Vm, socket: Handle, bytes: Vec<u8>) -> Outcome {
     let length = bytes.len();
-    transfer(vm, socket, Direction::Write, async move |it| {
+    transfer(vm, socket, Operation::Write, async move |it| {
         it.stream()?.write_all(bytes).await.map(|()| length)
     })
 }
@@ -214,8 +214,7 @@ fn shutdown(vm: &mut Vm, socket: Handle, how: Option<usize>) -> Outcome {
             return vm.fail(VALUE_ERROR, message);
         }
     };
-    let state = state(vm, socket);
-    perform(vm, "shut down", state.write_timeout, async move {
-        state.endpoint.stream()?.shutdown(how).await
+    transfer(vm, socket, Operation::Shutdown, async move |it| {
+        it.stream()?.shutdown(how).await
     })
 }

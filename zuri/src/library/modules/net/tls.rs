@@ -10,7 +10,7 @@ use shared_runtime::lane::Traveller;
 use shared_runtime::vm::{ClassDef, Native, Outcome, Vm};
 use shared_runtime::{documented, object};
 
-use super::{Direction, Endpoint, Handle, Made, certificate, perform, state, stream, transfer};
+use super::{Endpoint, Handle, Made, Operation, certificate, perform, state, stream, transfer};
 use crate::library::error::{NOT_IMPLEMENTED_ERROR, Raise, VALUE_ERROR};
 use crate::library::native::{Data, Rest, Text, arguments, each_of, function, method};
 use crate::library::package::Package;
@@ -181,7 +181,7 @@ fn alpn_protocol(vm: &mut Vm, socket: Handle) -> Outcome<Option<String>> {
 
 /// Whether nothing is left to send.
 fn try_flush(vm: &mut Vm, socket: Handle) -> Outcome {
-    transfer(vm, socket, Direction::Write, async |it| {
+    transfer(vm, socket, Operation::Write, async |it| {
         Ok(poll_once(it.stream()?.write_all(Vec::new()))
             .await
             .transpose()?
